@@ -1,0 +1,7 @@
+//! Rebuilds the binary when a file that it embeds changes.
+
+fn main() {
+    for folder in ["tasks", "plans", "hiera"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

@@ -1,0 +1,63 @@
+//! Reading and writing files on this machine, with errors that name the file.
+
+use std::fs::{File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::value::Value;
+
+/// The largest text file that is read whole.
+const LARGEST: u64 = 64 << 20;
+
+/// UTF-8 text, less any byte order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    read_from(File::open(path).map_err(|error| Error::file(path, error))?, path)
+}
+
+pub fn read_from(source: impl Read, name: &Path) -> Result<String> {
+    let mut text = String::new();
+    source.take(LARGEST + 1).read_to_string(&mut text).map_err(|error| Error::file(name, error))?;
+    if text.len() as u64 > LARGEST {
+        return Err(Error::file(name, format!("larger than the limit of {} MiB", LARGEST >> 20)));
+    }
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+pub fn read_json(path: &Path) -> Result<Value> {
+    Value::from_json(&read_text(path)?).map_err(|error| Error::file(path, format!("not valid JSON: {error}")))
+}
+
+/// Replaces the file in one step. Only the owner can read the new one until it is in place.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let attempt = || -> std::io::Result<()> {
+        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().map_err(|error| Error::file(path, format!("cannot be written: {error}")))
+}
+
+/// The names in a folder, sorted; none if it cannot be listed.
+pub fn children(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+pub fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+/// Resolves `~` and makes a relative path start at `base`.
+pub fn expand(path: impl AsRef<Path>, base: &Path) -> PathBuf {
+    let path = path.as_ref();
+    let joined = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest));
+    joined.components().collect()
+}

@@ -1,0 +1,178 @@
+//! `hiera.yaml`, version 5.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::pki::pkcs7;
+use crate::project::Location;
+use crate::value::{Map, Value, map};
+use crate::yaml;
+
+pub struct Config {
+    pub hierarchy: Vec<Level>,
+    pub plan_hierarchy: Option<Vec<Level>>,
+    pub default_hierarchy: Vec<Level>,
+}
+
+pub struct Level {
+    pub name: String,
+    /// The folder that `datadir` is relative to.
+    pub base: Location,
+    pub datadir: String,
+    pub backend: Backend,
+    pub options: Map,
+    pub paths: Paths,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backend {
+    Yaml,
+    Json,
+    Eyaml,
+}
+
+pub enum Paths {
+    Listed(Vec<String>),
+    Globs(Vec<String>),
+    Mapped { list: String, variable: String, template: String },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: u8,
+    defaults: Option<Entry>,
+    hierarchy: Option<Vec<Entry>>,
+    plan_hierarchy: Option<Vec<Entry>>,
+    default_hierarchy: Option<Vec<Entry>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    name: Option<String>,
+    datadir: Option<String>,
+    options: Option<Map>,
+    data_hash: Option<String>,
+    lookup_key: Option<String>,
+    data_dig: Option<String>,
+    hiera3_backend: Option<String>,
+    path: Option<String>,
+    paths: Option<Vec<String>>,
+    glob: Option<String>,
+    globs: Option<Vec<String>>,
+    mapped_paths: Option<(String, String, String)>,
+}
+
+impl Config {
+    /// The hierarchy of a project that has no `hiera.yaml`.
+    pub fn standard(root: &Path) -> Config {
+        let listed = |path: &str| Paths::Listed(vec![path.to_owned()]);
+        let template = "groups/%{group}.yaml".into();
+        let levels = [
+            ("node", listed("nodes/%{trusted.certname}.yaml")),
+            ("group", Paths::Mapped { list: "trusted.groups".into(), variable: "group".into(), template }),
+            ("OS name", listed("os/%{facts.os.name}.yaml")),
+            ("OS family", listed("os/%{facts.os.family}.yaml")),
+            ("common", listed("common.yaml")),
+        ];
+        let options = map! { "pkcs7_private_key" => pkcs7::PRIVATE_KEY };
+        Config::of(Location::Disk(root.into()), Backend::Eyaml, options, levels)
+    }
+
+    pub fn bundled() -> Config {
+        let levels = [("OS family", "os/%{facts.os.family}.yaml"), ("common", "common.yaml")];
+        let levels = levels.map(|(name, path)| (name, Paths::Listed(vec![path.to_owned()])));
+        Config::of(Location::Bundled("".into()), Backend::Yaml, Map::new(), levels)
+    }
+
+    fn of<const N: usize>(base: Location, backend: Backend, options: Map, levels: [(&str, Paths); N]) -> Config {
+        let level = |(name, paths): (&str, Paths)| Level {
+            name: name.to_owned(),
+            base: base.clone(),
+            datadir: "hiera".into(),
+            backend,
+            options: options.clone(),
+            paths,
+        };
+        Config { hierarchy: levels.map(level).into(), plan_hierarchy: None, default_hierarchy: Vec::new() }
+    }
+
+    pub fn read(path: &Path, in_module: bool) -> Result<Config> {
+        let document = yaml::read(path)?;
+        let base = Location::Disk(path.parent().unwrap_or(path).into());
+        Config::parse(&document, &base, in_module).map_err(|why| Error::call(format!("{}: {why}", path.display())))
+    }
+
+    fn parse(document: &Value, base: &Location, in_module: bool) -> Result<Config, String> {
+        if document.get("version") != &Value::Int(5) {
+            return Err("only Hiera's version 5 is read; the file needs `version: 5`, unquoted".into());
+        }
+        let file: File = document.decode()?;
+        let defaults =
+            file.defaults.unwrap_or_else(|| Entry { data_hash: Some("yaml_data".into()), ..Entry::default() });
+        if defaults.name.is_some() || !defaults.paths().is_empty() {
+            return Err("'defaults' takes only datadir, options and a backend".into());
+        } else if file.default_hierarchy.is_some() && !in_module {
+            return Err("only a module may have a default_hierarchy".into());
+        }
+        defaults.backend()?;
+        let levels = |entries: Vec<Entry>| -> Result<Vec<Level>, String> {
+            let mut names = HashSet::new();
+            let level = |entry: Entry| match entry.name.clone() {
+                None => Err("a level has no name".to_owned()),
+                Some(name) if !names.insert(name.clone()) => Err(format!("two levels are named '{name}'")),
+                Some(name) => entry.level(&defaults, base).map_err(|why| format!("level '{name}': {why}")),
+            };
+            entries.into_iter().map(level).collect()
+        };
+        let common =
+            || vec![Entry { name: Some("Common".into()), path: Some("common.yaml".into()), ..Entry::default() }];
+        Ok(Config {
+            hierarchy: levels(file.hierarchy.unwrap_or_else(common))?,
+            plan_hierarchy: file.plan_hierarchy.map(levels).transpose()?,
+            default_hierarchy: levels(file.default_hierarchy.unwrap_or_default())?,
+        })
+    }
+}
+
+impl Entry {
+    fn backend(&self) -> Result<Option<Backend>, String> {
+        let named = [&self.data_hash, &self.lookup_key, &self.data_dig, &self.hiera3_backend].map(Option::as_deref);
+        match (named, named.iter().flatten().collect::<Vec<_>>().as_slice()) {
+            (_, []) => Ok(None),
+            ([Some("yaml_data"), ..], [_]) => Ok(Some(Backend::Yaml)),
+            ([Some("json_data"), ..], [_]) => Ok(Some(Backend::Json)),
+            ([_, Some("eyaml_lookup_key"), ..], [_]) => Ok(Some(Backend::Eyaml)),
+            (_, [other]) => Err(format!(
+                "the backend '{other}' is not supported; use data_hash: yaml_data or json_data, or lookup_key: eyaml_lookup_key"
+            )),
+            _ => Err("more than one backend is named".into()),
+        }
+    }
+
+    fn paths(&self) -> Vec<Paths> {
+        let listed = self.path.iter().map(|path| vec![path.clone()]).chain(self.paths.clone()).map(Paths::Listed);
+        let globs = self.glob.iter().map(|glob| vec![glob.clone()]).chain(self.globs.clone()).map(Paths::Globs);
+        let mapped =
+            self.mapped_paths.clone().map(|(list, variable, template)| Paths::Mapped { list, variable, template });
+        listed.chain(globs).chain(mapped).collect()
+    }
+
+    fn level(self, defaults: &Entry, base: &Location) -> Result<Level, String> {
+        let backend = self.backend()?.or(defaults.backend()?).ok_or("neither it nor 'defaults' names a backend")?;
+        let Ok([paths]) = <[Paths; 1]>::try_from(self.paths()) else {
+            return Err("it needs exactly one of path, paths, glob, globs and mapped_paths".into());
+        };
+        let options = self.options.or(defaults.options.clone()).unwrap_or_default();
+        if backend != Backend::Eyaml && !options.is_empty() {
+            return Err("yaml_data and json_data take no options, not even from 'defaults'".into());
+        }
+        let datadir = self.datadir.or(defaults.datadir.clone()).unwrap_or_else(|| "data".into());
+        Ok(Level { name: self.name.unwrap_or_default(), base: base.clone(), datadir, backend, options, paths })
+    }
+}

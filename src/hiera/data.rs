@@ -1,0 +1,101 @@
+//! Data files and decryption keys, each read once however many nodes use it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::config::Backend;
+use super::key::{ILLEGAL_MARK, INTEGER_MARK};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::lock::Locked;
+use crate::pki::pkcs7::PrivateKey;
+use crate::project::Location;
+use crate::value::{Map, Value};
+use crate::yaml::{Kind, Node};
+
+#[derive(Default)]
+pub struct DataFile {
+    pub values: Map,
+    /// The line of each key, where the format tells.
+    pub lines: HashMap<String, usize>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum KeySource {
+    File(PathBuf),
+    Variable(String),
+}
+
+#[derive(Default)]
+pub struct Store {
+    files: Mutex<HashMap<Location, Option<Arc<DataFile>>>>,
+    keys: Mutex<HashMap<KeySource, PrivateKey>>,
+}
+
+impl Store {
+    /// Nothing if the file does not exist.
+    pub fn file(&self, location: &Location, backend: Backend) -> Result<Option<Arc<DataFile>>> {
+        let mut files = self.files.locked();
+        if let Some(known) = files.get(location) {
+            return Ok(known.clone());
+        }
+        let file = location.exists().then(|| read(location, backend)).transpose()?.map(Arc::new);
+        if let (None, Location::Disk(path)) = (&file, location)
+            && path.with_extension("yml").is_file()
+        {
+            log::warn!(
+                "{} is not read; the hierarchy names {}",
+                path.with_extension("yml").display(),
+                location.file_name()
+            );
+        }
+        files.insert(location.clone(), file.clone());
+        Ok(file)
+    }
+
+    pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<String> {
+        let mut keys = self.keys.locked();
+        if !keys.contains_key(source) {
+            let (name, pem) = match source {
+                KeySource::File(path) => (path.as_path(), files::read_text(path)),
+                KeySource::Variable(name) => {
+                    (Path::new(name), std::env::var(name).map_err(|error| Error::file(name, error)))
+                }
+            };
+            let pem = pem.map_err(|error| error.within("an encrypted value needs the private key"))?;
+            keys.insert(source.clone(), PrivateKey::from_pem(&pem).map_err(|why| Error::file(name, why))?);
+        }
+        keys[source].decrypt(text).map_err(Error::call)
+    }
+}
+
+fn read(location: &Location, backend: Backend) -> Result<DataFile> {
+    if backend == Backend::Json {
+        return match files::read_json(location.path())? {
+            Value::Map(values) => Ok(DataFile { values, ..DataFile::default() }),
+            other => Err(Error::file(location.path(), format!("should hold an object, not {}", other.type_name()))),
+        };
+    }
+    let top = Node::parse(&location.text()?, location.path())?;
+    if !matches!(top.kind, Kind::Map(_)) && !top.to_value().is_null() {
+        log::warn!("{location} does not hold a map of keys, so it counts as empty; each line reads `key: value`");
+    }
+    Ok(DataFile {
+        values: top.entries().iter().map(|(key, value)| (key.text().to_owned(), marked(value))).collect(),
+        lines: top.entries().iter().map(|(key, _)| (key.text().to_owned(), key.line)).collect(),
+    })
+}
+
+fn marked(node: &Node) -> Value {
+    let name = |key: &Node| match key.to_value() {
+        Value::Int(number) => format!("{INTEGER_MARK}{number}"),
+        Value::Bool(_) | Value::Null => format!("{ILLEGAL_MARK}{}", key.text()),
+        other => other.to_string(),
+    };
+    match &node.kind {
+        Kind::Scalar(..) => node.to_value(),
+        Kind::List(items) => items.iter().map(marked).collect(),
+        Kind::Map(entries) => Value::Map(entries.iter().map(|(key, value)| (name(key), marked(value))).collect()),
+    }
+}

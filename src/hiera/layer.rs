@@ -1,0 +1,70 @@
+//! A hierarchy worked out for one node: its levels, and the data in their files.
+
+use std::sync::Arc;
+
+use super::config::{Backend, Level};
+use super::data::{DataFile, KeySource};
+use super::scope::Scope;
+use super::{Hiera, locate};
+use crate::error::{Error, Result};
+use crate::project::Location;
+use crate::value::Map;
+
+#[derive(Default)]
+pub struct Layer {
+    /// Each level's files.
+    pub levels: Vec<Vec<Source>>,
+}
+
+pub struct Source {
+    pub level: String,
+    /// The file's name, as short as it can be shown.
+    pub name: String,
+    /// Nothing if the file does not exist.
+    pub data: Option<Arc<DataFile>>,
+    /// Set where `ENC[...]` values are decrypted.
+    pub key: Option<KeySource>,
+}
+
+impl Layer {
+    pub fn resolve(hiera: &Hiera, levels: &[Level], scope: &Scope) -> Result<Layer> {
+        let sources = |level: &Level| -> Result<Vec<Source>> {
+            let key = (level.backend == Backend::Eyaml).then(|| key_source(hiera, level, scope)).transpose()?;
+            let source = |location: Location| {
+                let name = hiera.project.shorten(&location);
+                Ok(Source {
+                    level: level.name.clone(),
+                    name,
+                    data: hiera.store.file(&location, level.backend)?,
+                    key: key.clone(),
+                })
+            };
+            let files = locate::files(level, scope).map_err(|error| error.within(format!("level '{}'", level.name)))?;
+            files.into_iter().map(source).collect()
+        };
+        Ok(Layer { levels: levels.iter().map(sources).collect::<Result<_>>()? })
+    }
+
+    pub fn of_overrides(values: &Map) -> Layer {
+        let data = Some(Arc::new(DataFile { values: values.clone(), ..DataFile::default() }));
+        let source = Source { level: "command line".into(), name: "--set".into(), data, key: None };
+        Layer { levels: if values.is_empty() { Vec::new() } else { vec![vec![source]] } }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.levels.iter().flatten().filter_map(|source| source.data.as_ref()).flat_map(|data| data.values.keys())
+    }
+}
+
+/// Decrypting needs only the private key. Its path starts at the project.
+fn key_source(hiera: &Hiera, level: &Level, scope: &Scope) -> Result<KeySource> {
+    let option = |name: &str| {
+        let template = level.options.get(name).and_then(|value| value.as_str());
+        template.map(|template| locate::fill(template, scope, str::to_owned)).transpose().map(Option::flatten)
+    };
+    if let Some(variable) = option("pkcs7_private_key_env_var")? {
+        return Ok::<_, Error>(KeySource::Variable(variable));
+    }
+    let path = option("pkcs7_private_key")?.unwrap_or_else(|| crate::pki::pkcs7::PRIVATE_KEY.into());
+    Ok(KeySource::File(crate::files::expand(path, &hiera.project.root)))
+}

@@ -1,0 +1,124 @@
+//! The files that a level names for one node.
+
+use std::path::{Component, Path};
+
+use super::config::{Level, Paths};
+use super::interpolate::{Part, parts, pasted};
+use super::scope::Scope;
+use crate::error::{Error, Result};
+use crate::project::Location;
+use crate::value::Value;
+
+const MOST_ALTERNATIVES: usize = 1024;
+
+/// In order. A listed file need not exist.
+pub fn files(level: &Level, scope: &Scope) -> Result<Vec<Location>> {
+    let Some(datadir) = fill(&level.datadir, scope, str::to_owned)? else { return Ok(Vec::new()) };
+    let datadir = level.base.join(datadir);
+    let listed = |template: &str, scope: &Scope| -> Result<Option<Location>> {
+        // Facts cost a connection, so none is asked for to name a file in a folder that does not exist.
+        let fixed = template.split_once("%{").map(|(start, _)| start.rsplit_once('/').map_or("", |(folder, _)| folder));
+        if fixed.is_some_and(|folder| !datadir.join(folder).is_dir()) {
+            return parts(template, false).map(|_| None);
+        }
+        Ok(fill(template, scope, str::to_owned)?.map(|path| datadir.join(path)))
+    };
+    match &level.paths {
+        Paths::Listed(templates) => {
+            templates.iter().filter_map(|template| listed(template, scope).transpose()).collect()
+        }
+        Paths::Mapped { list, variable, template } => {
+            let elements = match scope.variable(list)? {
+                Value::String(text) if text.is_empty() => Value::Null,
+                Value::Map(map) => map.into_iter().map(|(key, member)| vec![key.into(), member]).collect(),
+                fit @ (Value::Array(_) | Value::String(_) | Value::Null) => fit,
+                other => {
+                    return Err(Error::call(format!(
+                        "mapped_paths needs '{list}' to be an array, not {}",
+                        other.type_name()
+                    )));
+                }
+            };
+            elements
+                .items()
+                .iter()
+                .filter_map(|element| listed(template, &scope.with(variable, element)).transpose())
+                .collect()
+        }
+        Paths::Globs(patterns) => {
+            let mut found = Vec::new();
+            for pattern in patterns.iter().map(|pattern| alternatives(pattern)).collect::<Result<Vec<_>>>()?.concat() {
+                let filled = fill(&pattern, scope, glob::Pattern::escape)?;
+                found.extend(filled.map(|pattern| matches(datadir.path(), &pattern)).transpose()?.unwrap_or_default());
+            }
+            Ok(found)
+        }
+    }
+}
+
+/// Fills in a path's variables. Their values may come from a host, so they cannot lead out of the folder:
+/// a `..` is refused, and a path that only a variable makes absolute names no file.
+pub fn fill(template: &str, scope: &Scope, escape: fn(&str) -> String) -> Result<Option<String>> {
+    let (mut path, mut harmless, mut variables) = (String::new(), String::new(), Vec::new());
+    for part in parts(template, false)? {
+        if let Part::Variable(name) = part {
+            path += &escape(&pasted(&scope.variable(name)?)?);
+            harmless += "x";
+            variables.push(name);
+        } else if let Part::Text(text) = part {
+            path += text;
+            harmless += text;
+        }
+    }
+    let climbs = |path: &str| Path::new(path).components().filter(|part| *part == Component::ParentDir).count();
+    if climbs(&path) > climbs(&harmless) {
+        return Err(Error::call(format!(
+            "the value of {} leads '{template}' out of the data folder",
+            variables.join(" or ")
+        )));
+    }
+    Ok(Some(path).filter(|path| path.starts_with('/') == harmless.starts_with('/')))
+}
+
+/// Expands `{a,b}`, in the order written.
+fn alternatives(pattern: &str) -> Result<Vec<String>> {
+    let (mut depth, mut cuts) = (0, Vec::new());
+    let mut characters = pattern.char_indices().peekable();
+    while let Some((at, character)) = characters.next() {
+        match character {
+            '%' if characters.peek().is_some_and(|(_, next)| *next == '{') => drop(characters.find(|(_, c)| *c == '}')),
+            '{' | ',' | '}' if depth == usize::from(character != '{') => cuts.push(at),
+            _ => {}
+        }
+        depth = if character == '{' { depth + 1 } else { depth.saturating_sub(usize::from(character == '}')) };
+        if let (0, '}', [first, .., last]) = (depth, character, cuts.as_slice()) {
+            let mut expanded = Vec::new();
+            for cut in cuts.windows(2) {
+                expanded.extend(alternatives(
+                    &[&pattern[..*first], &pattern[cut[0] + 1..cut[1]], &pattern[last + 1..]].concat(),
+                )?);
+                if expanded.len() > MOST_ALTERNATIVES {
+                    return Err(Error::call(format!("a glob has more than {MOST_ALTERNATIVES} alternatives")));
+                }
+            }
+            return Ok(expanded);
+        }
+    }
+    Ok(vec![pattern.to_owned()])
+}
+
+fn matches(datadir: &Path, pattern: &str) -> Result<Vec<Location>> {
+    // In Ruby, `**` is special only as a whole folder name.
+    let starred =
+        pattern.split_inclusive('/').map(|part| if part == "**/" { part.into() } else { part.replace("**", "*") });
+    let whole = Path::new(&glob::Pattern::escape(&datadir.to_string_lossy()))
+        .join(starred.collect::<String>().replace("[^", "[!"));
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let found = glob::glob_with(&whole.to_string_lossy(), options);
+    let mut found: Vec<_> = found
+        .map_err(|error| Error::call(format!("the glob '{pattern}' is not valid: {}", error.msg)))?
+        .flatten()
+        .collect();
+    found.sort();
+    Ok(found.into_iter().filter(|path| path.is_file()).map(Location::Disk).collect())
+}

@@ -1,0 +1,88 @@
+//! Hiera 5: per-host settings, merged from a hierarchy of data files.
+//!
+//! The layers, highest first: `--set`, the project, the key's module, and the bundled defaults.
+
+mod config;
+mod data;
+mod interpolate;
+mod key;
+mod layer;
+mod locate;
+mod merge;
+mod options;
+mod scope;
+mod view;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use config::Config;
+pub use merge::Strategy;
+pub use scope::{NEEDS_FACTS, Scope};
+pub use view::{Answer, Outcome, Step, View};
+
+use crate::error::{Error, Result};
+use crate::lock::Locked;
+use crate::project::{Location, Project};
+use crate::value::Map;
+
+pub struct Hiera {
+    project: Arc<Project>,
+    config: Config,
+    bundled: Config,
+    /// Values from the command line.
+    overrides: Map,
+    modules: Mutex<HashMap<String, Option<Arc<Config>>>>,
+    store: data::Store,
+}
+
+impl Hiera {
+    /// `file` is the `hiera.yaml` that the command line named.
+    pub fn load(project: Arc<Project>, file: Option<&Path>, overrides: Map) -> Result<Hiera> {
+        let is_named = file.is_some() || !project.setting("hiera-config").is_null();
+        let path = file.map_or_else(|| project.path("hiera-config", "hiera.yaml"), Path::to_owned);
+        let config =
+            if is_named || path.exists() { Config::read(&path, false)? } else { Config::standard(&project.root) };
+        Ok(Hiera {
+            project,
+            config,
+            bundled: Config::bundled(),
+            overrides,
+            modules: Mutex::default(),
+            store: data::Store::default(),
+        })
+    }
+
+    /// The data as one node sees it.
+    pub fn node(&self, scope: Scope) -> View<'_> {
+        View::new(self, &self.config.hierarchy, scope)
+    }
+
+    /// The data as plan code sees it.
+    pub fn plan(&self, variables: Map) -> View<'_> {
+        View::new(self, self.config.plan_hierarchy.as_ref().unwrap_or(&self.config.hierarchy), Scope::plan(variables))
+    }
+
+    /// The bundled levels need facts, so only the keys of modules that they mention consult them.
+    fn has_bundled_defaults(&self, module: &str) -> Result<bool> {
+        let common = self.store.file(&Location::Bundled("hiera/common.yaml".into()), config::Backend::Yaml)?;
+        let owns = |key: &String| key.split_once("::").is_some_and(|(owner, _)| owner == module);
+        Ok(common.is_some_and(|file| file.values.keys().any(owns)))
+    }
+
+    fn module_config(&self, module: &str) -> Result<Option<Arc<Config>>> {
+        let mut modules = self.modules.locked();
+        if !modules.contains_key(module) {
+            // The project's own hiera.yaml is already a layer.
+            let folder = self.project.module_dir(module).filter(|folder| *folder != self.project.root);
+            let file = folder.map(|folder| folder.join("hiera.yaml")).filter(|file| file.exists());
+            modules.insert(module.to_owned(), file.map(|file| Config::read(&file, true)).transpose()?.map(Arc::new));
+        }
+        Ok(modules[module].clone())
+    }
+}
+
+pub fn not_found(key: &str) -> Error {
+    Error::call(format!("no value was found for the key '{key}'")).code("KEY_NOT_FOUND")
+}

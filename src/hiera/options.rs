@@ -1,0 +1,71 @@
+//! What `lookup_options` says about a key: how to merge it, and what to convert it to.
+
+use crate::value::pattern::Pattern;
+use crate::value::{Map, Value, map};
+
+pub const KEY: &str = "lookup_options";
+
+/// An exact name wins; otherwise the first pattern that matches.
+pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, String> {
+    let mut found = options.get(key);
+    for (name, entry) in options.iter().filter(|(name, _)| name.starts_with('^')) {
+        if found.is_none() && Pattern::new(name)?.matches(key) {
+            found = Some(entry);
+        }
+    }
+    match found {
+        Some(Value::Map(_)) | None => Ok(found),
+        Some(other) => Err(format!("its {KEY} should be a hash, not {}", other.type_name())),
+    }
+}
+
+pub fn check_owner(options: &Map, module: &str) -> Result<(), String> {
+    match options.keys().find(|name| !name.trim_start_matches('^').starts_with(&format!("{module}::"))) {
+        Some(name) => Err(format!("the {KEY} of module {module} name '{name}', which does not start with {module}::")),
+        None => Ok(()),
+    }
+}
+
+/// `target` is a type's name, or a list of that and its arguments.
+pub fn convert(value: Value, target: &Value) -> Result<Value, String> {
+    let Some((name, arguments)) = target.items().split_first() else { return Ok(value) };
+    let name = name.to_string();
+    let text = value.as_str().map(|text| text.trim().to_lowercase());
+    let scalar = text.as_deref().map_or_else(|| value.clone(), crate::yaml::typed);
+    let converted = match (name.split('[').next().unwrap_or_default(), &value) {
+        ("Sensitive", _) => Some(Value::sensitive(value.clone())),
+        ("String", Value::Null) => Some("".into()),
+        ("String", _) => Some(value.to_string().into()),
+        ("Integer" | "Numeric", Value::Bool(flag)) => Some(i32::from(*flag).into()),
+        ("Integer", Value::Float(number)) => Some(Value::Int(*number as i128)),
+        ("Integer", _) => scalar.as_int().map(Value::Int),
+        ("Float", _) => scalar.as_number().or_else(|| text?.parse().ok()).map(Value::Float),
+        ("Numeric", _) => scalar.as_number().map(|_| scalar),
+        ("Boolean", Value::String(_)) => match text.as_deref() {
+            Some("true" | "yes" | "y") => Some(true.into()),
+            Some("false" | "no" | "n") => Some(false.into()),
+            _ => None,
+        },
+        ("Boolean", _) => value.as_bool().or(value.as_number().map(|number| number != 0.0)).map(Value::Bool),
+        ("Array", Value::Array(_)) | ("Hash", Value::Map(_)) => Some(value.clone()),
+        ("Array", _) if arguments.first().is_some_and(Value::is_true) => Some(vec![value.clone()].into()),
+        ("Array", Value::Map(_)) => {
+            Some(value.entries().map(|(key, member)| vec![key.into(), member.clone()]).collect())
+        }
+        ("Array", Value::String(text)) => Some(text.chars().map(String::from).collect()),
+        ("Hash", Value::Array(items)) => pairs(items).map(Value::Map),
+        _ => None,
+    };
+    converted.ok_or_else(|| format!("convert_to cannot make {name} of this {}", value.type_name()))
+}
+
+fn pairs(items: &[Value]) -> Option<Map> {
+    let nested = items.iter().all(|item| matches!(item, Value::Array(_)));
+    let pairs: Vec<&[Value]> =
+        if nested { items.iter().map(Value::items).collect() } else { items.chunks(2).collect() };
+    pairs.into_iter().try_fold(map! {}, |mut map, pair| {
+        let [key, value] = pair else { return None };
+        map.insert(key.to_string(), value.clone());
+        Some(map)
+    })
+}

@@ -1,0 +1,55 @@
+//! Turns the words that name targets into target names.
+
+use globset::GlobBuilder;
+use indexmap::IndexSet;
+
+use super::tree::Tree;
+use crate::error::{Error, Result};
+
+/// Cuts at commas and white space, except inside `{}` and `[]`.
+pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0usize;
+    let is_cut = move |c: char| {
+        match c {
+            '{' | '[' => depth += 1,
+            '}' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && (c == ',' || c.is_whitespace())
+    };
+    text.split(is_cut).filter(|piece| !piece.is_empty())
+}
+
+/// Adds what `piece` names: a group, a target, an alias, a glob's matches, or else a new target.
+pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<()> {
+    if tree.groups.contains_key(piece) {
+        tree.members(piece, names);
+    } else if let Some(name) = tree.aliases.get(piece) {
+        names.insert(name.clone());
+    } else if !tree.targets.contains_key(piece)
+        && piece.contains(['*', '?', '[', ']', '{', '}'])
+        && !piece.contains("://")
+    {
+        names.extend(glob(tree, piece)?);
+    } else {
+        names.insert(piece.to_owned());
+    }
+    Ok(())
+}
+
+fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
+    let failed = |why: String| Error::new("bolt.inventory/wildcard-error", format!("the pattern '{pattern}' {why}"));
+    let glob = GlobBuilder::new(pattern).case_insensitive(true).empty_alternates(true).build();
+    let matcher = glob.map_err(|error| failed(format!("is not valid: {}", error.kind())))?.compile_matcher();
+    let (mut found, mut everything) = (IndexSet::new(), IndexSet::new());
+    tree.groups.keys().filter(|group| matcher.is_match(group)).for_each(|group| tree.members(group, &mut found));
+    tree.members("all", &mut everything);
+    found.extend(everything.into_iter().filter(|name| matcher.is_match(name)));
+    found.extend(tree.aliases.iter().filter(|(alias, _)| matcher.is_match(alias)).map(|(_, name)| name.clone()));
+    if found.is_empty() {
+        return Err(
+            failed("matches no group, target or alias".into()).hint("`keelbolt inventory show` lists the targets")
+        );
+    }
+    Ok(found)
+}

@@ -1,0 +1,259 @@
+//! Reads an inventory document into groups and target definitions, and checks its rules.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::reference::{Plugins, is_reference, resolve_all, resolve_top};
+use super::target::Data;
+use super::uri::without_password;
+use crate::error::{Error, Result};
+use crate::project::warn_unknown;
+use crate::value::{Value, map};
+
+const DEEPEST: usize = 48;
+
+pub struct Group {
+    pub parent: Option<String>,
+    pub children: Vec<String>,
+    /// The names of its own targets.
+    pub members: IndexSet<String>,
+    /// Its data, with references unresolved.
+    pub source: Value,
+}
+
+#[derive(Default)]
+pub struct Definition {
+    pub uri: Option<String>,
+    pub aliases: Vec<String>,
+    /// Each entry that defines it, highest precedence first, with references unresolved.
+    pub sources: Vec<Value>,
+}
+
+#[derive(Default)]
+pub struct Tree {
+    /// Highest precedence first: a child before its parent, an earlier sibling before a later one.
+    pub groups: IndexMap<String, Group>,
+    pub targets: HashMap<String, Definition>,
+    pub aliases: IndexMap<String, String>,
+}
+
+pub fn broken(msg: impl Into<String>) -> Error {
+    Error::new("bolt.inventory/validation-error", msg)
+}
+
+impl Tree {
+    pub fn read(document: &Value, plugins: &dyn Plugins) -> Result<Tree> {
+        let document = resolve_top(plugins, document)?;
+        match (&document, document.get("version")) {
+            (Value::Map(_) | Value::Null, Value::Null | Value::Int(2)) => {}
+            (Value::Map(_), other) => {
+                return Err(Error::new("bolt/unsupported-version", format!("version {other} is not supported; use 2")));
+            }
+            (other, _) => {
+                return Err(Error::file("the top level", format!("should be a map, not {}", other.type_name())));
+            }
+        }
+        if document.get("name").as_str().is_some_and(|name| name != "all") {
+            log::warn!("the inventory's top level is always the group 'all'; its 'name' is ignored");
+        }
+        let mut tree = Tree::default();
+        tree.group("all", None, &document, plugins, 0)?;
+        tree.bind_names()?;
+        Ok(tree)
+    }
+
+    fn group(
+        &mut self,
+        name: &str,
+        parent: Option<&str>,
+        body: &Value,
+        plugins: &dyn Plugins,
+        depth: usize,
+    ) -> Result<()> {
+        let subject = format!("group '{name}'");
+        if depth > DEEPEST {
+            return Err(broken(format!("{subject} is nested more than {DEEPEST} levels deep")));
+        }
+        if !body.get("nodes").is_null() {
+            return Err(broken(format!("{subject} has 'nodes', from version 1")).hint("rename it to 'targets'"));
+        }
+        check_keys(&subject, body, &["name", "targets", "groups", "version"])?;
+        let mut children = Vec::new();
+        for child in entries(&subject, body, "groups", plugins)? {
+            if child.as_map().is_none() {
+                return Err(Error::invalid(format!(
+                    "{subject}: each of its groups should be a map with a 'name', not {child}"
+                )));
+            }
+            let child_name =
+                text(&child, "name", plugins)?.ok_or_else(|| broken(format!("a group in {subject} has no name")))?;
+            check_name("group name", &child_name)?;
+            self.group(&child_name, Some(name), &child, plugins, depth + 1)?;
+            children.push(child_name);
+        }
+        let (mut members, mut defined) = (IndexSet::new(), HashSet::new());
+        for entry in entries(&subject, body, "targets", plugins)? {
+            members.insert(match &entry {
+                Value::String(word) => word.clone(),
+                Value::Map(_) => self.define(&subject, &entry, &mut defined, plugins)?,
+                other => {
+                    return Err(Error::invalid(format!("{subject}: the target {other} should be a string or a map")));
+                }
+            });
+        }
+        let group = Group { parent: parent.map(str::to_owned), children, members, source: data_of(body) };
+        match self.groups.insert(name.to_owned(), group) {
+            Some(_) => {
+                Err(broken(format!("{subject} is defined twice")).hint("group names are unique across the whole file"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn define(
+        &mut self,
+        group: &str,
+        entry: &Value,
+        defined: &mut HashSet<String>,
+        plugins: &dyn Plugins,
+    ) -> Result<String> {
+        let uri = text(entry, "uri", plugins)?;
+        let name = text(entry, "name", plugins)?.or(uri.clone());
+        let name = name.ok_or_else(|| broken(format!("a target in {group} has neither 'name' nor 'uri'")))?;
+        let subject = format!("target '{}'", without_password(&name));
+        check_keys(&subject, entry, &["name", "uri", "alias"])?;
+        if !defined.insert(name.clone()) {
+            log::warn!("{subject} is defined twice in {group}; the second is ignored");
+            return Ok(name);
+        }
+        let definition = self.targets.entry(name.clone()).or_default();
+        definition.uri = definition.uri.take().or(uri);
+        definition.sources.push(data_of(entry));
+        for alias in resolve_all(plugins, entry.get("alias"))?.items() {
+            let alias = alias
+                .as_str()
+                .ok_or_else(|| Error::invalid(format!("{subject}: the alias {alias} is not a string")))?;
+            check_name("alias", alias)?;
+            match self.aliases.insert(alias.to_owned(), name.clone()) {
+                Some(other) if other != name => {
+                    return Err(broken(format!("the alias '{alias}' names both {other} and {name}")));
+                }
+                Some(_) => {}
+                None => definition.aliases.push(alias.to_owned()),
+            }
+        }
+        Ok(name)
+    }
+
+    /// Settles what each target written as a string refers to, now that all definitions are known.
+    fn bind_names(&mut self) -> Result<()> {
+        for group in self.groups.values_mut() {
+            let bound = std::mem::take(&mut group.members).into_iter().map(|word| match self.aliases.get(&word) {
+                Some(name) if !self.targets.contains_key(&word) => name.clone(),
+                _ => word,
+            });
+            group.members = bound.collect();
+            for name in &group.members {
+                check_name("target name", name)?;
+                if !name.is_ascii() {
+                    return Err(broken(format!("the target name '{}' is not ASCII", without_password(name))));
+                }
+                self.targets
+                    .entry(name.clone())
+                    .or_insert_with(|| Definition { uri: Some(name.clone()), ..Definition::default() });
+            }
+        }
+        let clash = |name: &String| {
+            let uses =
+                [self.groups.contains_key(name), self.targets.contains_key(name), self.aliases.contains_key(name)];
+            uses.iter().filter(|used| **used).count() > 1
+        };
+        match self.groups.keys().chain(self.aliases.keys()).find(|name| clash(name)) {
+            Some(name) => Err(broken(format!("'{name}' names more than one of a group, a target and an alias"))),
+            None => Ok(()),
+        }
+    }
+
+    /// A group's own targets, then its subgroups'.
+    pub fn members(&self, group: &str, into: &mut IndexSet<String>) {
+        if let Some(group) = self.groups.get(group) {
+            into.extend(group.members.iter().cloned());
+            group.children.iter().for_each(|child| self.members(child, into));
+        }
+    }
+
+    /// The groups that hold a target, directly or not, highest precedence first.
+    pub fn groups_of(&self, target: &str) -> Vec<String> {
+        let mut reached: HashSet<&str> = HashSet::from(["all"]);
+        let holding = self.groups.iter().filter(|(name, group)| {
+            let holds = reached.contains(name.as_str()) || group.members.contains(target);
+            reached.extend(group.parent.as_deref().filter(|_| holds));
+            holds
+        });
+        holding.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+fn data_of(body: &Value) -> Value {
+    let mut data = map! {};
+    data.extend(
+        body.entries().filter(|(key, _)| Data::KEYS.contains(&key.as_str())).map(|(k, v)| (k.clone(), v.clone())),
+    );
+    data.into()
+}
+
+/// Warns of unknown keys, and checks the shape of whatever data needs no plugin.
+fn check_keys(subject: &str, body: &Value, structural: &[&str]) -> Result<()> {
+    let known = || structural.iter().chain(&Data::KEYS).copied();
+    for (key, _) in body.entries().filter(|(key, _)| !known().any(|name| name == *key)) {
+        warn_unknown(subject, key, known());
+    }
+    let transports =
+        || super::config::TRANSPORTS.into_iter().chain(super::config::FOREIGN_TRANSPORTS).chain(["transport"]);
+    let config = Some(body.get("config")).filter(|config| !is_reference(config));
+    for (key, _) in
+        config.into_iter().flat_map(Value::entries).filter(|(key, _)| !transports().any(|name| name == *key))
+    {
+        warn_unknown(format!("the config of {subject}"), key, transports());
+    }
+    Data::read(subject, |key| Ok(Some(body.get(key)).filter(|value| !is_reference(value)).cloned().unwrap_or_default()))
+        .map(drop)
+}
+
+fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control() || c == ',') {
+        return Err(broken(format!(
+            "the {what} '{}' is empty, or holds white space or a comma",
+            without_password(name)
+        )));
+    }
+    Ok(())
+}
+
+fn text(body: &Value, key: &str, plugins: &dyn Plugins) -> Result<Option<String>> {
+    match resolve_all(plugins, body.get(key))? {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        other => Err(Error::invalid(format!("the {key} {other} should be a string")).hint("put it in quotes")),
+    }
+}
+
+/// The list under `key`, with the answers of references spliced in.
+fn entries(subject: &str, body: &Value, key: &str, plugins: &dyn Plugins) -> Result<Vec<Value>> {
+    let mut pending = match body.get(key) {
+        Value::Null => return Ok(Vec::new()),
+        list if matches!(list, Value::Array(_)) || is_reference(list) => vec![(list.clone(), 0)],
+        other => return Err(Error::invalid(format!("{subject}: '{key}' should be a list, not {}", other.type_name()))),
+    };
+    let mut found = Vec::new();
+    while let Some((entry, depth)) = pending.pop() {
+        match if is_reference(&entry) { resolve_top(plugins, &entry)? } else { entry } {
+            Value::Array(_) if depth > DEEPEST => return Err(broken(format!("{subject}: '{key}' refers to itself"))),
+            Value::Array(items) => pending.extend(items.into_iter().rev().map(|item| (item, depth + 1))),
+            Value::Null => {}
+            single => found.push(single),
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,15 @@
+//! Keys, certificates and encrypted values.
+
+pub mod pkcs7;
+
+use rcgen::{KeyPair, RsaKeySize};
+
+pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
+    let size = match bits {
+        2048 => RsaKeySize::_2048,
+        3072 => RsaKeySize::_3072,
+        4096 => RsaKeySize::_4096,
+        _ => return Err(format!("an RSA key has 2048, 3072 or 4096 bits, not {bits}")),
+    };
+    KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).map_err(|error| error.to_string())
+}

@@ -1,0 +1,56 @@
+//! Regular expressions as Ruby writes them.
+
+use std::fmt;
+
+use super::{Object, Value};
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    source: String,
+    pub regex: fancy_regex::Regex,
+}
+
+impl Pattern {
+    /// In Ruby `^` and `$` always match at line ends, and the flag `m` lets `.` match a newline.
+    pub fn new(source: &str) -> Result<Pattern, String> {
+        let translated = source.replace("(?m)", "(?s)").replace("(?m:", "(?s:");
+        match fancy_regex::Regex::new(&format!("(?m){translated}")) {
+            Ok(regex) => Ok(Pattern { source: source.to_owned(), regex }),
+            Err(error) => Err(format!("/{source}/ is not a regular expression: {error}")),
+        }
+    }
+
+    /// Unanchored. A search that exceeds the backtracking limit does not match.
+    pub fn matches(&self, text: &str) -> bool {
+        self.regex.is_match(text).unwrap_or(false)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "/{}/", self.source)
+    }
+}
+
+impl Object for Pattern {
+    fn type_name(&self) -> &'static str {
+        "Regexp"
+    }
+
+    fn to_data(&self) -> Value {
+        self.to_string().into()
+    }
+}
+
+/// Splits a literal's text at the first `end` that no backslash escapes.
+pub fn split_at_unescaped(text: &str, end: char) -> Option<(&str, &str)> {
+    let mut characters = text.char_indices();
+    while let Some((at, character)) = characters.next() {
+        if character == end {
+            return Some((&text[..at], &text[at + end.len_utf8()..]));
+        } else if character == '\\' {
+            characters.next();
+        }
+    }
+    None
+}

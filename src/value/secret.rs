@@ -1,0 +1,35 @@
+//! The secrets that this process has seen, so that a log line, diff or error that quotes one can be cleaned.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use super::Value;
+use crate::lock::Locked;
+
+/// Anything shorter would blank out ordinary words and numbers.
+const SHORTEST: usize = 4;
+
+static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Each line is kept by itself, because diffs and logs put text in front of lines.
+pub fn remember(secret: &str) {
+    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST && !line.starts_with("-----"));
+    SECRETS.locked().extend(lines.map(str::to_owned));
+}
+
+pub fn remember_all(value: &Value) {
+    match value {
+        Value::String(text) => remember(text),
+        Value::Array(items) => items.iter().for_each(remember_all),
+        Value::Map(map) => map.values().for_each(remember_all),
+        _ => {}
+    }
+}
+
+pub fn scrub(text: &str) -> String {
+    let secrets = SECRETS.locked();
+    let mut present: Vec<&String> = secrets.iter().filter(|secret| text.contains(*secret)).collect();
+    // Longest first: one secret may hold another.
+    present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+}

@@ -1,0 +1,139 @@
+//! YAML, read as Ruby reads it, because users' files were written for Bolt and Hiera.
+//!
+//! serde_yaml forgets whether a scalar was quoted, which decides both its type and, in a YAML plan,
+//! whether it is evaluated. So reading goes through an event parser, and serde_yaml only writes.
+
+mod reader;
+mod scalar;
+
+use std::path::Path;
+
+pub use granit_parser::ScalarKind as Style;
+pub use scalar::typed;
+
+use crate::error::Result;
+use crate::files;
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    pub line: usize,
+}
+
+/// Aliases and `<<` are already expanded, and of two equal keys the last is kept.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Scalar(String, Style),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+impl Node {
+    /// The first document of `text`. `origin` names it in errors.
+    pub fn parse(text: &str, origin: &Path) -> Result<Node> {
+        reader::first_document(text, origin)
+    }
+
+    pub fn entries(&self) -> &[(Node, Node)] {
+        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entries().iter().find(|(name, _)| name.text() == key).map(|(_, value)| value)
+    }
+
+    /// A scalar as it was written, whatever its type.
+    pub fn text(&self) -> &str {
+        if let Kind::Scalar(text, _) = &self.kind { text } else { "" }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.kind {
+            Kind::Scalar(text, Style::Plain) => scalar::typed(text),
+            Kind::Scalar(text, _) => text.into(),
+            Kind::List(items) => items.iter().map(Node::to_value).collect(),
+            Kind::Map(entries) => {
+                Value::Map(entries.iter().map(|(key, value)| (key.text().to_owned(), value.to_value())).collect())
+            }
+        }
+    }
+}
+
+pub fn parse(text: &str, origin: &Path) -> Result<Value> {
+    Ok(Node::parse(text, origin)?.to_value())
+}
+
+pub fn read(path: &Path) -> Result<Value> {
+    parse(&files::read_text(path)?, path)
+}
+
+/// Writes YAML for people to read. Secrets are redacted.
+pub fn write(value: &Value) -> String {
+    serde_yaml::to_string(value).unwrap_or_else(|_| value.to_pretty_json())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn json(text: &str) -> String {
+        parse(text, Path::new("t.yaml")).unwrap().to_json()
+    }
+
+    fn refusal(text: &str) -> String {
+        parse(text, Path::new("t.yaml")).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn plain_scalars_are_typed_as_in_ruby() {
+        let rows = [
+            ("yes oN tRuE", "true"),
+            ("No off FALSE", "false"),
+            ("~ null NuLL", "null"),
+            ("0644", "420"),
+            ("-0644", "-420"),
+            ("00", "0"),
+            ("0x1F 0b11111 +31 3_1", "31"),
+            ("1_0.5", "10.5"),
+            ("1.10", "1.1"),
+            ("1. 1.0", "1.0"),
+            (".5", "0.5"),
+            ("1.0e+3", "1000.0"),
+            ("18446744073709551616", "18446744073709551616"),
+        ];
+        for (texts, expected) in rows {
+            texts.split(' ').for_each(|text| assert_eq!(json(text), expected, "{text}"));
+        }
+        for text in
+            "y n 089 1.2.3 8080:80 00:11:22:33:44:55 0o644 1e3 1.0e3 . 1__0 _1 2024-01-15 1,000 22:22".split(' ')
+        {
+            assert_eq!(json(text), format!("\"{text}\""));
+        }
+        assert_eq!(json("['yes', \"1\", !!str 2]"), r#"["yes","1","2"]"#);
+    }
+
+    #[test]
+    fn merge_keys_chain_and_the_first_source_wins() {
+        let text = "a: &a {x: 1, y: 1}\nb: &b {<<: *a, y: 2}\nc: {<<: [*b, {x: 9, z: 3}], w: 4}";
+        assert_eq!(
+            parse(text, Path::new("t")).unwrap().get("c"),
+            &Value::from_json(r#"{"x":1,"y":2,"z":3,"w":4}"#).unwrap()
+        );
+    }
+
+    #[test]
+    fn the_last_key_and_the_first_document_count() {
+        assert_eq!(json("a: 1\r\nb: 2\r\na: 3\r\n---\r\nc: ["), r#"{"a":3,"b":2}"#);
+        assert_eq!(json("# nothing"), "null");
+    }
+
+    #[test]
+    fn bombs_cycles_and_bad_syntax_are_refused_with_a_line() {
+        let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+        assert!(refusal(&format!("a0: &a0 x\n{bomb}")).contains("aliases"));
+        assert!(refusal("a: &a [*a]").contains("itself"));
+        assert!(refusal(&"[".repeat(200)).contains("t.yaml"));
+        assert!(refusal("a:\n\tb: 1").contains("line 2"));
+    }
+}
