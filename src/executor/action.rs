@@ -1,0 +1,136 @@
+//! The things that can be done on a target, and the result that each gives.
+
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::capture::Capture;
+use crate::error::Result;
+use crate::inventory::Target;
+use crate::task::{Implementation, Task};
+use crate::transport::{Bundle, Invocation, Payload, Shell};
+use crate::value::{Map, map};
+
+/// What stays as it is when a target's name becomes a folder's.
+const SAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub enum Action<'a> {
+    Command {
+        text: &'a str,
+        env: &'a [(String, String)],
+    },
+    Script {
+        name: &'a str,
+        bundle: &'a Bundle,
+        invocation: Invocation<'a>,
+    },
+    /// `input` gives each target's parameters, already checked. `proxy` gives where a remote target's task runs.
+    Task {
+        task: &'a Task,
+        input: &'a dyn Fn(&Target) -> Map,
+        proxy: &'a dyn Fn(&Target) -> Result<Target>,
+        noop: bool,
+    },
+    Upload {
+        name: &'a str,
+        payload: Payload<'a>,
+        destination: &'a str,
+    },
+    Download {
+        source: &'a str,
+        folder: &'a Path,
+    },
+    /// Only proves that a step can run.
+    Reach,
+}
+
+impl Action<'_> {
+    /// The `action` and `object` of its results.
+    pub fn label(&self) -> (&'static str, &str) {
+        match self {
+            Action::Command { text, .. } => ("command", text),
+            Action::Script { name, .. } => ("script", name),
+            Action::Task { task, .. } => ("task", &task.name),
+            Action::Upload { name, .. } => ("upload", name),
+            Action::Download { source, .. } => ("download", source),
+            Action::Reach => ("wait_until_available", ""),
+        }
+    }
+
+    pub(super) fn may_print_secrets(&self) -> bool {
+        matches!(self, Action::Task { task, .. } if task.extension.driver.is_some())
+    }
+
+    /// The target to connect to. Fails if there is no point in connecting.
+    pub(super) fn host(&self, target: &Target) -> Result<Target> {
+        let Action::Task { task, proxy, .. } = self else { return Ok(target.clone()) };
+        let host = if is_remote(target) { proxy(target)? } else { target.clone() };
+        implementation(task, target, &host).map(|_| host)
+    }
+
+    pub(super) async fn perform(
+        &self,
+        shell: &mut Shell,
+        target: &Target,
+        host: &Target,
+        capture: &mut Capture<'_>,
+    ) -> Result<Map> {
+        let sink = &mut |stream, bytes: &[u8]| capture.take(stream, bytes);
+        match self {
+            Action::Command { text, env } => {
+                let status = shell.command(text, env, sink).await?;
+                Ok(capture.finish(status).command_value())
+            }
+            Action::Script { bundle, invocation, .. } => {
+                let status = shell.program(bundle, invocation, sink).await?;
+                Ok(capture.finish(status).command_value())
+            }
+            Action::Task { task, input, noop, .. } => {
+                let chosen = implementation(task, target, host)?;
+                let bundle = chosen.bundle(task)?;
+                let mut parameters = input(target);
+                parameters.extend(noop.then(|| ("_noop".into(), true.into())));
+                parameters.insert("_task".into(), task.name.as_str().into());
+                if !chosen.files.is_empty() {
+                    parameters.insert("_installdir".into(), shell.stage(bundle).await?.into());
+                }
+                if is_remote(target) {
+                    parameters.insert("_target".into(), remote_description(target).into());
+                }
+                let input = chosen.input.encode(parameters);
+                let invocation =
+                    Invocation { arguments: &[], env: &input.env, stdin: input.stdin.as_deref(), interpreters: true };
+                let status = shell.program(bundle, &invocation, sink).await?;
+                Ok(capture.finish(status).task_value())
+            }
+            Action::Upload { name, payload, destination } => {
+                shell.upload(payload, destination).await?;
+                Ok(map! { "_output" => format!("Uploaded '{name}' to '{target}:{destination}'") })
+            }
+            Action::Download { source, folder } => {
+                let name = utf8_percent_encode(&target.safe_name, SAFE_IN_NAMES).to_string();
+                let name = if name.trim_matches('.').is_empty() { name.replace('.', "%2E") } else { name };
+                let path = shell.download(source, &folder.join(name)).await?;
+                Ok(
+                    map! { "path" => path.as_path(), "_output" => format!("Downloaded '{target}:{source}' to '{}'", path.display()) },
+                )
+            }
+            Action::Reach => shell.command(":", &[], sink).await.map(|_| Map::new()),
+        }
+    }
+}
+
+fn is_remote(target: &Target) -> bool {
+    target.profile().transport == "remote"
+}
+
+fn implementation<'a>(task: &'a Task, target: &Target, host: &Target) -> Result<&'a Implementation> {
+    task.implementation(&host.profile().data.features, is_remote(target))
+}
+
+fn remote_description(target: &Target) -> Map {
+    let mut description = target.options();
+    description.extend(map! { "name" => &target.name, "protocol" => target.protocol() });
+    description.extend(target.uri.as_ref().map(|uri| ("uri".to_owned(), uri.into())));
+    description
+}

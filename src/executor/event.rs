@@ -1,0 +1,60 @@
+//! What happens during a run, for whoever draws it.
+
+use std::time::Duration;
+
+use crate::inventory::Target;
+use crate::task::TargetResult;
+use crate::transport::Stream;
+
+/// One action on a set of targets.
+pub struct StepInfo<'a> {
+    /// Such as "task service", or the description that the plan gave.
+    pub title: &'a str,
+    pub noop: bool,
+}
+
+pub enum Event<'a> {
+    PlanStarted {
+        name: &'a str,
+        noop: bool,
+    },
+    StepStarted {
+        step: &'a StepInfo<'a>,
+        targets: &'a [Target],
+    },
+    /// Output, as it arrives.
+    Line {
+        target: &'a Target,
+        stream: Stream,
+        text: &'a str,
+    },
+    Finished {
+        result: &'a TargetResult,
+    },
+    /// Once a second while a step runs.
+    Waiting {
+        step: &'a StepInfo<'a>,
+        running: &'a [Target],
+        elapsed: Duration,
+    },
+    StepEnded {
+        step: &'a StepInfo<'a>,
+        results: &'a [TargetResult],
+        elapsed: Duration,
+    },
+    /// A step that a no-op run leaves out.
+    Skipped {
+        title: &'a str,
+        targets: &'a [Target],
+    },
+    Message {
+        text: &'a str,
+        verbose: bool,
+    },
+}
+
+pub trait Listener: Send + Sync {
+    fn hear(&self, event: Event);
+    /// Whether to send [`Event::Line`].
+    fn wants_lines(&self) -> bool;
+}

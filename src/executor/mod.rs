@@ -1,0 +1,234 @@
+//! Runs one action on many targets at once, within limits, and says what happens.
+
+mod action;
+mod capture;
+pub mod event;
+pub mod limits;
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+pub use action::Action;
+use capture::Capture;
+use event::{Event, Listener, StepInfo};
+use futures::StreamExt;
+use limits::Limits;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+use crate::inventory::Target;
+use crate::task::{ResultSet, TargetResult};
+use crate::transport::Transports;
+use crate::value::{Object, secret};
+
+pub struct Executor {
+    /// Started by the first step, so that commands which need no host start at once.
+    runtime: OnceLock<Runtime>,
+    transports: Transports,
+    concurrency: usize,
+    slots: Semaphore,
+    pub listener: Arc<dyn Listener>,
+    /// After the first Ctrl-C: nothing new starts.
+    pub stopping: CancellationToken,
+    /// After the second: running steps are killed.
+    aborting: CancellationToken,
+    changed: AtomicBool,
+}
+
+#[derive(Clone, Default)]
+pub struct StepOptions {
+    pub description: Option<String>,
+    pub run_as: Option<String>,
+    pub limits: Limits,
+    /// Whether it is known to change nothing.
+    pub read_only: bool,
+    /// Whether it goes unreported.
+    pub quiet: bool,
+    /// Whether it runs even after an interrupt, because it cleans up.
+    pub cleanup: bool,
+}
+
+impl StepOptions {
+    pub fn title(&self, action: &Action) -> String {
+        let (kind, object) = action.label();
+        let first_line = object.lines().next().unwrap_or_default();
+        let more = if first_line.len() < object.trim_end().len() { " ..." } else { "" };
+        secret::scrub(&self.description.clone().unwrap_or_else(|| format!("{kind} {first_line}{more}")))
+    }
+}
+
+impl Executor {
+    pub fn new(project: &Path, concurrency: usize, listener: Arc<dyn Listener>) -> Executor {
+        let concurrency = concurrency.clamp(1, 1 << 20);
+        Executor {
+            runtime: OnceLock::new(),
+            transports: Transports::new(project),
+            concurrency,
+            slots: Semaphore::new(concurrency),
+            listener,
+            stopping: CancellationToken::new(),
+            aborting: CancellationToken::new(),
+            changed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn concurrency(&self) -> usize {
+        self.concurrency
+    }
+
+    /// Whether any step changed something, or would have.
+    pub fn changed(&self) -> bool {
+        self.changed.load(Ordering::Relaxed)
+    }
+
+    pub fn note_change(&self) {
+        self.changed.store(true, Ordering::Relaxed);
+    }
+
+    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        let start = || {
+            let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+            let runtime = runtime.expect("threads and an event queue can be made");
+            runtime.spawn(watch_signals(self.stopping.clone(), self.aborting.clone()));
+            runtime
+        };
+        self.runtime.get_or_init(start).block_on(work)
+    }
+
+    /// Ends early if the run is interrupted.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let interrupted =
+            self.block_on(async { tokio::time::timeout(duration, self.stopping.cancelled()).await.is_ok() });
+        if interrupted { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    /// One target's failure does not stop the others, unless `options` sets a threshold.
+    pub fn run(&self, action: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
+        let title = options.title(action);
+        let step = StepInfo { title: &title, noop: matches!(action, Action::Task { noop: true, .. }) };
+        let tell = |event: Event| (!options.quiet && !targets.is_empty()).then(|| self.listener.hear(event));
+        let started = Instant::now();
+        tell(Event::StepStarted { step: &step, targets });
+
+        let Limits { batch, max_failures, concurrency, .. } = options.limits;
+        let tolerated = max_failures.map(|amount| amount.of(targets.len())).or(batch.map(|_| 0));
+        let (failures, running) = (Cell::new(0), RefCell::new(Vec::new()));
+        // A batch that has begun is finished, so that which targets were touched does not depend on timing.
+        let one = async |(at, target, failed_before): (usize, &Target, usize)| {
+            let _slot = self.slots.acquire().await;
+            let failed = if batch.is_some() { failed_before } else { failures.get() };
+            let result = if self.stopping.is_cancelled() && !options.cleanup {
+                TargetResult::failed(target, action.label().0, &Error::interrupted().within("not started"))
+            } else if tolerated.is_some_and(|most| failed > most) {
+                TargetResult::failed(
+                    target,
+                    action.label().0,
+                    &Error::new("keelbolt/skipped", "not started: too many targets failed"),
+                )
+            } else {
+                running.borrow_mut().push(target.clone());
+                let result = Box::pin(self.on_target(action, target, options)).await;
+                running.borrow_mut().retain(|other| other != target);
+                failures.set(failures.get() + usize::from(!result.ok()));
+                result
+            };
+            tell(Event::Finished { result: &result });
+            (at, result)
+        };
+        let work = async {
+            let (numbered, mut results): (Vec<_>, Vec<_>) = (targets.iter().enumerate().collect(), Vec::new());
+            for wave in numbered.chunks(batch.map_or(targets.len(), |amount| amount.of(targets.len())).max(1)) {
+                let failed_before = failures.get();
+                let jobs = futures::stream::iter(wave).map(|(at, target)| one((*at, target, failed_before)));
+                results.extend(
+                    jobs.buffer_unordered(concurrency.unwrap_or(self.concurrency).max(1)).collect::<Vec<_>>().await,
+                );
+            }
+            results.sort_by_key(|(at, _)| *at);
+            results.into_iter().map(|(_, result)| result).collect::<ResultSet>()
+        };
+        let ticks = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                tell(Event::Waiting { step: &step, running: &running.borrow(), elapsed: started.elapsed() });
+            }
+        };
+        let results = self.block_on(async {
+            tokio::select! { results = work => results, never = ticks => never }
+        });
+
+        // Only a task can say whether it changed anything. For a command, script or upload, assume so.
+        let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. } | Action::Upload { .. });
+        if !options.read_only && results.iter().any(|result| is_opaque || result.changed()) {
+            self.note_change();
+        }
+        tell(Event::StepEnded { step: &step, results: &results, elapsed: started.elapsed() });
+        results
+    }
+
+    async fn on_target(&self, action: &Action<'_>, target: &Target, options: &StepOptions) -> TargetResult {
+        let (kind, object) = action.label();
+        let attempt = async {
+            let host = action.host(target)?;
+            let connecting = self.aborting.run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
+            let mut shell = connecting.await.ok_or_else(|| Error::interrupted().within("not started"))??;
+            // A secret would be streamed before the result could be marked as holding one.
+            let streams = self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
+            let mut capture = Capture::new(target, streams.then_some(&*self.listener));
+            let timeout = options.limits.timeout;
+            let mut error = tokio::select! {
+                value = action.perform(&mut shell, target, &host, &mut capture) => return value,
+                () = tokio::time::sleep(timeout.unwrap_or_default()), if timeout.is_some() => {
+                    Error::new("keelbolt/timeout", format!("timed out after {} s", timeout.unwrap_or_default().as_secs_f64())).code("TIMEOUT")
+                }
+                () = self.aborting.cancelled() => Error::interrupted(),
+            };
+            error.msg +=
+                if shell.kill(&self.transports).await { ", and was stopped" } else { ", and may still be running" };
+            let mut value = capture.finish(0).command_value();
+            value.retain(|key, _| key != "exit_code" && kind != "task");
+            value.insert("_error".into(), error.to_data());
+            Ok(value)
+        };
+        match attempt.await {
+            Ok(value) => TargetResult::new(target, kind, object, value),
+            Err(error) => TargetResult::failed(target, kind, &error),
+        }
+    }
+
+    /// Cleans up on every host, and disconnects.
+    pub fn close(&self) {
+        if self.runtime.get().is_some() {
+            self.block_on(self.transports.close());
+        }
+    }
+}
+
+impl Drop for Executor {
+    /// A name lookup or a prompt may still block a thread, and nobody needs its answer.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+async fn watch_signals(stopping: CancellationToken, aborting: CancellationToken) -> Option<()> {
+    let (mut interrupts, mut terminations) =
+        (signal(SignalKind::interrupt()).ok()?, signal(SignalKind::terminate()).ok()?);
+    let mut next = async || tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} };
+    next().await;
+    log::warn!("interrupted: running steps will finish, and nothing new starts; press Ctrl-C again to stop them");
+    stopping.cancel();
+    next().await;
+    aborting.cancel();
+    next().await;
+    std::process::exit(130)
+}

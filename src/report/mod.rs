@@ -1,0 +1,109 @@
+//! Draws a run's events. Results go to stdout; progress, warnings and errors go to stderr.
+
+pub mod errors;
+pub mod logger;
+pub mod results;
+pub mod text;
+
+use std::sync::Mutex;
+
+use text::{BOLD, DIM, YELLOW, harmless, paint};
+
+use crate::executor::event::{Event, Listener};
+use crate::inventory::list;
+use crate::lock::Locked;
+use crate::task::TargetResult;
+use crate::transport::Stream;
+use crate::value::secret::scrub;
+
+/// How often a long step says what it is waiting for, in seconds.
+const REMINDER: u64 = 30;
+
+pub struct Reporter {
+    pub json: bool,
+    /// Whether each result is printed whole.
+    pub verbose: bool,
+    pub stream: bool,
+    /// Whether steps are announced as they begin and end.
+    pub in_plan: bool,
+    /// Results wait here for up to a second, so that equal ones can be folded.
+    pending: Mutex<Vec<TargetResult>>,
+}
+
+impl Reporter {
+    pub fn new(json: bool, verbose: bool, stream: bool, in_plan: bool) -> Reporter {
+        Reporter { json, verbose, stream, in_plan, pending: Mutex::default() }
+    }
+
+    /// Text that is the answer for a person, but must keep out of a JSON document.
+    fn answer(&self, text: &str) {
+        if self.json { text::err(text) } else { text::out(text) }
+    }
+
+    pub fn flush(&self, noop: bool) {
+        let blocks = results::blocks(&std::mem::take(&mut *self.pending.locked()), !self.stream, noop);
+        if self.in_plan { text::err(&text::indent(&blocks, 2)) } else { text::out(&blocks) }
+    }
+}
+
+impl Listener for Reporter {
+    fn wants_lines(&self) -> bool {
+        self.stream
+    }
+
+    fn hear(&self, event: Event) {
+        match event {
+            Event::PlanStarted { name, noop } => {
+                text::err(&(paint(BOLD, &format!("Plan {name}{}", if noop { " (no-op)" } else { "" })) + "\n"));
+            }
+            Event::StepStarted { step, targets } => {
+                log::info!("Starting: {} on {}", step.title, list(targets));
+                if self.in_plan {
+                    text::err(&format!("Starting: {} on {}\n", harmless(step.title), harmless(&list(targets))));
+                }
+            }
+            Event::Line { target, stream, text } => {
+                self.answer(&harmless(&format!(
+                    "[{target}] {}: {text}\n",
+                    if stream == Stream::Out { "out" } else { "err" }
+                )));
+            }
+            Event::Finished { result } => {
+                log::debug!("{} on {}: {}", result.action, result.target, result.status());
+                if (self.in_plan && self.verbose) || (!self.in_plan && !self.json && (self.verbose || !result.ok())) {
+                    self.pending.locked().push(result.clone());
+                }
+            }
+            Event::Waiting { step, running, elapsed } => {
+                self.flush(step.noop);
+                if elapsed.as_secs() % REMINDER == 0 && !running.is_empty() && !self.stream {
+                    let reminder =
+                        format!("  {} is still running on {} ({} s)", step.title, list(running), elapsed.as_secs());
+                    text::err(&(paint(DIM, &reminder) + "\n"));
+                }
+            }
+            Event::StepEnded { step, results, elapsed } => {
+                self.flush(step.noop);
+                let failures = text::plural(results.iter().filter(|result| !result.ok()).count(), "failure");
+                let ending = format!("Finished: {} with {failures} in {:.2} sec", step.title, elapsed.as_secs_f64());
+                log::info!("{ending}");
+                let changes = if self.in_plan { results::change_blocks(results, step.noop) } else { String::new() };
+                // What would change is the answer of a no-op run.
+                if step.noop && !changes.is_empty() {
+                    self.answer(&format!("{}\n{changes}", paint(BOLD, step.title)));
+                } else if !self.verbose {
+                    text::err(&changes);
+                }
+                if self.in_plan {
+                    text::err(&(paint(DIM, &ending) + "\n"));
+                }
+            }
+            Event::Skipped { title, targets } => {
+                let place = if targets.is_empty() { String::new() } else { format!(" on {}", list(targets)) };
+                self.answer(&(paint(YELLOW, &scrub(&format!("Skipped (no-op): {title}{place}"))) + "\n"));
+            }
+            Event::Message { text, verbose } if self.verbose || !verbose => text::err(&(harmless(text) + "\n")),
+            Event::Message { .. } => {}
+        }
+    }
+}

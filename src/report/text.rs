@@ -1,0 +1,63 @@
+//! Text on its way to a terminal.
+
+use std::io::Write;
+
+use anstream::ColorChoice;
+
+pub const BOLD: &str = "\x1b[1m";
+pub const DIM: &str = "\x1b[2m";
+pub const RED: &str = "\x1b[31m";
+pub const GREEN: &str = "\x1b[32m";
+pub const YELLOW: &str = "\x1b[33m";
+
+/// Colours are stripped on the way out unless a terminal wants them.
+pub fn set_color(wanted: Option<bool>) {
+    if wanted == Some(false) {
+        ColorChoice::Never.write_global();
+    }
+}
+
+pub fn paint(color: &str, text: &str) -> String {
+    format!("{color}{}\x1b[0m", harmless(text))
+}
+
+/// Hosts write much of what is printed, so control characters are shown, never obeyed.
+pub fn harmless(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\n' | '\t' => clean.push(character),
+            control if control.is_control() => clean.extend(control.escape_default()),
+            plain => clean.push(plain),
+        }
+    }
+    clean
+}
+
+pub fn indent(text: &str, width: usize) -> String {
+    text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("{:width$}{line}\n", "") }).collect()
+}
+
+/// A closed pipe is no error: the reader has seen enough.
+pub fn out(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub fn err(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Columns without rules, so that a row can be grepped.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header.to_vec());
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| harmless(cell)).collect::<Vec<_>>()));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt() + "\n"
+}

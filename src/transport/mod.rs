@@ -1,0 +1,91 @@
+//! Reaches targets. Every transport only starts a program; the shell protocol above that is the same for all.
+
+mod host;
+mod link;
+mod marker;
+mod options;
+mod pipe;
+mod program;
+pub mod quote;
+mod shell;
+mod ssh;
+mod start;
+mod transfer;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use host::Host;
+pub use host::Lease;
+pub use pipe::Stream;
+pub use program::{Bundle, Invocation};
+pub use shell::Shell;
+pub use transfer::Payload;
+
+use crate::error::{Error, Result};
+use crate::inventory::Target;
+use crate::lock::Locked;
+use crate::value::Value;
+
+/// How much of each of a step's outputs is kept.
+pub const MOST_OUTPUT: usize = 64 << 20;
+pub const EXCEPTION: &str = "puppetlabs.tasks/exception-error";
+
+/// The connections of one run.
+pub struct Transports {
+    project: PathBuf,
+    ssh: ssh::Client,
+    /// Keyed by every option, so a target whose config changes gets a new connection.
+    hosts: Mutex<HashMap<String, Arc<Host>>>,
+}
+
+impl Transports {
+    /// Relative paths in options start at `project`.
+    pub fn new(project: &Path) -> Transports {
+        // Each host holds a socket for the whole run.
+        let files = rustix::process::Resource::Nofile;
+        let limit = rustix::process::getrlimit(files);
+        let wanted = limit.maximum.map_or(65536, |most| most.min(65536)).max(limit.current.unwrap_or(0));
+        let _ = rustix::process::setrlimit(files, rustix::process::Rlimit { current: Some(wanted), ..limit });
+        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts: Mutex::default() }
+    }
+
+    /// `run_as` replaces the target's own `run-as`.
+    pub async fn shell(&self, target: &Target, run_as: Option<&str>) -> Result<Lease> {
+        let transport = target.profile().transport.clone();
+        // Local targets differ only in their options, so they share shells.
+        let options =
+            Value::Map(if transport == "local" { target.profile().options.clone() } else { target.options() });
+        let key = format!("{transport} {}", options.to_json());
+        let known = self.hosts.locked().get(&key).cloned();
+        let host = match known {
+            Some(host) => host,
+            None => {
+                let host = Host::new(&transport, options.decode().map_err(Error::invalid)?);
+                self.hosts.locked().entry(key).or_insert(Arc::new(host)).clone()
+            }
+        };
+        host.lend(self, run_as).await
+    }
+
+    pub async fn close(&self) {
+        let hosts = std::mem::take(&mut *self.hosts.locked());
+        futures::future::join_all(hosts.values().map(|host| host.close())).await;
+    }
+}
+
+fn connect_error(issue_code: &str, msg: impl Into<String>) -> Error {
+    Error::new("puppetlabs.tasks/connect-error", msg).code(issue_code)
+}
+
+fn file_error(issue_code: &str, msg: impl Into<String>) -> Error {
+    Error::new("puppetlabs.tasks/task_file_error", msg).code(issue_code)
+}
+
+/// The last few lines that a program printed, as one line of a message.
+fn tail(text: &str) -> String {
+    let lines: Vec<String> =
+        text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| format!("{line:.300}")).collect();
+    if lines.is_empty() { "it gave no reason".into() } else { lines[lines.len().saturating_sub(3)..].join("; ") }
+}

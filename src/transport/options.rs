@@ -1,0 +1,65 @@
+//! A target's transport options, typed. The inventory has already checked them.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::value::Value;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Options {
+    pub tmpdir: Option<String>,
+    pub script_dir: Option<String>,
+    pub cleanup: bool,
+    pub interpreters: HashMap<String, Value>,
+    pub run_as: Option<String>,
+    pub sudo_password: Option<String>,
+    pub sudo_executable: Option<String>,
+    pub run_as_command: Option<Vec<String>>,
+    pub tty: bool,
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub private_key: Value,
+    pub host_key_check: Option<bool>,
+    pub connect_timeout: Option<u64>,
+    pub disconnect_timeout: Option<u64>,
+    pub load_config: bool,
+    pub proxyjump: Option<String>,
+    pub encryption_algorithms: Option<Vec<String>>,
+    pub kex_algorithms: Option<Vec<String>>,
+    pub mac_algorithms: Option<Vec<String>>,
+    pub host_key_algorithms: Option<Vec<String>>,
+    pub native_ssh: bool,
+    pub ssh_command: Value,
+    pub batch_mode: bool,
+    pub service_url: Option<String>,
+    pub shell_command: Option<String>,
+}
+
+impl Options {
+    pub fn connect_timeout(&self) -> Duration {
+        Duration::from_secs(self.connect_timeout.unwrap_or(10).min(u32::MAX.into()))
+    }
+}
+
+/// A program and its arguments, from a list or from a string that is split as a shell would.
+pub fn words(program: &Value) -> Vec<String> {
+    match program.as_str() {
+        Some(line) => shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]),
+        None => program.items().iter().map(Value::to_string).collect(),
+    }
+}
+
+/// The name of the user who runs this process.
+pub static LOCAL_USER: LazyLock<String> = LazyLock::new(|| {
+    let uid = rustix::process::geteuid().as_raw().to_string();
+    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let own =
+        accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid)).and_then(|line| line.split(':').next());
+    own.map(str::to_owned).or_else(|| std::env::var("USER").ok()).unwrap_or(uid)
+});

@@ -1,0 +1,124 @@
+//! Runs commands, scripts and tasks in a [`Shell`].
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use super::options::words;
+use super::quote::{self, quote};
+use super::shell::{Shell, Sink};
+use crate::error::Result;
+
+/// Text up to this size travels inside the step that needs it.
+pub(super) const INLINE: usize = 128 << 10;
+
+/// An executable and the files that go with it. Each shell receives it once.
+pub struct Bundle {
+    id: u64,
+    /// Relative paths and contents, the executable first.
+    files: Vec<(String, Cow<'static, [u8]>)>,
+}
+
+impl Bundle {
+    pub fn new(mut files: Vec<(String, Cow<'static, [u8]>)>) -> Bundle {
+        for (at, (path, content)) in files.iter_mut().enumerate() {
+            // A script saved on Windows cannot run as it is.
+            let Ok(text) = str::from_utf8(content) else { continue };
+            let script = text.trim_start_matches('\u{feff}');
+            let from_windows = script.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
+            if (at == 0 || script.starts_with("#!") || path.ends_with(".sh"))
+                && (from_windows || script.len() < text.len())
+            {
+                *content =
+                    Cow::Owned(if from_windows { script.replace("\r\n", "\n") } else { script.into() }.into_bytes());
+            }
+        }
+        let mut hasher = DefaultHasher::new();
+        files.hash(&mut hasher);
+        Bundle { id: hasher.finish(), files }
+    }
+}
+
+#[derive(Default)]
+pub struct Invocation<'a> {
+    pub arguments: &'a [String],
+    pub env: &'a [(String, String)],
+    pub stdin: Option<&'a str>,
+    /// Whether the target's `interpreters` apply.
+    pub interpreters: bool,
+}
+
+impl Shell {
+    pub async fn command(&mut self, text: &str, env: &[(String, String)], sink: Sink<'_>) -> Result<i32> {
+        let launch = match &self.options.shell_command {
+            Some(wrapper) => format!("exec {} {}", quote::join(words(&wrapper.into())), quote(text)),
+            // sshd would hand it to the login shell, so users' commands may be in bash's dialect.
+            None if self.login => {
+                format!(
+                    "set -- {}; case $SHELL in */bash) exec \"$SHELL\" --norc -c \"$1\"; esac; exec sh -c \"$1\"",
+                    quote(text)
+                )
+            }
+            None => format!("exec sh -c {}", quote(text)),
+        };
+        self.child(&launch, &Invocation { env, ..Invocation::default() }, sink).await
+    }
+
+    /// Makes sure that the bundle is on the target by the next step, and returns its folder.
+    pub async fn stage(&mut self, bundle: &Bundle) -> Result<String> {
+        if let Some(folder) = self.staged.get(&bundle.id) {
+            return Ok(folder.clone());
+        }
+        let folder = format!("{}/{}", self.folder(), self.staged.len());
+        let paths: Vec<String> = bundle.files.iter().map(|(path, _)| format!("{folder}/{path}")).collect();
+        let parents = paths.iter().filter_map(|path| Some(path.rsplit_once('/')?.0));
+        self.staging.push(format!("mkdir -p -- {}", quote::join(parents)));
+        for (path, (_, content)) in paths.iter().zip(&bundle.files) {
+            match inline(&quote(path), content) {
+                Some(write) => self.staging.push(write),
+                None => self.send_raw(&quote(path), content.len() as u64, content.as_ref()).await?,
+            }
+        }
+        self.staging.push(format!("chmod u+x -- {}", quote::join(&paths)));
+        self.staged.insert(bundle.id, folder.clone());
+        Ok(folder)
+    }
+
+    pub async fn program(&mut self, bundle: &Bundle, invocation: &Invocation<'_>, sink: Sink<'_>) -> Result<i32> {
+        let folder = self.stage(bundle).await?;
+        let (path, content) =
+            bundle.files.first().map(|(path, content)| (path.as_str(), &content[..])).unwrap_or_default();
+        let extension = Path::new(path).extension().map(|extension| format!(".{}", extension.to_string_lossy()));
+        let chosen = extension.and_then(|extension| self.options.interpreters.get(&extension));
+        let mut launch = chosen.filter(|_| invocation.interpreters).map_or_else(|| interpreter(content), words);
+        launch.push(format!("{folder}/{path}"));
+        self.child(&format!("exec {}", quote::join(launch.iter().chain(invocation.arguments))), invocation, sink).await
+    }
+
+    /// `export` and `printf` are built into the shell, so no process has these values among its arguments.
+    async fn child(&mut self, launch: &str, invocation: &Invocation<'_>, sink: Sink<'_>) -> Result<i32> {
+        let exportable = invocation.env.iter().filter(|(name, _)| quote::is_variable_name(name));
+        let exports: String = exportable.map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
+        let code = match invocation.stdin {
+            Some(input) => format!("printf %s {} 2>/dev/null | ({exports}{launch})", quote(input)),
+            None => format!("({exports}{launch}) {}", self.idle_input()),
+        };
+        self.step(&code, sink).await
+    }
+}
+
+/// Shell code that writes `content` to `path`, if it is small and is text.
+pub(super) fn inline(path: &str, content: &[u8]) -> Option<String> {
+    let text = str::from_utf8(content).ok().filter(|text| text.len() <= INLINE && !text.contains('\0'))?;
+    Some(format!("printf %s {} >{path}", quote(text)))
+}
+
+/// Reads the `#!` line as the kernel would. Naming the interpreter works where /tmp is mounted noexec.
+fn interpreter(content: &[u8]) -> Vec<String> {
+    let first = String::from_utf8_lossy(content.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    match first.strip_prefix("#!") {
+        Some(line) => line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect(),
+        None if content.starts_with(b"\x7fELF") => Vec::new(),
+        None => vec!["sh".into()],
+    }
+}

@@ -1,0 +1,149 @@
+//! Where one connection goes and how it logs in: the target's options laid over the ssh config.
+
+use std::path::{Path, PathBuf};
+
+use super::config::Settings;
+use crate::files;
+use crate::transport::options::{LOCAL_USER, Options};
+use crate::transport::quote::quote;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Checking {
+    Strict,
+    AcceptNew,
+    Off,
+}
+
+pub enum Route {
+    Direct,
+    /// Hops, separated by commas.
+    Jump(String),
+    Command(String),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum KeySource {
+    File(PathBuf),
+    Text(String),
+}
+
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+    pub user: String,
+    pub password: Option<String>,
+    pub route: Route,
+    /// The key that the target names, which must exist.
+    pub own_key: Option<KeySource>,
+    /// Keys to try if they exist.
+    pub other_keys: Vec<PathBuf>,
+    pub certificates: Vec<PathBuf>,
+    pub agent: Option<PathBuf>,
+    /// Whether the agent may offer only the keys named here.
+    pub identities_only: bool,
+    pub checking: Checking,
+    /// The name to look for in known_hosts, without a port.
+    pub key_name: String,
+    pub key_port: u16,
+    /// New keys go to the first.
+    pub known_hosts: Vec<PathBuf>,
+}
+
+impl Endpoint {
+    pub fn new(alias: &str, options: &Options, config: &Settings, project: &Path) -> Endpoint {
+        let host = config.word("hostname").map_or(alias.to_owned(), |name| name.replace("%h", alias));
+        let port = options.port.or(config.word("port").and_then(|port| port.parse().ok())).unwrap_or(22);
+        let user = options.user.clone().or(config.word("user")).unwrap_or_else(|| LOCAL_USER.clone());
+        let home = files::home();
+        let fill = |template: &str, escape: fn(&str) -> String| {
+            let token = |letter: char| match letter {
+                'h' => Some(host.clone()),
+                'n' => Some(alias.to_owned()),
+                'p' => Some(port.to_string()),
+                'r' => Some(user.clone()),
+                'u' => Some(LOCAL_USER.clone()),
+                'd' => Some(home.display().to_string()),
+                _ => None,
+            };
+            fill_tokens(template, |letter| token(letter).map(|text| escape(&text)))
+        };
+        let paths = |names: Vec<String>| -> Vec<PathBuf> {
+            names
+                .iter()
+                .filter(|name| *name != "none")
+                .map(|name| files::expand(fill(name, str::to_owned), &home))
+                .collect()
+        };
+        let listed_or = |keyword: &str, usual: &[&str]| {
+            paths(config.words(keyword).unwrap_or_else(|| usual.iter().map(|name| (*name).to_owned()).collect()))
+        };
+
+        let own_key = match (options.private_key.as_str(), options.private_key.get("key-data").as_str()) {
+            (Some(path), _) => Some(KeySource::File(files::expand(path, project))),
+            (_, text) => text.map(|text| KeySource::Text(text.to_owned())),
+        };
+        let mut other_keys = paths(config.all("identityfile"));
+        if other_keys.is_empty() && own_key.is_none() {
+            other_keys = ["id_ed25519", "id_ecdsa", "id_rsa"].map(|name| home.join(".ssh").join(name)).into();
+        }
+        let agent = match config.word("identityagent").as_deref() {
+            _ if !options.load_config => None,
+            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
+            Some(named) => match named.strip_prefix('$') {
+                Some(variable) => std::env::var_os(variable.trim_matches(['{', '}'])).map(PathBuf::from),
+                None => paths(vec![named.to_owned()]).pop(),
+            },
+        };
+        let route = match (options.proxyjump.clone().or(config.word("proxyjump")), config.raw("proxycommand")) {
+            (Some(hops), _) if hops != "none" => Route::Jump(fill(&hops, str::to_owned)),
+            (None, Some(command)) if command != "none" => Route::Command(fill(command, quote)),
+            _ => Route::Direct,
+        };
+        let strictness = config.word("stricthostkeychecking").unwrap_or_default().to_lowercase();
+        let checking = match options.host_key_check {
+            Some(false) => Checking::Off,
+            None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => Checking::AcceptNew,
+            _ => Checking::Strict,
+        };
+        let mut known_hosts = listed_or("userknownhostsfile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
+        known_hosts.extend(listed_or("globalknownhostsfile", &["/etc/ssh/ssh_known_hosts"]));
+        let (key_name, key_port) = config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name, 22));
+        let certificates = paths(config.all("certificatefile"));
+        let identities_only = config.word("identitiesonly").is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
+        let password = options.password.clone();
+        Endpoint {
+            host,
+            port,
+            user,
+            password,
+            route,
+            own_key,
+            other_keys,
+            certificates,
+            agent,
+            identities_only,
+            checking,
+            key_name,
+            key_port,
+            known_hosts,
+        }
+    }
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} port {}", self.host, self.port)
+    }
+}
+
+fn fill_tokens(template: &str, token: impl Fn(char) -> Option<String>) -> String {
+    let mut filled = String::new();
+    let mut characters = template.chars();
+    while let Some(character) = characters.next() {
+        match (character == '%').then(|| characters.next()).flatten() {
+            None | Some('%') => filled.push(character),
+            Some(letter) => filled += &token(letter).unwrap_or_else(|| format!("%{letter}")),
+        }
+    }
+    filled
+}

@@ -1,0 +1,196 @@
+//! Proves who we are. Tries the target's own key, the agent, other key files, then the password.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
+use russh::keys::agent::AgentIdentity;
+use russh::keys::agent::client::AgentClient;
+use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, load_openssh_certificate, load_public_key};
+use russh::{MethodKind, MethodSet};
+
+use super::Verifier;
+use super::endpoint::{Endpoint, KeySource};
+use super::keys::{Key, Keyring};
+use crate::error::Result;
+use crate::transport::connect_error;
+
+/// True once we are in. An error means that the connection is gone.
+type Attempt = Result<bool, russh::Error>;
+
+struct Login<'a> {
+    handle: &'a mut Handle<Verifier>,
+    endpoint: &'a Endpoint,
+    /// What the server will still accept, once it has said.
+    offered: Option<MethodSet>,
+    /// What was tried, or could not be, for the error.
+    notes: Vec<String>,
+}
+
+pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring: &Keyring) -> Result<()> {
+    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new() };
+    let ending = match login.try_everything(keyring).await {
+        Ok(true) => return Ok(()),
+        Ok(false) => "",
+        Err(_) => ", and it closed the connection",
+    };
+    let notes = if login.notes.is_empty() {
+        "there is no key, agent or password to try".into()
+    } else {
+        login.notes.join("; ")
+    };
+    let problem =
+        connect_error("AUTH_ERROR", format!("{endpoint} refused the login of {}{ending}: {notes}", endpoint.user));
+    Err(problem.hint("check 'user' and 'private-key' in the inventory, or give --user and --private-key"))
+}
+
+impl Login<'_> {
+    async fn try_everything(&mut self, keyring: &Keyring) -> Attempt {
+        let others = self.endpoint.other_keys.iter().filter(|path| path.exists()).cloned().map(KeySource::File);
+        let sources: Vec<KeySource> = self.endpoint.own_key.iter().cloned().chain(others).collect();
+        let (own, others) = sources.split_at(usize::from(self.endpoint.own_key.is_some()));
+        if self.key_files(own, keyring).await? || self.agent(&sources).await? || self.key_files(others, keyring).await?
+        {
+            return Ok(true);
+        }
+        if self.password().await? {
+            return Ok(true);
+        }
+        // Last, because it interrupts the user.
+        for source in &sources {
+            if self.may(MethodKind::PublicKey) && !self.notes.contains(&refused(source)) {
+                match keyring.unlock(source).await {
+                    Key::Ready(key) if self.key(source, key.clone()).await? => return Ok(true),
+                    Key::Unusable(why) => self.notes.push(why),
+                    _ => {}
+                }
+            }
+        }
+        // A server that wants both may take the password only now.
+        if self.notes.contains(&refused("the password")) { Ok(false) } else { self.password().await }
+    }
+
+    fn may(&self, method: MethodKind) -> bool {
+        self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
+    }
+
+    fn accepted(&mut self, answer: AuthResult) -> bool {
+        let AuthResult::Failure { remaining_methods, .. } = answer else { return true };
+        self.offered = Some(remaining_methods);
+        false
+    }
+
+    /// Without a hash, RSA would sign with SHA-1, which servers refuse.
+    async fn hash(&self, key: &PublicKey) -> Result<Option<HashAlg>, russh::Error> {
+        if !key.key_data().is_rsa() {
+            return Ok(None);
+        }
+        Ok(self.handle.best_supported_rsa_hash().await?.unwrap_or(Some(HashAlg::Sha256)))
+    }
+
+    async fn key_files(&mut self, sources: &[KeySource], keyring: &Keyring) -> Attempt {
+        for source in sources {
+            if let Key::Ready(key) = keyring.get(source).await
+                && self.may(MethodKind::PublicKey)
+                && self.key(source, key).await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn key(&mut self, source: &KeySource, key: Arc<PrivateKey>) -> Attempt {
+        let (user, public) = (&self.endpoint.user, key.public_key().clone());
+        let signer = PrivateKeyWithHashAlg::new(key, self.hash(&public).await?);
+        let paths = self.endpoint.certificates.iter().cloned().chain(beside(source, "-cert.pub"));
+        let certificates: Vec<_> = paths.filter_map(|path| load_openssh_certificate(path).ok()).collect();
+        for certificate in certificates.into_iter().filter(|it| it.public_key() == public.key_data()) {
+            let answer = self.handle.authenticate_openssh_cert(user, signer.clone(), certificate).await?;
+            if self.accepted(answer) {
+                return Ok(true);
+            }
+        }
+        self.notes.push(refused(source));
+        let answer = self.handle.authenticate_publickey_direct(user, signer).await?;
+        Ok(self.accepted(answer))
+    }
+
+    async fn agent(&mut self, named: &[KeySource]) -> Attempt {
+        let Some(socket) = &self.endpoint.agent else { return Ok(false) };
+        let Ok(mut agent) = AgentClient::connect_uds(socket).await else { return Ok(false) };
+        let named: Vec<PublicKey> = named.iter().filter_map(public_half).collect();
+        let key_of = |identity: &AgentIdentity| match identity {
+            AgentIdentity::PublicKey { key, .. } => key.clone(),
+            AgentIdentity::Certificate { certificate, .. } => certificate.public_key().clone().into(),
+        };
+        let is_named = |identity: &AgentIdentity| named.iter().any(|key| key.key_data() == key_of(identity).key_data());
+        let mut identities = agent.request_identities().await.unwrap_or_default();
+        identities.retain(|identity| !self.endpoint.identities_only || is_named(identity));
+        // A server allows few attempts, so the likely keys go first.
+        identities.sort_by_key(|identity| !is_named(identity));
+        self.notes.extend((!identities.is_empty()).then(|| refused("each key in ssh-agent")));
+        for identity in identities {
+            if !self.may(MethodKind::PublicKey) {
+                break;
+            }
+            let (user, hash) = (&self.endpoint.user, self.hash(&key_of(&identity)).await?);
+            let answer = match identity {
+                AgentIdentity::PublicKey { key, .. } => {
+                    self.handle.authenticate_publickey_with(user, key, hash, &mut agent).await
+                }
+                AgentIdentity::Certificate { certificate, .. } => {
+                    self.handle.authenticate_certificate_with(user, certificate, hash, &mut agent).await
+                }
+            };
+            if answer.is_ok_and(|answer| self.accepted(answer)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Sends the password once, by whichever method the server takes: each failure counts towards a lock-out.
+    async fn password(&mut self) -> Attempt {
+        let (user, Some(password)) = (&self.endpoint.user, &self.endpoint.password) else { return Ok(false) };
+        if self.offered.is_none() {
+            let answer = self.handle.authenticate_none(user).await?;
+            if self.accepted(answer) {
+                return Ok(true);
+            }
+        }
+        if self.may(MethodKind::Password) {
+            self.notes.push(refused("the password"));
+            let answer = self.handle.authenticate_password(user, password).await?;
+            return Ok(self.accepted(answer));
+        } else if !self.may(MethodKind::KeyboardInteractive) {
+            let note = "the server takes no password".to_owned();
+            self.notes.extend((!self.notes.contains(&note)).then_some(note));
+            return Ok(false);
+        }
+        self.notes.push(refused("the password"));
+        let mut round = self.handle.authenticate_keyboard_interactive_start(user, None).await?;
+        for _ in 0..8 {
+            let Interactive::InfoRequest { prompts, .. } = round else { break };
+            let answers = prompts.iter().map(|prompt| if prompt.echo { String::new() } else { password.clone() });
+            round = self.handle.authenticate_keyboard_interactive_respond(answers.collect()).await?;
+        }
+        Ok(matches!(round, Interactive::Success))
+    }
+}
+
+fn refused(what: impl std::fmt::Display) -> String {
+    format!("{what} was not accepted")
+}
+
+fn beside(source: &KeySource, suffix: &str) -> Option<PathBuf> {
+    let KeySource::File(path) = source else { return None };
+    Some(PathBuf::from(format!("{}{suffix}", path.display())))
+}
+
+/// An OpenSSH key file shows its public half even when it is encrypted.
+fn public_half(source: &KeySource) -> Option<PublicKey> {
+    let listed = [".pub", ""].into_iter().find_map(|suffix| load_public_key(beside(source, suffix)?).ok());
+    listed
+        .or_else(|| Some(PrivateKey::from_openssh(std::fs::read(beside(source, "")?).ok()?).ok()?.public_key().clone()))
+}
