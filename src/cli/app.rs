@@ -1,0 +1,140 @@
+//! Turns the flags and the project's settings into what a command works with.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::flags::{Flags, Format, switch};
+use crate::error::{Error, Result};
+use crate::executor::Executor;
+use crate::executor::limits::Limits;
+use crate::inventory::Inventory;
+use crate::inventory::config::TRANSPORTS;
+use crate::plan::{Choices, Session};
+use crate::plugin::Plugins;
+use crate::project::Project;
+use crate::report::{Reporter, logger, text};
+use crate::value::{Map, Value, map};
+use crate::{files, terminal, yaml};
+
+pub struct App {
+    pub flags: Flags,
+    pub project: Arc<Project>,
+    pub reporter: Arc<Reporter>,
+    pub executor: Arc<Executor>,
+}
+
+impl App {
+    pub fn new(flags: Flags, in_plan: bool) -> Result<App> {
+        let Flags { output, data, run, .. } = &flags;
+        logger::start(output.log_level);
+        text::set_color(switch(output.color, output.no_color));
+        let project = Arc::new(Project::load(data.project.as_deref(), data.modulepath.as_deref())?);
+        logger::configure(&project, output.log_level.is_some())?;
+        text::set_color(switch(output.color, output.no_color).or(project.setting("color").as_bool()));
+
+        let json =
+            output.format.map_or(project.setting("format").as_str() == Some("json"), |format| format == Format::Json);
+        let verbose = switch(output.verbose, output.no_verbose).unwrap_or(!in_plan);
+        let stream = switch(output.stream, output.no_stream).unwrap_or(project.setting("stream").is_true());
+        let reporter = Arc::new(Reporter::new(json, verbose, stream, in_plan));
+        let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
+        let executor =
+            Arc::new(Executor::new(&project.root, concurrency.try_into().unwrap_or(usize::MAX), reporter.clone()));
+        Ok(App { flags, project, reporter, executor })
+    }
+
+    /// Reads the inventory. `facts` stands in for what hosts would say.
+    pub fn session(&self, facts: Option<Map>) -> Result<Arc<Session>> {
+        let Flags { data, run, .. } = &self.flags;
+        let plugins = Arc::new(Plugins);
+        let inventory =
+            Inventory::load(&self.project, data.inventoryfile.as_deref(), self.transport_flags()?, plugins)?;
+        let value = |(key, text): (String, String)| Ok((key.clone(), override_value(&key, &text)?));
+        let choices = Choices {
+            hiera_file: data.hiera_config.as_deref().map(|file| files::expand(file, &here())),
+            overrides: pairs(&data.set, "--set")?.into_iter().map(value).collect::<Result<_>>()?,
+            limits: Limits {
+                timeout: run.timeout,
+                batch: run.batch,
+                max_failures: run.max_failures,
+                concurrency: None,
+            },
+            yes: run.yes,
+            facts,
+        };
+        Ok(Arc::new(Session::new(self.project.clone(), inventory, self.executor.clone(), choices, Vec::new())))
+    }
+
+    /// The connection flags, in the shape of an inventory's `config`.
+    fn transport_flags(&self) -> Result<Map> {
+        let flags = &self.flags.connection;
+        let secret = |given: &Option<String>, prompt: bool, question: &str| match prompt {
+            true => terminal::ask(question, true).map(Some),
+            false => Ok(given.clone()),
+        };
+        let shared = map! {
+            "run-as" => flags.run_as.clone(), "sudo-executable" => flags.sudo_executable.clone(), "tmpdir" => flags.tmpdir.clone(),
+            "cleanup" => switch(flags.cleanup, flags.no_cleanup),
+            "sudo-password" => secret(&flags.sudo_password, flags.sudo_password_prompt, "Password for sudo: ")?,
+        };
+        let ssh = map! {
+            "user" => flags.user.clone(), "password" => secret(&flags.password, flags.password_prompt, "Password: ")?,
+            "private-key" => flags.private_key.as_ref().map(|key| files::expand(key, &here())).as_deref(),
+            "host-key-check" => switch(flags.host_key_check, flags.no_host_key_check), "connect-timeout" => flags.connect_timeout,
+            "tty" => switch(flags.tty, flags.no_tty), "native-ssh" => switch(flags.native_ssh, flags.no_native_ssh),
+            "ssh-command" => flags.ssh_command.clone(), "copy-command" => flags.copy_command.clone(),
+        };
+        let mut config: Map = flags.transport.iter().map(|name| ("transport".to_owned(), name.into())).collect();
+        for transport in TRANSPORTS.into_iter().filter(|transport| *transport != "remote") {
+            let options =
+                shared.iter().chain(ssh.iter().filter(|_| transport == "ssh")).filter(|(_, value)| !value.is_null());
+            let options: Map = options.map(|(key, value)| (key.clone(), value.clone())).collect();
+            config.extend((!options.is_empty()).then(|| (transport.to_owned(), options.into())));
+        }
+        Ok(config)
+    }
+
+    /// Prints `document` with `--format json`, and otherwise what `human` makes of it.
+    pub fn print(&self, document: impl Into<Value>, human: impl FnOnce(&Value) -> String) {
+        let document = document.into();
+        text::out(&if self.reporter.json { json(&document) } else { human(&document) });
+    }
+}
+
+pub fn json(document: &Value) -> String {
+    // JSON need not escape these, but a terminal would obey them.
+    let escape = |text: String, code: u8| text.replace(char::from(code), &format!("\\u{code:04x}"));
+    let text = document.to_pretty_json() + "\n";
+    if text.contains(|c| ('\x7f'..='\u{9f}').contains(&c)) { (0x7f..=0x9f).fold(text, escape) } else { text }
+}
+
+pub fn here() -> std::path::PathBuf {
+    std::env::current_dir().unwrap_or_default()
+}
+
+/// `1.30` stays as it was typed: as a number it would be 1.3.
+fn override_value(key: &str, text: &str) -> Result<Value> {
+    match yaml::typed(text) {
+        _ if text.starts_with(['[', '{', '"', '\'']) => yaml::parse(text, Path::new(&format!("--set {key}"))),
+        Value::Float(number) if number.to_string() != text => Ok(text.into()),
+        typed => Ok(typed),
+    }
+}
+
+/// Splits each word at its first `=`.
+pub fn pairs(words: &[String], what: &str) -> Result<Vec<(String, String)>> {
+    let pair = |word: &String| match word.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err(Error::usage(format!("{what} should read NAME=VALUE, but one is '{word}'"))),
+    };
+    words.iter().map(pair).collect()
+}
+
+/// The word itself, or the text of `@FILE`, or of stdin for `-`.
+pub fn indirect(word: &str) -> Result<String> {
+    match (word, word.strip_prefix('@')) {
+        ("-", _) => files::read_from(std::io::stdin(), Path::new("stdin")),
+        (_, Some(path)) => files::read_text(&files::expand(path, &here())),
+        (word, None) => Ok(word.to_owned()),
+    }
+}

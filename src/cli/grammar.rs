@@ -1,0 +1,185 @@
+//! The commands, and reading them from the words that were typed.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use super::flags::Flags;
+
+/// Runs commands, tasks and plans over SSH, and builds highly available kubeadm clusters
+#[derive(Parser)]
+#[command(name = "keelbolt", version, args_override_self = true, max_term_width = 110)]
+#[command(after_help = "Bolt's word order works too: `plan run NAME` is `run plan NAME`.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command, script, task or plan
+    #[command(subcommand)]
+    Run(Run),
+    /// Upload or download files
+    #[command(subcommand)]
+    File(File),
+    /// List targets
+    #[command(subcommand)]
+    Inventory(Inventory),
+    /// List groups
+    #[command(subcommand)]
+    Group(Group),
+    /// List or describe tasks
+    #[command(subcommand)]
+    Task(Catalog),
+    /// List or describe plans
+    #[command(subcommand)]
+    Plan(Catalog),
+    /// Look up one key in Hiera
+    Lookup(Lookup),
+    /// Show targets' merged Hiera data
+    #[command(subcommand)]
+    Config(Config),
+}
+
+#[derive(Subcommand)]
+pub enum Run {
+    /// Run a shell command on targets
+    Command {
+        /// The command; or @FILE, or - for stdin
+        command: String,
+    },
+    /// Copy a script to targets and run it
+    Script {
+        /// A path, or MODULE/FILE
+        script: String,
+        /// Put -- before any that start with a dash
+        arguments: Vec<String>,
+    },
+    /// Run a task on targets
+    Task(Call),
+    /// Run a plan
+    Plan(Call),
+}
+
+#[derive(Args)]
+pub struct Call {
+    pub name: String,
+    #[arg(value_name = "NAME=VALUE")]
+    pub parameters: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum File {
+    /// Copy a file or folder to targets
+    Upload { source: String, destination: String },
+    /// Copy a file or folder from each target to FOLDER/TARGET/
+    Download { source: String, folder: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum Inventory {
+    /// List the chosen targets, or all of them, without connecting
+    Show {
+        /// Include each target's config, facts, vars and groups
+        #[arg(long)]
+        detail: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Group {
+    /// List the inventory's groups
+    Show,
+}
+
+#[derive(Subcommand)]
+pub enum Catalog {
+    /// List them all, or describe one
+    Show {
+        name: Option<String>,
+        /// List only the names that contain this
+        #[arg(long, value_name = "TEXT")]
+        filter: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Lookup {
+    pub key: String,
+    /// Variables for %{...}
+    #[arg(value_name = "NAME=VALUE")]
+    pub variables: Vec<String>,
+    /// Look up for this node, without connecting, and print the bare value
+    #[arg(long, value_name = "NAME", conflicts_with = "plan_hierarchy")]
+    pub node: Option<String>,
+    /// Look up as plan code does
+    #[arg(long)]
+    pub plan_hierarchy: bool,
+    /// first, unique, hash or deep; or JSON with 'strategy' and deep's options
+    #[arg(long)]
+    pub merge: Option<String>,
+    #[command(flatten)]
+    pub view: DataView,
+}
+
+#[derive(Subcommand)]
+pub enum Config {
+    /// Show every key that each target sees
+    Show(DataView),
+}
+
+#[derive(Args)]
+pub struct DataView {
+    /// Take facts from this JSON or YAML file, in place of asking the hosts
+    #[arg(long, value_name = "FILE")]
+    pub facts: Option<PathBuf>,
+    /// Say which file each value comes from
+    #[arg(long)]
+    pub explain: bool,
+    /// Print secrets
+    #[arg(long)]
+    pub reveal: bool,
+}
+
+pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let grammar = Cli::command();
+    let arguments = commands_first(&grammar, arguments);
+    Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
+}
+
+/// Moves the command's words in front of all flags, and turns Bolt's `task run` into `run task`. With the
+/// flags all in one place, a repeated `-t` adds up and a command's own flag may come before the command.
+fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut at = 1;
+    while let Some(argument) = arguments.get(at).map(|argument| argument.to_string_lossy().into_owned()) {
+        let is_leaf =
+            words.first().and_then(|word| grammar.find_subcommand(word)).is_some_and(|it| !it.has_subcommands());
+        if argument == "--" || words.len() == 2 || is_leaf {
+            break;
+        } else if argument.starts_with('-') {
+            at += 1 + usize::from(takes_value(grammar, &argument));
+        } else {
+            words.push(arguments.remove(at));
+        }
+    }
+    if words.get(1).is_some_and(|second| second == "run") && words[0] != "help" {
+        words.swap(0, 1);
+    }
+    let start = arguments.len().min(1);
+    arguments.splice(start..start, words);
+    arguments
+}
+
+fn takes_value(command: &clap::Command, flag: &str) -> bool {
+    let is_named = |argument: &&clap::Arg| match flag.strip_prefix("--") {
+        Some(long) => argument.get_long() == Some(long),
+        None => flag.len() == 2 && argument.get_short() == flag.chars().nth(1),
+    };
+    command.get_arguments().filter(is_named).any(|argument| argument.get_action().takes_values())
+        || command.get_subcommands().any(|inner| takes_value(inner, flag))
+}

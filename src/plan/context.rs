@@ -1,0 +1,115 @@
+//! What a piece of plan code inherits from its caller.
+
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::functions::Future;
+use super::{Plan, Session};
+use crate::error::{Error, Result};
+use crate::executor::StepOptions;
+use crate::executor::event::Event;
+use crate::lock::Locked;
+use crate::value::{Map, Object, Value};
+
+/// Plans and closures may call each other this deep.
+const DEEPEST: usize = 48;
+/// Rhai recurses on the native stack, and an overflow would abort the process. Untouched pages cost nothing.
+const STACK: usize = 256 << 20;
+
+/// The kind of a mistake in a plan's code. `catch_errors` lets it through.
+pub const MISTAKE: &str = "keelbolt/plan-error";
+
+#[derive(Clone)]
+pub struct Context {
+    pub session: Arc<Session>,
+    pub noop: bool,
+    pub run_as: Option<String>,
+    /// Whether steps go unreported.
+    pub quiet: bool,
+    /// What `%{...}` sees in a lookup that names no target.
+    pub variables: Arc<Map>,
+    pub(super) cancel: CancellationToken,
+    /// The running plan's background blocks.
+    pub(super) futures: Arc<Mutex<Vec<Future>>>,
+    depth: usize,
+}
+
+impl Context {
+    pub fn new(session: Arc<Session>, noop: bool) -> Context {
+        let cancel = session.executor.stopping.child_token();
+        let (variables, futures) = Default::default();
+        Context { session, noop, run_as: None, quiet: false, variables, cancel, futures, depth: 0 }
+    }
+
+    /// Fails once this code should stop.
+    pub fn proceed(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    pub(super) fn deeper(&self) -> Result<Context> {
+        if self.depth >= DEEPEST {
+            return Err(Error::new(MISTAKE, format!("plans and blocks are nested more than {DEEPEST} deep")));
+        }
+        Ok(Context { depth: self.depth + 1, ..self.clone() })
+    }
+
+    pub fn step_options(&self) -> StepOptions {
+        StepOptions {
+            run_as: self.run_as.clone(),
+            quiet: self.quiet,
+            limits: self.session.choices.limits,
+            ..StepOptions::default()
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        self.session.executor.listener.hear(Event::Message { text, verbose: false });
+    }
+
+    /// Checks the parameters, runs the plan, and waits for whatever it left in the background.
+    pub fn run_plan(&self, plan: &Arc<Plan>, parameters: Map) -> Result<Value> {
+        let parameters = plan.bind(parameters)?;
+        let variables = Arc::new(parameters.clone());
+        let inner = Context { variables, futures: Arc::default(), ..self.deeper()? };
+        if !self.quiet {
+            self.session.executor.listener.hear(Event::PlanStarted { name: &plan.name, noop: self.noop });
+        }
+        let outcome = plan.run(&inner, parameters);
+        while let Some(future) = { inner.futures.locked().pop() } {
+            future.finish();
+        }
+        outcome
+    }
+}
+
+/// A closure of either plan language.
+pub trait Block: Send + Sync {
+    fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value>;
+    /// A copy that shares nothing changeable with the original, for another thread.
+    fn detach(&self) -> Result<Closure>;
+}
+
+#[derive(Clone)]
+pub struct Closure(pub Arc<dyn Block>);
+
+impl Closure {
+    pub fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
+        self.0.call(&context.deeper()?, arguments)
+    }
+}
+
+impl Object for Closure {
+    fn type_name(&self) -> &'static str {
+        "Callable"
+    }
+
+    fn to_data(&self) -> Value {
+        "<block>".into()
+    }
+}
+
+/// The builder for every thread that runs plan code.
+pub fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(STACK)
+}

@@ -1,0 +1,122 @@
+//! Takes a function's arguments one at a time, and says what is wrong with them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::Function;
+use crate::error::{Error, Result};
+use crate::executor::limits;
+use crate::inventory::Target;
+use crate::plan::Context;
+use crate::plan::context::Closure;
+use crate::value::{Map, Value};
+
+pub struct Args {
+    function: &'static Function,
+    rest: VecDeque<Value>,
+    taken: usize,
+}
+
+impl Args {
+    pub(super) fn new(function: &'static Function, arguments: Vec<Value>) -> Args {
+        Args { function, rest: arguments.into(), taken: 0 }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.function.name()
+    }
+
+    pub fn problem(&self, what: impl std::fmt::Display) -> Error {
+        Error::call(format!("{}: {what}", self.name())).hint(format!("it is {}", self.function.signature))
+    }
+
+    pub fn len(&self) -> usize {
+        self.rest.len()
+    }
+
+    /// Null once there are none left.
+    pub fn value(&mut self) -> Value {
+        self.taken += 1;
+        self.rest.pop_front().unwrap_or_default()
+    }
+
+    /// The next argument, which `convert` must accept.
+    pub fn take<T>(&mut self, wanted: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<T> {
+        let value = self.value();
+        convert(&value).ok_or_else(|| {
+            self.problem(format!("argument {} should be {wanted}, not {}", self.taken, value.type_name()))
+        })
+    }
+
+    /// The next argument, if `convert` accepts it.
+    pub fn maybe<T>(&mut self, convert: impl Fn(&Value) -> Option<T>) -> Option<T> {
+        let converted = convert(self.rest.front()?)?;
+        self.value();
+        Some(converted)
+    }
+
+    pub fn text(&mut self) -> Result<String> {
+        self.take("a string", |value| value.as_str().map(str::to_owned))
+    }
+
+    /// A string, or a secret that holds one.
+    pub fn secret_text(&mut self) -> Result<String> {
+        self.take("a string", |value| {
+            value.reveal().as_str().filter(|_| !matches!(value, Value::Object(_))).map(str::to_owned)
+        })
+    }
+
+    pub fn maybe_text(&mut self) -> Option<String> {
+        self.maybe(|value| value.as_str().map(str::to_owned))
+    }
+
+    pub fn list(&mut self) -> Result<Vec<Value>> {
+        self.take("an array", |value| match value {
+            Value::Array(items) => Some(items.clone()),
+            other => crate::plan::members::member(other, "results").map(|results| results.items().to_vec()),
+        })
+    }
+
+    /// A map that may be left out, and after which nothing may follow.
+    pub fn options(&mut self) -> Result<Map> {
+        let options =
+            self.take("a map", |value| if value.is_null() { Some(Map::new()) } else { value.as_map().cloned() })?;
+        if self.rest.is_empty() { Ok(options) } else { Err(self.problem("its map of options must come last")) }
+    }
+
+    /// Refuses any key that is not `known`.
+    pub fn known(&self, options: Map, known: &[&str]) -> Result<Value> {
+        match options.keys().find(|key| !known.contains(&key.as_str())) {
+            Some(key) => {
+                let problem = Error::call(format!("{} has no option named '{key}'", self.name()));
+                Err(problem.hint(format!("its options are {}", known.join(", "))).suggest(key, known))
+            }
+            None => Ok(options.into()),
+        }
+    }
+
+    /// Null gives nothing.
+    pub fn seconds(&self, value: &Value) -> Result<Option<Duration>> {
+        let number = value.as_number().ok_or(format!("{value} is not a number of seconds"));
+        (!value.is_null()).then(|| number.and_then(limits::seconds).map_err(|why| self.problem(why))).transpose()
+    }
+
+    pub fn targets(&mut self, context: &Context) -> Result<Vec<Target>> {
+        context.session.inventory.select(&self.value())
+    }
+
+    pub fn target(&mut self, context: &Context) -> Result<Target> {
+        match &self.targets(context)?[..] {
+            [only] => Ok(only.clone()),
+            several => Err(self.problem(format!("exactly one target is needed, but {} are named", several.len()))),
+        }
+    }
+
+    /// Takes the last argument.
+    pub fn block(&mut self) -> Result<Closure> {
+        let last = self.rest.pop_back().unwrap_or_default();
+        last.downcast()
+            .cloned()
+            .ok_or_else(|| self.problem(format!("its last argument should be a block, not {}", last.type_name())))
+    }
+}

@@ -1,0 +1,145 @@
+//! Functions for Hiera, templates and text.
+
+use std::path::Path;
+
+use super::{Args, Function};
+use crate::error::{Error, Result};
+use crate::hiera::{Strategy, not_found};
+use crate::inventory::Target;
+use crate::plan::{Context, template};
+use crate::transport::quote;
+use crate::value::types::Type;
+use crate::value::{Map, Value};
+use crate::yaml;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        signature: "lookup([target], key, [type], [merge], [default])",
+        doc: "A value from Hiera: that target's own, or with no target the plan's. After the key it also takes a map with \
+              `target`, `value_type`, `merge` and `default_value`. A missing key with no default is an error.",
+        body: lookup,
+    },
+    Function {
+        signature: "template(file, data)",
+        doc: "Fills a Handlebars template: `module/file` (also under `templates`), or a path from the project. \
+              Its helpers `shell_quote` and `json` quote a value.",
+        body: |context, mut args| {
+            let (project, name) = (&context.session.project, args.text()?);
+            let file = project
+                .module_file(&name.replacen('/', "/templates/", 1))
+                .map_or_else(|| project.find_file(&name, &project.root), Ok);
+            template::render_file(&file?, &args.value()).map(Value::from)
+        },
+    },
+    Function {
+        signature: "inline_template(text, data)",
+        doc: "Fills a Handlebars template that is given as text.",
+        body: |_, mut args| template::render(&args.text()?, "(inline)", &args.value()).map(Value::from),
+    },
+    Function {
+        signature: "sensitive(value)",
+        doc: "Wraps a value so that it prints redacted. `.unwrap` gives it back; tasks and templates get it as it is.",
+        body: |_, mut args| Ok(Value::sensitive(args.value())),
+    },
+    Function {
+        signature: "shell_quote(words)",
+        doc: "A string, or an array of them, as shell words that stay text.",
+        body: |_, mut args| Ok(quote::join(args.value().reveal().items().iter().map(Value::to_string)).into()),
+    },
+    Function {
+        signature: "to_json(value)",
+        doc: "A value as JSON.",
+        body: |_, mut args| Ok(args.value().to_json().into()),
+    },
+    Function {
+        signature: "to_yaml(value)",
+        doc: "A value as YAML.",
+        body: |_, mut args| Ok(yaml::write(&args.value()).into()),
+    },
+    Function {
+        signature: "from_json(text)",
+        doc: "The value that JSON text holds.",
+        body: |_, mut args| Value::from_json(&args.text()?).map_err(|error| Error::call(format!("from_json: {error}"))),
+    },
+    Function {
+        signature: "from_yaml(text)",
+        doc: "The value that YAML text holds.",
+        body: |_, mut args| yaml::parse(&args.text()?, Path::new("from_yaml")),
+    },
+    Function {
+        signature: "join(items, [separator])",
+        doc: "An array's items as one string.",
+        body: |_, mut args| {
+            let items = Value::from(args.list()?).flatten();
+            let texts: Vec<String> =
+                items.iter().map(|item| if item.is_null() { String::new() } else { item.to_string() }).collect();
+            Ok(texts.join(&args.maybe_text().unwrap_or_default()).into())
+        },
+    },
+    Function {
+        signature: "trimmed(text)",
+        doc: "The text without white space at its ends. Rhai's `trim` changes a variable and returns nothing.",
+        body: |_, mut args| Ok(args.text()?.trim().into()),
+    },
+    Function {
+        signature: "replaced(text, old, new)",
+        doc: "The text with each `old` replaced.",
+        body: |_, mut args| Ok(args.text()?.replace(&args.text()?, &args.text()?).into()),
+    },
+    Function {
+        signature: "sorted(items)",
+        doc: "A sorted copy of an array: numbers first, by size, then the rest as text.",
+        body: |_, mut args| {
+            let mut items = args.list()?;
+            let size = |item: &Value| item.as_number().unwrap_or(f64::INFINITY);
+            items.sort_by(|a, b| size(a).total_cmp(&size(b)).then_with(|| a.to_string().cmp(&b.to_string())));
+            Ok(items.into())
+        },
+    },
+];
+
+fn lookup(context: &Context, mut args: Args) -> Result<Value> {
+    let as_target = |value: &Value| value.downcast::<Target>().map(|_| value.clone());
+    let (before, keys, after) = (args.maybe(as_target), args.value(), args.maybe(as_target));
+    let options = args.maybe(|value| value.as_map().cloned()).unwrap_or_else(|| {
+        let positional = ["value_type", "merge", "default_value"].into_iter().take(args.len());
+        positional.map(|name| (name.to_owned(), args.value())).collect::<Map>()
+    });
+    let default = options.get("default_value").or(options.get("default")).cloned();
+    let options = args.known(options, &["target", "value_type", "merge", "default_value", "default"])?;
+    let given = |name: &str| Some(options.get(name)).filter(|value| !value.is_null());
+    let merge = given("merge").map(Strategy::read).transpose().map_err(|why| args.problem(why))?;
+    let kind =
+        given("value_type").map(|kind| Type::parse(&kind.to_string())).transpose().map_err(|why| args.problem(why))?;
+    if keys.items().is_empty() || keys.items().iter().any(|key| key.as_str().is_none()) {
+        return Err(args.problem(format!("the key should be a string, not {}", keys.type_name())));
+    }
+
+    // Of several keys, the first that has a value counts.
+    let search = |view: &mut crate::hiera::View| {
+        keys.items()
+            .iter()
+            .find_map(|key| view.lookup(&key.to_string(), merge.as_ref()).map(|answer| answer.value).transpose())
+            .transpose()
+    };
+    let session = &context.session;
+    let found = match before
+        .or(after)
+        .as_ref()
+        .or(given("target"))
+        .map(|spec| session.inventory.select(spec))
+        .transpose()?
+        .as_deref()
+    {
+        None => search(&mut session.hiera()?.plan(context.variables.as_ref().clone()))?,
+        Some(one @ [target]) => {
+            session.with_data(one, |_, view| search(view))?.remove(0).map_err(|error| error.within(target))?
+        }
+        Some(_) => return Err(args.problem("it takes exactly one target")),
+    };
+    let value = found.or(default).ok_or_else(|| not_found(&keys.to_string()))?;
+    match kind.and_then(|kind| kind.mismatch(&value, true)) {
+        Some(why) => Err(Error::call(format!("the lookup of '{keys}' {why}"))),
+        None => Ok(value),
+    }
+}

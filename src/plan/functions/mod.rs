@@ -1,0 +1,65 @@
+//! The functions that plans call. Each is declared once, for both plan languages and for the manual.
+
+mod args;
+mod control;
+mod data;
+mod local;
+mod steps;
+mod targets;
+
+use std::ops::RangeInclusive;
+
+pub use args::Args;
+pub use control::Future;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::value::Value;
+
+pub struct Function {
+    /// `name(required, [optional])`. A block is always last.
+    pub signature: &'static str,
+    pub doc: &'static str,
+    pub body: fn(&Context, Args) -> Result<Value>,
+}
+
+/// The engine's own functions, by topic.
+pub const TOPICS: [(&str, &[Function]); 5] = [
+    ("Steps", steps::FUNCTIONS),
+    ("Targets", targets::FUNCTIONS),
+    ("Errors, parallel work and waiting", control::FUNCTIONS),
+    ("Data and text", data::FUNCTIONS),
+    ("This machine", local::FUNCTIONS),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Function> {
+    TOPICS.iter().flat_map(|(_, functions)| functions.iter())
+}
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.signature.split('(').next().unwrap_or_default()
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &'static str> {
+        let inside = self.signature.trim_end_matches(')').split_once('(').map_or("", |(_, inside)| inside);
+        inside.split(", ").filter(|parameter| !parameter.is_empty())
+    }
+
+    pub fn arity(&self) -> RangeInclusive<usize> {
+        self.parameters().filter(|parameter| !parameter.starts_with('[')).count()..=self.parameters().count()
+    }
+
+    pub fn wrong_arity(&self, given: usize) -> Option<Error> {
+        let problem = || {
+            Error::call(format!("{} is given {given} arguments", self.name())).hint(format!("it is {}", self.signature))
+        };
+        (!self.arity().contains(&given)).then(problem)
+    }
+
+    pub fn call(&'static self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
+        context.proceed()?;
+        self.wrong_arity(arguments.len()).map_or(Ok(()), Err)?;
+        (self.body)(context, Args::new(self, arguments))
+    }
+}

@@ -1,0 +1,1 @@
+//! Projects, inventories, tasks and data that were written for Bolt and Hiera.

@@ -1,0 +1,8 @@
+//! Tests through the binary. They share one executable, because linking is most of the cost of each.
+
+mod bolt;
+mod hiera;
+mod rhai_plans;
+mod support;
+mod transports;
+mod yaml_plans;

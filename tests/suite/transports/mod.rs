@@ -1,0 +1,1 @@
+//! Every transport and way of logging in, against real servers.
