@@ -8,6 +8,7 @@ mod executor;
 mod files;
 mod hiera;
 mod inventory;
+mod kubernetes;
 mod lock;
 mod pki;
 mod plan;

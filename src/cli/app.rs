@@ -9,6 +9,7 @@ use crate::executor::Executor;
 use crate::executor::limits::Limits;
 use crate::inventory::Inventory;
 use crate::inventory::config::TRANSPORTS;
+use crate::kubernetes::Kubernetes;
 use crate::plan::{Choices, Session};
 use crate::plugin::Plugins;
 use crate::project::Project;
@@ -62,7 +63,13 @@ impl App {
             yes: run.yes,
             facts,
         };
-        Ok(Arc::new(Session::new(self.project.clone(), inventory, self.executor.clone(), choices, Vec::new())))
+        Ok(Arc::new(Session::new(
+            self.project.clone(),
+            inventory,
+            self.executor.clone(),
+            choices,
+            vec![Box::new(Kubernetes::default())],
+        )))
     }
 
     /// The connection flags, in the shape of an inventory's `config`.

@@ -1,6 +1,7 @@
 //! Keys, certificates and encrypted values.
 
 pub mod pkcs7;
+pub mod x509;
 
 use rcgen::{KeyPair, RsaKeySize};
 

@@ -5,6 +5,7 @@
 
 mod reader;
 mod scalar;
+pub mod writer;
 
 use std::path::Path;
 

@@ -1,0 +1,1 @@
+kubernetes::etcd_package_name: etcd-server

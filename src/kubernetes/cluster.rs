@@ -1,0 +1,231 @@
+//! A cluster as one run sees it: its targets, its other controllers, and what they add up to.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::credentials::Credentials;
+use super::host::Host;
+use super::probe::{Member, Node};
+use super::settings::Settings;
+use super::settings::kinds::{Endpoint, EndpointKind, Network, Ranges};
+use super::version::{self, Version};
+use crate::error::Error;
+use crate::inventory::Target;
+use crate::value::Value;
+
+#[derive(Clone, Default)]
+pub struct Cluster {
+    /// Controllers first, each role in the inventory's order. Never empty.
+    pub hosts: Vec<Host>,
+    /// Targets and controllers that could not be asked.
+    pub unreachable: Vec<Unreachable>,
+    /// Settings on which the hosts disagree.
+    pub conflicts: Vec<Error>,
+    /// Set once the checks have passed.
+    pub credentials: Option<Credentials>,
+    /// From the first controller whose API server answered.
+    pub nodes: Option<Vec<Node>>,
+}
+
+#[derive(Clone)]
+pub struct Unreachable {
+    pub target: Target,
+    pub chosen: bool,
+    pub controller: bool,
+    pub error: Error,
+}
+
+impl Cluster {
+    /// The settings that hold for the whole cluster are the same on every host.
+    pub fn settings(&self) -> &Settings {
+        &self.hosts[0].settings
+    }
+
+    pub fn host(&self, target: &Target) -> Option<&Host> {
+        self.hosts.iter().find(|host| host.target == *target)
+    }
+
+    pub fn chosen(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().filter(|host| host.chosen)
+    }
+
+    pub fn controllers(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().take_while(|host| host.is_controller())
+    }
+
+    pub fn silent_controllers(&self) -> impl Iterator<Item = &Unreachable> {
+        self.unreachable.iter().filter(|host| host.controller)
+    }
+
+    /// Why each target that could not be asked could not.
+    pub fn failures(&self) -> Vec<Error> {
+        super::survey::together(
+            self.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())).collect(),
+        )
+    }
+
+    /// Whether any host says that the cluster has been founded.
+    pub fn exists(&self) -> bool {
+        self.controllers().any(|host| host.probe.joined())
+    }
+
+    /// Workers join a cluster whose controllers the inventory does not hold.
+    pub fn is_remote(&self) -> bool {
+        self.controllers().next().is_none() && self.silent_controllers().next().is_none()
+    }
+
+    /// Why there is no [`Cluster::api_host`].
+    pub fn no_api(&self) -> Error {
+        let name = &self.settings().kubernetes_cluster_name;
+        if self.exists() {
+            let asked =
+                crate::inventory::list(self.controllers().filter(|host| host.probe.joined()).map(|host| &host.target));
+            Error::new("kubernetes/no-api", format!("no API server of the cluster '{name}' answers, on {asked}"))
+                .hint("`journalctl -u kubelet -u etcd` on a controller says why")
+        } else {
+            Error::new("kubernetes/no-cluster", format!("the cluster '{name}' has not been founded"))
+                .hint("run the plan kubernetes::controller first")
+        }
+    }
+
+    /// The first controller on which kubectl works.
+    pub fn api_host(&self) -> Option<&Host> {
+        self.controllers().find(|host| {
+            host.probe.joined() && host.probe.text("nodes").is_some() && host.probe.text("records").is_some()
+        })
+    }
+
+    pub fn read_nodes(&mut self) {
+        self.nodes = self.api_host().and_then(|host| host.probe.nodes());
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.as_ref()?.iter().find(|node| node.name == name)
+    }
+
+    pub fn members(&self) -> Option<Vec<Member>> {
+        self.controllers().find_map(|host| host.probe.members())
+    }
+
+    pub fn has_etcd_data(&self) -> bool {
+        self.controllers().any(|host| host.probe.has("etcd-data"))
+    }
+
+    /// The running cluster's ClusterConfiguration: its own copy, or else a controller's.
+    pub fn live_configuration(&self) -> Value {
+        let joined = || self.controllers().filter(|host| host.probe.joined());
+        let stored = joined().find_map(|host| host.probe.stored_configuration());
+        stored.or_else(|| joined().next().map(|host| host.probe.recorded("ClusterConfiguration"))).unwrap_or_default()
+    }
+
+    pub fn live_version(&self) -> Option<Version> {
+        self.controllers().filter_map(|host| host.probe.control_plane_version()).min()
+    }
+
+    /// The control plane's version.
+    pub fn version(&self) -> Version {
+        let first = &self.hosts[0];
+        let asked = || first.settings.kubernetes_version.or(first.asked_version());
+        self.live_version().or_else(asked).or(first.probe.version("kubeadm")).unwrap_or(version::KUBERNETES)
+    }
+
+    /// The version of a host's packages.
+    pub fn version_for(&self, host: &Host) -> Version {
+        host.asked_version()
+            .or(host.probe.version("kubeadm").filter(|_| host.probe.joined()))
+            .unwrap_or_else(|| self.version())
+    }
+
+    pub fn endpoint_kind(&self) -> EndpointKind {
+        let settings = self.settings();
+        settings.api_endpoint.unwrap_or(match (settings.virtual_ip, &settings.controller_address) {
+            (Some(_), _) => EndpointKind::VirtualIp,
+            (None, Some(_)) => EndpointKind::External,
+            (None, None) => EndpointKind::LocalProxy,
+        })
+    }
+
+    /// Where nodes find the API.
+    pub fn endpoint(&self) -> Endpoint {
+        let settings = self.settings();
+        match (self.endpoint_kind(), &settings.controller_address, settings.virtual_ip) {
+            (EndpointKind::External | EndpointKind::VirtualIp, Some(given), _) => given.clone(),
+            (EndpointKind::VirtualIp, None, Some(address)) => {
+                Endpoint { host: address.to_string(), port: settings.api_proxy_port }
+            }
+            _ => Endpoint { host: "127.0.0.1".into(), port: settings.api_proxy_port },
+        }
+    }
+
+    pub fn runs_proxy(&self, host: &Host) -> bool {
+        self.endpoint_kind() == EndpointKind::LocalProxy || self.runs_keepalived(host)
+    }
+
+    pub fn runs_keepalived(&self, host: &Host) -> bool {
+        self.endpoint_kind() == EndpointKind::VirtualIp && host.is_controller()
+    }
+
+    /// Every API server that exists or will, including those that cannot be asked now.
+    pub fn api_addresses(&self) -> BTreeSet<IpAddr> {
+        let registered = self
+            .nodes
+            .iter()
+            .flatten()
+            .filter(|node| node.controller)
+            .filter_map(|node| node.addresses.first().copied());
+        self.controllers().map(|host| host.address).chain(registered).collect()
+    }
+
+    /// The etcd members that API servers use once this run is done.
+    pub fn etcd_addresses(&self) -> BTreeSet<IpAddr> {
+        if !self.settings().manage_etcd {
+            return self.settings().etcd_peers.iter().flatten().copied().collect();
+        }
+        let own = self.controllers().filter(|host| host.chosen || host.probe.has("etcd-data")).map(Host::etcd_address);
+        let voters = self
+            .members()
+            .map(|members| members.iter().filter(|it| !it.learner).map(|it| it.address).collect::<Vec<_>>());
+        // An etcd that does not answer has lost no members.
+        let remembered = || {
+            let live = self.live_configuration();
+            live.get("etcd")
+                .get("external")
+                .get("endpoints")
+                .items()
+                .iter()
+                .filter_map(|url| super::probe::address_in(url.as_str()?))
+                .collect()
+        };
+        own.chain(voters.unwrap_or_else(remembered)).collect()
+    }
+
+    /// A running cluster keeps its range.
+    pub fn pod_ranges(&self) -> Ranges {
+        let usual = match self.settings().cni_provider {
+            Some(Network::Calico | Network::Tigera) => "192.168.0.0/16",
+            Some(Network::Weave) => "10.32.0.0/12",
+            _ => "10.244.0.0/16",
+        };
+        self.settings().cni_pod_cidr.clone().unwrap_or_else(|| {
+            let live = self.live_configuration();
+            Ranges::try_from(live.get("networking").get("podSubnet").as_str().unwrap_or(usual).to_owned())
+                .unwrap_or(Ranges(Vec::new()))
+        })
+    }
+
+    pub fn skips_phase(&self, phase: &str) -> bool {
+        self.skipped_phases().iter().any(|skipped| {
+            skipped == phase || phase.strip_prefix(skipped.as_str()).is_some_and(|rest| rest.starts_with('/'))
+        })
+    }
+
+    pub fn skipped_phases(&self) -> Vec<String> {
+        self.settings()
+            .skip_phases
+            .iter()
+            .flat_map(|phases| phases.split([',', ' ']))
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+}

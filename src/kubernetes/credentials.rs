@@ -1,0 +1,217 @@
+//! A cluster's certificates and keys. Each comes from the data, else from a controller, else it is made.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rcgen::PublicKeyData;
+
+use super::cluster::Cluster;
+use super::host::Host;
+use super::settings::Settings;
+use super::settings::kinds::Pem;
+use super::survey::together;
+use crate::error::{Error, Result};
+use crate::inventory::list;
+use crate::pki::x509::{self, KeyKind, Pair, Request};
+use crate::value::secret;
+
+pub const LEAF_LIFE: time::Duration = time::Duration::days(5 * 365);
+
+/// One pair: its file under `/etc/kubernetes/pki`, and its two settings.
+pub struct Slot {
+    pub file: &'static str,
+    pub settings: [&'static str; 2],
+    given: fn(&Settings) -> [&Option<Pem>; 2],
+}
+
+macro_rules! slot {
+    ($file:literal, $certificate:ident, $key:ident) => {
+        Slot {
+            file: $file,
+            settings: [stringify!($certificate), stringify!($key)],
+            given: |it| [&it.$certificate, &it.$key],
+        }
+    };
+}
+
+/// With their common names.
+pub const AUTHORITIES: [(Slot, &str); 3] = [
+    (slot!("ca", kubernetes_ca_crt, kubernetes_ca_key), "kubernetes"),
+    (slot!("front-proxy-ca", kubernetes_front_proxy_ca_crt, kubernetes_front_proxy_ca_key), "front-proxy-ca"),
+    (slot!("etcd/ca", etcd_ca_crt, etcd_ca_key), "etcd"),
+];
+pub const SERVICE_ACCOUNTS: Slot = slot!("sa", sa_pub, sa_key);
+pub const LEAVES: [Slot; 3] = [
+    slot!("etcd/server", etcdserver_crt, etcdserver_key),
+    slot!("etcd/peer", etcdpeer_crt, etcdpeer_key),
+    slot!("etcd/client", etcdclient_crt, etcdclient_key),
+];
+
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// By file.
+    pub shared: HashMap<&'static str, Pair>,
+    /// By target, then by file.
+    pub leaves: HashMap<String, Vec<(&'static str, Pair)>>,
+    /// For Secrets at rest, in base64. Nothing if they have never been encrypted.
+    pub encryption_key: Option<String>,
+}
+
+impl Slot {
+    pub fn public_file(file: &str) -> String {
+        format!("{file}.{}", if file == "sa" { "pub" } else { "crt" })
+    }
+
+    fn in_data(&self, host: &Host) -> Option<Pair> {
+        let [certificate, key] = (self.given)(&host.settings).map(|pem| pem.as_deref().unwrap_or_default().to_owned());
+        Some(Pair { certificate, key }).filter(|pair| *pair != Pair::default())
+    }
+
+    fn on_host(&self, host: &Host) -> Option<Pair> {
+        let text = |file: String| host.probe.text(&format!("pki/{file}")).map(str::to_owned);
+        Some(Pair {
+            certificate: text(Slot::public_file(self.file))?,
+            key: text(format!("{}.key", self.file)).unwrap_or_default(),
+        })
+    }
+}
+
+/// What tells one authority or service-account key from another.
+pub fn identity(pair: &Pair) -> Option<String> {
+    let public = || pem::parse(&pair.certificate).ok().map(|block| x509::pin(block.contents()));
+    x509::inspect(&pair.certificate).map(|contents| contents.pin).ok().or_else(public)
+}
+
+pub fn service_account_pair(bits: u64) -> Result<Pair, String> {
+    KeyKind::Rsa(bits).generate().map(|key| Pair { certificate: key.public_key_pem(), key: key.serialize_pem() })
+}
+
+pub fn service_account_flaw(pair: &Pair) -> Option<String> {
+    match x509::read_key(&pair.key) {
+        Ok(key) => (Some(x509::pin(&key.subject_public_key_info())) != identity(pair))
+            .then(|| "sa_pub and sa_key are not a pair".into()),
+        Err(why) => Some(format!("sa_key: {why}")),
+    }
+}
+
+/// A member's certificate. All but the client's are valid for its name, its address and loopback.
+pub fn issue_leaf(
+    authority: &Pair,
+    file: &str,
+    name: &str,
+    address: std::net::IpAddr,
+    kind: KeyKind,
+) -> Result<Pair, String> {
+    let names = [name.to_lowercase(), address.to_string(), "localhost".into(), "127.0.0.1".into(), "::1".into()];
+    let names = if file == "etcd/client" { &[][..] } else { &names };
+    authority.issue(&Request { common_name: &format!("etcd-{name}"), names, life: LEAF_LIFE }, kind)
+}
+
+impl Credentials {
+    /// `earlier` is what this run has made already, and may not have written yet.
+    pub fn gather(cluster: &Cluster, earlier: Option<&Credentials>) -> Result<Credentials> {
+        let (mut credentials, mut problems) = (Credentials::default(), Vec::new());
+        let slots = AUTHORITIES.iter().map(|(slot, name)| (slot, Some(*name))).chain([(&SERVICE_ACCOUNTS, None)]);
+        for (slot, name) in slots.filter(|_| !cluster.is_remote()) {
+            match shared(cluster, slot, name, earlier.and_then(|earlier| earlier.shared.get(slot.file))) {
+                Ok(pair) => drop(credentials.shared.insert(slot.file, pair)),
+                Err(error) => problems.push(error),
+            }
+        }
+        Error::all(problems)?;
+        let mut problems = Vec::new();
+        for host in cluster.controllers().filter(|host| host.chosen) {
+            let wanted = LEAVES.iter().filter(|slot| host.settings.manage_etcd || slot.file == "etcd/client");
+            match wanted.map(|slot| Ok((slot.file, leaf(host, slot, &credentials.shared["etcd/ca"])?))).collect() {
+                Ok(leaves) => drop(credentials.leaves.insert(host.target.name.clone(), leaves)),
+                Err(error) => problems.push((host.target.clone(), error)),
+            }
+        }
+        let kept = cluster.controllers().find_map(|host| super::encryption::key_of(&host.probe));
+        let made = || cluster.settings().encrypt_secrets.then(|| BASE64_STANDARD.encode(crate::random::bytes::<32>()));
+        credentials.encryption_key = kept.or(earlier.and_then(|earlier| earlier.encryption_key.clone())).or_else(made);
+        let leaves = credentials.leaves.values().flatten().map(|(_, pair)| pair);
+        credentials
+            .shared
+            .values()
+            .chain(leaves)
+            .map(|pair| &pair.key)
+            .chain(&credentials.encryption_key)
+            .for_each(|key| secret::remember(key));
+        Error::all(together(problems)).map(|()| credentials)
+    }
+}
+
+/// `name` is an authority's common name; the service-account pair has none.
+fn shared(cluster: &Cluster, slot: &Slot, name: Option<&str>, earlier: Option<&Pair>) -> Result<Pair> {
+    let (lead, file) = (&cluster.hosts[0], Slot::public_file(slot.file));
+    let refusal = |msg: String| Error::new(super::CONTRADICTION, msg);
+    let held: Vec<(&Host, Pair)> = cluster.controllers().filter_map(|host| Some((host, slot.on_host(host)?))).collect();
+    if let Some((other, _)) = held.iter().find(|(_, pair)| identity(pair) != identity(&held[0].1)) {
+        let problem = refusal(format!(
+            "{} and {} have different files /etc/kubernetes/pki/{file}",
+            held[0].0.target, other.target
+        ));
+        return Err(problem
+            .hint("they belong to different clusters; wipe the one that is wrong, or give it another cluster's name"));
+    }
+    let on_host = held.iter().max_by_key(|(_, pair)| !pair.key.is_empty());
+    let pair = match (slot.in_data(lead).filter(|_| !lead.settings.delegated_pki), on_host) {
+        (Some(given), Some((host, pair))) if identity(&given).is_some() && identity(&given) != identity(pair) => {
+            let problem =
+                refusal(format!("{} is not the one that {} already has", lead.raw.cite(slot.settings[0]), host.target));
+            return Err(problem.hint(
+                "it would lock the cluster out; restore the data that the cluster was built with, or remove these keys",
+            ));
+        }
+        (Some(given), Some((_, pair))) if given.key.is_empty() => Pair { key: pair.key.clone(), ..given },
+        (Some(given), _) => given,
+        (None, Some((_, pair))) => pair.clone(),
+        (None, None)
+            if cluster.exists()
+                || lead.settings.delegated_pki
+                || (slot.file == "etcd/ca" && !lead.settings.manage_etcd) =>
+        {
+            return Err(lead
+                .raw
+                .problem(slot.settings[0], format!("it is needed, as no controller has /etc/kubernetes/pki/{file}")));
+        }
+        (None, None) => {
+            let make = || name.map_or_else(|| service_account_pair(2048), |name| Pair::authority(name, KeyKind::P256));
+            return earlier.cloned().map_or_else(make, Ok).map_err(refusal);
+        }
+    };
+    let may_lack_key = slot.file == "etcd/ca" || lead.settings.delegated_pki;
+    let flaw = if name.is_some() { pair.flaw(None, &[]) } else { service_account_flaw(&pair) };
+    match flaw
+        .or_else(|| (pair.key.is_empty() && !may_lack_key).then(|| format!("{} is needed with it", slot.settings[1])))
+    {
+        Some(why) => Err(lead.raw.problem(slot.settings[0], why)),
+        None => Ok(pair),
+    }
+}
+
+fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
+    let names = if slot.file == "etcd/client" { Vec::new() } else { vec![host.etcd_address().to_string()] };
+    let flaw = |pair: &Pair| {
+        pair.flaw(Some(authority), &names)
+            .or_else(|| pair.key.is_empty().then(|| format!("{} is needed with it", slot.settings[1])))
+    };
+    let problem = |why: String| host.raw.problem(slot.settings[0], why);
+    match (
+        slot.in_data(host).filter(|_| !host.settings.delegated_pki),
+        slot.on_host(host).filter(|pair| flaw(pair).is_none()),
+    ) {
+        (Some(given), _) => {
+            flaw(&given).map_or(Ok(given), |why| Err(problem(why).hint("`keelbolt kubetool` renews it")))
+        }
+        (None, Some(kept)) => Ok(kept),
+        (None, None) if host.settings.delegated_pki || authority.key.is_empty() => {
+            let wanted = list([format!("/etc/kubernetes/pki/{}.crt", slot.file), "its key".into()]);
+            Err(problem(format!("the host has no valid {wanted}, and without etcd's CA key none can be issued")))
+        }
+        (None, None) => {
+            issue_leaf(authority, slot.file, &host.etcd_name(), host.etcd_address(), KeyKind::P256).map_err(problem)
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Everything that a cluster's hosts fetch, for a site that must mirror it.
+
+use std::collections::BTreeSet;
+
+use super::cluster::Cluster;
+use super::host::is_url;
+use super::manifest;
+use super::steps::addons::{self, Source};
+use super::steps::{etcd, packages, repos, runtime};
+use crate::error::Result;
+use crate::inventory::uri::without_password;
+use crate::plan::Context;
+use crate::value::{Value, map};
+
+pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
+    let [mut repositories, mut names, mut files, mut images] = [const { BTreeSet::new() }; 4];
+    for host in cluster.chosen() {
+        for repository in repos::repositories(cluster, host) {
+            repositories.insert(repository.url);
+            files.insert(repository.key);
+        }
+        let mut inputs = vec![Value::from(packages::input(cluster, host)?)];
+        inputs
+            .extend((host.is_controller() && host.settings.manage_etcd).then(|| etcd::software(cluster, host).into()));
+        for input in inputs {
+            let spec = |package: &Value| {
+                package
+                    .get("version")
+                    .as_str()
+                    .map_or(package.get("name").to_string(), |it| format!("{}={it}", package.get("name")))
+            };
+            names.extend(input.get("packages").items().iter().map(spec));
+            files.extend(
+                input
+                    .get("downloads")
+                    .items()
+                    .iter()
+                    .flat_map(|it| [it.get("url"), it.get("sums")])
+                    .filter_map(Value::as_str)
+                    .map(str::to_owned),
+            );
+        }
+        images.insert(runtime::sandbox_image(cluster, host));
+    }
+
+    let (lead, version) = (&cluster.hosts[0], cluster.version());
+    let registry = &*lead.settings.image_repository;
+    let components = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
+    images.extend(
+        components
+            .iter()
+            .filter(|name| !cluster.skips_phase(&format!("addon/{name}")))
+            .map(|name| format!("{registry}/{name}:v{version}")),
+    );
+    // Only upstream's registry keeps CoreDNS in a folder of its own.
+    let dns = if registry == "registry.k8s.io" { "coredns/coredns" } else { "coredns" };
+    let asked = cluster
+        .hosts
+        .iter()
+        .filter(|host| host.probe.version("kubeadm") == Some(version))
+        .find_map(|host| host.probe.image("coredns")?.rsplit(':').next());
+    let mut gaps = Vec::new();
+    match asked.or(version.image_tags().1) {
+        _ if cluster.skips_phase("addon/coredns") => {}
+        Some(tag) => drop(images.insert(format!("{registry}/{dns}:{tag}"))),
+        None => {
+            gaps.push(format!("{registry}/{dns}, whose tag only kubeadm {version} knows: `kubeadm config images list`"))
+        }
+    }
+    for addon in
+        addons::network(cluster, lead).into_iter().chain([addons::dashboard(lead)]).filter(|_| lead.is_controller())
+    {
+        files.extend(addon.sources.iter().flat_map(|source| match source {
+            Source::Manifest(url) => Vec::from_iter(is_url(url).then(|| url.clone())),
+            Source::Cilium { installer, .. } => vec![installer.clone(), format!("{installer}.sha256sum")],
+        }));
+        match addon.objects(context, cluster, lead) {
+            Ok(objects) => {
+                gaps.extend(
+                    objects
+                        .iter()
+                        .any(|it| it.get("kind").as_str() == Some("Installation"))
+                        .then(|| "the images that Calico's operator chooses".into()),
+                );
+                images.extend(manifest::images(&objects.into()));
+            }
+            Err(error) => {
+                gaps.push(format!("the images in a manifest that could not be read: {}", error.msg.replace('\n', " ")))
+            }
+        }
+    }
+
+    let lists = [
+        ("repositories", repositories),
+        ("packages", names),
+        ("files", files),
+        ("images", images),
+        ("unknown", gaps.into_iter().collect()),
+    ];
+    let (mut answer, mut text) = (map! {}, String::new());
+    for (heading, entries) in lists {
+        let entries: Vec<String> = entries
+            .iter()
+            .map(|entry| if is_url(entry) && !entry.contains(' ') { without_password(entry) } else { entry.clone() })
+            .collect();
+        text.extend((!entries.is_empty()).then(|| format!("{heading}:\n  {}\n", entries.join("\n  "))));
+        answer.insert(heading.into(), entries.into());
+    }
+    answer.insert("_output".into(), text.into());
+    Ok(answer.into())
+}

@@ -1,0 +1,200 @@
+//! One host: its role, its settings, what it has, and what follows from those.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::probe::{Probe, address_in};
+use super::settings::kinds::{Name, Runtime};
+use super::settings::{Raw, Settings};
+use super::version::Version;
+use crate::error::{Error, Result};
+use crate::inventory::Target;
+use crate::project::Project;
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Controller,
+    Worker,
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(if *self == Role::Controller { "controller" } else { "worker" })
+    }
+}
+
+impl Role {
+    /// The settings decide, and the groups where the settings do not.
+    pub fn of(target: &Target, controller: Option<bool>, worker: Option<bool>) -> Result<Option<Role>> {
+        let groups = &target.profile().groups;
+        let by_group = |names: &[&str]| groups.iter().any(|group| names.contains(&group.as_str()));
+        let is_controller = controller.unwrap_or(worker != Some(true) && by_group(&["masters", "controllers"]));
+        let is_worker = worker.unwrap_or(controller != Some(true) && by_group(&["workers"]));
+        match (is_controller, is_worker) {
+            (true, true) => Err(super::settings::bad_setting("it is both a controller and a worker")
+                .hint("keep one role; for pods on a controller, set kubernetes::schedule_on_controller")),
+            (true, false) => Ok(Some(Role::Controller)),
+            (false, true) => Ok(Some(Role::Worker)),
+            (false, false) => Ok(None),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Host {
+    pub target: Target,
+    pub role: Role,
+    /// Whether it is one of the run's targets, and not only another controller of their cluster.
+    pub chosen: bool,
+    pub raw: Raw,
+    pub settings: Settings,
+    pub facts: Value,
+    pub probe: Probe,
+    /// The node's name.
+    pub name: String,
+    pub address: IpAddr,
+    /// The text of each project file that a setting names.
+    pub files: HashMap<String, String>,
+}
+
+impl Host {
+    /// A host that has joined keeps its name and address unless the data says otherwise.
+    pub fn new(target: Target, role: Role, raw: Raw, facts: Value, probe: Probe, project: &Project) -> Result<Host> {
+        let settings = raw.typed()?;
+        let recorded = if probe.joined() { probe.recorded("InitConfiguration") } else { Value::Null };
+        let name = match (&settings.node_label, recorded.get("nodeRegistration").get("name").as_str()) {
+            (Some(name), _) => name.to_string(),
+            (None, Some(kept)) => kept.to_owned(),
+            (None, None) => {
+                let unfit = |why| {
+                    Error::new(super::UNFIT, format!("its host name cannot name a node: {why}"))
+                        .hint("set kubernetes::node_label")
+                };
+                Name::try_from(facts.get("networking").get("hostname").to_string()).map_err(unfit)?.0
+            }
+        };
+        let parse = |value: &Value| value.as_str().and_then(|text| text.parse::<IpAddr>().ok());
+        let is_own =
+            |address: &IpAddr| !address.is_loopback() && probe.addresses().any(|(_, own)| own.addr() == *address);
+        let address = (settings.kube_api_advertise_address)
+            .or(parse(recorded.get("localAPIEndpoint").get("advertiseAddress")))
+            .or(parse(&target.option("host")).filter(is_own))
+            .or(parse(facts.get("networking").get("ip")))
+            .or(parse(facts.get("networking").get("ip6")));
+        let address = address.ok_or_else(|| {
+            Error::new(super::UNFIT, "it has no address").hint("set kubernetes::kube_api_advertise_address")
+        })?;
+        let files = project_files(&raw, &settings, role, project)?;
+        Ok(Host { target, role, chosen: true, raw, settings, facts, probe, name, address, files })
+    }
+
+    pub fn is_controller(&self) -> bool {
+        self.role == Role::Controller
+    }
+
+    pub fn family(&self) -> &str {
+        self.facts.get("os").get("family").as_str().unwrap_or("unknown")
+    }
+
+    pub fn is_debian(&self) -> bool {
+        self.family() == "Debian"
+    }
+
+    /// As Go names it; nothing if upstream's archives do not cover it.
+    pub fn architecture(&self) -> Option<&'static str> {
+        let os = self.facts.get("os");
+        match os.get("hardware").as_str().or(os.get("architecture").as_str())? {
+            "x86_64" | "amd64" => Some("amd64"),
+            "aarch64" | "arm64" => Some("arm64"),
+            _ => None,
+        }
+    }
+
+    /// The interface that has the node's address, and its subnet.
+    pub fn link(&self) -> Option<(&str, IpNet)> {
+        self.probe.addresses().find(|(_, own)| own.addr() == self.address).map(|(name, own)| (name, own.trunc()))
+    }
+
+    pub fn etcd_address(&self) -> IpAddr {
+        self.settings.etcd_ip.or(self.recorded_etcd_address()).unwrap_or(self.address)
+    }
+
+    pub fn recorded_etcd_address(&self) -> Option<IpAddr> {
+        address_in(
+            self.probe
+                .etcd_variable("etcd.env", "ETCD_ADVERTISE_CLIENT_URLS")
+                .filter(|_| self.probe.has("etcd-data"))?,
+        )
+    }
+
+    pub fn etcd_name(&self) -> String {
+        let recorded = self.probe.etcd_variable("etcd.env", "ETCD_NAME").filter(|_| self.probe.has("etcd-data"));
+        let founders = self.settings.etcd_initial_cluster.iter().flat_map(|members| &members.0);
+        let listed =
+            founders.into_iter().find(|(_, address)| *address == self.etcd_address()).map(|(name, _)| name.as_str());
+        self.settings.etcd_hostname.as_deref().or(recorded).or(listed).unwrap_or(&self.name).to_owned()
+    }
+
+    /// This controller's own API server; nothing on a worker.
+    pub fn server(&self) -> Option<String> {
+        self.is_controller().then(|| super::https(self.address, self.settings.kube_api_bind_port))
+    }
+
+    pub fn cri_socket(&self) -> String {
+        match self.settings.container_runtime {
+            Runtime::Containerd => format!("unix://{}", self.settings.containerd_socket),
+            Runtime::Docker => "unix:///run/cri-dockerd.sock".into(),
+        }
+    }
+
+    pub fn waives(&self, check: &str) -> bool {
+        self.settings
+            .ignore_preflight_errors
+            .iter()
+            .any(|waived| waived.eq_ignore_ascii_case(check) || waived.eq_ignore_ascii_case("all"))
+    }
+
+    /// The version that the data asks of this host's packages, if it asks.
+    pub fn asked_version(&self) -> Option<Version> {
+        self.settings.kubernetes_package_version.as_deref().and_then(Version::find).or(self.settings.kubernetes_version)
+    }
+}
+
+pub fn is_url(source: &str) -> bool {
+    source.contains("://") && !source.starts_with("puppet:")
+}
+
+fn project_files(raw: &Raw, settings: &Settings, role: Role, project: &Project) -> Result<HashMap<String, String>> {
+    let mut named = vec![("containerd_config_source", settings.containerd_config_source.as_ref())];
+    if role == Role::Controller {
+        let manifests = [
+            ("cni_network_provider", &settings.cni_network_provider),
+            ("cni_network_preinstall", &settings.cni_network_preinstall),
+            ("cni_rbac_binding", &settings.cni_rbac_binding),
+            ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
+        ];
+        named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
+        named
+            .extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));
+    }
+    let (mut files, mut problems) = (HashMap::new(), Vec::new());
+    for (name, source) in named.into_iter().filter_map(|(name, source)| Some((name, source?))) {
+        match project
+            .find_file(source.trim_start_matches("puppet:///modules/"), &project.root)
+            .and_then(|file| file.text())
+        {
+            Ok(text) => drop(files.insert(source.clone(), text.replace("\r\n", "\n"))),
+            Err(error) if name == "cni_network_provider" && !source.contains(['/', '.']) => {
+                problems.push(
+                    raw.problem(name, error)
+                        .hint("it takes a manifest; a provider's name goes in kubernetes::cni_provider"),
+                );
+            }
+            Err(error) => problems.push(raw.problem(name, error)),
+        }
+    }
+    Error::all(problems).map(|()| files)
+}

@@ -1,0 +1,162 @@
+//! What the probe task found on a host, and in the cluster if the host is a controller.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::version::Version;
+use crate::value::{Value, secret};
+
+#[derive(Clone, Default)]
+pub struct Probe(HashMap<String, String>);
+
+#[derive(Clone)]
+pub struct Node {
+    pub name: String,
+    pub addresses: Vec<IpAddr>,
+    pub ready: bool,
+    pub controller: bool,
+    /// Each as `key=value:effect`, or `key:effect`.
+    pub taints: Vec<String>,
+    /// Those that an earlier run put there.
+    pub managed_taints: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub address: IpAddr,
+    pub learner: bool,
+}
+
+impl Probe {
+    pub fn parse(output: &str) -> Probe {
+        let section = |text: &str| {
+            text.split_once('\n').map_or((text.to_owned(), String::new()), |(name, body)| (name.into(), body.into()))
+        };
+        let probe = Probe(output.split("\n@@ ").skip(1).map(section).collect());
+        probe.0.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
+        probe
+    }
+
+    pub fn has(&self, section: &str) -> bool {
+        self.0.contains_key(section)
+    }
+
+    /// Nothing if the section is absent or empty.
+    pub fn text(&self, section: &str) -> Option<&str> {
+        self.0.get(section).map(String::as_str).filter(|text| !text.trim().is_empty())
+    }
+
+    fn json(&self, section: &str) -> Option<Value> {
+        Value::from_json(self.text(section)?).ok()
+    }
+
+    pub fn version(&self, program: &str) -> Option<Version> {
+        Version::find(self.text(program)?)
+    }
+
+    pub fn number(&self, section: &str) -> Option<i64> {
+        self.text(section)?.trim().parse().ok()
+    }
+
+    /// Whether kubeadm has finished making this host a node.
+    pub fn joined(&self) -> bool {
+        self.has("kubelet.conf") && !self.has("joining") && !self.has("founding")
+    }
+
+    pub fn listens_on(&self, port: u16) -> bool {
+        self.text("ports").unwrap_or_default().lines().any(|hex| u16::from_str_radix(hex, 16) == Ok(port))
+    }
+
+    /// Each interface's name, and an address on it with its prefix.
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, IpNet)> {
+        self.text("addresses").unwrap_or_default().lines().filter_map(|line| {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            let address =
+                words.get(3).and_then(|text| text.parse().ok().or(text.parse::<IpAddr>().ok().map(IpNet::from)));
+            Some((words.get(1)?.split('@').next()?, address?))
+        })
+    }
+
+    pub fn image(&self, name: &str) -> Option<&str> {
+        self.text("images")?.lines().find(|image| image.contains(&format!("/{name}:")))
+    }
+
+    /// The document of this kind in the kubeadm configuration that an earlier run wrote.
+    pub fn recorded(&self, kind: &str) -> Value {
+        let documents =
+            super::manifest::documents(self.text("config").unwrap_or_default(), "config.yaml").unwrap_or_default();
+        documents.into_iter().find(|document| document.get("kind").as_str() == Some(kind)).unwrap_or_default()
+    }
+
+    /// A variable in one of etcd's environment files.
+    pub fn etcd_variable(&self, file: &str, name: &str) -> Option<&str> {
+        self.text(file)?
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+            .map(|value| value.trim_matches('"'))
+    }
+
+    /// The version of the API server that this controller runs.
+    pub fn control_plane_version(&self) -> Option<Version> {
+        Version::find(self.text("apiserver")?.split_once("/kube-apiserver:")?.1)
+    }
+
+    /// Nothing if the API server did not answer.
+    pub fn nodes(&self) -> Option<Vec<Node>> {
+        let node = |node: &Value| {
+            let (metadata, status) = (node.get("metadata"), node.get("status"));
+            let is_ready =
+                |it: &Value| (it.get("type").as_str(), it.get("status").as_str()) == (Some("Ready"), Some("True"));
+            let internal =
+                status.get("addresses").items().iter().filter(|it| it.get("type").as_str() == Some("InternalIP"));
+            let taint = |it: &Value| {
+                taint_word(&it.get("key").to_string(), it.get("value").as_str(), &it.get("effect").to_string())
+            };
+            let managed = metadata.get("annotations").get("keelbolt/taints").as_str().unwrap_or_default();
+            Node {
+                name: metadata.get("name").to_string(),
+                addresses: internal.filter_map(|it| it.get("address").as_str()?.parse().ok()).collect(),
+                ready: status.get("conditions").items().iter().any(is_ready),
+                controller: !metadata.get("labels").get(super::CONTROL_PLANE).is_null(),
+                taints: node.get("spec").get("taints").items().iter().map(taint).collect(),
+                managed_taints: managed.split_terminator(',').map(str::to_owned).collect(),
+            }
+        };
+        Some(self.json("nodes")?.get("items").items().iter().map(node).collect())
+    }
+
+    /// What earlier runs applied to the cluster, by key. Nothing if the API server did not answer.
+    pub fn records(&self) -> Option<Value> {
+        Some(self.json("records")?.get("items").items().first().map(|map| map.get("data").clone()).unwrap_or_default())
+    }
+
+    /// The ClusterConfiguration that the cluster itself holds.
+    pub fn stored_configuration(&self) -> Option<Value> {
+        crate::yaml::parse(
+            self.json("kubeadm-config")?.get("data").get("ClusterConfiguration").as_str()?,
+            "kubeadm-config".as_ref(),
+        )
+        .ok()
+    }
+
+    /// Nothing if etcd did not answer.
+    pub fn members(&self) -> Option<Vec<Member>> {
+        let member = |member: &Value| {
+            let address = address_in(member.get("peerURLs").items().first()?.as_str()?)?;
+            Some(Member { address, learner: member.get("isLearner").is_true() })
+        };
+        Some(self.json("members")?.get("members").items().iter().filter_map(member).collect())
+    }
+}
+
+pub fn address_in(url: &str) -> Option<IpAddr> {
+    crate::inventory::uri::Uri::parse(url).ok()?.host?.parse().ok()
+}
+
+pub fn taint_word(key: &str, value: Option<&str>, effect: &str) -> String {
+    value
+        .filter(|value| !value.is_empty())
+        .map_or_else(|| format!("{key}:{effect}"), |value| format!("{key}={value}:{effect}"))
+}

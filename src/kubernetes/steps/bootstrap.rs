@@ -1,0 +1,127 @@
+//! Founding the cluster, and joining it.
+
+use super::input::{self, File};
+use super::{Runner, addons, errand};
+use crate::error::{Error, Result};
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::host::Host;
+use crate::kubernetes::kubeadm::{FILES, join_documents};
+use crate::kubernetes::{CONTRADICTION, seconds_in};
+use crate::task::TargetResult;
+use crate::value::{Map, Value, map, secret};
+
+/// What kubeadm's checks find after a join that was cut short.
+const LEFTOVERS: &str = "DirAvailable--etc-kubernetes-manifests,FileAvailable--etc-kubernetes-manifests-kube-apiserver.yaml,\
+    FileAvailable--etc-kubernetes-manifests-kube-controller-manager.yaml,FileAvailable--etc-kubernetes-manifests-kube-scheduler.yaml,\
+    Port-10257,Port-10259";
+
+fn random_token() -> String {
+    let token = format!("{}.{}", crate::random::hex::<3>(), crate::random::hex::<8>());
+    secret::remember(&token[7..]);
+    token
+}
+
+pub fn control_plane_files(cluster: &Cluster, host: &Host) -> Vec<File> {
+    let files = cluster.control_plane_files(host).into_iter().filter(|_| host.is_controller());
+    // Any of them may hold a secret, such as a webhook's token.
+    files.map(|(name, text)| File::new(format!("{FILES}/{name}"), text).secret()).collect()
+}
+
+/// Runs on one controller, and only if every controller has said that there is no cluster.
+pub fn init(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let (cluster, hosts) = (&*runner.cluster, runner.hosts());
+    let Some(first) = hosts.iter().find(|host| host.is_controller()).filter(|_| !cluster.exists()) else {
+        return Ok(Vec::new());
+    };
+    if let Some(silent) = cluster.silent_controllers().next() {
+        return Err(silent
+            .error
+            .clone()
+            .within(format!("the controller {} may hold the cluster, but cannot be asked", silent.target)));
+    }
+    let founder = cluster.controllers().find(|host| host.probe.has("founding")).unwrap_or(first);
+    if hosts.iter().all(|host| host.target != founder.target) {
+        return Err(Error::new(
+            CONTRADICTION,
+            format!("{} began to found the cluster, so it must be a target to finish", founder.target),
+        ));
+    }
+    let results = runner.together(&[founder], init_input);
+    runner.refresh(&results, false).map(|()| results)
+}
+
+pub fn init_input(cluster: &Cluster, host: &Host) -> Result<Map> {
+    let token = random_token();
+    let records: Value = addons::founding_records(cluster, host)
+        .into_iter()
+        .map(|(key, text)| map! { "key" => key, "text" => text })
+        .collect();
+    let mut input = input::base(host);
+    input.extend(map! {
+        "cluster" => &host.settings.kubernetes_cluster_name, "config" => cluster.kubeadm_file(host, Some(&token)), "token_id" => &token[..6],
+        "skip_phases" => cluster.skipped_phases().join(","), "records" => records, "files" => control_plane_files(cluster, host),
+    });
+    Ok(input)
+}
+
+/// Since kubeadm manages no etcd member, controllers and workers all join at once.
+pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let (cluster, context) = (&*runner.cluster, runner.call.context);
+    let is_unregistered = |host: &Host| cluster.nodes.is_some() && cluster.node(&host.name).is_none();
+    let mut hosts = runner.hosts();
+    hosts.retain(|host| !host.probe.joined() || is_unregistered(host));
+    if runner.noop() && !cluster.exists() {
+        // The first of them would have founded the cluster.
+        hosts.drain(..usize::from(hosts.first().is_some_and(|host| host.is_controller())));
+    }
+    let token = cluster.settings().token.as_ref().map_or_else(random_token, ToString::to_string);
+    let input = |cluster: &Cluster, host: &Host| join_input(cluster, host, &token);
+    if hosts.iter().all(|host| host.probe.joined()) || runner.noop() || cluster.is_remote() {
+        let results = runner.together(&hosts, input);
+        return runner.refresh(&results, true).map(|()| results);
+    }
+
+    let ask = |job: Map| errand(context, cluster, runner.api_host()?, job);
+    // kubeadm refuses a name that is taken, even by this same host before it was wiped.
+    for host in hosts.iter().filter(|host| !host.probe.joined() && cluster.node(&host.name).is_some()) {
+        ask(
+            map! { "job" => "delete", "what" => format!("the old node {}", host.name), "object" => format!("node/{}", host.name) },
+        )?;
+    }
+    ask(map! { "job" => "apply", "what" => "a join token", "manifest" => token_secret(cluster, &token).to_json() })?;
+    let results = runner.together(&hosts, input);
+    if let Err(error) = ask(
+        map! { "job" => "delete", "what" => "the join token", "object" => format!("secret/bootstrap-token-{}", &token[..6]) },
+    ) {
+        log::warn!("{error}\nit expires in {}", cluster.settings().ttl_duration);
+    }
+    runner.refresh(&results, true).map(|()| results)
+}
+
+pub fn token_secret(cluster: &Cluster, token: &str) -> Value {
+    let mut data = map! {
+        "token-id" => &token[..6], "token-secret" => &token[7..], "description" => "Made by keelbolt for one run.",
+        "usage-bootstrap-authentication" => "true", "usage-bootstrap-signing" => "true",
+        "auth-extra-groups" => "system:bootstrappers:kubeadm:default-node-token",
+    };
+    if let Some(seconds) = seconds_in(&cluster.settings().ttl_duration).filter(|seconds| *seconds > 0) {
+        let end = time::OffsetDateTime::now_utc() + time::Duration::seconds(seconds.into());
+        data.insert(
+            "expiration".into(),
+            format!("{}T{:02}:{:02}:{:02}Z", end.date(), end.hour(), end.minute(), end.second()).into(),
+        );
+    }
+    let metadata = map! { "name" => format!("bootstrap-token-{}", &token[..6]), "namespace" => "kube-system" };
+    map! { "apiVersion" => "v1", "kind" => "Secret", "type" => "bootstrap.kubernetes.io/token", "metadata" => metadata, "stringData" => data }.into()
+}
+
+pub fn join_input(cluster: &Cluster, host: &Host, token: &str) -> Result<Map> {
+    let discovery = cluster.kubeconfig(&format!("https://{}", cluster.endpoint()), "join", map! { "token" => token });
+    let mut input = input::base(host);
+    input.extend(map! {
+        "name" => &host.name, "joined" => host.probe.joined(), "files" => control_plane_files(cluster, host),
+        "config" => join_documents([cluster.join_configuration(host, token)]), "discovery" => join_documents([discovery]),
+        "leftovers" => if host.waives("all") { "all".into() } else { format!("{LEFTOVERS},Port-{}", host.settings.kube_api_bind_port) },
+    });
+    Ok(input)
+}

@@ -1,0 +1,53 @@
+//! One file a task: each turns a host's settings into that task's input, and decides where and in what order it runs.
+
+pub mod addons;
+pub mod bootstrap;
+pub mod config;
+pub mod endpoint;
+pub mod etcd;
+mod input;
+pub mod nodes;
+pub mod packages;
+pub mod reconfigure;
+pub mod repos;
+mod runner;
+pub mod runtime;
+
+pub use runner::{Runner, errand};
+
+use crate::error::Result;
+use crate::task::TargetResult;
+
+/// How much must be known to be right before a task may run by itself.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Guard {
+    Host,
+    Versions,
+    Cluster,
+}
+
+pub struct Step {
+    pub task: &'static str,
+    pub guard: Guard,
+    /// Whether a target that has no role is taken for a controller.
+    pub for_controllers: bool,
+    /// A target that gets no result had nothing to do.
+    pub run: fn(&mut Runner) -> Result<Vec<TargetResult>>,
+}
+
+pub const STEPS: [Step; 9] = [
+    Step {
+        task: "repos",
+        guard: Guard::Host,
+        for_controllers: false,
+        run: |runner| Ok(runner.together(&runner.hosts(), repos::input)),
+    },
+    Step { task: "packages", guard: Guard::Versions, for_controllers: false, run: packages::run },
+    Step { task: "config", guard: Guard::Cluster, for_controllers: false, run: config::run },
+    Step { task: "etcd", guard: Guard::Cluster, for_controllers: true, run: etcd::run },
+    Step { task: "kubeadm_init", guard: Guard::Cluster, for_controllers: true, run: bootstrap::init },
+    Step { task: "kubeadm_join", guard: Guard::Cluster, for_controllers: false, run: bootstrap::join },
+    Step { task: "reconfigure", guard: Guard::Cluster, for_controllers: false, run: reconfigure::run },
+    Step { task: "kube_addons", guard: Guard::Cluster, for_controllers: true, run: addons::run },
+    Step { task: "nodes", guard: Guard::Cluster, for_controllers: false, run: nodes::run },
+];

@@ -1,0 +1,113 @@
+//! The packages and downloads that a node needs.
+
+use super::Runner;
+use super::input::{self, Download, chosen_version, package};
+use crate::error::Result;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::host::Host;
+use crate::kubernetes::settings::kinds::{Method, ProxyMode, Runtime, Selinux};
+use crate::kubernetes::version::{self, Version};
+use crate::task::TargetResult;
+use crate::value::{Map, map};
+
+/// Nothing restarts here. A runtime that was replaced is restarted by `config`, a host at a time.
+pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let results = runner.together(&runner.hosts(), input);
+    runner.refresh(&results, false).map(|()| results)
+}
+
+pub fn containerd_version(host: &Host) -> Version {
+    let settings = &host.settings;
+    let file = settings.containerd_source.as_deref().or(settings.containerd_archive.as_deref());
+    chosen_version(settings.containerd_version, file, host.probe.version("containerd"), version::CONTAINERD)
+}
+
+pub fn downloads(host: &Host) -> Vec<Map> {
+    let (settings, arch) = (&host.settings, host.architecture().unwrap_or_default());
+    match (settings.container_runtime, settings.containerd_install_method) {
+        (Runtime::Containerd, Method::Package) => Vec::new(),
+        (Runtime::Containerd, Method::Archive) => {
+            let version = containerd_version(host);
+            let containerd = Download {
+                path: "/usr/local/bin/containerd",
+                repository: "containerd/containerd",
+                names: (format!("containerd-{version}-linux-{arch}.tar.gz"), Some("{file}.sha256sum".into())),
+                version,
+                archive: settings.containerd_archive.as_ref(),
+                source: settings.containerd_source.as_ref(),
+                checksum: settings.containerd_archive_checksum.as_ref(),
+                service: "containerd",
+            };
+            let runc = Download {
+                path: "/usr/local/sbin/runc",
+                repository: "opencontainers/runc",
+                version: chosen_version(
+                    settings.runc_version,
+                    settings.runc_source.as_deref(),
+                    host.probe.version("runc"),
+                    version::RUNC,
+                ),
+                names: (format!("runc.{arch}"), Some("runc.sha256sum".into())),
+                archive: None,
+                source: settings.runc_source.as_ref(),
+                checksum: settings.runc_source_checksum.as_ref(),
+                service: "",
+            };
+            vec![containerd.input(), runc.input()]
+        }
+        (Runtime::Docker, _) => {
+            let (source, installed) = (settings.cri_dockerd_source.as_ref(), host.probe.version("cri-dockerd"));
+            let version =
+                chosen_version(settings.cri_dockerd_version, source.map(|url| &**url), installed, version::CRI_DOCKERD);
+            let shim = Download {
+                path: "/usr/local/bin/cri-dockerd",
+                repository: "Mirantis/cri-dockerd",
+                names: (format!("cri-dockerd-{version}.{arch}.tgz"), None),
+                version,
+                archive: None,
+                source,
+                checksum: settings.cri_dockerd_checksum.as_ref(),
+                service: "cri-docker",
+            };
+            vec![shim.input()]
+        }
+    }
+}
+
+pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
+    let (settings, debian) = (&host.settings, host.is_debian());
+    let version = settings
+        .kubernetes_package_version
+        .as_deref()
+        .map_or_else(|| cluster.version_for(host).to_string(), |it| it.trim_start_matches('v').into());
+    let mut packages: Vec<Map> = ["kubelet", "kubeadm", "kubectl"].map(|name| package(name, Some(&version), "")).into();
+    match settings.container_runtime {
+        Runtime::Docker if settings.manage_docker => {
+            packages.push(package(&settings.docker_package_name, settings.docker_version.as_deref(), "docker"))
+        }
+        Runtime::Containerd if settings.containerd_install_method == Method::Package => {
+            let version = settings.containerd_version.map(|version| version.to_string());
+            packages.push(package(&settings.containerd_package_name, version.as_deref(), "containerd"));
+        }
+        _ => {}
+    }
+    let helpers: [(bool, &[&str]); 7] = [
+        (debian, &["curl", "ca-certificates", "conntrack", "iproute2", "kmod"]),
+        (!debian, &["tar", "diffutils", "conntrack-tools", "iproute", "kmod"]),
+        (!debian && settings.selinux_mode == Selinux::Enforcing, &["container-selinux"]),
+        (settings.proxy_mode == Some(ProxyMode::Ipvs), &["ipset", "ipvsadm"]),
+        (settings.proxy_mode == Some(ProxyMode::Nftables), &["nftables"]),
+        (cluster.runs_proxy(host), &["haproxy"]),
+        (cluster.runs_keepalived(host), &["keepalived"]),
+    ];
+    packages.extend(
+        helpers
+            .into_iter()
+            .filter(|(needed, _)| *needed)
+            .flat_map(|(_, names)| names)
+            .map(|name| package(name, None, "")),
+    );
+    let mut input = input::online(cluster, host);
+    input.extend(map! { "packages" => packages, "downloads" => downloads(host), "pin" => settings.pin_packages });
+    Ok(input)
+}

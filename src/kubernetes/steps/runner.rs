@@ -1,0 +1,164 @@
+//! Runs a step's task on hosts: all at once where that is safe, and in turn where they serve a cluster.
+
+use std::time::Duration;
+
+use super::input;
+use crate::error::{Error, Result};
+use crate::executor::event::Event;
+use crate::executor::limits::{Amount, Limits};
+use crate::executor::{Action, StepOptions};
+use crate::inventory::Target;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::host::Host;
+use crate::kubernetes::survey;
+use crate::plan::{Context, TaskCall};
+use crate::task::TargetResult;
+use crate::value::{Map, Value, map};
+
+/// The share of running workers that are changed at once.
+const WORKER_BATCH: Amount = Amount::Percent(25);
+/// A task bounds each of its waits. This many of them bound the whole task.
+const WAITS_A_TASK: u64 = 12;
+
+pub struct Runner<'a> {
+    pub call: &'a TaskCall<'a>,
+    pub cluster: &'a mut Cluster,
+}
+
+pub trait Input: Fn(&Cluster, &Host) -> Result<Map> + Copy {}
+impl<F: Fn(&Cluster, &Host) -> Result<Map> + Copy> Input for F {}
+
+fn deadline(host: &Host) -> Duration {
+    Duration::from_secs(u64::from(host.settings.wait_timeout).max(60) * WAITS_A_TASK)
+}
+
+impl Runner<'_> {
+    /// The task's targets.
+    pub fn hosts(&self) -> Vec<&Host> {
+        let targets: std::collections::HashSet<&str> =
+            self.call.targets.iter().map(|target| target.name.as_str()).collect();
+        self.cluster.hosts.iter().filter(|host| targets.contains(host.target.name.as_str())).collect()
+    }
+
+    pub fn noop(&self) -> bool {
+        self.call.noop
+    }
+
+    fn execute(&self, hosts: &[&Host], input: impl Input, noop: bool, options: StepOptions) -> Vec<TargetResult> {
+        let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
+        let limits =
+            options.limits.or(Limits { timeout: hosts.iter().map(|host| deadline(host)).max(), ..Limits::default() });
+        let call =
+            TaskCall { targets: &targets, noop, options: StepOptions { limits, ..options }, ..self.call.clone() };
+        let prepare = |host: &&Host| {
+            input(self.cluster, host).map_err(|error| TargetResult::failed(&host.target, "task", &error))
+        };
+        call.execute(hosts.iter().map(prepare).collect()).to_vec()
+    }
+
+    pub fn together(&self, hosts: &[&Host], input: impl Input) -> Vec<TargetResult> {
+        self.execute(hosts, input, self.noop(), self.call.options.clone())
+    }
+
+    /// For hosts that wait for each other, so that `--batch` must not part them.
+    pub fn all_at_once(&self, hosts: &[&Host], input: impl Input) -> Vec<TargetResult> {
+        let limits = Limits { timeout: self.call.options.limits.timeout, ..Limits::default() };
+        self.execute(hosts, input, self.noop(), StepOptions { limits, ..self.call.options.clone() })
+    }
+
+    /// Stops at the first batch that has a failure.
+    pub fn in_turn(&self, hosts: &[&Host], batch: Amount, input: impl Input) -> Vec<TargetResult> {
+        let limits =
+            Limits { batch: Some(batch).filter(|_| !self.noop()), max_failures: None, ..self.call.options.limits };
+        self.execute(hosts, input, self.noop(), StepOptions { limits, ..self.call.options.clone() })
+    }
+
+    /// For hosts that serve a cluster. All look at once; then those that would change do so, controllers
+    /// one at a time and workers in batches. The task itself checks the host's health before it ends.
+    pub fn rolling(&self, hosts: &[&Host], input: impl Input) -> Vec<TargetResult> {
+        if self.noop() {
+            return self.together(hosts, input);
+        }
+        let quiet =
+            StepOptions { quiet: true, read_only: true, limits: Limits::default(), ..self.call.options.clone() };
+        let (mut results, mut due) = (Vec::new(), Vec::new());
+        for (host, preview) in hosts.iter().zip(self.execute(hosts, input, true, quiet)) {
+            if preview.ok() && preview.changed() { due.push(*host) } else { results.push(preview) }
+        }
+        self.report(&results);
+        let (controllers, workers): (Vec<&Host>, Vec<&Host>) = due.into_iter().partition(|host| host.is_controller());
+        for (hosts, batch) in
+            [(controllers, Amount::Count(1)), (workers, self.call.options.limits.batch.unwrap_or(WORKER_BATCH))]
+        {
+            let done = if results.iter().all(TargetResult::ok) {
+                self.in_turn(&hosts, batch, input)
+            } else {
+                self.skip(&hosts)
+            };
+            results.extend(done);
+        }
+        results
+    }
+
+    /// For hosts whose turn never came, because an earlier one failed.
+    pub fn skip(&self, hosts: &[&Host]) -> Vec<TargetResult> {
+        let skipped = Error::new("keelbolt/skipped", "not started: another host failed first");
+        let results: Vec<_> = hosts.iter().map(|host| TargetResult::failed(&host.target, "task", &skipped)).collect();
+        self.report(&results);
+        results
+    }
+
+    /// Announces results that no visible step produced.
+    pub fn report(&self, results: &[TargetResult]) {
+        let listener = &self.call.context.session.executor.listener;
+        results
+            .iter()
+            .filter(|_| !self.call.options.quiet)
+            .for_each(|result| listener.hear(Event::Finished { result }));
+    }
+
+    pub fn unchanged(&self, target: &Target) -> TargetResult {
+        TargetResult::new(
+            target,
+            "task",
+            &self.call.task.name,
+            map! { "changed" => false, "changes" => Value::Array(Vec::new()) },
+        )
+    }
+
+    /// Asks again the hosts that these results changed, and with `controllers` every controller too.
+    pub fn refresh(&mut self, results: &[TargetResult], controllers: bool) -> Result<()> {
+        let changed: Vec<&Target> =
+            results.iter().filter(|result| result.changed()).map(|result| &result.target).collect();
+        if self.noop() || changed.is_empty() || !results.iter().all(TargetResult::ok) {
+            return Ok(());
+        }
+        survey::refresh(self.call.context, self.cluster, |host| {
+            changed.contains(&&host.target) || (controllers && host.is_controller())
+        })
+    }
+
+    /// A controller to run kubectl on. In a no-op run, one that would have founded the cluster will do.
+    pub fn api_host(&self) -> Result<&Host> {
+        let founder =
+            || self.cluster.controllers().find(|host| host.chosen).filter(|_| self.noop() && !self.cluster.exists());
+        self.cluster.api_host().or_else(founder).ok_or_else(|| self.cluster.no_api())
+    }
+}
+
+/// Runs one job of the errand task, unreported, and returns the text that it fetched.
+pub fn errand(context: &Context, cluster: &Cluster, host: &Host, job: Map) -> Result<String> {
+    let task = context.session.bundled_task("kubernetes::errand")?;
+    let mut parameters = input::online(cluster, host);
+    let cleanup = job.get("job").and_then(Value::as_str) == Some("delete");
+    parameters.extend(job);
+    let action =
+        Action::Task { task: &task, input: &|_| parameters.clone(), proxy: &|target| Ok(target.clone()), noop: false };
+    let limits = Limits { timeout: Some(deadline(host)), ..Limits::default() };
+    let options = StepOptions { quiet: true, read_only: true, cleanup, limits, ..context.step_options() };
+    let result = &context.session.executor.run(&action, std::slice::from_ref(&host.target), &options)[0];
+    match result.error() {
+        Some(error) => Err(error.within(&host.target)),
+        None => Ok(result.value.get("text").as_str().unwrap_or_default().to_owned()),
+    }
+}

@@ -1,0 +1,273 @@
+//! Finds the cluster that some targets belong to: reads each host's data, and asks each host what it has.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use super::cluster::{Cluster, Unreachable};
+use super::host::{Host, Role};
+use super::probe::Probe;
+use super::settings::{DECLARATIONS, PREFIX, Raw, Reach, bad_setting};
+use crate::error::{Error, Result};
+use crate::executor::limits::Limits;
+use crate::executor::{Action, StepOptions};
+use crate::hiera::{NEEDS_FACTS, Scope, View};
+use crate::inventory::{Target, list};
+use crate::plan::Context;
+use crate::value::{Map, Value, map};
+
+/// A host whose data has been read.
+struct Candidate {
+    target: Target,
+    role: Role,
+    chosen: bool,
+    raw: Raw,
+    facts: Value,
+}
+
+/// What to do about a target that has no role.
+#[derive(Clone, Copy)]
+pub enum Roles {
+    /// It takes this one, and no target may have the other.
+    Must(Role),
+    /// It takes this one.
+    Default(Role),
+    /// It is left out.
+    Declared,
+}
+
+/// Problems that several hosts share are reported once.
+pub fn together(problems: Vec<(Target, Error)>) -> Vec<Error> {
+    let mut folded: indexmap::IndexMap<String, (Vec<Target>, Error)> = indexmap::IndexMap::new();
+    for (target, mut error) in problems {
+        for error in [std::mem::take(&mut error.others), vec![error]].into_iter().rev().flatten() {
+            folded.entry(error.msg.clone()).or_insert((Vec::new(), error)).0.push(target.clone());
+        }
+    }
+    folded
+        .into_values()
+        .map(|(targets, error)| error.within(list(&targets)).detail("targets", targets.iter().collect::<Value>()))
+        .collect()
+}
+
+fn is_unreachable(error: &Error) -> bool {
+    error.kind.starts_with("puppetlabs.tasks/") || error.kind.starts_with("keelbolt/")
+}
+
+pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
+    let session = &context.session;
+    let hiera = session.hiera()?;
+    let others = other_controllers(context, targets)?;
+    let everyone: Vec<Target> = targets.iter().chain(&others).cloned().collect();
+    let answers =
+        session.with_scopes(&everyone, |_, scope| Ok((scope.variable("facts")?, Raw::read(&mut hiera.node(scope)))));
+
+    let (mut cluster, mut candidates, mut problems) = (Cluster::default(), Vec::new(), Vec::new());
+    let mut silent = Vec::new();
+    for (at, (target, answer)) in everyone.into_iter().zip(answers).enumerate() {
+        let chosen = at < targets.len();
+        let identity = |scope: Scope| identify(&target, &mut hiera.node(scope));
+        match answer {
+            Err(error) if is_unreachable(&error) => {
+                silent.push((identity(without_asking(context, &target)).ok(), target, chosen, error))
+            }
+            Err(error) => problems.push((target, error)),
+            Ok((facts, raw)) => match identity(session.scope(&target))
+                .and_then(|(role, name)| Ok((settle(&target, role, chosen, roles)?, name)))
+            {
+                Ok((Some(role), name)) => candidates.push((name, target, role, chosen, facts, raw)),
+                Ok((None, _)) => {}
+                Err(error) => problems.push((target, raw.err().unwrap_or(error))),
+            },
+        }
+    }
+
+    let names: BTreeSet<String> = candidates.iter().filter(|it| it.3).map(|it| it.0.clone()).collect();
+    if names.len() > 1 {
+        let problem = bad_setting(format!("the targets belong to more than one cluster: {}", list(&names)));
+        return Err(problem.hint("run the plan once for each kubernetes::kubernetes_cluster_name"));
+    }
+    for (identity, target, chosen, error) in silent {
+        let (role, name) = identity.unwrap_or_default();
+        // Without its facts, a host's cluster is certain only if the data names one.
+        let may_belong = names.contains(&name) || names.is_empty() || name == "kubernetes";
+        let controller = role == Some(Role::Controller)
+            || (chosen && role.is_none() && matches!(roles, Roles::Must(Role::Controller)));
+        if chosen || (controller && may_belong) {
+            cluster.unreachable.push(Unreachable { target, chosen, controller, error });
+        }
+    }
+    let mut members = Vec::new();
+    for (_, target, role, chosen, facts, raw) in candidates.into_iter().filter(|it| names.contains(&it.0)) {
+        match raw {
+            Ok(raw) => members.push(Candidate { target, role, chosen, raw, facts }),
+            Err(error) => problems.push((target, error)),
+        }
+    }
+    let rank: HashMap<String, usize> =
+        session.inventory.select(&"all".into())?.iter().enumerate().map(|(at, it)| (it.name.clone(), at)).collect();
+    members.sort_by_key(|member| (member.role != Role::Controller, rank.get(&member.target.name).copied()));
+    cluster.conflicts = share_settings(&mut members);
+    if problems.is_empty() {
+        problems = examine(context, members, &mut cluster)?;
+    }
+    if cluster.hosts.iter().all(|host| !host.chosen) || !problems.is_empty() {
+        problems
+            .extend(cluster.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())));
+        Error::all(together(problems))?;
+        let nobody = bad_setting("none of the targets is a controller or a worker");
+        return Err(nobody
+            .hint("put them in the groups masters and workers, or set kubernetes::controller and kubernetes::worker"));
+    }
+    cluster.read_nodes();
+    Ok(cluster)
+}
+
+/// The role that a host takes in this run, if it takes part.
+fn settle(target: &Target, declared: Option<Role>, chosen: bool, roles: Roles) -> Result<Option<Role>> {
+    match (declared, roles) {
+        _ if !chosen => Ok(declared.filter(|role| *role == Role::Controller)),
+        (Some(role), Roles::Must(wanted)) if role != wanted => {
+            Err(bad_setting(format!("it is a {role}, not a {wanted}"))
+                .hint(format!("use the plan kubernetes::{role} for it, or kubernetes::cluster for both")))
+        }
+        (Some(role), _) | (None, Roles::Must(role) | Roles::Default(role)) => Ok(Some(role)),
+        (None, Roles::Declared) => {
+            log::warn!("{target} is neither a controller nor a worker, so it is left out");
+            Ok(None)
+        }
+    }
+}
+
+/// A host's role and its cluster's name.
+fn identify(target: &Target, view: &mut View) -> Result<(Option<Role>, String)> {
+    let mut value =
+        |name: &str| view.lookup(&format!("{PREFIX}{name}"), None).map(|answer| answer.value.unwrap_or_default());
+    let mut flag = |name: &str| value(name).map(|value| crate::yaml::typed(value.to_string().trim()).as_bool());
+    let role = Role::of(target, flag("controller")?, flag("worker")?)?;
+    Ok((role, value("kubernetes_cluster_name")?.to_string().trim().to_lowercase()))
+}
+
+fn without_asking(context: &Context, target: &Target) -> Scope {
+    let profile = target.profile();
+    let given = context.session.choices.facts.clone().unwrap_or_default();
+    Scope::node(&target.safe_name, &profile.groups, &profile.data.vars, &profile.data.facts, Some(&given))
+}
+
+/// The inventory's other hosts that may be controllers. One with no role is asked for its facts only if
+/// the hierarchy depends on them, as they may then give it one.
+fn other_controllers(context: &Context, targets: &[Target]) -> Result<Vec<Target>> {
+    let (session, named): (_, HashSet<&str>) =
+        (&context.session, targets.iter().map(|target| target.name.as_str()).collect());
+    let hiera = session.hiera()?;
+    let mut others = Vec::new();
+    for target in session.inventory.select(&"all".into())? {
+        if named.contains(target.name.as_str()) || !session.inventory.defines(&target.name) {
+            continue;
+        }
+        let needs_facts = hiera.node(session.scope(&target)).own_keys().is_err_and(|error| error.has_code(NEEDS_FACTS));
+        match identify(&target, &mut hiera.node(without_asking(context, &target))).map(|(role, _)| role) {
+            Ok(Some(Role::Worker)) => {}
+            Ok(None) if !needs_facts || target.profile().transport == "remote" => {}
+            _ => others.push(target),
+        }
+    }
+    Ok(others)
+}
+
+/// Gives every host the cluster-wide settings that any controller has, and returns the disagreements.
+fn share_settings(members: &mut [Candidate]) -> Vec<Error> {
+    let has_controllers = members.iter().any(|member| member.role == Role::Controller);
+    let mut conflicts = Vec::new();
+    for name in DECLARATIONS.iter().filter(|it| it.reach == Reach::Cluster).map(|it| it.name) {
+        let mut deciders = members.iter().filter(|member| member.role == Role::Controller || !has_controllers);
+        let Some(lead) = deciders.clone().find(|member| member.raw.origins.contains_key(name)).or(deciders.next())
+        else {
+            continue;
+        };
+        let (value, origin, cited) = (
+            lead.raw.values.get(name).cloned().unwrap_or_default(),
+            lead.raw.origins.get(name).cloned(),
+            lead.target.clone(),
+        );
+        for member in members.iter_mut() {
+            if member.raw.origins.contains_key(name) && member.raw.values.get(name) != Some(&value) {
+                let problem =
+                    member.raw.problem(name, format!("it holds for the whole cluster, but {cited} has another value"));
+                conflicts.push((
+                    member.target.clone(),
+                    problem.hint("set it once, where all of the cluster's hosts see it"),
+                ));
+            }
+            member.raw.set(name, value.clone(), origin.clone());
+        }
+    }
+    together(conflicts)
+}
+
+/// Probes the members, and files each as a host or as unreachable. Returns what is wrong with any.
+fn examine(context: &Context, members: Vec<Candidate>, cluster: &mut Cluster) -> Result<Vec<(Target, Error)>> {
+    let asked: Vec<_> = members.iter().map(|member| (&member.target, member.role, &member.raw)).collect();
+    let (probes, mut problems) = (probe(context, &asked)?, Vec::new());
+    for (Candidate { target, role, chosen, raw, facts }, probe) in members.into_iter().zip(probes) {
+        match probe.map(|probe| Host::new(target.clone(), role, raw, facts, probe, &context.session.project)) {
+            Ok(Ok(host)) => cluster.hosts.push(Host { chosen, ..host }),
+            Ok(Err(error)) => problems.push((target, error)),
+            Err(error) => {
+                cluster.unreachable.push(Unreachable { target, chosen, controller: role == Role::Controller, error })
+            }
+        }
+    }
+    Ok(problems)
+}
+
+fn probe(context: &Context, hosts: &[(&Target, Role, &Raw)]) -> Result<Vec<Result<Probe>>> {
+    let task = context.session.bundled_task("kubernetes::probe")?;
+    let setting = |raw: &Raw, name: &str| raw.values.get(name).cloned().unwrap_or_default();
+    let input = |(target, role, raw): &(&Target, Role, &Raw)| {
+        let (folder, registry) = (setting(raw, "etcd_data_dir"), setting(raw, "image_repository"));
+        (
+            target.name.clone(),
+            map! { "controller" => *role == Role::Controller, "etcd_data_dir" => folder, "image_repository" => registry },
+        )
+    };
+    let inputs: HashMap<String, Map> = hosts.iter().map(input).collect();
+    let targets: Vec<Target> = hosts.iter().map(|(target, ..)| (*target).clone()).collect();
+    let patience = hosts
+        .iter()
+        .filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok())
+        .max()
+        .unwrap_or(0u64);
+    let limits = Limits { timeout: Some(Duration::from_secs(patience.max(120))), ..Limits::default() };
+    let action = Action::Task {
+        task: &task,
+        input: &|target| inputs[&target.name].clone(),
+        proxy: &|target| Ok(target.clone()),
+        noop: false,
+    };
+    let started = time::OffsetDateTime::now_utc().unix_timestamp();
+    let results = context.perform(
+        &action,
+        &targets,
+        &StepOptions { quiet: true, read_only: true, limits, ..context.step_options() },
+    );
+    context.proceed()?;
+    // The host read its clock somewhere between these two moments.
+    let window = format!("\n@@ asked\n{started}\n@@ answered\n{}", time::OffsetDateTime::now_utc().unix_timestamp());
+    let read = |result: &crate::task::TargetResult| Probe::parse(&format!("{}{window}", result.value.get("_output")));
+    Ok(results.iter().map(|result| result.error().map_or_else(|| Ok(read(result)), Err)).collect())
+}
+
+/// Asks these hosts again, after a step has changed them.
+pub fn refresh(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool) -> Result<()> {
+    let hosts: Vec<&mut Host> = cluster.hosts.iter_mut().filter(|host| stale(host)).collect();
+    let probes = probe(context, &hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect::<Vec<_>>())?;
+    let mut problems = Vec::new();
+    for (host, probe) in hosts.into_iter().zip(probes) {
+        match probe {
+            Ok(probe) => host.probe = probe,
+            Err(error) => problems.push((host.target.clone(), error)),
+        }
+    }
+    cluster.read_nodes();
+    Error::all(together(problems))
+}

@@ -1,0 +1,65 @@
+//! Release numbers, and the facts that go with each Kubernetes minor.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Version(pub u32, pub u32, pub u32);
+
+/// What a new cluster gets where the data names no version. A running one keeps what it has.
+pub const KUBERNETES: Version = Version(1, 36, 5);
+pub const ETCD: Version = Version(3, 6, 14);
+pub const CONTAINERD: Version = Version(2, 3, 4);
+pub const RUNC: Version = Version(1, 4, 3);
+pub const CRI_DOCKERD: Version = Version(0, 4, 3);
+
+/// The first whose kubeadm reads `v1beta4`.
+pub const OLDEST_KUBERNETES: Version = Version(1, 31, 0);
+/// kubeadm's floor for external etcd.
+pub const OLDEST_ETCD: Version = Version(3, 5, 24);
+/// Its repository has the freshest copy of the signing key.
+pub const NEWEST_MINOR: &str = "1.37";
+
+impl Version {
+    /// The first `x.y.z` in a text, such as a program's `--version` or a package's version.
+    pub fn find(text: &str) -> Option<Version> {
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+            let mut numbers = word.split('.').map(|number| number.parse().ok());
+            Some(Version(numbers.next()??, numbers.next()??, numbers.next()??))
+        })
+    }
+
+    pub fn minor(self) -> String {
+        format!("{}.{}", self.0, self.1)
+    }
+
+    /// The tags of pause and CoreDNS that this minor's kubeadm uses, for when none is installed to ask.
+    pub fn image_tags(self) -> (&'static str, Option<&'static str>) {
+        match self.1 {
+            ..=32 => ("3.10", Some("v1.11.3")),
+            33 => ("3.10", Some("v1.12.0")),
+            34 => ("3.10.1", Some("v1.12.1")),
+            35 => ("3.10.1", Some("v1.13.1")),
+            _ => ("3.10.2", None),
+        }
+    }
+}
+
+impl TryFrom<String> for Version {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Version, String> {
+        let bare = text.trim().trim_start_matches(['v', 'V']);
+        Version::find(bare)
+            .filter(|version| version.to_string() == bare)
+            .ok_or(format!("'{text}' is not a full version such as 1.34.3"))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}

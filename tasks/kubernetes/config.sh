@@ -1,0 +1,71 @@
+#!/bin/sh
+# Prepares the kernel, writes the configuration and certificates, and runs the runtime and the API endpoint.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+is_loaded() {
+  case $1 in
+    overlay) grep -qw overlay /proc/filesystems ;;
+    br_netfilter) [ -d /proc/sys/net/bridge ] ;;
+    *) [ -d "/sys/module/$1" ] ;;
+  esac
+}
+
+ensure_module() { is_loaded "$1" || ! change load "kernel module $1" || must "load the kernel module $1" modprobe "$1"; }
+
+ensure_sysctl() {
+  file=/proc/sys/$(echo "$1" | tr . /)
+  [ "$(cat "$file" 2>/dev/null)" != 1 ] || return 0
+  ! change set "sysctl $1=1" || echo 1 >"$file" || fail sysctl-failed "cannot set $1; is its kernel module loaded?"
+}
+
+disable_swap() {
+  # Masking the target also stops what fstab does not list: swap partitions found by type, and zram.
+  if [ "$(wc -l </proc/swaps)" -gt 1 ] && change disable swap; then
+    must 'turn swap off' swapoff -a
+    must 'keep swap off' systemctl mask swap.target
+  fi
+  [ -e /etc/fstab ] && awk '$1 !~ /^#/ && $3 == "swap" { found = 1 } END { exit !found }' /etc/fstab || return 0
+  # fstab may hold a share's password, so it gets no diff.
+  ensure_file /etc/fstab "$(awk '{ print ($1 !~ /^#/ && $3 == "swap" ? "#" : "") $0 }' /etc/fstab)
+" "$(stat -Lc %a /etc/fstab)" '' true
+}
+
+relax_selinux() {
+  [ "$(getenforce 2>/dev/null)" != Enforcing ] || ! change set 'SELinux permissive' || must 'make SELinux permissive' setenforce 0
+  ! grep -qs '^SELINUX=enforcing' /etc/selinux/config ||
+    ensure_file /etc/selinux/config "$(sed 's/^SELINUX=enforcing/SELINUX=permissive/' /etc/selinux/config)
+"
+}
+
+# open_firewall ZONE KIND VALUE, now and for good. A reload would flush the pod network's rules.
+open_firewall() {
+  for when in '' --permanent; do
+    firewall-cmd -q ${when:+"$when"} ${1:+"--zone=$1"} "--query-$2=$3" || ! change open "firewalld $2 $3${when:+ (permanent)}" ||
+      must "open $3 in firewalld" firewall-cmd ${when:+"$when"} ${1:+"--zone=$1"} "--add-$2=$3"
+  done
+}
+
+ensure_files config
+each modules ensure_module
+each sysctls ensure_sysctl
+[ "$PT_disable_swap" = false ] || disable_swap
+[ "$PT_relax_selinux" = false ] || relax_selinux
+if command -v firewall-cmd >/dev/null && firewall-cmd -q --state; then each firewall open_firewall zone kind value; fi
+
+# A file that the program refuses must not reach a restart.
+check_and_run() {
+  if [ -n "$3" ] && is_pending "$1" && ! noop; then must "use the new configuration of $1" sh -c "$3"; fi
+  ensure_service "$1" "$2"
+}
+each services check_and_run name verb check
+
+# Until the host has joined, the kubelet has nothing to run with; kubeadm starts it.
+if [ "$PT_joined" = true ]; then
+  ensure_service kubelet
+  noop || [ -z "$changes" ] || wait_for_host
+else
+  enable_service kubelet
+  settle kubelet
+fi

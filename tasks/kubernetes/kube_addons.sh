@@ -1,0 +1,42 @@
+#!/bin/sh
+# Applies to the cluster what the driver found to differ: add-ons, stored configuration, and the state of Secrets.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+# Custom resources can be made only once their definitions are served, which the same manifest may bring.
+apply() { kube apply --server-side --force-conflicts --field-manager keelbolt -f "$1"; }
+
+apply_manifest() {
+  printf %s "$1" >"$work/manifest"
+  if ! apply "$work/manifest" >"$work/log" 2>&1; then
+    grep -Eq 'no matches for kind|failed calling webhook|connection refused' "$work/log" || fail apply-failed "cannot apply $2:
+$(grep -v 'serverside-applied$' "$work/log" | tail -n 8)"
+    wait_for "$2 to be accepted" kube-apiserver apply "$work/manifest"
+  fi
+}
+
+rewrite_secrets() { kube get secrets --all-namespaces -o json >"$work/secrets" && { ! grep -q '"uid"' "$work/secrets" || kube replace -f "$work/secrets" >/dev/null; }; }
+
+converge() {
+  resource=$1 action=$2 key=$3 new=$5 job=$6 manifest=$7 obsolete=$8
+  change "$action" "$resource" "$(difference "$4" "$new")" || return 0
+  printf %s "$PT_config" >"$work/kubeadm.yaml"
+  case $job in
+    upload) run_kubeadm 'store its configuration' init phase upload-config all --config "$work/kubeadm.yaml" ;;
+    coredns) run_kubeadm 'update CoreDNS' init phase addon coredns --config "$work/kubeadm.yaml" ;;
+    kube-proxy)
+      run_kubeadm 'update kube-proxy' init phase addon kube-proxy --config "$work/kubeadm.yaml"
+      must 'restart kube-proxy' kube -n kube-system rollout restart daemonset/kube-proxy
+      ;;
+    secrets) wait_for 'every Secret to be stored anew' kube-apiserver rewrite_secrets ;;
+  esac
+  [ -z "$manifest" ] || apply_manifest "$manifest" "$resource"
+  if [ -n "$obsolete" ]; then
+    printf %s "$obsolete" >"$work/obsolete"
+    must "remove what $resource no longer holds" kube delete --ignore-not-found --wait=false -f "$work/obsolete"
+  fi
+  record "$key" "$new$9"
+}
+
+each items converge resource action key old new job manifest obsolete objects

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Founds the cluster. The driver sends this to one controller, and only when none has a cluster.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+change init "cluster $PT_cluster" || exit 0
+require_prepared
+ensure_files control-plane
+
+printf %s "$PT_config" >"$work/kubeadm.yaml"
+# Every phase but the checks can be repeated, so an interrupted founding is finished, not begun anew.
+if [ ! -e "$state/founding" ]; then
+  run_kubeadm 'pass its checks' init phase preflight --config "$work/kubeadm.yaml"
+  : >"$state/founding"
+fi
+run_kubeadm 'found the cluster' init --config "$work/kubeadm.yaml" --skip-token-print \
+  --skip-phases "preflight${PT_skip_phases:+,$PT_skip_phases}"
+
+wait_for_host
+each records record key text
+# kubeadm insists on making a token. Joins get their own.
+wait_for 'the first token to be deleted' kube-apiserver \
+  kube -n kube-system delete secret --ignore-not-found "bootstrap-token-$PT_token_id"
+rm -f "$state/founding"

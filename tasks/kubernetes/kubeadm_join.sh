@@ -1,0 +1,31 @@
+#!/bin/sh
+# Joins this host to the cluster, as a controller or a worker.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+# A kubelet registers only as it starts, so that is what brings back a Node that was deleted.
+if [ "$PT_joined" = true ]; then
+  notify kubelet
+  ensure_service kubelet
+  exit
+fi
+
+change join "node $PT_name" || exit 0
+require_prepared
+ensure_files control-plane
+
+set --
+if [ -e "$state/joining" ]; then
+  # What an interrupted join left. `kubeadm reset` would also delete the certificates that etcd runs on.
+  systemctl stop kubelet
+  rm -rf /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /var/lib/kubelet/pki
+  [ -n "$PT_server" ] || rm -f /etc/kubernetes/pki/ca.crt
+  set -- --ignore-preflight-errors "$PT_leftovers"
+fi
+: >"$state/joining"
+printf %s "$PT_discovery" >"$work/discovery.conf"
+printf %s "$PT_config" | sed "s|@DISCOVERY@|$work/discovery.conf|" >"$work/kubeadm.yaml"
+run_kubeadm 'join the cluster' join --config "$work/kubeadm.yaml" "$@"
+wait_for_host
+rm -f "$state/joining"

@@ -1,0 +1,40 @@
+# shellcheck shell=sh disable=SC2154
+# Talking to this host's own Kubernetes components. Needs converge.sh.
+
+# It asks this controller's API server, so it works whatever state the others are in.
+kube() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "$PT_server" --cache-dir "$work/cache" "$@"; }
+
+api_is_ready() { kube --request-timeout 10s get --raw /readyz; }
+
+kubelet_is_healthy() { curl -fsS --max-time 10 "http://127.0.0.1:${PT_kubelet_port:-10248}/healthz"; }
+
+wait_for_host() {
+  [ "${PT_kubelet_port:-}" = 0 ] || wait_for 'the kubelet to be healthy' kubelet kubelet_is_healthy
+  [ -z "${PT_server:-}" ] || wait_for 'the API server to be ready' kube-apiserver api_is_ready
+}
+
+require_prepared() {
+  if ! command -v kubeadm >/dev/null || [ ! -e /etc/kubernetes/config.yaml ]; then
+    fail not-configured 'this host is not prepared; run the tasks kubernetes::repos, packages and config first'
+  fi
+}
+
+# record KEY TEXT keeps, in the cluster, what was last applied to it.
+record() {
+  printf '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"keelbolt","namespace":"kube-system"},"data":{"%s":%s}}' \
+    "$1" "$(json "$2")" >"$work/record"
+  wait_for "the API server to record $1" kube-apiserver \
+    kube --request-timeout 30s apply --server-side --force-conflicts --field-manager "keelbolt-$1" -f "$work/record"
+}
+
+# run_kubeadm DOING ARGUMENT... shows the logs that explain a failure. kubeadm bounds its own waits, but not a pull.
+run_kubeadm() {
+  _doing=$1
+  shift
+  echo >"$work/log"
+  timeout $((patience * 6)) kubeadm "$@" >>"$work/log" 2>&1 || fail kubeadm-failed "kubeadm could not $_doing (kubernetes::wait_timeout is $patience s):
+$(log_end 15)
+$(for _pod in kube-apiserver kube-controller-manager kube-scheduler; do pod_log $_pod; done)
+The end of the kubelet's log:
+$(unit_log kubelet)"
+}

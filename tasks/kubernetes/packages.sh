@@ -1,0 +1,23 @@
+#!/bin/sh
+# Installs the container runtime, Kubernetes' packages and the API endpoint's programs.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/fetch.sh"
+
+ensure_packages
+# These run under units of our own, so the packages' units would only be in the way.
+for name in $fresh; do
+  case $name in haproxy | keepalived) noop || systemctl disable --now "$name" || true ;; esac
+done
+each downloads ensure_download path version url checksum sums service
+
+# dnf is held back by a line in the repository's file.
+if [ "$PT_family" = Debian ]; then
+  for name in kubelet kubeadm kubectl; do
+    case $(dpkg-query -W -f '${db:Status-Want}' "$name" 2>/dev/null || true)/$PT_pin in
+      hold/true) ;;
+      hold/false) ! change unhold "package $name" || within "$patience" apt-mark unhold "$name" ;;
+      */true) ! change hold "package $name" || within "$patience" apt-mark hold "$name" ;;
+    esac
+  done
+fi

@@ -1,0 +1,94 @@
+#!/bin/sh
+# Brings a node's kubelet settings, and a controller's static pods and API certificate, in line with the data.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+pki=/etc/kubernetes/pki
+printf %s "$PT_config" >"$work/kubeadm.yaml"
+
+# render PHASE... has kubeadm write its files below $work, and not in their place.
+render() {
+  mkdir -p "$work/render"
+  must "render the configuration (kubeadm init phase $*)" \
+    env KUBEADM_INIT_DRYRUN_DIR="$work/render" kubeadm init phase "$@" --dry-run --config "$work/kubeadm.yaml"
+}
+
+# rendered NAME sets $text.
+rendered() {
+  path=$(find "$work/render" -type f -name "$1" | head -n 1)
+  [ -n "$path" ] || fail kubeadm-failed "kubeadm rendered no $1"
+  read_file "$path"
+}
+
+processes() { grep -lsx "$(printf %.15s "$1")" /proc/[0-9]*/comm || true; }
+
+has_ended() { for _comm in $1; do [ ! -e "$_comm" ] || return 1; done; }
+
+answers() { curl -ksS --max-time 10 -o /dev/null "$1"; }
+
+is_healthy() { if [ "$1" = kube-apiserver ]; then api_is_ready; else curl -kfsS --max-time 10 "$2"; fi; }
+
+# Puts back what worked, so that a bad setting costs one controller a few minutes and the cluster nothing.
+roll_back() {
+  rm -rf /etc/kubernetes/files
+  cp -a "$state/previous/." /etc/kubernetes/
+  within "$patience" api_is_ready
+  rm -rf "$state/previous"
+}
+
+ensure_pod() {
+  rendered "$1.yaml"
+  before=$changes old=$(processes "$1")
+  # Flags can hold secrets; those that the data marks as such are blanked out of the diff.
+  ensure_file "/etc/kubernetes/manifests/$1.yaml" "$text" 600
+  if noop || [ "$changes" = "$before" ]; then return 0; fi
+  case ${changes#"$before"} in *'"action":"chmod"'*) return 0 ;; esac
+  undone='; the old settings are back'
+  within "$patience" has_ended "$old" || gave_up "the old $1 to stop$undone" "$1"
+  # A flag that it refuses shows early, as a port that never opens.
+  within $((patience / 3)) answers "$2" || gave_up "the new $1 to start$undone" "$1"
+  within "$patience" is_healthy "$1" "$2" || gave_up "the new $1 to be healthy$undone" "$1"
+}
+
+# The API server reloads its certificate by itself.
+reissue_certificate() {
+  change reissue "$pki/apiserver.crt" "$PT_certificate_diff" || return 0
+  mkdir "$work/pki"
+  cp $pki/ca.crt $pki/ca.key "$work/pki/"
+  sed "s|^certificatesDir: .*|certificatesDir: $work/pki|" "$work/kubeadm.yaml" >"$work/certs.yaml"
+  must 'issue the certificate' kubeadm init phase certs apiserver --config "$work/certs.yaml"
+  for name in apiserver.key apiserver.crt; do cp -p "$work/pki/$name" "$pki/.$name.new"; done
+  for name in apiserver.key apiserver.crt; do mv -f "$pki/.$name.new" "$pki/$name"; done
+}
+
+if [ -n "$PT_server" ]; then
+  render control-plane all
+  if ! noop; then
+    # A copy that an interrupted run left is older, and so the one that is known to work.
+    if [ ! -d "$state/previous" ]; then
+      rm -rf "$state/previous.new" && mkdir -m 700 "$state/previous.new"
+      for name in manifests files; do [ ! -d /etc/kubernetes/$name ] || cp -a /etc/kubernetes/$name "$state/previous.new/"; done
+      mv "$state/previous.new" "$state/previous"
+    fi
+    cleanup=roll_back
+  fi
+  ensure_files control-plane
+  [ -z "$PT_certificate_diff" ] || reissue_certificate
+  each pods ensure_pod name health
+  noop || { wait_for_host && cleanup=: && rm -rf "$state/previous"; }
+fi
+
+render kubelet-start
+rendered config.yaml
+wanted=$text file=/var/lib/kubelet/config.yaml
+read_file $file
+old=$text
+ensure_file $file "$wanted" 644 kubelet
+if is_pending kubelet; then
+  # shellcheck disable=SC2016
+  noop || cleanup='printf %s "$old" >$file; systemctl restart kubelet'
+  ensure_service kubelet
+  noop || wait_for_host
+  cleanup=:
+fi
