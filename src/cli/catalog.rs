@@ -3,6 +3,8 @@
 use super::Ending;
 use super::app::App;
 use crate::error::Result;
+use crate::inventory::list;
+use crate::plan::UNSUPPORTED;
 use crate::report::text::{harmless, indent, table};
 use crate::task::{Parameter, Parameters};
 use crate::value::{Map, Value, map};
@@ -38,6 +40,7 @@ impl App {
                 task.metadata.get("description").as_str(),
                 &usage,
                 &parameters,
+                |parameter| parameter.default.is_none() && !parameter.kind.accepts(&Value::Null),
                 &task.module_dir.to_string(),
             )
         });
@@ -54,7 +57,7 @@ impl App {
         let plan = session.plan(name)?;
         let header = &plan.header;
         let parameter = |(name, parameter): (&String, &Parameter)| {
-            let mut shown = map! { "type" => parameter.kind.to_string(), "sensitive" => parameter.sensitive };
+            let mut shown = map! { "type" => parameter.kind.canonical(), "sensitive" => parameter.sensitive };
             shown.extend(default_of(parameter).map(|default| ("default_value".into(), default)));
             shown.extend(parameter.description.as_ref().map(|text| ("description".into(), text.into())));
             (name.clone(), shown.into())
@@ -67,7 +70,14 @@ impl App {
         self.print(document, |_| {
             let about: Vec<&str> = header.summary.iter().chain(&header.description).map(String::as_str).collect();
             let usage = format!("keelbolt run plan {} [--noop]", plan.name);
-            describe(&plan.name, Some(&about.join("\n\n")), &usage, &header.parameters, &plan.module_dir.to_string())
+            describe(
+                &plan.name,
+                Some(&about.join("\n\n")),
+                &usage,
+                &header.parameters,
+                |it| plan.requires(it),
+                &plan.module_dir.to_string(),
+            )
         });
         Ok(Ending::Success)
     }
@@ -82,14 +92,18 @@ impl App {
             name.contains(filter.unwrap_or_default())
                 && (allowed.is_null() || allowed.items().iter().any(|pattern| matches(pattern, name)))
         };
-        let mut rows = Vec::new();
+        let (mut rows, mut in_puppet) = (Vec::new(), Vec::new());
         for name in self.project.names(kind).into_iter().filter(is_wanted) {
             match load(&name) {
                 Ok((private, description)) => rows.extend((!private).then_some((name, description))),
                 // Templates, libraries and notes lie beside tasks and plans.
                 Err(error) if error.kind.starts_with("bolt/unknown-") || error.has_code("NOT_A_PLAN") => {}
+                Err(error) if error.kind == UNSUPPORTED => in_puppet.push(name),
                 Err(error) => log::warn!("{name} is not listed: {error}"),
             }
+        }
+        if !in_puppet.is_empty() {
+            log::warn!("{kind} in the Puppet language are not listed (see docs/migrating.md): {}", list(in_puppet));
         }
         let listed: Value =
             rows.iter().map(|(name, description)| vec![Value::from(name), description.clone().into()]).collect();
@@ -108,11 +122,17 @@ fn default_of(parameter: &Parameter) -> Option<Value> {
     parameter.default.clone().map(|default| if parameter.sensitive { Value::sensitive(default) } else { default })
 }
 
-fn describe(name: &str, about: Option<&str>, usage: &str, parameters: &Parameters, home: &str) -> String {
+fn describe(
+    name: &str,
+    about: Option<&str>,
+    usage: &str,
+    parameters: &Parameters,
+    is_required: impl Fn(&Parameter) -> bool,
+    home: &str,
+) -> String {
     let (mut words, mut details) = (String::new(), String::new());
     for (name, parameter) in &parameters.0 {
-        let is_optional = parameter.default.is_some() || parameter.kind.accepts(&Value::Null);
-        words += &if is_optional { format!(" [{name}=VALUE]") } else { format!(" {name}=VALUE") };
+        words += &if is_required(parameter) { format!(" {name}=VALUE") } else { format!(" [{name}=VALUE]") };
         details += &format!(
             "  {name}  {}\n{}",
             parameter.kind,

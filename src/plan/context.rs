@@ -29,6 +29,8 @@ pub struct Context {
     pub quiet: bool,
     /// What `%{...}` sees in a lookup that names no target.
     pub variables: Arc<Map>,
+    /// Whether an unknown option only warns, as YAML plans written for Bolt expect.
+    pub(super) lenient: bool,
     pub(super) cancel: CancellationToken,
     /// The running plan's background blocks.
     pub(super) futures: Arc<Mutex<Vec<Future>>>,
@@ -39,7 +41,7 @@ impl Context {
     pub fn new(session: Arc<Session>, noop: bool) -> Context {
         let cancel = session.executor.stopping.child_token();
         let (variables, futures) = Default::default();
-        Context { session, noop, run_as: None, quiet: false, variables, cancel, futures, depth: 0 }
+        Context { session, noop, run_as: None, quiet: false, variables, lenient: false, cancel, futures, depth: 0 }
     }
 
     /// Fails once this code should stop.
@@ -52,6 +54,10 @@ impl Context {
             return Err(Error::new(MISTAKE, format!("plans and blocks are nested more than {DEEPEST} deep")));
         }
         Ok(Context { depth: self.depth + 1, ..self.clone() })
+    }
+
+    pub(super) fn strict(&self) -> Context {
+        Context { lenient: false, ..self.clone() }
     }
 
     pub fn step_options(&self) -> StepOptions {
@@ -76,9 +82,8 @@ impl Context {
             self.session.executor.listener.hear(Event::PlanStarted { name: &plan.name, noop: self.noop });
         }
         let outcome = plan.run(&inner, parameters);
-        while let Some(future) = { inner.futures.locked().pop() } {
-            future.finish();
-        }
+        // A block may start others, and looks for itself in the list.
+        (0..).map_while(|at| inner.futures.locked().get(at).cloned()).for_each(|future| future.finish());
         outcome
     }
 }
@@ -88,6 +93,10 @@ pub trait Block: Send + Sync {
     fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value>;
     /// A copy that shares nothing changeable with the original, for another thread.
     fn detach(&self) -> Result<Closure>;
+    /// Whether an iteration should pass each position or key as well as the item.
+    fn takes_pair(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]

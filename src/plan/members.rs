@@ -1,5 +1,6 @@
 //! What plan code can ask of targets, results, errors and secrets, in either language.
 
+use super::functions::Future;
 use crate::error::Error;
 use crate::inventory::Target;
 use crate::task::{ResultSet, TargetResult};
@@ -50,8 +51,13 @@ pub const TYPES: [(&str, &[&str]); 6] = [
     ),
     ("Error", &["kind", "msg", "message", "details", "issue_code"]),
     ("Sensitive", &["unwrap"]),
-    ("Future", &[]),
+    ("Future", &["state"]),
 ];
+
+/// The members of every type.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    TYPES.iter().flat_map(|(_, names)| names.iter().copied()).chain(["find"])
+}
 
 /// Nothing if the value has no such member.
 pub fn member(value: &Value, name: &str) -> Option<Value> {
@@ -62,6 +68,7 @@ pub fn member(value: &Value, name: &str) -> Option<Value> {
         .or_else(|| of_result(value.downcast()?, name))
         .or_else(|| of_set(value.downcast()?, name))
         .or_else(|| of_error(value.downcast()?, name))
+        .or_else(|| value.downcast().filter(|_| name == "state").map(|future| Future::state(future).into()))
 }
 
 /// `result["key"]` and `set[0]`. Null if the key or position is absent.

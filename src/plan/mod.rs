@@ -3,20 +3,27 @@
 mod actions;
 mod context;
 pub mod functions;
+#[cfg(test)]
+mod manual;
 mod members;
+mod puppet;
 mod rhai;
 mod session;
 pub mod template;
+mod unsupported;
+mod yaml;
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 pub use actions::{Parameters as TaskParameters, TaskCall, environment};
 pub use context::{Context, thread};
 pub use session::{Choices, Extension, Session};
+pub use unsupported::UNSUPPORTED;
 
 use crate::error::{Error, Result};
 use crate::project::Location;
-use crate::task::Parameters;
+use crate::task::{Parameter, Parameters};
 use crate::value::{Map, Value};
 
 pub const INVALID: &str = "bolt/invalid-plan";
@@ -27,6 +34,7 @@ pub struct Plan {
     pub module_dir: Location,
     pub header: Header,
     body: Body,
+    checked: OnceLock<Result<()>>,
 }
 
 /// What a plan says of itself.
@@ -40,34 +48,46 @@ pub struct Header {
 
 enum Body {
     Rhai(rhai::Script),
+    Yaml(yaml::Program),
 }
 
 impl Plan {
     fn load(session: &Session, name: &str) -> Result<Plan> {
         let name = name.strip_suffix("::init").unwrap_or(name);
+        let mut unknown = Error::new("bolt/unknown-plan", format!("no plan is named '{name}'"))
+            .hint("`keelbolt plan show` lists every plan");
         for home in session.project.candidates("plans", name) {
-            let file = |extension: &str| {
+            let find = |extension: &str| {
                 Some(home.folder.join(format!("{}.{extension}", home.stem))).filter(Location::is_file)
             };
-            if let Some(file) = file("rhai") {
+            let (file, header, body) = if let Some(file) = find("rhai") {
                 let script = rhai::Script::compile(session, &file)?;
-                let header = script.header()?;
-                return Ok(Plan {
-                    name: name.to_owned(),
-                    file,
-                    module_dir: home.module_dir,
-                    header,
-                    body: Body::Rhai(script),
-                });
-            }
+                (file, script.header()?, Body::Rhai(script))
+            // Our own `facts` plan does what that of Puppet's facts module does.
+            } else if let Some(file) = find("pp").filter(|_| name != "facts") {
+                let what = format!("{}, a plan in the Puppet language,", session.project.shorten(&file));
+                let instead =
+                    find("yaml").map_or("put its Rhai form beside it", |_| "remove it to run the .yaml that it hides");
+                return Err(unsupported::refusal(what, instead));
+            } else if let Some(file) = find("yaml") {
+                let (header, program) = yaml::Program::read(session, &file)?;
+                (file, header, Body::Yaml(program))
+            } else {
+                if let Some(file) = find("yml") {
+                    unknown.hint =
+                        Some(format!("{} is not read: rename it to end in .yaml", session.project.shorten(&file)));
+                }
+                continue;
+            };
+            let (name, module_dir) = (name.to_owned(), home.module_dir);
+            return Ok(Plan { name, file, module_dir, header, body, checked: OnceLock::new() });
         }
-        let unknown = Error::new("bolt/unknown-plan", format!("no plan is named '{name}'"));
-        Err(unknown.hint("`keelbolt plan show` lists every plan").suggest(name, session.project.names("plans")))
+        Err(unknown.suggest(name, session.project.names("plans").iter().filter(|other| *other != name)))
     }
 
     /// Finds what is wrong with this plan and those it calls, without touching a host.
     pub fn check(&self, session: &Session) -> Result<()> {
-        Error::all(self.problems(session, &mut HashSet::new()))
+        self.checked.get_or_init(|| Error::all(self.problems(session, &mut HashSet::new()))).clone()
     }
 
     /// `seen` holds the files that have been checked already.
@@ -75,12 +95,27 @@ impl Plan {
         match &self.body {
             _ if !seen.insert(self.file.clone()) => Vec::new(),
             Body::Rhai(script) => script.problems(session, seen),
+            Body::Yaml(program) => program.problems(session, &self.header, seen),
         }
+    }
+
+    /// In a YAML plan a parameter with no default must be given, even if it may be null.
+    pub fn requires(&self, parameter: &Parameter) -> bool {
+        parameter.default.is_none() && (matches!(self.body, Body::Yaml(_)) || !parameter.kind.accepts(&Value::Null))
     }
 
     /// Every declared parameter is in the answer, null if it was left out.
     fn bind(&self, given: Map) -> Result<Map> {
-        let mut bound = self.header.parameters.bind(given, &format!("plan {}", self.name))?;
+        let owner = format!("plan {}", self.name);
+        let nullable = self.header.parameters.0.iter().filter(|(_, it)| it.kind.accepts(&Value::Null));
+        let missing =
+            nullable.filter(|(name, it)| self.requires(it) && !given.contains_key(*name)).map(|(name, it)| {
+                Error::call(format!("{owner} needs the parameter '{name}' ({})", it.kind))
+                    .hint(format!("in a YAML plan only a default makes it optional; {name}=null passes no value"))
+            });
+        let missing: Vec<Error> = missing.collect();
+        let bound = self.header.parameters.bind(given, &owner);
+        let mut bound = Error::all(bound.as_ref().err().cloned().into_iter().chain(missing)).and(bound)?;
         for name in self.header.parameters.0.keys() {
             bound.entry(name.clone()).or_default();
         }
@@ -103,6 +138,31 @@ impl Plan {
     fn run(&self, context: &Context, parameters: Map) -> Result<Value> {
         match &self.body {
             Body::Rhai(script) => script.run(context, parameters),
+            Body::Yaml(program) => program.run(context, &self.header, parameters),
         }
     }
+}
+
+/// Checks the task or plan that a call of `function` names outright, and the parameters that it spells out.
+fn callee_problems(
+    session: &Session,
+    function: &str,
+    name: &str,
+    keys: &[&str],
+    seen: &mut HashSet<Location>,
+) -> Vec<Error> {
+    let strangers = |declared: &Parameters, owner: &str| -> Vec<Error> {
+        let parameters = keys.iter().filter(|key| !key.starts_with('_'));
+        parameters.filter_map(|key| declared.stranger(key, &format!("{owner} {name}"))).collect()
+    };
+    let found = match function {
+        "run_task" | "run_task_with" => session
+            .task(name)
+            .map(|task| task.parameters.as_ref().map(|declared| strangers(declared, "task")).unwrap_or_default()),
+        "run_plan" => session
+            .plan(name)
+            .map(|plan| [strangers(&plan.header.parameters, "plan"), plan.problems(session, seen)].concat()),
+        _ => Ok(Vec::new()),
+    };
+    found.unwrap_or_else(|error| vec![error])
 }

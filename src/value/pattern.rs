@@ -1,13 +1,14 @@
 //! Regular expressions as Ruby writes them.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::{Object, Value};
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
     source: String,
-    pub regex: fancy_regex::Regex,
+    regex: fancy_regex::Regex,
 }
 
 impl Pattern {
@@ -23,6 +24,24 @@ impl Pattern {
     /// Unanchored. A search that exceeds the backtracking limit does not match.
     pub fn matches(&self, text: &str) -> bool {
         self.regex.is_match(text).unwrap_or(false)
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Where each match is, and its groups: the whole match first, and null for one that took no part.
+    pub fn all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Result<(Range<usize>, Vec<Value>), String>> + 'a {
+        self.regex.captures_iter(text).map(move |found| {
+            let found = found.map_err(|error| format!("{self} could not be matched: {error}"))?;
+            let groups = found.iter().map(|group| group.map(|group| group.as_str()).into()).collect();
+            Ok((found.get(0).map_or(0..0, |whole| whole.range()), groups))
+        })
+    }
+
+    /// The groups of the first match.
+    pub fn groups(&self, text: &str) -> Option<Vec<Value>> {
+        self.all(text).next()?.ok().map(|(_, groups)| groups)
     }
 }
 

@@ -5,17 +5,34 @@ use super::pattern::{Pattern, split_at_unescaped};
 use super::types::{Bounds, Shape, Type};
 
 const DEEPEST: usize = 32;
-const OBJECTS: [&str; 7] = ["Target", "Result", "ResultSet", "Error", "Future", "Regexp", "Type"];
+const OBJECTS: [&str; 7] = ["Target", "Result", "ResultSet", "Default", "Future", "Regexp", "Type"];
 
 type Parsed<T> = Result<T, String>;
 
 /// One of the things between a type's brackets.
 enum Argument {
     Type(Type),
-    Number(f64),
+    /// And how it was written.
+    Number(f64, String),
     Word(String),
     Regex(String),
     Fields(Vec<(Argument, Argument)>),
+}
+
+impl Argument {
+    fn canonical(&self) -> String {
+        match self {
+            Argument::Type(kind) => kind.canonical.clone(),
+            Argument::Number(_, text) => text.clone(),
+            Argument::Word(word) if ["default", "true", "false"].contains(&word.as_str()) => word.clone(),
+            Argument::Word(word) => format!("'{}'", word.replace('\\', "\\\\").replace('\'', "\\'")),
+            Argument::Regex(source) => format!("/{}/", source.replace('/', "\\/")),
+            Argument::Fields(fields) => {
+                let field = |(key, kind): &(Argument, Argument)| format!("{} => {}", key.canonical(), kind.canonical());
+                format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
 }
 
 impl Type {
@@ -91,20 +108,25 @@ impl<'a> Reader<'a> {
         self.rest = rest;
         if !is_name {
             return match word.parse() {
-                Ok(number) if !word.starts_with(char::is_alphabetic) => Ok(Argument::Number(number)),
+                Ok(number) if !word.starts_with(char::is_alphabetic) => Ok(Argument::Number(number, word.into())),
                 _ if word.is_empty() => Err("something is missing".into()),
                 _ => Ok(Argument::Word(word.into())),
             };
         }
         let arguments = if self.eat("[") { self.list("]", |reader| reader.argument(depth + 1))? } else { Vec::new() };
         let text = start[..start.len() - self.rest.len()].to_owned();
-        Ok(Argument::Type(Type { shape: shape(word, arguments)?, text }))
+        let mut inside: Vec<String> = arguments.iter().map(Argument::canonical).collect();
+        if word == "Enum" {
+            inside.sort();
+        }
+        let canonical = if inside.is_empty() { word.into() } else { format!("{word}[{}]", inside.join(", ")) };
+        Ok(Argument::Type(Type { shape: shape(word, arguments)?, text, canonical }))
     }
 }
 
 fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
     if let ("Optional" | "NotUndef", [Argument::Word(word)]) = (name, arguments.as_slice()) {
-        arguments = vec![Argument::Type(Type { text: word.clone(), shape: Shape::Enum(vec![word.clone()]) })];
+        arguments = vec![Argument::Type(Type::named(word, Shape::Enum(vec![word.clone()])))];
     }
     let leading = arguments.iter().take_while(|argument| matches!(argument, Argument::Type(_))).count();
     let rest = arguments.split_off(leading);
@@ -144,6 +166,11 @@ fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
         "Sensitive" => Shape::Sensitive(nth(0)),
         "Variant" => Shape::Variant(types),
         "TargetSpec" => Shape::TargetSpec,
+        "Error" => Shape::Error(match rest.first() {
+            Some(Argument::Word(kind)) => Type::named(kind, Shape::Enum(vec![kind.clone()])).into(),
+            Some(Argument::Regex(kind)) => Type::named(kind, Shape::Pattern(vec![Pattern::new(kind)?])).into(),
+            _ => nth(0),
+        }),
         other => {
             Shape::Object(OBJECTS.into_iter().find(|known| *known == other).ok_or(format!("no type is named {name}"))?)
         }
@@ -152,7 +179,7 @@ fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
 
 fn bounds(arguments: &[Argument]) -> Parsed<Bounds> {
     let bound = |at: usize, open: f64| match arguments.get(at) {
-        Some(Argument::Number(number)) => Ok(*number),
+        Some(Argument::Number(number, _)) => Ok(*number),
         Some(Argument::Word(word)) if word == "default" => Ok(open),
         None => Ok(open),
         _ => Err("a bound is a number or 'default'".to_owned()),

@@ -9,6 +9,8 @@ use super::{Object, Value};
 #[derive(Clone, Debug)]
 pub struct Type {
     pub(super) text: String,
+    /// With Puppet's own spacing and quotes.
+    pub(super) canonical: String,
     pub(super) shape: Shape,
 }
 
@@ -36,6 +38,8 @@ pub(super) enum Shape {
     Variant(Vec<Type>),
     Sensitive(Box<Type>),
     TargetSpec,
+    /// What its kind must be.
+    Error(Box<Type>),
     Object(&'static str),
 }
 
@@ -55,7 +59,29 @@ impl Bounds {
 
 impl Type {
     pub fn any() -> Type {
-        Type { text: "Any".into(), shape: Shape::Any }
+        Type::named("Any", Shape::Any)
+    }
+
+    pub fn target_spec() -> Type {
+        Type::named("TargetSpec", Shape::TargetSpec)
+    }
+
+    pub(super) fn named(text: &str, shape: Shape) -> Type {
+        Type { text: text.into(), canonical: text.into(), shape }
+    }
+
+    pub fn canonical(&self) -> &str {
+        &self.canonical
+    }
+
+    /// What stands before the brackets.
+    pub fn name(&self) -> &str {
+        self.canonical.split('[').next().unwrap_or_default()
+    }
+
+    /// The ends of `Integer[from, to]`.
+    pub fn integer_range(&self) -> Option<(i128, i128)> {
+        if let Shape::Integer(Bounds(from, to)) = self.shape { Some((from as i128, to as i128)) } else { None }
     }
 
     pub fn is_sensitive(&self) -> bool {
@@ -99,6 +125,9 @@ impl Type {
             (Shape::TargetSpec, Value::String(text)) => !text.is_empty(),
             (Shape::TargetSpec, Value::Array(items)) => items.iter().all(|item| self.accepts(item)),
             (Shape::TargetSpec, Value::Object(object)) => object.type_name() == "Target",
+            (Shape::Error(kind), Value::Object(it)) => {
+                it.type_name() == "Error" && kind.accepts(it.to_data().get("kind"))
+            }
             (Shape::Object(name), Value::Object(object)) => object.type_name() == *name,
             _ => false,
         }
@@ -128,7 +157,7 @@ impl Object for Type {
     }
 
     fn to_data(&self) -> Value {
-        self.text.as_str().into()
+        self.canonical().into()
     }
 }
 

@@ -15,11 +15,12 @@ pub struct Args {
     function: &'static Function,
     rest: VecDeque<Value>,
     taken: usize,
+    lenient: bool,
 }
 
 impl Args {
-    pub(super) fn new(function: &'static Function, arguments: Vec<Value>) -> Args {
-        Args { function, rest: arguments.into(), taken: 0 }
+    pub(super) fn new(function: &'static Function, arguments: Vec<Value>, lenient: bool) -> Args {
+        Args { function, rest: arguments.into(), taken: 0, lenient }
     }
 
     pub fn name(&self) -> &'static str {
@@ -84,15 +85,17 @@ impl Args {
         if self.rest.is_empty() { Ok(options) } else { Err(self.problem("its map of options must come last")) }
     }
 
-    /// Refuses any key that is not `known`.
+    /// Refuses any key that is not `known`. A YAML plan goes on without it, after a warning.
     pub fn known(&self, options: Map, known: &[&str]) -> Result<Value> {
-        match options.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => {
-                let problem = Error::call(format!("{} has no option named '{key}'", self.name()));
-                Err(problem.hint(format!("its options are {}", known.join(", "))).suggest(key, known))
+        let (options, unknown): (Map, Map) = options.into_iter().partition(|(key, _)| known.contains(&key.as_str()));
+        for key in unknown.keys() {
+            let problem = Error::call(format!("{} has no option named '{key}'", self.name()));
+            if !self.lenient {
+                return Err(problem.hint(format!("its options are {}", known.join(", "))).suggest(key, known));
             }
-            None => Ok(options.into()),
+            log::warn!("{problem}, so it is ignored");
         }
+        Ok(options.into())
     }
 
     /// Null gives nothing.
@@ -108,8 +111,15 @@ impl Args {
     pub fn target(&mut self, context: &Context) -> Result<Target> {
         match &self.targets(context)?[..] {
             [only] => Ok(only.clone()),
-            several => Err(self.problem(format!("exactly one target is needed, but {} are named", several.len()))),
+            several => Err(self
+                .problem(format!("exactly one target is needed, but {} are named", several.len()))
+                .with_kind("bolt.inventory/validation-error")),
         }
+    }
+
+    /// Takes the last argument if it is a block.
+    pub fn maybe_block(&mut self) -> Option<Closure> {
+        self.rest.back()?.downcast().cloned().inspect(|_: &Closure| drop(self.rest.pop_back()))
     }
 
     /// Takes the last argument.

@@ -11,8 +11,8 @@ use crate::error::{Error, INTERRUPTED, Result};
 use crate::executor::limits::batch_size;
 use crate::lock::Locked;
 use crate::plan::context::MISTAKE;
-use crate::plan::{Context, thread};
-use crate::value::{Object, Value};
+use crate::plan::{Context, UNSUPPORTED, thread};
+use crate::value::{Map, Object, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -22,16 +22,19 @@ pub const FUNCTIONS: &[Function] = &[
             if let Some(error) = args.maybe(|value| value.downcast::<Error>().cloned()) {
                 return Err(error);
             }
-            let (message, kind) = (args.text()?, args.value());
-            let mut error = Error::new(kind.as_str().unwrap_or("bolt/plan-failure"), message);
-            error.details = args.value().as_map().cloned().unwrap_or_default();
+            let message = args.text()?;
+            let kind = args.take("a string", |it| {
+                it.as_str().or(it.is_null().then_some("bolt/plan-failure")).map(str::to_owned)
+            })?;
+            let mut error = Error::new(&kind, message);
+            error.details = args.take("a map", |it| it.as_map().cloned().or(it.is_null().then(Map::new)))?;
             error.issue_code = args.maybe_text();
             Err(error)
         },
     },
     Function {
         signature: "catch_errors([kinds], block)",
-        doc: "The block's value, or the Error that it raised if its kind is listed or there is no list. Mistakes in the code pass through.",
+        doc: "The block's value, or the Error that it raised if its kind is listed or there is no list. Mistakes in the code, wrong parameters and missing Hiera keys pass through.",
         body: |context, mut args| {
             let (block, kinds) = (args.block()?, args.value());
             let is_listed = |error: &Error| kinds.is_null() || kinds.items().contains(&error.kind.as_str().into());
@@ -101,9 +104,13 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-/// The error as a value, unless it is one that no plan may carry on from.
+/// The error as a value, unless it is an interrupt, a mistake in the code or a call with wrong arguments.
 pub fn caught(error: Error) -> Result<Value> {
-    if [MISTAKE, INTERRUPTED].contains(&error.kind.as_str()) { Err(error) } else { Ok(Value::object(error)) }
+    if [MISTAKE, INTERRUPTED, UNSUPPORTED, "bolt/pal-error"].contains(&error.kind.as_str()) {
+        Err(error)
+    } else {
+        Ok(Value::object(error))
+    }
 }
 
 fn no_thread(error: std::io::Error) -> Error {
@@ -156,10 +163,18 @@ struct Job {
 }
 
 impl Future {
+    pub(in crate::plan) fn state(&self) -> &'static str {
+        match self.0.outcome.get() {
+            None if !self.0.cancel.is_cancelled() => "running",
+            Some(Ok(_)) if !self.0.cancel.is_cancelled() => "done",
+            _ => "error",
+        }
+    }
+
     /// Waits for the block, and warns of a failure that nobody looked at.
     pub(in crate::plan) fn finish(&self) {
         if let (Err(error), false) = (self.0.outcome.wait(), self.0.awaited.load(Ordering::Relaxed)) {
-            log::warn!("{} failed, and the plan never waited for it: {error}", self.0.name);
+            log::warn!("Future '{}' failed, and the plan never waited for it: {error}", self.0.name);
         }
     }
 }
@@ -170,20 +185,22 @@ impl Object for Future {
     }
 
     fn to_data(&self) -> Value {
-        self.0.name.as_str().into()
+        format!("Future '{}'", self.0.name).into()
     }
 }
 
 fn background(context: &Context, mut args: Args) -> Result<Value> {
     let block = args.block()?.0.detach()?;
-    let name = format!("Future '{}'", args.maybe_text().unwrap_or_else(|| context.futures.locked().len().to_string()));
+    let name = args.maybe_text().unwrap_or_else(|| (context.futures.locked().len() + 1).to_string());
     let mut inner = context.clone();
     inner.cancel = context.cancel.child_token();
     let job =
         Arc::new(Job { name, outcome: OnceLock::new(), cancel: inner.cancel.clone(), awaited: AtomicBool::new(false) });
     let future = Future(job.clone());
+    // Held, so that the block cannot look at the list before it is in it.
+    let mut futures = context.futures.locked();
     thread().spawn(move || drop(job.outcome.set(block.call(&inner, Vec::new())))).map_err(no_thread)?;
-    context.futures.locked().push(future.clone());
+    futures.push(future.clone());
     Ok(Value::object(future))
 }
 
@@ -191,10 +208,12 @@ fn wait(context: &Context, mut args: Args) -> Result<Value> {
     let named = args.maybe(|value| {
         value.flatten().iter().map(|item| item.downcast::<Future>().cloned()).collect::<Option<Vec<_>>>()
     });
-    // A background block that waits for everything does not wait for itself.
-    let others =
-        || context.futures.locked().iter().filter(|future| future.0.cancel != context.cancel).cloned().collect();
-    let futures = named.unwrap_or_else(others);
+    let futures = named.unwrap_or_else(|| context.futures.locked().clone());
+    if futures.iter().any(|future| future.0.cancel == context.cancel) {
+        let error =
+            Error::new("bolt/infinite-wait", "a background block cannot wait for all blocks, itself among them");
+        return Err(error.hint("name the futures to wait for"));
+    }
     let seconds = args.maybe(|value| value.as_number().map(|_| value.clone())).unwrap_or_default();
     let (patience, options, started) = (args.seconds(&seconds)?, args.options()?, Instant::now());
     let catch = args.known(options, &["_catch_errors"])?.get("_catch_errors").is_true();
@@ -207,10 +226,11 @@ fn wait(context: &Context, mut args: Args) -> Result<Value> {
     let outcome = |Future(job): &Future| {
         job.awaited.store(true, Ordering::Relaxed);
         // A block that is late starts no further step, and stays a failure whatever it goes on to return.
-        let late = || Err(Error::new("bolt/future-timeout-error", format!("{} timed out after {seconds} s", job.name)));
+        let late =
+            Error::new("bolt/future-timeout-error", format!("Future '{}' timed out after {seconds} s", job.name));
         job.outcome.get().filter(|_| !job.cancel.is_cancelled()).cloned().unwrap_or_else(|| {
             job.cancel.cancel();
-            late()
+            Err(late.detail("future", &job.name))
         })
     };
     gather(futures.iter().map(outcome).collect(), catch)

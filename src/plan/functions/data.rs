@@ -16,7 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "lookup([target], key, [type], [merge], [default])",
         doc: "A value from Hiera: that target's own, or with no target the plan's. After the key it also takes a map with \
-              `target`, `value_type`, `merge` and `default_value`. A missing key with no default is an error.",
+              `target`, `value_type`, `merge` and `default_value`. A missing key is an error unless there is a default, or a last block that is given the key.",
         body: lookup,
     },
     Function {
@@ -99,14 +99,17 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn lookup(context: &Context, mut args: Args) -> Result<Value> {
+    let fallback = args.maybe_block();
     let as_target = |value: &Value| value.downcast::<Target>().map(|_| value.clone());
     let (before, keys, after) = (args.maybe(as_target), args.value(), args.maybe(as_target));
-    let options = args.maybe(|value| value.as_map().cloned()).unwrap_or_else(|| {
+    // One map may hold the key too.
+    let (whole, keys) = (keys.as_map().cloned(), keys.as_map().map_or(&keys, |_| keys.get("name")));
+    let options = whole.or_else(|| args.maybe(|value| value.as_map().cloned())).unwrap_or_else(|| {
         let positional = ["value_type", "merge", "default_value"].into_iter().take(args.len());
         positional.map(|name| (name.to_owned(), args.value())).collect::<Map>()
     });
     let default = options.get("default_value").or(options.get("default")).cloned();
-    let options = args.known(options, &["target", "value_type", "merge", "default_value", "default"])?;
+    let options = args.known(options, &["name", "target", "value_type", "merge", "default_value", "default"])?;
     let given = |name: &str| Some(options.get(name)).filter(|value| !value.is_null());
     let merge = given("merge").map(Strategy::read).transpose().map_err(|why| args.problem(why))?;
     let kind =
@@ -137,7 +140,11 @@ fn lookup(context: &Context, mut args: Args) -> Result<Value> {
         }
         Some(_) => return Err(args.problem("it takes exactly one target")),
     };
-    let value = found.or(default).ok_or_else(|| not_found(&keys.to_string()))?;
+    let value = match (found.or(default), fallback) {
+        (Some(value), _) => value,
+        (None, Some(block)) => block.call(context, vec![keys.clone()])?,
+        (None, None) => return Err(not_found(&keys.to_string())),
+    };
     match kind.and_then(|kind| kind.mismatch(&value, true)) {
         Some(why) => Err(Error::call(format!("the lookup of '{keys}' {why}"))),
         None => Ok(value),

@@ -132,7 +132,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "dir::children(folder)",
         doc: "The names in a folder, sorted.",
-        body: |context, mut args| Ok(find(context, &mut args)??.children().iter().map(Location::file_name).collect()),
+        body: |context, mut args| match find(context, &mut args)?? {
+            folder if folder.is_dir() => Ok(folder.children().iter().map(Location::file_name).collect()),
+            other => Err(Error::file(other.path(), "not a folder")),
+        },
     },
 ];
 

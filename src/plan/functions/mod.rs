@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::value::Value;
 
 pub struct Function {
-    /// `name(required, [optional])`. A block is always last.
+    /// `name(required, [optional])`. A block is always last. `[more...]` is for functions that Rhai does not get.
     pub signature: &'static str,
     pub doc: &'static str,
     pub body: fn(&Context, Args) -> Result<Value>,
@@ -47,7 +47,8 @@ impl Function {
     }
 
     pub fn arity(&self) -> RangeInclusive<usize> {
-        self.parameters().filter(|parameter| !parameter.starts_with('[')).count()..=self.parameters().count()
+        let most = if self.signature.contains("...") { usize::MAX } else { self.parameters().count() };
+        self.parameters().filter(|parameter| !parameter.starts_with('[')).count()..=most
     }
 
     pub fn wrong_arity(&self, given: usize) -> Option<Error> {
@@ -60,6 +61,6 @@ impl Function {
     pub fn call(&'static self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
         context.proceed()?;
         self.wrong_arity(arguments.len()).map_or(Ok(()), Err)?;
-        (self.body)(context, Args::new(self, arguments))
+        (self.body)(context, Args::new(self, arguments, context.lenient))
     }
 }

@@ -158,7 +158,13 @@ impl Step {
             limits: limits.or(inherited.limits),
             ..inherited
         };
-        Ok(Step { function: args.name(), targets, options, given, parameters })
+        // As Bolt names the action in a failure.
+        let function = match args.name() {
+            "run_task_with" => "run_task",
+            "write_file" => "upload_file",
+            name => name,
+        };
+        Ok(Step { function, targets, options, given, parameters })
     }
 
     fn task(&self, context: &Context, name: &str, parameters: TaskParameters) -> Result<Value> {
@@ -222,6 +228,7 @@ fn wait_until_available(context: &Context, mut args: Args) -> Result<Value> {
         let targets: Vec<Target> = failed.iter().map(|result| result.target.clone()).collect();
         failed = context.perform(&Action::Reach, &targets, &options).filter(|result| !result.ok());
     }
+    let object = step.options.description.as_deref().unwrap_or("wait until available");
     let result =
         |target: &Target| match failed.iter().find(|result| result.target == *target).and_then(TargetResult::error) {
             Some(cause) => {
@@ -231,7 +238,7 @@ fn wait_until_available(context: &Context, mut args: Args) -> Result<Value> {
                 );
                 TargetResult::failed(target, args.name(), &error.code("EXCEPTION"))
             }
-            None => TargetResult::new(target, args.name(), "", Map::new()),
+            None => TargetResult::new(target, args.name(), object, Map::new()),
         };
-    step.conclude(step.targets.iter().map(result).collect(), "connect")
+    step.conclude(step.targets.iter().map(result).collect(), object)
 }

@@ -6,10 +6,9 @@ use rhai::{AST, ASTNode, Expr, FnCallExpr, Position, Stmt};
 
 use super::Script;
 use crate::error::Error;
-use crate::plan::Session;
 use crate::plan::context::MISTAKE;
+use crate::plan::{Session, callee_problems, unsupported};
 use crate::project::Location;
-use crate::task::Parameters;
 
 /// Functions that are part of Rhai's syntax.
 const KEYWORDS: [&str; 9] =
@@ -119,6 +118,7 @@ impl Script {
                         function.wrong_arity(count).into_iter().collect()
                     }
                     _ if namespace.is_empty() && known.contains(&(full.clone(), count)) => Vec::new(),
+                    _ if let Some(refusal) = unsupported::function(&full) => vec![refusal],
                     _ => {
                         let ours = session.functions().map(|function| (function.name().to_owned(), usize::MAX));
                         let plain = known.iter().filter(|(name, _)| !namespaced(name)).cloned();
@@ -143,25 +143,12 @@ fn unknown(name: &str, count: usize, known: &Signatures, shown: &str) -> Vec<Err
     }
 }
 
-/// Checks the task or plan that a call names outright, and the names of the parameters that it spells out.
 fn references(session: &Session, call: &Call, seen: &mut HashSet<Location>) -> Vec<Error> {
     let arguments = &call.expression.args;
     let Some(name) = arguments.first().and_then(literal).filter(|_| !call.is_method) else { return Vec::new() };
-    let strangers = |declared: &Parameters, owner: &str| {
-        let Some(Expr::Map(entries, _)) = arguments.last() else { return Vec::new() };
-        let keys = entries.0.iter().map(|(key, _)| key.name.as_str());
-        keys.filter(|key| !key.starts_with('_'))
-            .filter_map(|key| declared.stranger(key, &format!("{owner} {name}")))
-            .collect()
+    let keys: Vec<&str> = match arguments.last() {
+        Some(Expr::Map(entries, _)) => entries.0.iter().map(|(key, _)| key.name.as_str()).collect(),
+        _ => Vec::new(),
     };
-    let found = match call.expression.name.as_str() {
-        "run_task" | "run_task_with" => session
-            .task(&name)
-            .map(|task| task.parameters.as_ref().map(|declared| strangers(declared, "task")).unwrap_or_default()),
-        "run_plan" => session
-            .plan(&name)
-            .map(|plan| [strangers(&plan.header.parameters, "plan"), plan.problems(session, seen)].concat()),
-        _ => Ok(Vec::new()),
-    };
-    found.unwrap_or_else(|error| vec![error])
+    callee_problems(session, &call.expression.name, &name, &keys, seen)
 }

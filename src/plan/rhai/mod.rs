@@ -115,7 +115,7 @@ impl Script {
             .map(|_| convert::to_dynamic(parameters.into()))
             .into_iter()
             .collect();
-        let options = CallFnOptions::new().with_tag(context.clone());
+        let options = CallFnOptions::new().with_tag(context.strict());
         let call = || {
             self.engine.rhai.call_fn_with_options::<Dynamic>(options, &mut Scope::new(), &self.ast, "plan", arguments)
         };

@@ -96,7 +96,9 @@ fn define(module: &mut Module, name: &str, types: Vec<TypeId>, function: &'stati
         })
     };
     let native = RhaiFunc::Pure { func: Shared::new(native), has_context: true, is_pure: true, is_volatile: true };
-    FuncRegistration::new(name).set_into_module_raw(module, types, native);
+    FuncRegistration::new(name)
+        .with_comments([format!("/// {}", function.doc)])
+        .set_into_module_raw(module, types, native);
 }
 
 /// `import "module::name"` finds `.rhai` files as plans are found, and nothing else on the disk.
