@@ -93,9 +93,9 @@ pub trait Block: Send + Sync {
     fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value>;
     /// A copy that shares nothing changeable with the original, for another thread.
     fn detach(&self) -> Result<Closure>;
-    /// Whether an iteration should pass each position or key as well as the item.
-    fn takes_pair(&self) -> bool {
-        false
+    /// How many values it takes. An iteration gives a block that takes two each position or key as well.
+    fn arity(&self) -> usize {
+        1
     }
 }
 

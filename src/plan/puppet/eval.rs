@@ -235,7 +235,7 @@ impl Block for Bound {
         Ok(Closure(Arc::new(Bound { detached: true, ..self.clone() })))
     }
 
-    fn takes_pair(&self) -> bool {
-        self.lambda.parameters.len() == 2
+    fn arity(&self) -> usize {
+        self.lambda.parameters.len()
     }
 }

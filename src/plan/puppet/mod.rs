@@ -81,3 +81,29 @@ impl Code {
 fn mistake(msg: impl Into<String>) -> Error {
     Error::new(MISTAKE, msg)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    const TOKENS: &str = r#"$ $a ${ { } [ ] ( ) " ' / \ \u \u{ # /* */ | , . : :: ; ? => = =~ ! - * < 0 0x 1e 9.9 é   if else
+        case default fail f String Struct[{ in"#;
+
+    proptest! {
+        #![proptest_config(Config { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_text_parses_or_is_refused_with_a_place(
+            tokens in prop::collection::vec(prop::sample::select(Vec::from_iter(TOKENS.split(' ').chain([" "]))), 0..9),
+        ) {
+            let text = tokens.concat();
+            for parse in [Code::statements, Code::template] {
+                let source = Source { file: "f".into(), whole: text.as_str().into(), line: 1, is_block: true, text: text.clone() };
+                prop_assert!(parse(source).err().is_none_or(|error| error.places.len() == 1));
+            }
+        }
+    }
+}

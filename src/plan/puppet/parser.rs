@@ -222,7 +222,7 @@ impl Parser<'_> {
         let after = ahead[name.len()..].trim_start();
         let is_variable = self.interpolation == Some(at)
             && match name.chars().next() {
-                Some('0'..='9') => after.starts_with('}'),
+                Some('0'..='9') => after.starts_with('}') && name.parse::<usize>().is_ok(),
                 Some('a'..='z' | '_') => !after.starts_with('(') && !KEYWORDS.contains(&name),
                 _ => false,
             };

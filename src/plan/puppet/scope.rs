@@ -84,8 +84,15 @@ impl Jump {
         Err(mistake("next() and break() belong inside a lambda that iterates").code(self.code()).detail("value", value))
     }
 
+    /// No jump goes further than the plan that made it.
+    pub fn leave_plan(error: Error) -> Result<Value> {
+        Jump::Return
+            .land(error)
+            .map_err(|error| if Jump::is(&error) { Error::new(&error.kind, &error.msg) } else { error })
+    }
+
     /// The jump's value if the error is this jump.
-    pub fn land(self, mut error: Error) -> Result<Value> {
+    pub(super) fn land(self, mut error: Error) -> Result<Value> {
         if error.has_code(self.code()) { Ok(error.details.swap_remove("value").into()) } else { Err(error) }
     }
 }

@@ -111,7 +111,7 @@ impl Program {
             self.steps.iter().try_for_each(|step| step.run(&self.file, &context, &mut scope))?;
             self.result.evaluate(&context, &scope)
         };
-        let value = all().or_else(|error| Jump::Return.land(error))?;
+        let value = all().or_else(Jump::leave_plan)?;
         match unreturnable(&value) {
             Some(name) => {
                 let error = Error::new("bolt/invalid-plan-result", format!("a plan cannot return a {name}"));

@@ -15,6 +15,7 @@ pub struct Action {
     pub needs: &'static [&'static str],
     /// Keys that become the function's options.
     options: &'static [&'static str],
+    /// Empty for a step that calls none.
     pub function: &'static str,
 }
 
@@ -23,11 +24,15 @@ const fn action(needs: &'static [&str], options: &'static [&str], function: &'st
 }
 
 const ACTIONS: [Action; 10] = [
-    action(&["command", "targets"], &["env_vars", "run_as", "catch_errors"], "run_command"),
-    action(&["script", "targets"], &["arguments", "pwsh_params", "env_vars", "run_as", "catch_errors"], "run_script"),
-    action(&["task", "targets"], &["parameters", "noop", "run_as", "catch_errors"], "run_task"),
+    action(&["command", "targets"], &["env_vars", "run_as", "catch_errors", "read_only"], "run_command"),
+    action(
+        &["script", "targets"],
+        &["arguments", "pwsh_params", "env_vars", "run_as", "catch_errors", "read_only"],
+        "run_script",
+    ),
+    action(&["task", "targets"], &["parameters", "noop", "run_as", "catch_errors", "read_only"], "run_task"),
     action(&["upload", "destination", "targets"], &["run_as", "catch_errors"], "upload_file"),
-    action(&["download", "destination", "targets"], &["run_as", "catch_errors"], "download_file"),
+    action(&["download", "destination", "targets"], &["run_as", "catch_errors", "read_only"], "download_file"),
     action(&["plan"], &["parameters", "run_as", "catch_errors"], "run_plan"),
     action(&["message"], &[], "out::message"),
     action(&["verbose"], &[], "out::verbose"),

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::plan::context::Closure;
 use crate::plan::functions::Args;
 use crate::plan::puppet::eval::{HEAVIEST, too_large, weight};
-use crate::plan::puppet::operators::{is_truthy, to_array};
+use crate::plan::puppet::operators::{is_truthy, pattern, to_array};
 use crate::plan::puppet::{Jump, mistake, text};
 use crate::plan::{Context, members};
 use crate::value::types::Type;
@@ -92,7 +92,7 @@ impl Walk<'_> {
             let pair =
                 if self.subject.as_map().is_some() { item.items().to_vec() } else { vec![at.into(), item.clone()] };
             let key = pair[0].clone();
-            match self.block.call(self.context, if self.block.0.takes_pair() { pair } else { vec![item.clone()] }) {
+            match self.block.call(self.context, if self.block.0.arity() == 2 { pair } else { vec![item.clone()] }) {
                 Ok(answer) => match visit(key, item, answer) {
                     Break(outcome) => return outcome,
                     Continue(()) => {}
@@ -156,10 +156,21 @@ fn group_by(context: &Context, args: Args) -> Result<Value> {
 
 fn index(context: &Context, mut args: Args) -> Result<Value> {
     if let Some(block) = args.maybe_block() {
-        return Ok(Walk { context, block, subject: args.value() }.first(true)?.into());
+        return Ok(match args.value() {
+            // Here a lambda with one variable gets only the value.
+            Value::Map(map) if block.0.arity() == 1 => {
+                let at = Walk { context, block, subject: map.values().collect() }.first(true)?;
+                at.and_then(|at| map.keys().nth(at.as_int()?.try_into().ok()?)).into()
+            }
+            subject => Walk { context, block, subject }.first(true)?.into(),
+        });
     }
     Ok(match (args.value(), args.value()) {
         (Value::String(text), Value::String(part)) => text.find(&part).map(|at| text[..at].chars().count()).into(),
+        (Value::String(text), wanted) => {
+            let found = pattern(&wanted)?.all(&text).next().transpose().map_err(mistake)?;
+            found.map(|(span, _)| text[..span.start].chars().count()).into()
+        }
         (Value::Map(map), wanted) => map.iter().find(|(_, item)| **item == wanted).map(|(key, _)| key).into(),
         (subject, wanted) => items(&subject)?.iter().position(|item| *item == wanted).into(),
     })
@@ -190,8 +201,9 @@ fn rearranged(
     let arranged = arrange(items(&original)?, &mut args)?;
     let Some(block) = block else { return Ok(arranged.into()) };
     for item in arranged {
-        // A lambda with two variables takes a slice of two apart.
-        let arguments = if block.0.takes_pair() { item.items().to_vec() } else { vec![item] };
+        // A lambda with several variables takes a slice apart, and the last slice may be short.
+        let mut arguments = if block.0.arity() > 1 { item.items().to_vec() } else { vec![item] };
+        arguments.resize(arguments.len().max(block.0.arity()), Value::Null);
         if let Err(error) = block.call(context, arguments) {
             return Jump::Break.land(error).map(|_| original);
         }
