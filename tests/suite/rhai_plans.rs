@@ -260,3 +260,20 @@ fn an_interrupt_stops_loops_in_every_thread_past_any_catch() {
     assert!(std::process::Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
+
+#[test]
+fn the_header_is_read_whatever_ends_the_lines() {
+    for end in ["\r\n", "\r"] {
+        let plan = ["\u{feff}//! parameters:", "//!   n: { default: 2 }", "fn plan(params) { params.n }"].join(end);
+        Project::demo().file("plans/p.rhai", plan).json("run plan demo::p").gives(json!(2));
+    }
+}
+
+#[test]
+fn a_misspelt_option_is_a_mistake_even_under_a_yaml_plan() {
+    let project = with_plan(r#"catch_errors(|| run_command("true", "n1", #{ _catch_error: true }))"#)
+        .file("plans/outer.yaml", "steps: [plan: demo::p]");
+    for plan in ["demo::p", "demo::outer"] {
+        project.run(&format!("run plan {plan}")).fails_with("did you mean '_catch_errors'");
+    }
+}

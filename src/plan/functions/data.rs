@@ -84,7 +84,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "replaced(text, old, new)",
         doc: "The text with each `old` replaced.",
-        body: |_, mut args| Ok(args.text()?.replace(&args.text()?, &args.text()?).into()),
+        body: |_, mut args| {
+            let (text, old, new) = (args.text()?, args.text()?, args.text()?);
+            Ok(text.replace(&old, &new).into())
+        },
     },
     Function {
         signature: "sorted(items)",

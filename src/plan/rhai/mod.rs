@@ -55,7 +55,7 @@ pub struct Script {
 
 impl Script {
     pub fn compile(session: &Session, location: &Location) -> Result<Script> {
-        let (engine, text) = (Engine::of(session), location.text()?.replace("\r\n", "\n"));
+        let (engine, text) = (Engine::of(session), location.text()?.replace("\r\n", "\n").replace('\r', "\n"));
         let file = session.project.shorten(location);
         let compiled = engine.rhai.compile(&text);
         engine.sources.locked().insert(file.clone(), text);

@@ -98,7 +98,10 @@ return: [$a, $b]";
     let project = with_plan(plan)
         .file("plans/inner.yaml", "steps:\n- {name: r, command: printenv AS, targets: n1}\nreturn: $r")
         .file("inventory.yaml", inventory);
-    project.json("run plan demo::p").exits(0).includes(json!([[{"value": {"stdout": "ada\n"}}], [{"value": {"stdout": "bob\n"}}]]));
+    project
+        .json("run plan demo::p")
+        .exits(0)
+        .includes(json!([[{"value": {"stdout": "ada\n"}}], [{"value": {"stdout": "bob\n"}}]]));
 }
 
 #[test]
