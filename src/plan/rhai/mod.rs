@@ -55,7 +55,7 @@ pub struct Script {
 
 impl Script {
     pub fn compile(session: &Session, location: &Location) -> Result<Script> {
-        let (engine, text) = (Engine::of(session), location.text()?.replace("\r\n", "\n"));
+        let (engine, text) = (Engine::of(session), location.text()?.replace("\r\n", "\n").replace('\r', "\n"));
         let file = session.project.shorten(location);
         let compiled = engine.rhai.compile(&text);
         engine.sources.locked().insert(file.clone(), text);
@@ -115,7 +115,7 @@ impl Script {
             .map(|_| convert::to_dynamic(parameters.into()))
             .into_iter()
             .collect();
-        let options = CallFnOptions::new().with_tag(context.clone());
+        let options = CallFnOptions::new().with_tag(context.strict());
         let call = || {
             self.engine.rhai.call_fn_with_options::<Dynamic>(options, &mut Scope::new(), &self.ast, "plan", arguments)
         };
