@@ -21,6 +21,7 @@ pub struct App {
     pub project: Arc<Project>,
     pub reporter: Arc<Reporter>,
     pub executor: Arc<Executor>,
+    pub plugins: Arc<Plugins>,
 }
 
 impl App {
@@ -40,13 +41,17 @@ impl App {
         let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
         let executor =
             Arc::new(Executor::new(&project.root, concurrency.try_into().unwrap_or(usize::MAX), reporter.clone()));
-        Ok(App { flags, project, reporter, executor })
+        let plugins = Arc::new(Plugins::new(project.clone(), &executor));
+        if data.clear_cache {
+            plugins.clear_cache()?;
+        }
+        Ok(App { flags, project, reporter, executor, plugins })
     }
 
     /// Reads the inventory. `facts` stands in for what hosts would say.
     pub fn session(&self, facts: Option<Map>) -> Result<Arc<Session>> {
         let Flags { data, run, .. } = &self.flags;
-        let plugins = Arc::new(Plugins);
+        let plugins = self.plugins.clone();
         let inventory =
             Inventory::load(&self.project, data.inventoryfile.as_deref(), self.transport_flags()?, plugins)?;
         let value = |(key, text): (String, String)| Ok((key.clone(), override_value(&key, &text)?));
@@ -86,8 +91,9 @@ impl App {
         };
         let mut config: Map = flags.transport.iter().map(|name| ("transport".to_owned(), name.into())).collect();
         for transport in TRANSPORTS.into_iter().filter(|transport| *transport != "remote") {
+            let applies = |key: &str| transport == "ssh" || (key == "tty" && transport != "local");
             let options =
-                shared.iter().chain(ssh.iter().filter(|_| transport == "ssh")).filter(|(_, value)| !value.is_null());
+                shared.iter().chain(ssh.iter().filter(|(key, _)| applies(key))).filter(|(_, value)| !value.is_null());
             let options: Map = options.map(|(key, value)| (key.clone(), value.clone())).collect();
             config.extend((!options.is_empty()).then(|| (transport.to_owned(), options.into())));
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use crate::executor::limits::{self, Amount};
+use crate::inventory::config::TRANSPORTS;
 
 #[derive(Args)]
 pub struct Flags {
@@ -72,6 +73,8 @@ pub struct Run {
     pub no_save_rerun: bool,
     #[arg(long, global = true, hide = true)]
     pub save_rerun: bool,
+    #[arg(long, global = true, hide = true)]
+    compile_concurrency: Option<u32>,
 }
 
 #[derive(Args)]
@@ -130,7 +133,7 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "PROGRAM")]
     pub sudo_executable: Option<String>,
     /// ssh, local, docker, podman or remote [default: ssh]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = TRANSPORTS, hide_possible_values = true)]
     pub transport: Option<String>,
     /// How long to wait for a connection [default: 10]
     #[arg(long, global = true, value_name = "SECONDS")]
@@ -158,6 +161,9 @@ pub struct Connection {
     pub ssh_command: Option<String>,
     #[arg(long, global = true, hide = true)]
     pub copy_command: Option<String>,
+    /// Bolt's flags for WinRM, which scripts pass to every run
+    #[arg(long, global = true, hide = true, aliases = ["no-ssl", "ssl-verify", "no-ssl-verify"])]
+    ssl: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

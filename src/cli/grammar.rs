@@ -43,6 +43,8 @@ pub enum Command {
     /// Show targets' merged Hiera data
     #[command(subcommand)]
     Config(Config),
+    /// Make a key pair, and encrypt or decrypt values for inventories and data
+    Secret(Secret),
 }
 
 #[derive(Subcommand)]
@@ -143,6 +145,35 @@ pub struct DataView {
     /// Print secrets
     #[arg(long)]
     pub reveal: bool,
+}
+
+#[derive(Args)]
+pub struct Secret {
+    #[command(subcommand)]
+    pub action: SecretAction,
+    /// The plugin that does the work
+    #[arg(long, global = true, default_value = "pkcs7")]
+    pub plugin: String,
+}
+
+#[derive(Subcommand)]
+pub enum SecretAction {
+    /// Make the project's key pair, under keys/
+    Createkeys {
+        /// Replace a pair that exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print the ENC[PKCS7,...] value for a text
+    Encrypt {
+        /// The text; or - for stdin, which keeps it off the command line
+        text: String,
+    },
+    /// Print the text in an ENC[PKCS7,...] value
+    Decrypt {
+        /// The value; or - for stdin
+        text: String,
+    },
 }
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {

@@ -8,6 +8,7 @@ mod grammar;
 mod inventory;
 mod lookup;
 mod plan;
+mod secret;
 mod targets;
 
 use std::ffi::OsString;
@@ -46,6 +47,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Ok(Ending::Failure) => 1,
         Err(error) => fail(&error, app.reporter.json),
     };
+    app.plugins.close();
     app.executor.close();
     if app.executor.stopping.is_cancelled() { 130 } else { status }
 }
@@ -64,6 +66,7 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Plan(Catalog::Show { name, filter }) => app.show_plans(name.as_deref(), filter.as_deref()),
         Command::Lookup(lookup) => app.lookup(lookup),
         Command::Config(Config::Show(options)) => app.show_config(options),
+        Command::Secret(secret) => app.secret(secret),
     }
 }
 

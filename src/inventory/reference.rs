@@ -16,6 +16,14 @@ pub fn is_reference(value: &Value) -> bool {
     value.as_map().is_some_and(|map| map.contains_key("_plugin"))
 }
 
+pub fn holds_reference(value: &Value) -> bool {
+    match value {
+        Value::Map(map) => is_reference(value) || map.values().any(holds_reference),
+        Value::Array(items) => items.iter().any(holds_reference),
+        _ => false,
+    }
+}
+
 /// Replaces every reference, at any depth.
 pub fn resolve_all(plugins: &dyn Plugins, value: &Value) -> Result<Value> {
     resolve(plugins, value, true, 0)
@@ -34,7 +42,7 @@ fn resolve(plugins: &dyn Plugins, value: &Value, deep: bool, depth: usize) -> Re
         Value::Map(_) if is_reference(value) && depth == DEEPEST => {
             let plugin = value.get("_plugin");
             Err(Error::new(
-                "bolt/plugin-error",
+                "bolt/recursive-reference-loop",
                 format!("the {plugin} plugin's answers refer on more than {DEEPEST} times"),
             ))
         }

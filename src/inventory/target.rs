@@ -108,6 +108,12 @@ impl Target {
         })))
     }
 
+    /// This machine, whatever any inventory says of that name.
+    pub fn localhost() -> Result<Target> {
+        let target = Target::new("localhost", Some("local://localhost"), Vec::new())?;
+        target.inherit(Data::default(), Vec::new()).map(|()| target)
+    }
+
     pub fn profile(&self) -> Arc<Profile> {
         self.state.locked().profile.clone()
     }

@@ -140,6 +140,11 @@ pub fn has_token(text: &str) -> bool {
     split_token(text).is_some()
 }
 
+/// Whether `text` is one token and nothing else.
+pub fn is_token(text: &str) -> bool {
+    matches!(split_token(text), Some(("", _, "")))
+}
+
 /// The text before the first token, inside its brackets, and after it.
 fn split_token(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices("ENC[").find_map(|(at, opening)| {

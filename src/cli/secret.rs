@@ -1,0 +1,38 @@
+//! `secret createkeys`, `secret encrypt` and `secret decrypt`.
+
+use std::path::Path;
+
+use super::Ending;
+use super::app::App;
+use super::grammar::{Secret, SecretAction};
+use crate::error::Result;
+use crate::plugin::Hook;
+use crate::value::{map, secret};
+use crate::{files, terminal};
+
+impl App {
+    pub fn secret(&self, command: &Secret) -> Result<Ending> {
+        let (hook, options) = match &command.action {
+            SecretAction::Createkeys { force } => (Hook::CreateKeys, map! { "force" => *force }),
+            SecretAction::Encrypt { text } => (Hook::Encrypt, map! { "plaintext_value" => given(text)? }),
+            SecretAction::Decrypt { text } => (Hook::Decrypt, map! { "encrypted_value" => given(text)? }),
+        };
+        let answer = self.plugins.call(&command.plugin, hook, options)?;
+        self.print(answer, |answer| answer.items().iter().map(|line| format!("{line}\n")).collect());
+        Ok(Ending::Success)
+    }
+}
+
+/// The word itself, or for `-` what is typed or piped in, less one line ending.
+fn given(word: &str) -> Result<String> {
+    let text = match word {
+        "-" if terminal::is_interactive() => terminal::ask("Text: ", true)?,
+        "-" => {
+            let piped = files::read_from(std::io::stdin(), Path::new("stdin"))?;
+            piped.strip_suffix("\r\n").or(piped.strip_suffix('\n')).unwrap_or(&piped).to_owned()
+        }
+        word => word.to_owned(),
+    };
+    secret::remember(&text);
+    Ok(text)
+}
