@@ -1,5 +1,6 @@
 //! `lookup` and `config show`.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Ending;
@@ -13,7 +14,7 @@ use crate::report::errors;
 use crate::report::text::{self, harmless, indent, table};
 use crate::task::{ResultSet, TargetResult};
 use crate::value::{Map, Object, Value, map};
-use crate::yaml;
+use crate::{files, yaml};
 
 impl App {
     pub fn lookup(&self, lookup: &Lookup) -> Result<Ending> {
@@ -27,7 +28,10 @@ impl App {
             let answer = view.lookup(&lookup.key, merge.as_ref())?;
             let mut found = if lookup.view.explain { explanation(&answer, &lookup.view) } else { Map::new() };
             match &answer.value {
-                Some(value) => drop(found.insert("value".into(), lookup.view.shown(value))),
+                Some(value) => {
+                    let is_secret = answer.decrypted && lookup.view.explain;
+                    found.insert("value".into(), lookup.view.shown(value, is_secret));
+                }
                 None => {
                     let mut missing = not_found(&lookup.key).suggest(&lookup.key, view.own_keys()?);
                     missing.details.extend(found);
@@ -62,11 +66,7 @@ impl App {
             for key in view.keys()? {
                 let answer = view.lookup_whole(&key)?;
                 let Some(value) = answer.value.as_ref() else { continue };
-                let value = options.shown(&if answer.decrypted {
-                    Value::Sensitive(value.clone().into())
-                } else {
-                    value.clone()
-                });
+                let value = options.shown(value, answer.decrypted);
                 let explained =
                     || map! { "value" => &value, "merge" => answer.merge, "sources" => answer.sources() }.into();
                 data.insert(key, if options.explain { explained() } else { value.clone() });
@@ -90,7 +90,10 @@ impl App {
     }
 
     fn data_session(&self, options: &DataView) -> Result<Arc<Session>> {
-        let read = |file: &std::path::Path| match yaml::read(file)? {
+        let parse = |file: &Path| {
+            if file.extension().is_some_and(|it| it == "json") { files::read_json(file) } else { yaml::read(file) }
+        };
+        let read = |file: &Path| match parse(file)? {
             Value::Map(facts) => Ok(facts),
             other => Err(Error::file(file, format!("should hold a map of facts, not {}", other.type_name()))),
         };
@@ -137,8 +140,12 @@ impl App {
 }
 
 impl DataView {
-    fn shown(&self, value: &Value) -> Value {
-        if self.reveal { value.reveal() } else { value.clone() }
+    fn shown(&self, value: &Value, is_secret: bool) -> Value {
+        match (self.reveal, is_secret) {
+            (true, _) => value.reveal(),
+            (false, true) => Value::Sensitive(value.clone().into()),
+            (false, false) => value.clone(),
+        }
     }
 }
 
@@ -165,8 +172,7 @@ fn explanation(answer: &Answer, options: &DataView) -> Map {
             Outcome::NoFile => map! { "outcome" => "no such file" },
             Outcome::NoKey => map! { "outcome" => "no such key" },
             Outcome::Found { line, value } => {
-                let value = if is_secret { Value::Sensitive(value.clone().into()) } else { value.clone() };
-                map! { "outcome" => "found", "line" => *line, "value" => options.shown(&value) }
+                map! { "outcome" => "found", "line" => *line, "value" => options.shown(value, is_secret) }
             }
         });
         shown

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::error::{Error, Result};
 use crate::pki::pkcs7;
-use crate::project::Location;
+use crate::project::{Location, Project};
 use crate::value::{Map, Value, map};
 use crate::yaml;
 
@@ -70,7 +70,7 @@ struct Entry {
 
 impl Config {
     /// The hierarchy of a project that has no `hiera.yaml`.
-    pub fn standard(root: &Path) -> Config {
+    pub fn standard(project: &Project) -> Config {
         let listed = |path: &str| Paths::Listed(vec![path.to_owned()]);
         let template = "groups/%{group}.yaml".into();
         let levels = [
@@ -80,8 +80,9 @@ impl Config {
             ("OS family", listed("os/%{facts.os.family}.yaml")),
             ("common", listed("common.yaml")),
         ];
-        let options = map! { "pkcs7_private_key" => pkcs7::PRIVATE_KEY };
-        Config::of(Location::Disk(root.into()), Backend::Eyaml, options, levels)
+        let private = project.setting("plugins").get("pkcs7").get("private_key").as_str().unwrap_or(pkcs7::PRIVATE_KEY);
+        let options = map! { "pkcs7_private_key" => private, "pkcs7_public_key" => pkcs7::PUBLIC_KEY };
+        Config::of(Location::Disk(project.root.clone()), Backend::Eyaml, options, levels)
     }
 
     pub fn bundled() -> Config {
@@ -104,6 +105,10 @@ impl Config {
 
     pub fn read(path: &Path, in_module: bool) -> Result<Config> {
         let document = yaml::read(path)?;
+        if is_version_3(&document) {
+            log::warn!("{} lacks `version: 5`, so it is ignored, and none of its data is read", path.display());
+            return Ok(Config { hierarchy: Vec::new(), plan_hierarchy: None, default_hierarchy: Vec::new() });
+        }
         let base = Location::Disk(path.parent().unwrap_or(path).into());
         Config::parse(&document, &base, in_module).map_err(|why| Error::call(format!("{}: {why}", path.display())))
     }
@@ -140,7 +145,27 @@ impl Config {
     }
 }
 
+/// Its keys are often written as Ruby's symbols, and its levels are bare names.
+fn is_version_3(document: &Value) -> bool {
+    let fits = |(key, value): (&String, &Value)| match key.trim_start_matches(':') {
+        "version" => *value == Value::Int(3),
+        "hierarchy" | "backends" => value.items().iter().all(|item| item.as_str().is_some()),
+        other => ["logger", "merge_behavior", "deep_merge_options", "yaml", "json", "eyaml"].contains(&other),
+    };
+    matches!(document, Value::Map(_) | Value::Null) && document.entries().all(fits)
+}
+
 impl Entry {
+    /// The key whose text or list is empty, if any.
+    fn blank(&self) -> Option<&'static str> {
+        let texts = [("name", &self.name), ("datadir", &self.datadir), ("path", &self.path), ("glob", &self.glob)];
+        let lists = [("paths", &self.paths), ("globs", &self.globs)];
+        let is_blank = |list: &Vec<String>| list.is_empty() || list.iter().any(String::is_empty);
+        let texts = texts.map(|(key, text)| (key, text.as_deref() == Some("")));
+        let lists = lists.map(|(key, list)| (key, list.as_ref().is_some_and(is_blank)));
+        texts.into_iter().chain(lists).find_map(|(key, is_blank)| is_blank.then_some(key))
+    }
+
     fn backend(&self) -> Result<Option<Backend>, String> {
         let named = [&self.data_hash, &self.lookup_key, &self.data_dig, &self.hiera3_backend].map(Option::as_deref);
         match (named, named.iter().flatten().collect::<Vec<_>>().as_slice()) {
@@ -164,13 +189,16 @@ impl Entry {
     }
 
     fn level(self, defaults: &Entry, base: &Location) -> Result<Level, String> {
+        if let Some(key) = self.blank().or(defaults.blank()) {
+            return Err(format!("'{key}' is empty"));
+        }
         let backend = self.backend()?.or(defaults.backend()?).ok_or("neither it nor 'defaults' names a backend")?;
         let Ok([paths]) = <[Paths; 1]>::try_from(self.paths()) else {
             return Err("it needs exactly one of path, paths, glob, globs and mapped_paths".into());
         };
         let options = self.options.or(defaults.options.clone()).unwrap_or_default();
-        if backend != Backend::Eyaml && !options.is_empty() {
-            return Err("yaml_data and json_data take no options, not even from 'defaults'".into());
+        if let Some(reserved) = ["path", "uri"].into_iter().find(|key| options.contains_key(*key)) {
+            return Err(format!("no option may be named '{reserved}'"));
         }
         let datadir = self.datadir.or(defaults.datadir.clone()).unwrap_or_else(|| "data".into());
         Ok(Level { name: self.name.unwrap_or_default(), base: base.clone(), datadir, backend, options, paths })

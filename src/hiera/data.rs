@@ -25,6 +25,8 @@ pub struct DataFile {
 pub enum KeySource {
     File(PathBuf),
     Variable(String),
+    /// The level's options lack this one.
+    Unnamed(&'static str),
 }
 
 #[derive(Default)]
@@ -59,8 +61,11 @@ impl Store {
         if !keys.contains_key(source) {
             let (name, pem) = match source {
                 KeySource::File(path) => (path.as_path(), files::read_text(path)),
+                KeySource::Unnamed(option) => {
+                    return Err(Error::call(format!("an encrypted value needs '{option}' in its level's options")));
+                }
                 KeySource::Variable(name) => {
-                    (Path::new(name), std::env::var(name).map_err(|error| Error::file(name, error)))
+                    (Path::new(name), std::env::var(name).map_err(|_| Error::file(name, "the variable is not set")))
                 }
             };
             let pem = pem.map_err(|error| error.within("an encrypted value needs the private key"))?;

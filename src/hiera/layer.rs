@@ -32,12 +32,12 @@ impl Layer {
             let key = (level.backend == Backend::Eyaml).then(|| key_source(hiera, level, scope)).transpose()?;
             let source = |location: Location| {
                 let name = hiera.project.shorten(&location);
-                Ok(Source {
-                    level: level.name.clone(),
-                    name,
-                    data: hiera.store.file(&location, level.backend)?,
-                    key: key.clone(),
-                })
+                let data = hiera.store.file(&location, level.backend)?;
+                if data.is_some() && key.is_none() && !level.options.is_empty() {
+                    let why = "yaml_data and json_data take no options, not even from 'defaults'";
+                    return Err(Error::call(format!("hiera.yaml: level '{}': {why}", level.name)));
+                }
+                Ok(Source { level: level.name.clone(), name, data, key: key.clone() })
             };
             let files = locate::files(level, scope).map_err(|error| error.within(format!("level '{}'", level.name)))?;
             files.into_iter().map(source).collect()
@@ -56,15 +56,17 @@ impl Layer {
     }
 }
 
-/// Decrypting needs only the private key. Its path starts at the project.
+/// Hiera wants both keys named, though only the private one is read here. Its path starts at the project.
 fn key_source(hiera: &Hiera, level: &Level, scope: &Scope) -> Result<KeySource> {
     let option = |name: &str| {
         let template = level.options.get(name).and_then(|value| value.as_str());
         template.map(|template| locate::fill(template, scope, str::to_owned)).transpose().map(Option::flatten)
     };
-    if let Some(variable) = option("pkcs7_private_key_env_var")? {
-        return Ok::<_, Error>(KeySource::Variable(variable));
-    }
-    let path = option("pkcs7_private_key")?.unwrap_or_else(|| crate::pki::pkcs7::PRIVATE_KEY.into());
-    Ok(KeySource::File(crate::files::expand(path, &hiera.project.root)))
+    let public = option("pkcs7_public_key")?.or(option("pkcs7_public_key_env_var")?);
+    Ok(match (option("pkcs7_private_key_env_var")?, option("pkcs7_private_key")?, public) {
+        (None, None, _) => KeySource::Unnamed("pkcs7_private_key"),
+        (_, _, None) => KeySource::Unnamed("pkcs7_public_key"),
+        (Some(variable), ..) => KeySource::Variable(variable),
+        (_, Some(path), _) => KeySource::File(crate::files::expand(path, &hiera.project.root)),
+    })
 }

@@ -30,6 +30,9 @@ impl Strategy {
         let mut options = spec.as_map().cloned().unwrap_or_default();
         let name = options.shift_remove("strategy").unwrap_or_else(|| spec.clone());
         let plain = match name.as_str() {
+            Some("deep") if spec.get("knockout_prefix").as_str() == Some("") => {
+                return Err("knockout_prefix cannot be empty".into());
+            }
             Some("deep") => return Value::Map(options).decode().map(Strategy::Deep),
             Some("first" | "default") => Strategy::First,
             Some("unique") => Strategy::Unique,
@@ -105,7 +108,7 @@ fn hash(upper: Value, lower: Value) -> Merged {
 impl Deep {
     fn merge(&self, upper: Value, lower: Value) -> Merged {
         Ok(match (upper, lower) {
-            (Value::Null, lower) => lower,
+            (Value::Null, only) | (only, Value::Null) => only,
             (Value::Map(upper), Value::Map(lower)) => self.hashes(upper, lower)?.into(),
             (Value::Array(upper), Value::Array(lower)) => self.arrays(upper, lower)?.into(),
             (Value::Array(upper), _) => upper.into_iter().filter(|item| self.knocked_out(item).is_none()).collect(),

@@ -42,8 +42,7 @@ impl Hiera {
     pub fn load(project: Arc<Project>, file: Option<&Path>, overrides: Map) -> Result<Hiera> {
         let is_named = file.is_some() || !project.setting("hiera-config").is_null();
         let path = file.map_or_else(|| project.path("hiera-config", "hiera.yaml"), Path::to_owned);
-        let config =
-            if is_named || path.exists() { Config::read(&path, false)? } else { Config::standard(&project.root) };
+        let config = if is_named || path.exists() { Config::read(&path, false)? } else { Config::standard(&project) };
         Ok(Hiera {
             project,
             config,

@@ -7,16 +7,16 @@ pub const KEY: &str = "lookup_options";
 
 /// An exact name wins; otherwise the first pattern that matches.
 pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, String> {
-    let mut found = options.get(key);
+    let mut found = options.get(key).filter(|entry| !entry.is_null());
     for (name, entry) in options.iter().filter(|(name, _)| name.starts_with('^')) {
         if found.is_none() && Pattern::new(name)?.matches(key) {
             found = Some(entry);
         }
     }
-    match found {
-        Some(Value::Map(_)) | None => Ok(found),
-        Some(other) => Err(format!("its {KEY} should be a hash, not {}", other.type_name())),
+    if found.is_some_and(|entry| entry.as_map().is_none()) {
+        log::warn!("the {KEY} of '{key}' are ignored, because they are not a hash such as {{merge: deep}}");
     }
+    Ok(found)
 }
 
 pub fn check_owner(options: &Map, module: &str) -> Result<(), String> {
@@ -24,6 +24,10 @@ pub fn check_owner(options: &Map, module: &str) -> Result<(), String> {
         Some(name) => Err(format!("the {KEY} of module {module} name '{name}', which does not start with {module}::")),
         None => Ok(()),
     }
+}
+
+pub fn is_sensitive(target: &Value) -> bool {
+    target.items().first().and_then(Value::as_str).is_some_and(|name| name.starts_with("Sensitive"))
 }
 
 /// `target` is a type's name, or a list of that and its arguments.

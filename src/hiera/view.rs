@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::{Hiera, interpolate, key, options};
 use crate::error::{Error, Result};
 use crate::pki::pkcs7;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, secret};
 
 /// How many lookups may wait on one another.
 const DEEPEST: usize = 32;
@@ -194,7 +194,14 @@ impl<'a> View<'a> {
                 let part = key::dig(&whole, &path).map_err(about)?.cloned();
                 answer.value = part.map(|part| options::convert(part, &conversion)).transpose().map_err(about)?;
                 answer.merge = strategy.name();
+            }
+            if answer.value.is_some() {
                 break;
+            }
+        }
+        for step in answer.steps.iter_mut().filter(|_| options::is_sensitive(&conversion)) {
+            if let Outcome::Found { value, .. } = &mut step.outcome {
+                *value = Value::Sensitive(Box::new(std::mem::take(value)));
             }
         }
         answer.decrypted = self.decrypted;
@@ -268,7 +275,11 @@ impl<'a> View<'a> {
             return Ok(text.into());
         }
         let scope = self.scope.clone();
-        interpolate::string(text, &scope, &mut |key| Ok(self.find(key, None)?.value.unwrap_or_else(|| "".into())))
+        let value =
+            interpolate::string(text, &scope, &mut |key| Ok(self.find(key, None)?.value.unwrap_or_else(|| "".into())))?;
+        // A variable may hold what one of the inventory's plugins decrypted.
+        self.decrypted |= value.as_str().is_some_and(|text| secret::scrub(text) != text);
+        Ok(value)
     }
 }
 
