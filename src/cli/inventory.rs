@@ -24,7 +24,7 @@ impl App {
         let (file, default) = (session.inventory.source.as_deref(), self.project.root.join("inventory.yaml"));
         let document = map! {
             "adhoc" => map! { "count" => adhoc.len(), "targets" => shown(&adhoc) },
-            "inventory" => map! { "count" => listed.len(), "targets" => shown(&listed), "file" => file, "default" => default.as_path() },
+            "inventory" => map! { "count" => listed.len(), "targets" => shown(&listed), "file" => file.unwrap_or(&default), "default" => default.as_path() },
             "targets" => shown(&all), "count" => all.len(),
         };
         let row = |target: &Target| {

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::reference::{holds_reference, is_reference};
 use crate::error::{Error, Result};
 use crate::project::warn_unknown;
 use crate::value::types::Type;
@@ -67,13 +68,48 @@ fn defaults(transport: &str) -> Map {
     }
 }
 
+/// Checks whatever part of a `config` needs no plugin, so that a slip is found whichever targets are chosen.
+pub fn check_written(config: &Value, subject: &str) -> Result<()> {
+    let names = || TRANSPORTS.into_iter().chain(FOREIGN_TRANSPORTS);
+    let check = |(key, value): (&String, &Value)| match (key.as_str(), value) {
+        (_, Value::Null) => Ok(()),
+        ("transport", name) if names().any(|known| name.as_str() == Some(known)) => Ok(()),
+        ("transport", name) => Err(unknown(&name.to_string(), subject).with_kind("bolt/validation-error")),
+        (transport, given) if names().any(|known| known == transport) => {
+            let mut written = given.clone();
+            if let Value::Map(written) = &mut written {
+                written.retain(|_, option| !holds_reference(option));
+            }
+            options(transport, &map! { transport => written }.into(), subject).map(drop)
+        }
+        _ => {
+            warn_unknown(format!("the config of {subject}"), key, names().chain(["transport"]));
+            Ok(())
+        }
+    };
+    let written = config.entries().filter(|(_, value)| !is_reference(config) && !is_reference(value));
+    Error::all(written.filter_map(|entry| check(entry).err()))
+}
+
+/// An option that a plugin left null must not hide the value of a group above.
+pub fn drop_nulls(config: &mut Map) {
+    config.retain(|_, value| {
+        if let Value::Map(inner) = value {
+            drop_nulls(inner);
+        }
+        !value.is_null() && value.as_map().is_none_or(|inner| !inner.is_empty())
+    });
+}
+
+fn unknown(transport: &str, subject: &str) -> Error {
+    let problem = Error::new("bolt/unknown-transport", format!("{subject}: no transport is named '{transport}'"));
+    problem.hint(format!("the transports are {}", TRANSPORTS.join(", "))).suggest(transport, TRANSPORTS)
+}
+
 /// One transport's options, checked and with their defaults.
 pub fn options(transport: &str, config: &Value, subject: &str) -> Result<Map> {
     if !TRANSPORTS.contains(&transport) && !FOREIGN_TRANSPORTS.contains(&transport) {
-        let problem = Error::new("bolt/unknown-transport", format!("{subject}: no transport is named '{transport}'"));
-        return Err(problem
-            .hint(format!("the transports are {}", TRANSPORTS.join(", ")))
-            .suggest(transport, TRANSPORTS));
+        return Err(unknown(transport, subject));
     }
     let given = config.get(transport).reveal();
     if !matches!(given, Value::Map(_) | Value::Null) {
@@ -92,7 +128,8 @@ pub fn options(transport: &str, config: &Value, subject: &str) -> Result<Map> {
                 problems.extend(why.map(|why| Error::invalid(format!("{subject}: config.{transport}.{key} {why}"))));
             }
             None if ANY.contains(&transport) => {
-                warn_unknown(format!("config.{transport}"), key, OPTIONS.map(|row| row.0))
+                let known = OPTIONS.iter().filter(|(_, transports, _)| transports.contains(&transport));
+                warn_unknown(format!("config.{transport}"), key, known.map(|(name, ..)| *name))
             }
             None => {}
         }

@@ -57,10 +57,14 @@ impl Inventory {
             log::warn!("inventory.yml is not read; rename it to inventory.yaml");
         }
         let origin = source.as_deref().unwrap_or(&default);
-        let tree =
-            Tree::read(&yaml::parse(&text, origin)?, &*plugins).map_err(|error| error.within(origin.display()))?;
+        let document = yaml::parse(&text, origin)?;
+        if !matches!(document, Value::Map(_) | Value::Null) {
+            return Err(Error::file(origin, format!("should hold a map, not {}", document.type_name())));
+        }
+        let tree = Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
         let mut base =
             resolve_all(&*plugins, project.setting("inventory-config"))?.as_map().cloned().unwrap_or_default();
+        config::drop_nulls(&mut base);
         deep_merge(&mut base, &flags);
         let state = State { tree, selected: HashMap::new(), group_data: HashMap::new(), adhoc: HashSet::new() };
         Ok(Inventory { source, plugins, base, flags: flags.into(), state: Mutex::new(state) })
@@ -133,6 +137,7 @@ impl Inventory {
         let target = match state.tree.targets.get(name) {
             Some(definition) => Target::new(name, definition.uri.as_deref(), definition.aliases.clone())?,
             None => {
+                tree::check_target_name(name)?;
                 let target = Target::new(name, Some(name), Vec::new())?;
                 state.tree.targets.insert(name.to_owned(), Definition::default());
                 state.tree.groups["all"].members.insert(name.to_owned());
@@ -147,8 +152,12 @@ impl Inventory {
     }
 
     fn inherit(&self, state: &mut State, target: &Target) -> Result<()> {
-        let resolved =
-            |subject: &str, source: &Value| Data::read(subject, |key| resolve_all(&*self.plugins, source.get(key)));
+        let resolved = |subject: &str, source: &Value| -> Result<Data> {
+            let source = resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
+            let mut data = Data::read(subject, |key| Ok(source.get(key).clone())).map_err(|it| broken(&it.msg))?;
+            config::drop_nulls(&mut data.config);
+            Ok(data)
+        };
         let groups = state.tree.groups_of(&target.name);
         let mut data = Data { config: self.base.clone(), ..Data::default() };
         for group in groups.iter().rev() {

@@ -42,10 +42,12 @@ fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
     let glob = GlobBuilder::new(pattern).case_insensitive(true).empty_alternates(true).build();
     let matcher = glob.map_err(|error| failed(format!("is not valid: {}", error.kind())))?.compile_matcher();
     let (mut found, mut everything) = (IndexSet::new(), IndexSet::new());
-    tree.groups.keys().filter(|group| matcher.is_match(group)).for_each(|group| tree.members(group, &mut found));
+    let groups = tree.descendants("all").into_iter().filter(|group| matcher.is_match(group));
+    groups.for_each(|group| tree.members(group, &mut found));
     tree.members("all", &mut everything);
-    found.extend(everything.into_iter().filter(|name| matcher.is_match(name)));
-    found.extend(tree.aliases.iter().filter(|(alias, _)| matcher.is_match(alias)).map(|(_, name)| name.clone()));
+    found.extend(everything.iter().filter(|name| matcher.is_match(name)).cloned());
+    let aliases = |name: &String| tree.targets.get(name).into_iter().flat_map(|target| &target.aliases);
+    found.extend(everything.into_iter().filter(|name| aliases(name).any(|alias| matcher.is_match(alias))));
     if found.is_empty() {
         return Err(
             failed("matches no group, target or alias".into()).hint("`keelbolt inventory show` lists the targets")

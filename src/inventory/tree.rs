@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::reference::{Plugins, is_reference, resolve_all, resolve_top};
 use super::target::Data;
-use super::uri::without_password;
+use super::uri::{Uri, without_password};
 use crate::error::{Error, Result};
 use crate::project::warn_unknown;
 use crate::value::{Value, map};
@@ -47,12 +47,11 @@ impl Tree {
         let document = resolve_top(plugins, document)?;
         match (&document, document.get("version")) {
             (Value::Map(_) | Value::Null, Value::Null | Value::Int(2)) => {}
-            (Value::Map(_), other) => {
-                return Err(Error::new("bolt/unsupported-version", format!("version {other} is not supported; use 2")));
+            (Value::Map(_), Value::Int(other)) => {
+                return Err(broken(format!("version {other} is not supported; use 2")));
             }
-            (other, _) => {
-                return Err(Error::file("the top level", format!("should be a map, not {}", other.type_name())));
-            }
+            (Value::Map(_), _) => return Err(Error::invalid("'version' should be the number 2")),
+            (other, _) => return Err(broken(format!("the top level should be a map, not {}", other.type_name()))),
         }
         if document.get("name").as_str().is_some_and(|name| name != "all") {
             log::warn!("the inventory's top level is always the group 'all'; its 'name' is ignored");
@@ -75,8 +74,10 @@ impl Tree {
         if depth > DEEPEST {
             return Err(broken(format!("{subject} is nested more than {DEEPEST} levels deep")));
         }
-        if !body.get("nodes").is_null() {
-            return Err(broken(format!("{subject} has 'nodes', from version 1")).hint("rename it to 'targets'"));
+        if let Some(old) = ["nodes", "target-lookups"].into_iter().find(|key| !body.get(key).is_null()) {
+            return Err(
+                broken(format!("{subject} has '{old}', from an older format")).hint("list them under 'targets'")
+            );
         }
         check_keys(&subject, body, &["name", "targets", "groups", "version"])?;
         let mut children = Vec::new();
@@ -86,14 +87,17 @@ impl Tree {
                     "{subject}: each of its groups should be a map with a 'name', not {child}"
                 )));
             }
-            let child_name =
-                text(&child, "name", plugins)?.ok_or_else(|| broken(format!("a group in {subject} has no name")))?;
+            let child_name = text(&child, "name", plugins)?
+                .ok_or_else(|| Error::invalid(format!("a group in {subject} has no name")))?;
             check_name("group name", &child_name)?;
             self.group(&child_name, Some(name), &child, plugins, depth + 1)?;
             children.push(child_name);
         }
         let (mut members, mut defined) = (IndexSet::new(), HashSet::new());
-        for entry in entries(&subject, body, "targets", plugins)? {
+        let mut targets = entries(&subject, body, "targets", plugins)?;
+        // Bolt's order, which decides who goes first in a rolling run.
+        targets.sort_by_key(|entry| entry.as_str().is_some());
+        for entry in targets {
             members.insert(match &entry {
                 Value::String(word) => word.clone(),
                 Value::Map(_) => self.define(&subject, &entry, &mut defined, plugins)?,
@@ -128,8 +132,12 @@ impl Tree {
             return Ok(name);
         }
         let definition = self.targets.entry(name.clone()).or_default();
-        definition.uri = definition.uri.take().or(uri);
+        if uri.is_some() && definition.uri.is_some() && uri != definition.uri {
+            log::warn!("{subject} is given more than one uri; as in Bolt, the one in {group} wins over earlier ones");
+        }
+        definition.uri = uri.or(definition.uri.take());
         definition.sources.push(data_of(entry));
+        let mut aliases = Vec::new();
         for alias in resolve_all(plugins, entry.get("alias"))?.items() {
             let alias = alias
                 .as_str()
@@ -140,9 +148,10 @@ impl Tree {
                     return Err(broken(format!("the alias '{alias}' names both {other} and {name}")));
                 }
                 Some(_) => {}
-                None => definition.aliases.push(alias.to_owned()),
+                None => aliases.push(alias.to_owned()),
             }
         }
+        definition.aliases.splice(..0, aliases);
         Ok(name)
     }
 
@@ -155,13 +164,11 @@ impl Tree {
             });
             group.members = bound.collect();
             for name in &group.members {
-                check_name("target name", name)?;
-                if !name.is_ascii() {
-                    return Err(broken(format!("the target name '{}' is not ASCII", without_password(name))));
+                check_target_name(name)?;
+                let bare = || Definition { uri: Some(name.clone()), ..Definition::default() };
+                if let Some(uri) = &self.targets.entry(name.clone()).or_insert_with(bare).uri {
+                    Uri::parse(uri).map_err(|error| broken(&error.msg))?;
                 }
-                self.targets
-                    .entry(name.clone())
-                    .or_insert_with(|| Definition { uri: Some(name.clone()), ..Definition::default() });
             }
         }
         let clash = |name: &String| {
@@ -181,6 +188,12 @@ impl Tree {
             into.extend(group.members.iter().cloned());
             group.children.iter().for_each(|child| self.members(child, into));
         }
+    }
+
+    /// A group and all below it, in the order of the file.
+    pub fn descendants<'a>(&'a self, group: &'a str) -> Vec<&'a str> {
+        let children = self.groups.get(group).into_iter().flat_map(|group| &group.children);
+        [group].into_iter().chain(children.flat_map(|child| self.descendants(child))).collect()
     }
 
     /// The groups that hold a target, directly or not, highest precedence first.
@@ -209,16 +222,16 @@ fn check_keys(subject: &str, body: &Value, structural: &[&str]) -> Result<()> {
     for (key, _) in body.entries().filter(|(key, _)| !known().any(|name| name == *key)) {
         warn_unknown(subject, key, known());
     }
-    let transports =
-        || super::config::TRANSPORTS.into_iter().chain(super::config::FOREIGN_TRANSPORTS).chain(["transport"]);
-    let config = Some(body.get("config")).filter(|config| !is_reference(config));
-    for (key, _) in
-        config.into_iter().flat_map(Value::entries).filter(|(key, _)| !transports().any(|name| name == *key))
-    {
-        warn_unknown(format!("the config of {subject}"), key, transports());
-    }
+    super::config::check_written(body.get("config"), subject)?;
     Data::read(subject, |key| Ok(Some(body.get(key)).filter(|value| !is_reference(value)).cloned().unwrap_or_default()))
         .map(drop)
+}
+
+pub fn check_target_name(name: &str) -> Result<()> {
+    if !name.is_ascii() {
+        return Err(broken(format!("the target name '{}' is not ASCII", without_password(name))));
+    }
+    check_name("target name", name)
 }
 
 fn check_name(what: &str, name: &str) -> Result<()> {

@@ -16,11 +16,11 @@ pub struct Uri {
 impl Uri {
     pub fn parse(text: &str) -> Result<Uri> {
         let bad = |why: &str| {
-            Error::new(
-                "bolt.inventory/validation-error",
-                format!("'{}' is not a target's URI: {why}", without_password(text)),
-            )
+            Error::new("bolt/parse-error", format!("'{}' is not a target's URI: {why}", without_password(text)))
         };
+        if text.is_empty() {
+            return Err(bad("it is empty"));
+        }
         let (scheme, rest) = text.split_once("://").map_or((None, text), |(scheme, rest)| (Some(scheme), rest));
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));

@@ -51,6 +51,9 @@ const INERT: [&str; 11] = [
     "trusted-external-command",
 ];
 
+/// Keys that mean nothing in a defaults file.
+const OWN_ONLY: [&str; 6] = ["name", "modulepath", "hiera-config", "rerunfile", "tasks", "plans"];
+
 pub struct Project {
     pub root: PathBuf,
     /// Makes the project a module of that name.
@@ -72,6 +75,7 @@ impl Project {
         if own.shift_remove("inventory-config").is_some() {
             log::warn!("{FILE} cannot hold 'inventory-config'; move it to 'config' in inventory.yaml");
         }
+        settings.retain(|key, _| !OWN_ONLY.contains(&key.as_str()));
         deep_merge(&mut settings, &own);
         let settings = Value::Map(settings);
 
@@ -120,9 +124,24 @@ fn find_root(folder: Option<&Path>, here: &Path) -> Result<PathBuf> {
         }
     };
     let found = root.metadata().ok().filter(|found| found.is_dir());
-    let mode = found.ok_or_else(|| Error::file(&root, "the project's folder does not exist"))?.permissions().mode();
+    let mode = found
+        .ok_or_else(|| Error::file(&root, "the project's folder does not exist").with_kind("bolt/project-error"))?
+        .permissions()
+        .mode();
     // Anyone could plant a task or a plugin there. A folder like /tmp that holds no project is harmless.
-    let parts = [FILE, "inventory.yaml", "hiera.yaml", "hiera", "modules", ".modules", "tasks", "plans"];
+    let parts = [
+        FILE,
+        "inventory.yaml",
+        "hiera.yaml",
+        "hiera",
+        "modules",
+        ".modules",
+        "tasks",
+        "plans",
+        "keys",
+        ".plugin_cache.json",
+        ".rerun.json",
+    ];
     if mode & 0o002 != 0 && named.is_none() && parts.iter().any(|part| root.join(part).exists()) {
         let problem = format!("the project {} can be written by everyone", root.display());
         return Err(

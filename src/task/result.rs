@@ -152,7 +152,7 @@ impl Output {
             Ok(Value::Map(value)) => value,
             _ => map! { "_output" => stdout },
         };
-        let error = match value.get("_error").filter(|error| !error.is_null()) {
+        let error = match value.get("_error").filter(|error| !error.is_null() || self.exit_code == 0) {
             Some(Value::Map(own)) if own.get("msg").is_some_and(|msg| msg.as_str().is_some()) => {
                 let mut own = own.clone();
                 for (key, default) in map! { "kind" => "bolt/error", "details" => Map::new() } {
