@@ -70,14 +70,28 @@ pub fn fill(template: &str, scope: &Scope, escape: fn(&str) -> String) -> Result
             harmless += text;
         }
     }
-    let climbs = |path: &str| Path::new(path).components().filter(|part| *part == Component::ParentDir).count();
-    if climbs(&path) > climbs(&harmless) {
+    if path.starts_with('/') != harmless.starts_with('/') {
+        return Ok(None);
+    } else if climbs(&path) > climbs(&harmless) || highest(&path) > highest(&harmless) {
         return Err(Error::call(format!(
             "the value of {} leads '{template}' out of the data folder",
             variables.join(" or ")
         )));
     }
-    Ok(Some(path).filter(|path| path.starts_with('/') == harmless.starts_with('/')))
+    Ok(Some(path))
+}
+
+fn climbs(path: impl AsRef<Path>) -> usize {
+    path.as_ref().components().filter(|part| *part == Component::ParentDir).count()
+}
+
+/// How many folders above its start a path reaches.
+fn highest(path: &str) -> isize {
+    let heights = Path::new(path).components().scan(0, |height, part| {
+        *height += isize::from(part == Component::ParentDir) - isize::from(matches!(part, Component::Normal(_)));
+        Some(*height)
+    });
+    heights.fold(0, isize::max)
 }
 
 /// Expands `{a,b}`, in the order written.
@@ -113,12 +127,16 @@ fn matches(datadir: &Path, pattern: &str) -> Result<Vec<Location>> {
         pattern.split_inclusive('/').map(|part| if part == "**/" { part.into() } else { part.replace("**", "*") });
     let whole = Path::new(&glob::Pattern::escape(&datadir.to_string_lossy()))
         .join(starred.collect::<String>().replace("[^", "[!"));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    // The library's option hides dot files even from a pattern that asks for them.
+    let wants_dots = pattern.split('/').any(|part| part.starts_with('.') && part.contains(['*', '?', '[']));
+    let options = glob::MatchOptions { require_literal_leading_dot: !wants_dots, ..glob::MatchOptions::new() };
     let found = glob::glob_with(&whole.to_string_lossy(), options);
     let mut found: Vec<_> = found
         .map_err(|error| Error::call(format!("the glob '{pattern}' is not valid: {}", error.msg)))?
         .flatten()
         .collect();
+    // `.*` matches `..` too.
+    found.retain(|path| path.is_file() && climbs(path) <= climbs(&whole));
     found.sort();
-    Ok(found.into_iter().filter(|path| path.is_file()).map(Location::Disk).collect())
+    Ok(found.into_iter().map(Location::Disk).collect())
 }

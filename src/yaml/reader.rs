@@ -47,12 +47,14 @@ impl Reader<'_> {
             }
             let (kind, anchor) = match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
-                    let style = match tag.as_deref().and_then(|tag| tag.core_suffix()) {
+                    let named = tag.as_deref().and_then(|tag| tag.core_suffix());
+                    let is_whole = named == Some("float") && value.parse::<i64>().is_ok();
+                    let style = match named {
                         Some("str") if style.kind() == Style::Plain => Style::SingleQuoted,
                         Some("int" | "float" | "bool" | "null") => Style::Plain,
                         _ => style.kind(),
                     };
-                    (Kind::Scalar(value.into_owned(), style), anchor_id)
+                    (Kind::Scalar(value.into_owned() + if is_whole { ".0" } else { "" }, style), anchor_id)
                 }
                 Event::SequenceStart { anchor_id, .. } => {
                     let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
