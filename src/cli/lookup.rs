@@ -49,7 +49,7 @@ impl App {
                     .iter()
                     .try_for_each(|target| target.change(&Data { vars: variables.clone(), ..Data::default() }))?;
                 let answers = session.with_data(&targets, |_, view| find(view))?;
-                return Ok(self.per_target(&targets, answers, &lookup.key, ResultSet::to_data, |found| describe(found)));
+                return Ok(self.per_target(&targets, answers, &lookup.key, ResultSet::to_data, describe));
             }
             _ => return Err(Error::usage("lookup needs exactly one of --targets, --node and --plan-hierarchy")),
         };
