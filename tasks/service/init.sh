@@ -1,0 +1,71 @@
+#!/bin/sh
+# Answers with the keys of puppetlabs-service's shell task, and with `running`, `changed` and `changes`.
+name=${PT_name:?} action=${PT_action:?} provider=${PT_provider-}
+export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"
+
+json() { printf '"%s"' "$(printf %s "$1" | tr -c ' -~' ' ' | sed 's/[\\"]/\\&/g')"; }
+fail() {
+  printf '{"status": "failure", "_error": {"kind": "keelbolt/service-error", "msg": %s}}\n' "$(json "$1")"
+  exit 1
+}
+
+look_systemd() {
+  status=$(systemctl show --property=MainPID,LoadState,ActiveState -- "$name" 2>&1) || fail "cannot ask systemd: $status"
+  status=$(printf %s "$status" | tr '\n' ,)
+  enabled=$(systemctl is-enabled -- "$name" 2>/dev/null)
+  # A unit that is between two states is neither, so both start and stop act on it.
+  case $status in
+    *ActiveState=active* | *ActiveState=reloading*) running=true stopped=false ;;
+    *ActiveState=inactive* | *ActiveState=failed*) running=false stopped=true ;;
+    *) running=false stopped=false ;;
+  esac
+  case $action:$running:$status in status:*) ;; *:false:*LoadState=not-found*) fail "no service is named $name" ;; esac
+}
+
+look_service() {
+  case $action in enable | disable) fail "to $action a service needs systemd, which is not running here" ;; esac
+  status=$(service "$name" status 2>&1)
+  # The LSB gives 1 to 3 to a service that is not running.
+  case $?:$status in
+    *'unrecognized service'*) fail "$status" ;;
+    0:*) running=true stopped=false ;;
+    [123]:*) running=false stopped=true ;;
+    *) fail "cannot tell whether $name is running: $status" ;;
+  esac
+  enabled=disabled
+  for link in /etc/rc[2-5].d/S[0-9][0-9]"$name"; do [ -e "$link" ] && enabled=enabled; done
+}
+
+act_systemd() { systemctl "$action" --no-ask-password -- "$name"; }
+
+# The daemon may inherit the script's output, and would hold a pipe open for ever.
+act_service() {
+  log=$(mktemp) || return
+  service "$name" "$action" >"$log" 2>&1
+  set -- $?
+  cat "$log" && rm -f "$log"
+  return "$1"
+}
+
+case $provider in '' | null) if [ -d /run/systemd/system ]; then provider=systemd; else provider=service; fi ;; esac
+"look_$provider"
+# A static or generated unit has nothing to enable or disable.
+case $action:$running:$stopped:$enabled in
+  reload:false:*) fail "$name is not running, so it cannot be reloaded" ;;
+  status:* | start:true:* | stop:*:true:*) changed=false ;;
+  enable:*:enabled | *able:*:static | *able:*:generated | *able:*:transient) changed=false ;;
+  disable:*:disabled | disable:*:masked*) changed=false ;;
+  *) changed=true ;;
+esac
+
+if $changed && [ "${PT__noop-}" != true ]; then
+  before=$enabled
+  said=$("act_$provider" 2>&1 </dev/null) || fail "cannot $action $name: $said"
+  "look_$provider"
+  case $action in enable | disable) [ "$enabled" != "$before" ] || changed=false ;; esac
+fi
+
+changes=
+$changed && changes="{\"resource\": $(json "service $name"), \"action\": \"$action\"}"
+printf '{"status": %s, "enabled": %s, "running": %s, "changed": %s, "changes": [%s]}\n' \
+  "$(json "$status")" "$(json "$enabled")" "$running" "$changed" "$changes"
