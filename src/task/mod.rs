@@ -106,7 +106,7 @@ impl Task {
         let extension: Option<Extension> = metadata.get("extensions").get("keelbolt").decode().map_err(in_file)?;
         let extension = extension.unwrap_or_default();
 
-        let listed = match (top.implementations.take(), parts.as_slice()) {
+        let mut listed = match (top.implementations.take(), parts.as_slice()) {
             (Some(listed), _) => listed,
             (None, [only]) => vec![Metadata { name: Some(only.file_name()), ..Metadata::default() }],
             (None, []) => return Err(format!("{file} has no executable beside it")),
@@ -114,6 +114,14 @@ impl Task {
                 return Err(in_file("several executables have this name, so 'implementations' must list them".into()));
             }
         };
+        // Modules list Ruby and PowerShell forms, whose helper modules a shell's user has no need to install.
+        let lacks_helper = |own: &Metadata| {
+            let is_absent = |file: &String| project.module_dir(file.split('/').next().unwrap_or_default()).is_none();
+            own.requirements.iter().any(|need| need != "shell") && own.files.iter().any(is_absent)
+        };
+        if !home.folder.is_bundled() && !listed.iter().all(lacks_helper) {
+            listed.retain(|own| !lacks_helper(own));
+        }
         let implementation = |own: Metadata| {
             let executable = own.name.as_ref().filter(|name| stays_inside(name)).map(|name| home.folder.join(name));
             let executable = executable.filter(Location::is_file);
