@@ -4,6 +4,7 @@ use super::event::{Event, Listener};
 use crate::inventory::Target;
 use crate::task::Output;
 use crate::transport::{MOST_OUTPUT, Stream};
+use crate::value::secret::scrub;
 
 const LONGEST_LINE: usize = 64 << 10;
 
@@ -13,11 +14,21 @@ pub struct Capture<'a> {
     listener: Option<&'a dyn Listener>,
     /// The unfinished line of each stream.
     partial: [Vec<u8>; 2],
+    is_task: bool,
+    /// Whether a task's answer has come to its `_sensitive` key, so that the rest of it is not passed on.
+    withholding: bool,
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(target: &'a Target, listener: Option<&'a dyn Listener>) -> Capture<'a> {
-        Capture { output: Output::default(), target, listener, partial: Default::default() }
+    pub fn new(target: &'a Target, listener: Option<&'a dyn Listener>, is_task: bool) -> Capture<'a> {
+        Capture {
+            output: Output::default(),
+            target,
+            listener,
+            partial: Default::default(),
+            is_task,
+            withholding: false,
+        }
     }
 
     pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
@@ -40,7 +51,11 @@ impl<'a> Capture<'a> {
         let line = std::mem::take(&mut self.partial[stream as usize]);
         if let Some(listener) = self.listener.filter(|_| !line.is_empty()) {
             let text = String::from_utf8_lossy(&line);
-            listener.hear(Event::Line { target: self.target, stream, text: text.trim_end_matches(['\r', '\n']) });
+            self.withholding |= self.is_task && stream == Stream::Out && text.contains("\"_sensitive\"");
+            if !self.withholding || stream == Stream::Err {
+                let text = &scrub(text.trim_end_matches(['\r', '\n']));
+                listener.hear(Event::Line { target: self.target, stream, text });
+            }
         }
     }
 

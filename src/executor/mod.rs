@@ -177,11 +177,12 @@ impl Executor {
         let (kind, object) = action.label();
         let attempt = async {
             let host = action.host(target)?;
-            let connecting = self.aborting.run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
+            let cancelling = if options.cleanup { &self.aborting } else { &self.stopping };
+            let connecting = cancelling.run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
             let mut shell = connecting.await.ok_or_else(|| Error::interrupted().within("not started"))??;
             // A secret would be streamed before the result could be marked as holding one.
             let streams = self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
-            let mut capture = Capture::new(target, streams.then_some(&*self.listener));
+            let mut capture = Capture::new(target, streams.then_some(&*self.listener), kind == "task");
             let timeout = options.limits.timeout;
             let mut error = tokio::select! {
                 value = action.perform(&mut shell, target, &host, &mut capture) => return value,

@@ -5,6 +5,7 @@ pub mod logger;
 pub mod results;
 pub mod text;
 
+use std::io::IsTerminal;
 use std::sync::Mutex;
 
 use text::{BOLD, DIM, YELLOW, harmless, paint};
@@ -26,7 +27,7 @@ pub struct Reporter {
     pub stream: bool,
     /// Whether steps are announced as they begin and end.
     pub in_plan: bool,
-    /// Results wait here for up to a second, so that equal ones can be folded.
+    /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer for a log.
     pending: Mutex<Vec<TargetResult>>,
 }
 
@@ -75,8 +76,11 @@ impl Listener for Reporter {
                 }
             }
             Event::Waiting { step, running, elapsed } => {
-                self.flush(step.noop);
-                if elapsed.as_secs() % REMINDER == 0 && !running.is_empty() && !self.stream {
+                let is_due = elapsed.as_secs() % REMINDER == 0;
+                if is_due || std::io::stdout().is_terminal() {
+                    self.flush(step.noop);
+                }
+                if is_due && !running.is_empty() && !self.stream {
                     let reminder =
                         format!("  {} is still running on {} ({} s)", step.title, list(running), elapsed.as_secs());
                     text::err(&(paint(DIM, &reminder) + "\n"));

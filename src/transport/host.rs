@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::link::Link;
 use super::options::Options;
@@ -11,6 +11,9 @@ use super::shell::Shell;
 use super::{Transports, ssh, start};
 use crate::error::Result;
 use crate::lock::Locked;
+
+/// A session that has just closed still counts against MaxSessions for a moment.
+const SESSION_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Host {
     transport: String,
@@ -38,11 +41,15 @@ impl Host {
         }
     }
 
+    async fn connect(&self, transports: &Transports) -> Result<Arc<Link>> {
+        Link::open(&self.transport, &self.options, &transports.ssh, &transports.project).await.map(Arc::new)
+    }
+
     async fn link(&self, transports: &Transports) -> Result<Arc<Link>> {
         let mut link = self.link.lock().await;
         let open = match link.take().filter(|link| !link.is_closed()) {
             Some(open) => open,
-            None => Arc::new(Link::open(&self.transport, &self.options, &transports.ssh, &transports.project).await?),
+            None => self.connect(transports).await?,
         };
         Ok(link.insert(open).clone())
     }
@@ -52,40 +59,61 @@ impl Host {
         let link = self.link(transports).await?;
         let user =
             run_as.or(self.options.run_as.as_deref()).filter(|user| !user.is_empty() && Some(*user) != link.user());
-        let mut refusals = 0;
+        let mut deadline = Instant::now() + SESSION_PATIENCE;
         loop {
             let mut lease = Lease { host: self.clone(), shell: self.take_idle(|shell| shell.user.as_deref() == user) };
             let others = self.lent.fetch_add(1, Ordering::SeqCst);
             if lease.shell.is_some() {
                 return Ok(lease);
             }
-            match start::shell(&link, &self.options, user).await {
-                Ok(started) => {
-                    let go_home = user.is_some() && !matches!(*link, Link::Local);
-                    let login = user.is_none() && link.has_terminals();
-                    lease.shell = Some(Shell::new(started, self.options.clone(), user, go_home, login));
+            match self.start(&link, user).await {
+                Ok(shell) => {
+                    lease.shell = Some(shell);
                     return Ok(lease);
                 }
-                // A session that has just closed still counts for a moment.
-                Err(error) if error.has_code(ssh::NO_SESSION) && refusals < 20 => refusals += usize::from(others == 0),
-                Err(error) => return Err(error),
+                Err(error) if !error.has_code(ssh::NO_SESSION) => return Err(error),
+                Err(_) if others > 0 => deadline = Instant::now() + SESSION_PATIENCE,
+                Err(error) if Instant::now() > deadline => return Err(error.code("EXEC_ERROR")),
+                Err(_) => {}
             }
             drop(lease);
             if let Some(other) = self.take_idle(|shell| shell.user.as_deref() != user) {
                 other.close().await;
+                deadline = Instant::now() + SESSION_PATIENCE;
             }
             tokio::time::sleep(Duration::from_millis(if others == 0 { 25 } else { 200 })).await;
         }
     }
 
+    async fn start(&self, link: &Link, user: Option<&str>) -> Result<Shell> {
+        Ok(Shell::new(start::shell(link, &self.options, user).await?, link, self.options.clone(), user))
+    }
+
     fn take_idle(&self, wanted: impl Fn(&Shell) -> bool) -> Option<Shell> {
         let mut idle = self.idle.locked();
-        idle.retain_mut(Shell::is_alive);
-        idle.iter().rposition(wanted).map(|at| idle.remove(at))
+        idle.retain(|shell| !shell.pipe.output.is_closed());
+        let mut shell = idle.iter().rposition(wanted).map(|at| idle.remove(at))?;
+        shell.pipe.mute(false);
+        Some(shell)
+    }
+
+    /// Runs code beside a busy shell, through a second connection if the first allows no more sessions.
+    async fn beside(&self, busy: &Shell, code: &str, transports: &Transports) -> Result<i32> {
+        let (mut link, user) = (self.link(transports).await?, busy.user.as_deref());
+        let mut shell = match self.start(&link, user).await {
+            Err(error) if error.has_code(ssh::NO_SESSION) => {
+                link = self.connect(transports).await?;
+                self.start(&link, user).await?
+            }
+            started => started?,
+        };
+        let status = shell.step(code, &mut |_, _| {}).await;
+        shell.close().await;
+        status
     }
 
     pub async fn close(&self) {
-        let shells = std::mem::take(&mut *self.idle.locked());
+        let shells: Vec<Shell> = std::iter::from_fn(|| self.take_idle(|_| true)).collect();
         futures::future::join_all(shells.into_iter().map(Shell::close)).await;
         if let Some(Link::Ssh(connection)) = self.link.lock().await.take().as_deref() {
             connection.close().await;
@@ -95,7 +123,7 @@ impl Host {
 
 impl Lease {
     /// Ends the step that is running, with every process in its group. Tells whether that is certain.
-    pub async fn kill(self, transports: &Transports) -> bool {
+    pub async fn kill(mut self, transports: &Transports) -> bool {
         let cleanup = self
             .folder
             .as_deref()
@@ -103,25 +131,27 @@ impl Lease {
             .map(|folder| format!("rm -rf -- {}", quote(folder)));
         let code = format!(
             "kb_group={pid} kb_own=; {{ read -r _ _ _ _ kb_group _ </proc/{pid}/stat; read -r _ _ _ _ kb_own _ </proc/$$/stat; }} 2>/dev/null
-            [ \"$kb_group\" -gt 1 ] && [ \"$kb_group\" != \"$kb_own\" ] && kill -s TERM -- \"-$kb_group\" && {{
-              for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- \"-$kb_group\" || break; sleep 0.2; done
-              kill -s KILL -- \"-$kb_group\"; {}; :
+            [ \"$kb_group\" -gt 1 ] && [ \"$kb_group\" != \"$kb_own\" ] && kill -HUP {pid} && {{
+              kill -TERM \"-$kb_group\"
+              for _ in 1 2 3 4 5 6 7 8 9 10; do kill -0 \"-$kb_group\" || break; sleep 0.2; done
+              kill -KILL \"-$kb_group\"; {}; :
             }}",
             cleanup.as_deref().unwrap_or(":"),
             pid = self.pid,
         );
         // Closing a channel kills nothing, so a second shell has to do it.
-        let attempt = async {
-            let mut second = self.host.lend(transports, Some(self.user.as_deref().unwrap_or(""))).await.ok()?;
-            second.step(&code, &mut |_, _| {}).await.ok()
-        };
-        tokio::time::timeout(Duration::from_secs(10), attempt).await == Ok(Some(0))
+        self.pipe.mute(true);
+        let patience = self.options.connect_timeout() + Duration::from_secs(5);
+        matches!(tokio::time::timeout(patience, self.host.beside(&self, &code, transports)).await, Ok(Ok(0)))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.host.idle.locked().extend(self.shell.take().filter(|shell| shell.settled));
+        if let Some(mut shell) = self.shell.take().filter(|shell| shell.settled) {
+            shell.pipe.mute(true);
+            self.host.idle.locked().push(shell);
+        }
         self.host.lent.fetch_sub(1, Ordering::SeqCst);
     }
 }

@@ -11,6 +11,16 @@ use super::{connect_error, quote, ssh};
 use crate::error::{Error, Result};
 use crate::files;
 
+const SSH_FAILURES: &[&str] = &[
+    "ssh: ",
+    "kex_exchange",
+    "Unable to negotiate",
+    "Connection closed by",
+    "Connection reset",
+    "Connection timed out",
+];
+const ENGINE_FAILURES: &[&str] = &["Error response from daemon", "Error: ", "connect to the ", "error during connect"];
+
 pub enum Link {
     Local,
     Ssh(Arc<ssh::Connection>),
@@ -39,6 +49,11 @@ impl Link {
             "local" => Ok(Link::Local),
             "ssh" if options.native_ssh => Ok(native(options, host()?, project)?),
             "ssh" => Ok(Link::Ssh(Arc::new(ssh.connect(&host()?, options).await?))),
+            // Their clients refuse `exec -t` unless their own input is a terminal, and ours is a pipe.
+            "docker" | "podman" if options.tty => {
+                let problem = Error::new("keelbolt/unsupported", format!("'tty' is not supported with {transport}"));
+                Err(problem.hint(format!("remove it from config.{transport}")))
+            }
             "docker" | "podman" => Ok(Link::Container {
                 program: transport.into(),
                 name: host()?,
@@ -105,10 +120,9 @@ impl Link {
         let code = match self {
             Link::Native { .. } if has(&["Host key verification failed"]) => "HOST_KEY_ERROR",
             Link::Native { .. } if has(&["Permission denied (", "Too many authentication failures"]) => "AUTH_ERROR",
-            Link::Native { .. } if has(&["ssh: ", "kex_exchange", "Connection closed by", "Connection timed out"]) => {
-                "CONNECT_ERROR"
-            }
-            Link::Container { .. } if !has(&["sudo"]) => "CONNECT_ERROR",
+            Link::Native { .. } if has(SSH_FAILURES) => "CONNECT_ERROR",
+            Link::Container { .. } if has(&["executable file", "OCI runtime"]) => return None,
+            Link::Container { .. } if has(ENGINE_FAILURES) => "CONNECT_ERROR",
             _ => return None,
         };
         Some(connect_error(code, format!("cannot connect: {said}")))
@@ -125,6 +139,8 @@ fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
         Some("ServerAliveInterval=15".into()),
         Some("EscapeChar=none".into()),
         options.host_key_check.map(|check| format!("StrictHostKeyChecking={}", yes_no(check))),
+        // Or ssh would record the key, and later runs that do check would trust it.
+        (options.host_key_check == Some(false)).then(|| "UserKnownHostsFile=/dev/null".into()),
         options.port.map(|port| format!("Port={port}")),
         options.proxyjump.as_ref().map(|jump| format!("ProxyJump={jump}")),
     ];

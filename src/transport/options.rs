@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::random;
 use crate::value::Value;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Options {
     pub tmpdir: Option<String>,
@@ -39,9 +41,22 @@ pub struct Options {
     pub batch_mode: bool,
     pub service_url: Option<String>,
     pub shell_command: Option<String>,
+    /// How many private folders have been named on this host.
+    #[serde(skip)]
+    pub folders: AtomicUsize,
 }
 
 impl Options {
+    /// A path for one shell's private folder. A host may have several shells at once.
+    pub fn new_folder(&self) -> String {
+        let tmpdir = self.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
+        match (&self.script_dir, self.folders.fetch_add(1, Ordering::Relaxed)) {
+            (None, _) => format!("{tmpdir}/keelbolt-{}", random::hex::<12>()),
+            (Some(name), 0) => format!("{tmpdir}/{name}"),
+            (Some(name), earlier) => format!("{tmpdir}/{name}-{}", earlier + 1),
+        }
+    }
+
     pub fn connect_timeout(&self) -> Duration {
         Duration::from_secs(self.connect_timeout.unwrap_or(10).min(u32::MAX.into()))
     }

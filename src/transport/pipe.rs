@@ -1,10 +1,16 @@
 //! A running program's three streams, whether it is a local process or an SSH channel.
 
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 use tokio::sync::mpsc;
+
+/// How long output is awaited once the program has ended. Its children may hold the streams for ever.
+pub const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stream {
@@ -12,39 +18,73 @@ pub enum Stream {
     Err,
 }
 
-pub type Chunk = (Stream, Vec<u8>);
+type Chunk = (Stream, Vec<u8>);
+pub type Input = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Dropping it closes the program's input.
 pub struct Pipe {
-    pub input: Box<dyn AsyncWrite + Send + Unpin>,
-    /// Ends when the program has closed both of its outputs, or the connection is lost.
+    pub input: Input,
+    /// Ends with the program, or when the connection is lost.
     pub output: mpsc::Receiver<Chunk>,
+    muted: Arc<AtomicBool>,
 }
 
-pub fn channel() -> (mpsc::Sender<Chunk>, mpsc::Receiver<Chunk>) {
-    mpsc::channel(16)
+/// Where the program's output is put.
+pub struct Feed {
+    sender: mpsc::Sender<Chunk>,
+    muted: Arc<AtomicBool>,
 }
 
 impl Pipe {
+    pub fn new(input: Input) -> (Pipe, Feed) {
+        let ((sender, output), muted) = (mpsc::channel(16), Arc::<AtomicBool>::default());
+        (Pipe { input, output, muted: muted.clone() }, Feed { sender, muted })
+    }
+
     pub fn spawn(command: &mut Command) -> std::io::Result<Pipe> {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(input), Some(out), Some(err)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
             return Err(std::io::Error::other("its streams could not be opened"));
         };
-        let (sender, output) = channel();
-        tokio::spawn(forward(out, Stream::Out, sender.clone()));
-        tokio::spawn(forward(err, Stream::Err, sender));
-        tokio::spawn(async move { child.wait().await });
-        Ok(Pipe { input: Box::new(input), output })
+        let (pipe, feed) = Pipe::new(Box::new(input));
+        tokio::spawn(async move {
+            let forwarded = async { tokio::join!(feed.forward(out, Stream::Out), feed.forward(err, Stream::Err)) };
+            let ended = async {
+                let _ = child.wait().await;
+                tokio::time::sleep(LAST_WORDS).await;
+            };
+            tokio::select! { _ = forwarded => {}, () = ended => {} }
+        });
+        Ok(pipe)
+    }
+
+    /// Throws away what has been printed and, while muted, what is printed next. Output that nobody
+    /// reads would stop the daemon that prints it, and every other channel of its connection.
+    pub fn mute(&mut self, muted: bool) {
+        self.muted.store(muted, Ordering::SeqCst);
+        for _ in 0..self.output.len() {
+            let _ = self.output.try_recv();
+        }
     }
 }
 
-async fn forward(mut source: impl AsyncRead + Unpin, stream: Stream, sender: mpsc::Sender<Chunk>) {
-    let mut buffer = Vec::with_capacity(32 << 10);
-    while let Ok(1..) = source.read_buf(&mut buffer).await {
-        if sender.send((stream, buffer.clone())).await.is_err() {
-            break;
+impl Feed {
+    pub async fn put(&self, stream: Stream, bytes: &[u8]) {
+        if !self.muted.load(Ordering::SeqCst) {
+            let _ = self.sender.send((stream, bytes.to_vec())).await;
         }
-        buffer.clear();
+    }
+
+    /// Waits until the pipe is dropped.
+    pub async fn closed(&self) {
+        self.sender.closed().await;
+    }
+
+    async fn forward(&self, mut source: impl AsyncRead + Unpin, stream: Stream) {
+        let mut buffer = Vec::with_capacity(32 << 10);
+        while let (Ok(1..), false) = (source.read_buf(&mut buffer).await, self.sender.is_closed()) {
+            self.put(stream, &buffer).await;
+            buffer.clear();
+        }
     }
 }

@@ -70,6 +70,12 @@ impl Shell {
             return Ok(folder.clone());
         }
         let folder = format!("{}/{}", self.folder(), self.staged.len());
+        self.send(bundle, &folder).await?;
+        self.staged.insert(bundle.id, folder.clone());
+        Ok(folder)
+    }
+
+    async fn send(&mut self, bundle: &Bundle, folder: &str) -> Result<()> {
         let paths: Vec<String> = bundle.files.iter().map(|(path, _)| format!("{folder}/{path}")).collect();
         let parents = paths.iter().filter_map(|path| Some(path.rsplit_once('/')?.0));
         self.staging.push(format!("mkdir -p -- {}", quote::join(parents)));
@@ -80,11 +86,11 @@ impl Shell {
             }
         }
         self.staging.push(format!("chmod u+x -- {}", quote::join(&paths)));
-        self.staged.insert(bundle.id, folder.clone());
-        Ok(folder)
+        Ok(())
     }
 
     pub async fn program(&mut self, bundle: &Bundle, invocation: &Invocation<'_>, sink: Sink<'_>) -> Result<i32> {
+        let was_sent = self.staged.contains_key(&bundle.id) && self.staging.is_empty();
         let folder = self.stage(bundle).await?;
         let (path, content) =
             bundle.files.first().map(|(path, content)| (path.as_str(), &content[..])).unwrap_or_default();
@@ -92,7 +98,17 @@ impl Shell {
         let chosen = extension.and_then(|extension| self.options.interpreters.get(&extension));
         let mut launch = chosen.filter(|_| invocation.interpreters).map_or_else(|| interpreter(content), words);
         launch.push(format!("{folder}/{path}"));
-        self.child(&format!("exec {}", quote::join(launch.iter().chain(invocation.arguments))), invocation, sink).await
+        let launch = format!("exec {}", quote::join(launch.iter().chain(invocation.arguments)));
+        if was_sent {
+            // It may have been removed since, and then the step does not run.
+            self.folder();
+            self.staging.push(format!("[ -f {} ]", quote(&format!("{folder}/{path}"))));
+            match self.child(&launch, invocation, sink).await {
+                Err(error) if error.has_code("TMPDIR_ERROR") => self.send(bundle, &folder).await?,
+                outcome => return outcome,
+            }
+        }
+        self.child(&launch, invocation, sink).await
     }
 
     /// `export` and `printf` are built into the shell, so no process has these values among its arguments.

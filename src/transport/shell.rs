@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWriteExt};
 
+use super::link::Link;
 use super::marker::Scanner;
 use super::options::Options;
-use super::pipe::{Pipe, Stream};
+use super::pipe::{Input, Pipe, Stream};
 use super::quote::{self, quote};
 use super::start::Started;
 use super::{connect_error, file_error, tail};
@@ -22,7 +23,7 @@ use crate::random;
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]);
 
 pub struct Shell {
-    pipe: Pipe,
+    pub(super) pipe: Pipe,
     pub(super) pid: u32,
     terminal: bool,
     /// Who it was escalated to.
@@ -42,42 +43,41 @@ pub struct Shell {
     pub(super) staged: HashMap<u64, String>,
 }
 
+/// Without the traps on signals, one would skip the trap that cleans up. The shell outlives TERM, which
+/// scripts send to their whole group with `kill 0`. `kb_box` holds an upload until it is complete.
+const TRAPS: &str = r#"kb_folder= kb_box=
+trap '[ -z "$kb_folder$kb_box" ] || rm -rf -- ${kb_folder:+"$kb_folder"} ${kb_box:+"$kb_box"}' EXIT
+trap exit HUP PIPE; trap : INT TERM
+"#;
+
 impl Shell {
-    pub(super) fn new(
-        started: Started,
-        options: Arc<Options>,
-        user: Option<&str>,
-        go_home: bool,
-        login: bool,
-    ) -> Shell {
-        // Without these traps, a signal would skip the one that cleans up.
-        let mut preamble = String::from("trap exit HUP INT TERM PIPE\n");
-        if go_home {
+    pub(super) fn new(started: Started, link: &Link, options: Arc<Options>, user: Option<&str>) -> Shell {
+        let Started { pipe, pid, terminal } = started;
+        let mut preamble = String::from(TRAPS);
+        if terminal {
+            preamble += "exec 2>&1\n";
+        }
+        if user.is_some() && !matches!(link, Link::Local) {
             preamble += "cd 2>/dev/null\n";
         }
-        let Started { pipe, pid, terminal } = started;
+        let login = user.is_none() && link.has_terminals();
         let (user, staging, staged) = (user.map(str::to_owned), Vec::new(), HashMap::new());
         Shell { pipe, pid, terminal, user, options, login, settled: true, preamble, staging, folder: None, staged }
-    }
-
-    /// Throws away what earlier steps' daemons have printed since, and tells whether the shell still runs.
-    pub(super) fn is_alive(&mut self) -> bool {
-        (0..1024).map(|_| self.pipe.output.try_recv()).find_map(Result::err)
-            != Some(tokio::sync::mpsc::error::TryRecvError::Disconnected)
     }
 
     /// The private folder. It is made with the next step, and removed when the shell ends.
     pub(super) fn folder(&mut self) -> String {
         if let Some(folder) = &self.folder {
+            // A step, or the host's own cleaner, may have removed it.
+            let it = quote(folder);
+            self.staging.push(format!("{{ [ -O {it} ] && [ ! -h {it} ] || mkdir -m 700 -- {it}; }}"));
             return folder.clone();
         }
-        let tmpdir = self.options.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
-        let name = self.options.script_dir.clone().unwrap_or_else(|| format!("keelbolt-{}", random::hex::<12>()));
-        let folder = format!("{tmpdir}/{name}");
+        let folder = self.options.new_folder();
         // mkdir fails if the name is taken, so nobody else can own the folder.
         self.staging.insert(0, format!("mkdir -m 700 -- {}", quote(&folder)));
         if self.options.cleanup {
-            self.staging.insert(1, format!("trap {} EXIT", quote(&format!("rm -rf -- {}", quote(&folder)))));
+            self.staging.insert(1, format!("kb_folder={}", quote(&folder)));
         }
         self.folder.insert(folder).clone()
     }
@@ -98,7 +98,8 @@ impl Shell {
         let (mut code, mut epilogue) = (format!("{code}\n"), format!("echo {marker} >&2"));
         if let (true, Some(folder)) = (self.terminal, &self.folder) {
             let spool = quote(&format!("{folder}/stderr"));
-            (code, epilogue) = (format!("{{ {code}}} 2>{spool}"), format!("cat {spool} 2>/dev/null; echo {marker}"));
+            // Without the `:`, dash drops the redirections of a subshell that stands alone in braces.
+            (code, epilogue) = (format!("{{ :; {code}}} 2>{spool}"), format!("cat {spool} 2>/dev/null; echo {marker}"));
         }
         // One compound command: if the connection is cut while it is sent, none of it runs.
         let ready = if staging.is_empty() { ":".into() } else { staging.join(" &&\n") };
@@ -166,7 +167,7 @@ impl Shell {
     /// Writes while it reads: either side may fill its buffers first.
     async fn exchange(&mut self, message: impl Message, marker: &str, sink: Sink<'_>) -> Result<String> {
         self.settled = false;
-        let Pipe { input, output } = &mut self.pipe;
+        let Pipe { input, output, .. } = &mut self.pipe;
         let preamble = std::mem::take(&mut self.preamble);
         let write = message.write(preamble, input);
         let read = async {
@@ -190,7 +191,7 @@ impl Shell {
     pub(super) async fn close(mut self) {
         if let Some(folder) = self.folder.clone().filter(|_| self.options.cleanup && self.settled) {
             let patience = Duration::from_secs(self.options.disconnect_timeout.unwrap_or(5).min(3600));
-            let code = format!("trap - EXIT; rm -rf -- {}", quote(&folder));
+            let code = format!("rm -rf -- {}; kb_folder=", quote(&folder));
             self.staging.clear();
             let _ = tokio::time::timeout(patience, self.step(&code, &mut |_, _| {})).await;
         }
@@ -202,8 +203,6 @@ fn lost() -> Error {
         connect_error("CONNECTION_LOST", "the connection was lost during the step, so its outcome is unknown");
     problem.hint("the step may have run, or may still be running; look before you repeat it")
 }
-
-type Input = Box<dyn tokio::io::AsyncWrite + Send + Unpin>;
 
 trait Message {
     async fn write(self, preamble: String, input: &mut Input) -> Result<()>;

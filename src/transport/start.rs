@@ -16,6 +16,9 @@ use crate::random;
 const PATIENCE: Duration = Duration::from_secs(60);
 const MOST_NOISE: usize = 1 << 20;
 const NEEDS_TTY: &str = "NEEDS_TTY";
+/// A step is stopped by its process group, and Dropbear leaves a session in the group of the server itself.
+const OWN_GROUP: &str = "{ read -r _ _ _ _ kb_group _ </proc/$$/stat; } 2>/dev/null && [ $kb_group -ne $$ ] && \
+    command -v setsid >/dev/null && exec setsid sh";
 
 pub struct Started {
     pub pipe: Pipe,
@@ -38,11 +41,16 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
     // sudo's refusals quote the command, so the marker must not stand in it whole.
     let announce = format!("echo keelbolt-\"ready\"-{token}");
     let boot = match terminal {
-        true => format!("stty raw -echo -iexten; {announce} $$; cat | sh"),
-        false => format!("{announce} $$; {announce} >&2; exec sh"),
+        // dash takes `+i` as "not interactive"; bash looks at whether its stderr is a terminal.
+        true => format!("stty raw -echo -iexten; {announce} $$; exec sh +i 2>/dev/null"),
+        false => format!("{announce} $$; {announce} >&2; {OWN_GROUP}; exec sh"),
     };
-    let password =
-        options.sudo_password.as_ref().or(options.password.as_ref()).filter(|_| options.run_as_command.is_none());
+    let password = options.sudo_password.as_ref().or(options.password.as_ref());
+    let password = password.filter(|_| options.run_as_command.is_none()).map(|it| it.trim_end_matches(['\r', '\n']));
+    // sudo would take the first line, and the shell would run the rest.
+    if let Some(user) = user.filter(|_| password.is_some_and(|password| password.contains(['\r', '\n']))) {
+        return Err(escalate_error("BAD_PASSWORD", user, "the password for sudo has a line break in it"));
+    }
     let mut words = user.map(|user| escalation(options, user, password.map(|_| prompt.as_str()))).unwrap_or_default();
     words.extend(["sh".into(), "-c".into(), boot]);
     let mut pipe = link.spawn(&words, terminal).await?;
@@ -96,6 +104,9 @@ fn refusal(link: &Link, user: Option<&str>, said: &str) -> Error {
     match (link.explain(said), user) {
         (Some(error), _) => error,
         (None, Some(user)) if said.contains("must have a tty") => escalate_error(NEEDS_TTY, user, said),
+        (None, Some(user)) if said.contains("incorrect password") => {
+            escalate_error("BAD_PASSWORD", user, "sudo refused the password")
+        }
         (None, Some(user)) if said.contains("password is required") || said.contains("authentication is required") => {
             let problem = escalate_error("NO_PASSWORD", user, "sudo wants a password, and none was given");
             problem.hint("give one with --sudo-password-prompt, or allow this user NOPASSWD in sudoers")

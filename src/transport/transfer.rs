@@ -30,9 +30,10 @@ impl Shell {
         let mut code = vec![
             format!("kb_to={}", quote::path(destination)),
             format!("if [ -d \"$kb_to\" ]; then kb_to=$kb_to/{}; fi", quote(&name)),
-            "case $kb_to in */*) kb_box=${kb_to%/*} ;; *) kb_box=. ;; esac".into(),
+            "case $kb_to in */*) kb_in=${kb_to%/*} ;; *) kb_in=. ;; esac".into(),
+            r#"{ [ -d "$kb_in/" ] || { echo "there is no folder $kb_in" >&2; false; }; }"#.into(),
             // A private folder hides the content until it has its final mode.
-            format!("kb_box=$kb_box/.keelbolt-{} && mkdir -m 700 \"$kb_box\"", random::hex::<8>()),
+            format!("kb_box=$kb_in/.keelbolt-{} && mkdir -m 700 \"$kb_box\"", random::hex::<8>()),
         ];
         let built = match payload {
             Payload::File(source) => self.copy(source, "\"$kb_box\"/new", 0, &mut code).await,
@@ -41,13 +42,13 @@ impl Shell {
         if let Payload::Text(_, mode) = payload {
             code.push(format!("chmod {mode:o} \"$kb_box\"/new"));
         }
-        code.push("mv -fT \"$kb_box\"/new \"$kb_to\" && rmdir \"$kb_box\"".into());
+        code.push("mv -fT \"$kb_box\"/new \"$kb_to\" && rmdir \"$kb_box\" && kb_box=".into());
         let placed = match built {
             Ok(()) => self.flush(&mut code, "MV_ERROR").await,
             failed => failed,
         };
         if placed.is_err() && self.settled {
-            self.step("rm -rf \"$kb_box\"", &mut |_, _| {}).await?;
+            self.step("rm -rf \"$kb_box\"; kb_box=", &mut |_, _| {}).await?;
         }
         placed.map_err(|error| error.within(destination))
     }

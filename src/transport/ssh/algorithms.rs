@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use russh::Preferred;
 use russh::keys::Algorithm;
+use russh::{AlgorithmKind, Preferred, kex};
 
 use super::known_hosts::Trust;
 use crate::error::Result;
@@ -17,7 +17,11 @@ pub fn preferred(options: &Options, trust: &Trust) -> Result<Preferred> {
     let mut key = chosen("host-key", &options.host_key_algorithms, &without_sha1, |name| Algorithm::new(name).ok())?;
     // A host has several keys, and known_hosts may hold only one of them.
     key.sort_by_key(|algorithm| !trust.knows(algorithm));
-    let mut kex = chosen("kex", &options.kex_algorithms, &usual.kex, |name| name.try_into().ok())?;
+    // A host in FIPS mode may take only the NIST curves, and they cost far less than group exchange.
+    let mut usual_kex = usual.kex.to_vec();
+    let slow = usual_kex.iter().position(|name| name.as_ref().starts_with("diffie-hellman")).unwrap_or(usual_kex.len());
+    usual_kex.splice(slow..slow, [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521]);
+    let mut kex = chosen("kex", &options.kex_algorithms, &usual_kex, |name| name.try_into().ok())?;
     // These are no key exchanges: they announce extensions, one of which stops the Terrapin attack.
     let is_signal =
         |name: &&russh::kex::Name| name.as_ref().starts_with("ext-info") || name.as_ref().starts_with("kex-strict");
@@ -32,6 +36,16 @@ pub fn preferred(options: &Options, trust: &Trust) -> Result<Preferred> {
         mac: chosen("mac", &options.mac_algorithms, &usual.mac, |name| name.try_into().ok())?.into(),
         ..usual
     })
+}
+
+/// The option that lists algorithms of this kind.
+pub fn option(kind: AlgorithmKind) -> &'static str {
+    match kind {
+        AlgorithmKind::Kex => "kex-algorithms",
+        AlgorithmKind::Key => "host-key-algorithms",
+        AlgorithmKind::Mac => "mac-algorithms",
+        _ => "encryption-algorithms",
+    }
 }
 
 /// The entry `defaults` stands for the usual ones.

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::config::Settings;
+use crate::error::Result;
 use crate::files;
+use crate::transport::connect_error;
 use crate::transport::options::{LOCAL_USER, Options};
 use crate::transport::quote::quote;
 
@@ -45,14 +47,23 @@ pub struct Endpoint {
     /// The name to look for in known_hosts, without a port.
     pub key_name: String,
     pub key_port: u16,
-    /// New keys go to the first.
     pub known_hosts: Vec<PathBuf>,
+    /// Where a new key is recorded.
+    pub own_known_hosts: Option<PathBuf>,
 }
 
 impl Endpoint {
-    pub fn new(alias: &str, options: &Options, config: &Settings, project: &Path) -> Endpoint {
+    pub fn new(alias: &str, options: &Options, config: &Settings, project: &Path) -> Result<Endpoint> {
         let host = config.word("hostname").map_or(alias.to_owned(), |name| name.replace("%h", alias));
-        let port = options.port.or(config.word("port").and_then(|port| port.parse().ok())).unwrap_or(22);
+        let port = match (options.port, config.word("port")) {
+            (None, Some(text)) => text.parse().map_err(|_| {
+                connect_error(
+                    "CONNECT_ERROR",
+                    format!("the ssh config gives {alias} the Port '{text}', which is no port"),
+                )
+            })?,
+            (given, _) => given.unwrap_or(22),
+        };
         let user = options.user.clone().or(config.word("user")).unwrap_or_else(|| LOCAL_USER.clone());
         let home = files::home();
         let fill = |template: &str, escape: fn(&str) -> String| {
@@ -106,12 +117,13 @@ impl Endpoint {
             _ => Checking::Strict,
         };
         let mut known_hosts = listed_or("userknownhostsfile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
+        let own_known_hosts = known_hosts.first().cloned();
         known_hosts.extend(listed_or("globalknownhostsfile", &["/etc/ssh/ssh_known_hosts"]));
         let (key_name, key_port) = config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name, 22));
         let certificates = paths(config.all("certificatefile"));
         let identities_only = config.word("identitiesonly").is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
         let password = options.password.clone();
-        Endpoint {
+        Ok(Endpoint {
             host,
             port,
             user,
@@ -126,7 +138,8 @@ impl Endpoint {
             key_name,
             key_port,
             known_hosts,
-        }
+            own_known_hosts,
+        })
     }
 }
 

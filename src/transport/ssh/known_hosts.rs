@@ -41,8 +41,15 @@ struct File {
     others: Vec<usize>,
 }
 
+#[derive(Clone, Default)]
+pub struct KnownHosts(Arc<Mutex<Memory>>);
+
 #[derive(Default)]
-pub struct KnownHosts(Mutex<HashMap<PathBuf, Arc<File>>>);
+struct Memory {
+    files: HashMap<PathBuf, File>,
+    /// The keys that this run took on trust, by name.
+    accepted: HashMap<String, KeyData>,
+}
 
 /// What the files say of one host.
 #[derive(Clone)]
@@ -53,6 +60,7 @@ pub struct Trust {
     host: String,
     name: String,
     own_file: Option<PathBuf>,
+    known_hosts: KnownHosts,
 }
 
 impl KnownHosts {
@@ -61,22 +69,25 @@ impl KnownHosts {
         let name = if endpoint.key_port == 22 { host.clone() } else { format!("[{host}]:{}", endpoint.key_port) };
         let files = if endpoint.checking == Checking::Off { &[][..] } else { &endpoint.known_hosts };
         let mut keys = self.listed(files, &name)?;
-        // As OpenSSH does, fall back to the name without its port.
-        if name != host && keys.iter().all(|(_, role, _)| *role == Role::Revoked) {
-            let accepting = endpoint.checking == Checking::AcceptNew;
-            keys.extend(
-                self.listed(files, &host)?.into_iter().filter(|(_, role, _)| !accepting || *role != Role::Host),
-            );
+        if name != host {
+            // As OpenSSH does, fall back to the name without its port. A revocation there always counts.
+            let unlisted = keys.iter().all(|(_, role, _)| *role == Role::Revoked);
+            keys.extend(self.listed(files, &host)?.into_iter().filter(|(_, role, _)| match role {
+                Role::Host => unlisted && endpoint.checking != Checking::AcceptNew,
+                Role::Authority => unlisted,
+                Role::Revoked => true,
+            }));
         }
-        Ok(Trust { keys, checking: endpoint.checking, host, name, own_file: files.first().cloned() })
+        let (own_file, known_hosts) = (endpoint.own_known_hosts.clone(), self.clone());
+        Ok(Trust { keys, checking: endpoint.checking, host, name, own_file, known_hosts })
     }
 
     fn listed(&self, paths: &[PathBuf], name: &str) -> Result<Vec<(KeyData, Role, String)>> {
         let mut keys = Vec::new();
         for path in paths {
-            let mut files = self.0.locked();
+            let files = &mut self.0.locked().files;
             if !files.contains_key(path) {
-                files.insert(path.clone(), Arc::new(read(path)?));
+                files.insert(path.clone(), read(path)?);
             }
             let file = &files[path];
             let patterned = file.others.iter().filter(|at| names_match(&file.entries[**at].names, name));
@@ -165,8 +176,12 @@ impl Trust {
                 self.name
             ))),
             (None, _) if self.checking == Checking::AcceptNew => {
-                self.record(key);
-                Ok(())
+                let accepted = &mut self.known_hosts.0.locked().accepted;
+                let first = accepted.entry(self.name.clone()).or_insert_with(|| {
+                    self.record(key);
+                    key.clone()
+                });
+                if first == key { Ok(()) } else { Err(refuse("is not the one that it showed earlier in this run".into())) }
             }
             (None, _) => Err(refuse("is not in known_hosts".into())
                 .hint("compare that fingerprint with the host's own, then connect once with ssh to record it")),

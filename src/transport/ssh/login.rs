@@ -15,6 +15,8 @@ use super::keys::{Key, Keyring};
 use crate::error::Result;
 use crate::transport::connect_error;
 
+const MOST_FACTORS: usize = 3;
+
 /// True once we are in. An error means that the connection is gone.
 type Attempt = Result<bool, russh::Error>;
 
@@ -25,14 +27,26 @@ struct Login<'a> {
     offered: Option<MethodSet>,
     /// What was tried, or could not be, for the error.
     notes: Vec<String>,
+    /// Whether something was accepted, but the server wants a further method.
+    advanced: bool,
 }
 
 pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring: &Keyring) -> Result<()> {
-    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new() };
-    let ending = match login.try_everything(keyring).await {
+    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new(), advanced: false };
+    let mut outcome = login.try_everything(keyring).await;
+    // What the server would not take at first, it may take now.
+    for _ in 0..MOST_FACTORS {
+        if matches!(outcome, Ok(false)) && std::mem::take(&mut login.advanced) {
+            login.notes = vec!["it wants more than one method".into()];
+            outcome = login.try_everything(keyring).await;
+        }
+    }
+    let offered: Vec<&str> = login.offered.iter().flat_map(|methods| methods.iter()).map(Into::into).collect();
+    let ending = match outcome {
         Ok(true) => return Ok(()),
-        Ok(false) => "",
-        Err(_) => ", and it closed the connection",
+        Ok(false) if login.offered.is_none() => String::new(),
+        Ok(false) if !offered.is_empty() => format!(" (it takes {})", offered.join(", ")),
+        _ => ", and it closed the connection".into(),
     };
     let notes = if login.notes.is_empty() {
         "there is no key, agent or password to try".into()
@@ -66,17 +80,17 @@ impl Login<'_> {
                 }
             }
         }
-        // A server that wants both may take the password only now.
-        if self.notes.contains(&refused("the password")) { Ok(false) } else { self.password().await }
+        Ok(false)
     }
 
     fn may(&self, method: MethodKind) -> bool {
-        self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
+        !self.advanced && self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
     }
 
     fn accepted(&mut self, answer: AuthResult) -> bool {
-        let AuthResult::Failure { remaining_methods, .. } = answer else { return true };
+        let AuthResult::Failure { remaining_methods, partial_success } = answer else { return true };
         self.offered = Some(remaining_methods);
+        self.advanced |= partial_success;
         false
     }
 
@@ -110,6 +124,9 @@ impl Login<'_> {
             if self.accepted(answer) {
                 return Ok(true);
             }
+        }
+        if !self.may(MethodKind::PublicKey) {
+            return Ok(false);
         }
         self.notes.push(refused(source));
         let answer = self.handle.authenticate_publickey_direct(user, signer).await?;
@@ -164,8 +181,7 @@ impl Login<'_> {
             let answer = self.handle.authenticate_password(user, password).await?;
             return Ok(self.accepted(answer));
         } else if !self.may(MethodKind::KeyboardInteractive) {
-            let note = "the server takes no password".to_owned();
-            self.notes.extend((!self.notes.contains(&note)).then_some(note));
+            self.notes.push("the server takes no password".into());
             return Ok(false);
         }
         self.notes.push(refused("the password"));
@@ -175,7 +191,12 @@ impl Login<'_> {
             let answers = prompts.iter().map(|prompt| if prompt.echo { String::new() } else { password.clone() });
             round = self.handle.authenticate_keyboard_interactive_respond(answers.collect()).await?;
         }
-        Ok(matches!(round, Interactive::Success))
+        Ok(match round {
+            Interactive::Failure { remaining_methods, partial_success } => {
+                self.accepted(AuthResult::Failure { remaining_methods, partial_success })
+            }
+            other => matches!(other, Interactive::Success),
+        })
     }
 }
 

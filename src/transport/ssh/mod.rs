@@ -18,11 +18,11 @@ use known_hosts::{KnownHosts, Trust};
 use russh::client::Handle;
 use russh::keys::PublicKeyOrCertificate;
 use russh::{ChannelMsg, Disconnect, Pty};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::connect_error;
 use super::options::Options;
-use super::pipe::{self, Pipe, Stream};
+use super::pipe::{LAST_WORDS, Pipe, Stream};
 use crate::error::{Error, Result};
 
 /// The issue code for a server that allows no further session on a connection.
@@ -91,7 +91,7 @@ impl Client {
     async fn connect_through(&self, host: &str, options: &Options, behind: &[String]) -> Result<Connection> {
         let config = options.load_config.then(|| self.config.get_or_init(config::Config::load));
         let settings = config.map(|config| config.settings(host, options.user.as_deref())).unwrap_or_default();
-        let endpoint = Endpoint::new(host, options, &settings, &self.project);
+        let endpoint = Endpoint::new(host, options, &settings, &self.project)?;
         let mut handle = self.handshake(&endpoint, options, behind).await?;
         let slow = || connect_error("AUTH_ERROR", format!("gave up waiting for {endpoint} to accept the login"));
         timeout(LOGIN_PATIENCE, login::log_in(&mut handle, &endpoint, &self.keyring)).await.map_err(|_| slow())??;
@@ -119,10 +119,18 @@ impl Client {
                 russh::client::connect_stream(config.clone(), stream, Verifier(trust.clone())).await
             };
             match timeout_at(deadline, attempt).await {
-                Ok(Ok(handle)) => return Ok(handle),
+                Ok(Ok(handle)) => {
+                    way.keep();
+                    return Ok(handle);
+                }
                 Ok(Err(Failure::Final(error))) => return Err(error),
                 Ok(Err(Failure::Ssh(error)))
                     if is_drop(&error) && way.may_redial() && Instant::now() + pause * 2 < deadline => {}
+                Ok(Err(Failure::Ssh(russh::Error::NoCommonAlgo { kind, theirs, .. }))) => {
+                    let option = algorithms::option(kind);
+                    let problem = unreachable(format!("no algorithm in common: it offers only {}", theirs.join(", ")));
+                    return Err(problem.hint(format!("add one of them to {option}, or set native-ssh")));
+                }
                 Ok(Err(Failure::Ssh(error))) => return Err(unreachable(way.explain(error).await)),
                 Err(_) => {
                     let problem = unreachable(format!("no answer in {} s", options.connect_timeout().as_secs()));
@@ -146,7 +154,9 @@ impl Connection {
 
     pub async fn spawn(&self, command: &str, terminal: bool) -> Result<Pipe> {
         let failed = |error: russh::Error| match error {
-            russh::Error::ChannelOpenFailure(_) => connect_error(NO_SESSION, "sshd refuses to open a session"),
+            russh::Error::ChannelOpenFailure(_) => {
+                connect_error(NO_SESSION, "sshd refuses to open a session").hint("look at its MaxSessions")
+            }
             other => connect_error("CONNECT_ERROR", format!("the connection was lost: {other}")),
         };
         let (mut incoming, outgoing) = self.handle.channel_open_session().await.map_err(failed)?.split();
@@ -154,24 +164,31 @@ impl Connection {
             outgoing.request_pty(true, "dumb", 200, 50, 0, 0, &[(Pty::ECHO, 0)]).await.map_err(failed)?;
         }
         outgoing.exec(true, command).await.map_err(failed)?;
-        let (input, (sender, output)) = (Box::new(outgoing.make_writer()), pipe::channel());
+        let (pipe, feed) = Pipe::new(Box::new(outgoing.make_writer()));
         tokio::spawn(async move {
+            let mut deadline = None;
             loop {
-                let chunk = match tokio::select! { message = incoming.wait() => message, () = sender.closed() => None }
-                {
-                    Some(ChannelMsg::Data { data }) => (Stream::Out, data.to_vec()),
-                    Some(ChannelMsg::ExtendedData { data, .. }) => (Stream::Err, data.to_vec()),
-                    Some(ChannelMsg::Failure | ChannelMsg::Close) | None => break,
-                    Some(_) => continue,
+                let message = tokio::select! {
+                    message = incoming.wait() => message,
+                    () = feed.closed() => None,
+                    () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => None,
                 };
-                let _ = sender.send(chunk).await;
+                match message {
+                    Some(ChannelMsg::Data { data }) => feed.put(Stream::Out, &data).await,
+                    Some(ChannelMsg::ExtendedData { data, .. }) => feed.put(Stream::Err, &data).await,
+                    Some(ChannelMsg::ExitStatus { .. } | ChannelMsg::ExitSignal { .. }) => {
+                        deadline = Some(Instant::now() + LAST_WORDS)
+                    }
+                    Some(ChannelMsg::Failure | ChannelMsg::Close) | None => break,
+                    Some(_) => {}
+                }
             }
             // Dropping a channel does not close it, and one that nobody reads stalls the whole connection.
-            drop((incoming, sender));
+            drop((incoming, feed));
             let _ = outgoing.eof().await;
             let _ = outgoing.close().await;
         });
-        Ok(Pipe { input, output })
+        Ok(pipe)
     }
 
     pub async fn close(&self) {

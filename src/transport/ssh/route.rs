@@ -65,7 +65,8 @@ impl Way {
             }
             Way::Command(line, running) => {
                 let mut command = Command::new("sh");
-                command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+                command.args(["-c", &format!("exec {line}")]).kill_on_drop(true);
+                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
                 let mut child = command.process_group(0).spawn().map_err(|error| format!("ProxyCommand: {error}"))?;
                 let (output, input) =
                     child.stdout.take().zip(child.stdin.take()).ok_or("ProxyCommand has no streams")?;
@@ -88,11 +89,10 @@ impl Way {
         }
         format!("its ProxyCommand failed ({error}): {}", tail(&said))
     }
-}
 
-impl Drop for Way {
-    /// A ProxyCommand that chatters must neither block on its stderr nor die of a closed one.
-    fn drop(&mut self) {
+    /// Lets a ProxyCommand live on, where dropping the way kills it. If it chatters, it must neither
+    /// block on its stderr nor die of a closed one.
+    pub fn keep(&self) {
         if let Way::Command(_, running) = self
             && let Some(child) = running.locked().take()
         {
