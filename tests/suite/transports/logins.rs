@@ -55,8 +55,9 @@ fn a_key_may_be_inline_relative_usual_or_saved_on_windows() {
 fn a_refused_login_says_what_was_tried() {
     let Some(machine) = Machine::start() else { return };
     let server = machine.sshd(&[]);
-    let refusal =
-        |changes, text: &str| drop(server.project(changes).whoami().is_refused(CONNECT, "AUTH_ERROR").says(text));
+    let refusal = |changes, text: &str| {
+        server.project(changes).whoami().is_refused(CONNECT, "AUTH_ERROR").says(text);
+    };
     refusal(json!({"private-key": machine.path("host_key")}), "host_key was not accepted");
     refusal(json!({"private-key": machine.path("key.pub")}), "is not a private key");
     refusal(json!({"private-key": "absent"}), "absent: No such file");

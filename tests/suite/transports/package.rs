@@ -28,24 +28,17 @@ fn package(project: &Project, words: &str) -> Run {
     project.json(&format!("run task package -t host {words}"))
 }
 
-#[test]
-fn apt_packages_converge() {
-    let Some(machine) = Machine::start() else { return };
-    let project = with_repository(&machine);
-    let installed = || machine.sh("dpkg-query -W -f '${Version}' tiny 2>/dev/null || :");
+/// `one` and `two` are how the host spells the versions 1.0 and 2.0.
+fn converges(project: &Project, provider: &str, [one, two]: [&str; 2], installed: impl Fn() -> String) {
     let steps = [
         ("action=status", None, json!({"status": "uninstalled", "version": ""})),
         ("action=upgrade", None, json!({"status": "uninstalled", "version": ""})),
-        (
-            "action=install version=1.0",
-            Some("install"),
-            json!({"status": "installed", "version": "1.0", "latest": "2.0"}),
-        ),
-        ("action=install", None, json!({"version": "1.0"})),
-        ("action=upgrade", Some("upgrade"), json!({"old_version": "1.0", "version": "2.0"})),
-        ("action=upgrade", None, json!({"old_version": "2.0", "version": "2.0"})),
-        ("action=install version=1.0", Some("install"), json!({"old_version": "2.0", "version": "1.0"})),
-        ("action=install version=1.0", None, json!({"version": "1.0"})),
+        ("action=install version=1.0", Some("install"), json!({"status": "installed", "version": one, "latest": two})),
+        ("action=install", None, json!({"version": one})),
+        ("action=upgrade", Some("upgrade"), json!({"old_version": one, "version": two})),
+        ("action=upgrade", None, json!({"old_version": two, "version": two})),
+        ("action=install version=1.0", Some("install"), json!({"old_version": two, "version": one})),
+        ("action=install version=1.0", None, json!({"version": one})),
         ("action=uninstall", Some("uninstall"), json!({"status": "uninstalled", "version": ""})),
         ("action=uninstall", None, json!({"status": "uninstalled", "version": ""})),
     ];
@@ -53,10 +46,33 @@ fn apt_packages_converge() {
         let changes: Vec<_> =
             action.iter().map(|action| json!({"resource": "package tiny", "action": action})).collect();
         let (report, before) = (json!({"changed": action.is_some(), "changes": changes}), installed());
-        package(&project, &format!("name=tiny {words} --noop")).exits(0).answers(report.clone());
+        package(project, &format!("name=tiny provider={provider} {words} --noop")).exits(0).answers(report.clone());
         assert_eq!(installed(), before);
-        package(&project, &format!("name=tiny {words}")).exits(0).answers(report).answers(answer.clone());
+        package(project, &format!("name=tiny provider={provider} {words}"))
+            .exits(0)
+            .answers(report)
+            .answers(answer.clone());
         assert_eq!(installed(), answer["version"]);
+    }
+}
+
+#[test]
+fn apt_packages_converge() {
+    let Some(machine) = Machine::start() else { return };
+    let installed = || machine.sh("dpkg-query -W -f '${Version}' tiny 2>/dev/null || :");
+    converges(&with_repository(&machine), "apt", ["1.0", "2.0"], installed);
+}
+
+#[test]
+fn rpm_packages_converge_with_a_stand_in() {
+    for provider in ["dnf", "yum"] {
+        let project = Project::with_host("local", json!({})).file("installed", "");
+        let add = |project: Project, name| project.executable(&format!("bin/{name}"), include_str!("rpm.sh"));
+        let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+        let project = ["rpm", provider].into_iter().fold(project, add).env("PATH", path);
+        converges(&project, provider, ["1.0-1", "2.0-1"], || project.read("installed").trim().into());
+        package(&project, &format!("name=absent action=install provider={provider} --noop"))
+            .fails_with("Unable to find");
     }
 }
 
