@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::flags::Flags;
+use super::kubetool::Kubetool;
 
 /// Runs commands, tasks and plans over SSH, and builds highly available kubeadm clusters
 #[derive(Parser)]
@@ -43,6 +44,11 @@ pub enum Command {
     /// Show targets' merged Hiera data
     #[command(subcommand)]
     Config(Config),
+    /// Write a cluster's data, certificates and token; see `keelbolt kubetool --help`
+    Kubetool {
+        #[arg(skip)]
+        flags: Option<Box<Kubetool>>,
+    },
     /// Make a key pair, and encrypt or decrypt values for inventories and data
     Secret(Secret),
 }
@@ -179,6 +185,11 @@ pub enum SecretAction {
 pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     let grammar = Cli::command();
     let arguments = commands_first(&grammar, arguments);
+    if arguments.get(1).is_some_and(|word| word == "kubetool") {
+        let own = Kubetool::try_parse_from(&arguments[1..])?;
+        let common = Cli::try_parse_from([&arguments[..2], &own.common_flags()].concat())?;
+        return Ok(Cli { command: Command::Kubetool { flags: Some(Box::new(own)) }, ..common });
+    }
     Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
 }
 

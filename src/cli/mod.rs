@@ -6,6 +6,7 @@ mod catalog;
 mod flags;
 mod grammar;
 mod inventory;
+mod kubetool;
 mod lookup;
 mod plan;
 mod secret;
@@ -67,6 +68,7 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Lookup(lookup) => app.lookup(lookup),
         Command::Config(Config::Show(options)) => app.show_config(options),
         Command::Secret(secret) => app.secret(secret),
+        Command::Kubetool { flags } => flags.as_ref().map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
     }
 }
 

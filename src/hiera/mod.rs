@@ -14,7 +14,7 @@ mod scope;
 mod view;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use config::Config;
@@ -24,6 +24,7 @@ pub use view::{Answer, Outcome, Step, View};
 
 use crate::error::{Error, Result};
 use crate::lock::Locked;
+use crate::pki::pkcs7;
 use crate::project::{Location, Project};
 use crate::value::Map;
 
@@ -61,6 +62,35 @@ impl Hiera {
     /// The data as plan code sees it.
     pub fn plan(&self, variables: Map) -> View<'_> {
         View::new(self, self.config.plan_hierarchy.as_ref().unwrap_or(&self.config.hierarchy), Scope::plan(variables))
+    }
+
+    /// The YAML files that the project's levels name outright, whether or not they exist, and whether each is decrypted.
+    pub fn listed_files(&self, scope: &Scope) -> Result<Vec<(PathBuf, bool)>> {
+        let mut files = Vec::new();
+        for level in self.config.hierarchy.iter().filter(|level| level.backend != config::Backend::Json) {
+            let (config::Paths::Listed(templates), Some(datadir)) =
+                (&level.paths, locate::fill(&level.datadir, scope, str::to_owned)?)
+            else {
+                continue;
+            };
+            for template in templates {
+                // A variable that is not set leaves a name such as `roles/.yaml`.
+                let path = locate::fill(template, scope, str::to_owned)?
+                    .filter(|path| !format!("/{path}").contains("/.") && !path.contains("//"));
+                files.extend(path.map(|path| {
+                    (level.base.join(&datadir).join(path).path().to_owned(), level.backend == config::Backend::Eyaml)
+                }));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Where the public and the private key for `ENC[...]` values are, or would be.
+    pub fn key_files(&self) -> [PathBuf; 2] {
+        [("pkcs7_public_key", pkcs7::PUBLIC_KEY), ("pkcs7_private_key", pkcs7::PRIVATE_KEY)].map(|(option, usual)| {
+            let named = self.config.hierarchy.iter().find_map(|level| level.options.get(option)?.as_str());
+            crate::files::expand(named.unwrap_or(usual), &self.project.root)
+        })
     }
 
     /// The bundled levels need facts, so only the keys of modules that they mention consult them.

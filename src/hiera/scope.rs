@@ -41,6 +41,11 @@ impl Scope {
         Scope { variables: Arc::new(variables.into()), complete: true, element: None }
     }
 
+    /// Takes the facts that it has for all that there are.
+    pub fn settled(self) -> Scope {
+        Scope { complete: true, ..self }
+    }
+
     pub(super) fn with(&self, variable: &str, value: &Value) -> Scope {
         Scope { element: Some((variable.to_owned(), value.clone())), ..self.clone() }
     }

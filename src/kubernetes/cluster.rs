@@ -201,11 +201,7 @@ impl Cluster {
 
     /// A running cluster keeps its range.
     pub fn pod_ranges(&self) -> Ranges {
-        let usual = match self.settings().cni_provider {
-            Some(Network::Calico | Network::Tigera) => "192.168.0.0/16",
-            Some(Network::Weave) => "10.32.0.0/12",
-            _ => "10.244.0.0/16",
-        };
+        let usual = usual_pod_range(self.settings().cni_provider);
         self.settings().cni_pod_cidr.clone().unwrap_or_else(|| {
             let live = self.live_configuration();
             Ranges::try_from(live.get("networking").get("podSubnet").as_str().unwrap_or(usual).to_owned())
@@ -227,5 +223,13 @@ impl Cluster {
             .filter(|it| !it.is_empty())
             .map(str::to_owned)
             .collect()
+    }
+}
+
+pub fn usual_pod_range(provider: Option<Network>) -> &'static str {
+    match provider {
+        Some(Network::Calico | Network::Tigera) => "192.168.0.0/16",
+        Some(Network::Weave) => "10.32.0.0/12",
+        _ => "10.244.0.0/16",
     }
 }

@@ -94,17 +94,24 @@ pub fn service_account_flaw(pair: &Pair) -> Option<String> {
     }
 }
 
-/// A member's certificate. All but the client's are valid for its name, its address and loopback.
+/// A member's certificate, valid for its name, these addresses and loopback.
 pub fn issue_leaf(
     authority: &Pair,
     file: &str,
     name: &str,
-    address: std::net::IpAddr,
+    addresses: &[std::net::IpAddr],
     kind: KeyKind,
 ) -> Result<Pair, String> {
-    let names = [name.to_lowercase(), address.to_string(), "localhost".into(), "127.0.0.1".into(), "::1".into()];
-    let names = if file == "etcd/client" { &[][..] } else { &names };
-    authority.issue(&Request { common_name: &format!("etcd-{name}"), names, life: LEAF_LIFE }, kind)
+    let fixed = [name.to_lowercase(), "localhost".into(), "127.0.0.1".into(), "::1".into()];
+    let names: indexmap::IndexSet<String> =
+        fixed.into_iter().chain(addresses.iter().map(ToString::to_string)).collect();
+    let request = Request {
+        common_name: &format!("etcd-{name}"),
+        names: &Vec::from_iter(names),
+        server: file != "etcd/client",
+        life: LEAF_LIFE,
+    };
+    authority.issue(&request, kind)
 }
 
 impl Credentials {
@@ -211,7 +218,7 @@ fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
             Err(problem(format!("the host has no valid {wanted}, and without etcd's CA key none can be issued")))
         }
         (None, None) => {
-            issue_leaf(authority, slot.file, &host.etcd_name(), host.etcd_address(), KeyKind::P256).map_err(problem)
+            issue_leaf(authority, slot.file, &host.etcd_name(), &[host.etcd_address()], KeyKind::P256).map_err(problem)
         }
     }
 }

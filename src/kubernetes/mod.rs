@@ -3,6 +3,7 @@
 //! A plan gives the order, and a shell task does the work on a host. Between them, a step in `steps`
 //! prepares each task's input and applies its guards, whether a plan or the command line ran the task.
 
+mod api;
 mod checks;
 mod cluster;
 mod credentials;
@@ -12,6 +13,7 @@ mod functions;
 mod host;
 mod kubeadm;
 mod kubeconfig;
+pub mod kubetool;
 mod manifest;
 mod probe;
 mod settings;
@@ -37,6 +39,7 @@ use crate::plan::{Context, Extension, TaskCall};
 use crate::task::{ResultSet, TargetResult};
 use crate::value::{Value, secret};
 
+const API_TASK: &str = "kubernetes::api";
 /// The label of a controller's node, and the key of its taint.
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// Error kinds: a host cannot be a node; the data disagrees with what is running.
@@ -112,7 +115,14 @@ impl Extension for Kubernetes {
         functions::FUNCTIONS
     }
 
+    fn stand_in(&self, task: &str) -> Option<&'static str> {
+        api::legacy::operation(task).map(|_| API_TASK)
+    }
+
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
+        if call.task.name == API_TASK || self.stand_in(&call.task.name).is_some() {
+            return api::run(call);
+        }
         let step = STEPS.iter().find(|step| call.task.name.strip_prefix("kubernetes::") == Some(step.task));
         let step = step.ok_or_else(|| Error::call(format!("task {} is for the module's own use", call.task.name)))?;
         if call.targets.is_empty() {

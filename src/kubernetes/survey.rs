@@ -68,7 +68,7 @@ pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Clu
         let identity = |scope: Scope| identify(&target, &mut hiera.node(scope));
         match answer {
             Err(error) if is_unreachable(&error) => {
-                silent.push((identity(without_asking(context, &target)).ok(), target, chosen, error))
+                silent.push((identity(session.scope_without_asking(&target)).ok(), target, chosen, error))
             }
             Err(error) => problems.push((target, error)),
             Ok((facts, raw)) => match identity(session.scope(&target))
@@ -147,12 +147,6 @@ fn identify(target: &Target, view: &mut View) -> Result<(Option<Role>, String)> 
     Ok((role, value("kubernetes_cluster_name")?.to_string().trim().to_lowercase()))
 }
 
-fn without_asking(context: &Context, target: &Target) -> Scope {
-    let profile = target.profile();
-    let given = context.session.choices.facts.clone().unwrap_or_default();
-    Scope::node(&target.safe_name, &profile.groups, &profile.data.vars, &profile.data.facts, Some(&given))
-}
-
 /// The inventory's other hosts that may be controllers. One with no role is asked for its facts only if
 /// the hierarchy depends on them, as they may then give it one.
 fn other_controllers(context: &Context, targets: &[Target]) -> Result<Vec<Target>> {
@@ -165,7 +159,7 @@ fn other_controllers(context: &Context, targets: &[Target]) -> Result<Vec<Target
             continue;
         }
         let needs_facts = hiera.node(session.scope(&target)).own_keys().is_err_and(|error| error.has_code(NEEDS_FACTS));
-        match identify(&target, &mut hiera.node(without_asking(context, &target))).map(|(role, _)| role) {
+        match identify(&target, &mut hiera.node(session.scope_without_asking(&target))).map(|(role, _)| role) {
             Ok(Some(Role::Worker)) => {}
             Ok(None) if !needs_facts || target.profile().transport == "remote" => {}
             _ => others.push(target),

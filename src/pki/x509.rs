@@ -29,8 +29,10 @@ pub struct Pair {
 
 pub struct Request<'a> {
     pub common_name: &'a str,
-    /// DNS names and addresses. With any, the certificate is good for a server as well as a client.
+    /// DNS names and addresses.
     pub names: &'a [String],
+    /// Whether it is good for a server as well as for a client.
+    pub server: bool,
     pub life: Duration,
 }
 
@@ -106,7 +108,7 @@ fn parameters(request: &Request) -> Result<CertificateParams, String> {
 
 impl Pair {
     pub fn authority(common_name: &str, kind: KeyKind) -> Result<Pair, String> {
-        let mut parameters = parameters(&Request { common_name, names: &[], life: AUTHORITY_LIFE })?;
+        let mut parameters = parameters(&Request { common_name, names: &[], server: false, life: AUTHORITY_LIFE })?;
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         parameters.key_usages =
             vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign, KeyUsagePurpose::DigitalSignature];
@@ -128,9 +130,7 @@ impl Pair {
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         parameters.key_usages.extend(matches!(kind, KeyKind::Rsa(_)).then_some(KeyUsagePurpose::KeyEncipherment));
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        parameters
-            .extended_key_usages
-            .extend((!request.names.is_empty()).then_some(ExtendedKeyUsagePurpose::ServerAuth));
+        parameters.extended_key_usages.extend(request.server.then_some(ExtendedKeyUsagePurpose::ServerAuth));
         let key = kind.generate()?;
         Ok(Pair {
             certificate: parameters.signed_by(&key, &issuer).map_err(|error| error.to_string())?.pem(),

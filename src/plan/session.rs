@@ -24,6 +24,8 @@ pub trait Extension: Any + Send + Sync {
     /// What tasks name under `extensions.keelbolt.driver`.
     fn name(&self) -> &'static str;
     fn functions(&self) -> &'static [Function];
+    /// The bundled task that answers to a name which no file has. It gets the parameters unchecked.
+    fn stand_in(&self, task: &str) -> Option<&'static str>;
     /// Runs one of its tasks, whether a plan or the command line asked for it.
     fn drive(&self, call: &TaskCall) -> Result<ResultSet>;
 }
@@ -79,7 +81,16 @@ impl Session {
     }
 
     pub fn task(&self, name: &str) -> Result<Arc<Task>> {
-        cached(&self.tasks, name, || Task::load(&self.project, name, false))
+        let load = || {
+            let found = Task::load(&self.project, name, false);
+            let is_unknown = found.as_ref().is_err_and(|error| error.kind == "bolt/unknown-task");
+            let Some(real) = self.extensions.iter().find_map(|it| it.stand_in(name)).filter(|_| is_unknown) else {
+                return found;
+            };
+            let real = Arc::into_inner(Task::load(&self.project, real, true)?);
+            real.map_or(found, |real| Ok(Arc::new(Task { name: name.to_owned(), parameters: None, ..real })))
+        };
+        cached(&self.tasks, name, load)
     }
 
     /// A task of our own, which no project can hide.
@@ -102,6 +113,11 @@ impl Session {
         let (profile, gathered) = (target.profile(), self.gathered.locked().get(&target.name).cloned());
         let gathered = self.choices.facts.as_ref().or(gathered.as_deref().and_then(Value::as_map));
         Scope::node(&target.safe_name, &profile.groups, &profile.data.vars, &profile.data.facts, gathered)
+    }
+
+    /// The same, but with every fact that is not known yet taken as absent.
+    pub fn scope_without_asking(&self, target: &Target) -> Scope {
+        self.scope(target).settled()
     }
 
     /// Works something out from each target's variables. Only the hosts whose facts turn out to be

@@ -5,9 +5,9 @@
 . "${0%/*}/../lib/fetch.sh"
 
 ensure_packages
-# These run under units of our own, so the packages' units would only be in the way.
+# These run under units of our own, so the packages' units, which Debian enables, need not start at boot.
 for name in $fresh; do
-  case $name in haproxy | keepalived) noop || systemctl disable --now "$name" || true ;; esac
+  case $name in haproxy | keepalived) noop || rm -f "/etc/systemd/system/multi-user.target.wants/$name.service" ;; esac
 done
 each downloads ensure_download path version url checksum sums service
 

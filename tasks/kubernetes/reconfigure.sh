@@ -37,8 +37,12 @@ roll_back() {
   rm -rf "$state/previous"
 }
 
+essence() { sed '/startupProbe:/{n;/failureThreshold/d;}' "$1"; }
+
 ensure_pod() {
   rendered "$1.yaml"
+  # kubeadm derives one threshold from wait_timeout, and a longer patience is no reason for a restart.
+  [ "$(essence "$path")" != "$(essence "/etc/kubernetes/manifests/$1.yaml")" ] || read_file "/etc/kubernetes/manifests/$1.yaml"
   before=$changes old=$(processes "$1")
   # Flags can hold secrets; those that the data marks as such are blanked out of the diff.
   ensure_file "/etc/kubernetes/manifests/$1.yaml" "$text" 600
@@ -79,8 +83,12 @@ if [ -n "$PT_server" ]; then
   noop || { wait_for_host && cleanup=: && rm -rf "$state/previous"; }
 fi
 
+# A worker has the CA's certificate without its key, which kubeadm would take for a broken controller.
+sed -i "s|^certificatesDir: .*|certificatesDir: $work/none|" "$work/kubeadm.yaml"
 render kubelet-start
 rendered config.yaml
+sed -i "s|$work/none|$pki|" "$path"
+read_file "$path"
 wanted=$text file=/var/lib/kubelet/config.yaml
 read_file $file
 old=$text

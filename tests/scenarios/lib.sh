@@ -2,7 +2,7 @@
 # What scenarios are written with. Each starts with `hosts ...`, which boots them, runs the rest of the
 # script in their network and project, and takes them down again. keelbolt must be on the PATH.
 set -euo pipefail
-lab=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../lab
+lab=${LAB_SCRIPTS:-$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../lab}
 
 # hosts CONTROLLERS WORKERS [VM...]
 hosts() {
@@ -23,7 +23,7 @@ die() { echo "FAILED: $*" >&2 && exit 1; }
 # exits STATUS ARGUMENT... runs keelbolt, and leaves all that it printed in the file `out`.
 exits() {
   local status=0
-  keelbolt "${@:2}" >out 2>&1 || status=$?
+  timeout -s KILL "${LAB_PATIENCE:-400}" keelbolt "${@:2}" >out 2>&1 || status=$?
   ((status == $1)) || { cat out >&2 && die "keelbolt ${*:2} exited $status, not $1"; }
 }
 

@@ -132,16 +132,24 @@ pub fn network(cluster: &Cluster, host: &Host) -> Option<Addon> {
     Some(addon("network", heading, sources, host))
 }
 
-fn provider_sources(provider: Network, version: Option<Version>, host: &Host) -> (Version, Vec<Source>) {
-    let version = version.unwrap_or(match provider {
+/// The release that a new cluster gets where the data names none.
+pub fn provider_version(provider: Network) -> Version {
+    match provider {
         Network::Calico | Network::Tigera => Version(3, 32, 1),
         Network::Cilium => Version(1, 20, 1),
         Network::Weave => Version(2, 9, 0),
         Network::Flannel | Network::None => Version(0, 28, 9),
-    });
+    }
+}
+
+/// In the order in which they are applied. Cilium publishes none.
+pub fn manifest_urls(provider: Network, version: Version) -> Vec<String> {
     let calico =
         |file: &str| format!("https://raw.githubusercontent.com/projectcalico/calico/v{version}/manifests/{file}.yaml");
-    let urls = match provider {
+    match provider {
+        Network::Flannel => {
+            vec![format!("https://github.com/flannel-io/flannel/releases/download/v{version}/kube-flannel.yml")]
+        }
         Network::Calico => vec![calico("calico")],
         Network::Tigera => {
             let definitions = match version.1 {
@@ -152,19 +160,19 @@ fn provider_sources(provider: Network, version: Option<Version>, host: &Host) ->
             definitions.into_iter().chain(["tigera-operator", "custom-resources"]).map(calico).collect()
         }
         Network::Weave => {
-            log::warn!("Weave Net's makers have closed; this installs a fork that was last changed in 2024");
+            log::warn!("Weave Net's makers have closed; this is a fork that was last changed in 2024");
             vec![format!("https://github.com/rajch/weave/releases/download/v{version}/weave-daemonset-k8s-1.11.yaml")]
         }
-        Network::Cilium => {
-            let usual = || format!("{CILIUM_CLI}/cilium-linux-{}.tar.gz", host.architecture().unwrap_or_default());
-            let installer = host.settings.cilium_cli_source.as_ref().map_or_else(usual, ToString::to_string);
-            return (version, vec![Source::Cilium { installer, version }]);
-        }
-        Network::Flannel | Network::None => {
-            vec![format!("https://github.com/flannel-io/flannel/releases/download/v{version}/kube-flannel.yml")]
-        }
-    };
-    (version, urls.into_iter().map(Source::Manifest).collect())
+        Network::Cilium | Network::None => Vec::new(),
+    }
+}
+
+fn provider_sources(provider: Network, version: Option<Version>, host: &Host) -> (Version, Vec<Source>) {
+    let version = version.unwrap_or(provider_version(provider));
+    let usual = || format!("{CILIUM_CLI}/cilium-linux-{}.tar.gz", host.architecture().unwrap_or_default());
+    let installer = host.settings.cilium_cli_source.as_ref().map_or_else(usual, ToString::to_string);
+    let cilium = (provider == Network::Cilium).then_some(Source::Cilium { installer, version });
+    (version, manifest_urls(provider, version).into_iter().map(Source::Manifest).chain(cilium).collect())
 }
 
 /// With no sources where it is not wanted, which removes one that was installed.

@@ -15,7 +15,7 @@ const LEFTOVERS: &str = "DirAvailable--etc-kubernetes-manifests,FileAvailable--e
     FileAvailable--etc-kubernetes-manifests-kube-controller-manager.yaml,FileAvailable--etc-kubernetes-manifests-kube-scheduler.yaml,\
     Port-10257,Port-10259";
 
-fn random_token() -> String {
+pub fn random_token() -> String {
     let token = format!("{}.{}", crate::random::hex::<3>(), crate::random::hex::<8>());
     secret::remember(&token[7..]);
     token
