@@ -1,5 +1,9 @@
 //! What `lookup_options` says about a key: how to merge it, and what to convert it to.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use crate::lock::Locked;
 use crate::value::pattern::Pattern;
 use crate::value::{Map, Value, map};
 
@@ -9,7 +13,7 @@ pub const KEY: &str = "lookup_options";
 pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, String> {
     let mut found = options.get(key).filter(|entry| !entry.is_null());
     for (name, entry) in options.iter().filter(|(name, _)| name.starts_with('^')) {
-        if found.is_none() && Pattern::new(name)?.matches(key) {
+        if found.is_none() && matches(name, key)? {
             found = Some(entry);
         }
     }
@@ -17,6 +21,16 @@ pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, Strin
         log::warn!("the {KEY} of '{key}' are ignored, because they are not a hash such as {{merge: deep}}");
     }
     Ok(found)
+}
+
+/// Every lookup tries every pattern, and compiling one costs far more than trying it.
+fn matches(pattern: &str, key: &str) -> Result<bool, String> {
+    static COMPILED: Mutex<BTreeMap<String, Pattern>> = Mutex::new(BTreeMap::new());
+    let mut compiled = COMPILED.locked();
+    if !compiled.contains_key(pattern) {
+        compiled.insert(pattern.to_owned(), Pattern::new(pattern)?);
+    }
+    Ok(compiled[pattern].matches(key))
 }
 
 pub fn check_owner(options: &Map, module: &str) -> Result<(), String> {

@@ -19,6 +19,8 @@ mod probe;
 mod settings;
 mod steps;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod version;
 
 use std::collections::HashMap;

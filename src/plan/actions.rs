@@ -161,8 +161,10 @@ impl TaskCall<'_> {
 
     fn perform(&self, targets: &[Target], input: &dyn Fn(&Target) -> Map) -> ResultSet {
         let proxy = |target: &Target| match &self.context.session.inventory.select(&target.option("run-on"))?[..] {
-            [only] => Ok(only.clone()),
-            _ => Err(Error::invalid("its 'run-on' must name exactly one target")),
+            [only] if only.profile().transport != "remote" => Ok(only.clone()),
+            _ => {
+                Err(Error::new("bolt/invalid-remote-target", "its 'run-on' must name one target, which is not remote"))
+            }
         };
         self.context.perform(
             &Action::Task { task: self.task, input, proxy: &proxy, noop: self.noop },

@@ -48,8 +48,10 @@ pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
         if name == "console" && !console_is_set {
             LOGGER.0.locked().console = level;
         } else if name != "console" && level != LevelFilter::Off {
-            let (path, append) =
-                (crate::files::expand(name, &project.root), spec.get("append").as_bool().unwrap_or(true));
+            let (path, append) = (
+                crate::files::expand(name.trim_start_matches("file:"), &project.root),
+                spec.get("append").as_bool().unwrap_or(true),
+            );
             let file =
                 File::options().create(true).write(true).append(append).truncate(!append).mode(0o600).open(&path);
             LOGGER.0.locked().files.push((level, file.map_err(|error| Error::file(&path, error))?));

@@ -92,9 +92,9 @@ impl Task {
     fn read(project: &Project, name: &str, home: &Candidate, mut parts: Vec<Location>) -> Result<Task, String> {
         let file = home.folder.join(format!("{}.json", home.stem));
         let in_file = |why: String| format!("{file}: {why}");
-        let metadata = match parts.extract_if(.., |part| *part == file).next() {
-            Some(file) => Value::from_json(&file.text().map_err(|error| error.to_string())?)
-                .map_err(|why| in_file(why.to_string()))?,
+        let text = parts.extract_if(.., |part| *part == file).next().map(|file| file.text()).transpose();
+        let metadata = match text.map_err(|error| error.to_string())?.filter(|text| !text.trim().is_empty()) {
+            Some(text) => Value::from_json(&text).map_err(|why| in_file(why.to_string()))?,
             None => Map::new().into(),
         };
         let without_nulls = metadata.as_map().map(|map| map.iter().filter(|(_, value)| !value.is_null()));

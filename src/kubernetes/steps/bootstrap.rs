@@ -21,6 +21,11 @@ pub fn random_token() -> String {
     token
 }
 
+/// The token that this run's joins use.
+pub fn token(cluster: &Cluster) -> String {
+    cluster.settings().token.as_ref().map_or_else(random_token, ToString::to_string)
+}
+
 pub fn control_plane_files(cluster: &Cluster, host: &Host) -> Vec<File> {
     let files = cluster.control_plane_files(host).into_iter().filter(|_| host.is_controller());
     // Any of them may hold a secret, such as a webhook's token.
@@ -74,7 +79,7 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         // The first of them would have founded the cluster.
         hosts.drain(..usize::from(hosts.first().is_some_and(|host| host.is_controller())));
     }
-    let token = cluster.settings().token.as_ref().map_or_else(random_token, ToString::to_string);
+    let token = token(cluster);
     let input = |cluster: &Cluster, host: &Host| join_input(cluster, host, &token);
     if hosts.iter().all(|host| host.probe.joined()) || runner.noop() || cluster.is_remote() {
         let results = runner.together(&hosts, input);

@@ -1,0 +1,1 @@
+tour::greeting: Bonjour

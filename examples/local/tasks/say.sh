@@ -1,0 +1,3 @@
+#!/bin/sh
+# shellcheck disable=SC2154
+printf '%s' "$PT_text"

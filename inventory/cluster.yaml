@@ -1,0 +1,15 @@
+# A start for a cluster's inventory.yaml. The names of the two groups give the hosts their roles.
+config:
+  ssh:
+    user: ops
+    run-as: root
+groups:
+  - name: masters
+    targets:
+      - { name: cp1, uri: 192.0.2.11 }
+      - { name: cp2, uri: 192.0.2.12 }
+      - { name: cp3, uri: 192.0.2.13 }
+  - name: workers
+    targets:
+      - { name: w1, uri: 192.0.2.21 }
+      - { name: w2, uri: 192.0.2.22 }

@@ -1,0 +1,119 @@
+//! Everything that can be known to be wrong before the first change.
+
+mod hosts;
+mod whole;
+
+use std::collections::HashMap;
+
+use super::cluster::Cluster;
+use super::host::Host;
+use super::settings::bad_setting;
+use super::survey::together;
+use super::version::Version;
+use super::{CONTRADICTION, UNFIT};
+use crate::error::Error;
+
+/// Collects problems.
+#[derive(Default)]
+struct Found(Vec<Error>);
+
+impl Found {
+    fn when(&mut self, condition: bool, problem: impl FnOnce() -> Error) {
+        self.0.extend(condition.then(problem));
+    }
+}
+
+fn per_host(cluster: &Cluster, check: impl Fn(&Host, &mut Found)) -> Vec<Error> {
+    let problems = cluster.chosen().flat_map(|host| {
+        let mut found = Found::default();
+        check(host, &mut found);
+        found.0.into_iter().map(|error| (host.target.clone(), error))
+    });
+    together(problems.collect())
+}
+
+fn unfit(msg: impl Into<String>) -> Error {
+    Error::new(UNFIT, msg)
+}
+
+/// What any task needs of a host.
+pub fn basics(cluster: &Cluster) -> Vec<Error> {
+    per_host(cluster, |host, found| {
+        let family = host.family();
+        found.when(!["Debian", "RedHat"].contains(&family), || {
+            unfit(format!("its OS family is {family}; Debian and RedHat are supported"))
+        });
+        found.when(host.architecture().is_none(), || unfit("its processor is neither amd64 nor arm64"));
+        found.when(host.probe.number("uid") != Some(0), || {
+            unfit("the tasks must run as root").hint("set run-as: root in the inventory, or give --run-as root")
+        });
+        found.when(!host.probe.has("systemd"), || unfit("it does not run systemd"));
+        let settings = &host.settings;
+        found.when(
+            settings.kubernetes_apt_release.ends_with('/') != settings.kubernetes_apt_repos.is_empty()
+                && host.is_debian(),
+            || {
+                host.raw.problem(
+                    "kubernetes_apt_repos",
+                    "a flat repository, whose release is /, has no components, and any other needs one",
+                )
+            },
+        );
+        found.when(settings.wait_timeout == 0, || host.raw.problem("wait_timeout", "it must be at least 1"));
+    })
+}
+
+/// What `packages` needs too: it must never upgrade a node by accident.
+pub fn versions(cluster: &Cluster) -> Vec<Error> {
+    per_host(cluster, |host, found| {
+        let (wanted, settings) = (cluster.version_for(host), &host.settings);
+        let name = if settings.kubernetes_package_version.is_some() {
+            "kubernetes_package_version"
+        } else {
+            "kubernetes_version"
+        };
+        if let Some(installed) =
+            host.probe.version("kubeadm").filter(|installed| host.probe.joined() && *installed != wanted)
+        {
+            found.0.push(no_upgrade(host, name, wanted, installed));
+        }
+        let package = settings.kubernetes_package_version.as_deref();
+        found.when(package.is_some_and(|version| Version::find(version).is_none()), || {
+            host.raw.problem(name, "it needs a full version such as 1.34.3")
+        });
+    })
+}
+
+fn no_upgrade(host: &Host, name: &str, wanted: Version, running: Version) -> Error {
+    let problem =
+        host.raw.problem(name, format!("it says {wanted}, but {running} is running")).with_kind(CONTRADICTION);
+    problem.hint("the install plans never upgrade a cluster; set the running version, or leave it unset")
+}
+
+pub fn all(cluster: &Cluster) -> Vec<Error> {
+    let mut found = Found([basics(cluster), versions(cluster), cluster.conflicts.clone()].concat());
+    whole::standing(cluster, &mut found);
+    whole::networks(cluster, &mut found);
+    whole::against_live_cluster(cluster, &mut found);
+    whole::etcd(cluster, &mut found);
+    let mut taken: HashMap<String, &Host> = HashMap::new();
+    for host in &cluster.hosts {
+        let mut claims = vec![format!("node name {}", host.name), format!("address {}", host.address)];
+        if host.is_controller() && host.settings.manage_etcd {
+            claims.extend([format!("etcd name {}", host.etcd_name()), format!("etcd address {}", host.etcd_address())]);
+        }
+        let clash = claims
+            .into_iter()
+            .filter_map(|claim| Some((taken.insert(claim.clone(), host)?, claim)))
+            .collect::<Vec<_>>();
+        found.0.extend(
+            clash.first().map(|(other, claim)| {
+                bad_setting(format!("{} and {} have the same {claim}", other.target, host.target))
+            }),
+        );
+    }
+    for check in [hosts::machine, hosts::skew, hosts::identity, hosts::components] {
+        found.0.extend(per_host(cluster, |host, found| check(cluster, host, found)));
+    }
+    found.0
+}

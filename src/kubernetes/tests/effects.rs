@@ -1,0 +1,135 @@
+//! Every setting has an effect, and the real kubeadm accepts every document that results.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Site, map_of, messages};
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::credentials::{AUTHORITIES, LEAVES, SERVICE_ACCOUNTS, issue_leaf, service_account_pair};
+use crate::kubernetes::host::Host;
+use crate::kubernetes::probe::Node;
+use crate::kubernetes::settings::DECLARATIONS;
+use crate::kubernetes::steps::addons::{self, Source};
+use crate::kubernetes::steps::{bootstrap, config, etcd, nodes, packages, reconfigure, repos};
+use crate::kubernetes::{CONTROL_PLANE, kubeadm};
+use crate::pki::x509::{KeyKind, Pair};
+use crate::value::Value;
+
+/// Each leaf as `name=text`.
+fn flat(name: &str, value: &Value) -> String {
+    match value {
+        Value::Map(map) => map.iter().map(|(name, member)| flat(name, member)).collect(),
+        Value::Array(items) if items.iter().any(|item| item.as_map().is_some()) => {
+            items.iter().map(|item| flat(name, item)).collect()
+        }
+        leaf => format!("{name}={leaf}\n"),
+    }
+}
+
+/// Everything that the steps would send to a host.
+pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
+    let mut inputs =
+        [repos::input, packages::input, config::input, reconfigure::input].map(|input| input(cluster, host)).to_vec();
+    inputs.push(bootstrap::join_input(cluster, host, &bootstrap::token(cluster)));
+    let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
+    let node = Node {
+        name: host.name.clone(),
+        addresses: Vec::new(),
+        ready: true,
+        controller: true,
+        taints,
+        managed_taints: Vec::new(),
+    };
+    inputs.extend(nodes::taint_change(host, &node).map(Ok));
+    let mut text = String::new();
+    if host.is_controller() {
+        inputs.push(bootstrap::init_input(cluster, host));
+        inputs.extend(host.settings.manage_etcd.then(|| etcd::input(cluster, host)));
+        for addon in addons::network(cluster, host).into_iter().chain([addons::dashboard(host)]) {
+            text += &addon.summary;
+            text.extend(addon.sources.iter().filter_map(|it| {
+                if let Source::Cilium { installer, .. } = it { Some(format!("installer {installer}")) } else { None }
+            }));
+        }
+    }
+    text.extend(inputs.into_iter().map(|input| flat("", &input.unwrap().into())));
+    text
+}
+
+/// A value for each setting that holds a certificate or a key. The certificates for etcd are `cp1`'s.
+fn pems() -> HashMap<&'static str, String> {
+    let mut pairs: Vec<_> =
+        AUTHORITIES.iter().map(|(slot, name)| (slot, Pair::authority(name, KeyKind::P256).unwrap())).collect();
+    let authority = pairs[2].1.clone();
+    pairs.push((&SERVICE_ACCOUNTS, service_account_pair(2048).unwrap()));
+    pairs.extend(LEAVES.iter().map(|slot| {
+        (slot, issue_leaf(&authority, slot.file, "cp1", &["10.0.0.1".parse().unwrap()], KeyKind::P256).unwrap())
+    }));
+    pairs.into_iter().flat_map(|(slot, pair)| slot.settings.into_iter().zip([pair.certificate, pair.key])).collect()
+}
+
+#[test]
+fn every_setting_has_an_effect_that_kubeadm_accepts() {
+    let (pems, mut covered, mut documents, mut failures) = (pems(), BTreeSet::new(), BTreeSet::new(), Vec::new());
+    let mut outcome = |site: &Site| match site.admitted() {
+        Err(error) => messages(&error),
+        Ok(cluster) => {
+            for host in [&cluster.hosts[0], &cluster.hosts[3]] {
+                let join = kubeadm::join_documents([cluster.join_configuration(host, "abcdef.0123456789abcdef")]);
+                documents.extend([
+                    cluster.kubeadm_file(host, Some("abcdef.0123456789abcdef")),
+                    join.replace("@DISCOVERY@", "/etc/passwd"),
+                ]);
+            }
+            cluster.hosts.iter().map(|host| sent_to(&cluster, host)).collect()
+        }
+    };
+    for row in include_str!("effects.txt").lines().filter(|line| !line.starts_with('#')) {
+        let cells: Vec<&str> = row.split(" | ").collect();
+        let (name, expected) = (cells[0], if cells[2] == "PEM" { &pems[cells[0]] } else { cells[2] });
+        let mut needs = map_of(&format!("{{kubernetes_version: 1.34.3, {}}}", cells.get(3).unwrap_or(&"")));
+        needs.extend(map_of(&format!("{name}: {}", cells[1])));
+        let [is_own, is_redhat] = ["own", "redhat"].map(|flag| needs.shift_remove(flag).is_some());
+        let mut site =
+            Site { facts: map_of(if is_redhat { "os: {name: Rocky, family: RedHat}" } else { "" }), ..Site::default() };
+        for (key, value) in needs {
+            let is_leaf = LEAVES.iter().any(|slot| slot.settings.contains(&key.as_str()));
+            let value = if value.as_str() == Some("PEM") { pems[key.as_str()].as_str().into() } else { value };
+            if is_leaf || (is_own && key == name) { &mut site.own_data } else { &mut site.data }.insert(key, value);
+        }
+        let with = outcome(&site);
+        site.data.shift_remove(name).or(site.own_data.shift_remove(name));
+        if !with.contains(expected) || outcome(&site).contains(expected) {
+            failures.push(format!(
+                "{row}\n  {:.200}",
+                if with.contains(expected) { "it is there without the setting too" } else { &with }
+            ));
+        }
+        covered.insert(name);
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_eq!(
+        covered,
+        DECLARATIONS.iter().map(|declaration| declaration.name).collect(),
+        "each setting needs a row in effects.txt"
+    );
+
+    let Some(kubeadm) = std::env::var_os("KEELBOLT_TEST_KUBEADM") else {
+        assert!(std::env::var_os("CI").is_none(), "CI must set KEELBOLT_TEST_KUBEADM");
+        // Past the harness's capture, so that it is seen.
+        return drop(std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"SKIPPED: kubeadm config validate; tests/run provides a kubeadm\n",
+        ));
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    // kubeadm refuses a release that is newer than itself.
+    for document in documents.iter().filter(|document| !document.contains("kubernetesVersion: v1.36")) {
+        std::fs::write(&file, document).unwrap();
+        let verdict = std::process::Command::new(&kubeadm)
+            .args(["config", "validate", "--config"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        assert!(verdict.status.success(), "{}\n{document}", String::from_utf8_lossy(&verdict.stderr));
+    }
+}
