@@ -20,7 +20,7 @@ kubernetes::manage_sysctl_settings: true
 kubernetes::manage_firewall: true
 kubernetes::selinux_mode: permissive
 kubernetes::kubelet_flags_file: /etc/default/kubelet
-kubernetes::wait_timeout: 300
+kubernetes::wait_timeout: 600
 kubernetes::ignore_preflight_errors: []
 
 kubernetes::container_runtime_use_proxy: false

@@ -87,7 +87,7 @@ impl Host {
         let address = address.ok_or_else(|| {
             Error::new(super::UNFIT, "it has no address").hint("set kubernetes::kube_api_advertise_address")
         })?;
-        let files = project_files(&raw, &settings, role, project)?;
+        let files = project_files(&raw, &settings, project)?;
         Ok(Host { target, role, chosen: true, raw, settings, facts, probe, name, address, files })
     }
 
@@ -167,19 +167,16 @@ pub fn is_url(source: &str) -> bool {
     source.contains("://") && !source.starts_with("puppet:")
 }
 
-fn project_files(raw: &Raw, settings: &Settings, role: Role, project: &Project) -> Result<HashMap<String, String>> {
+fn project_files(raw: &Raw, settings: &Settings, project: &Project) -> Result<HashMap<String, String>> {
     let mut named = vec![("containerd_config_source", settings.containerd_config_source.as_ref())];
-    if role == Role::Controller {
-        let manifests = [
-            ("cni_network_provider", &settings.cni_network_provider),
-            ("cni_network_preinstall", &settings.cni_network_preinstall),
-            ("cni_rbac_binding", &settings.cni_rbac_binding),
-            ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
-        ];
-        named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
-        named
-            .extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));
-    }
+    let manifests = [
+        ("cni_network_provider", &settings.cni_network_provider),
+        ("cni_network_preinstall", &settings.cni_network_preinstall),
+        ("cni_rbac_binding", &settings.cni_rbac_binding),
+        ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
+    ];
+    named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
+    named.extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));
     let (mut files, mut problems) = (HashMap::new(), Vec::new());
     for (name, source) in named.into_iter().filter_map(|(name, source)| Some((name, source?))) {
         match project
