@@ -81,6 +81,8 @@ if [ -n "$PT_server" ]; then
   [ -z "$PT_certificate_diff" ] || reissue_certificate
   each pods ensure_pod name health
   noop || { wait_for_host && cleanup=: && rm -rf "$state/previous"; }
+  # Encryption moves on between passes, after the task config wrote this file.
+  noop || ensure_file /etc/kubernetes/config.yaml "$PT_config" 600
 fi
 
 # A worker has the CA's certificate without its key, which kubeadm would take for a broken controller.
