@@ -84,6 +84,12 @@ notify() {
   noop || { mkdir -p "$state/pending" && : >"$state/pending/$1"; }
 }
 
+# notify_of PATH SERVICE
+notify_of() {
+  case $1 in /etc/systemd/*) notify systemd ;; esac
+  notify "$2"
+}
+
 is_pending() {
   case "$pending " in *" $1 "*) return 0 ;; esac
   [ -e "$state/pending/$1" ]
@@ -115,7 +121,7 @@ ensure_file() {
     fi
   fi
   [ "${5:-false}" = true ] || _diff=$(difference "$text" "$2")
-  notify "${4:-}"
+  notify_of "$1" "${4:-}"
   change "$_action" "$1" "$_diff" || return 0
   mkdir -p "${1%/*}"
   # The dot hides it from programs that read the whole folder, as the kubelet does.
@@ -129,7 +135,7 @@ ensure_file() {
 # remove_file PATH [SERVICE]
 remove_file() {
   [ -e "$1" ] || return 0
-  notify "${2:-}"
+  notify_of "$1" "${2:-}"
   ! change delete "$1" || rm -f "$1"
 }
 
@@ -203,7 +209,10 @@ is_active() { systemctl is-active --quiet "$1"; }
 
 enable_service() {
   look_at "$1"
-  if ! noop && { unit_is NeedDaemonReload=yes || is_pending "$1"; }; then systemctl daemon-reload; fi
+  if ! noop && { unit_is NeedDaemonReload=yes || [ -e "$state/pending/systemd" ]; }; then
+    systemctl daemon-reload
+    settle systemd
+  fi
   unit_is UnitFileState=enabled || ! change enable "service $1" || must "enable $1" systemctl enable "$1"
 }
 
