@@ -10,6 +10,9 @@ mod hiera;
 mod inventory;
 mod kubernetes;
 mod lock;
+mod monitoring;
+mod nfs;
+mod openstack;
 mod pki;
 mod plan;
 mod plugin;
@@ -20,6 +23,7 @@ mod task;
 mod terminal;
 mod transport;
 mod value;
+mod workloads;
 mod yaml;
 
 use std::ffi::OsString;

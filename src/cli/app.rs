@@ -10,11 +10,15 @@ use crate::executor::limits::Limits;
 use crate::inventory::Inventory;
 use crate::inventory::config::TRANSPORTS;
 use crate::kubernetes::Kubernetes;
+use crate::monitoring::Monitoring;
+use crate::nfs::Nfs;
+use crate::openstack::OpenStack;
 use crate::plan::{Choices, Session};
 use crate::plugin::Plugins;
 use crate::project::Project;
 use crate::report::{Reporter, logger, text};
 use crate::value::{Map, Value, map};
+use crate::workloads::Workloads;
 use crate::{files, terminal, yaml};
 
 pub struct App {
@@ -73,7 +77,13 @@ impl App {
             inventory,
             self.executor.clone(),
             choices,
-            vec![Box::new(Kubernetes::default())],
+            vec![
+                Box::new(Kubernetes::default()),
+                Box::new(Workloads::default()),
+                Box::new(OpenStack::default()),
+                Box::new(Nfs::default()),
+                Box::new(Monitoring::default()),
+            ],
         )))
     }
 

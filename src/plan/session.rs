@@ -25,7 +25,9 @@ pub trait Extension: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn functions(&self) -> &'static [Function];
     /// The bundled task that answers to a name which no file has. It gets the parameters unchecked.
-    fn stand_in(&self, task: &str) -> Option<&'static str>;
+    fn stand_in(&self, _task: &str) -> Option<&'static str> {
+        None
+    }
     /// Runs one of its tasks, whether a plan or the command line asked for it.
     fn drive(&self, call: &TaskCall) -> Result<ResultSet>;
 }

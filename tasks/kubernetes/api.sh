@@ -1,7 +1,7 @@
 #!/bin/sh
 # Sends requests to an API server: a given one with a token, or this controller's own with its admin's credentials.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 
 # Everything reaches curl through a private file, so that no token is among its arguments.
 option() { printf '%s = "%s"\n' "$1" "$(printf %s "$2" | tr -d '\r\n' | sed 's/[\\"]/\\&/g')"; }

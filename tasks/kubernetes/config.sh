@@ -1,7 +1,7 @@
 #!/bin/sh
 # Prepares the kernel, writes the configuration and certificates, and runs the runtime and the API endpoint.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 is_loaded() {

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Small jobs for the driver, which prints none of their answers.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
-. "${0%/*}/../lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 case $PT_job in

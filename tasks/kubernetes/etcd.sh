@@ -1,8 +1,8 @@
 #!/bin/sh
 # Runs an etcd member: as a founder, as a learner that is then promoted, or as the member that it already is.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
-. "${0%/*}/../lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
 
 pki=/etc/kubernetes/pki/etcd
 initial=/etc/kubernetes/etcd-initial.env

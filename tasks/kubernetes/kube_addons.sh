@@ -1,7 +1,7 @@
 #!/bin/sh
 # Applies to the cluster what the driver found to differ: add-ons, stored configuration, and the state of Secrets.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 # Custom resources can be made only once their definitions are served, which the same manifest may bring.

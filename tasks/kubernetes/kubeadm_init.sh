@@ -1,7 +1,7 @@
 #!/bin/sh
 # Founds the cluster. The driver sends this to one controller, and only when none has a cluster.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 change init "cluster $PT_cluster" || exit 0

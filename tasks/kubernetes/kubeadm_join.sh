@@ -1,7 +1,7 @@
 #!/bin/sh
 # Joins this host to the cluster, as a controller or a worker.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 # A kubelet registers only as it starts, so that is what brings back a Node that was deleted.

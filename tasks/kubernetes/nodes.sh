@@ -1,7 +1,7 @@
 #!/bin/sh
 # Keeps the nodes' taints in step with the data, and waits until the nodes are Ready. It runs on a controller.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 adjust() {

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs the container runtime, Kubernetes' packages and the API endpoint's programs.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
-. "${0%/*}/../lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
 
 ensure_packages
 # These run under units of our own, so the packages' units, which Debian enables, need not start at boot.

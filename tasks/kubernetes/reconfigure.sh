@@ -1,7 +1,7 @@
 #!/bin/sh
 # Brings a node's kubelet settings, and a controller's static pods and API certificate, in line with the data.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 pki=/etc/kubernetes/pki

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Sets up the package repositories, each with a key whose fingerprint has been checked.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
-. "${0%/*}/../lib/converge.sh"
-. "${0%/*}/../lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
 
 # Prints the fingerprint of each primary key in a file, followed by "expired" if it has.
 describe_keys() {

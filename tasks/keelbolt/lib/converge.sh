@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034,SC2154
-# What every task of this module is built from: look, change only what differs, and say what changed.
+# What the bundled modules' tasks are built from: look, change only what differs, and say what changed.
 #
 # The input is shell assignments on stdin. They are not exported, so no other process sees a secret.
 # A list NAME arrives as PT_NAME_count and PT_NAME_0, PT_NAME_1 and so on.
@@ -10,6 +10,7 @@ export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 unset http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY
 umask 022
 
+module=${PT__task%%::*}
 state=/var/lib/keelbolt
 patience=${PT_wait_timeout:-300}
 changes='' pending='' answer='' failure='' cleanup=:
@@ -34,7 +35,7 @@ change() {
 
 # fail KIND MESSAGE
 fail() {
-  failure="{\"kind\":\"kubernetes/$1\",\"msg\":$(json "$2"),\"details\":{}}"
+  failure="{\"kind\":\"$module/$1\",\"msg\":$(json "$2"),\"details\":{}}"
   exit 1
 }
 
@@ -53,7 +54,7 @@ finish() {
   _status=$?
   set +e
   [ "$_status" = 0 ] || [ -n "$failure" ] ||
-    failure="{\"kind\":\"kubernetes/task-failed\",\"msg\":$(json "it stopped with status $_status:
+    failure="{\"kind\":\"$module/task-failed\",\"msg\":$(json "it stopped with status $_status:
 $(log_end 12)"),\"details\":{}}"
   eval "$cleanup"
   printf '{"changed":%s,"changes":[%s]%s%s}\n' "$([ -n "$changes" ] && echo true || echo false)" "${changes#,}" \
@@ -188,7 +189,7 @@ $(unit_log kubelet)" ;;
     *) _log="The end of $2's log:
 $(unit_log "$2")" ;;
   esac
-  fail timeout "gave up waiting for $1 (kubernetes::wait_timeout is $patience s):
+  fail timeout "gave up waiting for $1 ($module::wait_timeout is $patience s):
 $(log_end 3)
 $_log"
 }

@@ -1,0 +1,23 @@
+//! The `nfs` module.
+
+use crate::error::{Error, Result};
+use crate::plan::functions::Function;
+use crate::plan::{Extension, TaskCall};
+use crate::task::ResultSet;
+
+#[derive(Default)]
+pub struct Nfs {}
+
+impl Extension for Nfs {
+    fn name(&self) -> &'static str {
+        "nfs"
+    }
+
+    fn functions(&self) -> &'static [Function] {
+        &[]
+    }
+
+    fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
+        Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
+    }
+}

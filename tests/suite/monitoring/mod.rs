@@ -1,0 +1,1 @@
+//! The monitoring module, through the binary.

@@ -1,0 +1,1 @@
+//! The nfs module, through the binary.

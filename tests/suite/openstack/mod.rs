@@ -1,0 +1,1 @@
+//! The openstack module, through the binary.

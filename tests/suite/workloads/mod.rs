@@ -1,0 +1,1 @@
+//! The workloads module, through the binary.
