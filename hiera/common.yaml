@@ -76,5 +76,7 @@ kubernetes::etcd_compaction_method: periodic
 kubernetes::etcd_compaction_retention: '0'
 kubernetes::etcd_max_wals: 5
 kubernetes::etcd_max_request_bytes: 1572864
+kubernetes::etcd_snapshot_dir: /var/backups/etcd
+kubernetes::etcd_snapshot_keep: 14
 
 kubernetes::delegated_pki: false

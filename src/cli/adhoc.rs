@@ -87,7 +87,7 @@ impl App {
     ) -> Result<Ending> {
         let (context, started) = (Context::new(self.session(None)?, false), Instant::now());
         let attempt = |chosen: super::targets::Chosen| {
-            let results = work(&context, &chosen.targets, context.step_options())?;
+            let results = context.session.finish(work(&context, &chosen.targets, context.step_options()))?;
             let unknown: Vec<_> =
                 chosen.unknown.iter().map(|(target, error)| TargetResult::failed(target, action, error)).collect();
             unknown.iter().for_each(|result| self.reporter.hear(Event::Finished { result }));

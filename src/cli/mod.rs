@@ -50,7 +50,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     };
     app.plugins.close();
     app.executor.close();
-    if app.executor.stopping.is_cancelled() { 130 } else { status }
+    if app.executor.was_interrupted() { 130 } else { status }
 }
 
 fn dispatch(app: &App, command: &Command) -> Result<Ending> {

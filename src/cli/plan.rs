@@ -19,6 +19,11 @@ impl App {
             Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => Err(Error::call(format!("cannot start the plan's thread: {error}"))),
         };
+        // A report that ends in a failure is still the plan's result.
+        if let (Err(error), false) = (&outcome, self.reporter.json) {
+            let report = error.details.get("_output").and_then(Value::as_str);
+            report.into_iter().for_each(|report| text::out(&text::indent(&text::harmless(report), 0)));
+        }
         self.print(outcome?, |value| match (value, value.downcast::<ResultSet>()) {
             (Value::Null, _) => "Plan completed successfully with no result\n".into(),
             (_, Some(results)) => results::blocks(results, true, self.flags.run.noop),
@@ -59,7 +64,7 @@ impl App {
             }
             (None, _) => {}
         }
-        let outcome = Context::new(session, self.flags.run.noop).run_plan(&plan, parameters);
+        let outcome = session.finish(Context::new(session.clone(), self.flags.run.noop).run_plan(&plan, parameters));
         let results = outcome.as_ref().map_or_else(|error| error.details.get("result_set"), Some);
         self.remember(results.and_then(Value::downcast));
         outcome

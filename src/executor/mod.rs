@@ -38,6 +38,8 @@ pub struct Executor {
     pub stopping: CancellationToken,
     /// After the second: running steps are killed.
     aborting: CancellationToken,
+    /// Why nothing new starts, where that was no interrupt.
+    halted: OnceLock<Error>,
     changed: AtomicBool,
 }
 
@@ -52,6 +54,8 @@ pub struct StepOptions {
     pub quiet: bool,
     /// Whether it runs even after an interrupt, because it cleans up.
     pub cleanup: bool,
+    /// Whether it starts at once, however many steps are running.
+    pub urgent: bool,
 }
 
 impl StepOptions {
@@ -74,6 +78,7 @@ impl Executor {
             listener,
             stopping: CancellationToken::new(),
             aborting: CancellationToken::new(),
+            halted: OnceLock::new(),
             changed: AtomicBool::new(false),
         }
     }
@@ -89,6 +94,20 @@ impl Executor {
 
     pub fn note_change(&self) {
         self.changed.store(true, Ordering::Relaxed);
+    }
+
+    /// Lets running steps finish and starts nothing new, as a first Ctrl-C does.
+    pub fn halt(&self, reason: Error) {
+        self.halted.get_or_init(|| reason);
+        self.stopping.cancel();
+    }
+
+    pub fn halted(&self) -> Option<&Error> {
+        self.halted.get()
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.stopping.is_cancelled() && self.halted().is_none()
     }
 
     fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
@@ -122,7 +141,7 @@ impl Executor {
         let (failures, running) = (Cell::new(0), RefCell::new(Vec::new()));
         // A batch that has begun is finished, so that which targets were touched does not depend on timing.
         let one = async |(at, target, failed_before): (usize, &Target, usize)| {
-            let _slot = self.slots.acquire().await;
+            let _slot = if options.urgent { None } else { Some(self.slots.acquire().await) };
             let failed = if batch.is_some() { failed_before } else { failures.get() };
             let result = if self.stopping.is_cancelled() && !options.cleanup {
                 TargetResult::failed(target, action.label().0, &Error::interrupted().within("not started"))

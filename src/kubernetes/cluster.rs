@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use super::credentials::Credentials;
 use super::host::Host;
+use super::lifecycle::archive::Backup;
+use super::lifecycle::rotate::Rotation;
 use super::probe::{Member, Node};
 use super::settings::Settings;
 use super::settings::kinds::{Endpoint, EndpointKind, Network, Ranges};
@@ -25,6 +28,46 @@ pub struct Cluster {
     pub credentials: Option<Credentials>,
     /// From the first controller whose API server answered.
     pub nodes: Option<Vec<Node>>,
+    pub purpose: Purpose,
+    /// Those that a removal takes out.
+    pub leavers: Vec<Leaver>,
+    /// What a restore brings back.
+    pub backup: Option<Arc<Backup>>,
+    /// The authorities that a rotation moves between.
+    pub rotation: Option<Rotation>,
+}
+
+/// What a run is for. That decides which hosts are asked, what is checked, and whether it takes the lock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Install,
+    Report,
+    Backup,
+    Upgrade,
+    Maintain,
+    Remove,
+    Reset,
+    Renew,
+    RotateCa,
+    Restore,
+}
+
+impl Purpose {
+    /// Whether the cluster's other workers are asked too, and not only its other controllers.
+    pub fn needs_everyone(self) -> bool {
+        matches!(self, Purpose::Report | Purpose::Remove | Purpose::RotateCa | Purpose::Restore)
+    }
+}
+
+/// A node or an etcd member that is to go. Its host may be dead.
+#[derive(Clone)]
+pub struct Leaver {
+    pub target: Target,
+    /// The node's name.
+    pub name: String,
+    pub addresses: Vec<IpAddr>,
 }
 
 #[derive(Clone)]
@@ -33,6 +76,15 @@ pub struct Unreachable {
     pub chosen: bool,
     pub controller: bool,
     pub error: Error,
+}
+
+impl Unreachable {
+    pub fn may_hold_the_cluster(&self) -> Error {
+        let subject = format!("the controller {} may hold the cluster, but cannot be asked", self.target);
+        self.error.clone().within(subject).hint(
+            "a cluster is founded only when every controller says that there is none; bring it back, or take it out of the inventory",
+        )
+    }
 }
 
 impl Cluster {
@@ -51,6 +103,20 @@ impl Cluster {
 
     pub fn controllers(&self) -> impl Iterator<Item = &Host> {
         self.hosts.iter().take_while(|host| host.is_controller())
+    }
+
+    /// Whether something else built it.
+    pub fn is_foreign(&self) -> bool {
+        self.controllers().any(Host::is_foreign)
+    }
+
+    pub fn is_leaving(&self, address: IpAddr) -> bool {
+        self.leavers.iter().any(|leaver| leaver.addresses.contains(&address))
+    }
+
+    /// The controllers that remain after a removal.
+    pub fn staying(&self) -> impl Iterator<Item = &Host> {
+        self.controllers().filter(|host| !self.is_leaving(host.address))
     }
 
     pub fn silent_controllers(&self) -> impl Iterator<Item = &Unreachable> {
@@ -90,7 +156,7 @@ impl Cluster {
 
     /// The first controller on which kubectl works.
     pub fn api_host(&self) -> Option<&Host> {
-        self.controllers().find(|host| {
+        self.staying().find(|host| {
             host.probe.joined() && host.probe.text("nodes").is_some() && host.probe.text("records").is_some()
         })
     }
@@ -104,7 +170,7 @@ impl Cluster {
     }
 
     pub fn members(&self) -> Option<Vec<Member>> {
-        self.controllers().find_map(|host| host.probe.members())
+        self.staying().find_map(|host| host.probe.members())
     }
 
     pub fn has_etcd_data(&self) -> bool {
@@ -115,7 +181,8 @@ impl Cluster {
     pub fn live_configuration(&self) -> Value {
         let joined = || self.controllers().filter(|host| host.probe.joined());
         let stored = joined().find_map(|host| host.probe.stored_configuration());
-        stored.or_else(|| joined().next().map(|host| host.probe.recorded("ClusterConfiguration"))).unwrap_or_default()
+        let recorded = || joined().next().map(|host| host.probe.recorded("ClusterConfiguration"));
+        stored.or_else(recorded).or_else(|| Some(self.backup.as_ref()?.configuration())).unwrap_or_default()
     }
 
     pub fn live_version(&self) -> Option<Version> {
@@ -126,13 +193,21 @@ impl Cluster {
     pub fn version(&self) -> Version {
         let first = &self.hosts[0];
         let asked = || first.settings.kubernetes_version.or(first.asked_version());
-        self.live_version().or_else(asked).or(first.probe.version("kubeadm")).unwrap_or(version::KUBERNETES)
+        let restored = self.backup.as_ref().and_then(|backup| backup.version());
+        self.live_version().or_else(asked).or(restored).or(first.probe.node_version()).unwrap_or(version::KUBERNETES)
+    }
+
+    /// The version of a controller's static pods once this run is done with it.
+    pub fn plane_version(&self, host: &Host) -> Version {
+        let asked = host.settings.kubernetes_version.or(host.asked_version());
+        let upgraded = asked.filter(|_| self.purpose == Purpose::Upgrade && host.chosen);
+        upgraded.or(host.probe.control_plane_version()).unwrap_or_else(|| self.version())
     }
 
     /// The version of a host's packages.
     pub fn version_for(&self, host: &Host) -> Version {
         host.asked_version()
-            .or(host.probe.version("kubeadm").filter(|_| host.probe.joined()))
+            .or(host.probe.node_version().filter(|_| host.probe.joined()))
             .unwrap_or_else(|| self.version())
     }
 
@@ -173,7 +248,8 @@ impl Cluster {
             .flatten()
             .filter(|node| node.controller)
             .filter_map(|node| node.addresses.first().copied());
-        self.controllers().map(|host| host.address).chain(registered).collect()
+        let own = self.controllers().filter(|host| host.chosen || host.probe.joined() || !self.exists());
+        own.map(|host| host.address).chain(registered).filter(|it| !self.is_leaving(*it)).collect()
     }
 
     /// The etcd members that API servers use once this run is done.
@@ -196,7 +272,7 @@ impl Cluster {
                 .filter_map(|url| super::probe::address_in(url.as_str()?))
                 .collect()
         };
-        own.chain(voters.unwrap_or_else(remembered)).collect()
+        own.chain(voters.unwrap_or_else(remembered)).filter(|it| !self.is_leaving(*it)).collect()
     }
 
     /// A running cluster keeps its range.

@@ -15,19 +15,23 @@ pub enum Stage {
     Writing,
 }
 
-fn providers(probe: &Probe) -> Vec<Value> {
-    let file = yaml::parse(probe.text("encryption").unwrap_or_default(), FILE.as_ref()).unwrap_or_default();
+fn providers(text: &str) -> Vec<Value> {
+    let file = yaml::parse(text, FILE.as_ref()).unwrap_or_default();
     file.get("resources").items().iter().flat_map(|resource| resource.get("providers").items()).cloned().collect()
 }
 
 pub fn key_of(probe: &Probe) -> Option<String> {
-    providers(probe)
+    key_in(probe.text("encryption")?)
+}
+
+pub fn key_in(text: &str) -> Option<String> {
+    providers(text)
         .iter()
         .find_map(|it| it.get("secretbox").get("keys").items().first()?.get("secret").as_str().map(str::to_owned))
 }
 
 pub fn stage_of(probe: &Probe) -> Stage {
-    match providers(probe).first() {
+    match providers(probe.text("encryption").unwrap_or_default()).first() {
         Some(_) if !probe.text("apiserver").is_some_and(|pod| pod.contains(FILE)) => Stage::Off,
         Some(first) if first.get("secretbox").is_null() => Stage::Reading,
         Some(_) => Stage::Writing,

@@ -1,8 +1,9 @@
 //! What the module's plans call, as `kubernetes::...`.
 
+use super::cluster::Purpose;
 use super::host::Role;
-use super::survey::{Roles, survey, together};
-use super::{Kubernetes, checks, downloads, kubeconfig};
+use super::survey::{Roles, survey, survey_for};
+use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle};
 use crate::error::{Error, Result};
 use crate::inventory::list;
 use crate::plan::Context;
@@ -19,6 +20,40 @@ pub const FUNCTIONS: &[Function] = &[
         body: check,
     },
     Function {
+        signature: "kubernetes::begin(job, targets, [options])",
+        doc: "What `check` is to an install, for the plans `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca` and \
+              `restore`. It takes the plan's name and parameters, and returns the hosts that each part of the job is for.",
+        body: |context, mut args| {
+            let is_change = |job: &Purpose| !matches!(job, Purpose::Install | Purpose::Report | Purpose::Backup);
+            let job = args.take("the name of a plan", |name| name.decode().ok().filter(is_change))?;
+            lifecycle::begin(context, job, &args.targets(context)?, &args.options()?.into())
+        },
+    },
+    Function {
+        signature: "kubernetes::status(targets)",
+        doc: "The `nodes` of the targets' cluster, its `etcd` members, and the `problems` that need attention.",
+        body: |context, mut args| {
+            let cluster = survey_for(Purpose::Report, context, &args.targets(context)?, Roles::Declared, None)?;
+            Ok(lifecycle::status::report(&cluster))
+        },
+    },
+    Function {
+        signature: "kubernetes::certificates(targets)",
+        doc: "The `certificates` on the targets, and the `problems` that need attention.",
+        body: |context, mut args| {
+            let cluster = survey_for(Purpose::Report, context, &args.targets(context)?, Roles::Declared, None)?;
+            Ok(lifecycle::certificates::report(&cluster))
+        },
+    },
+    Function {
+        signature: "kubernetes::backup(targets, [file])",
+        doc: "Fetches a verified archive of etcd's data and the cluster's keys, and returns its `file` and `size`.",
+        body: |context, mut args| {
+            let cluster = survey_for(Purpose::Backup, context, &args.targets(context)?, Roles::Declared, None)?;
+            lifecycle::backup::take(context, &cluster, args.value().as_str())
+        },
+    },
+    Function {
         signature: "kubernetes::summary(targets, results)",
         doc: "What an array of the module's ResultSets changed, by host. It ends the run that `check` began.",
         body: summary,
@@ -28,12 +63,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Writes credentials for the targets' cluster. It takes the parameters of the plan `kubernetes::kubeconfig`.",
         body: |context, mut args| {
             let cluster = survey(context, &args.targets(context)?, Roles::Default(Role::Controller))?;
-            let failures = cluster
-                .unreachable
-                .iter()
-                .filter(|_| cluster.api_host().is_none())
-                .map(|it| (it.target.clone(), it.error.clone()));
-            Error::all(together(failures.collect()))?;
+            Error::all(cluster.failures().into_iter().filter(|_| cluster.api_host().is_none()))?;
             kubeconfig::write(context, &cluster, &args.options()?.into())
         },
     },
@@ -61,7 +91,7 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     }
     context.say(&format!("Checking {}", list(&targets)));
     let mut state = Kubernetes::state(context)?;
-    let mut cluster = survey(context, &targets, roles)?;
+    let mut cluster = state.survey(Purpose::Install, context, &targets, roles)?;
     let mut problems = cluster.failures();
     problems.extend(state.admit(&mut cluster).err());
     let has_founder = cluster.controllers().any(|host| host.chosen) || cluster.silent_controllers().next().is_some();
@@ -74,15 +104,17 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         problems.push(cluster.no_api());
     }
     Error::all(problems)?;
+    let spared: Vec<_> =
+        cluster.chosen().filter(|host| host.is_foreign() && cluster.is_foreign()).map(|it| &it.target).collect();
+    if !spared.is_empty() {
+        log::warn!("keelbolt did not set up {}, and changes nothing there", list(spared));
+    }
     let of = |role: Role| cluster.chosen().filter(|host| host.role == role).map(|host| &host.target).collect::<Value>();
     let answer = map! {
         "name" => &cluster.settings().kubernetes_cluster_name, "version" => cluster.version().to_string(),
         "controllers" => of(Role::Controller), "workers" => of(Role::Worker),
     };
-    state
-        .checked
-        .retain(|other| other.settings().kubernetes_cluster_name != cluster.settings().kubernetes_cluster_name);
-    state.checked.push(cluster);
+    state.keep(cluster);
     Ok(answer.into())
 }
 

@@ -65,9 +65,10 @@ impl Host {
     pub fn new(target: Target, role: Role, raw: Raw, facts: Value, probe: Probe, project: &Project) -> Result<Host> {
         let settings = raw.typed()?;
         let recorded = if probe.joined() { probe.recorded("InitConfiguration") } else { Value::Null };
-        let name = match (&settings.node_label, recorded.get("nodeRegistration").get("name").as_str()) {
+        let kept = recorded.get("nodeRegistration").get("name").as_str().map(str::to_owned);
+        let name = match (&settings.node_label, kept.or_else(|| probe.node_name().filter(|_| probe.joined()))) {
             (Some(name), _) => name.to_string(),
-            (None, Some(kept)) => kept.to_owned(),
+            (None, Some(kept)) => kept,
             (None, None) => {
                 let unfit = |why| {
                     Error::new(super::UNFIT, format!("its host name cannot name a node: {why}"))
@@ -81,6 +82,7 @@ impl Host {
             |address: &IpAddr| !address.is_loopback() && probe.addresses().any(|(_, own)| own.addr() == *address);
         let address = (settings.kube_api_advertise_address)
             .or(parse(recorded.get("localAPIEndpoint").get("advertiseAddress")))
+            .or(probe.api_socket().map(|socket| socket.ip()))
             .or(parse(&target.option("host")).filter(is_own))
             .or(parse(facts.get("networking").get("ip")))
             .or(parse(facts.get("networking").get("ip6")));
@@ -93,6 +95,11 @@ impl Host {
 
     pub fn is_controller(&self) -> bool {
         self.role == Role::Controller
+    }
+
+    /// Whether it is a node that something else set up.
+    pub fn is_foreign(&self) -> bool {
+        self.probe.has("stacked") || self.probe.has("unmanaged") || (self.probe.joined() && !self.probe.has("config"))
     }
 
     pub fn family(&self) -> &str {
@@ -140,7 +147,8 @@ impl Host {
 
     /// This controller's own API server; nothing on a worker.
     pub fn server(&self) -> Option<String> {
-        self.is_controller().then(|| super::https(self.address, self.settings.kube_api_bind_port))
+        let port = self.probe.api_socket().map_or(self.settings.kube_api_bind_port, |socket| socket.port());
+        self.is_controller().then(|| super::https(self.address, port))
     }
 
     pub fn cri_socket(&self) -> String {

@@ -89,7 +89,7 @@ impl Cluster {
         };
         let mut configuration = map! {
             "apiVersion" => API, "kind" => "ClusterConfiguration", "clusterName" => &settings.kubernetes_cluster_name,
-            "kubernetesVersion" => format!("v{}", if host.is_controller() { self.version() } else { self.version_for(host) }),
+            "kubernetesVersion" => format!("v{}", if host.is_controller() { self.plane_version(host) } else { self.version_for(host) }),
             "controlPlaneEndpoint" => self.endpoint().to_string(), "imageRepository" => &settings.image_repository,
             "certificatesDir" => "/etc/kubernetes/pki", "networking" => networking,
         };

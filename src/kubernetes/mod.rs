@@ -9,11 +9,14 @@ mod cluster;
 mod credentials;
 mod downloads;
 mod encryption;
+mod foreign;
 mod functions;
 mod host;
 mod kubeadm;
 mod kubeconfig;
 pub mod kubetool;
+mod lease;
+mod lifecycle;
 mod manifest;
 mod probe;
 mod settings;
@@ -27,14 +30,15 @@ use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use cluster::Cluster;
+use cluster::{Cluster, Purpose};
 use credentials::Credentials;
-use host::Role;
+use host::{Host, Role};
+use lease::Lease;
 use steps::{Guard, Runner, STEPS, Step};
 use survey::Roles;
 
 use crate::error::{Error, Result};
-use crate::inventory::Target;
+use crate::inventory::{Target, list};
 use crate::lock::Locked;
 use crate::plan::functions::Function;
 use crate::plan::{Context, Extension, TaskCall};
@@ -58,11 +62,38 @@ struct State {
     checked: Vec<Cluster>,
     /// What this run has made for each cluster, so that every host gets the same.
     made: HashMap<String, Credentials>,
+    /// Held from the first survey that leads to a change, until the run ends.
+    lease: Option<Lease>,
 }
 
 impl State {
+    /// Surveys for a change, and so under the cluster's lock.
+    fn survey(&mut self, purpose: Purpose, context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
+        if !context.noop && self.lease.is_none() {
+            self.lease = Some(Lease::start(context)?);
+        }
+        let cluster =
+            survey::survey_for(purpose, context, targets, roles, self.lease.as_ref().filter(|_| !context.noop))?;
+        let busy: Vec<&Target> = cluster.hosts.iter().filter(|it| it.probe.has("busy")).map(|it| &it.target).collect();
+        if !busy.is_empty() {
+            let problem = format!("gave up waiting for a task that an earlier run left running on {}", list(busy));
+            return Err(Error::new("kubernetes/locked", problem).hint("each task ends by itself; try again later"));
+        }
+        Ok(cluster)
+    }
+
+    /// The module's tasks use it, until `summary` ends the run.
+    fn keep(&mut self, cluster: Cluster) {
+        let name = &cluster.settings().kubernetes_cluster_name;
+        self.checked.retain(|other| other.settings().kubernetes_cluster_name != *name);
+        self.checked.push(cluster);
+    }
+
     /// Runs every check, and settles the cluster's certificates.
     fn admit(&mut self, cluster: &mut Cluster) -> Result<()> {
+        if cluster.is_foreign() {
+            return Error::all(checks::all(cluster));
+        }
         let name = cluster.settings().kubernetes_cluster_name.to_string();
         let (problems, credentials) = (checks::all(cluster), Credentials::gather(cluster, self.made.get(&name)));
         Error::all(problems.into_iter().chain(credentials.as_ref().err().cloned()))?;
@@ -72,16 +103,25 @@ impl State {
     }
 
     fn take(&mut self, targets: &[Target]) -> Option<Cluster> {
-        let covers =
-            |cluster: &Cluster| targets.iter().all(|target| cluster.host(target).is_some_and(|host| host.chosen));
+        let covers = |cluster: &Cluster| {
+            let is_part = |target: &Target| {
+                cluster.host(target).is_some_and(|host| host.chosen || cluster.purpose != Purpose::Install)
+                    || cluster.leavers.iter().any(|leaver| leaver.target == *target)
+            };
+            targets.iter().all(is_part)
+        };
         self.checked.iter().position(covers).map(|at| self.checked.remove(at))
     }
 
     /// For a task that is run by itself.
     fn survey_for(&mut self, call: &TaskCall, step: &Step) -> Result<Cluster> {
         let role = if step.for_controllers { Role::Controller } else { Role::Worker };
-        let mut cluster = survey::survey(call.context, call.targets, Roles::Default(role))?;
+        let mut context = call.context.clone();
+        context.noop |= call.noop;
+        let mut cluster = self.survey(Purpose::Install, &context, call.targets, Roles::Default(role))?;
+        Error::all(foreign::refusal(&cluster, "set up its nodes").filter(|_| cluster.chosen().any(Host::is_foreign)))?;
         match step.guard {
+            Guard::Plan => {}
             Guard::Host => Error::all(checks::basics(&cluster))?,
             Guard::Versions => Error::all([checks::basics(&cluster), checks::versions(&cluster)].concat())?,
             Guard::Cluster => {
@@ -125,19 +165,35 @@ impl Extension for Kubernetes {
         if call.task.name == API_TASK || self.stand_in(&call.task.name).is_some() {
             return api::run(call);
         }
-        let step = STEPS.iter().find(|step| call.task.name.strip_prefix("kubernetes::") == Some(step.task));
-        let step = step.ok_or_else(|| Error::call(format!("task {} is for the module's own use", call.task.name)))?;
+        let own_use = || Error::call(format!("task {} is for the module's own use", call.task.name));
+        let is_named = |step: &&Step| call.task.name.strip_prefix("kubernetes::") == Some(step.task);
+        let step = STEPS.iter().chain(lifecycle::STEPS).find(is_named).ok_or_else(own_use)?;
         if call.targets.is_empty() {
             return Ok(ResultSet::default());
         }
         let mut state = self.0.locked();
         let checked = state.take(call.targets);
         let is_in_plan = checked.is_some();
+        if step.guard == Guard::Plan && checked.as_ref().is_none_or(|cluster| cluster.purpose == Purpose::Install) {
+            state.checked.extend(checked);
+            return Err(own_use());
+        }
         let mut cluster = checked.map_or_else(|| state.survey_for(call, step), Ok)?;
-        let mut runner = Runner { call, cluster: &mut cluster };
-        let results = (step.run)(&mut runner).map(|results| complete(&runner, results));
+        state.lease.iter().for_each(Lease::confirm);
+        let targets = step.reach(&cluster, call.targets);
+        let results = match targets.is_empty() {
+            true => Ok(Vec::new()),
+            false => {
+                (step.run)(&mut Runner { call: &TaskCall { targets: &targets, ..call.clone() }, cluster: &mut cluster })
+            }
+        };
+        let results = results.map(|results| complete(&Runner { call, cluster: &mut cluster }, results));
         state.checked.extend(is_in_plan.then_some(cluster));
         results
+    }
+
+    fn finish(&self) {
+        self.0.locked().lease.take().into_iter().for_each(Lease::release);
     }
 }
 
@@ -158,6 +214,8 @@ fn complete(runner: &Runner, results: Vec<TargetResult>) -> ResultSet {
     }
     for target in runner.call.targets.iter().filter(|target| by_host[&target.name].is_none()).collect::<Vec<_>>() {
         let silent = runner.cluster.unreachable.iter().find(|silent| silent.target == *target);
+        // A host that is being removed may well be dead.
+        let silent = silent.filter(|_| runner.cluster.purpose != Purpose::Remove);
         let result = silent
             .map_or_else(|| runner.unchanged(target), |silent| TargetResult::failed(target, "task", &silent.error));
         runner.report(std::slice::from_ref(&result));
@@ -178,6 +236,11 @@ fn scrubbed(value: &Value) -> Value {
 
 fn https(address: IpAddr, port: u16) -> String {
     format!("https://{}", SocketAddr::new(address, port))
+}
+
+/// As Kubernetes writes a time.
+fn timestamp(time: time::OffsetDateTime) -> String {
+    format!("{}T{:02}:{:02}:{:02}Z", time.date(), time.hour(), time.minute(), time.second())
 }
 
 /// Reads a duration such as `1h30m`, or `0`.

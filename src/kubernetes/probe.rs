@@ -1,22 +1,31 @@
 //! What the probe task found on a host, and in the cluster if the host is a controller.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 
 use super::version::Version;
+use crate::pki::x509;
 use crate::value::{Value, secret};
 
 #[derive(Clone, Default)]
-pub struct Probe(HashMap<String, String>);
+pub struct Probe {
+    sections: HashMap<String, String>,
+    /// The kubeadm documents that an earlier run wrote.
+    recorded: Vec<Value>,
+}
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Node {
     pub name: String,
     pub addresses: Vec<IpAddr>,
     pub ready: bool,
     pub controller: bool,
+    pub version: Option<Version>,
+    pub cordoned: bool,
+    /// Whether a run of ours cordoned it, and has not yet let it go.
+    pub held: bool,
     /// Each as `key=value:effect`, or `key:effect`.
     pub taints: Vec<String>,
     /// Those that an earlier run put there.
@@ -34,18 +43,29 @@ impl Probe {
         let section = |text: &str| {
             text.split_once('\n').map_or((text.to_owned(), String::new()), |(name, body)| (name.into(), body.into()))
         };
-        let probe = Probe(output.split("\n@@ ").skip(1).map(section).collect());
-        probe.0.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
-        probe
+        let sections: HashMap<String, String> = output.split("\n@@ ").skip(1).map(section).collect();
+        sections.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
+        let config = sections.get("config").filter(|_| !sections.contains_key("unmanaged"));
+        let recorded = config.and_then(|text| super::manifest::documents(text, "config.yaml").ok()).unwrap_or_default();
+        Probe { sections, recorded }
     }
 
     pub fn has(&self, section: &str) -> bool {
-        self.0.contains_key(section)
+        self.sections.contains_key(section)
     }
 
     /// Nothing if the section is absent or empty.
     pub fn text(&self, section: &str) -> Option<&str> {
-        self.0.get(section).map(String::as_str).filter(|text| !text.trim().is_empty())
+        self.sections.get(section).map(String::as_str).filter(|text| !text.trim().is_empty())
+    }
+
+    /// The sections whose names start with this word, by the rest of their names, in order.
+    pub fn each(&self, word: &str) -> Vec<(&str, &str)> {
+        let sections = self.sections.iter().filter_map(|(name, text)| Some((name.split_once(' ')?, text.as_str())));
+        let mut found: Vec<_> =
+            sections.filter(|((first, _), _)| *first == word).map(|((_, rest), it)| (rest, it)).collect();
+        found.sort();
+        found
     }
 
     fn json(&self, section: &str) -> Option<Value> {
@@ -63,6 +83,29 @@ impl Probe {
     /// Whether kubeadm has finished making this host a node.
     pub fn joined(&self) -> bool {
         self.has("kubelet.conf") && !self.has("joining") && !self.has("founding")
+    }
+
+    /// The version of its kubelet. An upgrade installs the next kubeadm long before.
+    pub fn node_version(&self) -> Option<Version> {
+        self.version("kubelet").or(self.version("kubeadm"))
+    }
+
+    /// The name that its kubelet logs in with.
+    pub fn node_name(&self) -> Option<String> {
+        let subject = x509::inspect(self.text("kubelet-client")?).ok()?.common_name;
+        subject.strip_prefix("system:node:").map(str::to_owned)
+    }
+
+    /// Where the API server that this controller runs listens.
+    pub fn api_socket(&self) -> Option<SocketAddr> {
+        let rest = self.text("apiserver")?.split_once("kube-apiserver.advertise-address.endpoint:")?.1;
+        rest.lines().next()?.trim().trim_matches(['\'', '"']).parse().ok()
+    }
+
+    /// The names of the flags in a static pod's manifest, or in the kubelet's environment file.
+    pub fn flags(&self, section: &str) -> impl Iterator<Item = &str> {
+        let words = self.text(section).unwrap_or_default().split([' ', '\n', '"', '\'', '=']);
+        words.filter_map(|word| word.strip_prefix("--"))
     }
 
     pub fn listens_on(&self, port: u16) -> bool {
@@ -85,9 +128,7 @@ impl Probe {
 
     /// The document of this kind in the kubeadm configuration that an earlier run wrote.
     pub fn recorded(&self, kind: &str) -> Value {
-        let documents =
-            super::manifest::documents(self.text("config").unwrap_or_default(), "config.yaml").unwrap_or_default();
-        documents.into_iter().find(|document| document.get("kind").as_str() == Some(kind)).unwrap_or_default()
+        self.recorded.iter().find(|document| document.get("kind").as_str() == Some(kind)).cloned().unwrap_or_default()
     }
 
     /// A variable in one of etcd's environment files.
@@ -120,6 +161,9 @@ impl Probe {
                 addresses: internal.filter_map(|it| it.get("address").as_str()?.parse().ok()).collect(),
                 ready: status.get("conditions").items().iter().any(is_ready),
                 controller: !metadata.get("labels").get(super::CONTROL_PLANE).is_null(),
+                version: status.get("nodeInfo").get("kubeletVersion").as_str().and_then(Version::find),
+                cordoned: node.get("spec").get("unschedulable").is_true(),
+                held: !metadata.get("annotations").get("keelbolt/cordoned").is_null(),
                 taints: node.get("spec").get("taints").items().iter().map(taint).collect(),
                 managed_taints: managed.split_terminator(',').map(str::to_owned).collect(),
             }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use super::cluster::{Cluster, Unreachable};
+use super::cluster::{Cluster, Purpose, Unreachable};
 use super::host::{Host, Role};
+use super::lease::Lease;
 use super::probe::Probe;
 use super::settings::{DECLARATIONS, PREFIX, Raw, Reach, bad_setting};
 use crate::error::{Error, Result};
@@ -16,11 +17,12 @@ use crate::plan::Context;
 use crate::value::{Map, Value, map};
 
 /// A host whose data has been read.
-struct Candidate {
+struct Candidate<Data = Raw> {
+    cluster: String,
     target: Target,
     role: Role,
     chosen: bool,
-    raw: Raw,
+    raw: Data,
     facts: Value,
 }
 
@@ -54,14 +56,27 @@ fn is_unreachable(error: &Error) -> bool {
 }
 
 pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
+    survey_for(Purpose::Install, context, targets, roles, None)
+}
+
+/// The lock is taken before the hosts are asked, so that their answers stay true.
+pub fn survey_for(
+    purpose: Purpose,
+    context: &Context,
+    targets: &[Target],
+    roles: Roles,
+    lock: Option<&Lease>,
+) -> Result<Cluster> {
+    let with_workers = purpose.needs_everyone();
     let session = &context.session;
     let hiera = session.hiera()?;
-    let others = other_controllers(context, targets)?;
+    let others = other_members(context, targets, with_workers)?;
     let everyone: Vec<Target> = targets.iter().chain(&others).cloned().collect();
     let answers =
         session.with_scopes(&everyone, |_, scope| Ok((scope.variable("facts")?, Raw::read(&mut hiera.node(scope)))));
 
-    let (mut cluster, mut candidates, mut problems) = (Cluster::default(), Vec::new(), Vec::new());
+    let (mut cluster, mut candidates, mut problems) =
+        (Cluster { purpose, ..Cluster::default() }, Vec::new(), Vec::new());
     let mut silent = Vec::new();
     for (at, (target, answer)) in everyone.into_iter().zip(answers).enumerate() {
         let chosen = at < targets.len();
@@ -74,14 +89,20 @@ pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Clu
             Ok((facts, raw)) => match identity(session.scope(&target))
                 .and_then(|(role, name)| Ok((settle(&target, role, chosen, roles)?, name)))
             {
-                Ok((Some(role), name)) => candidates.push((name, target, role, chosen, facts, raw)),
-                Ok((None, _)) => {}
+                Ok((Some(role), name)) if chosen || with_workers || role == Role::Controller => {
+                    candidates.push(Candidate { cluster: name, target, role, chosen, facts, raw })
+                }
+                Ok(_) => {}
                 Err(error) => problems.push((target, raw.err().unwrap_or(error))),
             },
         }
     }
 
-    let names: BTreeSet<String> = candidates.iter().filter(|it| it.3).map(|it| it.0.clone()).collect();
+    let mut names: BTreeSet<String> = candidates.iter().filter(|it| it.chosen).map(|it| it.cluster.clone()).collect();
+    if names.is_empty() && with_workers {
+        let chosen = silent.iter().filter(|(_, _, chosen, _)| *chosen);
+        names.extend(chosen.filter_map(|(identity, ..)| Some(identity.as_ref()?.1.clone())));
+    }
     if names.len() > 1 {
         let problem = bad_setting(format!("the targets belong to more than one cluster: {}", list(&names)));
         return Err(problem.hint("run the plan once for each kubernetes::kubernetes_cluster_name"));
@@ -92,14 +113,16 @@ pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Clu
         let may_belong = names.contains(&name) || names.is_empty() || name == "kubernetes";
         let controller = role == Some(Role::Controller)
             || (chosen && role.is_none() && matches!(roles, Roles::Must(Role::Controller)));
-        if chosen || (controller && may_belong) {
+        if chosen || (may_belong && (controller || (with_workers && role.is_some()))) {
             cluster.unreachable.push(Unreachable { target, chosen, controller, error });
         }
     }
     let mut members = Vec::new();
-    for (_, target, role, chosen, facts, raw) in candidates.into_iter().filter(|it| names.contains(&it.0)) {
+    for Candidate { cluster, target, role, chosen, facts, raw } in
+        candidates.into_iter().filter(|it| names.contains(&it.cluster))
+    {
         match raw {
-            Ok(raw) => members.push(Candidate { target, role, chosen, raw, facts }),
+            Ok(raw) => members.push(Candidate { cluster, target, role, chosen, raw, facts }),
             Err(error) => problems.push((target, error)),
         }
     }
@@ -108,9 +131,11 @@ pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Clu
     members.sort_by_key(|member| (member.role != Role::Controller, rank.get(&member.target.name).copied()));
     cluster.conflicts = share_settings(&mut members);
     if problems.is_empty() {
-        problems = examine(context, members, &mut cluster)?;
+        let controllers = members.iter().filter(|it| it.role == Role::Controller).map(|it| it.target.clone());
+        lock.map_or(Ok(()), |lock| lock.take(&Vec::from_iter(controllers)))?;
+        problems = examine(context, members, &mut cluster, lock.is_some())?;
     }
-    if cluster.hosts.iter().all(|host| !host.chosen) || !problems.is_empty() {
+    if cluster.hosts.iter().all(|host| !host.chosen && !with_workers) || !problems.is_empty() {
         problems
             .extend(cluster.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())));
         Error::all(together(problems))?;
@@ -119,13 +144,14 @@ pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Clu
             .hint("put them in the groups masters and workers, or set kubernetes::controller and kubernetes::worker"));
     }
     cluster.read_nodes();
+    super::foreign::adopt_settings(&mut cluster)?;
     Ok(cluster)
 }
 
 /// The role that a host takes in this run, if it takes part.
 fn settle(target: &Target, declared: Option<Role>, chosen: bool, roles: Roles) -> Result<Option<Role>> {
     match (declared, roles) {
-        _ if !chosen => Ok(declared.filter(|role| *role == Role::Controller)),
+        _ if !chosen => Ok(declared),
         (Some(role), Roles::Must(wanted)) if role != wanted => {
             Err(bad_setting(format!("it is a {role}, not a {wanted}"))
                 .hint(format!("use the plan kubernetes::{role} for it, or kubernetes::cluster for both")))
@@ -147,9 +173,9 @@ fn identify(target: &Target, view: &mut View) -> Result<(Option<Role>, String)> 
     Ok((role, value("kubernetes_cluster_name")?.to_string().trim().to_lowercase()))
 }
 
-/// The inventory's other hosts that may be controllers. One with no role is asked for its facts only if
+/// The inventory's other hosts that may be controllers, or workers too. One with no role is asked for its facts only if
 /// the hierarchy depends on them, as they may then give it one.
-fn other_controllers(context: &Context, targets: &[Target]) -> Result<Vec<Target>> {
+fn other_members(context: &Context, targets: &[Target], with_workers: bool) -> Result<Vec<Target>> {
     let (session, named): (_, HashSet<&str>) =
         (&context.session, targets.iter().map(|target| target.name.as_str()).collect());
     let hiera = session.hiera()?;
@@ -160,7 +186,7 @@ fn other_controllers(context: &Context, targets: &[Target]) -> Result<Vec<Target
         }
         let needs_facts = hiera.node(session.scope(&target)).own_keys().is_err_and(|error| error.has_code(NEEDS_FACTS));
         match identify(&target, &mut hiera.node(session.scope_without_asking(&target))).map(|(role, _)| role) {
-            Ok(Some(Role::Worker)) => {}
+            Ok(Some(Role::Worker)) if !with_workers => {}
             Ok(None) if !needs_facts || target.profile().transport == "remote" => {}
             _ => others.push(target),
         }
@@ -199,10 +225,15 @@ fn share_settings(members: &mut [Candidate]) -> Vec<Error> {
 }
 
 /// Probes the members, and files each as a host or as unreachable. Returns what is wrong with any.
-fn examine(context: &Context, members: Vec<Candidate>, cluster: &mut Cluster) -> Result<Vec<(Target, Error)>> {
+fn examine(
+    context: &Context,
+    members: Vec<Candidate>,
+    cluster: &mut Cluster,
+    settle: bool,
+) -> Result<Vec<(Target, Error)>> {
     let asked: Vec<_> = members.iter().map(|member| (&member.target, member.role, &member.raw)).collect();
-    let (probes, mut problems) = (probe(context, &asked)?, Vec::new());
-    for (Candidate { target, role, chosen, raw, facts }, probe) in members.into_iter().zip(probes) {
+    let (probes, mut problems) = (probe(context, &asked, cluster.purpose, settle)?, Vec::new());
+    for (Candidate { target, role, chosen, raw, facts, .. }, probe) in members.into_iter().zip(probes) {
         match probe.map(|probe| Host::new(target.clone(), role, raw, facts, probe, &context.session.project)) {
             Ok(Ok(host)) => cluster.hosts.push(Host { chosen, ..host }),
             Ok(Err(error)) => problems.push((target, error)),
@@ -214,24 +245,28 @@ fn examine(context: &Context, members: Vec<Candidate>, cluster: &mut Cluster) ->
     Ok(problems)
 }
 
-fn probe(context: &Context, hosts: &[(&Target, Role, &Raw)]) -> Result<Vec<Result<Probe>>> {
+/// With `settle`, each host first waits for any task that an earlier run left running.
+fn probe(
+    context: &Context,
+    hosts: &[(&Target, Role, &Raw)],
+    purpose: Purpose,
+    settle: bool,
+) -> Result<Vec<Result<Probe>>> {
     let task = context.session.bundled_task("kubernetes::probe")?;
     let setting = |raw: &Raw, name: &str| raw.values.get(name).cloned().unwrap_or_default();
+    let waits = hosts.iter().filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok());
+    let patience = waits.max().unwrap_or(0u64).max(120);
     let input = |(target, role, raw): &(&Target, Role, &Raw)| {
-        let (folder, registry) = (setting(raw, "etcd_data_dir"), setting(raw, "image_repository"));
-        (
-            target.name.clone(),
-            map! { "controller" => *role == Role::Controller, "etcd_data_dir" => folder, "image_repository" => registry },
-        )
+        let input = map! {
+            "controller" => *role == Role::Controller, "etcd_data_dir" => setting(raw, "etcd_data_dir"),
+            "image_repository" => setting(raw, "image_repository"), "deep" => purpose != Purpose::Install,
+            "settle" => if settle { patience } else { 0 },
+        };
+        (target.name.clone(), input)
     };
     let inputs: HashMap<String, Map> = hosts.iter().map(input).collect();
     let targets: Vec<Target> = hosts.iter().map(|(target, ..)| (*target).clone()).collect();
-    let patience = hosts
-        .iter()
-        .filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok())
-        .max()
-        .unwrap_or(0u64);
-    let limits = Limits { timeout: Some(Duration::from_secs(patience.max(120))), ..Limits::default() };
+    let limits = Limits { timeout: Some(Duration::from_secs(patience * 2)), ..Limits::default() };
     let action = Action::Task {
         task: &task,
         input: &|target| inputs[&target.name].clone(),
@@ -254,7 +289,8 @@ fn probe(context: &Context, hosts: &[(&Target, Role, &Raw)]) -> Result<Vec<Resul
 /// Asks these hosts again, after a step has changed them.
 pub fn refresh(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool) -> Result<()> {
     let hosts: Vec<&mut Host> = cluster.hosts.iter_mut().filter(|host| stale(host)).collect();
-    let probes = probe(context, &hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect::<Vec<_>>())?;
+    let asked: Vec<_> = hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect();
+    let probes = probe(context, &asked, cluster.purpose, false)?;
     let mut problems = Vec::new();
     for (host, probe) in hosts.into_iter().zip(probes) {
         match probe {

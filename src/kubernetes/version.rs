@@ -35,6 +35,11 @@ impl Version {
         format!("{}.{}", self.0, self.1)
     }
 
+    /// The least release of this etcd minor from which the next minor may be entered.
+    pub fn before_next_etcd(self) -> Option<Version> {
+        [Version(3, 5, 32), Version(3, 6, 11)].into_iter().find(|least| least.minor() == self.minor())
+    }
+
     /// The tags of pause and CoreDNS that this minor's kubeadm uses, for when none is installed to ask.
     pub fn image_tags(self) -> (&'static str, Option<&'static str>) {
         match self.1 {

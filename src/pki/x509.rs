@@ -7,7 +7,7 @@ use aws_lc_rs::digest;
 use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer};
 use rcgen::{KeyPair, KeyUsagePurpose, PublicKeyData};
 use time::{Duration, OffsetDateTime};
-use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate, X509Name};
 
 const AUTHORITY_LIFE: Duration = Duration::days(3650);
 /// A host whose clock is a little behind must still accept a new certificate.
@@ -38,6 +38,10 @@ pub struct Request<'a> {
 
 /// What a certificate says.
 pub struct Contents {
+    pub common_name: String,
+    /// The common name of whoever signed it.
+    pub issuer: String,
+    pub begins: OffsetDateTime,
     pub names: BTreeSet<String>,
     pub expires: OffsetDateTime,
     pub is_authority: bool,
@@ -86,13 +90,31 @@ pub fn inspect(text: &str) -> Result<Contents, String> {
     };
     with_certificate(text, |certificate| {
         let alternative = certificate.subject_alternative_name().ok().flatten();
+        let common = |name: &X509Name| {
+            name.iter_common_name().next().and_then(|it| it.as_str().ok()).unwrap_or_default().to_owned()
+        };
         Contents {
+            common_name: common(certificate.subject()),
+            issuer: common(certificate.issuer()),
+            begins: certificate.validity().not_before.to_datetime(),
             names: alternative.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect(),
             expires: certificate.validity().not_after.to_datetime(),
             is_authority: certificate.is_ca(),
             pin: pin(certificate.public_key().raw),
         }
     })
+}
+
+/// Each certificate of a bundle, by itself.
+pub fn split(bundle: &str) -> Vec<String> {
+    let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    let blocks = pem::parse_many(bundle).unwrap_or_default();
+    blocks.iter().filter(|block| block.tag() == "CERTIFICATE").map(|block| pem::encode_config(block, style)).collect()
+}
+
+/// The pin of each certificate of a bundle.
+pub fn pins(bundle: &str) -> Vec<String> {
+    split(bundle).iter().filter_map(|text| inspect(text).ok()).map(|contents| contents.pin).collect()
 }
 
 fn parameters(request: &Request) -> Result<CertificateParams, String> {
@@ -121,9 +143,17 @@ impl Pair {
 
     /// A certificate never outlives its authority.
     pub fn issue(&self, request: &Request, kind: KeyKind) -> Result<Pair, String> {
+        self.issue_to(None, request, kind)
+    }
+
+    /// The same, for a member of an organization.
+    pub fn issue_to(&self, organization: Option<&str>, request: &Request, kind: KeyKind) -> Result<Pair, String> {
         let signer = read_key(&self.key).map_err(|_| "the authority's key is not at hand")?;
         let issuer = Issuer::from_ca_cert_pem(&self.certificate, signer).map_err(|error| error.to_string())?;
         let mut parameters = parameters(request)?;
+        if let Some(organization) = organization {
+            parameters.distinguished_name.push(DnType::OrganizationName, organization);
+        }
         parameters.not_after = parameters.not_after.min(inspect(&self.certificate)?.expires);
         parameters.is_ca = IsCa::ExplicitNoCa;
         parameters.use_authority_key_identifier_extension = true;

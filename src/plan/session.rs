@@ -30,6 +30,8 @@ pub trait Extension: Any + Send + Sync {
     }
     /// Runs one of its tasks, whether a plan or the command line asked for it.
     fn drive(&self, call: &TaskCall) -> Result<ResultSet>;
+    /// Gives back what it holds on hosts. The run is over, however it went.
+    fn finish(&self) {}
 }
 
 /// What the command line chose.
@@ -75,6 +77,12 @@ impl Session {
 
     pub fn extension<T: Extension>(&self) -> Option<&T> {
         self.extensions.iter().find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref())
+    }
+
+    /// Ends a run. One that was halted fails with the reason for that.
+    pub fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.extensions.iter().for_each(|extension| extension.finish());
+        self.executor.halted().cloned().map_or(outcome, Err)
     }
 
     /// Every function that plans can call.

@@ -4,8 +4,38 @@
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/etcd.sh"
+
+# The gateway sends a snapshot as lines of JSON, each with a piece in base64.
+save_snapshot() {
+  etcd_curl $((patience * 6)) -f -d '{}' "$PT_url/v3/maintenance/snapshot" | sed -n 's/.*"blob": *"\([^"]*\)".*/\1/p' | base64 -d >"$1" && [ -s "$1" ]
+}
+
+get() { kube --request-timeout 60s get --raw "$1" >"$work/text"; }
 
 case $PT_job in
+  get) must "read $PT_path" get "$PT_path" ;;
+  deprecated)
+    must "read the API server's metrics" get /metrics
+    sed -i '/^apiserver_requested_deprecated_apis/!d' "$work/text"
+    ;;
+  reach) within 10 peer_answers "$PT_url" || fail port-blocked "cannot reach $PT_url:
+$(log_end 1)" ;;
+  healthy)
+    [ -z "$PT_url" ] || wait_for 'etcd to be healthy' etcd etcd_is_healthy "$PT_url"
+    wait_for_host
+    ;;
+  snapshot)
+    mkdir -p "$state"
+    # What a run that was killed left behind.
+    find "$state" -maxdepth 1 -name 'backup.*' -mtime +0 -exec rm -rf {} +
+    folder=$(mktemp -d "$state/backup.XXXXXX")
+    cleanup="rm -rf $folder"
+    must "take a snapshot of etcd at $PT_url" save_snapshot "$folder/snapshot.db"
+    cleanup=:
+    echo "$folder" >"$work/text"
+    ;;
+  discard) rm -rf "$state/backup.${PT_folder##*[./]}" ;;
   apply)
     printf %s "$PT_manifest" >"$work/manifest"
     wait_for "the API server to accept $PT_what" kube-apiserver kube --request-timeout 30s apply --server-side --force-conflicts -f "$work/manifest"

@@ -3,6 +3,8 @@
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/etcd.sh"
 
 pki=/etc/kubernetes/pki/etcd
 initial=/etc/kubernetes/etcd-initial.env
@@ -43,7 +45,12 @@ join() {
     change remove "etcd member ${line%%,*}, whose data is gone"
     wait_for 'etcd to remove the old member' etcd ctl "$PT_others" member remove "${line%%,*}"
   fi
-  cleanup="$cleanup; undo_join"
+  for url in $(echo "$PT_others" | tr , ' '); do
+    ! etcd_is_healthy "$url" || peer_answers "${url%:*}:2380" ||
+      fail port-blocked "it cannot reach etcd's peer port at ${url%:*}:2380; open port 2380 between the controllers:
+$(log_end 1)"
+  done
+  undo=undo_join
   wait_for 'etcd to accept a new member' etcd add_learner
   write_initial "$(grep '^ETCD_INITIAL_CLUSTER=' "$work/added")" existing
 }
@@ -61,6 +68,13 @@ check_quorum() {
     fail no-quorum "etcd is not restarted here: only $healthy of the other $((voters - 1)) members are healthy, so it would lose its quorum"
 }
 
+undo=:
+# shellcheck disable=SC2016
+cleanup='$undo'
+[ "$PT_learner" = false ] || noop || undo=undo_join
+[ -z "${PT_blocked:-}" ] || fail port-blocked "it was not made an etcd member; open its port 2380 to the other controllers:
+$PT_blocked"
+
 ensure_packages
 each downloads ensure_download path version url checksum sums service
 if [ -x "$PT_bin/etcd" ]; then
@@ -69,6 +83,11 @@ if [ -x "$PT_bin/etcd" ]; then
     fail old-etcd "etcd $version is older than $PT_oldest, the least that kubeadm accepts; set kubernetes::etcd_install_method to wget"
 fi
 noop || [ -e $pki/server.crt ] || fail not-configured "$pki/server.crt is missing; run the task kubernetes::config first"
+if [ -n "$PT_schedule" ]; then
+  must 'use kubernetes::etcd_snapshot_schedule' systemd-analyze calendar -- "$PT_schedule"
+elif [ -e "/etc/systemd/system/$PT_timer" ] && change stop "service $PT_timer"; then
+  must "stop $PT_timer" systemctl disable --now "$PT_timer"
+fi
 ensure_files etcd
 
 if ! has_data; then
@@ -85,12 +104,17 @@ if [ -n "$action" ] && change "$action" 'service etcd'; then
   must 'start etcd' systemctl start --no-block etcd
 fi
 
-if [ -n "$PT_others" ] && { [ -n "$action" ] || [ "$PT_learner" = true ]; }; then
-  line=$(own_member "$PT_others" || true)
-  case $line in *', true')
-    ! change promote "etcd member $PT_name" ||
-      wait_for 'the new etcd member to catch up; its port 2380 must be open to the others' etcd ctl "$PT_others" member promote "${line%%,*}" ;;
-  esac
+[ -z "$PT_schedule" ] || ensure_service "$PT_timer"
+
+if [ "$undo" = undo_join ] && [ "${PT_promote:-}" != true ]; then
+  wait_for 'the new etcd member to listen' etcd peer_answers "$PT_peer_url"
+  settle etcd
+  undo=:
+  exit
+elif [ "$PT_learner" = true ] && change promote "etcd member $PT_name"; then
+  wait_for 'the other etcd members to answer' etcd own_member "$PT_others"
+  line=$(own_member "$PT_others")
+  wait_for 'the new etcd member to catch up' etcd ctl "$PT_others" member promote "${line%%,*}"
 fi
 if [ -n "$changes" ] && ! noop; then
   is_up() { is_active etcd && ctl "$PT_client_url" endpoint health; }

@@ -1,34 +1,69 @@
 #!/bin/sh
 # Says what this host has, in sections that each start with a line "@@ NAME". It changes nothing.
 # The answer holds private keys, so only the driver runs it.
-# shellcheck disable=SC2154
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154,SC2317
 eval "$(cat)"
+. "${0%/*}/../lib/etcd.sh"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 etc=/etc/kubernetes
+state=/var/lib/keelbolt
 
 say() { printf '\n@@ %s\n' "$1" && shift && "$@" 2>/dev/null; }
 show() { [ ! -e "$2" ] || say "$1" cat "$2"; }
 flag() { [ ! -e "$2" ] || say "$1" true; }
 
+# certificate FILE prints the certificates in a PEM file or a kubeconfig, and never a key.
+certificate() {
+  case $1 in
+    *.conf) sed -n 's/^ *client-certificate-data: *//p' "$1" | base64 -d ;;
+    *) cat "$1" ;;
+  esac | sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'
+}
+
+served() { timeout 5 openssl s_client -connect "127.0.0.1:$1" </dev/null | certificate -; }
+
+kubelet_package() {
+  dpkg-query -W -f '${db:Status-Status} ${Version}\n' kubelet | sed -n 's/^installed //p'
+  rpm -q --qf '%{VERSION}\n' kubelet | grep '^[0-9]'
+}
+
+# A task outlives a run that was killed. What the host has is known only once it has ended.
+if [ "$PT_settle" -gt 0 ] && [ -e /run/keelbolt/busy ]; then flock -w "$PT_settle" /run/keelbolt/busy true || say busy true; fi
+
 say time date +%s
+say boot cat /proc/sys/kernel/random/boot_id
 say uid id -u
 say addresses ip -o address show
 say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6
 flag systemd /run/systemd/system
-flag founding /var/lib/keelbolt/founding
-flag joining /var/lib/keelbolt/joining
+for name in founding joining upgrading restoring; do flag $name $state/$name; done
 flag kubelet.conf $etc/kubelet.conf
-flag stacked $etc/manifests/etcd.yaml
+[ -e $state/config.files ] || flag unmanaged $etc/kubelet.conf
+show stacked $etc/manifests/etcd.yaml
 flag api-proxy $etc/api-proxy.cfg
 flag virtual-ip $etc/virtual-ip.conf
 flag etcd-data "$PT_etcd_data_dir/member"
 show config $etc/config.yaml
 show etcd.env $etc/etcd.env
 show etcd-initial.env $etc/etcd-initial.env
+show apiserver $state/parked/kube-apiserver.yaml
 show apiserver $etc/manifests/kube-apiserver.yaml
 show encryption $etc/files/encryption.yaml
 show pki/ca.crt $etc/pki/ca.crt
+show rotation $etc/pki/rotation/stage
+say kubelet kubelet_package
+if [ -e $etc/kubelet.conf ]; then
+  file=$(sed -n 's/^ *client-certificate: *//p' $etc/kubelet.conf)
+  say kubelet-client certificate "${file:-$etc/kubelet.conf}"
+fi
+if [ "$PT_deep" = true ]; then
+  for file in "$etc"/pki/*.crt "$etc"/pki/etcd/*.crt "$etc"/*.conf /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet-server-current.pem; do
+    [ ! -e "$file" ] || [ "$file" = $etc/kubelet.conf ] || say "certificate $file" certificate "$file"
+  done
+  say 'certificate port 10250' served 10250
+  say kubelet-flags grep -hs '^KUBELET_EXTRA_ARGS=' /etc/default/kubelet /etc/sysconfig/kubelet
+fi
 for program in containerd runc etcd cri-dockerd; do
   ! command -v $program >/dev/null || say $program sh -c "$program --version 2>&1"
 done
@@ -40,7 +75,7 @@ fi
 [ "$PT_controller" = true ] || exit 0
 
 for name in ca.key front-proxy-ca.crt front-proxy-ca.key sa.key sa.pub apiserver.crt etcd/ca.crt etcd/ca.key \
-  etcd/server.crt etcd/server.key etcd/peer.crt etcd/peer.key etcd/client.crt etcd/client.key; do
+  etcd/server.crt etcd/server.key etcd/peer.crt etcd/peer.key etcd/client.crt etcd/client.key rotation/old.crt rotation/new.crt rotation/new.key; do
   show pki/$name $etc/pki/$name
 done
 
@@ -48,6 +83,13 @@ url=$(sed -n 's/^ETCD_ADVERTISE_CLIENT_URLS=//p' $etc/etcd.env 2>/dev/null | tr 
 if [ -n "$url" ] && [ -d "$PT_etcd_data_dir/member" ] && systemctl is-active --quiet etcd; then
   say members etcdctl --cacert $etc/pki/etcd/ca.crt --cert $etc/pki/etcd/client.crt --key $etc/pki/etcd/client.key \
     --endpoints "$url" --dial-timeout 3s --command-timeout 5s member list -w json
+fi
+
+if [ "$PT_deep" = true ]; then
+  for url in $(etcd_urls); do say "etcd $url" etcd_report "$url"; done
+  show controller-manager $etc/manifests/kube-controller-manager.yaml
+  file=$(pod_flag kube-apiserver encryption-provider-config)
+  [ -z "$file" ] || show encryption-provider "$file"
 fi
 
 server=$(sed -n 's/.*kube-apiserver.advertise-address.endpoint: *//p' $etc/manifests/kube-apiserver.yaml 2>/dev/null | tr -d "'\"")

@@ -21,10 +21,6 @@ rendered() {
   read_file "$path"
 }
 
-processes() { grep -lsx "$(printf %.15s "$1")" /proc/[0-9]*/comm || true; }
-
-has_ended() { for _comm in $1; do [ ! -e "$_comm" ] || return 1; done; }
-
 answers() { curl -ksS --max-time 10 -o /dev/null "$1"; }
 
 is_healthy() { if [ "$1" = kube-apiserver ]; then api_is_ready; else curl -kfsS --max-time 10 "$2"; fi; }
@@ -37,7 +33,7 @@ roll_back() {
   rm -rf "$state/previous"
 }
 
-essence() { sed '/startupProbe:/{n;/failureThreshold/d;}' "$1"; }
+essence() { sed '/startupProbe:/{n;/failureThreshold/d;}; /^    keelbolt\/restarted:/d' "$1"; }
 
 ensure_pod() {
   rendered "$1.yaml"

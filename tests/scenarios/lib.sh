@@ -1,17 +1,19 @@
 # shellcheck shell=bash
 # What scenarios are written with. Each starts with `hosts ...`, which boots them, runs the rest of the
 # script in their network and project, and takes them down again. keelbolt must be on the PATH.
+# With LAB_KEEP=1, the hosts of a scenario that fails stay up.
 set -euo pipefail
 lab=${LAB_SCRIPTS:-$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../lab}
 
 # hosts CONTROLLERS WORKERS [VM...]
 hosts() {
   if [[ -z ${LAB_RUN:-} ]]; then
-    trap '"$lab/cluster" down' EXIT
+    trap '[[ $? != 0 && -n ${LAB_KEEP:-} ]] || "$lab/cluster" down' EXIT
     "$lab/cluster" up "$@"
     "$lab/cluster" exec "$(readlink -f "$0")"
     exit
   fi
+  trap 'echo "FAILED: line $LINENO: $BASH_COMMAND" >&2' ERR
   cd "$LAB_RUN"
   export KUBECONFIG=$LAB_RUN/kubernetes.kubeconfig
 }
@@ -78,4 +80,39 @@ stay_ready() {
     sleep 3
   done
   for node in "${@:3}"; do kubectl --server "$2" wait --for condition=Ready --timeout 5s "node/$node" >/dev/null; done
+}
+
+# etcdctl_on HOST ARGUMENTS
+etcdctl_on() { on "$1" "cd /etc/kubernetes/pki/etcd; etcdctl --cacert ca.crt --cert client.crt --key client.key ${*:2}"; }
+
+# members HOST prints the names of the voting members, as that one knows them; a learner's ends in a question mark.
+members() { etcdctl_on "$1" member list | awk -F ', ' '{ print $3 ($6 == "true" ? "?" : "") }' | sort | xargs; }
+
+# Points kubectl at this controller.
+ask() { on "$1" 'cat /etc/kubernetes/admin.conf' | sed "s|server: .*|server: https://10.77.0.1${1#cp}:6443|" >"$KUBECONFIG"; }
+
+nodes() { kubectl get nodes --no-headers | awk '{ print $1 "=" $2 }' | xargs; }
+
+# without HOST... rewrites the inventory to hold every other host.
+without() {
+  [[ -e inventory.whole ]] || cp inventory.yaml inventory.whole
+  grep -vE "name: ($(IFS='|'; echo "$*"))," inventory.whole >inventory.yaml
+}
+
+# previews PLAN TARGETS [ARGUMENT...] fails unless the preview names changes, and makes none on these hosts.
+previews() {
+  local before hosts
+  mapfile -t hosts < <(keelbolt inventory show -t all --format json | grep -oE '"(cp|w)[0-9]+"' | tr -d '"' | sort -u)
+  snapshot() { processes "${hosts[@]}" && for host in "${hosts[@]}"; do on "$host" 'find /etc /var/lib/keelbolt /var/lib/dpkg/status -type f -printf "%p %T@\n" 2>&1 | md5sum'; done; }
+  before=$(snapshot)
+  exits 2 run plan "kubernetes::$1" -t "${@:2}" --noop --detailed-exitcodes
+  same "$(snapshot)" "$before" "the hosts after a preview of $1"
+}
+
+# guarded_pod NODE runs a pod there that its disruption budget will not let go.
+guarded_pod() {
+  kubectl create deployment guarded --image mirror.lab/lab/web:1 --dry-run=client -o json |
+    kubectl patch --local -f - -o json -p "{\"spec\":{\"template\":{\"spec\":{\"nodeName\":\"$1\"}}}}" | kubectl create -f - >/dev/null
+  kubectl create poddisruptionbudget guarded --selector app=guarded --min-available 1 >/dev/null
+  kubectl wait --for 'jsonpath={.status.currentHealthy}=1' --timeout 90s pdb/guarded >/dev/null
 }

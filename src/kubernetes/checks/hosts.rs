@@ -3,10 +3,11 @@
 use super::{Found, no_upgrade, unfit};
 use crate::error::Error;
 use crate::inventory::list;
-use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{Method, Runtime};
+use crate::kubernetes::steps::etcd;
 use crate::kubernetes::{CONTRADICTION, kubeadm};
 
 /// New certificates are backdated by more than this.
@@ -72,7 +73,8 @@ pub(super) fn skew(cluster: &Cluster, host: &Host, found: &mut Found) {
         if settings.kubernetes_package_version.is_some() { "kubernetes_package_version" } else { "kubernetes_version" };
     let asked = settings.kubernetes_version.filter(|asked| *asked != plane && host.is_controller());
     match asked {
-        Some(asked) if cluster.exists() && (!host.probe.joined() || host.probe.version("kubeadm") == Some(own)) => {
+        _ if cluster.purpose == Purpose::Upgrade => {}
+        Some(asked) if cluster.exists() && (!host.probe.joined() || host.probe.node_version() == Some(own)) => {
             found.0.push(no_upgrade(host, "kubernetes_version", asked, plane));
         }
         Some(asked) if !cluster.exists() => found.0.push(
@@ -93,15 +95,21 @@ pub(super) fn skew(cluster: &Cluster, host: &Host, found: &mut Found) {
     found.when(own.1 >= 38 && containerd.is_some_and(|version| version.0 < 2), || {
         host.raw.problem("containerd_version", format!("Kubernetes {own} needs containerd 2"))
     });
-    if let (Some(wanted), Some(running), true) =
-        (settings.etcd_version, host.probe.version("etcd"), host.probe.has("etcd-data"))
-    {
-        found.when(wanted.1 < running.1 || wanted.1 > running.1 + 1 || wanted.0 != running.0, || {
-            host.raw.problem(
-                "etcd_version",
-                format!("{running} is running, and etcd moves only forward, one minor at a time"),
-            )
-        });
+    let running = host.probe.version("etcd").filter(|_| host.probe.has("etcd-data") && settings.manage_etcd);
+    if let (Some(wanted), Some(running)) = (etcd::asked_version(host), running) {
+        let problem = |why: &str| {
+            host.raw.problem("etcd_version", format!("it makes {wanted}, but {running} is running, and {why}"))
+        };
+        if wanted.1 < running.1 || wanted.1 > running.1 + 1 || wanted.0 != running.0 {
+            found.0.push(problem("etcd moves only forward, one minor at a time"));
+        } else if wanted.1 > running.1 && cluster.purpose != Purpose::Upgrade {
+            found.0.push(
+                problem("there is no way back").hint("run the plan kubernetes::upgrade, which takes a backup first"),
+            );
+        } else if let Some(least) = running.before_next_etcd().filter(|least| wanted.1 > running.1 && running < *least)
+        {
+            found.0.push(problem(&format!("the next minor needs {least} first")));
+        }
     }
 }
 

@@ -5,13 +5,15 @@ mod whole;
 
 use std::collections::HashMap;
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Purpose};
 use super::host::Host;
 use super::settings::bad_setting;
 use super::survey::together;
 use super::version::Version;
 use super::{CONTRADICTION, UNFIT};
 use crate::error::Error;
+use crate::inventory::list;
+use crate::pki::x509;
 
 /// Collects problems.
 #[derive(Default)]
@@ -24,7 +26,8 @@ impl Found {
 }
 
 fn per_host(cluster: &Cluster, check: impl Fn(&Host, &mut Found)) -> Vec<Error> {
-    let problems = cluster.chosen().flat_map(|host| {
+    let is_spared = |host: &Host| cluster.purpose == Purpose::Install && host.is_foreign() && cluster.is_foreign();
+    let problems = cluster.chosen().filter(|host| !is_spared(host)).flat_map(|host| {
         let mut found = Found::default();
         check(host, &mut found);
         found.0.into_iter().map(|error| (host.target.clone(), error))
@@ -72,9 +75,9 @@ pub fn versions(cluster: &Cluster) -> Vec<Error> {
         } else {
             "kubernetes_version"
         };
-        if let Some(installed) =
-            host.probe.version("kubeadm").filter(|installed| host.probe.joined() && *installed != wanted)
-        {
+        let installed =
+            host.probe.node_version().filter(|_| host.probe.joined() && cluster.purpose != Purpose::Upgrade);
+        if let Some(installed) = installed.filter(|installed| *installed != wanted) {
             found.0.push(no_upgrade(host, name, wanted, installed));
         }
         let package = settings.kubernetes_package_version.as_deref();
@@ -87,15 +90,62 @@ pub fn versions(cluster: &Cluster) -> Vec<Error> {
 fn no_upgrade(host: &Host, name: &str, wanted: Version, running: Version) -> Error {
     let problem =
         host.raw.problem(name, format!("it says {wanted}, but {running} is running")).with_kind(CONTRADICTION);
-    problem.hint("the install plans never upgrade a cluster; set the running version, or leave it unset")
+    problem
+        .hint("the install plans never upgrade a cluster; run the plan kubernetes::upgrade, or set the running version")
+}
+
+/// Work that was cut short is finished by its own plan, before any other.
+pub fn unfinished(cluster: &Cluster) -> Vec<Error> {
+    let marks = [
+        ("upgrading", "upgrade", Purpose::Upgrade),
+        ("rotation", "rotate_ca", Purpose::RotateCa),
+        ("restoring", "restore", Purpose::Restore),
+    ];
+    let problem = |(mark, plan, purpose): (&str, &str, Purpose)| {
+        let is_marked = |host: &&Host| host.probe.has(mark) && (host.chosen || host.is_controller());
+        let hosts = list(cluster.hosts.iter().filter(is_marked).map(|host| &host.target));
+        // A restore is the way out of an upgrade that cannot be finished.
+        let may_go_on =
+            cluster.purpose == purpose || (cluster.purpose, purpose) == (Purpose::Restore, Purpose::Upgrade);
+        let problem =
+            Error::new("kubernetes/unfinished", format!("the plan kubernetes::{plan} has not finished on {hosts}"));
+        (!hosts.is_empty() && !may_go_on).then(|| problem.hint("run it again first"))
+    };
+    marks.into_iter().filter_map(problem).collect()
+}
+
+/// Targets that are nodes of another cluster.
+pub fn strangers(cluster: &Cluster) -> Vec<Error> {
+    let restored = cluster.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt"));
+    let authority = cluster.controllers().find_map(|host| host.probe.text("pki/ca.crt")).or(restored);
+    let settings = cluster.settings();
+    let pins = authority.or(settings.kubernetes_ca_crt.as_deref()).map(x509::pins);
+    let Some(pins) = pins.or_else(|| Some(vec![settings.discovery_token_hash.as_ref()?.to_string()])) else {
+        return Vec::new();
+    };
+    let is_stranger = |host: &&Host| {
+        let own = x509::pins(host.probe.text("pki/ca.crt").unwrap_or_default());
+        host.probe.joined() && !own.iter().any(|pin| pins.contains(pin))
+    };
+    let problem = |host: &Host| {
+        Error::new(CONTRADICTION, format!("{} is a node of another cluster: its CA differs", host.target))
+            .hint("run the plan kubernetes::reset on it first")
+    };
+    cluster.chosen().filter(is_stranger).map(problem).collect()
 }
 
 pub fn all(cluster: &Cluster) -> Vec<Error> {
     let mut found = Found([basics(cluster), versions(cluster), cluster.conflicts.clone()].concat());
     whole::standing(cluster, &mut found);
-    whole::networks(cluster, &mut found);
+    found.0.extend(unfinished(cluster));
+    found.0.extend(strangers(cluster));
     whole::against_live_cluster(cluster, &mut found);
-    whole::etcd(cluster, &mut found);
+    if cluster.is_foreign() {
+        found.0.extend(super::foreign::install_problems(cluster));
+    } else {
+        whole::networks(cluster, &mut found);
+        whole::etcd(cluster, &mut found);
+    }
     let mut taken: HashMap<String, &Host> = HashMap::new();
     for host in &cluster.hosts {
         let mut claims = vec![format!("node name {}", host.name), format!("address {}", host.address)];

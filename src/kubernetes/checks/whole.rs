@@ -18,11 +18,7 @@ pub(super) fn standing(cluster: &Cluster, found: &mut Found) {
         if cluster.api_host().is_some() {
             log::warn!("the controller {} cannot be reached, and is left as it is: {}", silent.target, silent.error);
         } else {
-            let problem = silent
-                .error
-                .clone()
-                .within(format!("the controller {} may hold the cluster, but cannot be asked", silent.target));
-            found.0.push(problem.hint("a cluster is founded only when every controller says that there is none; bring it back, or take it out of the inventory"));
+            found.0.push(silent.may_hold_the_cluster());
         }
     }
     let has_credentials = settings.controller_address.is_some() && settings.token.is_some();
@@ -37,18 +33,10 @@ pub(super) fn standing(cluster: &Cluster, found: &mut Found) {
             "add them to the group masters; or set kubernetes::controller_address, token and discovery_token_hash",
         )
     });
-    if let Some(stacked) = cluster
-        .controllers()
-        .find(|host| host.probe.has("stacked") || (host.probe.joined() && !host.probe.has("config")))
-    {
-        found.0.push(Error::new(
-            CONTRADICTION,
-            format!("{} runs a cluster that keelbolt did not build, so it is left alone", stacked.target),
-        ));
-    }
     let orphans: Vec<_> = cluster.hosts.iter().filter(|host| host.probe.joined()).map(|host| &host.target).collect();
-    found.when(!cluster.exists() && !cluster.is_remote() && !orphans.is_empty(), || {
+    found.when(!cluster.exists() && !cluster.is_remote() && cluster.backup.is_none() && !orphans.is_empty(), || {
         Error::new(CONTRADICTION, format!("no controller has a cluster, but {} already belongs to one", list(&orphans)))
+            .hint("the plan kubernetes::restore brings it back from a backup; kubernetes::reset starts afresh")
     });
 }
 
@@ -114,7 +102,9 @@ pub(super) fn against_live_cluster(cluster: &Cluster, found: &mut Found) {
     ];
     for (name, path) in fixed {
         let [live, wanted] = [&live, &wanted].map(|document| path.iter().fold(document, |value, key| value.get(key)));
-        found.when(!live.is_null() && live != wanted, || {
+        let counts =
+            !cluster.is_foreign() || (name != "kubernetes_cluster_name" && lead.raw.origins.contains_key(name));
+        found.when(counts && !live.is_null() && live != wanted, || {
             lead.raw
                 .problem(
                     name,
@@ -126,23 +116,13 @@ pub(super) fn against_live_cluster(cluster: &Cluster, found: &mut Found) {
     let authority = cluster
         .controllers()
         .find_map(|host| host.probe.text("pki/ca.crt"))
+        .or(cluster.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt")))
         .or(lead.settings.kubernetes_ca_crt.as_deref());
     let pin = |certificate: &str| x509::inspect(certificate).ok().map(|contents| contents.pin);
     let (pin, given) = (authority.and_then(pin), lead.settings.discovery_token_hash.as_deref());
     found.when(given.is_some() && !cluster.is_remote() && pin.as_deref() != given, || {
         lead.raw.problem("discovery_token_hash", "it is not the pin of this cluster's CA").with_kind(CONTRADICTION)
     });
-    for host in cluster.chosen().filter(|host| host.probe.joined()) {
-        let own = host
-            .probe
-            .text("pki/ca.crt")
-            .and_then(|certificate| x509::inspect(certificate).ok())
-            .map(|contents| contents.pin);
-        found.when(pin.as_deref().or(given).is_some_and(|pin| own.as_deref() != Some(pin)), || {
-            Error::new(CONTRADICTION, format!("{} is a node of another cluster: its CA differs", host.target))
-                .hint("run `kubeadm reset` on it first")
-        });
-    }
     found.0.extend(crate::kubernetes::steps::addons::network_switch(cluster));
 }
 
@@ -168,9 +148,26 @@ pub(super) fn etcd(cluster: &Cluster, found: &mut Found) {
         let problem = bad_setting(format!("the cluster has {count} controllers, and so an even number of etcd members, which tolerates no more failures than {}", count - 1));
         problem.hint("use 1, 3 or 5 controllers; or add EvenEtcdMembers to kubernetes::ignore_preflight_errors")
     });
+    if cluster.backup.is_some() {
+        return;
+    }
+    let members = cluster.members().filter(|_| cluster.api_host().is_some());
+    for host in cluster.controllers().filter(|host| host.chosen && host.probe.has("etcd-data")) {
+        found.when(
+            members.as_ref().is_some_and(|all| all.iter().all(|it| it.address != host.etcd_address()))
+                && host.settings.etcd_discovery_srv.is_none(),
+            || {
+                Error::new(
+                    CONTRADICTION,
+                    format!("{} has etcd's data, but has been removed from its members", host.target),
+                )
+                .hint("run the plan kubernetes::reset on it first")
+            },
+        );
+    }
     found.when(cluster.exists() && !cluster.has_etcd_data() && cluster.silent_controllers().next().is_none(), || {
         let problem = Error::new(CONTRADICTION, format!("the cluster exists, but no controller has etcd's data in {}", settings.etcd_data_dir));
-        problem.hint("a new, empty etcd would lose every object; check kubernetes::etcd_data_dir and manage_etcd, or restore the data")
+        problem.hint("a new, empty etcd would lose every object; check kubernetes::etcd_data_dir and manage_etcd, or run the plan kubernetes::restore")
     });
     if cluster.has_etcd_data() || newcomers.is_empty() {
         return;

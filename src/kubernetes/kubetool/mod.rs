@@ -2,7 +2,7 @@
 
 mod certificates;
 mod inputs;
-mod store;
+pub mod store;
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
@@ -123,7 +123,7 @@ fn report(session: &Session, files: &[DataFile], noop: bool) -> Value {
     map! { "changed" => changed, "files" => listed, "_output" => files.iter().map(line).collect::<String>() }.into()
 }
 
-fn keys(session: &Session) -> Result<Keys> {
+pub fn keys(session: &Session) -> Result<Keys> {
     let [public, private] =
         session.hiera()?.key_files().map(|path| path.exists().then(|| files::read_text(&path)).transpose());
     let private = private?

@@ -91,7 +91,7 @@ impl DataFile {
         self.edits.keys().map(|key| key.trim_start_matches(PREFIX)).collect()
     }
 
-    fn edited(&self) -> Result<String> {
+    pub fn edited(&self) -> Result<String> {
         let original = self
             .original
             .as_deref()

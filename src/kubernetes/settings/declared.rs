@@ -314,6 +314,12 @@ settings! {
         Host etcd_max_wals: u32,
         /// The largest request.
         Host etcd_max_request_bytes: u32,
+        /// When each controller saves a snapshot of etcd, such as `hourly` or `*-*-* 03:00`. Unset, never.
+        Host etcd_snapshot_schedule: Option<Calendar>,
+        /// Where it saves them.
+        Host etcd_snapshot_dir: Path,
+        /// How many it keeps; at least one.
+        Host etcd_snapshot_keep: u32,
     }
     "Certificates" {
         /// The files are already in `/etc/kubernetes/pki`; none is made or written.

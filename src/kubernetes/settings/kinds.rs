@@ -125,6 +125,7 @@ fn duration(text: &str) -> Option<&str> {
 text!(Word, "one word", |text| made_of(text, "._+~:/@-"));
 text!(Words, "words, separated by commas or spaces", |text| made_of(text, "._+~:/@-,*[] ")
     .or(Some(text).filter(|it| it.is_empty())));
+text!(Calendar, "a systemd calendar event", |text| made_of(text, "*-:,./~+_ "));
 text!(Name, "a DNS name", |text| Some(text.to_lowercase()).filter(|name| is_dns_name(name)));
 text!(FileName, "a file name", |text| made_of(text, "._-").filter(|name| !name.starts_with('.')));
 text!(Path, "an absolute path", |text| made_of(text, "._+@/-")

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::kubeadm::{FILES, join_documents};
-use crate::kubernetes::{CONTRADICTION, seconds_in};
+use crate::kubernetes::{CONTRADICTION, seconds_in, timestamp};
 use crate::task::TargetResult;
 use crate::value::{Map, Value, map, secret};
 
@@ -39,10 +39,7 @@ pub fn init(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         return Ok(Vec::new());
     };
     if let Some(silent) = cluster.silent_controllers().next() {
-        return Err(silent
-            .error
-            .clone()
-            .within(format!("the controller {} may hold the cluster, but cannot be asked", silent.target)));
+        return Err(silent.may_hold_the_cluster());
     }
     let founder = cluster.controllers().find(|host| host.probe.has("founding")).unwrap_or(first);
     if hosts.iter().all(|host| host.target != founder.target) {
@@ -111,10 +108,7 @@ pub fn token_secret(cluster: &Cluster, token: &str) -> Value {
     };
     if let Some(seconds) = seconds_in(&cluster.settings().ttl_duration).filter(|seconds| *seconds > 0) {
         let end = time::OffsetDateTime::now_utc() + time::Duration::seconds(seconds.into());
-        data.insert(
-            "expiration".into(),
-            format!("{}T{:02}:{:02}:{:02}Z", end.date(), end.hour(), end.minute(), end.second()).into(),
-        );
+        data.insert("expiration".into(), timestamp(end).into());
     }
     let metadata = map! { "name" => format!("bootstrap-token-{}", &token[..6]), "namespace" => "kube-system" };
     map! { "apiVersion" => "v1", "kind" => "Secret", "type" => "bootstrap.kubernetes.io/token", "metadata" => metadata, "stringData" => data }.into()

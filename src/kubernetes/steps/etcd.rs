@@ -1,18 +1,20 @@
 //! etcd on the controllers. Founders start together; later members join one at a time, as learners.
 
-use super::Runner;
-use super::input::{self, Download, File, chosen_version, package, unit, variable};
+use std::net::IpAddr;
+
+use super::input::{self, Download, File, chosen_version, package, render, unit, variable};
+use super::{Runner, errand};
 use crate::error::{Error, Result};
-use crate::executor::limits::Amount;
-use crate::inventory::list;
+use crate::inventory::{Target, list};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::{Members, Method};
-use crate::kubernetes::version::{self, OLDEST_ETCD};
-use crate::kubernetes::{CONTRADICTION, https};
+use crate::kubernetes::version::{self, OLDEST_ETCD, Version};
+use crate::kubernetes::{CONTRADICTION, https, survey};
 use crate::task::TargetResult;
-use crate::value::{Map, map};
+use crate::value::{Map, Value, map};
 
+const SNAPSHOT_TIMER: &str = "kubernetes-etcd-snapshot.timer";
 const PKI: &str = "/etc/kubernetes/pki/etcd";
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
@@ -29,11 +31,10 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         ));
     }
     // A member that is down starts at once, with the others: by itself it could never reach a quorum.
-    let is_running = |host: &Host| host.probe.has("members");
-    let (starting, rest): (Vec<&Host>, Vec<&Host>) = hosts
-        .into_iter()
-        .partition(|host| is_founder(cluster, host) || (host.probe.has("etcd-data") && !is_running(host)));
-    let (running, joining): (Vec<&Host>, Vec<&Host>) = rest.into_iter().partition(|host| is_running(host));
+    let is_voter = |host: &Host| host.probe.has("etcd-data") && !is_learner(cluster, host.etcd_address());
+    let (voters, joining): (Vec<&Host>, Vec<&Host>) =
+        hosts.into_iter().partition(|host| is_founder(cluster, host) || is_voter(host));
+    let (running, starting): (Vec<&Host>, Vec<&Host>) = voters.into_iter().partition(|host| host.probe.has("members"));
     let concurrency = runner.call.context.session.executor.concurrency();
     if starting.len() / 2 >= concurrency && !runner.noop() {
         return Err(Error::usage(format!(
@@ -44,12 +45,64 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let mut results = runner.all_at_once(&starting, input);
     let all_ok = |results: &[TargetResult]| results.iter().all(TargetResult::ok);
     results.extend(if all_ok(&results) { runner.rolling(&running, input) } else { runner.skip(&running) });
-    results.extend(if all_ok(&results) {
-        runner.in_turn(&joining, Amount::Count(1), input)
-    } else {
-        runner.skip(&joining)
-    });
+    let joining: Vec<Target> = joining.into_iter().map(|host| host.target.clone()).collect();
+    runner.refresh(&results, true)?;
+    for target in joining {
+        let skipped = || runner.skip(&Vec::from_iter(runner.cluster.host(&target)));
+        results.extend(if all_ok(&results) { admit(runner, &target)? } else { skipped() });
+    }
+    Ok(results)
+}
+
+/// A learner whose peer port is blocked can still catch up, over connections that it opens itself. With
+/// a vote it would weaken the cluster, so it gets one only after a voter has reached it.
+fn admit(runner: &mut Runner, target: &Target) -> Result<Vec<TargetResult>> {
+    let mut results = runner.together(&Vec::from_iter(runner.cluster.host(target)), input);
+    if runner.noop() || !results.iter().all(TargetResult::ok) {
+        return Ok(results);
+    }
+    survey::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
+    let cluster = &*runner.cluster;
+    let Some(host) = cluster.host(target) else { return Ok(results) };
+    let job = map! { "job" => "reach", "url" => https(host.etcd_address(), 2380) };
+    let voters = cluster.controllers().filter(|other| other.target != *target && other.probe.members().is_some());
+    let blocked = voters.into_iter().find_map(|voter| errand(runner.call.context, cluster, voter, job.clone()).err());
+    let verdict = map! { "promote" => true, "blocked" => blocked.map(|error| error.msg.clone()) };
+    results.extend(runner.together(&[host], |cluster: &Cluster, host: &Host| {
+        Ok(input(cluster, host)?.into_iter().chain(verdict.clone()).collect())
+    }));
     runner.refresh(&results, true).map(|()| results)
+}
+
+fn is_learner(cluster: &Cluster, address: IpAddr) -> bool {
+    cluster.members().iter().flatten().any(|member| member.address == address && member.learner)
+}
+
+/// What the data names, as a version or in the name of a file.
+pub fn asked_version(host: &Host) -> Option<Version> {
+    let settings = &host.settings;
+    let file = settings.etcd_source.as_deref().or(settings.etcd_archive.as_deref());
+    settings
+        .etcd_version
+        .or(file.filter(|_| settings.etcd_install_method != Method::Package).and_then(input::version_in))
+}
+
+/// A timer, and the script that it runs.
+fn snapshots(host: &Host, programs: &Value) -> Result<Vec<File>> {
+    let settings = &host.settings;
+    let Some(schedule) = &settings.etcd_snapshot_schedule else { return Ok(Vec::new()) };
+    let data = map! {
+        "programs" => programs, "folder" => &settings.etcd_snapshot_dir, "keep" => u64::from(settings.etcd_snapshot_keep.max(1)),
+        "schedule" => schedule,
+    };
+    let file = |folder: &str, name: &str, template: &str| {
+        Ok::<_, Error>(File::new(format!("{folder}/{name}"), render(template, data.clone())?))
+    };
+    Ok(vec![
+        file("/etc/kubernetes", "etcd-snapshot.sh", "etcd-snapshot")?,
+        file("/etc/systemd/system", "kubernetes-etcd-snapshot.service", "etcd-snapshot.service")?,
+        file("/etc/systemd/system", SNAPSHOT_TIMER, "etcd-snapshot.timer")?.of(SNAPSHOT_TIMER),
+    ])
 }
 
 /// The founding members, as a founder recorded them before an earlier run was cut short.
@@ -163,11 +216,12 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         "LimitNOFILE=65536",
         "OOMScoreAdjust=-999",
     ];
-    let files = vec![File::new("/etc/kubernetes/etcd.env", environment).of("etcd"), unit("etcd", "etcd", &[], &lines)?];
+    let mut files =
+        vec![File::new("/etc/kubernetes/etcd.env", environment).of("etcd"), unit("etcd", "etcd", &[], &lines)?];
+    files.extend(snapshots(host, &software["bin"])?);
 
     // A learner answers no question about the members, so those go to the voters.
-    let members = cluster.members().unwrap_or_default();
-    let is_learner = |address| members.iter().any(|member| member.address == address && member.learner);
+    let is_learner = |address| is_learner(cluster, address);
     let voters = cluster.controllers().filter(|other| other.probe.has("etcd-data")).map(Host::etcd_address);
     let others: Vec<String> =
         voters.filter(|other| *other != address && !is_learner(*other)).map(|other| https(other, 2379)).collect();
@@ -182,7 +236,7 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let mut input = input::online(cluster, host);
     input.extend(software);
     input.extend(map! {
-        "files" => files, 
+        "files" => files, "schedule" => settings.etcd_snapshot_schedule.as_ref(), "timer" => SNAPSHOT_TIMER,
         "name" => host.etcd_name(), "client_url" => client, "peer_url" => peer, "data_dir" => &settings.etcd_data_dir,
         "founding" => is_founder.then(|| founding(cluster)), "founding_state" => settings.etcd_initial_cluster_state.to_string(),
         "others" => if is_founder || cluster.members().is_none() && host.probe.has("etcd-data") { String::new() } else { others.join(",") },

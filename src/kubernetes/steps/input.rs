@@ -1,4 +1,4 @@
-//! The pieces that tasks' inputs are made of, as `tasks/kubernetes/lib` reads them.
+//! The pieces that tasks' inputs are made of, as `tasks/keelbolt/lib` reads them.
 
 use std::collections::BTreeSet;
 
@@ -115,8 +115,11 @@ pub fn chosen_version(
     installed: Option<Version>,
     usual: Version,
 ) -> Version {
-    let in_name = |url: &str| url.rsplit('/').take(2).find_map(Version::find);
-    asked.or(file.and_then(in_name)).or(installed).unwrap_or(usual)
+    asked.or(file.and_then(version_in)).or(installed).unwrap_or(usual)
+}
+
+pub fn version_in(url: &str) -> Option<Version> {
+    url.rsplit('/').take(2).find_map(Version::find)
 }
 
 /// What every task gets.

@@ -5,7 +5,7 @@ pub mod bootstrap;
 pub mod config;
 pub mod endpoint;
 pub mod etcd;
-mod input;
+pub mod input;
 pub mod nodes;
 pub mod packages;
 pub mod reconfigure;
@@ -15,7 +15,10 @@ pub mod runtime;
 
 pub use runner::{Runner, errand};
 
+use super::cluster::{Cluster, Purpose};
+use super::host::Host;
 use crate::error::Result;
+use crate::inventory::Target;
 use crate::task::TargetResult;
 
 /// How much must be known to be right before a task may run by itself.
@@ -24,6 +27,8 @@ pub enum Guard {
     Host,
     Versions,
     Cluster,
+    /// It runs only in a plan that `kubernetes::begin` has checked.
+    Plan,
 }
 
 pub struct Step {
@@ -33,6 +38,18 @@ pub struct Step {
     pub for_controllers: bool,
     /// A target that gets no result had nothing to do.
     pub run: fn(&mut Runner) -> Result<Vec<TargetResult>>,
+}
+
+impl Step {
+    /// In a cluster that something else built, the steps of an install touch only the nodes that we added.
+    pub fn reach(&self, cluster: &Cluster, targets: &[Target]) -> Vec<Target> {
+        let is_ours = |target: &Target| match self.task {
+            "reconfigure" | "kube_addons" | "etcd" => false,
+            "repos" if cluster.purpose == Purpose::Upgrade => true,
+            _ => self.guard == Guard::Plan || !cluster.host(target).is_some_and(Host::is_foreign),
+        };
+        targets.iter().filter(|target| !cluster.is_foreign() || is_ours(target)).cloned().collect()
+    }
 }
 
 pub const STEPS: [Step; 9] = [

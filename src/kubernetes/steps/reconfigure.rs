@@ -3,7 +3,7 @@
 use super::bootstrap::control_plane_files;
 use super::{Runner, input};
 use crate::error::Result;
-use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::encryption::Stage;
 use crate::kubernetes::host::Host;
 use crate::pki::x509;
@@ -27,7 +27,12 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
 }
 
 fn pass(runner: &mut Runner) -> Result<Vec<TargetResult>> {
-    let hosts: Vec<&Host> = runner.hosts().into_iter().filter(|host| host.probe.joined()).collect();
+    // In the preview of an upgrade, the kubeadm that could render the next version's files is not there yet.
+    let can_render = |host: &Host| {
+        let version = runner.cluster.version_for(host);
+        !runner.noop() || runner.cluster.purpose != Purpose::Upgrade || host.probe.version("kubeadm") == Some(version)
+    };
+    let hosts: Vec<&Host> = runner.hosts().into_iter().filter(|host| host.probe.joined() && can_render(host)).collect();
     let results = runner.rolling(&hosts, input);
     runner.refresh(&results, false).map(|()| results)
 }

@@ -40,6 +40,11 @@ impl Runner<'_> {
         self.cluster.hosts.iter().filter(|host| targets.contains(host.target.name.as_str())).collect()
     }
 
+    /// The `stage` parameter of a task that has several.
+    pub fn stage(&self) -> String {
+        self.call.given(0).get("stage").map(ToString::to_string).unwrap_or_default()
+    }
+
     pub fn noop(&self) -> bool {
         self.call.noop
     }
@@ -86,7 +91,14 @@ impl Runner<'_> {
             if preview.ok() && preview.changed() { due.push(*host) } else { results.push(preview) }
         }
         self.report(&results);
-        let (controllers, workers): (Vec<&Host>, Vec<&Host>) = due.into_iter().partition(|host| host.is_controller());
+        let done = if results.iter().all(TargetResult::ok) { self.by_role(&due, input) } else { self.skip(&due) };
+        [results, done].concat()
+    }
+
+    /// Controllers one at a time, and then workers in batches.
+    pub fn by_role(&self, hosts: &[&Host], input: impl Input) -> Vec<TargetResult> {
+        let (controllers, workers): (Vec<&Host>, Vec<&Host>) = hosts.iter().partition(|host| host.is_controller());
+        let mut results = Vec::new();
         for (hosts, batch) in
             [(controllers, Amount::Count(1)), (workers, self.call.options.limits.batch.unwrap_or(WORKER_BATCH))]
         {
@@ -150,7 +162,7 @@ impl Runner<'_> {
 pub fn errand(context: &Context, cluster: &Cluster, host: &Host, job: Map) -> Result<String> {
     let task = context.session.bundled_task("kubernetes::errand")?;
     let mut parameters = input::online(cluster, host);
-    let cleanup = job.get("job").and_then(Value::as_str) == Some("delete");
+    let cleanup = matches!(job.get("job").and_then(Value::as_str), Some("delete" | "discard"));
     parameters.extend(job);
     let action =
         Action::Task { task: &task, input: &|_| parameters.clone(), proxy: &|target| Ok(target.clone()), noop: false };

@@ -31,14 +31,7 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
         [repos::input, packages::input, config::input, reconfigure::input].map(|input| input(cluster, host)).to_vec();
     inputs.push(bootstrap::join_input(cluster, host, &bootstrap::token(cluster)));
     let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
-    let node = Node {
-        name: host.name.clone(),
-        addresses: Vec::new(),
-        ready: true,
-        controller: true,
-        taints,
-        managed_taints: Vec::new(),
-    };
+    let node = Node { name: host.name.clone(), ready: true, controller: true, taints, ..Node::default() };
     inputs.extend(nodes::taint_change(host, &node).map(Ok));
     let mut text = String::new();
     if host.is_controller() {

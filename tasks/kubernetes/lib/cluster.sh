@@ -1,6 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 # Talking to this host's own Kubernetes components. Needs converge.sh.
 
+# The probe waits for this lock, and so for a task that has outlived its run.
+noop || { mkdir -p /run/keelbolt && exec 4>>/run/keelbolt/busy && flock -s 4; }
+
 # It asks this controller's API server, so it works whatever state the others are in.
 kube() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "$PT_server" --cache-dir "$work/cache" "$@"; }
 
@@ -12,6 +15,10 @@ wait_for_host() {
   [ "${PT_kubelet_port:-}" = 0 ] || wait_for 'the kubelet to be healthy' kubelet kubelet_is_healthy
   [ -z "${PT_server:-}" ] || wait_for 'the API server to be ready' kube-apiserver api_is_ready
 }
+
+processes() { grep -lsx "$(printf %.15s "$1")" /proc/[0-9]*/comm || true; }
+
+has_ended() { for _comm in $1; do [ ! -e "$_comm" ] || return 1; done; }
 
 require_prepared() {
   if ! command -v kubeadm >/dev/null || [ ! -e /etc/kubernetes/config.yaml ]; then
@@ -38,3 +45,6 @@ $(for _pod in kube-apiserver kube-controller-manager kube-scheduler; do pod_log 
 The end of the kubelet's log:
 $(unit_log kubelet)"
 }
+
+# The annotation marks a cordon as ours, so that a later run may lift it.
+release() { kube --request-timeout 30s patch node "$1" -p '{"metadata":{"annotations":{"keelbolt/cordoned":null}},"spec":{"unschedulable":null}}'; }

@@ -1,0 +1,9 @@
+//! summary: Fetch one verified archive of etcd's data and the cluster's keys.
+//! description: It has mode 0600, and is encrypted if the project has keys.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Any hosts of the cluster. }
+//!   file: { type: "Optional[String[1]]", description: The archive or its folder. The default is the folder backups in the project. }
+
+fn plan(params) {
+    kubernetes::backup(params.targets, params.file)
+}

@@ -1,0 +1,36 @@
+//! summary: Roll through nodes for work on their systems, and defragment etcd.
+//! description: With no command, task or reboot, no node is drained.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Nodes of one cluster. }
+//!   command: { type: "Optional[String[1]]", description: A command to run on each node while it is drained. }
+//!   task: { type: "Optional[String[1]]", description: A task to run there. }
+//!   parameters: { type: Hash, default: {}, description: That task's parameters. }
+//!   reboot: { type: Boolean, default: false, description: Reboot each node after the work. }
+//!   reboot_timeout: { type: "Integer[1]", default: 900, description: Seconds that a host gets to come back. }
+//!   defragment: { type: Boolean, default: true, description: Defragment the etcd members among the targets. }
+//!   batch: { type: 'Variant[Integer[1], Pattern[/\A([1-9][0-9]?|100)%\z/]]', default: 25%, description: How many workers are out of service at once. }
+//!   drain_timeout: { type: "Optional[Integer[1]]", description: Seconds that a node's pods get to leave. The default is kubernetes::wait_timeout. }
+//!   force: { type: Boolean, default: false, description: Also delete pods that nothing would recreate. }
+
+fn plan(params) {
+    if params.task != () {
+        // A wrong name or parameter fails now, and not with a node out of service.
+        run_task(params.task, [], params.parameters);
+    }
+    let cluster = kubernetes::begin("maintain", params.targets, params);
+    let steps = [];
+    if params.command != () || params.task != () || params.reboot {
+        for hosts in batches(cluster.controllers, 1) + batches(cluster.workers, params.batch) {
+            steps.push(run_task("kubernetes::drain", hosts, #{ timeout: params.drain_timeout, force: params.force }));
+            // If the work fails, the plan ends and the node stays cordoned.
+            if params.command != () { run_command(params.command, hosts); }
+            if params.task != () { run_task(params.task, hosts, params.parameters); }
+            if params.reboot { run_plan("reboot", hosts, #{ reconnect_timeout: params.reboot_timeout }); }
+            steps.push(run_task("kubernetes::uncordon", hosts));
+        }
+    }
+    if params.defragment {
+        steps.push(run_task("kubernetes::defragment", cluster.controllers));
+    }
+    kubernetes::summary(cluster.controllers + cluster.workers, steps)
+}

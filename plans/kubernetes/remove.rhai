@@ -1,0 +1,30 @@
+//! summary: Take workers or controllers out of their cluster for good, and reset those that answer.
+//! description: Take them out of the inventory afterwards, or the next install adds them again.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Hosts of one cluster; for a dead one its node's name or address will do. }
+//!   drain_timeout: { type: "Optional[Integer[1]]", description: Seconds that a node's pods get to leave. The default is kubernetes::wait_timeout. }
+//!   force: { type: Boolean, default: false, description: Also delete pods that nothing would recreate. }
+//!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
+
+fn plan(params) {
+    let cluster = kubernetes::begin("remove", params.targets, params);
+    if params.confirm {
+        confirm(`Remove ${join(cluster.leavers.map(|host| host.name), ", ")} from the cluster '${cluster.name}', with their data?`);
+    }
+    let steps = [];
+    // The dead come first, as their removal makes etcd's quorum safer.
+    for host in cluster.leavers {
+        steps += [
+            run_task("kubernetes::drain", host, #{ timeout: params.drain_timeout, force: params.force }),
+            run_task("kubernetes::expel", host, "remove its etcd member", #{ stage: "member" }),
+            run_task("kubernetes::reset_node", host),
+            // Only now, when no kubelet is left to register it again.
+            run_task("kubernetes::expel", host, "delete its Node", #{ stage: "node" }),
+        ];
+    }
+    // Where a controller has gone, the proxies and the API servers stop naming it.
+    for task in ["kubernetes::config", "kubernetes::reconfigure", "kubernetes::kube_addons"] {
+        steps.push(run_task(task, cluster.others));
+    }
+    kubernetes::summary(cluster.leavers, steps)
+}

@@ -1,0 +1,9 @@
+//! summary: Renew the targets' certificates, one controller at a time, and repair kubelets whose own have expired.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Nodes of one cluster. }
+
+fn plan(params) {
+    let cluster = kubernetes::begin("renew", params.targets, params);
+    let hosts = cluster.controllers + cluster.workers;
+    kubernetes::summary(hosts, [run_task("kubernetes::renew_node", hosts)])
+}

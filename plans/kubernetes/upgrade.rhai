@@ -1,0 +1,41 @@
+//! summary: Upgrade the targets to the version in their data, controllers first.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Nodes of one cluster. }
+//!   backup: { type: "Optional[String[1]]", description: "Where the backup goes, as for kubernetes::backup." }
+//!   batch: { type: 'Variant[Integer[1], Pattern[/\A([1-9][0-9]?|100)%\z/]]', default: 25%, description: How many workers are out of service at once. }
+//!   drain_timeout: { type: "Optional[Integer[1]]", description: Seconds that a node's pods get to leave. The default is kubernetes::wait_timeout. }
+//!   force:
+//!     type: Boolean
+//!     default: false
+//!     description: Start despite blocking budgets and removed APIs in use, and delete pods that nothing would recreate.
+
+fn plan(params) {
+    // Skew, removed flags, etcd's floor, disruption budgets and deprecated APIs, all before any change.
+    let cluster = kubernetes::begin("upgrade", params.targets, params);
+    let due = cluster.controllers + cluster.workers;
+    if cluster.needs_backup {
+        print(kubernetes::backup(params.targets, params.backup)["_output"]);
+    }
+
+    // A version that cannot be had shows here, while every node is still in service.
+    let steps = [run_task("kubernetes::repos", due), stage("fetch", due)];
+    steps.push(run_task("kubernetes::etcd", cluster.members));
+    for hosts in batches(cluster.controllers, 1) + batches(cluster.workers, params.batch) {
+        steps += [
+            run_task("kubernetes::drain", hosts, #{ timeout: params.drain_timeout, force: params.force }),
+            stage("kubeadm", hosts),
+            stage("kubelet", hosts),
+            run_task("kubernetes::packages", hosts),
+            run_task("kubernetes::config", hosts, #{ "_batch": "100%" }),
+            run_task("kubernetes::reconfigure", hosts, #{ "_batch": "100%" }),
+            stage("restart", hosts),
+            run_task("kubernetes::uncordon", hosts),
+        ];
+    }
+    steps.push(run_task("kubernetes::kube_addons", cluster.finishers));
+    kubernetes::summary(due, steps)
+}
+
+fn stage(name, hosts) {
+    run_task("kubernetes::upgrade_node", hosts, `upgrade: ${name}`, #{ stage: name })
+}

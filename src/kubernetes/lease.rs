@@ -1,0 +1,159 @@
+//! The lock that keeps two changing runs apart: a lease on each controller, which a heartbeat extends.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
+
+use crate::error::{Error, Result};
+use crate::executor::limits::Limits;
+use crate::executor::{Action, Executor, StepOptions};
+use crate::inventory::Target;
+use crate::lock::Locked;
+use crate::plan::Context;
+use crate::task::Task;
+use crate::value::map;
+
+const LIFE: Duration = Duration::from_secs(60);
+const BEAT: Duration = Duration::from_secs(10);
+
+pub struct Lease {
+    shared: Arc<Shared>,
+    /// Dropping it ends the heartbeat.
+    alive: Sender<()>,
+    heart: JoinHandle<()>,
+}
+
+struct Shared {
+    executor: Arc<Executor>,
+    task: Arc<Task>,
+    run_as: Option<String>,
+    id: String,
+    who: String,
+    hosts: Mutex<Vec<Target>>,
+    /// By the wall clock, which also counts the time that this machine slept.
+    beaten: Mutex<SystemTime>,
+}
+
+/// Another run, as one controller knows it.
+struct Holder {
+    id: String,
+    seconds_left: i64,
+    who: String,
+}
+
+/// Two processes with the same answer can see each other in `/proc`.
+fn process_space() -> Option<String> {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{}-{}", boot.trim(), std::fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+impl Holder {
+    /// A run that was killed on this very machine need not be waited for.
+    fn is_dead(&self) -> bool {
+        let [space, pid, _] = self.id.split('/').collect::<Vec<_>>()[..] else { return false };
+        let pid = pid.parse().ok().and_then(rustix::process::Pid::from_raw);
+        process_space().as_deref() == Some(space)
+            && pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+    }
+}
+
+impl Shared {
+    /// Returns the hosts that granted it, and a holder that any other named. A host that fails does neither.
+    fn ask(&self, hosts: &[Target], life: Duration, held: bool, dead: &str) -> (Vec<Target>, Option<Holder>) {
+        let input =
+            map! { "id" => &self.id, "who" => &self.who, "seconds" => life.as_secs(), "held" => held, "dead" => dead };
+        let action =
+            Action::Task { task: &self.task, input: &|_| input.clone(), proxy: &|it| Ok(it.clone()), noop: false };
+        let options = StepOptions {
+            run_as: self.run_as.clone(),
+            limits: Limits { timeout: Some(BEAT * 2), concurrency: Some(hosts.len()), ..Limits::default() },
+            quiet: true,
+            read_only: true,
+            cleanup: true,
+            urgent: true,
+            description: None,
+        };
+        let (mut granted, mut holder) = (Vec::new(), None);
+        for result in self.executor.run(&action, hosts, &options).iter() {
+            match result.value.get("_output").to_string().trim().splitn(4, ' ').collect::<Vec<_>>()[..] {
+                ["taken"] => granted.push(result.target.clone()),
+                ["held", id, left, who] => {
+                    holder = Some(Holder { id: id.into(), seconds_left: left.parse().unwrap_or(0), who: who.into() })
+                }
+                _ => {}
+            }
+        }
+        (granted, holder)
+    }
+
+    fn beat(&self) {
+        let (hosts, started) = (self.hosts.locked().clone(), SystemTime::now());
+        if let (_, Some(holder)) = self.ask(&hosts, LIFE, true, "") {
+            let lost =
+                Error::new("kubernetes/lock-lost", format!("this run lost the cluster's lock to {}", holder.who));
+            self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
+        }
+        *self.beaten.locked() = started;
+    }
+}
+
+impl Lease {
+    pub fn start(context: &Context) -> Result<Lease> {
+        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        let (machine, pid) = (rustix::system::uname().nodename().to_string_lossy().into_owned(), std::process::id());
+        let since = super::timestamp(time::OffsetDateTime::now_utc());
+        let shared = Arc::new(Shared {
+            executor: context.session.executor.clone(),
+            task: context.session.bundled_task("kubernetes::lease")?,
+            run_as: context.run_as.clone(),
+            id: format!("{}/{pid}/{}", process_space().unwrap_or_default(), crate::random::hex::<8>()),
+            who: format!("{user} on {machine} (process {pid}, since {since})").replace(char::is_control, " "),
+            hosts: Mutex::default(),
+            beaten: Mutex::new(SystemTime::now()),
+        });
+        let ((alive, ended), beating) = (mpsc::channel(), shared.clone());
+        let heart = std::thread::spawn(move || {
+            while ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                beating.beat();
+            }
+        });
+        Ok(Lease { shared, alive, heart })
+    }
+
+    /// The first controller is asked by itself, so that of two runs which start together, one wins.
+    pub fn take(&self, controllers: &[Target]) -> Result<()> {
+        let shared = &self.shared;
+        let new: Vec<Target> = controllers.iter().filter(|it| !shared.hosts.locked().contains(it)).cloned().collect();
+        let (first, rest) = new.split_at(new.len().min(1));
+        for hosts in [first, rest] {
+            let (mut granted, mut holder) = shared.ask(hosts, LIFE, false, "");
+            if let Some(dead) = holder.take_if(|holder| holder.is_dead()) {
+                (granted, holder) = shared.ask(hosts, LIFE, false, &dead.id);
+            }
+            shared.hosts.locked().extend(granted);
+            if let Some(Holder { who, seconds_left, .. }) = holder {
+                let held = Error::new("kubernetes/locked", format!("the cluster's lock is held by {who}"));
+                let hint = format!("wait for that run; if it has died, its lock expires by itself in {seconds_left} s");
+                return Err(held.detail("holder", who).detail("expires_in", seconds_left).hint(hint));
+            }
+        }
+        Ok(())
+    }
+
+    /// Before a step. A process that was suspended must not act before it knows that the lock is still its own.
+    pub fn confirm(&self) {
+        let silence = self.shared.beaten.locked().elapsed();
+        if silence.is_ok_and(|silence| silence > LIFE / 2) {
+            self.shared.beat();
+        }
+    }
+
+    pub fn release(self) {
+        drop(self.alive);
+        drop(self.heart.join());
+        let hosts = self.shared.hosts.locked().clone();
+        self.shared.ask(&hosts, Duration::ZERO, true, "");
+    }
+}

@@ -1,0 +1,124 @@
+//! What is done to a cluster after it is built. Each job has a `begin` that checks it, and steps that do it.
+
+pub mod archive;
+pub mod backup;
+pub mod certificates;
+mod data;
+mod drain;
+mod quorum;
+mod remove;
+mod renew;
+mod restore;
+pub mod rotate;
+pub mod status;
+#[cfg(test)]
+mod tests;
+mod upgrade;
+
+use super::cluster::{Cluster, Purpose};
+use super::host::{Host, Role};
+use super::steps::{Guard, Runner, Step};
+use super::survey::Roles;
+use super::{Kubernetes, checks, kubetool};
+use crate::error::{Error, Result};
+use crate::inventory::{Target, list};
+use crate::plan::Context;
+use crate::task::TargetResult;
+use crate::value::{Map, Value, map};
+
+const fn step(task: &'static str, run: fn(&mut Runner) -> Result<Vec<TargetResult>>) -> Step {
+    Step { task, guard: Guard::Plan, for_controllers: false, run }
+}
+
+pub const STEPS: &[Step] = &[
+    step("drain", drain::drain),
+    step("uncordon", drain::uncordon),
+    step("defragment", quorum::defragment),
+    step("upgrade_node", upgrade::run),
+    step("expel", remove::expel),
+    step("reset_node", remove::reset),
+    step("renew_node", renew::run),
+    step("rotate_node", rotate::run),
+    step("restore_node", restore::run),
+];
+
+/// Takes the lock, asks the hosts and checks the job. `options` are its plan's parameters.
+pub fn begin(context: &Context, job: Purpose, targets: &[Target], options: &Value) -> Result<Value> {
+    if targets.is_empty() {
+        return Err(Error::call("there are no targets"));
+    }
+    let backup = options.get("file").as_str().filter(|_| job == Purpose::Restore);
+    let backup = backup
+        .map(|file| archive::Backup::open(&backup::path(file), &kubetool::keys(&context.session)?))
+        .transpose()?;
+    context.say(&format!("Checking {}", list(targets)));
+    // A host that has already left the inventory has no role.
+    let roles = if job == Purpose::Remove { Roles::Default(Role::Worker) } else { Roles::Declared };
+    let mut state = Kubernetes::state(context)?;
+    let mut cluster = state.survey(job, context, targets, roles)?;
+    cluster.backup = backup.map(std::sync::Arc::new);
+    let own = match job {
+        Purpose::Upgrade => upgrade::begin(context, &mut state, &mut cluster, options)?,
+        Purpose::Remove => remove::begin_removal(context, &mut state, &mut cluster)?,
+        Purpose::Reset => remove::begin_reset(&cluster)?,
+        Purpose::Renew => renew::begin(&cluster)?,
+        Purpose::RotateCa => rotate::begin(context, &mut cluster)?,
+        Purpose::Restore => restore::begin(context, &mut state, &mut cluster)?,
+        Purpose::Maintain | Purpose::Install | Purpose::Report | Purpose::Backup => {
+            Error::all([running(&cluster), not_nodes(&cluster)].concat())?;
+            Map::new()
+        }
+    };
+    let mut answer = map! { "name" => &cluster.settings().kubernetes_cluster_name };
+    answer.extend(by_role(cluster.chosen()));
+    answer.extend(own);
+    state.keep(cluster);
+    Ok(answer.into())
+}
+
+fn targets<'a>(hosts: impl Iterator<Item = &'a Host>) -> Value {
+    hosts.map(|host| &host.target).collect()
+}
+
+fn by_role<'a>(hosts: impl Iterator<Item = &'a Host>) -> Map {
+    let (controllers, workers): (Vec<&Host>, Vec<&Host>) = hosts.partition(|host| host.is_controller());
+    map! { "controllers" => targets(controllers.into_iter()), "workers" => targets(workers.into_iter()) }
+}
+
+/// Why the targets cannot be worked on.
+fn unfit(cluster: &Cluster) -> Vec<Error> {
+    [cluster.failures(), checks::basics(cluster), checks::unfinished(cluster), checks::strangers(cluster)].concat()
+}
+
+/// The same, for a job that needs the API.
+fn running(cluster: &Cluster) -> Vec<Error> {
+    unfit(cluster).into_iter().chain(cluster.api_host().is_none().then(|| cluster.no_api())).collect()
+}
+
+fn not_nodes(cluster: &Cluster) -> Vec<Error> {
+    let names = list(cluster.chosen().filter(|host| !host.probe.joined()).map(|host| &host.target));
+    let problem = Error::new(super::CONTRADICTION, format!("{names}: not a node of the cluster"));
+    let hint = "leave it out of the targets, or run the plan kubernetes::cluster on it";
+    Vec::from_iter((!names.is_empty()).then(|| problem.hint(hint)))
+}
+
+/// A job that must reach every controller cannot begin without one.
+fn silent_controllers(cluster: &Cluster) -> Vec<Error> {
+    let problem = |silent: &super::cluster::Unreachable| {
+        let subject = format!("the controller {} is needed, but cannot be asked", silent.target);
+        silent
+            .error
+            .clone()
+            .within(subject)
+            .hint("bring it back; or run kubernetes::remove, and take it out of the inventory")
+    };
+    cluster.silent_controllers().filter(|silent| !silent.chosen).map(problem).collect()
+}
+
+/// A report's `problems`, below its table.
+fn attention(problems: &[String]) -> String {
+    match problems {
+        [] => "\nNothing needs attention.".into(),
+        _ => format!("\nNeeds attention:\n{}", String::from_iter(problems.iter().map(|it| format!("  {it}\n")))),
+    }
+}

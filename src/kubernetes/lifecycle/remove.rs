@@ -1,0 +1,200 @@
+//! Taking hosts out of a cluster, dead or alive, and returning them to bare.
+
+use std::net::IpAddr;
+
+use super::drain::on_controller;
+use super::quorum::{Etcd, Member};
+use super::targets;
+use crate::error::{Error, Result};
+use crate::inventory::{Target, list};
+use crate::kubernetes::cluster::{Cluster, Leaver, Purpose};
+use crate::kubernetes::host::Host;
+use crate::kubernetes::probe::Node;
+use crate::kubernetes::steps::{Runner, input};
+use crate::kubernetes::{CONTRADICTION, State, checks, foreign, survey};
+use crate::plan::Context;
+use crate::task::TargetResult;
+use crate::value::{Map, Value, map};
+
+fn address_of(target: &Target) -> Option<IpAddr> {
+    target.option("host").as_str()?.parse().ok()
+}
+
+/// The Node of a host that cannot be asked: the one at its address, or else the one with its name.
+pub fn node_of<'a>(cluster: &'a Cluster, target: &Target) -> Option<&'a Node> {
+    // A node that a host which did answer has claimed is not this one's.
+    let nodes =
+        || cluster.nodes.iter().flatten().filter(|node| cluster.hosts.iter().all(|host| host.name != node.name));
+    let names = [target.name.to_lowercase(), target.option("host").to_string().to_lowercase()];
+    let is_short =
+        |node: &&Node| address_of(target).is_none() && names.iter().any(|it| it.split('.').next() == Some(&node.name));
+    (nodes().find(|node| address_of(target).is_some_and(|address| node.addresses.contains(&address))))
+        .or_else(|| nodes().find(|node| names.contains(&node.name)))
+        .or_else(|| nodes().find(is_short))
+}
+
+impl Leaver {
+    fn has(&self, member: &Member) -> bool {
+        member.address.map_or(member.name == self.name, |address| self.addresses.contains(&address))
+    }
+}
+
+fn leavers(context: &Context, cluster: &Cluster, etcd: &Etcd) -> Result<Vec<Leaver>> {
+    let (mut found, mut problems) = (Vec::new(), Vec::new());
+    for host in cluster.chosen() {
+        let addresses = vec![host.address, host.etcd_address()];
+        let is_own = |node: &Node| {
+            host.probe.joined() || host.probe.addresses().any(|(_, own)| node.addresses.contains(&own.addr()))
+        };
+        if let Some(node) = cluster.node(&host.name).filter(|node| node.ready && !is_own(node)) {
+            let problem =
+                format!("{} is not the node {}, which is at {}", host.target, node.name, list(&node.addresses));
+            problems.push(Error::new(CONTRADICTION, problem));
+        }
+        found.push(Leaver { target: host.target.clone(), name: host.name.clone(), addresses });
+    }
+    for target in cluster.unreachable.iter().filter(|silent| silent.chosen).map(|silent| &silent.target) {
+        let node = node_of(cluster, target);
+        let name = node.map_or(target.name.clone(), |node| node.name.clone());
+        let members = etcd.members.iter().filter(|member| member.name == name && member.host.is_none());
+        let addresses = (node.iter().flat_map(|node| node.addresses.clone()))
+            .chain(address_of(target))
+            .chain(members.filter_map(|member| member.address));
+        let leaver = Leaver { target: target.clone(), addresses: addresses.collect(), name };
+        if node.is_some() || etcd.members.iter().any(|member| leaver.has(member)) {
+            log::warn!(
+                "{target} cannot be reached, so it is not reset; run kubernetes::reset on it if it ever returns"
+            );
+        } else if context.session.inventory.defines(&target.name) {
+            log::warn!("{target} cannot be reached, and no node has its name or address");
+        } else {
+            let problem =
+                Error::new(CONTRADICTION, format!("{target} cannot be reached, and no node has that name or address"));
+            problems.push(problem.suggest(&target.name, cluster.nodes.iter().flatten().map(|node| &node.name)));
+        }
+        found.push(leaver);
+    }
+    Error::all(problems).map(|()| found)
+}
+
+pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster) -> Result<Map> {
+    if cluster.api_host().is_none() {
+        return Err(cluster
+            .no_api()
+            .hint("a removal needs etcd's quorum; without one, run the plan kubernetes::restore"));
+    }
+    let etcd = Etcd::of(cluster);
+    cluster.leavers = leavers(context, cluster, &etcd)?;
+    let leaves = |member: &Member| cluster.leavers.iter().any(|leaver| leaver.has(member));
+    let has_member = etcd.members.iter().any(leaves) && (cluster.has_etcd_data() || cluster.is_foreign());
+    let is_plane =
+        has_member || cluster.leavers.iter().any(|it| cluster.node(&it.name).is_some_and(|node| node.controller));
+    let mut problems = [checks::basics(cluster), checks::strangers(cluster)].concat();
+    if cluster.api_host().is_none() {
+        let problem = Error::new(CONTRADICTION, "no controller with a working API server would remain");
+        return Err(problem.hint("the plan kubernetes::reset takes a whole cluster down"));
+    }
+    if is_plane {
+        problems.extend(foreign::refusal(cluster, "remove a controller"));
+        problems.extend(cluster.has_etcd_data().then(|| etcd.may_remove(leaves).err()).flatten());
+        let endpoint = cluster.endpoint().host;
+        let is_endpoint =
+            |it: &&Leaver| it.name == endpoint || it.addresses.iter().any(|address| address.to_string() == endpoint);
+        let owner = cluster.leavers.iter().find(is_endpoint).filter(|_| !cluster.is_foreign());
+        problems.extend(owner.map(|it| {
+            Error::new(CONTRADICTION, format!("every node reaches the API at {endpoint}, which is {}", it.target))
+        }));
+    }
+    Error::all(problems)?;
+    let staying = etcd.voters().filter(|member| !leaves(member)).count();
+    if has_member && staying.is_multiple_of(2) {
+        log::warn!("{staying} etcd members will remain, which tolerate no more failures than {}", staying - 1);
+    }
+    let was_controller =
+        is_plane || cluster.chosen().any(Host::is_controller) || cluster.silent_controllers().any(|it| it.chosen);
+    let others =
+        if was_controller && !cluster.is_foreign() { prepare_others(state, cluster) } else { Value::Array(Vec::new()) };
+    let mut order: Vec<&Leaver> = cluster.leavers.iter().collect();
+    order.sort_by_key(|leaver| etcd.members.iter().any(|member| leaver.has(member) && member.healthy));
+    Ok(map! { "leavers" => order.into_iter().map(|leaver| &leaver.target).collect::<Value>(), "others" => others })
+}
+
+/// The nodes that must forget a controller. Data that an install would refuse does not hold up the removal.
+fn prepare_others(state: &mut State, cluster: &mut Cluster) -> Value {
+    let mut rest = Cluster { purpose: Purpose::Install, ..cluster.clone() };
+    rest.hosts.retain(|host| !host.chosen && host.probe.joined());
+    rest.hosts.iter_mut().for_each(|host| host.chosen = true);
+    match state.admit(&mut rest) {
+        Ok(()) => cluster.credentials = rest.credentials.take(),
+        Err(error) => {
+            log::warn!("the other nodes keep the old address until kubernetes::cluster can run: {}", error.msg);
+            rest.hosts.clear();
+        }
+    }
+    targets(rest.hosts.iter())
+}
+
+/// The stages are `member` and `node`.
+pub fn expel(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let (stage, cluster) = (runner.stage(), &*runner.cluster);
+    let leavers: Vec<Leaver> =
+        cluster.leavers.iter().filter(|it| runner.call.targets.contains(&it.target)).cloned().collect();
+    let leaves = |member: &Member| leavers.iter().any(|leaver| leaver.has(member));
+    let nodes: Vec<String> = leavers
+        .iter()
+        .map(|it| it.name.clone())
+        .filter(|name| stage == "node" && cluster.node(name).is_some())
+        .collect();
+    let mut members = Vec::new();
+    if stage == "member"
+        && cluster.has_etcd_data()
+        && !cluster.is_foreign()
+        && Etcd::of(cluster).members.iter().any(leaves)
+    {
+        if !runner.noop() {
+            survey::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
+            Etcd::of(runner.cluster).may_remove(leaves)?;
+        }
+        let etcd = Etcd::of(runner.cluster);
+        members.extend(
+            etcd.members
+                .iter()
+                .filter(|it| leaves(it))
+                .map(|it| map! { "id" => it.id.to_string(), "name" => &it.name }),
+        );
+    }
+    if nodes.is_empty() && members.is_empty() {
+        return Ok(Vec::new());
+    }
+    let results = on_controller(runner, &map! { "nodes" => nodes, "members" => members })?;
+    runner.refresh(&results, true).map(|()| results)
+}
+
+/// A reset leaves the cluster's records of a host as they are, so it may not cost the others their quorum.
+pub fn begin_reset(cluster: &Cluster) -> Result<Map> {
+    let mut problems = [cluster.failures(), checks::basics(cluster)].concat();
+    let etcd = Etcd::of(cluster);
+    let goes = |member: &Member| cluster.chosen().any(|host| Some(&host.target.name) == member.host.as_ref());
+    let others_remain = cluster.controllers().any(|it| !it.chosen && it.probe.joined())
+        || cluster.silent_controllers().next().is_some();
+    if others_remain && cluster.chosen().any(|host| host.is_controller() && host.probe.joined()) {
+        problems.extend(foreign::refusal(cluster, "reset only some of its controllers"));
+        let refusal = etcd.may_stop(goes).err().filter(|_| etcd.has_quorum());
+        problems
+            .extend(refusal.map(|it| it.hint("use the plan kubernetes::remove, or make every controller a target")));
+    }
+    let ends = !others_remain && cluster.chosen().any(|host| host.is_controller() && host.probe.joined());
+    Error::all(problems).map(|()| map! { "ends_cluster" => ends })
+}
+
+pub fn reset(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let input = |cluster: &Cluster, host: &Host| {
+        let recorded = host.probe.etcd_variable("etcd.env", "ETCD_DATA_DIR");
+        let recorded = recorded.or_else(|| host.probe.text("stacked")?.split_once("--data-dir=")?.1.lines().next());
+        let socket = host.probe.recorded("InitConfiguration").get("nodeRegistration").get("criSocket").clone();
+        let mut input = input::online(cluster, host);
+        input.extend(map! { "data_dir" => recorded, "socket" => socket });
+        Ok(input)
+    };
+    Ok(runner.together(&runner.hosts(), input))
+}

@@ -1,0 +1,122 @@
+//! Restoring etcd on every controller: in place, onto bare hosts, or a mixture of the two.
+
+use super::archive::Backup;
+use super::{silent_controllers, targets};
+use crate::error::{Error, Result};
+use crate::executor::{Action, StepOptions};
+use crate::inventory::Target;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::credentials::{AUTHORITIES, Credentials, SERVICE_ACCOUNTS, Slot, identity};
+use crate::kubernetes::host::Host;
+use crate::kubernetes::settings::kinds::Members;
+use crate::kubernetes::steps::{Runner, etcd, input};
+use crate::kubernetes::{CONTRADICTION, State, encryption, foreign, https};
+use crate::pki::x509::Pair;
+use crate::plan::Context;
+use crate::project::Location;
+use crate::task::TargetResult;
+use crate::transport::Payload;
+use crate::value::{Map, map};
+
+const UPLOAD: &str = "/var/lib/keelbolt/snapshot.db";
+
+fn credentials(backup: &Backup) -> Credentials {
+    let pair = |slot: &Slot| {
+        let certificate = backup.file(&format!("pki/{}", Slot::public_file(slot.file)))?.to_owned();
+        Some((
+            slot.file,
+            Pair { certificate, key: backup.file(&format!("pki/{}.key", slot.file)).unwrap_or_default().to_owned() },
+        ))
+    };
+    Credentials {
+        shared: AUTHORITIES.iter().map(|(slot, _)| slot).chain([&SERVICE_ACCOUNTS]).filter_map(pair).collect(),
+        encryption_key: backup.file(encryption::FILE).and_then(encryption::key_in),
+        ..Credentials::default()
+    }
+}
+
+pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster) -> Result<Map> {
+    let backup = cluster.backup.clone().ok_or_else(|| Error::call("a restore needs a file"))?;
+    cluster.hosts.iter_mut().for_each(|host| host.chosen = host.is_controller() || host.probe.joined());
+    for silent in &mut cluster.unreachable {
+        silent.chosen = false;
+        if !silent.controller {
+            log::warn!("{} cannot be reached; restart its kubelet when it returns", silent.target);
+        }
+    }
+    let refusal = |msg: &str| Error::new(CONTRADICTION, msg);
+    let mut problems = silent_controllers(cluster);
+    problems.extend(foreign::refusal(cluster, "restore a backup"));
+    problems.extend(cluster.is_remote().then(|| refusal("the inventory has no controller to restore onto")));
+    problems.extend(
+        (!cluster.settings().manage_etcd).then(|| refusal("etcd lives elsewhere, so it must be restored there")),
+    );
+    problems.extend((backup.manifest.is_none() && !cluster.exists()).then(|| {
+        refusal("a bare snapshot has none of the cluster's keys, and no controller has them")
+            .hint("use a file that kubernetes::backup made")
+    }));
+    let (running, saved) = (cluster.version(), backup.version());
+    problems.extend(saved.filter(|saved| saved.1 > running.1 || saved.1 + 1 < running.1).map(|saved| {
+        refusal(&format!("the backup is of Kubernetes {saved}, and {running} cannot read it"))
+            .hint(format!("reset the controllers, and restore with kubernetes::kubernetes_version set to {saved}"))
+    }));
+    Error::all(problems)?;
+
+    let archived = credentials(&backup);
+    state.made.insert(cluster.settings().kubernetes_cluster_name.to_string(), archived.clone());
+    state.admit(cluster)?;
+    // The CA may have been replaced since. The service-account key never is, so it tells clusters apart.
+    let account = |credentials: &Credentials| credentials.shared.get(SERVICE_ACCOUNTS.file).and_then(identity);
+    let settled = cluster.credentials.clone().unwrap_or_default();
+    if account(&archived).is_some_and(|saved| Some(saved) != account(&settled)) {
+        let problem = refusal(
+            "the backup is of another cluster: its service-account key is not the one of these controllers or their data",
+        );
+        return Err(problem.hint("to restore it here, run the plan kubernetes::reset first"));
+    }
+    let can_decrypt = archived.encryption_key.is_some() && archived.encryption_key == settled.encryption_key;
+    let delivers_own =
+        cluster.settings().apiserver_extra_arguments.iter().any(|flag| flag.name == "encryption-provider-config");
+    if backup.file(encryption::FILE).is_some() && !can_decrypt && !delivers_own {
+        return Err(refusal("the backup's Secrets are encrypted with a key that these controllers would not have")
+            .hint(format!("deliver the archive's {} with kubernetes::control_plane_files", encryption::FILE)));
+    }
+    let made = backup.manifest.as_ref().map(|manifest| format!("the backup of {}", manifest.created));
+    // Until the first controller has been set up, there is no cluster whose nodes could be previewed.
+    let can_converge = !context.noop || cluster.api_host().is_some();
+    Ok(map! {
+        "backup" => made.unwrap_or_else(|| "this snapshot".into()),
+        "bare" => targets(cluster.controllers().filter(|host| !host.probe.joined())),
+        "nodes" => targets(cluster.chosen().filter(|_| can_converge)),
+    })
+}
+
+/// The stages are `prepare`, `stop`, `swap`, `start` and `finish`.
+pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    let (stage, cluster, hosts) = (runner.stage(), &*runner.cluster, runner.hosts());
+    let backup = cluster.backup.as_ref().ok_or_else(|| Error::call("a restore needs a file"))?;
+    if stage == "prepare" {
+        let (context, source) = (runner.call.context, Location::Disk(backup.snapshot.clone()));
+        let upload = Action::Upload { name: "etcd's snapshot", payload: Payload::File(&source), destination: UPLOAD };
+        let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
+        let options = StepOptions { description: Some("upload etcd's snapshot".into()), ..context.step_options() };
+        let sent = context.perform(&upload, &targets, &options);
+        Error::all(sent.iter().filter_map(|result| Some(result.error()?.within(&result.target))))?;
+    }
+    // A new token gives the cluster a new id, so no member that was left out can rejoin with its old data.
+    let token = format!("restored-{}", crate::random::hex::<8>());
+    let members = Members(cluster.controllers().map(|host| (host.etcd_name(), host.etcd_address())).collect());
+    let kept = cluster.controllers().filter(|host| host.probe.joined()).map(|host| host.name.as_str());
+    let kept = kept.collect::<Vec<_>>().join(" ");
+    let input = |cluster: &Cluster, host: &Host| {
+        let mut input = if stage == "prepare" { etcd::input(cluster, host)? } else { input::base(host) };
+        input.extend(map! {
+            "stage" => &stage, "snapshot" => UPLOAD, "sha256" => &backup.sha256, "token" => &token, "members" => members.to_string(),
+            "data_dir" => &host.settings.etcd_data_dir, "peer_url" => https(host.etcd_address(), 2380), "joined" => host.probe.joined(),
+            "controllers" => &kept,
+        });
+        Ok(input)
+    };
+    let results = runner.all_at_once(&hosts, input);
+    runner.refresh(&results, true).map(|()| results)
+}

@@ -1,0 +1,1 @@
+//! The rules of the jobs, on clusters that exist only as probes.

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Renews a node's certificates, and restarts what reads them only as it starts. etcd reads its own at each connection.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/etcd.sh"
+. "${0%/*}/../lib/pki.sh"
+
+each files ensure_file path content mode service secret
+[ -z "$PT_kubelet_identity" ] || { notify kubelet && install_kubelet_identity; }
+# The kubelet makes this pair anew if it finds none.
+if [ "$PT_self_signed" = true ]; then
+  notify kubelet
+  ! change reissue /var/lib/kubelet/pki/kubelet.crt || rm -f /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key
+fi
+restart_kubelet
+
+if [ -n "$PT_server" ]; then
+  if [ "$PT_own_config" = true ]; then set -- --config $etc/config.yaml; else set --; fi
+  ! change renew "kubeadm's certificates and kubeconfigs" || run_kubeadm 'renew the certificates' certs renew all "$@"
+  restart_control_plane ''
+fi
+wait_for_login

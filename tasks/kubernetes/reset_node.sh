@@ -1,0 +1,73 @@
+#!/bin/sh
+# Removes the cluster from a host. The runtime's programs and images, other packages and etcd's scheduled snapshots stay.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+etc=/etc/kubernetes
+
+remove_tree() {
+  [ -n "$(ls -A "$1" 2>/dev/null)" ] && change delete "$1" || return 0
+  # A pod's volume that is still mounted would be emptied with it.
+  ! grep -qF " $1/" /proc/mounts || fail busy "$1 is not deleted, as something is still mounted below it:
+$(grep -F " $1/" /proc/mounts | cut -d ' ' -f 2 | head -n 5)"
+  find "$1" -mindepth 1 -delete
+  rmdir "$1" 2>/dev/null || true
+}
+
+stop_unit() {
+  look_at "$1"
+  if unit_is UnitFileState=enabled || unit_is ActiveState=active || unit_is ActiveState=activating; then
+    ! change stop "service $1" || must "stop $1" systemctl disable --now "$1"
+  fi
+}
+
+if [ -e $etc/kubelet.conf ] || [ -n "$(ls $etc/manifests 2>/dev/null)" ] || [ -e /var/lib/kubelet/config.yaml ]; then
+  if change reset 'the node, with its pods'; then
+    # Without its credentials kubeadm does not wait for an API server, which may be gone already.
+    rm -f $etc/manifests/*.yaml $etc/admin.conf
+    ! is_active kubelet || within 30 has_ended "$(for name in kube-apiserver kube-controller-manager kube-scheduler; do processes $name; done)" || true
+    ! command -v kubeadm >/dev/null || run_kubeadm 'reset the node' reset --force --skip-phases remove-etcd-member ${PT_socket:+--cri-socket "$PT_socket"}
+  fi
+fi
+stop_unit kubelet
+
+cat "$state"/*.files >"$work/files" 2>/dev/null || true
+sed -n 's|^[^ ]* /etc/systemd/system/\([^/]*\)$|\1|p' "$work/files" >"$work/units"
+while read -r name; do stop_unit "$name"; done <"$work/units"
+[ -z "$PT_data_dir" ] || for name in member member.before-restore restored; do remove_tree "$PT_data_dir/$name"; done
+if grep -qx etcd.service "$work/units" && grep -qs /usr/local/bin/etcd /etc/systemd/system/etcd.service; then
+  for name in etcd etcdctl etcdutl; do remove_file /usr/local/bin/$name; done
+fi
+
+set --
+for name in kubelet kubeadm kubectl kubernetes-cni cri-tools; do
+  [ -z "$(installed_version $name)" ] || ! change remove "package $name" || set -- "$@" $name
+done
+if [ $# -gt 0 ] && [ "$PT_family" = Debian ]; then
+  must "remove $*" apt_get purge --allow-change-held-packages "$@"
+elif [ $# -gt 0 ]; then
+  must "remove $*" rpm -e "$@"
+fi
+
+while read -r _ path; do remove_file "$path"; done <"$work/files"
+! grep -q ' /etc/apt/sources.list.d/kubernetes.list$' "$work/files" || remove_file /etc/apt/keyrings/kubernetes.asc
+
+for link in $(ip -o link show | sed -n 's/^[0-9]*: \(cni0\|flannel[.-][^:@]*\|vxlan\.calico\|cilium_host\|cilium_vxlan\|weave\|kube-ipvs0\)[:@].*/\1/p'); do
+  ! change delete "interface $link" || must "delete $link" ip link delete "$link"
+done
+ours='KUBE-|CNI-|FLANNEL-|cali-|CILIUM_|WEAVE'
+for program in iptables ip6tables; do
+  if command -v $program-save >/dev/null && $program-save >"$work/rules" && grep -Eq "$ours" "$work/rules" && change delete "the cluster's $program rules"; then
+    grep -Ev "$ours" "$work/rules" >"$work/kept"
+    must "remove the cluster's $program rules" $program-restore "$work/kept"
+  fi
+done
+for family in ip ip6; do
+  ! nft list table $family kube-proxy >/dev/null 2>&1 || ! change delete "nftables table $family kube-proxy" || nft delete table $family kube-proxy
+done
+
+for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log/pods $etc; do remove_tree "$folder"; done
+noop || { ! is_pending systemd || systemctl daemon-reload; }
+noop || [ -z "$changes" ] || rm -rf "$state"

@@ -1,0 +1,83 @@
+#!/bin/sh
+# One stage of a restore. Nothing is stopped until every controller has the restored data beside its own.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+manifests=/etc/kubernetes/manifests parked=$state/parked staged=$PT_data_dir/restored
+pods='kube-apiserver kube-controller-manager kube-scheduler'
+
+prepare() {
+  noop || cleanup="rm -f $PT_snapshot"
+  ensure_packages
+  each downloads ensure_download path version url checksum sums service
+  ensure_files etcd
+  change unpack "the snapshot into $staged" || return 0
+  [ "$(sha256sum <"$PT_snapshot" | cut -d ' ' -f 1)" = "$PT_sha256" ] || fail bad-checksum 'the snapshot was damaged on its way here'
+  mkdir -p "$PT_data_dir" && chmod 700 "$PT_data_dir"
+  rm -rf "$staged"
+  # Revisions must not go back, or every client would trust a cache from the future.
+  must 'unpack the snapshot' "$PT_bin/etcdutl" snapshot restore "$PT_snapshot" --data-dir "$staged" --name "$PT_name" \
+    --initial-cluster "$PT_members" --initial-cluster-token "$PT_token" --initial-advertise-peer-urls "$PT_peer_url" \
+    --bump-revision 1000000000 --mark-compacted
+}
+
+stop() {
+  noop || touch "$state/restoring"
+  if [ "$PT_joined" = true ] && change stop 'the control plane'; then
+    ensure_service kubelet
+    mkdir -p "$parked"
+    for pod in $pods; do [ ! -e "$manifests/$pod.yaml" ] || mv "$manifests/$pod.yaml" "$parked/"; done
+    for pod in $pods; do wait_for "$pod to stop" kubelet has_ended "$(processes "$pod")"; done
+  fi
+  look_at etcd
+  unit_is ActiveState=inactive || ! change stop 'service etcd' || must 'stop etcd' systemctl stop etcd
+}
+
+# What was there stays as member.before-restore. A restore that is run again keeps that first copy.
+swap() {
+  change replace "etcd's data in $PT_data_dir" || return 0
+  if [ -d "$PT_data_dir/member" ] && [ ! -s "$state/restoring" ]; then
+    rm -rf "$PT_data_dir/member.before-restore"
+    mv "$PT_data_dir/member" "$PT_data_dir/member.before-restore"
+  fi
+  echo swapped >"$state/restoring"
+  rm -rf "${PT_data_dir:?}/member"
+  mv "$staged/member" "$PT_data_dir/member"
+  rm -rf "$staged"
+}
+
+start() {
+  [ "$PT_joined" = true ] && change start 'the control plane' || return 0
+  for pod in $pods; do [ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/"; done
+  rm -rf "$parked"
+  wait_for_host
+}
+
+# A controller's Node in the backup may be that of a host which is gone, or has yet to join again.
+forget_controllers() {
+  kube --request-timeout 30s get nodes -l node-role.kubernetes.io/control-plane -o name >"$work/nodes" || return 1
+  while read -r node; do
+    case " $PT_controllers " in *" ${node#node/} "*) ;; *) kube --request-timeout 30s delete --ignore-not-found "$node" || return 1 ;; esac
+  done <"$work/nodes"
+}
+
+# The restart makes a kubelet drop what it has cached, and register if the backup is older than its Node.
+finish_restore() {
+  if [ "$PT_joined" = true ]; then
+    notify kubelet
+    ensure_service kubelet
+  fi
+  noop && return 0
+  if [ "$PT_joined" = true ] && [ -n "$PT_server" ]; then
+    wait_for 'the API server to forget the old controllers' kube-apiserver forget_controllers
+    run_kubeadm 'mark this node as a controller' init phase mark-control-plane --config /etc/kubernetes/config.yaml
+  fi
+  rm -f "$state/restoring"
+}
+
+case $PT_stage in
+  prepare | stop | swap | start) "$PT_stage" ;;
+  finish) finish_restore ;;
+esac

@@ -1,0 +1,31 @@
+#!/bin/sh
+# One stage of a node's upgrade. A mark on disk stands from kubeadm's first change until the new kubelet runs.
+# shellcheck source-path=SCRIPTDIR/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../lib/cluster.sh"
+
+# apt lifts the hold of a package that it is told to install.
+held=$(apt-mark showhold kubelet kubeadm kubectl 2>/dev/null || true)
+ensure_packages
+# shellcheck disable=SC2086 # Each name is one word.
+noop || [ -z "$changes" ] || [ -z "$held" ] || within "$patience" apt-mark hold $held
+
+case $PT_stage in
+  fetch)
+    printf %s "$PT_config" >"$work/kubeadm.yaml"
+    noop || [ -z "$PT_server" ] || run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
+    ;;
+  kubeadm)
+    change upgrade "$PT_what" || exit 0
+    notify kubelet
+    : >"$state/upgrading"
+    if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi
+    run_kubeadm "upgrade $PT_what" upgrade "$@" --ignore-preflight-errors "$PT_waived"
+    ;;
+  restart)
+    if noop; then notify kubelet; fi
+    ensure_service kubelet
+    noop || { wait_for_host && rm -f "$state/upgrading"; }
+    ;;
+esac
