@@ -32,5 +32,5 @@ fn plan(params) {
     if params.defragment {
         steps.push(run_task("kubernetes::defragment", cluster.controllers));
     }
-    kubernetes::summary(cluster.controllers + cluster.workers, steps)
+    kubernetes::summary(cluster.hosts, steps)
 }

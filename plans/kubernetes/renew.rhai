@@ -3,7 +3,6 @@
 //!   targets: { type: TargetSpec, description: Nodes of one cluster. }
 
 fn plan(params) {
-    let cluster = kubernetes::begin("renew", params.targets, params);
-    let hosts = cluster.controllers + cluster.workers;
+    let hosts = kubernetes::begin("renew", params.targets, params).hosts;
     kubernetes::summary(hosts, [run_task("kubernetes::renew_node", hosts)])
 }

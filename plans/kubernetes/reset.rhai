@@ -5,7 +5,7 @@
 
 fn plan(params) {
     let cluster = kubernetes::begin("reset", params.targets, params);
-    let hosts = cluster.controllers + cluster.workers;
+    let hosts = cluster.hosts;
     if params.confirm {
         let end = if cluster.ends_cluster { ` That ends the cluster '${cluster.name}', with every object and key.` } else { "" };
         confirm(`Delete Kubernetes and its data from ${join(hosts.map(|host| host.name), ", ")}?${end}`);

@@ -20,7 +20,7 @@ fn plan(params) {
         stage("start", controllers),
         // Only where every controller was bare. It finds the restored objects, and leaves them.
         run_task("kubernetes::kubeadm_init", controllers),
-        stage("finish", controllers + cluster.workers),
+        stage("finish", cluster.hosts),
     ];
     let restored = kubernetes::summary(controllers, steps);
     // Bare controllers join, every node learns where they are, and all are waited for.

@@ -11,7 +11,7 @@
 
 fn plan(params) {
     let cluster = kubernetes::begin("rotate_ca", params.targets, params);
-    let hosts = cluster.controllers + cluster.workers;
+    let hosts = cluster.hosts;
     if params.confirm {
         let restarts = if params.restart_workloads { ", and every workload restarts" } else { "" };
         confirm(`Replace the CA of the cluster '${cluster.name}'? Today's kubeconfigs stop working${restarts}.`);

@@ -33,7 +33,7 @@ fn plan(params) {
         ];
     }
     steps.push(run_task("kubernetes::kube_addons", cluster.finishers));
-    kubernetes::summary(due, steps)
+    kubernetes::summary(cluster.hosts, steps)
 }
 
 fn stage(name, hosts) {

@@ -89,12 +89,16 @@ impl Shared {
 
     fn beat(&self) {
         let (hosts, started) = (self.hosts.locked().clone(), SystemTime::now());
-        if let (_, Some(holder)) = self.ask(&hosts, LIFE, true, "") {
-            let lost =
-                Error::new("kubernetes/lock-lost", format!("this run lost the cluster's lock to {}", holder.who));
-            self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
+        match self.ask(&hosts, LIFE, true, "") {
+            (_, Some(holder)) => {
+                let lost =
+                    Error::new("kubernetes/lock-lost", format!("this run lost the cluster's lock to {}", holder.who));
+                self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
+            }
+            (granted, None) if !granted.is_empty() => *self.beaten.locked() = started,
+            // No other run can have reached them either, unless the fault is on this side; the next beat tells.
+            _ => {}
         }
-        *self.beaten.locked() = started;
     }
 }
 
@@ -144,10 +148,9 @@ impl Lease {
 
     /// Before a step. A process that was suspended must not act before it knows that the lock is still its own.
     pub fn confirm(&self) {
-        let silence = self.shared.beaten.locked().elapsed();
-        if silence.is_ok_and(|silence| silence > LIFE / 2) {
-            self.shared.beat();
-        }
+        let is_stale = || self.shared.beaten.locked().elapsed().is_ok_and(|silence| silence > LIFE / 2);
+        // The first attempt may only find that the connections have died meanwhile.
+        (0..2).filter(|_| is_stale()).for_each(|_| self.shared.beat());
     }
 
     pub fn release(self) {

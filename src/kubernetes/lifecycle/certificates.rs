@@ -27,7 +27,8 @@ impl Certificate {
     /// A kubelet rotates its own by the time a tenth of its life is left, however short that life is.
     fn is_due(&self) -> bool {
         let life = self.contents.expires - self.contents.begins;
-        self.left() < if self.place.contains("kubelet") { WARNING.min(life / 10) } else { WARNING }
+        self.left()
+            < if self.place.contains("kubelet") { (life / 10_i32).clamp(Duration::ZERO, WARNING) } else { WARNING }
     }
 
     fn problem(&self) -> Option<String> {

@@ -5,15 +5,13 @@ pub mod backup;
 pub mod certificates;
 mod data;
 mod drain;
-mod quorum;
+pub mod quorum;
 mod remove;
 mod renew;
 mod restore;
 pub mod rotate;
 pub mod status;
-#[cfg(test)]
-mod tests;
-mod upgrade;
+pub mod upgrade;
 
 use super::cluster::{Cluster, Purpose};
 use super::host::{Host, Role};
@@ -69,7 +67,8 @@ pub fn begin(context: &Context, job: Purpose, targets: &[Target], options: &Valu
             Map::new()
         }
     };
-    let mut answer = map! { "name" => &cluster.settings().kubernetes_cluster_name };
+    let mut answer =
+        map! { "name" => &cluster.settings().kubernetes_cluster_name, "hosts" => self::targets(cluster.chosen()) };
     answer.extend(by_role(cluster.chosen()));
     answer.extend(own);
     state.keep(cluster);

@@ -22,7 +22,7 @@ use crate::value::{Map, Value, map};
 
 /// The minor from which a component refuses a flag, by the probe's section that holds its flags.
 const REMOVED_FLAGS: [(u32, &str, &str); 6] = [
-    (32, "kubelet-flags", "keep-terminated-pod-volumes"),
+    (31, "kubelet-flags", "keep-terminated-pod-volumes"),
     (33, "apiserver", "cloud-provider"),
     (33, "apiserver", "cloud-config"),
     (34, "kubelet-flags", "cloud-config"),

@@ -1,7 +1,9 @@
 //! The module's logic, on a cluster of bare hosts that exists only as facts and probes.
 
+mod archive;
 mod checks;
 mod effects;
+mod lifecycle;
 mod manual;
 
 use std::sync::{Arc, LazyLock};

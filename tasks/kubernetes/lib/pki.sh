@@ -3,8 +3,11 @@
 etc=/etc/kubernetes
 
 # edit FILE SED-SCRIPT [SERVICE]
-edit() { ensure_file "$1" "$(sed "$2" "$1")
-" "$(stat -Lc %a "$1")" "${3:-}" true; }
+edit() {
+  _edited=$(sed "$2" "$1") || fail write-failed "cannot edit $1: $(log_end 1)"
+  ensure_file "$1" "$_edited
+" "$(stat -Lc %a "$1")" "${3:-}" true
+}
 
 is_serving() {
   _address=$(pod_flag "$1" bind-address) _port=$(pod_flag "$1" secure-port)

@@ -1,1 +1,0 @@
-//! The rules of the jobs, on clusters that exist only as probes.
