@@ -6,6 +6,8 @@
 . "${0%/*}/../lib/cluster.sh"
 
 etc=/etc/kubernetes
+# The tasks whose files these are. Other modules keep their records in the same folder.
+owners='repos config etcd control-plane'
 
 remove_tree() {
   [ -n "$(ls -A "$1" 2>/dev/null)" ] && change delete "$1" || return 0
@@ -33,7 +35,7 @@ if [ -e $etc/kubelet.conf ] || [ -n "$(ls $etc/manifests 2>/dev/null)" ] || [ -e
 fi
 stop_unit kubelet
 
-cat "$state"/*.files >"$work/files" 2>/dev/null || true
+for owner in $owners; do cat "$state/$owner.files" 2>/dev/null || true; done >"$work/files"
 sed -n 's|^[^ ]* /etc/systemd/system/\([^/]*\)$|\1|p' "$work/files" >"$work/units"
 while read -r name; do stop_unit "$name"; done <"$work/units"
 [ -z "$PT_data_dir" ] || for name in member member.before-restore restored; do remove_tree "$PT_data_dir/$name"; done
@@ -69,5 +71,9 @@ for family in ip ip6; do
 done
 
 for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log/pods $etc; do remove_tree "$folder"; done
-noop || { ! is_pending systemd || systemctl daemon-reload; }
-noop || [ -z "$changes" ] || rm -rf "$state"
+noop && exit
+! is_pending systemd || systemctl daemon-reload
+for name in systemd repositories kubelet $(cut -d ' ' -f 1 "$work/files"); do settle "$name"; done
+for name in founding joining upgrading restoring parked previous snapshot.db; do rm -rf "${state:?}/$name"; done
+for owner in $owners; do rm -f "$state/$owner.files"; done
+rmdir "$state/pending" "$state" 2>/dev/null || true

@@ -20,6 +20,8 @@ case $PT_stage in
     change upgrade "$PT_what" || exit 0
     notify kubelet
     : >"$state/upgrading"
+    # The old version's manifests are nothing to fall back on.
+    rm -rf "$state/previous"
     if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi
     run_kubeadm "upgrade $PT_what" upgrade "$@" --ignore-preflight-errors "$PT_waived"
     ;;

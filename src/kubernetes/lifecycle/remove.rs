@@ -196,5 +196,8 @@ pub fn reset(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         input.extend(map! { "data_dir" => recorded, "socket" => socket });
         Ok(input)
     };
-    Ok(runner.together(&runner.hosts(), input))
+    // A removal takes targets that have no role, and one that was never a node may have containers of its own.
+    let has_traces = |host: &&Host| ["kubeadm", "config", "kubelet.conf"].iter().any(|section| host.probe.has(section));
+    let hosts = runner.hosts().into_iter().filter(|host| runner.cluster.purpose == Purpose::Reset || has_traces(host));
+    Ok(runner.together(&Vec::from_iter(hosts), input))
 }
