@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# What a site has around its cluster: more repositories, and certificates of its own making. Needs lib.sh.
+
+# offer HOST REPOSITORY adds one of mirror-extras' apt repositories to the host's sources.
+offer() { on "$1" "echo 'deb [signed-by=/usr/share/keyrings/lab.asc] https://mirror.lab/$2/ /' >/etc/apt/sources.list.d/$2.list"; }
+
+# provide HOST PACKAGE... installs them, and starts no service.
+provide() {
+  offer "$1" extra
+  on "$1" "printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d && apt-get -qq update
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends ${*:2} </dev/null >/tmp/apt.log 2>&1 || { tail /tmp/apt.log >&2; exit 1; }
+    rm /usr/sbin/policy-rc.d"
+}
+
+# cut_off HOST leaves it no way of its own to the mirror.
+cut_off() { on "$1" 'ip rule add to 10.77.0.1 dport 443 prohibit; ! curl -sS https://mirror.lab/files/cni.yaml 2>/dev/null'; }
+
+# boot HOST starts it again. It gets a new MAC address, so the old one is forgotten.
+boot() { power stop "$1" && ip neighbour flush dev lan && power start "$1"; }
+
+# mirrored PATTERN prints the URL of the mirror's file that matches.
+mirrored() { (cd "$LAB_RUN/../www" && echo "https://mirror.lab/$(compgen -G "$1")"); }
+
+# certify PATH [ISSUER] [NAMES] makes PATH.crt and PATH.key. With no issuer it is an authority.
+certify() {
+  local issued=()
+  [[ -z ${2:-} ]] || issued=(-CA "$2.crt" -CAkey "$2.key" -addext 'basicConstraints=CA:FALSE' -addext 'extendedKeyUsage=serverAuth,clientAuth')
+  mkdir -p "${1%/*}"
+  openssl req -x509 -newkey rsa:2048 -nodes -days 400 -subj "/CN=${1//\//-}" -keyout "$1.key" -out "$1.crt" \
+    "${issued[@]}" ${3:+-addext "subjectAltName=$3"} 2>/dev/null
+}
+
+# deliver FOLDER HOST DESTINATION
+deliver() { tar -cf - "$1" | ssh -F ssh_config "$2" "sudo mkdir -p $3 && sudo tar --no-same-owner -C $3 -xf -"; }
+
+# daemon HOST NAME COMMAND runs it as a service.
+daemon() { on "$1" "printf '[Service]\nExecStart=%s\n' '$3' >/etc/systemd/system/$2.service && systemctl start $2"; }
