@@ -61,13 +61,19 @@ check_quorum() {
     fail no-quorum "etcd is not restarted here: only $healthy of the other $((voters - 1)) members are healthy, so it would lose its quorum"
 }
 
+check_version() {
+  [ -z "$1" ] || [ "$(printf '%s\n' "$PT_oldest" "$1" | sort -V | head -n 1)" = "$PT_oldest" ] ||
+    fail old-etcd "etcd $1 is older than $PT_oldest, the least that kubeadm accepts; set kubernetes::etcd_install_method to wget"
+}
+
+# Once installed, an old package would start a member of its own at boot, and count as installed beside a newer offer.
+if [ -n "${PT_packages_0_name:-}" ] && [ -z "$PT_packages_0_version$(installed_version "$PT_packages_0_name")" ]; then
+  noop || [ "$PT_family" != Debian ] || refresh_lists
+  check_version "$(offered_version "$PT_packages_0_name")"
+fi
 ensure_packages
 each downloads ensure_download path version url checksum sums service
-if [ -x "$PT_bin/etcd" ]; then
-  version=$(version_of "$PT_bin/etcd")
-  [ "$(printf '%s\n' "$PT_oldest" "$version" | sort -V | head -n 1)" = "$PT_oldest" ] ||
-    fail old-etcd "etcd $version is older than $PT_oldest, the least that kubeadm accepts; set kubernetes::etcd_install_method to wget"
-fi
+[ ! -x "$PT_bin/etcd" ] || check_version "$(version_of "$PT_bin/etcd")"
 noop || [ -e $pki/server.crt ] || fail not-configured "$pki/server.crt is missing; run the task kubernetes::config first"
 ensure_files etcd
 

@@ -79,6 +79,11 @@ installed_version() {
   fi
 }
 
+# offered_version PACKAGE prints the x.y.z that apt would install, or nothing if that is not known.
+offered_version() {
+  [ "$PT_family" != Debian ] || apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'
+}
+
 # Debian starts a service as soon as it is installed, before it is configured. This forbids that while we run.
 hold_services() {
   _policy=/usr/sbin/policy-rc.d
