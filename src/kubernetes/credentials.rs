@@ -128,6 +128,7 @@ impl Credentials {
         Error::all(problems)?;
         let mut problems = Vec::new();
         for host in cluster.controllers().filter(|host| host.chosen) {
+            problems.extend(undelivered(cluster, host).map(|error| (host.target.clone(), error)));
             let wanted = LEAVES.iter().filter(|slot| host.settings.manage_etcd || slot.file == "etcd/client");
             match wanted.map(|slot| Ok((slot.file, leaf(host, slot, &credentials.shared["etcd/ca"])?))).collect() {
                 Ok(leaves) => drop(credentials.leaves.insert(host.target.name.clone(), leaves)),
@@ -196,6 +197,16 @@ fn shared(cluster: &Cluster, slot: &Slot, name: Option<&str>, earlier: Option<&P
         Some(why) => Err(lead.raw.problem(slot.settings[0], why)),
         None => Ok(pair),
     }
+}
+
+/// With `delegated_pki` nothing is copied, so each new controller needs its own files.
+fn undelivered(cluster: &Cluster, host: &Host) -> Option<Error> {
+    let files = ["ca.crt", "front-proxy-ca.crt", "etcd/ca.crt", "sa.pub", "sa.key"];
+    // kubeadm can do without the CA's key only on a host that already has a kubelet's credentials.
+    let needed = files.into_iter().chain((!cluster.exists()).then_some("ca.key"));
+    let lacking: Vec<&str> = needed.filter(|file| host.probe.text(&format!("pki/{file}")).is_none()).collect();
+    (host.settings.delegated_pki && !host.probe.joined() && !lacking.is_empty())
+        .then(|| host.raw.problem("delegated_pki", format!("/etc/kubernetes/pki lacks {}", list(lacking))))
 }
 
 fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
