@@ -2,6 +2,7 @@
 # Prepares the kernel, writes the configuration and certificates, and runs the runtime and the API endpoint.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/firewall.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 is_loaded() {
@@ -14,10 +15,30 @@ is_loaded() {
 
 ensure_module() { is_loaded "$1" || ! change load "kernel module $1" || must "load the kernel module $1" modprobe "$1"; }
 
+# The value that a sysctl had is kept in $state/sysctls/NAME.
 ensure_sysctl() {
-  file=/proc/sys/$(echo "$1" | tr . /)
-  [ "$(cat "$file" 2>/dev/null)" != 1 ] || return 0
-  ! change set "sysctl $1=1" || echo 1 >"$file" || fail sysctl-failed "cannot set $1; is its kernel module loaded?"
+  file=/proc/sys/$(echo "$1" | tr . /) sysctls="$sysctls $1"
+  old=$(cat "$file" 2>/dev/null || true)
+  [ "$old" != 1 ] && change set "sysctl $1=1" || return 0
+  [ -z "$old" ] || { mkdir -p "$state/sysctls" && echo "$old" >"$state/sysctls/$1"; }
+  echo 1 >"$file" || fail sysctl-failed "cannot set $1; is its kernel module loaded?"
+}
+
+is_set_by_the_site() {
+  grep -Els "^[[:space:]]*-?$1[[:space:]]*=" /etc/sysctl.conf /etc/sysctl.d/*.conf /run/sysctl.d/*.conf \
+    /usr/local/lib/sysctl.d/*.conf /usr/lib/sysctl.d/*.conf | grep -qv 99-zz-kubernetes.conf
+}
+
+# A node's pods need these, and so do Docker's containers, whoever manages them.
+restore_sysctls() {
+  for record in "$state"/sysctls/*; do
+    name=${record##*/}
+    case "$sysctls " in *" $name "*) continue ;; esac
+    if [ ! -e "$record" ] || [ -e /etc/kubernetes/kubelet.conf ] || is_active docker; then continue; fi
+    file=/proc/sys/$(echo "$name" | tr . /) old=$(cat "$record")
+    [ "$(cat "$file" 2>/dev/null)" != 1 ] || is_set_by_the_site "$name" || ! change restore "sysctl $name=$old" || echo "$old" >"$file"
+    noop || rm "$record"
+  done
 }
 
 disable_swap() {
@@ -39,20 +60,14 @@ relax_selinux() {
 "
 }
 
-# open_firewall ZONE KIND VALUE, now and for good. A reload would flush the pod network's rules.
-open_firewall() {
-  for when in '' --permanent; do
-    firewall-cmd -q ${when:+"$when"} ${1:+"--zone=$1"} "--query-$2=$3" || ! change open "firewalld $2 $3${when:+ (permanent)}" ||
-      must "open $3 in firewalld" firewall-cmd ${when:+"$when"} ${1:+"--zone=$1"} "--add-$2=$3"
-  done
-}
-
 ensure_files config
 each modules ensure_module
+sysctls=''
 each sysctls ensure_sysctl
+restore_sysctls
 [ "$PT_disable_swap" = false ] || disable_swap
 [ "$PT_relax_selinux" = false ] || relax_selinux
-if command -v firewall-cmd >/dev/null && firewall-cmd -q --state; then each firewall open_firewall zone kind value; fi
+ensure_firewall config
 
 # A file that the program refuses must not reach a restart.
 check_and_run() {

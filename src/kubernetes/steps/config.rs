@@ -1,7 +1,7 @@
 //! The kernel settings, files and services that make a host ready for kubeadm.
 
 use super::input::{self, File, variable};
-use super::{Runner, endpoint, runtime};
+use super::{Runner, addons, endpoint, runtime};
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::credentials::Slot;
@@ -69,8 +69,9 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         services.extend(part.services);
     }
     let mut input = input::base(host);
+    input.extend(firewall(cluster, host));
     input.extend(map! {
-        "files" => files, "services" => services, "modules" => modules, "sysctls" => sysctls, "firewall" => firewall(cluster, host),
+        "files" => files, "services" => services, "modules" => modules, "sysctls" => sysctls,
         "disable_swap" => settings.disable_swap, "joined" => host.probe.joined(),
         "relax_selinux" => !host.is_debian() && settings.selinux_mode == Selinux::Permissive,
     });
@@ -133,8 +134,19 @@ fn proxy_drop_in(cluster: &Cluster, host: &Host, service: &str) -> Option<File> 
     Some(if text.contains('@') { file.secret() } else { file })
 }
 
-/// firewalld's rules, each with its zone; none means the default one.
-fn firewall(cluster: &Cluster, host: &Host) -> Vec<Map> {
+/// A pod network's ports and protocols.
+fn network_traffic(provider: Network) -> (&'static [&'static str], &'static [&'static str]) {
+    match provider {
+        Network::Calico | Network::Tigera => (&["179/tcp", "5473/tcp", "4789/udp"], &["4"]),
+        Network::Cilium => (&["8472/udp", "4240/tcp"], &[]),
+        Network::Weave => (&["6783/tcp", "6783-6784/udp"], &[]),
+        Network::Flannel => (&["8472/udp"], &[]),
+        Network::None => (&[], &[]),
+    }
+}
+
+/// firewalld's rules, and those that must stay open even if they are no longer managed.
+fn firewall(cluster: &Cluster, host: &Host) -> Map {
     let settings = &host.settings;
     let mut ports: Vec<String> =
         ["10250/tcp", "10256/tcp", "30000-32767/tcp", "30000-32767/udp"].map(str::to_owned).into();
@@ -147,19 +159,24 @@ fn firewall(cluster: &Cluster, host: &Host) -> Vec<Map> {
         ports.push(format!("{}/tcp", cluster.endpoint().port));
         protocols.push("vrrp");
     }
-    let (network_ports, network_protocols): (&[&str], &[&str]) = match settings.cni_provider {
-        Some(Network::Calico | Network::Tigera) => (&["179/tcp", "5473/tcp", "4789/udp"], &["4"]),
-        Some(Network::Cilium) => (&["8472/udp", "4240/tcp"], &[]),
-        Some(Network::Weave) => (&["6783/tcp", "6783-6784/udp"], &[]),
-        Some(Network::None) => (&[], &[]),
-        Some(Network::Flannel) | None => (&["8472/udp"], &[]),
-    };
+    let provider = settings.cni_provider.or_else(|| addons::running_provider(cluster));
+    let (network_ports, network_protocols) = network_traffic(provider.unwrap_or(Network::Flannel));
     ports.extend(network_ports.iter().map(|port| (*port).to_owned()));
     protocols.extend(network_protocols);
     let rule = |zone: &str, kind: &str, value: String| map! { "zone" => zone, "kind" => kind, "value" => value };
     let ranges = cluster.pod_ranges().0.into_iter().chain(settings.service_cidr.0.iter().copied());
-    let rules = (ports.into_iter().map(|port| rule("", "port", port)))
+    let mut rules: Vec<Map> = (ports.into_iter().map(|port| rule("", "port", port)))
         .chain(protocols.into_iter().map(|protocol| rule("", "protocol", protocol.into())))
-        .chain(ranges.map(|range| rule("trusted", "source", range.to_string())));
-    rules.filter(|_| settings.manage_firewall).collect()
+        .chain(ranges.map(|range| rule("trusted", "source", range.to_string())))
+        .collect();
+    let mut in_use: Vec<String> = rules.iter().map(|rule| rule["value"].to_string()).collect();
+    if provider.is_none_or(|provider| provider == Network::None) {
+        // Any pod network may be running.
+        for (ports, protocols) in [Network::Calico, Network::Cilium, Network::Weave].map(network_traffic) {
+            in_use.extend(ports.iter().chain(protocols).map(ToString::to_string));
+        }
+    }
+    in_use.retain(|_| host.probe.has("kubelet.conf"));
+    rules.retain(|_| settings.manage_firewall);
+    map! { "firewall" => rules, "firewall_in_use" => in_use.join(" "), "interface" => host.link().map(|(name, _)| name) }
 }
