@@ -13,6 +13,17 @@ case $PT_job in
   delete)
     must "delete $PT_what" kube --request-timeout 30s -n kube-system delete --ignore-not-found "$PT_object"
     ;;
+  fields)
+    printf %s "$PT_manifest" >"$work/manifest"
+    columns='A:.kind,B:.metadata.namespace,C:.metadata.name,D:.metadata.managedFields[?(@.manager=="keelbolt")].fieldsV1'
+    # An object whose definition is gone is absent. Any other failure says nothing about what exists.
+    list() {
+      kube --request-timeout 30s get --ignore-not-found --no-headers -o "custom-columns=$columns" -f "$work/manifest" >"$work/text" 2>"$work/errors" ||
+        { [ -s "$work/errors" ] && ! grep -Ev 'no matches for kind|ensure CRDs|^Warning:' "$work/errors"; }
+    }
+    wait_for 'the API server to list the add-ons' kube-apiserver list
+    ;;
+  record) record "$PT_key" "$PT_text" ;;
   kubelet-log) unit_log kubelet >"$work/text" ;;
   admin) cp /etc/kubernetes/admin.conf "$work/text" ;;
   user)
