@@ -8,6 +8,7 @@ mod checks;
 mod cluster;
 mod credentials;
 mod downloads;
+mod drift;
 mod encryption;
 mod functions;
 mod host;

@@ -4,6 +4,7 @@
 use super::{Runner, errand, input};
 use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::drift::{self, Objects};
 use crate::kubernetes::encryption::Stage;
 use crate::kubernetes::host::{Host, is_url};
 use crate::kubernetes::kubeadm::join_documents;
@@ -22,6 +23,8 @@ const CILIUM_CLI: &str = "https://github.com/cilium/cilium-cli/releases/download
 /// A set of manifests.
 pub struct Addon {
     key: &'static str,
+    /// What a change calls it.
+    title: &'static str,
     /// The lines of the record that decide whether it is applied again.
     pub summary: String,
     pub sources: Vec<Source>,
@@ -72,9 +75,14 @@ pub fn founding_records(cluster: &Cluster, host: &Host) -> Vec<(&'static str, St
     all.into_iter().filter_map(|(key, text)| Some((key, text?))).collect()
 }
 
+/// Nothing if it came from a manifest with no name, or if the API does not answer.
+pub fn running_provider(cluster: &Cluster) -> Option<Network> {
+    Value::from(recorded_line(cluster, "network", "provider")?).decode().ok()
+}
+
 /// Two pod networks at once break every pod, and one cannot be swapped for another in a step.
 pub fn network_switch(cluster: &Cluster) -> Option<Error> {
-    let running = recorded_line(cluster, "network", "provider").filter(|name| name != "manifest")?;
+    let running = recorded_line(cluster, "network", "provider").filter(|name| name != "manifest" && name != "none")?;
     let wanted =
         cluster.settings().cni_provider.filter(|wanted| *wanted != Network::None && wanted.to_string() != running)?;
     let problem = cluster.hosts[0]
@@ -88,13 +96,13 @@ pub fn has_network(cluster: &Cluster) -> bool {
     cluster.settings().cni_provider != Some(Network::None)
 }
 
-fn addon(key: &'static str, heading: String, sources: Vec<Source>, host: &Host) -> Addon {
+fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Source>, host: &Host) -> Addon {
     let line = |source: &Source| match source {
         Source::Manifest(url) if is_url(url) => format!("source: {}\n", crate::inventory::uri::without_password(url)),
         Source::Manifest(file) => format!("source: {file} (SHA-256 {})\n", x509::pin(host.files[file].as_bytes())),
         Source::Cilium { .. } => String::new(),
     };
-    Addon { key, summary: heading + sources.iter().map(line).collect::<String>().as_str(), sources }
+    Addon { key, title, summary: heading + sources.iter().map(line).collect::<String>().as_str(), sources }
 }
 
 /// Nothing where the cluster's network is to be left as it is.
@@ -104,7 +112,7 @@ pub fn network(cluster: &Cluster, host: &Host) -> Option<Addon> {
     let provider = match (settings.cni_provider, &settings.cni_network_provider) {
         (Some(Network::None), _) => return None,
         (None, None) => match &running {
-            Some(name) => Some(Value::from(name).decode().ok()?),
+            Some(_) => Some(running_provider(cluster).filter(|provider| *provider != Network::None)?),
             None => Some(Network::Flannel),
         },
         (provider, _) => provider,
@@ -129,7 +137,7 @@ pub fn network(cluster: &Cluster, host: &Host) -> Option<Addon> {
             sources.extend(own);
         }
     }
-    Some(addon("network", heading, sources, host))
+    Some(addon(["network", "the pod network"], heading, sources, host))
 }
 
 /// The release that a new cluster gets where the data names none.
@@ -187,7 +195,7 @@ pub fn dashboard(host: &Host) -> Addon {
     let source = settings
         .install_dashboard
         .then(|| Source::Manifest(settings.kubernetes_dashboard_url.clone().unwrap_or_else(usual)));
-    addon("dashboard", String::new(), source.into_iter().collect(), host)
+    addon(["dashboard", "the dashboard"], String::new(), source.into_iter().collect(), host)
 }
 
 impl Addon {
@@ -217,47 +225,103 @@ impl Addon {
     }
 }
 
+/// The objects of kubeadm's own add-ons. It restores none of their fields, and sites do edit CoreDNS's.
+fn kubeadm_objects(key: &str, configuration: &Map) -> &'static [&'static str] {
+    let is_wanted = |name: &str| !configuration.get(name).is_some_and(|it| it.get("disabled").is_true());
+    match key {
+        "coredns" if is_wanted("dns") => &[
+            "apps/v1 Deployment kube-system coredns",
+            "v1 Service kube-system kube-dns",
+            "v1 ConfigMap kube-system coredns",
+        ],
+        "kube-proxy" if is_wanted("proxy") => {
+            &["apps/v1 DaemonSet kube-system kube-proxy", "v1 ConfigMap kube-system kube-proxy"]
+        }
+        _ => &[],
+    }
+}
+
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, host) = (&*runner.cluster, runner.api_host()?);
-    let (records, mut items) = (records(cluster), Vec::new());
+    let addons: Vec<Addon> = network(cluster, host).into_iter().chain([dashboard(host)]).collect();
+    let mut own = founding_records(cluster, host);
+    own.retain(|_| cluster.exists());
+    // The site now runs the pod network, and may swap it for another.
+    if !has_network(cluster) && !records(cluster).get("network").is_null() {
+        own.push(("network", format!("provider: {}\n", Network::None)));
+    }
+    converge(runner, own, &addons)
+}
+
+/// Applies what differs from its record, and restores what was deleted or edited since.
+/// `own` are records with no manifest, for each of which the task has a job.
+pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon]) -> Result<Vec<TargetResult>> {
+    let (context, cluster, host) = (runner.call.context, &*runner.cluster, runner.api_host()?);
+    let (records, configuration) = (records(cluster), cluster.cluster_configuration(host));
     let record = |key: &str| records.get(key).as_str().unwrap_or_default();
-    for (key, text) in
-        founding_records(cluster, host).into_iter().filter(|(key, text)| cluster.exists() && record(key) != text)
-    {
-        let resource = match key {
+    let parts = |addon: &Addon| record(addon.key).split_once(OBJECTS).unwrap_or((record(addon.key), ""));
+    let mut watched: Vec<&str> = addons.iter().flat_map(|addon| parts(addon).1.lines()).collect();
+    watched.extend(own.iter().flat_map(|(key, _)| kubeadm_objects(key, &configuration)));
+    watched.retain(|reference| !reference.is_empty());
+    let (now, then) = (Objects::ask(context, cluster, host, &watched)?, Objects::recorded(record(drift::KEY)));
+    let fates = |references: &[&str]| references.iter().filter_map(|it| now.fate(&then, it)).collect::<String>();
+
+    let (mut items, mut applied) = (Vec::new(), Vec::new());
+    for (key, text) in &own {
+        let resource = match *key {
             "upload" => "the cluster's stored configuration",
             "secrets" => "every Secret in etcd",
+            "network" => "the record of the pod network",
             other => other,
         };
-        items.push(map! { "resource" => resource, "action" => "update", "key" => key, "old" => record(key), "new" => text, "job" => key });
+        let (fates, is_new) = (fates(kubeadm_objects(key, &configuration)), record(key) != text);
+        items.extend((is_new || !fates.is_empty()).then(|| {
+            map! {
+                "resource" => resource, "action" => if is_new { "update" } else { "restore" }, "key" => *key,
+                "old" => record(key), "new" => text, "job" => *key, "drift" => fates,
+            }
+        }));
     }
-    for addon in network(cluster, host).into_iter().chain([dashboard(host)]) {
-        let (before, held) = record(addon.key).split_once(OBJECTS).unwrap_or_default();
-        if before == addon.summary {
+    for addon in addons {
+        let (before, held) = parts(addon);
+        let held: Vec<&str> = held.lines().filter(|line| !line.is_empty()).collect();
+        let (fates, is_new) = (fates(&held), before != addon.summary);
+        if !is_new && fates.is_empty() {
             continue;
         }
-        if addon.key == "dashboard" && !addon.sources.is_empty() {
+        if is_new && addon.key == "dashboard" && !addon.sources.is_empty() {
             log::warn!(
                 "the Kubernetes dashboard is archived upstream, and gets no security fixes; upstream points to Headlamp"
             );
         }
-        let objects = if runner.noop() { Vec::new() } else { addon.objects(runner.call.context, cluster, host)? };
-        let references: Vec<String> = objects.iter().map(manifest::reference).collect();
+        let mut objects = if runner.noop() { Vec::new() } else { addon.objects(context, cluster, host)? };
+        let mut references: Vec<String> = objects.iter().map(manifest::reference).collect();
         // Deleting a definition or a namespace would take users' own objects with it.
         let is_safe = |line: &&str| {
             addon.sources.is_empty()
                 || !["CustomResourceDefinition", "Namespace"].iter().any(|kind| line.contains(&format!(" {kind} - ")))
         };
-        let obsolete = held
-            .lines()
-            .filter(|line| !references.iter().any(|kept| kept == line))
-            .filter(is_safe)
-            .filter_map(manifest::dereference);
+        let is_dropped = |line: &&str| is_new && !references.iter().any(|kept| kept == line);
+        let obsolete = held.iter().copied().filter(is_dropped).filter(is_safe).filter(|line| now.has(line));
+        let obsolete = manifest::stream(obsolete.filter_map(manifest::dereference));
+        if !is_new {
+            // The URL may serve something else by now, and Cilium's installer makes new keys each time.
+            let is_hurt = |reference: &str| held.contains(&reference) && now.fate(&then, reference).is_some();
+            objects.retain(|object| is_hurt(&manifest::reference(object)));
+            let stays = |line: &&&str| now.has(line) || references.iter().any(|kept| kept == **line);
+            references = held.iter().filter(stays).map(ToString::to_string).collect();
+        }
+        let action = match (is_new, addon.sources.is_empty()) {
+            (false, _) => "restore",
+            (true, false) => "apply",
+            (true, true) => "delete",
+        };
         items.push(map! {
-            "resource" => if addon.key == "network" { "the pod network" } else { "the dashboard" }, "key" => addon.key,
-            "action" => if addon.sources.is_empty() { "delete" } else { "apply" }, "old" => before, "new" => &addon.summary,
-            "objects" => format!("{OBJECTS}{}\n", references.join("\n")), "obsolete" => manifest::stream(obsolete), "manifest" => manifest::stream(objects),
+            "resource" => addon.title, "key" => addon.key, "action" => action, "old" => before, "new" => &addon.summary,
+            "objects" => format!("{OBJECTS}{}\n", references.join("\n")), "obsolete" => obsolete,
+            "manifest" => manifest::stream(objects), "drift" => if is_new { "" } else { &fates },
         });
+        applied.extend(references);
     }
     if items.is_empty() {
         return Ok(Vec::new());
@@ -268,5 +332,9 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         Ok(input)
     };
     let results = runner.together(&[host], input);
+    if !runner.noop() && !applied.is_empty() && results.iter().all(TargetResult::ok) {
+        let applied: Vec<&str> = applied.iter().map(String::as_str).collect();
+        Objects::ask(context, cluster, host, &applied)?.record(context, cluster, host, then)?;
+    }
     runner.refresh(&results, false).map(|()| results)
 }
