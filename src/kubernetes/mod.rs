@@ -17,6 +17,7 @@ mod kubeconfig;
 pub mod kubetool;
 mod manifest;
 mod probe;
+pub mod roster;
 mod settings;
 mod steps;
 mod survey;

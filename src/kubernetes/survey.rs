@@ -139,7 +139,7 @@ fn settle(target: &Target, declared: Option<Role>, chosen: bool, roles: Roles) -
 }
 
 /// A host's role and its cluster's name.
-fn identify(target: &Target, view: &mut View) -> Result<(Option<Role>, String)> {
+pub fn identify(target: &Target, view: &mut View) -> Result<(Option<Role>, String)> {
     let mut value =
         |name: &str| view.lookup(&format!("{PREFIX}{name}"), None).map(|answer| answer.value.unwrap_or_default());
     let mut flag = |name: &str| value(name).map(|value| crate::yaml::typed(value.to_string().trim()).as_bool());
