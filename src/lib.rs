@@ -19,6 +19,7 @@ mod plugin;
 mod project;
 mod random;
 mod report;
+mod service;
 mod task;
 mod terminal;
 mod transport;

@@ -1,9 +1,25 @@
-//! The `nfs` module.
+//! The `nfs` module: who may mount what, and from where.
+
+mod settings;
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use settings::Settings;
 
 use crate::error::{Error, Result};
+use crate::inventory::Target;
+use crate::kubernetes::roster::{cluster_name, roster};
 use crate::plan::functions::Function;
-use crate::plan::{Extension, TaskCall};
+use crate::plan::{Context, Extension, TaskCall};
+use crate::service::settings::is_made_of;
+use crate::service::{self, Host};
 use crate::task::ResultSet;
+use crate::value::{Map, Value, map};
+
+/// All that version 4 needs.
+const PORT: u16 = 2049;
 
 #[derive(Default)]
 pub struct Nfs {}
@@ -18,6 +34,148 @@ impl Extension for Nfs {
     }
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
-        Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
+        let mut servers = Servers::default();
+        let input = |host: &Host<Settings>, given: &Value| match call.task.name.as_str() {
+            "nfs::server" => exports(call.context, host, given.get("clients")),
+            _ => mounts(call.context, host, given.get("server"), &mut servers),
+        };
+        service::converge(call, input)
     }
+}
+
+fn bad_setting(msg: impl Into<String>) -> Error {
+    Error::new("nfs/bad-setting", msg)
+}
+
+/// The inventory's hosts, and the addresses and ranges, that a list of clients names.
+fn resolve(context: &Context, clients: &Value) -> Result<(Vec<Target>, Vec<IpNet>)> {
+    let (inventory, mut targets, mut ranges) = (&context.session.inventory, Vec::new(), Vec::new());
+    let split = |client: Value| match client.as_str() {
+        Some(text) => text.split([',', ' ']).filter(|word| !word.is_empty()).map(Value::from).collect(),
+        None => vec![client],
+    };
+    for client in clients.flatten().into_iter().flat_map(split) {
+        let word = client.as_str().filter(|word| !inventory.defines(word)).unwrap_or_default();
+        if let Ok(range) = word.parse::<IpNet>().or(word.parse::<IpAddr>().map(IpNet::from)) {
+            if range != range.trunc() {
+                return Err(bad_setting(format!(
+                    "the client {range} is not the start of its range, {}",
+                    range.trunc()
+                )));
+            }
+            ranges.push(range);
+            continue;
+        }
+        for target in inventory.select(&client)? {
+            if client.as_str().is_some() && !inventory.defines(&target.name) {
+                let near = inventory.near(&target.name).map(|name| format!("did you mean '{name}'?"));
+                let problem = bad_setting(format!("the client '{target}' is not in the inventory"));
+                return Err(problem.hint(near.unwrap_or("give a target, a group, an IP address or a range".into())));
+            }
+            targets.push(target);
+        }
+    }
+    Ok((targets, ranges))
+}
+
+fn exports(context: &Context, server: &Host<Settings>, given: &Value) -> Result<Map> {
+    let settings = &server.settings;
+    let named = Some(given.clone()).filter(|it| !it.is_null()).or(settings.clients.clone().map(Value::from));
+    let (targets, mut ranges) = match named {
+        _ if settings.paths.is_empty() => Default::default(),
+        Some(clients) => resolve(context, &clients)?,
+        None => roster(context, &server.target).map(|it| ([it.controllers, it.workers].concat(), Vec::new()))?,
+    };
+    if targets.is_empty() && ranges.is_empty() && !settings.paths.is_empty() {
+        return Err(bad_setting("there is no client to export to").hint("give clients=, or set nfs::clients"));
+    }
+    let mut is_partial = false;
+    for (target, client) in targets.iter().zip(service::hosts::<Settings>(context, &targets)?) {
+        match client.and_then(|client| client.address()) {
+            Ok(address) => ranges.push(address.into()),
+            Err(error) if service::is_unreachable(&error) => {
+                log::warn!("the client {target} cannot be asked for its address, so no client is removed: {error}");
+                is_partial = true;
+            }
+            Err(error) => return Err(error.within(format!("the client {target}"))),
+        }
+    }
+    let word = |range: IpNet| if range == range.addr().into() { range.addr().to_string() } else { range.to_string() };
+    let clients: Vec<String> = BTreeSet::from_iter(ranges).into_iter().map(word).collect();
+    let paths: BTreeSet<String> = settings.shares().into_iter().map(|(path, _)| path).collect();
+    let package = if server.is_debian() { "nfs-kernel-server" } else { "nfs-utils" };
+    let mut input = server.firewall(paths.first().map(|_| PORT));
+    input.extend(map! {
+        "firewall_in_use" => paths.first().map(|_| format!("{PORT}/tcp")), "packages" => vec![map! { "name" => package }],
+        "paths" => paths.into_iter().collect::<Value>(), "mode" => settings.mode.clone(), "clients" => clients.join(" "),
+        "keep_clients" => is_partial, "options" => settings.export_options.join(","),
+    });
+    Ok(input)
+}
+
+/// What is worked out once for all clients: the first takes the whole inventory's data, and the second a connection.
+#[derive(Default)]
+struct Servers {
+    /// By the cluster's name.
+    first_controllers: HashMap<String, Option<Target>>,
+    /// By the target's name.
+    addresses: HashMap<String, Result<IpAddr>>,
+}
+
+/// As `mount` writes it, and the target if it is one.
+fn server(
+    context: &Context,
+    host: &Host<Settings>,
+    given: &Value,
+    known: &mut Servers,
+) -> Result<(String, Option<Target>)> {
+    let inventory = &context.session.inventory;
+    let bracketed = |address: IpAddr| if address.is_ipv6() { format!("[{address}]") } else { address.to_string() };
+    let named = Some(given.clone()).filter(|it| !it.is_null()).or(host.settings.server.clone().map(Value::from));
+    let outside = named
+        .as_ref()
+        .and_then(Value::as_str)
+        .filter(|name| !inventory.defines(name) && !inventory.group_names().iter().any(|group| group == name));
+    let target = match (outside, &named) {
+        (Some(name), _) => {
+            return match name.trim_matches(['[', ']']).parse() {
+                Ok(address) => Ok((bracketed(address), None)),
+                Err(_) if is_made_of(name, ".-") && name.contains('.') => Ok((name.to_owned(), None)),
+                Err(_) => Err(bad_setting(format!("the server '{name:.60}' is not in the inventory"))
+                    .hint("give a target, an IP address, or a DNS name with its domain")),
+            };
+        }
+        (None, Some(spec)) => match &inventory.select(spec)?[..] {
+            [only] => only.clone(),
+            all => return Err(bad_setting(format!("the server must be one host, and it names {}", all.len()))),
+        },
+        (None, None) => {
+            let (name, known) = (cluster_name(context, &host.target)?, &mut known.first_controllers);
+            if !known.contains_key(&name) {
+                known.insert(name.clone(), roster(context, &host.target)?.controllers.into_iter().next());
+            }
+            known[&name]
+                .clone()
+                .ok_or_else(|| bad_setting("no server is known").hint("give server=, or set nfs::server"))?
+        }
+    };
+    let ask = || service::hosts::<Settings>(context, std::slice::from_ref(&target))?.remove(0)?.address();
+    let address = known.addresses.entry(target.name.clone()).or_insert_with(ask).clone();
+    Ok((bracketed(address.map_err(|error| error.within(format!("the server {target}")))?), Some(target)))
+}
+
+fn mounts(context: &Context, host: &Host<Settings>, given: &Value, known: &mut Servers) -> Result<Map> {
+    let (settings, mut mounts) = (&host.settings, Vec::new());
+    if !settings.paths.is_empty() {
+        let (address, target) = server(context, host, given, known)?;
+        let is_server = target.is_some_and(|target| target == host.target)
+            || host.address().is_ok_and(|own| own.to_string() == address.trim_matches(['[', ']']));
+        // The server has the folder itself.
+        let shares = settings.shares().into_iter().filter(|(path, point)| !is_server || path != point);
+        mounts.extend(shares.map(|(path, point)| map! { "source" => format!("{address}:{path}"), "point" => point }));
+    }
+    // A server that is down must not keep the host from booting. The last one marks the line as ours.
+    let options = [&settings.mount_options[..], &["_netdev,nofail,x-keelbolt".to_owned()]].concat().join(",");
+    let package = mounts.first().map(|_| map! { "name" => if host.is_debian() { "nfs-common" } else { "nfs-utils" } });
+    Ok(map! { "mounts" => mounts, "options" => options, "packages" => Vec::from_iter(package) })
 }

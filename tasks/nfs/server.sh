@@ -1,0 +1,62 @@
+#!/bin/sh
+# Exports folders with the kernel's NFS server, from a file of our own in /etc/exports.d.
+# shellcheck source-path=SCRIPTDIR/../keelbolt/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/firewall.sh"
+
+file=/etc/exports.d/keelbolt.exports
+noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+
+# exportfs takes a path that two files export for an error, and the other file may let anyone in.
+check_path() {
+  [ -d "$1" ] || [ ! -e "$1" ] || fail bad-path "$1 is not a folder"
+  for other in /etc/exports /etc/exports.d/*.exports; do
+    if [ "$other" = $file ] || [ ! -e "$other" ]; then continue; fi
+    ! awk -v path="$1" '{ gsub(/"/, "", $1); sub(/\/+$/, "", $1) } $1 == path { found = 1 } END { exit !found }' "$other" ||
+      fail conflict "$other exports $1 already; take it out of that file first"
+  done
+}
+
+# A folder that exists keeps its mode, unless the data gives one.
+share() {
+  if [ ! -d "$1" ]; then
+    ! change create "folder $1" || { mkdir -p "$1" && chmod "${PT_mode:-777}" "$1"; }
+  elif [ -n "$PT_mode" ] && [ "$((0$(stat -Lc %a "$1")))" != "$((0$PT_mode))" ]; then
+    # With fewer than five digits, chmod leaves a folder's setgid bit.
+    ! change chmod "folder $1" || chmod "00$PT_mode" "$1"
+  fi
+  for client in $clients; do
+    exports="$exports$1 $client${PT_options:+($PT_options)}
+"
+  done
+}
+
+each paths check_path
+clients=$PT_clients old='' exports=''
+[ ! -e $file ] || { read_file $file && old=$text; }
+[ "$PT_keep_clients" = false ] || clients="$clients $(printf %s "$old" | awk '/^\// { sub(/\(.*/, "", $2); print $2 }')"
+# shellcheck disable=SC2086 # Each is an address or a range.
+clients=$(printf '%s\n' $clients | sort -uV)
+
+if [ "$PT_paths_count" = 0 ]; then
+  remove_file $file exports
+else
+  ensure_packages
+  each paths share
+  ensure_file $file "# Written by keelbolt.
+$exports" 644 exports
+  ensure_service nfs-server
+fi
+# Nothing restarts, so clients notice nothing.
+if is_pending exports && change reload exports; then
+  if ! exportfs -ra >"$work/log" 2>&1; then
+    why=$(log_end 6)
+    if [ -n "$old" ]; then ensure_file $file "$old"; else remove_file $file; fi
+    exportfs -ra || true
+    fail export-failed "exportfs refused the exports, so the old ones are back:
+$why"
+  fi
+  settle exports
+fi
+ensure_firewall nfs
