@@ -1,12 +1,41 @@
-//! The `monitoring` module.
+//! The `monitoring` module: Prometheus's exporters on hosts, and a look at hosts that needs none.
+
+mod exporters;
+mod sample;
+mod scrape;
+mod settings;
+mod top;
 
 use crate::error::{Error, Result};
 use crate::plan::functions::Function;
 use crate::plan::{Extension, TaskCall};
+use crate::service;
 use crate::task::ResultSet;
+use crate::value::Value;
 
 #[derive(Default)]
 pub struct Monitoring {}
+
+const FUNCTIONS: &[Function] = &[
+    Function {
+        signature: "monitoring::measure(targets, seconds, [processes])",
+        doc: "What the plan `monitoring::top` returns.",
+        body: |context, mut args| {
+            let targets = args.targets(context)?;
+            let in_range = |value: &Value| value.as_number().filter(|seconds| (0.1..=3600.0).contains(seconds));
+            top::measure(context, &targets, args.take("an interval of 0.1 to 3600 seconds", in_range)?, &args.value())
+        },
+    },
+    Function {
+        signature: "monitoring::scrape_file(targets, file, ensure)",
+        doc: "A scrape file with the targets `present` or `absent`: its `path`, its `text`, and whether that has `changed`.",
+        body: |context, mut args| {
+            let (targets, file) = (args.targets(context)?, args.text()?);
+            let ensure = |value: &Value| ["absent", "present"].iter().position(|it| value.as_str() == Some(it));
+            scrape::update(context, &targets, &file, args.take("present or absent", ensure)? == 1)
+        },
+    },
+];
 
 impl Extension for Monitoring {
     fn name(&self) -> &'static str {
@@ -14,10 +43,13 @@ impl Extension for Monitoring {
     }
 
     fn functions(&self) -> &'static [Function] {
-        &[]
+        FUNCTIONS
     }
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
-        Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
+        if call.task.name != "monitoring::exporters" {
+            return Err(Error::call(format!("task {} is for the module's own use", call.task.name)));
+        }
+        service::converge(call, |host, given| exporters::input(host, given.get("ensure").as_str() == Some("present")))
     }
 }

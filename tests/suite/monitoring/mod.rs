@@ -1,1 +1,62 @@
-//! The monitoring module, through the binary.
+//! `top` on this machine, and what the other plans work out. The scenario `monitoring` runs the exporters.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+#[test]
+fn top_finds_a_process_by_its_whole_name() {
+    let name = format!("p{}-with-a-long-name", std::process::id());
+    let project =
+        Project::demo().file("hiera/nodes/n1.yaml", format!("monitoring::processes: {name}, p{}", std::process::id()));
+    std::os::unix::fs::symlink("/bin/sh", project.path(&name)).unwrap();
+    let mut child =
+        std::process::Command::new(project.path(&name)).stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let run = project.json("run plan monitoring::top -t all interval=0.1");
+    child.wait().unwrap();
+    let processes = json!({ &name: {"count": 1}, format!("p{}", std::process::id()): {"count": 0} });
+    run.exits(0).includes(json!({"hosts": {"n1": {"processes": processes}}}));
+    let hosts = &run.document()["hosts"];
+    assert!(hosts["n1"]["processes"][&name]["memory_bytes"].as_u64() > Some(0), "{hosts}");
+    assert!(hosts["n2"]["memory_percent"].as_f64().is_some_and(|it| it > 0.0 && it < 100.0), "{hosts}");
+    assert_eq!(hosts["n2"]["processes"], json!({}));
+}
+
+#[test]
+fn bad_parameters_and_settings_are_refused() {
+    let project = Project::demo();
+    project.run("run plan monitoring::top -t n1 interval=0").fails_with("0.1 to 3600");
+    project.run("run plan monitoring::top -t n1 processes=/usr/bin/kubelet").fails_with("without its folder");
+    let data = "monitoring::proceses: [a]\nmonitoring::processes: [kube-controller, kube-controller-manager]\n\
+                monitoring::node_exporter_port: '80'\nmonitoring::node_exporter_version: latest\nmonitoring::install_method: Package\n\
+                monitoring::process_exporter_source: https://m.test/p.tar.gz\nmonitoring::https_proxy: 'me:s3cretword@proxy'";
+    let run = project.file("hiera/common.yaml", data).run("run plan monitoring::install -t all --noop");
+    for text in [
+        "did you mean 'monitoring::processes'",
+        "same to the kernel",
+        "at least 1024",
+        "not a version",
+        "for an archive",
+        "not a URL",
+    ] {
+        run.fails_with(text).never_says("s3cretword");
+    }
+}
+
+#[test]
+fn the_scrape_file_keeps_all_but_the_targets_and_hosts_that_have_left() {
+    let entry = |host: &str, origin: &str| json!({"targets": [host], "labels": {"host": host, "__meta_keelbolt_origin": origin}});
+    let kept = [json!({"targets": ["mine"]}), entry("n2", "inventory"), entry("typed", "command-line")];
+    let old = json!([kept[0], entry("n1", "inventory"), kept[1], entry("gone", "inventory"), kept[2]]);
+    let plan = r#"fn plan(params) { from_json(monitoring::scrape_file("n1", "scrape.json", "present").text) }"#;
+    let project = Project::demo()
+        .file("hiera/common.yaml", "monitoring::address: '2001:db8::1'")
+        .file("plans/scrape.rhai", plan)
+        .file("scrape.json", format!("\u{feff}{old:#}").replace('\n', "\r\n"));
+    let labels = json!({"host": "n1", "exporter": "node", "__meta_keelbolt_origin": "inventory"});
+    let new = json!({"targets": ["[2001:db8::1]:9100"], "labels": labels});
+    project.json("run plan demo::scrape").gives(json!([kept[0], kept[1], kept[2], new]));
+    project
+        .run("run plan monitoring::install -t n1 --noop file=inventory.yaml")
+        .fails_with("not a list of Prometheus's targets");
+}

@@ -1,0 +1,138 @@
+//! Where each exporter comes from, and how it runs.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::settings::{Method, Settings, kernel_name, version_in};
+use crate::error::Result;
+use crate::plan::template;
+use crate::project::Location;
+use crate::service::Host;
+use crate::value::{Map, Value, map};
+use crate::yaml::writer;
+
+/// Apart from any copy of the site's own.
+const PROGRAMS: &str = "/opt/keelbolt/bin";
+const PROCESS_LIST: &str = "/etc/keelbolt-process-exporter.yaml";
+
+pub struct Exporter<'a> {
+    /// `node` or `process`.
+    pub kind: &'static str,
+    pub port: u16,
+    repository: &'static str,
+    /// What a new host gets, and the name of that release's list of checksums.
+    usual: (&'static str, &'static str),
+    arguments: String,
+    /// The data's version, source and checksum.
+    archive: [&'a Option<String>; 3],
+}
+
+pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
+    let node = Exporter {
+        kind: "node",
+        port: settings.node_exporter_port,
+        repository: "prometheus/node_exporter",
+        usual: ("1.11.1", "sha256sums.txt"),
+        arguments: String::new(),
+        archive: [&settings.node_exporter_version, &settings.node_exporter_source, &settings.node_exporter_checksum],
+    };
+    let process = Exporter {
+        kind: "process",
+        port: settings.process_exporter_port,
+        repository: "ncabatoff/process-exporter",
+        usual: ("0.8.7", "checksums.txt"),
+        // A process may take its name after it starts. Its children count only by their own names, as in `top`.
+        arguments: format!(" -config.path={PROCESS_LIST} -recheck -children=false"),
+        archive: [
+            &settings.process_exporter_version,
+            &settings.process_exporter_source,
+            &settings.process_exporter_checksum,
+        ],
+    };
+    [node].into_iter().chain((!settings.processes.is_empty()).then_some(process)).collect()
+}
+
+impl Exporter<'_> {
+    fn download(&self, host: &Host<Settings>) -> Result<Map> {
+        let architecture = match host.facts.get("os").get("hardware").as_str() {
+            Some("x86_64" | "amd64") => "amd64",
+            Some("aarch64" | "arm64") => "arm64",
+            _ => return Err(host.unfit("its processor is neither amd64 nor arm64")),
+        };
+        let ([version, source, checksum], name) =
+            (self.archive, self.repository.rsplit('/').next().unwrap_or_default());
+        let in_name = || source.as_ref()?.rsplit('/').take(2).find_map(version_in);
+        let asked = version.as_deref().and_then(version_in).or_else(in_name);
+        let version = asked.as_deref().unwrap_or(self.usual.0);
+        let release = format!("https://github.com/{}/releases/download/v{version}", self.repository);
+        Ok(map! {
+            "path" => format!("{PROGRAMS}/{name}"), "version" => version, "keep" => asked.is_none(),
+            "url" => source.clone().unwrap_or_else(|| format!("{release}/{name}-{version}.linux-{architecture}.tar.gz")),
+            "checksum" => checksum.as_deref().map(str::to_lowercase), "sums" => source.is_none().then(|| format!("{release}/{}", self.usual.1)),
+        })
+    }
+}
+
+/// With `wanted` false it lists nothing, and so the task removes everything.
+pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
+    let settings = &host.settings;
+    let exporters = if wanted { exporters(settings) } else { Vec::new() };
+    let [mut packages, mut downloads, mut files, mut services] = [const { Vec::<Map>::new() }; 4];
+    for exporter in &exporters {
+        let (kind, port) = (exporter.kind, exporter.port);
+        let service = format!("keelbolt-{kind}-exporter");
+        let has_package = host.is_debian() && exporter.archive.iter().all(|setting| setting.is_none());
+        let program =
+            match settings.install_method.unwrap_or(if has_package { Method::Package } else { Method::Archive }) {
+                Method::Package if !host.is_debian() => {
+                    return Err(host
+                        .unfit("only Debian and Ubuntu package the exporters")
+                        .hint("unset monitoring::install_method"));
+                }
+                Method::Package => {
+                    packages.push(map! { "name" => format!("prometheus-{kind}-exporter"), "service" => &service });
+                    format!("/usr/bin/prometheus-{kind}-exporter")
+                }
+                Method::Archive => {
+                    let mut download = exporter.download(host)?;
+                    download.insert("service".into(), service.as_str().into());
+                    let program = download["path"].to_string();
+                    downloads.push(download);
+                    program
+                }
+            };
+        let listen = settings.listen_address.map_or(format!(":{port}"), |it| SocketAddr::new(it, port).to_string());
+        let unit = map! {
+            "description" => format!("Prometheus {kind} exporter"),
+            "command" => format!("{program} --web.listen-address={listen}{}", exporter.arguments),
+        };
+        let unit = template::render_file(
+            &Location::Bundled("plans/monitoring/templates/exporter.service.hbs".into()),
+            &unit.into(),
+        )?;
+        files.push(map! { "path" => format!("/etc/systemd/system/{service}.service"), "content" => unit, "service" => &service });
+        if kind == "process" {
+            let group = |name: &String| map! { "name" => name, "comm" => vec![kernel_name(name)] };
+            let list = map! { "process_names" => settings.processes.iter().map(group).collect::<Value>() };
+            files.push(
+                map! { "path" => PROCESS_LIST, "content" => writer::document(&list.into()), "service" => &service },
+            );
+        }
+        let local = settings.listen_address.filter(|it| !it.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
+        services.push(map! { "name" => service, "kind" => kind, "port" => port, "url" => format!("http://{}/metrics", SocketAddr::new(local, port)) });
+    }
+    packages.extend(
+        ["curl", "ca-certificates"]
+            .into_iter()
+            .filter(|_| wanted && host.is_debian())
+            .map(|name| map! { "name" => name }),
+    );
+    packages.extend((!downloads.is_empty()).then(|| map! { "name" => "tar" }));
+    let mut input = host.firewall(exporters.iter().map(|exporter| exporter.port));
+    // Closing them would blind Prometheus.
+    let in_use: Vec<String> = exporters.iter().map(|exporter| format!("{}/tcp", exporter.port)).collect();
+    input.extend(map! {
+        "packages" => packages, "downloads" => downloads, "files" => files, "services" => services, "programs" => PROGRAMS,
+        "firewall_in_use" => in_use.join(" "),
+    });
+    Ok(input)
+}

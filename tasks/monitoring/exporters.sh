@@ -1,0 +1,74 @@
+#!/bin/sh
+# Runs the exporters that are listed, under units of our own, and removes those that no longer are.
+# shellcheck source-path=SCRIPTDIR/../keelbolt/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
+. "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/firewall.sh"
+
+noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+noop || [ -d /run/systemd/system ] || fail unfit-host 'it does not run systemd'
+# Holds a file for each package that we installed, so that no other is ever removed.
+installed=$state/monitoring.packages
+wanted=' '
+want() { wanted="$wanted$1 "; }
+is_wanted() { case $wanted in *" $1 "*) return 0 ;; *) return 1 ;; esac }
+
+# check_port SERVICE KIND PORT
+check_port() {
+  grep -Eqs "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$3") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6 || return 0
+  { is_active "$1" && grep -Eqs "listen-address=[^ ]*:$3( |\$)" "/etc/systemd/system/$1.service"; } || is_pending "$1" ||
+    fail port-in-use "another program listens on port $3; stop it, or set monitoring::$2_exporter_port"
+}
+
+claim() {
+  case $1 in prometheus-*) ;; *) return 0 ;; esac
+  noop || [ -n "$(installed_version "$1")" ] || { mkdir -p "$installed" && : >"$installed/$1"; }
+}
+
+# With no version in the data, a host keeps the one that it has.
+fetch() {
+  if [ "$7" = true ] && [ -x "$1" ]; then return 0; fi
+  ensure_download "$@"
+}
+
+answers() { curl -fsSg --max-time 20 -o /dev/null "$1"; }
+
+run() {
+  before=$changes
+  ensure_service "$1"
+  noop || [ "$changes" = "$before" ] || wait_for "$1 to answer" "$1" answers "$2"
+}
+
+each services want name
+each packages want name
+each downloads want path
+each services check_port name kind port
+
+each packages claim name
+ensure_packages
+# The packages' own units, which Debian enables, would take the ports at boot.
+for record in "$installed"/*; do noop || rm -f "/etc/systemd/system/multi-user.target.wants/${record##*/}.service"; done
+each downloads fetch path version url checksum sums service keep
+
+for service in keelbolt-node-exporter keelbolt-process-exporter; do
+  is_wanted $service || [ ! -e /etc/systemd/system/$service.service ] || ! change stop "service $service" ||
+    must "stop $service" systemctl disable --now $service
+done
+ensure_files monitoring
+each services run name url
+ensure_firewall monitoring
+
+for program in "$PT_programs/node_exporter" "$PT_programs/process-exporter"; do is_wanted "$program" || remove_file "$program"; done
+for record in "$installed"/*; do
+  name=${record##*/}
+  if [ ! -e "$record" ] || is_wanted "$name"; then continue; fi
+  # dpkg refuses if another package has come to need it, where apt would remove that one too.
+  if [ -n "$(installed_version "$name")" ] && dpkg --dry-run --purge "$name" && change remove "package $name"; then
+    must "remove $name" apt_get purge "$name"
+  fi
+  noop || rm "$record"
+done
+if ! noop; then
+  [ ! -e "$state/pending/systemd" ] || { systemctl daemon-reload && settle systemd; }
+  for service in keelbolt-node-exporter keelbolt-process-exporter; do settle $service; done
+fi
