@@ -80,3 +80,7 @@ kubernetes::etcd_snapshot_dir: /var/backups/etcd
 kubernetes::etcd_snapshot_keep: 14
 
 kubernetes::delegated_pki: false
+
+kubernetes::helm_mirror: https://get.helm.sh
+kubernetes::helm_releases: {}
+kubernetes::install_metrics_server: true

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::cluster::Cluster;
-use super::host::is_url;
+use super::host::{Host, is_url};
 use super::manifest;
 use super::steps::addons::{self, Source};
-use super::steps::{etcd, packages, repos, runtime};
+use super::steps::{etcd, packages, repos, runtime, tools};
 use crate::error::Result;
 use crate::inventory::uri::without_password;
 use crate::plan::Context;
@@ -14,6 +14,8 @@ use crate::value::{Value, map};
 
 pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
     let [mut repositories, mut names, mut files, mut images] = [const { BTreeSet::new() }; 4];
+    let is_for_tools = |name: &String| name.starts_with("helm_") || name.contains("metrics_server");
+    let has_tools = |host: &Host| host.is_controller() && host.raw.origins.keys().any(is_for_tools);
     for host in cluster.chosen() {
         for repository in repos::repositories(cluster, host) {
             repositories.insert(repository.url);
@@ -22,6 +24,9 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
         let mut inputs = vec![Value::from(packages::input(cluster, host)?)];
         inputs
             .extend((host.is_controller() && host.settings.manage_etcd).then(|| etcd::software(cluster, host).into()));
+        if has_tools(host) {
+            inputs.push(map! { "downloads" => vec![tools::helm_download(host, None)?] }.into());
+        }
         for input in inputs {
             let spec = |package: &Value| {
                 package
@@ -67,9 +72,11 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
             gaps.push(format!("{registry}/{dns}, whose tag only kubeadm {version} knows: `kubeadm config images list`"))
         }
     }
-    for addon in
-        addons::network(cluster, lead).into_iter().chain([addons::dashboard(lead)]).filter(|_| lead.is_controller())
-    {
+    let releases = lead.settings.helm_releases.keys().filter(|_| lead.is_controller());
+    gaps.extend(releases.map(|name| format!("what the Helm release {name} fetches")));
+    let others =
+        [addons::dashboard(lead)].into_iter().chain(has_tools(lead).then(|| tools::metrics_server(cluster, lead)));
+    for addon in addons::network(cluster, lead).into_iter().chain(others).filter(|_| lead.is_controller()) {
         files.extend(addon.sources.iter().flat_map(|source| match source {
             Source::Manifest(url) => Vec::from_iter(is_url(url).then(|| url.clone())),
             Source::Cilium { installer, .. } => vec![installer.clone(), format!("{installer}.sha256sum")],

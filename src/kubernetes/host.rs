@@ -182,6 +182,7 @@ fn project_files(raw: &Raw, settings: &Settings, project: &Project) -> Result<Ha
         ("cni_network_preinstall", &settings.cni_network_preinstall),
         ("cni_rbac_binding", &settings.cni_rbac_binding),
         ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
+        ("metrics_server_url", &settings.metrics_server_url),
     ];
     named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
     named.extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));

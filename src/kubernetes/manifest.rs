@@ -112,6 +112,18 @@ pub fn set_pod_range(object: &mut Value, ranges: &Ranges) {
     }
 }
 
+/// Has metrics-server accept the certificates that kubelets sign themselves.
+pub fn trust_kubelets(object: &mut Value) {
+    const FLAG: &str = "--kubelet-insecure-tls";
+    let containers = items_mut(object, &["spec", "template", "spec", "containers"]);
+    if let Some(Value::Map(server)) = containers.iter_mut().find(|it| it.get("name").as_str() == Some("metrics-server"))
+    {
+        let flags = server.entry("args".into()).or_default();
+        let is_given = flags.items().iter().any(|flag| flag.to_string().starts_with(FLAG));
+        *flags = flags.items().iter().cloned().chain((!is_given).then(|| FLAG.into())).collect();
+    }
+}
+
 fn set_variable(workload: &mut Value, container: &str, name: &str, value: Option<String>) {
     let containers = items_mut(workload, &["spec", "template", "spec", "containers"]);
     if let (Some(Value::Map(container)), Some(value)) =

@@ -20,6 +20,7 @@ mod lease;
 mod lifecycle;
 mod manifest;
 mod probe;
+mod release;
 pub mod roster;
 mod settings;
 mod steps;

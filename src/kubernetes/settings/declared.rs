@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::kinds::*;
 use super::{Declaration, Reach};
+use crate::kubernetes::release::Release;
 use crate::kubernetes::version::Version;
 use crate::value::{Map, Value};
 
@@ -320,6 +321,24 @@ settings! {
         Host etcd_snapshot_dir: Path,
         /// How many it keeps; at least one.
         Host etcd_snapshot_keep: u32,
+    }
+    "Tools" {
+        /// Helm's release, 3 or later. Unset, a controller keeps its own and a new one gets 4.2.0.
+        Cluster helm_version: Option<Version>,
+        /// Where Helm's archives and their checksums are, under upstream's names.
+        Host helm_mirror: Url,
+        /// The archive's URL, in place of the mirror's.
+        Host helm_source: Option<Url>,
+        /// Its SHA-256. Unset, a download from the mirror is checked against the mirror's checksum.
+        Host helm_archive_checksum: Option<Sha256>,
+        /// The releases that `kubernetes::tools` keeps, by name.
+        Cluster helm_releases: IndexMap<Name, Box<Release>>,
+        /// Has `kubernetes::tools` apply metrics-server.
+        Cluster install_metrics_server: bool,
+        /// Its release. Unset, a running cluster keeps its own and a new one gets 0.8.1.
+        Cluster metrics_server_version: Option<Version>,
+        /// Its manifest: a URL, or a file in the project.
+        Cluster metrics_server_url: Option<String>,
     }
     "Certificates" {
         /// The files are already in `/etc/kubernetes/pki`; none is made or written.

@@ -1,7 +1,7 @@
 //! What is applied to the cluster as a whole. A ConfigMap, `kube-system/keelbolt`, records each thing as it
 //! was last applied, so a rerun downloads nothing, and what leaves the data can be removed.
 
-use super::{Runner, errand, input};
+use super::{Runner, errand, input, tools};
 use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::drift::{self, Objects};
@@ -22,7 +22,7 @@ const CILIUM_CLI: &str = "https://github.com/cilium/cilium-cli/releases/download
 
 /// A set of manifests.
 pub struct Addon {
-    key: &'static str,
+    pub key: &'static str,
     /// What a change calls it.
     title: &'static str,
     /// The lines of the record that decide whether it is applied again.
@@ -43,7 +43,7 @@ fn records(cluster: &Cluster) -> Value {
     cluster.api_host().and_then(|host| host.probe.records()).unwrap_or_default()
 }
 
-fn recorded_line(cluster: &Cluster, key: &str, name: &str) -> Option<String> {
+pub fn recorded_line(cluster: &Cluster, key: &str, name: &str) -> Option<String> {
     records(cluster)
         .get(key)
         .as_str()?
@@ -96,7 +96,7 @@ pub fn has_network(cluster: &Cluster) -> bool {
     cluster.settings().cni_provider != Some(Network::None)
 }
 
-fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Source>, host: &Host) -> Addon {
+pub fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Source>, host: &Host) -> Addon {
     let line = |source: &Source| match source {
         Source::Manifest(url) if is_url(url) => format!("source: {}\n", crate::inventory::uri::without_password(url)),
         Source::Manifest(file) => format!("source: {file} (SHA-256 {})\n", x509::pin(host.files[file].as_bytes())),
@@ -217,10 +217,13 @@ impl Addon {
             }
             objects.extend(found);
         }
-        objects
-            .iter_mut()
-            .filter(|_| self.key == "network")
-            .for_each(|object| manifest::set_pod_range(object, &cluster.pod_ranges()));
+        for object in &mut objects {
+            match self.key {
+                "network" => manifest::set_pod_range(object, &cluster.pod_ranges()),
+                tools::METRICS_SERVER if !tools::kubelets_can_be_verified(host) => manifest::trust_kubelets(object),
+                _ => {}
+            }
+        }
         Ok(objects)
     }
 }

@@ -12,6 +12,7 @@ pub mod reconfigure;
 pub mod repos;
 mod runner;
 pub mod runtime;
+pub mod tools;
 
 pub use runner::{Runner, errand};
 
@@ -52,7 +53,7 @@ impl Step {
     }
 }
 
-pub const STEPS: [Step; 9] = [
+pub const STEPS: [Step; 11] = [
     Step {
         task: "repos",
         guard: Guard::Host,
@@ -67,4 +68,6 @@ pub const STEPS: [Step; 9] = [
     Step { task: "reconfigure", guard: Guard::Cluster, for_controllers: false, run: reconfigure::run },
     Step { task: "kube_addons", guard: Guard::Cluster, for_controllers: true, run: addons::run },
     Step { task: "nodes", guard: Guard::Cluster, for_controllers: false, run: nodes::run },
+    Step { task: "helm", guard: Guard::Host, for_controllers: true, run: tools::helm },
+    Step { task: "metrics_server", guard: Guard::Host, for_controllers: true, run: tools::run_metrics_server },
 ];

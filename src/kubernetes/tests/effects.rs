@@ -9,9 +9,10 @@ use crate::kubernetes::host::Host;
 use crate::kubernetes::probe::Node;
 use crate::kubernetes::settings::DECLARATIONS;
 use crate::kubernetes::steps::addons::{self, Source};
-use crate::kubernetes::steps::{bootstrap, config, etcd, nodes, packages, reconfigure, repos};
+use crate::kubernetes::steps::{bootstrap, config, etcd, nodes, packages, reconfigure, repos, tools};
 use crate::kubernetes::{CONTROL_PLANE, kubeadm};
 use crate::pki::x509::{KeyKind, Pair};
+use crate::project::Project;
 use crate::value::Value;
 
 /// Each leaf as `name=text`.
@@ -37,8 +38,13 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
     if host.is_controller() {
         inputs.push(bootstrap::init_input(cluster, host));
         inputs.extend(host.settings.manage_etcd.then(|| etcd::input(cluster, host)));
-        for addon in addons::network(cluster, host).into_iter().chain([addons::dashboard(host)]) {
-            text += &addon.summary;
+        inputs.push(tools::helm_input(cluster, host, None));
+        let project = Project::load(Some(tempfile::tempdir().unwrap().path()), None).unwrap();
+        inputs.extend(host.settings.helm_releases.iter().map(|(name, release)| release.input(name, &project)));
+        let others = [addons::dashboard(host), tools::metrics_server(cluster, host)];
+        for addon in addons::network(cluster, host).into_iter().chain(others) {
+            text +=
+                &format!("add-on {}: {}", addon.key, if addon.sources.is_empty() { "none" } else { &addon.summary });
             text.extend(addon.sources.iter().filter_map(|it| {
                 if let Source::Cilium { installer, .. } = it { Some(format!("installer {installer}")) } else { None }
             }));

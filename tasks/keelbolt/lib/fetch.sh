@@ -30,7 +30,10 @@ download() {
 }
 
 # version_of PROGRAM prints the first x.y.z that it reports.
-version_of() { "$1" --version 2>&1 | grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1; }
+version_of() {
+  case $1 in */helm) "$1" version --short 2>/dev/null ;; *) "$1" --version 2>&1 ;; esac |
+    grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1
+}
 
 # ensure_download PATH VERSION URL SHA256 CHECKSUMS SERVICE installs a program from a bare file or from
 # a tar archive, together with the programs that lie beside it there.

@@ -1,0 +1,16 @@
+//! summary: Install Helm on the controllers, metrics-server, and the Helm releases that the data lists.
+//! parameters:
+//!   targets: { type: TargetSpec, description: Controllers of one cluster. Workers among them are left alone. }
+//!   helm_version: { type: "Optional[String[1]]", description: "Helm's release, in place of kubernetes::helm_version." }
+
+fn plan(params) {
+    let cluster = kubernetes::check(params.targets);
+    if cluster.controllers.is_empty() {
+        fail_plan("none of the targets is a controller", "kubernetes/bad-setting");
+    }
+    let steps = [
+        run_task("kubernetes::helm", cluster.controllers, #{ helm_version: params.helm_version }),
+        run_task("kubernetes::metrics_server", cluster.controllers),
+    ];
+    kubernetes::summary(cluster.controllers, steps)
+}
