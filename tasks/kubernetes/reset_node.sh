@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
+. "${0%/*}/../../keelbolt/lib/firewall.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 etc=/etc/kubernetes
@@ -69,6 +70,9 @@ done
 for family in ip ip6; do
   ! nft list table $family kube-proxy >/dev/null 2>&1 || ! change delete "nftables table $family kube-proxy" || nft delete table $family kube-proxy
 done
+
+# It is given no rules, so it closes those that the task config opened.
+ensure_firewall config
 
 for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log/pods $etc; do remove_tree "$folder"; done
 noop && exit
