@@ -6,7 +6,7 @@ pub mod certificates;
 mod data;
 mod drain;
 pub mod quorum;
-mod remove;
+pub mod remove;
 mod renew;
 mod restore;
 pub mod rotate;

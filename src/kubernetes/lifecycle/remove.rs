@@ -77,6 +77,17 @@ fn leavers(context: &Context, cluster: &Cluster, etcd: &Etcd) -> Result<Vec<Leav
     Error::all(problems).map(|()| found)
 }
 
+/// A target may be no more than another name for a host that is alive, and was not asked to go.
+pub fn mistaken(cluster: &Cluster) -> Vec<Error> {
+    let problem = |leaver: &Leaver| {
+        let is_same = |host: &&Host| host.name == leaver.name || leaver.addresses.contains(&host.address);
+        let other = &cluster.hosts.iter().filter(|host| !host.chosen && host.probe.joined()).find(is_same)?.target;
+        let problem = format!("{} has the node's name or the address of {other}, which is running", leaver.target);
+        Some(Error::new(CONTRADICTION, problem).hint(format!("to remove that host, give -t {other}")))
+    };
+    cluster.leavers.iter().filter_map(problem).collect()
+}
+
 pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster) -> Result<Map> {
     if cluster.api_host().is_none() {
         return Err(cluster
@@ -85,6 +96,7 @@ pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster
     }
     let etcd = Etcd::of(cluster);
     cluster.leavers = leavers(context, cluster, &etcd)?;
+    Error::all(mistaken(cluster))?;
     let leaves = |member: &Member| cluster.leavers.iter().any(|leaver| leaver.has(member));
     let has_member = etcd.members.iter().any(leaves) && (cluster.has_etcd_data() || cluster.is_foreign());
     let is_plane =

@@ -3,9 +3,9 @@
 use super::{Site, map_of, messages};
 use crate::error::Error;
 use crate::kubernetes::checks;
-use crate::kubernetes::cluster::{Cluster, Purpose};
+use crate::kubernetes::cluster::{Cluster, Leaver, Purpose};
 use crate::kubernetes::lifecycle::quorum::{Etcd, Member};
-use crate::kubernetes::lifecycle::{status, upgrade};
+use crate::kubernetes::lifecycle::{remove, status, upgrade};
 use crate::kubernetes::probe::{Node, Probe};
 use crate::kubernetes::version::Version;
 use crate::value::Value;
@@ -129,6 +129,19 @@ fn work_that_was_cut_short_holds_up_all_but_its_own_plan() {
         assert_eq!(said(checks::unfinished(&Cluster { purpose, ..cluster.clone() })), "");
         let install = Cluster { purpose: Purpose::Install, ..cluster };
         assert!(said(checks::all(&install)).contains(&format!("kubernetes::{plan} has not finished")));
+    }
+}
+
+#[test]
+fn a_dead_target_never_stands_for_a_host_that_is_alive() {
+    let mut cluster = running("1.34.3", "{}", "");
+    cluster.hosts.iter_mut().for_each(|host| host.chosen = false);
+    let target = cluster.hosts.remove(3).target;
+    for (name, address, is_refused) in [("cp2", "10.9.9.9", true), ("w1", "10.0.0.2", true), ("w1", "10.0.0.4", false)]
+    {
+        cluster.leavers =
+            vec![Leaver { target: target.clone(), name: name.into(), addresses: vec![address.parse().unwrap()] }];
+        assert_eq!(said(remove::mistaken(&cluster)).contains("give -t cp2"), is_refused, "{name} at {address}");
     }
 }
 
