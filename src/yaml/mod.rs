@@ -65,6 +65,11 @@ pub fn parse(text: &str, origin: &Path) -> Result<Value> {
     Ok(Node::parse(text, origin)?.to_value())
 }
 
+/// Every document of a stream. An empty one is null.
+pub fn parse_all(text: &str, origin: &Path) -> Result<Vec<Value>> {
+    Ok(reader::all_documents(text, origin)?.iter().map(Node::to_value).collect())
+}
+
 pub fn read(path: &Path) -> Result<Value> {
     parse(&files::read_text(path)?, path)
 }
@@ -127,6 +132,12 @@ mod tests {
     fn the_last_key_and_the_first_document_count() {
         assert_eq!(json("a: 1\r\nb: 2\r\na: 3\r\n---\r\nc: ["), r#"{"a":3,"b":2}"#);
         assert_eq!(json("# nothing"), "null");
+    }
+
+    #[test]
+    fn a_stream_gives_every_document() {
+        let documents = parse_all("---\r\na: 1\r\n---\n# nothing\n---\n[b]\n...\n", Path::new("t")).unwrap();
+        assert_eq!(Value::from(documents).to_json(), r#"[{"a":1},null,["b"]]"#);
     }
 
     #[test]

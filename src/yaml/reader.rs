@@ -22,6 +22,16 @@ pub fn first_document(text: &str, origin: &Path) -> Result<Node> {
     Ok(node)
 }
 
+pub fn all_documents(text: &str, origin: &Path) -> Result<Vec<Node>> {
+    let mut reader = Reader { parser: Parser::new_from_str(text), origin, anchors: HashMap::new(), expanded: 0 };
+    let mut documents = Vec::new();
+    while let Some(node) = reader.node(0)? {
+        documents.push(node);
+        reader.node(0)?;
+    }
+    Ok(documents)
+}
+
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     origin: &'a Path,
