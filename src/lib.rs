@@ -2,6 +2,7 @@
 //!
 //! The library is the program: [`run`] is its whole interface.
 
+mod blueprint;
 mod cli;
 mod error;
 mod executor;

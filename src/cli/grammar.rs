@@ -51,6 +51,23 @@ pub enum Command {
     },
     /// Make a key pair, and encrypt or decrypt values for inventories and data
     Secret(Secret),
+    /// Turn another tool's files into Hiera data
+    #[command(subcommand)]
+    Import(Import),
+}
+
+#[derive(Subcommand)]
+pub enum Import {
+    /// Import a Cloudify blueprint, and list what cannot be carried over
+    Blueprint {
+        file: PathBuf,
+        /// A YAML or JSON file of values for its inputs
+        #[arg(long, value_name = "FILE")]
+        inputs: Option<PathBuf>,
+        /// The project to write to, which need not exist [default: this one]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]

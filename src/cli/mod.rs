@@ -5,6 +5,7 @@ mod app;
 mod catalog;
 mod flags;
 mod grammar;
+mod import;
 mod inventory;
 mod kubetool;
 mod lookup;
@@ -15,7 +16,7 @@ mod targets;
 use std::ffi::OsString;
 
 use app::App;
-use grammar::{Catalog, Command, Config, File, Group, Inventory, Run};
+use grammar::{Catalog, Command, Config, File, Group, Import, Inventory, Run};
 
 use crate::error::{Error, Result};
 use crate::report::{errors, text};
@@ -68,6 +69,9 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Lookup(lookup) => app.lookup(lookup),
         Command::Config(Config::Show(options)) => app.show_config(options),
         Command::Secret(secret) => app.secret(secret),
+        Command::Import(Import::Blueprint { file, inputs, out }) => {
+            app.import_blueprint(file, inputs.as_deref(), out.as_deref())
+        }
         Command::Kubetool { flags } => flags.as_ref().map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
     }
 }

@@ -1,12 +1,38 @@
 //! The `kube` and `dcae` modules: what runs on a cluster.
+//!
+//! Data is read into types, and the types into manifests. Everything is compared with the cluster and tried in a
+//! server-side dry run before a plan changes anything. The target only runs kubectl and curl.
+
+mod changes;
+mod dcae;
+mod diff;
+mod fields;
+mod functions;
+mod http;
+mod kube;
+mod kubectl;
+mod names;
+mod object;
+mod rollout;
+mod site;
+mod work;
+
+use std::sync::{Arc, Mutex};
+
+pub use dcae::Kind;
+pub use fields::FILL_IN;
 
 use crate::error::{Error, Result};
 use crate::plan::functions::Function;
 use crate::plan::{Extension, TaskCall};
 use crate::task::ResultSet;
 
+/// Manifests and replies are plain JSON: they hold no secrets' marks and no handles.
+type Json = serde_json::Value;
+
+/// The deploys and undeploys that plans have prepared. A plan names one by its position.
 #[derive(Default)]
-pub struct Workloads {}
+pub struct Workloads(Mutex<Vec<Arc<work::Work>>>);
 
 impl Extension for Workloads {
     fn name(&self) -> &'static str {
@@ -14,7 +40,7 @@ impl Extension for Workloads {
     }
 
     fn functions(&self) -> &'static [Function] {
-        &[]
+        functions::FUNCTIONS
     }
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {

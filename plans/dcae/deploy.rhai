@@ -1,0 +1,18 @@
+//! summary: Bring the cluster in line with dcae::components, and prune what has left the data.
+//! parameters:
+//!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
+//!   name: { type: "Optional[Variant[String, Array[String]]]", description: Only these components. }
+//!   adopt: { type: Boolean, default: false, description: Take over objects that exist and are not this project's. }
+//!   confirm: { type: Boolean, default: true, description: Whether to ask before deleting. }
+//!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
+//!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }
+//!   namespace: { type: "Optional[String]", description: In place of dcae::namespace. }
+//!   kubeconfig: { type: "Optional[String]", description: A file on the target. }
+//!   context: { type: "Optional[String]", description: "The kubeconfig's context." }
+
+import "kube::work" as work;
+
+fn plan(params) {
+    // Every manifest goes through a server-side dry run. All problems are reported now, before any change.
+    work::carry_out(dcae::check_deploy(params.targets, params), params.confirm)
+}

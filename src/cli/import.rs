@@ -1,0 +1,45 @@
+//! `import blueprint`.
+
+use std::path::Path;
+
+use super::Ending;
+use super::app::{App, here};
+use crate::blueprint::{self, Request};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::hiera::{Hiera, Scope};
+use crate::report::text::harmless;
+use crate::value::Map;
+
+impl App {
+    pub fn import_blueprint(&self, file: &Path, inputs: Option<&Path>, out: Option<&Path>) -> Result<Ending> {
+        let (root, data_file) = match out.map(|folder| files::expand(folder, &here())) {
+            Some(folder) => {
+                let root = folder.parent().filter(|_| folder.ends_with("hiera")).unwrap_or(&folder);
+                if root.join("hiera.yaml").exists() {
+                    log::warn!("{} has a hiera.yaml, which must list hiera/common.yaml", root.display());
+                }
+                (root.to_owned(), root.join("hiera/common.yaml"))
+            }
+            None => {
+                let named = self.flags.data.hiera_config.as_deref().map(|file| files::expand(file, &here()));
+                let hiera = Hiera::load(self.project.clone(), named.as_deref(), Map::new())?;
+                let lowest = hiera.listed_files(&Scope::plan(Map::new()))?.pop();
+                let none = Error::usage("the hierarchy has no YAML file that every target sees").hint("give --out DIR");
+                (self.project.root.clone(), lowest.ok_or(none)?.0)
+            }
+        };
+        let report = blueprint::import(&Request {
+            file,
+            inputs,
+            root: &root,
+            data_file: &data_file,
+            noop: self.flags.run.noop,
+        })?;
+        if report.get("changed").is_true() {
+            self.executor.note_change();
+        }
+        self.print(report, |report| harmless(&report.get("_output").to_string()));
+        Ok(Ending::Success)
+    }
+}

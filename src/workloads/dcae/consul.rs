@@ -1,0 +1,123 @@
+//! Consul's key-value store.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use indexmap::IndexMap;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::plan::Context;
+use crate::workloads::fields::{items, string};
+use crate::workloads::http::{Server, encoded_path};
+use crate::workloads::site::{Log, Site};
+use crate::workloads::{Json, diff};
+
+/// Consul's limit for one transaction.
+const MOST_OPERATIONS: usize = 64;
+
+pub struct Consul<'a> {
+    pub context: &'a Context,
+    pub site: &'a Site,
+    pub server: &'a Server,
+}
+
+/// Keys as they were read, each with its text and the index of its last change.
+#[derive(Clone, Default)]
+pub struct Keys(IndexMap<String, (String, u64)>);
+
+/// Keys to set, or with nothing to delete.
+pub type Writes = IndexMap<String, Option<Json>>;
+
+impl Keys {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|(text, _)| text.as_str())
+    }
+
+    /// A value that is not JSON counts as a string.
+    pub fn json(&self, key: &str) -> Option<Json> {
+        self.text(key).map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    pub fn differs(&self, key: &str, value: &Option<Json>) -> bool {
+        self.json(key) != *value
+    }
+}
+
+impl Consul<'_> {
+    /// Every key that starts so.
+    pub fn read(&self, prefix: &str) -> Result<Keys> {
+        let answer = self.server.send(
+            self.context,
+            self.site,
+            "GET",
+            &format!("/v1/kv/{}?recurse", encoded_path(prefix)),
+            None,
+        )?;
+        let listed = answer.json();
+        // Consul's own 404 is empty. Any other is that of a server which is not Consul.
+        let is_absent = answer.status == 404 && answer.body.trim().is_empty();
+        if !(is_absent || (answer.is_success() && listed.is_array())) {
+            return Err(self.server.refusal(&format!("read {prefix}"), &answer));
+        }
+        let entry = |it: &Json| {
+            let text = String::from_utf8_lossy(&STANDARD.decode(string(&it["Value"])).unwrap_or_default()).into_owned();
+            (string(&it["Key"]).to_owned(), (text, it["ModifyIndex"].as_u64().unwrap_or(0)))
+        };
+        Ok(Keys(items(&listed).iter().map(entry).collect()))
+    }
+
+    /// A component's own key, and those that start with it and a colon.
+    pub fn family(&self, key: &str) -> Result<Keys> {
+        let mut keys = self.read(key)?;
+        keys.0.retain(|name, _| name.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(':')));
+        Ok(keys)
+    }
+
+    /// Writes what differs from `seen`. Consul refuses if one of those keys has changed since it was read.
+    pub fn write(&self, seen: &Keys, writes: &Writes, log: &mut Log) -> Result<()> {
+        let due: Vec<(&String, &Option<Json>)> =
+            writes.iter().filter(|(key, value)| seen.differs(key, value)).collect();
+        let operation = |(key, value): &(&String, &Option<Json>)| {
+            let index = seen.0.get(*key).map_or(0, |(_, index)| *index);
+            match value {
+                Some(value) => {
+                    json!({"KV": {"Verb": "cas", "Key": key, "Index": index, "Value": STANDARD.encode(value.to_string())}})
+                }
+                None => json!({"KV": {"Verb": "delete-cas", "Key": key, "Index": index}}),
+            }
+        };
+        for chunk in due.chunks(MOST_OPERATIONS) {
+            if !self.context.noop {
+                let answer = self.server.send(
+                    self.context,
+                    self.site,
+                    "PUT",
+                    "/v1/txn",
+                    Some(&chunk.iter().map(operation).collect()),
+                )?;
+                if answer.status == 409 && answer.body.contains("stale") {
+                    let problem =
+                        Error::new("dcae/conflict", format!("someone changed Consul's key {} meanwhile", chunk[0].0));
+                    return Err(problem.hint("run the plan again"));
+                } else if !answer.is_success() {
+                    return Err(self.server.refusal(&format!("write {}", chunk[0].0), &answer));
+                }
+            }
+            for (key, value) in chunk {
+                let (old, resource) = (seen.json(key), format!("Consul key {key}"));
+                match value {
+                    None => log.add("delete", resource, ""),
+                    Some(new) => {
+                        let action = if old.is_some() { "update" } else { "create" };
+                        log.add(action, resource, &diff::between(&old.unwrap_or_default(), new));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,315 @@
+//! DMaaP: topics and feeds, and components' streams as clients of them, on the bus controller.
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::record::{Client, Record};
+use crate::error::{Error, Result, nearest};
+use crate::plan::Context;
+use crate::random;
+use crate::value::secret;
+use crate::workloads::fields::{Fields, entries, items, scalar, string};
+use crate::workloads::http::{Server, encoded};
+use crate::workloads::object::merge_patch;
+use crate::workloads::site::{Log, Site};
+use crate::workloads::{Json, names};
+
+/// By their keys in `dcae::topics` and `dcae::feeds`.
+pub type Channels = IndexMap<String, Channel>;
+
+/// A topic or a feed.
+#[derive(Clone)]
+pub struct Channel {
+    /// Such as `topic alarms`. Another title is another channel.
+    pub title: String,
+    is_feed: bool,
+    /// What makes it, or with `existing` the members that find it.
+    request: Json,
+    pub existing: bool,
+    use_existing: bool,
+}
+
+pub struct Stream {
+    pub name: String,
+    pub channel: Channel,
+    /// The collection that its client is in.
+    path: &'static str,
+    /// Less the channel's id, and less a user and password that the data leaves open.
+    request: Json,
+}
+
+/// Leaves out the members that are null.
+fn given(members: Json) -> Json {
+    let mut present = json!({});
+    merge_patch(&mut present, &members);
+    present
+}
+
+impl Channel {
+    pub fn read(project: &str, key: &str, fields: &Fields, is_feed: bool) -> Channel {
+        fields.require_filled();
+        let (noun, id_key, id_member) = if is_feed { ("feed", "feed_id", "feedId") } else { ("topic", "fqtn", "fqtn") };
+        let (name, id) = (fields.text(&format!("{noun}_name")), fields.text(id_key));
+        let existing = fields.flag("existing") == Some(true) || id.is_some();
+        if existing && id.is_none() {
+            fields.required(&format!("{noun}_name"), name.clone());
+        }
+        let name = name.unwrap_or_else(|| names::fingerprint(&[project, key], 12));
+        let description = fields.text(&format!("{noun}_description")).unwrap_or("No description provided".into());
+        let mut request = given(match is_feed {
+            true => json!({
+                "feedName": name, "feedVersion": fields.text("feed_version").or((!existing).then(|| "0.0".into())),
+                "feedDescription": description,
+                "asprClassification": fields.text("aspr_classification").unwrap_or("unclassified".into()),
+            }),
+            // Releases of the bus controller's clients differ in how they spell one member.
+            false => json!({
+                "topicName": name, "topicDescription": description, "txenable": fields.flag("txenable"),
+                "tnxEnabled": fields.flag("tnxEnabled"), "replicationCase": fields.text("replication_case"),
+                "globalMrURL": fields.text("global_mr_url"),
+            }),
+        });
+        let version = request["feedVersion"].as_str().map(|version| format!(" {version}")).unwrap_or_default();
+        let title =
+            format!("{}{noun} {}{version}", if existing { "existing " } else { "" }, id.as_ref().unwrap_or(&name));
+        if let Some(id) = id {
+            request = json!({id_member: id});
+        }
+        Channel { title, is_feed, request, existing, use_existing: fields.flag("useExisting") == Some(true) }
+    }
+
+    fn collection(&self) -> (&'static str, &'static str) {
+        if self.is_feed { ("/feeds", "feedId") } else { ("/topics", "fqtn") }
+    }
+}
+
+impl Stream {
+    /// `host` and `port` are where a feed delivers to.
+    pub fn read_all(entry: &Fields, channels: &Channels, host: &str, port: Option<u16>) -> Vec<Stream> {
+        let read = |key: &str| entry.each(key, |it| Stream::read(it, key == "streams_publishes", channels, host, port));
+        let streams: Vec<Stream> =
+            ["streams_publishes", "streams_subscribes"].into_iter().flat_map(read).flatten().collect();
+        for (at, stream) in streams.iter().enumerate() {
+            if streams[..at].iter().any(|earlier| earlier.name == stream.name) {
+                entry.problem("", format!("two streams are named '{0}', and <<{0}>> can mean only one", stream.name));
+            }
+        }
+        streams
+    }
+
+    fn read(fields: &Fields, publishes: bool, channels: &Channels, host: &str, port: Option<u16>) -> Option<Stream> {
+        let (name, location) = (fields.required_text("name"), fields.required_text("location"));
+        let (username, password) = (fields.text("username"), fields.text("password"));
+        let flags = ["decompress", "privileged"].map(|key| fields.flag(key) == Some(true));
+        let scheme = fields.choice("scheme", &["http", "https"]).unwrap_or("http");
+        ["type", "client_role", "route", "delivery_url"].iter().for_each(|key| _ = fields.any(key));
+        let near = nearest(&name, channels.keys()).map(|near| format!("; did you mean '{near}'?")).unwrap_or_default();
+        let unknown = format!("'{name}' is in neither dcae::topics nor dcae::feeds{near}");
+        let channel = fields.check("name", channels.get(&name).ok_or(unknown))?.clone();
+        let (path, request) = match (channel.is_feed, publishes) {
+            (false, _) => {
+                let actions = ["view", if publishes { "pub" } else { "sub" }];
+                (
+                    "/mr_clients",
+                    json!({"dcaeLocationName": location, "clientRole": fields.required_text("client_role"), "action": actions}),
+                )
+            }
+            (true, true) => {
+                ("/dr_pubs", json!({"dcaeLocationName": location, "username": username, "userpwd": password}))
+            }
+            (true, false) => {
+                let port = fields.check("", port.ok_or("a feed needs the component to have a port to deliver to"))?;
+                let url = format!("{scheme}://{host}:{port}/{}", fields.required_text("route").trim_start_matches('/'));
+                let request = json!({
+                    "dcaeLocationName": location, "deliveryURL": url, "username": username, "userpwd": password,
+                    "decompress": flags[0], "privilegedSubscriber": flags[1],
+                });
+                ("/dr_subs", request)
+            }
+        };
+        Some(Stream { name, channel, path, request: given(request) })
+    }
+
+    fn request(&self, channel: &Json) -> Json {
+        let (mut request, member) = (self.request.clone(), self.channel.collection().1);
+        request[member] = channel[member].clone();
+        request
+    }
+
+    pub fn fingerprint(&self, channel: &Json) -> String {
+        names::fingerprint(&[self.path, &self.request(channel).to_string()], 16)
+    }
+}
+
+pub struct Bus<'a> {
+    pub context: &'a Context,
+    pub site: &'a Site,
+    pub server: &'a Server,
+    pub owner: &'a str,
+}
+
+impl Bus<'_> {
+    fn ask(&self, doing: &str, method: &str, path: &str, body: Option<&Json>) -> Result<Json> {
+        let answer = self.server.send(self.context, self.site, method, path, body)?;
+        match answer.status {
+            404 if method == "DELETE" => Ok(Json::Null),
+            409 if path == "/topics" || path == "/feeds" => {
+                Err(self.server.refusal(doing, &answer).hint("useExisting: true takes it as it is"))
+            }
+            _ if answer.is_success() => Ok(answer.json()),
+            _ => Err(self.server.refusal(doing, &answer)),
+        }
+    }
+
+    fn id(&self, reply: &Json, member: &str) -> Result<String> {
+        scalar(&reply[member])
+            .ok_or_else(|| Error::new("dcae/bad-reply", format!("{} answered without a {member}", self.server)))
+    }
+
+    /// The members that clients need of a channel that is there already.
+    pub fn find(&self, channel: &Channel) -> Result<Json> {
+        let ((path, member), doing) = (channel.collection(), format!("find the {}", channel.title));
+        let id = match channel.request[member].as_str() {
+            Some(id) => id.to_owned(),
+            None => {
+                let listed = self.ask(&doing, "GET", path, None)?;
+                let names =
+                    || entries(&channel.request).filter(|(key, _)| key.ends_with("Name") || key.ends_with("Version"));
+                let found: Vec<&Json> = items(&listed)
+                    .iter()
+                    .filter(|it| it["status"] != "DELETED" && names().all(|(key, name)| it[key] == *name))
+                    .collect();
+                let [only] = found[..] else {
+                    return Err(Error::new(
+                        "dcae/not-found",
+                        format!("cannot {doing}: {} has {} of that name", self.server, found.len()),
+                    ));
+                };
+                self.id(only, member)?
+            }
+        };
+        self.ask(&doing, "GET", &format!("{path}/{}", encoded(&id)), None).map(|reply| essentials(&reply))
+    }
+
+    /// One that may have been there before is never deleted.
+    pub fn create(&self, channel: &Channel, log: &mut Log) -> Result<Record> {
+        let ((path, member), mut request) = (channel.collection(), channel.request.clone());
+        let mut record = Record { name: channel.title.clone(), channel: json!({member: PENDING}), ..Record::default() };
+        if !self.context.noop {
+            request["owner"] = self.owner.into();
+            let query = if channel.use_existing { "?useExisting=true" } else { "" };
+            let reply =
+                self.ask(&format!("create the {}", channel.title), "POST", &format!("{path}{query}"), Some(&request))?;
+            record.made =
+                Some(format!("{path}/{}", encoded(&self.id(&reply, member)?))).filter(|_| !channel.use_existing);
+            record.channel = essentials(&reply);
+        }
+        log.add("create", format!("DMaaP {}", channel.title), "");
+        Ok(record)
+    }
+
+    pub fn delete(&self, what: &str, path: &str, log: &mut Log) -> Result<()> {
+        if !self.context.noop {
+            self.ask(&format!("delete the {what}"), "DELETE", path, None)?;
+        }
+        log.add("delete", format!("DMaaP {what}"), "");
+        Ok(())
+    }
+
+    /// Makes a stream's client, and returns it with its entry for `N:dmaap`. Credentials that were made up `before` stay.
+    pub fn connect(
+        &self,
+        stream: &Stream,
+        channel: &Json,
+        before: &Json,
+        what: &str,
+        log: &mut Log,
+    ) -> Result<(Client, Json)> {
+        let mut request = stream.request(channel);
+        if stream.channel.is_feed {
+            for (member, known, length) in
+                [("username", "username", 8), ("userpwd", "password", if stream.path == "/dr_pubs" { 16 } else { 10 })]
+            {
+                let made_up = || if self.context.noop { PENDING.to_owned() } else { letters_and_digits(length) };
+                request[member] =
+                    request[member].as_str().or(before[known].as_str()).map_or_else(made_up, str::to_owned).into();
+            }
+        }
+        let member = match stream.path {
+            "/mr_clients" => "mrClientId",
+            "/dr_pubs" => "pubId",
+            _ => "subId",
+        };
+        let reply = match self.context.noop {
+            true => json!({member: PENDING, "topicURL": PENDING}),
+            false => {
+                self.ask(&format!("create the {what}"), "POST", stream.path, Some(&request)).map_err(|mut error| {
+                    error.msg = request["userpwd"]
+                        .as_str()
+                        .map_or(error.msg.clone(), |password| error.msg.replace(password, "[redacted]"));
+                    error
+                })?
+            }
+        };
+        log.add("create", format!("DMaaP {what}"), "");
+        let (id, location) = (&reply[member], &request["dcaeLocationName"]);
+        let entry = match stream.path {
+            "/mr_clients" => {
+                json!({"topic_url": reply["topicURL"], "client_id": id, "location": location, "client_role": request["clientRole"]})
+            }
+            "/dr_pubs" => json!({
+                "publisher_id": id, "location": location, "publish_url": channel["publishURL"], "log_url": channel["logURL"],
+                "username": request["username"], "password": request["userpwd"],
+            }),
+            _ => json!({
+                "subscriber_id": id, "location": location, "delivery_url": request["deliveryURL"], "username": request["username"],
+                "password": request["userpwd"], "decompress": request["decompress"], "privilegedSubscriber": request["privilegedSubscriber"],
+            }),
+        };
+        let path = format!("{}/{}", stream.path, encoded(&self.id(&reply, member)?));
+        Ok((Client { path, fingerprint: stream.fingerprint(channel) }, entry))
+    }
+}
+
+/// In a no-op run, for what only the bus controller can tell.
+const PENDING: &str = "(not made yet)";
+
+/// A feed's reply holds its other publishers' passwords too.
+fn essentials(reply: &Json) -> Json {
+    given(
+        ["fqtn", "feedId", "publishURL", "logURL"].into_iter().map(|member| (member, reply[member].clone())).collect(),
+    )
+}
+
+fn letters_and_digits(length: usize) -> String {
+    std::iter::repeat_with(random::bytes::<32>)
+        .flatten()
+        .filter(u8::is_ascii_alphanumeric)
+        .take(length)
+        .map(char::from)
+        .collect()
+}
+
+/// The bus controller and the owner of new channels: from Consul's key `dmaap-plugin`, under `dcae::dmaap`.
+pub fn controller(stored: Option<Json>, own: &Json, options: &[(&'static str, String)]) -> Result<(Server, String)> {
+    let stored = stored.unwrap_or_default();
+    let setting = |key: &str| scalar(&own[key]).or(scalar(&stored["dmaap"][key]));
+    let [username, password, owner] = ["username", "password", "owner"].map(|key| {
+        let problem = Error::new("dcae/bad-settings", format!("the DMaaP bus controller's {key} is not set"));
+        setting(key).ok_or(problem.hint(format!("set it in dcae::dmaap, or under 'dmaap' in Consul's key {KEY}")))
+    });
+    Error::all([&username, &password, &owner].into_iter().filter_map(|it| it.clone().err()))?;
+    let (login, path) = (format!("{}:{}", username?, password?), setting("path").unwrap_or("webapi".into()));
+    secret::remember(&login);
+    let usual =
+        if string(&stored["dmaap"]["protocol"]) == "http" { "http://dmaap-bc:8080" } else { "https://dmaap-bc:8443" };
+    let server = Server {
+        name: "the DMaaP bus controller",
+        url: setting("url").unwrap_or_else(|| format!("{usual}/{path}")),
+        hint: "the target asks it; url in dcae::dmaap says where, and dcae::ca_file whom to trust",
+        options: [options, &[("user", login)]].concat(),
+    };
+    Ok((server, owner?))
+}
+
+pub const KEY: &str = "dmaap-plugin";

@@ -1,0 +1,194 @@
+//! Installing and removing one component, topic or feed.
+
+use std::sync::Mutex;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::component::{Component, Kind};
+use super::consul::{Consul, Writes};
+use super::data::{self, Data};
+use super::dmaap::{Bus, Channel};
+use super::policies;
+use super::record::{self, Record};
+use super::settings::Settings;
+use crate::error::{Error, INTERRUPTED, Result};
+use crate::lock::Locked;
+use crate::plan::Context;
+use crate::workloads::fields::is_empty;
+use crate::workloads::http::Server;
+use crate::workloads::kubectl::GET;
+use crate::workloads::object::{self, merge_patch};
+use crate::workloads::site::{Log, Site};
+use crate::workloads::work::{Job, Objects};
+use crate::workloads::{Json, changes, names};
+
+pub struct Deploy {
+    pub data: Data,
+    pub settings: Settings,
+    /// As they were before this run.
+    pub records: IndexMap<String, Record>,
+    /// Each component's context: as a key of `clusters`, and by name.
+    pub places: IndexMap<String, (String, String)>,
+    pub clusters: IndexMap<String, Objects>,
+    pub channels: IndexMap<String, Channel>,
+    /// What the bus controller has said of each channel.
+    pub details: Mutex<IndexMap<String, Json>>,
+    pub bus: Option<(Server, String)>,
+}
+
+/// The plan's own parameter, else the component's, else the site's.
+pub fn max_wait(site: &Site, settings: &Settings, component: Option<&Component>) -> u64 {
+    component.and_then(|it| it.max_wait).filter(|_| site.options["max_wait"].is_null()).unwrap_or(settings.max_wait)
+}
+
+impl Job for Deploy {
+    fn install(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
+        let consul = self.data.consul(context, site);
+        if let (Some(channel), Some(consul)) = (self.channels.get(name), &consul) {
+            if !self.records.contains_key(name) {
+                let record = self.bus(consul)?.create(channel, log)?;
+                record::save(consul, name, Some(&record))?;
+                self.details.locked().insert(name.to_owned(), record.channel);
+            }
+            return Ok(());
+        }
+        let (component, (place, _)) = (&self.data.components[name], &self.places[name]);
+        let (cluster, objects) = (data::cluster(context, site, place), &self.clusters[place]);
+        let own = objects.changes_of(name);
+        let is_new = own.iter().all(|change| change.live.is_none());
+        let (seconds, mut record) = (max_wait(site, &self.settings, Some(component)), self.records.get(name).cloned());
+        // Nothing waits for a new application, unless it is told to or another component needs it.
+        let is_needed = self.data.components.values().any(|it| it.depends_on.iter().any(|need| need == name));
+        let is_told = component.max_wait.is_some() || !site.options["max_wait"].is_null();
+        let waits =
+            component.kind != Kind::Application || own[0].live.is_some() && own[0].is_due() || is_needed || is_told;
+        let mut had_keys = true;
+        let mut attempt = || {
+            match (&consul, &component.key, &record) {
+                (Some(consul), Some(key), _) => {
+                    had_keys = consul.family(key)?.names().next().is_some();
+                    self.configure(consul, name, key, record.get_or_insert_default(), log)?
+                }
+                (Some(consul), None, Some(old)) => self.forget(consul, old, log)?,
+                _ => {}
+            }
+            objects.install(&cluster, name, site.patience().map(|_| seconds).filter(|_| waits), log)
+        };
+        let Err(mut failure) = attempt() else { return Ok(()) };
+        if is_new && !context.noop && failure.kind != INTERRUPTED {
+            let mut clean_up = || {
+                let references: Vec<Json> = own.iter().map(|change| object::reference(&change.manifest)).collect();
+                let made: Vec<Json> = cluster.each(&GET, &references)?.into_iter().flatten().flatten().collect();
+                changes::delete(&cluster, &made, Some(seconds.max(60)), log)?;
+                // Keys from before this run are not its to take back.
+                let fresh = consul.as_ref().zip(record.as_ref()).filter(|_| !had_keys);
+                fresh.map_or(Ok(()), |(consul, record)| self.forget(consul, record, log))
+            };
+            failure.msg += &match clean_up() {
+                Ok(()) => format!("\n{name} was new, so what this run made of it has been removed."),
+                Err(error) => format!("\n{name} was new, but could not be removed again: {error}"),
+            };
+        }
+        Err(failure)
+    }
+
+    fn remove(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
+        let seconds = site.patience().map(|_| self.settings.max_wait);
+        for (place, objects) in &self.clusters {
+            objects.remove(&data::cluster(context, site, place), name, seconds, log)?;
+        }
+        match (self.data.consul(context, site), self.records.get(name)) {
+            (Some(consul), Some(record)) if !self.data.components.contains_key(name) => {
+                self.forget(&consul, record, log)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Deploy {
+    fn bus<'a>(&'a self, consul: &'a Consul) -> Result<Bus<'a>> {
+        let (server, owner) = self.bus.as_ref().ok_or_else(|| Error::call("the bus controller was not looked up"))?;
+        Ok(Bus { context: consul.context, site: consul.site, server, owner })
+    }
+
+    /// Writes a component's keys, and makes its clients. The record is saved as it goes, so that a failure loses nothing.
+    fn configure(&self, consul: &Consul, name: &str, key: &str, record: &mut Record, log: &mut Log) -> Result<()> {
+        let (component, mut saved) = (&self.data.components[name], record.clone());
+        let mut save = |record: &Record| match std::mem::replace(&mut saved, record.clone()) == *record {
+            true => Ok(()),
+            false => record::save(consul, name, Some(record)),
+        };
+        if !record.key.is_empty() && record.key != key {
+            self.forget(consul, &std::mem::take(record), log)?;
+        }
+        (record.name, record.key, record.context) = (name.to_owned(), key.to_owned(), self.places[name].1.clone());
+        record.depends_on = component.needs();
+        save(record)?;
+
+        let (keys, streams_key) = (consul.family(key)?, format!("{key}:dmaap"));
+        let before = keys.json(&streams_key).filter(Json::is_object).unwrap_or_else(|| json!({}));
+        let mut entries = before.clone();
+        let detail = |channel: &Channel| self.details.locked().get(&channel.title).cloned().unwrap_or_default();
+        let what = |stream: &str| format!("client of {name} for {stream}");
+        for (stream, client) in record.clients.clone() {
+            let wanted = component.streams.iter().find(|it| it.name == stream);
+            if wanted.is_none_or(|it| it.fingerprint(&detail(&it.channel)) != client.fingerprint)
+                || before[&stream].is_null()
+            {
+                self.bus(consul)?.delete(&what(&stream), &client.path, log)?;
+                record.clients.shift_remove(&stream);
+                merge_patch(&mut entries, &json!({stream: null}));
+                save(record)?;
+            }
+        }
+        for stream in &component.streams {
+            if !record.clients.contains_key(&stream.name) {
+                let (channel, old) = (detail(&stream.channel), &before[&stream.name]);
+                let (client, entry) = self.bus(consul)?.connect(stream, &channel, old, &what(&stream.name), log)?;
+                record.clients.insert(stream.name.clone(), client);
+                entries[&stream.name] = entry;
+                save(record)?;
+            }
+        }
+
+        // The data's body counts when it is new or has changed. Otherwise what policy_update did stands.
+        let mut wanted = policies::stored(&keys, key);
+        let prints: IndexMap<String, String> = component
+            .policies
+            .iter()
+            .map(|(id, body)| (id.clone(), names::fingerprint(&[&body.to_string()], 16)))
+            .collect();
+        wanted.retain(|id, _| prints.contains_key(id) || !record.policies.contains_key(id));
+        let is_due = |id: &String| record.policies.get(id) != prints.get(id) || keys.text(key).is_none();
+        wanted.extend(component.policies.clone().into_iter().filter(|(id, body)| !body.is_null() && is_due(id)));
+
+        let mut writes = Writes::from([
+            (key.to_owned(), Some(component.application_config.clone())),
+            (streams_key, Some(entries).filter(|it| !is_empty(it))),
+        ]);
+        writes.extend(policies::writes(&keys, key, &wanted, "gathered"));
+        consul.write(&keys, &writes, log)?;
+        record.policies = prints;
+        save(record)
+    }
+
+    /// Removes what a record stands for, and then the record.
+    fn forget(&self, consul: &Consul, record: &Record, log: &mut Log) -> Result<()> {
+        for (stream, client) in &record.clients {
+            self.bus(consul)?.delete(&format!("client of {} for {stream}", record.name), &client.path, log)?;
+        }
+        if let Some(path) = &record.made {
+            self.bus(consul)?.delete(&record.name, path, log)?;
+        }
+        // A component that has only changed its name in the data keeps its keys.
+        let is_taken =
+            self.data.components.iter().any(|(node, it)| *node != record.name && it.key.as_ref() == Some(&record.key));
+        if !record.key.is_empty() && !is_taken {
+            let keys = consul.family(&record.key)?;
+            consul.write(&keys, &keys.names().map(|key| (key.clone(), None)).collect(), log)?;
+        }
+        record::save(consul, &record.name, None)
+    }
+}

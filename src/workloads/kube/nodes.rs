@@ -1,0 +1,168 @@
+//! `kube::label`, `drain`, `uncordon` and `namespace`.
+
+use serde_json::json;
+
+use super::workflows;
+use crate::error::{Error, Result};
+use crate::plan::Context;
+use crate::value::{Map, Value, map};
+use crate::workloads::changes;
+use crate::workloads::fields::{Fields, entries, items, scalar, string};
+use crate::workloads::functions::confirm;
+use crate::workloads::kubectl::{Call, Cluster};
+use crate::workloads::object::{self, Id, merge_patch};
+use crate::workloads::site::{Log, Site};
+use crate::workloads::{Json, diff, names};
+use crate::yaml::writer;
+
+fn node(cluster: &Cluster) -> Result<Json> {
+    let given = |options: &Fields| {
+        options.valid("node", names::word_problem).or(options.valid("hostname", names::word_problem))
+    };
+    let name = cluster.site.read_options(|options| options.required("node", given(options)))?.to_lowercase();
+    if let Some(node) = cluster.get(["node", &name])?.pop() {
+        return Ok(node);
+    }
+    let known =
+        cluster.must("list the nodes", Call::new(["get", "nodes", "--output=jsonpath={.items[*].metadata.name}"]))?;
+    Err(Error::new("kube/not-found", format!("the cluster has no node '{name}'")).suggest(&name, known.split(' ')))
+}
+
+/// The server checks it in a no-op run too.
+fn patch(cluster: &Cluster, node: &Json, patch: &Json) -> Result<()> {
+    let call = Call::new(["patch", "--type=merge", &format!("--patch={patch}")]).with(Id::of(node).words());
+    cluster
+        .must(&format!("change {}", Id::of(node)), call.with(cluster.context.noop.then_some("--dry-run=server")))
+        .map(drop)
+}
+
+pub fn label(context: &Context, site: &Site) -> Result<Value> {
+    let wanted: Vec<(String, Option<String>)> = site.read_options(|options| {
+        let labels = options.map("labels").unwrap_or_default();
+        let text = |name: &str, value: &Json| {
+            options.check("labels", scalar(value).ok_or(format!("{name} should be text or null")))
+        };
+        entries(&labels)
+            .map(|(name, value)| (name.clone(), if value.is_null() { None } else { text(name, value) }))
+            .collect()
+    })?;
+    let cluster = site.cluster(context);
+    let node = node(&cluster)?;
+    let has = |name: &str| node["metadata"]["labels"][name].as_str();
+    let due: Vec<_> = wanted.into_iter().filter(|(name, value)| has(name) != value.as_deref()).collect();
+    site.step(context, &format!("label {}", Id::of(&node)), |log| {
+        if !due.is_empty() {
+            patch(&cluster, &node, &json!({"metadata": {"labels": Json::from_iter(due.clone())}}))?;
+            let line =
+                |sign: char, name: &str, value: Option<&str>| value.map(|value| format!("{sign}{name}={value}\n"));
+            let lines =
+                due.iter().flat_map(|(name, value)| [line('-', name, has(name)), line('+', name, value.as_deref())]);
+            log.add("label", Id::of(&node), &lines.flatten().collect::<String>());
+        }
+        Ok(())
+    })?;
+    Ok(site.summary(context, &[]).into())
+}
+
+fn cordon(cluster: &Cluster, node: &Json, closed: bool, log: &mut Log) -> Result<()> {
+    if (node["spec"]["unschedulable"] == true) != closed {
+        patch(cluster, node, &json!({"spec": {"unschedulable": closed.then_some(true)}}))?;
+        log.add(if closed { "cordon" } else { "uncordon" }, Id::of(node), "");
+    }
+    Ok(())
+}
+
+pub fn uncordon(context: &Context, site: &Site) -> Result<Value> {
+    let cluster = site.cluster(context);
+    let node = node(&cluster)?;
+    site.step(context, &format!("uncordon {}", Id::of(&node)), |log| cordon(&cluster, &node, false, log))?;
+    Ok(site.summary(context, &[]).into())
+}
+
+pub fn drain(context: &Context, site: &Site) -> Result<Value> {
+    let cluster = site.cluster(context);
+    let node = node(&cluster)?;
+    let name = Id::of(&node).name;
+    let controller = |pod: &Json| {
+        items(&pod["metadata"]["ownerReferences"])
+            .iter()
+            .find(|it| it["controller"] == true)
+            .map(|it| string(&it["kind"]).to_owned())
+    };
+    let mut pods = cluster.get(["pods", "--all-namespaces", &format!("--field-selector=spec.nodeName={name}")])?;
+    pods.retain(|pod| !matches!(controller(pod).as_deref(), Some("DaemonSet" | "Node")));
+
+    // kubectl would find these only after it has cordoned the node.
+    let (mut problems, mut lost) = (Vec::new(), Vec::new());
+    for pod in pods.iter().filter(|pod| !["Succeeded", "Failed"].contains(&string(&pod["status"]["phase"]))) {
+        let has_data = items(&pod["spec"]["volumes"]).iter().any(|volume| volume["emptyDir"].is_object());
+        let risks = [
+            (controller(pod).is_none(), "force", format!("{}, which no controller makes again", Id::of(pod))),
+            (has_data, "delete_local_data", format!("the emptyDir volumes of {}", Id::of(pod))),
+        ];
+        for (_, option, loss) in risks.into_iter().filter(|(applies, ..)| *applies) {
+            let problem = Error::new("kube/would-lose", format!("draining {name} would destroy {loss}"));
+            problems.extend((!site.is_set(option)).then(|| problem.hint(format!("{option}=true allows it"))));
+            lost.push(loss);
+        }
+    }
+    Error::all(problems)?;
+    if !lost.is_empty() {
+        confirm(context, site, &lost)?;
+    }
+    site.step(context, &format!("drain {}", Id::of(&node)), |log| {
+        cordon(&cluster, &node, true, log)?;
+        if !context.noop {
+            let flags = [
+                format!("--force={}", site.is_set("force")),
+                format!("--delete-emptydir-data={}", site.is_set("delete_local_data")),
+                format!("--timeout={}s", site.max_wait),
+            ];
+            let call = Call::new(["drain", &name, "--ignore-daemonsets"]).with(flags).lasting(site.max_wait);
+            let hint = format!("{name} stays cordoned until kube::uncordon; max_wait is {} s", site.max_wait);
+            cluster.must(&format!("drain {name}"), call).map_err(|error| error.hint(hint))?;
+        }
+        pods.iter().for_each(|pod| log.add("evict", Id::of(pod), ""));
+        Ok(())
+    })?;
+    Ok(site.summary(context, &[]).into())
+}
+
+pub fn namespace(context: &Context, site: &Site) -> Result<Value> {
+    let (action, manifest) = site.read_options(|options| {
+        let (mut manifest, given) = (object::namespace(""), options.text("name"));
+        merge_patch(&mut manifest, &options.map("definition").unwrap_or_else(|| json!({})));
+        let defined = Some(Id::of(&manifest).name).filter(|name| !name.is_empty());
+        if given.is_some() && defined.is_some() && given != defined {
+            options.problem("name", "differs from the definition's metadata.name");
+        } else if manifest["kind"] != "Namespace" {
+            options.problem("definition", "should be a Namespace");
+        }
+        let name = options.required("name", given.or(defined));
+        options.check("name", names::label_problem(&name).filter(|_| !name.is_empty()).map_or(Ok(()), Err));
+        merge_patch(&mut manifest, &json!({"metadata": {"name": name}}));
+        (options.choice("action", &["create", "read", "delete"]).unwrap_or("create"), manifest)
+    })?;
+    let (cluster, id) = (site.cluster(context), Id::of(&manifest));
+    let (title, live) = (format!("{action} {id}"), cluster.get(id.words())?);
+    match (action, live.first()) {
+        ("delete", _) => workflows::remove(context, site, &title, &live, false),
+        ("read", None) => Err(Error::new("kube/not-found", format!("there is no namespace '{}'", id.name))),
+        ("read", Some(live)) => {
+            let shown = object::to_value(diff::redacted(live));
+            let mut answer: Map = shown.as_map().cloned().unwrap_or_default();
+            answer.extend(map! { "_output" => writer::document(&shown) });
+            Ok(answer.into())
+        }
+        (_, Some(live)) if live["status"]["phase"] == "Terminating" => {
+            Err(Error::new("kube/terminating", format!("{id} is being deleted")).hint("try again when it has gone"))
+        }
+        _ => {
+            let changes = changes::preview(&cluster, &[manifest], &[])?;
+            site.step(context, &title, |log| {
+                changes::apply(&cluster, &changes.iter().collect::<Vec<_>>(), &Default::default(), log)
+            })?;
+            Ok(site.summary(context, &[]).into())
+        }
+    }
+}

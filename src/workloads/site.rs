@@ -1,0 +1,224 @@
+//! Where a plan works: one target, its data, and the way that its steps are reported.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+
+use super::fields::{Fields, Problems, entries};
+use super::kubectl::{Call, Cluster, Login};
+use super::object::{Owner, to_json};
+use super::{Json, names};
+use crate::error::{Error, Result};
+use crate::executor::event::{Event, StepInfo};
+use crate::executor::limits::Limits;
+use crate::executor::{Action, StepOptions};
+use crate::hiera::Scope;
+use crate::inventory::{Target, list};
+use crate::lock::Locked;
+use crate::plan::Context;
+use crate::report::text::plural;
+use crate::task::TargetResult;
+use crate::value::{Map, Object, Value, map, secret};
+
+/// The keys of `kube::` that say what to deploy, and not where.
+const CONTENT: [&str; 3] = ["microservices", "attributes", "management_ip"];
+
+/// A target, as a plan reaches it. It holds no session, so that the session can hold it.
+#[derive(Clone)]
+pub struct Site {
+    pub target: Target,
+    /// The value of the owner label.
+    pub project: String,
+    pub login: Login,
+    pub namespace: Option<String>,
+    /// Seconds; 0 is no limit.
+    pub max_wait: u64,
+    /// The plan's parameters.
+    pub options: Json,
+    changes: Arc<Mutex<Vec<Value>>>,
+}
+
+/// The changes of one reported step.
+#[derive(Default)]
+pub struct Log(Vec<Value>);
+
+impl Log {
+    pub fn add(&mut self, action: &str, resource: impl ToString, diff: &str) {
+        let mut change = map! { "resource" => secret::scrub(&resource.to_string()), "action" => action };
+        change.extend((!diff.is_empty()).then(|| ("diff".into(), diff.into())));
+        self.0.push(change.into());
+    }
+}
+
+impl Site {
+    /// Of several targets, the first that reaches the API server does the work.
+    pub fn choose(context: &Context, targets: &[Target], options: &Json) -> Result<Site> {
+        if let [only] = targets {
+            return Site::of(context, only, options);
+        }
+        let (mut reached, mut failures) = (Vec::new(), Vec::new());
+        for target in targets {
+            let site = Site::of(context, target, options)?;
+            let ask = Call::new(["get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}"]);
+            match site.cluster(context).must("reach the API server", ask) {
+                Ok(identity) => reached.push((identity, site)),
+                Err(error) => failures.push(error),
+            }
+        }
+        if reached.iter().any(|(identity, _)| *identity != reached[0].0) {
+            let names = list(reached.iter().map(|(_, site)| &site.target));
+            return Err(Error::usage(format!("{names} are of more than one cluster")).hint("run the plan for each"));
+        }
+        match reached.into_iter().next() {
+            Some((_, site)) => Ok(site),
+            None => Error::all(failures).and(Err(Error::usage("there are no targets"))),
+        }
+    }
+
+    fn of(context: &Context, target: &Target, options: &Json) -> Result<Site> {
+        let problems = Problems::default();
+        let given = problems.read("", options, |given| {
+            given.allow_others();
+            let namespace = given.valid("namespace", names::label_problem);
+            (given.text("kubeconfig"), given.text("context"), namespace, given.count("max_wait"))
+        });
+        let (kubeconfig, kube_context, namespace, max_wait) = problems.finish(given)?;
+        read_data(context, target, "kube::", |data| {
+            CONTENT.iter().for_each(|key| _ = data.any(key));
+            let exact =
+                |text: &str| (names::label_value(text) != text).then(|| format!("'{text}' cannot be a label's value"));
+            Site {
+                target: target.clone(),
+                project: data.valid("project", exact).unwrap_or_else(|| project_name(context)),
+                login: Login {
+                    program: data.text("kubectl").unwrap_or_else(|| "kubectl".into()),
+                    kubeconfig: kubeconfig.or(data.text("kubeconfig")),
+                    context: kube_context.or(data.text("context")),
+                },
+                namespace: namespace.or(data.valid("namespace", names::label_problem)),
+                max_wait: max_wait.or(data.count("max_wait")).unwrap_or(300),
+                options: options.clone(),
+                changes: Arc::default(),
+            }
+        })
+    }
+
+    pub fn cluster<'a>(&'a self, context: &'a Context) -> Cluster<'a> {
+        Cluster { context, site: self, login: self.login.clone() }
+    }
+
+    pub fn owner(&self, module: &str) -> Owner {
+        Owner { project: self.project.clone(), module: module.to_owned() }
+    }
+
+    pub fn is_set(&self, option: &str) -> bool {
+        self.options[option] == true
+    }
+
+    /// How long to wait for a rollout or a deletion, if the plan waits at all.
+    pub fn patience(&self) -> Option<u64> {
+        (self.options["wait"] != false).then_some(self.max_wait)
+    }
+
+    /// The names in a map of the data, for a plan that works even if the data cannot be read.
+    pub fn declared(&self, context: &Context, prefix: &str, key: &str) -> Vec<String> {
+        let names = |data: &Fields| {
+            data.allow_others();
+            entries(data.any(key)).map(|(name, _)| name.clone()).collect()
+        };
+        read_data(context, &self.target, prefix, names).unwrap_or_default()
+    }
+
+    /// Reads the plan's own parameters.
+    pub fn read_options<T>(&self, read: impl FnOnce(&Fields) -> T) -> Result<T> {
+        let problems = Problems::default();
+        let typed = problems.read("the parameter ", &self.options, |fields| {
+            fields.allow_others();
+            read(fields)
+        });
+        problems.finish(typed)
+    }
+
+    /// Runs one of the module's tasks, unreported. The caller decides what a no-op run may do.
+    pub fn run(&self, context: &Context, task: &str, input: &Map, timeout: Duration) -> Result<Arc<Value>> {
+        let task = context.session.bundled_task(task)?;
+        let action = Action::Task { task: &task, input: &|_| input.clone(), proxy: &|it| Ok(it.clone()), noop: false };
+        let limits = Limits { timeout: Some(timeout), ..Limits::default() };
+        let options = StepOptions { quiet: true, read_only: true, limits, ..context.step_options() };
+        let result = &context.session.executor.run(&action, std::slice::from_ref(&self.target), &options)[0];
+        result.error().map_or_else(|| Ok(result.value.clone()), |error| Err(error.within(&self.target)))
+    }
+
+    /// Reports `work` as one step, with the changes that it made before it ended or failed.
+    pub fn step<T>(&self, context: &Context, title: &str, work: impl FnOnce(&mut Log) -> Result<T>) -> Result<T> {
+        let (executor, started, mut log) = (&context.session.executor, Instant::now(), Log::default());
+        let tell = |event: Event| (!context.quiet).then(|| executor.listener.hear(event));
+        let step = StepInfo { title, noop: context.noop };
+        tell(Event::StepStarted { step: &step, targets: std::slice::from_ref(&self.target) });
+        let outcome = work(&mut log);
+        let mut value = map! { "changed" => !log.0.is_empty(), "changes" => log.0.clone() };
+        value.extend(outcome.as_ref().err().map(|error| ("_error".into(), error.to_data())));
+        let result = TargetResult::new(&self.target, "task", title, value);
+        if result.changed() {
+            executor.note_change();
+        }
+        tell(Event::Finished { result: &result });
+        tell(Event::StepEnded { step: &step, results: &[result], elapsed: started.elapsed() });
+        self.changes.locked().extend(log.0);
+        outcome
+    }
+
+    /// A plan's value: every change so far, and then the notes.
+    pub fn summary(&self, context: &Context, notes: &[String]) -> Map {
+        let changes = self.changes.locked().clone();
+        let outcome = match (changes.len(), context.noop) {
+            (0, _) => "Nothing to change.".to_owned(),
+            (count, true) => format!("{} would be made.", plural(count, "change")),
+            (count, false) => format!("{} made.", plural(count, "change")),
+        };
+        let text = [std::slice::from_ref(&outcome), notes].concat().join("\n");
+        map! { "changed" => !changes.is_empty(), "changes" => changes, "notes" => notes.to_vec(), "_output" => text }
+    }
+}
+
+fn project_name(context: &Context) -> String {
+    let project = &context.session.project;
+    let folders = project.root.iter().rev().filter(|folder| *folder != "Boltdir");
+    let mut names = project.name.iter().cloned().chain(folders.map(|folder| folder.to_string_lossy().into_owned()));
+    names.next().map(|name| names::label_value(&name)).filter(|name| !name.is_empty()).unwrap_or("keelbolt".into())
+}
+
+/// Reads every key of the target's that starts with `prefix`.
+pub fn read_data<T>(context: &Context, target: &Target, prefix: &str, read: impl FnOnce(&Fields) -> T) -> Result<T> {
+    let hiera = context.session.hiera()?;
+    let gather = |target: &Target, scope: Scope| {
+        let mut view = hiera.node(keeping_placeholders(target, &scope));
+        let (mut values, mut origins) = (Map::new(), IndexMap::new());
+        for key in view.own_keys()? {
+            let Some(name) = key.strip_prefix(prefix) else { continue };
+            let answer = view.lookup_whole(&key)?;
+            origins.insert(key.clone(), answer.sources().join(", "));
+            values.insert(name.to_owned(), answer.value.unwrap_or_default());
+        }
+        Ok((to_json(&values.into())?, origins))
+    };
+    let (values, origins) = context.session.with_scopes(std::slice::from_ref(target), gather).remove(0)?;
+    let problems = Problems::with_origins(origins);
+    let typed = problems.read(prefix, &values, read);
+    problems.finish(typed)
+}
+
+/// Hiera would take the placeholders of overrides for its own, and leave nothing of them.
+fn keeping_placeholders(target: &Target, scope: &Scope) -> Scope {
+    let profile = target.profile();
+    let id = |name: &str| map! { "id" => format!("%{{{name}.id}}") };
+    let mut vars = map! {
+        "deployment" => id("deployment"), "node" => id("node"), "instance" => id("instance"),
+        "management_ip" => "%{management_ip}",
+    };
+    vars.retain(|name, _| !profile.data.facts.contains_key(name));
+    vars.extend(profile.data.vars.clone());
+    let gathered = scope.variable("facts").unwrap_or_default();
+    Scope::node(&target.safe_name, &profile.groups, &vars, &profile.data.facts, gathered.as_map())
+}
