@@ -163,9 +163,11 @@ impl Site {
         if result.changed() {
             executor.note_change();
         }
+        // Held while the step is drawn, so that parallel steps' diffs do not run into each other.
+        let mut all = self.changes.locked();
         tell(Event::Finished { result: &result });
         tell(Event::StepEnded { step: &step, results: &[result], elapsed: started.elapsed() });
-        self.changes.locked().extend(log.0);
+        all.extend(log.0);
         outcome
     }
 

@@ -38,3 +38,21 @@ fn targets_of_two_clusters_are_refused() {
     let project = Project::demo().file("hiera/nodes/n2.yaml", "kubernetes::kubernetes_cluster_name: west");
     project.run("run plan kubernetes::controller -t all --noop").fails_with("more than one cluster: kubernetes, west");
 }
+
+#[test]
+fn the_microservices_example_varies_by_site() {
+    for (site, replicas) in [("staging", 2), ("production", 6)] {
+        let command =
+            format!("run plan kube::render name=web -t {site} --project {ROOT}/examples/microservices --no-save-rerun");
+        Project::empty()
+            .json(&command)
+            .includes(json!({"items": [{"spec": {"replicas": replicas}}, {"kind": "Service"}]}));
+    }
+}
+
+#[test]
+fn the_dcae_example_gives_a_deployment_of_each_type() {
+    let run = Project::empty()
+        .run(&format!("run plan dcae::render -t central --project {ROOT}/examples/dcae --no-save-rerun"));
+    assert_eq!(run.exits(0).stdout.matches("kind: Deployment").count(), 4);
+}
