@@ -62,7 +62,12 @@ pub fn import(import: &mut Import, node: &Node) -> bool {
                     .insert(format!("kubernetes::{name}"), "For the workers: move it to their group's file.".into());
             }
         }
-        let why = "put its host into the inventory; kubernetes::cluster builds it, and a master is the target of kube::deploy";
+        let why = match import.is_openstack {
+            true => "openstack::up builds the cluster",
+            false => {
+                "put its host into the inventory; kubernetes::cluster builds it, and kube::deploy runs on a master"
+            }
+        };
         import.leave_out(format!("{} ({})", node.name, node.types[0]), why);
         import.leave_out_properties(node, &[], "the inventory and the kubernetes:: settings take its place");
     } else {

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Sends one HTTP request from this target, and answers with the reply's status and body.
-# shellcheck source-path=SCRIPTDIR disable=SC2154
+# shellcheck source=SCRIPTDIR/../keelbolt/lib/converge.sh disable=SC2154
 callers_proxy=${https_proxy:-${HTTPS_PROXY:-}} callers_exceptions=${no_proxy:-${NO_PROXY:-}}
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 

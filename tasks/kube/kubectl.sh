@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs kubectl once for each of `calls`, and answers with all that each printed. The driver judges them.
-# shellcheck source-path=SCRIPTDIR disable=SC2154
+# shellcheck source=SCRIPTDIR/../keelbolt/lib/converge.sh disable=SC2154
 callers_proxy=${HTTPS_PROXY:-${https_proxy:-}} callers_exceptions=${NO_PROXY:-${no_proxy:-}}
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 

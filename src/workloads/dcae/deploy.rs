@@ -5,11 +5,13 @@ use std::sync::Mutex;
 use indexmap::IndexMap;
 use serde_json::json;
 
+use super::consul::Consul;
 use super::data::{self, Data, Locations};
 use super::dmaap::{self, Bus, Channel};
 use super::install::Deploy;
+use super::record::{self, Record};
 use super::settings::Settings;
-use super::{MODULE, manifests, record};
+use super::{MODULE, manifests};
 use crate::error::{Error, Result};
 use crate::plan::Context;
 use crate::value::Value;
@@ -99,6 +101,9 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
             Err(error) => problems.push(error),
         }
     }
+    if let Some(consul) = consul.as_ref().filter(|_| !site.is_set("adopt")) {
+        problems.extend(strangers_keys(consul, &data, &records, &choice)?);
+    }
     Error::all(problems.into_iter().chain(choice.check("component", &known.iter().collect::<Vec<_>>()).err()))?;
 
     let gone = records
@@ -135,6 +140,26 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     }
     let job = Deploy { data, settings, records, places, clusters, channels: used, details: Mutex::new(details), bus };
     Ok(Work { site: site.clone(), installs, removals: work::removal_order(&leaving), doomed, job: Box::new(job) })
+}
+
+/// A key that this project has no record of may be the configuration of someone else's component.
+fn strangers_keys(
+    consul: &Consul,
+    data: &Data,
+    records: &IndexMap<String, Record>,
+    choice: &Choice,
+) -> Result<Vec<Error>> {
+    let mut problems = Vec::new();
+    for (node, component) in data.components.iter().filter(|(node, _)| choice.has(node)) {
+        let Some(key) = component.key.as_ref().filter(|key| records.values().all(|it| it.key != **key)) else {
+            continue;
+        };
+        if consul.read(key)?.json(key).is_some_and(|stored| stored != component.application_config) {
+            let problem = format!("{node}: Consul's key {key} holds a configuration that this project did not write");
+            problems.push(Error::new("kube/not-ours", problem).hint("adopt=true replaces it"));
+        }
+    }
+    Ok(problems)
 }
 
 fn warn_of_filebeat(cluster: &Cluster, settings: &Settings, manifests: &[Json]) -> Result<()> {

@@ -63,6 +63,9 @@ impl Job for Deploy {
         let is_told = component.max_wait.is_some() || !site.options["max_wait"].is_null();
         let waits =
             component.kind != Kind::Application || own[0].live.is_some() && own[0].is_due() || is_needed || is_told;
+        if is_new && !waits && !context.noop {
+            context.say(&format!("{name} is an application, and is not waited for; max_wait=SECONDS would wait"));
+        }
         let mut had_keys = true;
         let mut attempt = || {
             match (&consul, &component.key, &record) {
