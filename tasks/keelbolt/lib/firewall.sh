@@ -8,12 +8,18 @@ firewall_rule() { firewall-cmd -q ${2:+"$2"} --zone="$3" "--$1-$4=$5"; }
 # firewall_list WHEN ZONE KIND prints one rule a line.
 firewall_list() { firewall-cmd ${1:+"$1"} --zone="$2" "--list-$3s" | tr ' ' '\n' | grep . || true; }
 
+# is_open WHEN ZONE KIND VALUE. firewall-cmd is slow to start, so one list answers for all the rules that it has.
+is_open() {
+  [ -e "$work/open$1.$2.$3" ] || firewall_list "$1" "$2" "$3" >"$work/open$1.$2.$3"
+  grep -qxF "$4" "$work/open$1.$2.$3" || firewall_rule query "$@"
+}
+
 # open_rule ZONE KIND VALUE
 open_rule() {
   set -- "${1:-$_zone}" "$2" "$3"
   echo "$*" >>"$work/rules"
   for _when in '' --permanent; do
-    if firewall_rule query "$_when" "$@" || ! change open "firewalld $2 $3${_when:+ (permanent)}"; then continue; fi
+    if is_open "$_when" "$@" || ! change open "firewalld $2 $3${_when:+ (permanent)}"; then continue; fi
     [ -z "$_when" ] || firewall_list "$_when" "$1" "$2" >"$work/before"
     must "open $3 in firewalld" firewall_rule add "$_when" "$@"
     [ -n "$_when" ] || continue
