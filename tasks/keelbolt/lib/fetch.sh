@@ -30,7 +30,10 @@ download() {
 }
 
 # version_of PROGRAM prints the first x.y.z that it reports.
-version_of() { "$1" --version 2>&1 | grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1; }
+version_of() {
+  case $1 in */helm) "$1" version --short 2>/dev/null ;; *) "$1" --version 2>&1 ;; esac |
+    grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1
+}
 
 # ensure_download PATH VERSION URL SHA256 CHECKSUMS SERVICE installs a program from a bare file or from
 # a tar archive, together with the programs that lie beside it there.
@@ -77,6 +80,11 @@ installed_version() {
   else
     rpm -q --qf 'installed %{VERSION}-%{RELEASE}\n' "$1" 2>/dev/null | sed -n 's/^installed //p'
   fi
+}
+
+# offered_version PACKAGE prints the x.y.z that apt would install, or nothing if that is not known.
+offered_version() {
+  [ "$PT_family" != Debian ] || apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'
 }
 
 # Debian starts a service as soon as it is installed, before it is configured. This forbids that while we run.
