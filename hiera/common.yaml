@@ -1,6 +1,6 @@
 # The defaults of the kubernetes module. docs/settings.md says what each setting does.
 lookup_options:
-  '^kubernetes::(token|sa_key|.*_ca_key|etcd(server|peer|client)_key)$': { convert_to: Sensitive }
+  '^kubernetes::(token|join_command|sa_key|.*_ca_key|etcd(server|peer|client)_key)$': { convert_to: Sensitive }
 
 kubernetes::kubernetes_cluster_name: kubernetes
 kubernetes::node_extra_taints: []

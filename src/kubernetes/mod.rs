@@ -13,6 +13,7 @@ mod encryption;
 mod foreign;
 mod functions;
 mod host;
+mod join_command;
 mod kubeadm;
 mod kubeconfig;
 pub mod kubetool;

@@ -145,6 +145,7 @@ pub fn survey_for(
     }
     cluster.read_nodes();
     super::foreign::adopt_settings(&mut cluster)?;
+    super::join_command::adopt_settings(context, &mut cluster)?;
     Ok(cluster)
 }
 

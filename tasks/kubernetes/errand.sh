@@ -15,6 +15,10 @@ get() { kube --request-timeout 60s get --raw "$1" >"$work/text"; }
 
 case $PT_job in
   get) must "read $PT_path" get "$PT_path" ;;
+  version)
+    # The CA is not known yet. The answer only picks among signed packages.
+    must "ask $PT_endpoint for its version" curl -sSgk --max-time 20 -o "$work/text" "https://$PT_endpoint/version"
+    ;;
   deprecated)
     must "read the API server's metrics" get /metrics
     sed -i '/^apiserver_requested_deprecated_apis/!d' "$work/text"

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::kinds::*;
 use super::{Declaration, Reach};
+use crate::kubernetes::join_command::JoinCommand;
 use crate::kubernetes::release::Release;
 use crate::kubernetes::version::Version;
 use crate::value::{Map, Value};
@@ -205,6 +206,8 @@ settings! {
         Cluster discovery_token_hash: Option<Sha256>,
         /// A kubeconfig on the host from which a join learns the endpoint and the CA.
         Host join_discovery_file: Option<Path>,
+        /// Stands for `controller_address`, `token` and `discovery_token_hash`, for workers whose controllers are not in the inventory. Unless the data gives a version, they take the cluster's.
+        Host join_command: Option<JoinCommand>,
     }
     "The container runtime" {
         /// containerd, or Docker through cri-dockerd.
