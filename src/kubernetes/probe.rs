@@ -30,6 +30,10 @@ pub struct Node {
     pub taints: Vec<String>,
     /// Those that an earlier run put there.
     pub managed_taints: Vec<String>,
+    /// Each as `name=value`.
+    pub labels: Vec<String>,
+    /// Those that an earlier run put there, with spaces between.
+    pub managed_labels: String,
 }
 
 #[derive(Clone)]
@@ -166,6 +170,8 @@ impl Probe {
                 held: !metadata.get("annotations").get("keelbolt/cordoned").is_null(),
                 taints: node.get("spec").get("taints").items().iter().map(taint).collect(),
                 managed_taints: managed.split_terminator(',').map(str::to_owned).collect(),
+                labels: metadata.get("labels").entries().map(|(name, value)| format!("{name}={value}")).collect(),
+                managed_labels: metadata.get("annotations").get("keelbolt/labels").as_str().unwrap_or_default().into(),
             }
         };
         Some(self.json("nodes")?.get("items").items().iter().map(node).collect())

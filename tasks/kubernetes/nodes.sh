@@ -1,5 +1,6 @@
 #!/bin/sh
-# Keeps the nodes' taints in step with the data, and waits until the nodes are Ready. It runs on a controller.
+# Keeps the nodes' taints and labels in step with the data, and waits until the nodes are Ready. It runs on a
+# controller; a worker whose controllers are not in the inventory runs it for its own labels.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
@@ -9,6 +10,42 @@ adjust() {
   # shellcheck disable=SC2086 # Each taint is one word.
   [ -z "$3" ] || must "set the taints of $1" kube taint --overwrite node "$1" $3
   must "annotate $1" kube annotate --overwrite node "$1" "keelbolt/taints=$4"
+}
+
+[ -n "$PT_server" ] || kube() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$work/cache" "$@"; }
+
+# The first line is the labels that an earlier run set, and the second all of them.
+read_labels() {
+  # shellcheck disable=SC2016
+  kube --request-timeout 30s get node "$1" -o 'go-template={{with .metadata.annotations}}{{or (index . "keelbolt/labels") ""}}{{end}}
+{{range $name, $value := .metadata.labels}}{{$name}}={{$value}} {{end}}' >"$work/labels"
+}
+
+# relabel NODE LABELS. Only a label that came from the data is ever removed.
+relabel() {
+  # A node with no labels in its data does not depend on a distant API server.
+  if [ -z "$2" ]; then read_labels "$1" || return 0; else wait_for "the node $1 to be registered" kubelet read_labels "$1"; fi
+  managed=$(sed -n 1p "$work/labels") words='' diff=''
+  has=$(sed -n 2p "$work/labels")
+  for label in $has; do
+    case " $2 " in
+      *" $label "*) continue ;;
+      *" ${label%%=*}="*) ;;
+      *) case " $managed" in *" ${label%%=*}="*) words="$words ${label%%=*}-" ;; *) continue ;; esac ;;
+    esac
+    diff="$diff-$label
+"
+  done
+  for label in $2; do
+    case " $has" in *" $label "*) continue ;; esac
+    words="$words $label" diff="$diff+$label
+"
+  done
+  [ -n "$words" ] || [ "$managed" != "$2" ] || return 0
+  change update "labels of node $1" "$diff" || return 0
+  # shellcheck disable=SC2086 # Each label is one word.
+  [ -z "$words" ] || must "set the labels of $1" kube --request-timeout 30s label --overwrite node "$1" $words
+  must "annotate $1" kube --request-timeout 30s annotate --overwrite node "$1" "keelbolt/labels=$2"
 }
 
 # Leaves the nodes that are not Ready, each with its kubelet's reason, in $work/late.
@@ -22,6 +59,7 @@ all_ready() {
 
 set -f
 each taints adjust node diff words managed
+each labels relabel node words
 set +f
 if [ -n "$PT_ready" ] && ! noop && ! within "$patience" all_ready; then
   [ -s "$work/late" ] || gave_up 'the API server to list the nodes' kube-apiserver

@@ -42,6 +42,8 @@ settings! {
         Host node_label: Option<Name>,
         /// Taints for the node. One that leaves the list leaves the node.
         Host node_extra_taints: Vec<Taint>,
+        /// Labels for the node. One that leaves the map leaves the node.
+        Host labels: Option<Labels>,
         /// Lets ordinary pods onto a controller.
         Host schedule_on_controller: bool,
     }

@@ -277,6 +277,32 @@ impl TryFrom<Value> for Flag {
     }
 }
 
+/// Each as `name=value`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Map")]
+pub struct Labels(pub Vec<String>);
+
+kinds!(Labels => "a map of labels");
+
+impl TryFrom<Map> for Labels {
+    type Error = String;
+
+    fn try_from(given: Map) -> Result<Labels, String> {
+        let is_word = |text: &str| {
+            text.len() <= 63 && made_of(text, "-_.").is_some() && text.trim_matches(['-', '_', '.']) == text
+        };
+        let label = |(name, value): (&String, &Value)| {
+            let (domain, last) = name.split_once('/').unwrap_or(("a", name));
+            let text = value.to_string();
+            let is_value = !matches!(value, Value::Float(_)) && (text.is_empty() || is_word(&text));
+            let problem =
+                || format!("'{name}: {text}' is not a label: each side takes 63 letters, digits and -_. as text");
+            (is_dns_name(domain) && is_word(last) && is_value).then(|| format!("{name}={text}")).ok_or_else(problem)
+        };
+        given.iter().filter(|(_, value)| !value.is_null()).map(label).collect::<Result<_, _>>().map(Labels)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Taint {

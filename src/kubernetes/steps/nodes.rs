@@ -1,4 +1,4 @@
-//! The last step: each node has the taints that the data gives it, and is Ready.
+//! The last step: each node has the taints and labels that the data gives it, and is Ready.
 
 use super::{Runner, addons, errand, input};
 use crate::error::{Error, Result};
@@ -15,9 +15,18 @@ const MOST_LOGS: usize = 5;
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, hosts) = (&*runner.cluster, runner.hosts());
-    if cluster.is_remote() || (runner.noop() && cluster.api_host().is_none()) {
+    if cluster.is_remote() {
+        // With no controller to ask, each node labels itself.
+        let joined: Vec<&Host> = hosts.into_iter().filter(|host| host.probe.joined()).collect();
+        return Ok(runner.together(&joined, |_: &Cluster, host: &Host| {
+            let mut input = input::base(host);
+            input.extend(map! { "labels" => vec![labels(host)], "ready" => "" });
+            Ok(input)
+        }));
+    } else if runner.noop() && cluster.api_host().is_none() {
         return Ok(Vec::new());
     }
+    let relabelled: Vec<Map> = hosts.iter().filter_map(|host| label_change(host, cluster.node(&host.name)?)).collect();
     let taints: Vec<Map> = hosts.iter().filter_map(|host| taint_change(host, cluster.node(&host.name)?)).collect();
     let mut late: Vec<&str> = hosts
         .iter()
@@ -29,12 +38,12 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         late.clear();
     }
     let api = runner.api_host()?;
-    if taints.is_empty() && (late.is_empty() || runner.noop()) {
+    if taints.is_empty() && relabelled.is_empty() && (late.is_empty() || runner.noop()) {
         return Ok(Vec::new());
     }
     let input = |_: &Cluster, host: &Host| {
         let mut input = input::base(host);
-        input.extend(map! { "taints" => taints.clone(), "ready" => late.join(" ") });
+        input.extend(map! { "taints" => taints.clone(), "labels" => relabelled.clone(), "ready" => late.join(" ") });
         Ok(input)
     };
     let mut results = runner.together(&[api], input);
@@ -63,6 +72,20 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     runner.report(&failures);
     results.extend(failures);
     runner.refresh(&results, false).map(|()| results)
+}
+
+fn wanted_labels(host: &Host) -> &[String] {
+    host.settings.labels.as_ref().map_or(&[], |labels| &labels.0)
+}
+
+fn labels(host: &Host) -> Map {
+    map! { "node" => &host.name, "words" => wanted_labels(host).join(" ") }
+}
+
+pub fn label_change(host: &Host, node: &Node) -> Option<Map> {
+    let wanted = wanted_labels(host);
+    let is_in_step = node.managed_labels == wanted.join(" ") && wanted.iter().all(|label| node.labels.contains(label));
+    (!is_in_step).then(|| labels(host))
 }
 
 /// Only taints that came from the data, and kubeadm's own, are ever removed.

@@ -34,6 +34,7 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
     let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
     let node = Node { name: host.name.clone(), ready: true, controller: true, taints, ..Node::default() };
     inputs.extend(nodes::taint_change(host, &node).map(Ok));
+    inputs.extend(nodes::label_change(host, &node).map(Ok));
     let mut text = String::new();
     if host.is_controller() {
         inputs.push(bootstrap::init_input(cluster, host));
