@@ -1,5 +1,6 @@
 //! Bolt's version 2 inventory: which targets exist, and what data each one has.
 
+mod admit;
 pub mod config;
 pub mod reference;
 mod select;
@@ -29,6 +30,7 @@ pub struct Inventory {
     /// Transport settings below the inventory's own: the defaults files, then the command line.
     base: Map,
     flags: Value,
+    document: Value,
     state: Mutex<State>,
 }
 
@@ -67,7 +69,7 @@ impl Inventory {
         config::drop_nulls(&mut base);
         deep_merge(&mut base, &flags);
         let state = State { tree, selected: HashMap::new(), group_data: HashMap::new(), adhoc: HashSet::new() };
-        Ok(Inventory { source, plugins, base, flags: flags.into(), state: Mutex::new(state) })
+        Ok(Inventory { source, plugins, base, flags: flags.into(), document, state: Mutex::new(state) })
     }
 
     /// The targets that `spec` names: text, targets, or lists of those. Repeats are dropped.

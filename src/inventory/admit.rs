@@ -1,0 +1,46 @@
+//! Targets that come into being during a run.
+
+use super::tree::{Group, Tree, broken, check_target_name};
+use super::{Inventory, Target};
+use crate::error::Result;
+use crate::lock::Locked;
+use crate::value::Value;
+
+impl Inventory {
+    /// Defines each entry, a map with `name` and `uri`, in a group that is made if there is none.
+    ///
+    /// The file is read again, so that a target which a plugin now lists has the groups and the data that the next
+    /// run will give it.
+    pub fn admit(&self, entries: &[(&str, Value)]) -> Result<Vec<Target>> {
+        let (mut fresh, mut state) = (Tree::read(&self.document, &*self.plugins)?, self.state.locked());
+        let mut admitted = Vec::new();
+        for (group, entry) in entries {
+            let name = entry.get("name").to_string();
+            check_target_name(&name)?;
+            let tree = &mut state.tree;
+            if tree.groups.contains_key(&name) || tree.targets.contains_key(*group) {
+                return Err(broken(format!("'{name}' cannot join '{group}': one of them names both a group and a target")));
+            }
+            if !tree.groups.contains_key(*group) {
+                let (children, members, source) = Default::default();
+                let made = Group { parent: Some("all".into()), children, members, source };
+                tree.groups.shift_insert(tree.groups.len() - 1, (*group).to_owned(), made);
+                tree.groups["all"].children.push((*group).to_owned());
+            }
+            for (label, known) in &mut tree.groups {
+                if label == group || fresh.groups.get(label).is_some_and(|it| it.members.contains(&name)) {
+                    known.members.insert(name.clone());
+                }
+            }
+            let mut definition = fresh.targets.remove(&name).unwrap_or_default();
+            definition.uri = entry.get("uri").as_str().map(str::to_owned);
+            // A plugin's answer may come from its cache.
+            definition.sources.insert(0, entry.clone());
+            tree.targets.insert(name.clone(), definition);
+            state.selected.remove(&name);
+            state.adhoc.remove(&name);
+            admitted.push(self.target(&mut state, &name)?);
+        }
+        Ok(admitted)
+    }
+}
