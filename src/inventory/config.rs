@@ -18,7 +18,7 @@ const NAMED: &[&str] = &["ssh", "docker", "podman"];
 const CONTAINERS: &[&str] = &["docker", "podman"];
 const WORDS: &str = "Variant[String, Array[String]]";
 
-const OPTIONS: [(&str, &[&str], &str); 33] = [
+const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("tmpdir", ANY, "String"),
     ("cleanup", ANY, "Boolean"),
     ("interpreters", ANY, "Hash[String, Variant[String, Array[String]]]"),
@@ -34,10 +34,12 @@ const OPTIONS: [(&str, &[&str], &str); 33] = [
     ("password", SSH, "String"),
     ("private-key", SSH, "Variant[String, Struct[{'key-data' => String}]]"),
     ("host-key-check", SSH, "Boolean"),
+    ("host-key", SSH, "String"),
     ("connect-timeout", SSH, "Integer[1]"),
     ("disconnect-timeout", SSH, "Integer[0]"),
     ("load-config", SSH, "Boolean"),
     ("proxyjump", SSH, "String"),
+    ("proxyjump-host-key", SSH, "String"),
     ("script-dir", SSH, "String"),
     ("login-shell", SSH, "Enum[sh, bash, zsh, dash, ksh, fish, tcsh, csh, powershell]"),
     ("encryption-algorithms", SSH, "Array[String]"),

@@ -132,6 +132,9 @@ impl Link {
 fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
     let mut client =
         Some(words(&options.ssh_command)).filter(|words| !words.is_empty()).unwrap_or_else(|| vec!["ssh".into()]);
+    if options.host_key.is_some() || options.proxyjump_host_key.is_some() {
+        return Err(connect_error("CONNECT_ERROR", "native-ssh takes host keys from known_hosts, not from host-key"));
+    }
     let yes_no = |flag: bool| if flag { "yes" } else { "no" };
     let settings = [
         Some(format!("BatchMode={}", yes_no(options.batch_mode))),

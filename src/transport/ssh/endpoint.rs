@@ -44,6 +44,8 @@ pub struct Endpoint {
     /// Whether the agent may offer only the keys named here.
     pub identities_only: bool,
     pub checking: Checking,
+    /// The key that the target names. No other is trusted then.
+    pub host_key: Option<String>,
     /// The name to look for in known_hosts, without a port.
     pub key_name: String,
     pub key_port: u16,
@@ -135,6 +137,7 @@ impl Endpoint {
             agent,
             identities_only,
             checking,
+            host_key: options.host_key.clone(),
             key_name,
             key_port,
             known_hosts,

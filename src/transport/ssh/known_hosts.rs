@@ -18,6 +18,9 @@ use crate::files;
 use crate::lock::Locked;
 use crate::transport::connect_error;
 
+/// Where a key is listed if the target itself names it.
+const GIVEN: &str = "its host-key";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Host,
@@ -77,6 +80,15 @@ impl KnownHosts {
                 Role::Authority => unlisted,
                 Role::Revoked => true,
             }));
+        }
+        if let Some(text) = &endpoint.host_key {
+            let key = PublicKey::from_openssh(text.trim()).map_err(|_| {
+                connect_error("HOST_KEY_ERROR", format!("the host-key of {name} is not a public key"))
+                    .hint("it looks like 'ssh-ed25519 AAAA...'")
+            })?;
+            // A private address is used over and over, so the files may know another host by it.
+            keys.retain(|(_, role, _)| *role == Role::Revoked);
+            keys.push((key.key_data().clone(), Role::Host, GIVEN.into()));
         }
         let (own_file, known_hosts) = (endpoint.own_known_hosts.clone(), self.clone());
         Ok(Trust { keys, checking: endpoint.checking, host, name, own_file, known_hosts })
@@ -170,6 +182,8 @@ impl Trust {
             return Ok(());
         }
         match (self.with_role(Role::Host).next(), flaw.flatten()) {
+            (Some((_, place)), _) if place == GIVEN => Err(refuse(format!("does not match {place}"))
+                .hint("someone may be intercepting the connection, or the host has been given another key")),
             (_, Some(flaw)) => Err(refuse(format!("comes with a certificate that {flaw}"))),
             (Some((_, place)), _) => Err(refuse(format!("does not match {place}")).hint(format!(
                 "someone may be intercepting the connection; if the host was rebuilt, run `ssh-keygen -R '{}'` and add its new key",

@@ -119,11 +119,12 @@ async fn jump(client: &Client, hops: &str, target: &Options, behind: &[String]) 
         proxyjump: earlier,
         private_key: target.private_key.clone(),
         host_key_check: target.host_key_check,
+        host_key: target.proxyjump_host_key.clone(),
         connect_timeout: target.connect_timeout,
         load_config: target.load_config,
         ..Options::default()
     };
-    let key = format!("{hops} {:?} {}", target.host_key_check, target.load_config);
+    let key = format!("{hops} {:?} {:?} {}", target.host_key_check, target.proxyjump_host_key, target.load_config);
     let shared = client.jumps.0.locked().entry(key).or_default().clone();
     let mut shared = shared.lock().await;
     match &*shared {
