@@ -7,6 +7,7 @@ use super::flags::{Flags, Format, switch};
 use crate::error::{Error, Result};
 use crate::executor::Executor;
 use crate::executor::limits::Limits;
+use crate::hiera::Hiera;
 use crate::inventory::Inventory;
 use crate::inventory::config::TRANSPORTS;
 use crate::kubernetes::Kubernetes;
@@ -27,6 +28,7 @@ pub struct App {
     pub reporter: Arc<Reporter>,
     pub executor: Arc<Executor>,
     pub plugins: Arc<Plugins>,
+    openstack: OpenStack,
 }
 
 impl App {
@@ -46,11 +48,21 @@ impl App {
         let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
         let executor =
             Arc::new(Executor::new(&project.root, concurrency.try_into().unwrap_or(usize::MAX), reporter.clone()));
-        let plugins = Arc::new(Plugins::new(project.clone(), &executor));
+        let openstack = OpenStack::new(executor.stopping.clone());
+        let servers = {
+            let (openstack, project) = (openstack.clone(), project.clone());
+            let (file, set) = (hiera_file(&flags), data.set.clone());
+            // The inventory is read before a session exists, so this plugin loads the data for itself.
+            move |options| {
+                let hiera = Hiera::load(project.clone(), file.as_deref(), overrides(&set)?)?;
+                openstack.targets(&hiera, &project.root, options)
+            }
+        };
+        let plugins = Arc::new(Plugins::new(project.clone(), &executor, Box::new(servers)));
         if data.clear_cache {
             plugins.clear_cache()?;
         }
-        Ok(App { flags, project, reporter, executor, plugins })
+        Ok(App { flags, project, reporter, executor, plugins, openstack })
     }
 
     /// Reads the inventory. `facts` stands in for what hosts would say.
@@ -59,10 +71,9 @@ impl App {
         let plugins = self.plugins.clone();
         let inventory =
             Inventory::load(&self.project, data.inventoryfile.as_deref(), self.transport_flags()?, plugins)?;
-        let value = |(key, text): (String, String)| Ok((key.clone(), override_value(&key, &text)?));
         let choices = Choices {
-            hiera_file: data.hiera_config.as_deref().map(|file| files::expand(file, &here())),
-            overrides: pairs(&data.set, "--set")?.into_iter().map(value).collect::<Result<_>>()?,
+            hiera_file: hiera_file(&self.flags),
+            overrides: overrides(&data.set)?,
             limits: Limits {
                 timeout: run.timeout,
                 batch: run.batch,
@@ -80,7 +91,7 @@ impl App {
             vec![
                 Box::new(Kubernetes::default()),
                 Box::new(Workloads::default()),
-                Box::new(OpenStack::default()),
+                Box::new(self.openstack.clone()),
                 Box::new(Nfs::default()),
                 Box::new(Monitoring::default()),
             ],
@@ -133,6 +144,15 @@ pub fn json(document: &Value) -> String {
 
 pub fn here() -> std::path::PathBuf {
     std::env::current_dir().unwrap_or_default()
+}
+
+fn hiera_file(flags: &Flags) -> Option<std::path::PathBuf> {
+    flags.data.hiera_config.as_deref().map(|file| files::expand(file, &here()))
+}
+
+fn overrides(words: &[String]) -> Result<Map> {
+    let value = |(key, text): (String, String)| Ok((key.clone(), override_value(&key, &text)?));
+    pairs(words, "--set")?.into_iter().map(value).collect()
 }
 
 /// `1.30` stays as it was typed: as a number it would be 1.3.

@@ -19,7 +19,9 @@ impl Inventory {
             check_target_name(&name)?;
             let tree = &mut state.tree;
             if tree.groups.contains_key(&name) || tree.targets.contains_key(*group) {
-                return Err(broken(format!("'{name}' cannot join '{group}': one of them names both a group and a target")));
+                return Err(broken(format!(
+                    "'{name}' cannot join '{group}': one of them names both a group and a target"
+                )));
             }
             if !tree.groups.contains_key(*group) {
                 let (children, members, source) = Default::default();

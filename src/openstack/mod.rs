@@ -1,12 +1,90 @@
 //! The `openstack` module: servers to build a cluster on.
+//!
+//! `estate` finds what a cluster owns, `site` what it is built on, and `layout` which hosts it should have.
+//! `build` walks through the difference, once to list it and once to mend it, as `work` directs.
 
-use crate::error::{Error, Result};
+mod api;
+mod autoscale;
+mod build;
+mod estate;
+mod functions;
+mod guest;
+mod hosts;
+mod layout;
+mod pass;
+mod quota;
+mod rules;
+mod settings;
+mod site;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use api::{Access, Cloud};
+use estate::Estate;
+use layout::Role;
+use settings::Settings;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, INTERRUPTED, Result};
+use crate::hiera::Hiera;
+use crate::lock::Locked;
 use crate::plan::functions::Function;
-use crate::plan::{Extension, TaskCall};
+use crate::plan::{Context, Extension, TaskCall};
 use crate::task::ResultSet;
+use crate::value::{Map, Value};
 
-#[derive(Default)]
-pub struct OpenStack {}
+/// How many requests are sent at once.
+const WIDTH: usize = 8;
+
+/// A handle: the inventory's plugin and the plans share their logins.
+#[derive(Clone)]
+pub struct OpenStack {
+    logins: Arc<Mutex<Vec<Arc<Cloud>>>>,
+    stopping: CancellationToken,
+}
+
+impl OpenStack {
+    pub fn new(stopping: CancellationToken) -> OpenStack {
+        OpenStack { logins: Arc::default(), stopping }
+    }
+
+    /// Answers `_plugin: openstack`. Beside `role`, a reference may hold any setting.
+    pub fn targets(&self, hiera: &Hiera, project: &Path, mut options: Map) -> Result<Value> {
+        let role = options.shift_remove("role").unwrap_or_default();
+        let role: Option<Role> =
+            role.decode().map_err(|_| Error::invalid(format!("'role' should be controller or worker, not {role}")))?;
+        let (settings, cloud) = self.connect(hiera, project, &options)?;
+        let estate = Estate::glance(&cloud, &settings.cluster_name)?;
+        let hosts = estate.hosts().into_iter().filter(|host| role.is_none_or(|role| role == host.slot.role));
+        Ok(hosts.map(|host| estate.entry(&host, &settings, project)).collect())
+    }
+
+    fn open(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
+        let session = &context.session;
+        // The executor listens for Ctrl-C once it has been used.
+        session.executor.sleep(Duration::ZERO)?;
+        let module =
+            session.extension::<OpenStack>().ok_or_else(|| Error::call("the openstack module is not loaded"))?;
+        module.connect(session.hiera()?, &session.project.root, &Map::new())
+    }
+
+    fn connect(&self, hiera: &Hiera, project: &Path, overrides: &Map) -> Result<(Settings, Arc<Cloud>)> {
+        let settings = Settings::read(&mut hiera.plan(Map::new()), overrides)?;
+        let (access, mut logins) = (Access::find(&settings, project)?, self.logins.locked());
+        let cloud = match logins.iter().find(|cloud| cloud.access == access) {
+            Some(known) => return Ok((settings, known.clone())),
+            None => Arc::new(Cloud::log_in(access, self.stopping.clone())?),
+        };
+        logins.push(cloud.clone());
+        Ok((settings, cloud))
+    }
+}
 
 impl Extension for OpenStack {
     fn name(&self) -> &'static str {
@@ -14,10 +92,34 @@ impl Extension for OpenStack {
     }
 
     fn functions(&self) -> &'static [Function] {
-        &[]
+        functions::FUNCTIONS
     }
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
     }
+}
+
+/// The values, in the order of the items. Every item is tried, and each distinct failure reported.
+fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+    let (next, outcomes) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < items.len()) {
+            let outcome = work(&items[at]);
+            outcomes.locked().push((at, outcome));
+        }
+    };
+    std::thread::scope(|scope| {
+        // This thread works too, so one that cannot be started only slows it down.
+        (1..WIDTH.min(items.len())).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, worker)));
+        worker();
+    });
+    let mut outcomes = std::mem::take(&mut *outcomes.locked());
+    outcomes.sort_by_key(|(at, _)| *at);
+    let mut problems: Vec<Error> = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().err().cloned()).collect();
+    if problems.iter().any(|problem| problem.kind == INTERRUPTED) {
+        return Err(Error::interrupted());
+    }
+    problems.dedup_by(|a, b| a.msg == b.msg);
+    Error::all(problems).and_then(|()| outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }

@@ -213,7 +213,19 @@ impl Settings {
             ("wait_timeout", self.wait_timeout > 0, "it takes at least 1 second".into()),
             ("labels", self.labels.values().all(is_scalar), "each value should be a string".into()),
         ];
-        rules.into_iter().filter(|(_, holds, _)| !holds).map(|(name, _, why)| self.problem(name, why)).collect()
+        let broken = rules.into_iter().filter(|(_, holds, _)| !holds).map(|(name, _, why)| self.problem(name, why));
+        let flaws = self.security_group_rules.iter().filter_map(Rule::flaw);
+        let subnets =
+            [("public_subnet_cidr", self.public_subnet_cidr), ("private_subnet_cidr", self.private_subnet_cidr)];
+        let narrow = subnets.into_iter().filter(|(_, range)| !range.0.addr().is_ipv4() || range.0.prefix_len() > 29);
+        broken
+            .chain(flaws.map(|why| self.problem("security_group_rules", why)))
+            .chain(narrow.map(|(name, _)| self.problem(name, "it takes an IPv4 range of /29 or more addresses")))
+            .collect()
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.origins.contains_key(name)
     }
 
     /// The key, and where it was set.

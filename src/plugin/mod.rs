@@ -25,7 +25,7 @@ use crate::project::Project;
 use crate::task::Task;
 use crate::value::{Map, Value, secret};
 
-const BUILT_IN: [&str; 6] = ["env_var", "prompt", "yaml", "task", "pkcs7", "terraform"];
+const BUILT_IN: [&str; 7] = ["env_var", "prompt", "yaml", "task", "pkcs7", "terraform", "openstack"];
 
 /// What a plugin can be asked to do.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +47,11 @@ impl Hook {
     }
 }
 
+/// The `openstack` plugin, which lives higher up. It is given a reference's keys.
+pub type Servers = Box<dyn Fn(Map) -> Result<Value> + Send + Sync>;
+
 pub struct Plugins {
+    servers: Servers,
     project: Arc<Project>,
     localhost: Localhost,
     cache: Cache,
@@ -62,9 +66,9 @@ struct Chain<'a> {
 }
 
 impl Plugins {
-    pub fn new(project: Arc<Project>, executor: &Executor) -> Plugins {
+    pub fn new(project: Arc<Project>, executor: &Executor, servers: Servers) -> Plugins {
         let (localhost, cache) = (Localhost::new(&project, executor), Cache::new(&project));
-        Plugins { project, localhost, cache, settings: Mutex::default() }
+        Plugins { servers, project, localhost, cache, settings: Mutex::default() }
     }
 
     pub fn call(&self, name: &str, hook: Hook, options: Map) -> Result<Value> {
@@ -92,7 +96,9 @@ impl reference::Plugins for Chain<'_> {
         let mut options = reference.clone();
         options.retain(|key, _| !key.starts_with('_'));
         let is_secret = matches!(name.as_str(), "prompt" | "pkcs7");
-        let answer = self.plugins.cache.answer(reference, is_secret, || self.call(&name, Hook::Resolve, options))?;
+        // Its answer may hold a private key.
+        let is_delicate = is_secret || self.is_servers(&name);
+        let answer = self.plugins.cache.answer(reference, is_delicate, || self.call(&name, Hook::Resolve, options))?;
         if is_secret {
             secret::remember_all(&answer);
         }
@@ -115,13 +121,19 @@ impl Chain<'_> {
             ("yaml", Hook::Resolve) => simple::yaml(project, with_settings(options)?),
             ("terraform", Hook::Resolve) => terraform::targets(project, localhost, with_settings(options)?),
             ("pkcs7", _) => pkcs7::call(project, hook, with_settings(options)?),
-            _ if BUILT_IN.contains(&name) => Err(unsupported(hook)),
+            (_, Hook::Resolve) if self.is_servers(name) => (self.plugins.servers)(with_settings(options)?),
+            _ if BUILT_IN.contains(&name) && (name != "openstack" || self.is_servers(name)) => Err(unsupported(hook)),
             _ => {
                 let module = Module::load(project, name)?;
                 module.call(localhost, hook, &self.settings(name)?, options)
             }
         };
         answer.map_err(|error| error.within(format!("the {name} plugin")))
+    }
+
+    /// A project's own plugin of this name goes first.
+    fn is_servers(&self, name: &str) -> bool {
+        name == "openstack" && module::manifest_of(&self.plugins.project, name).is_none()
     }
 
     fn settings(&self, name: &str) -> Result<Map> {

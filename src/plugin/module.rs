@@ -34,11 +34,14 @@ struct Named {
     task: String,
 }
 
+pub fn manifest_of(project: &Project, module: &str) -> Option<std::path::PathBuf> {
+    Some(project.module_dir(module)?.join(FILE)).filter(|file| file.is_file())
+}
+
 impl<'a> Module<'a> {
     pub fn load(project: &'a Project, name: &str) -> Result<Module<'a>> {
-        let manifest_of = |module: &str| Some(project.module_dir(module)?.join(FILE)).filter(|file| file.is_file());
-        let Some(file) = manifest_of(name) else {
-            let modules = project.module_names().into_iter().filter(|module| manifest_of(module).is_some());
+        let Some(file) = manifest_of(project, name) else {
+            let modules = project.module_names().into_iter().filter(|module| manifest_of(project, module).is_some());
             let hint = format!("{} are built in; any other is a module with a {FILE}", BUILT_IN.join(", "));
             let unknown = Error::new("bolt/unknown-plugin", format!("no plugin is named '{name}'")).hint(hint);
             return Err(unknown.suggest(name, modules.chain(BUILT_IN.map(String::from))));
