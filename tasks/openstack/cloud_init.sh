@@ -1,7 +1,7 @@
 #!/bin/sh
 # SSH answers while cloud-init still runs, and perhaps holds the package manager's lock.
-# shellcheck source=tasks/keelbolt/lib/converge.sh
-. "$PT__installdir/keelbolt/lib/converge.sh"
+# shellcheck source-path=SCRIPTDIR/../keelbolt/lib disable=SC2154
+. "${0%/*}/../../keelbolt/lib/converge.sh"
 
 # Something else has installed our key, then.
 command -v cloud-init >/dev/null || exit 0
