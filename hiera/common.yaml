@@ -1,6 +1,10 @@
 # The defaults of the kubernetes module. docs/settings.md says what each setting does.
 lookup_options:
   '^kubernetes::(token|sa_key|.*_ca_key|etcd(server|peer|client)_key)$': { convert_to: Sensitive }
+  '^openstack::(keystone_password|application_credential_secret|agent_key_private)$': { convert_to: Sensitive }
+
+# The options above reach only modules that have a key here. This one's other defaults are in src/openstack/settings.rs.
+openstack::create_networks: false
 
 kubernetes::kubernetes_cluster_name: kubernetes
 kubernetes::node_extra_taints: []
