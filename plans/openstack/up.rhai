@@ -1,5 +1,5 @@
 //! summary: Make a cluster's servers in an OpenStack project, and build Kubernetes on them.
-//! description: It changes only what differs from the openstack:: settings, so it also finishes an interrupted run.
+//! description: It changes only what differs from the data, so it also finishes an interrupted run.
 //! parameters:
 //!   bootstrap: { type: Boolean, default: true, description: With false it makes the servers and logs in to none. }
 //!   confirm: { type: Boolean, default: true, description: With false it does not ask before it deletes a server. }

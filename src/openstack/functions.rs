@@ -1,5 +1,7 @@
 //! What the module's plans call, as `openstack::...`.
 
+use std::sync::Arc;
+
 use super::OpenStack;
 use super::autoscale::{self, Policy};
 use super::estate::{Estate, Kind};
@@ -7,6 +9,7 @@ use super::layout::Role;
 use super::pass::Change;
 use super::work::{Goal, Work, no_cluster};
 use crate::error::Result;
+use crate::lock::Locked;
 use crate::plan::Context;
 use crate::plan::functions::{Args, Function};
 use crate::report::text::plural;
@@ -38,8 +41,8 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "openstack::sign_off(checked, targets)",
         doc: "Notes on these servers that Kubernetes has been built on them, so that they are no longer fresh.",
         body: |context, mut args| {
-            let (checked, built) = (args.value(), args.targets(context)?);
-            let (work, built) = (work_in(&checked, &args)?, built.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+            let work = work(context, &mut args)?;
+            let built: Vec<String> = args.targets(context)?.iter().map(|it| it.name.clone()).collect();
             if !context.noop {
                 work.sign_off(&built)?;
             }
@@ -55,8 +58,11 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-fn work_in<'a>(checked: &'a Value, args: &Args) -> Result<&'a Work> {
-    checked.get("work").downcast().ok_or_else(|| args.problem("it takes what openstack::check returned"))
+fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
+    let checked = OpenStack::of(context)?.checked.locked();
+    args.take("what openstack::check returned", |value| {
+        checked.get(usize::try_from(value.get("work").as_int()?).ok()?).cloned()
+    })
 }
 
 fn check(context: &Context, mut args: Args) -> Result<Value> {
@@ -85,16 +91,17 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         "install_monitoring" => settings.install_monitoring,
     };
     let makes_server = work.foreseen.iter().any(|change| change.kind == Kind::Server && change.action == "create");
+    let mut all = OpenStack::of(context)?.checked.locked();
     let checked = map! {
         "leaving" => leaving, "question" => question, "lacks_hosts" => context.noop && makes_server, "settings" => shown,
-        "work" => Value::object(work),
+        "work" => all.len(),
     };
+    all.push(Arc::new(work));
     Ok(checked.into())
 }
 
 fn apply(context: &Context, mut args: Args) -> Result<Value> {
-    let checked = args.value();
-    let work = work_in(&checked, &args)?;
+    let work = work(context, &mut args)?;
     let (changes, estate) =
         if context.noop { (work.foreseen.clone(), work.estate.clone()) } else { work.carry_out(context)? };
     let mut report = report(&estate, &work.settings.cluster_name);

@@ -30,6 +30,7 @@ use estate::Estate;
 use layout::Role;
 use settings::Settings;
 use tokio_util::sync::CancellationToken;
+use work::Work;
 
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::hiera::Hiera;
@@ -46,12 +47,14 @@ const WIDTH: usize = 8;
 #[derive(Clone)]
 pub struct OpenStack {
     logins: Arc<Mutex<Vec<Arc<Cloud>>>>,
+    /// What plans have checked. Each knows its own by its position.
+    checked: Arc<Mutex<Vec<Arc<Work>>>>,
     stopping: CancellationToken,
 }
 
 impl OpenStack {
     pub fn new(stopping: CancellationToken) -> OpenStack {
-        OpenStack { logins: Arc::default(), stopping }
+        OpenStack { logins: Arc::default(), checked: Arc::default(), stopping }
     }
 
     /// Answers `_plugin: openstack`. Beside `role`, a reference may hold any setting.
@@ -65,13 +68,15 @@ impl OpenStack {
         Ok(hosts.map(|host| estate.entry(&host, &settings, project)).collect())
     }
 
+    fn of(context: &Context) -> Result<&OpenStack> {
+        context.session.extension().ok_or_else(|| Error::call("the openstack module is not loaded"))
+    }
+
     fn open(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
         let session = &context.session;
         // The executor listens for Ctrl-C once it has been used.
         session.executor.sleep(Duration::ZERO)?;
-        let module =
-            session.extension::<OpenStack>().ok_or_else(|| Error::call("the openstack module is not loaded"))?;
-        module.connect(session.hiera()?, &session.project.root, &Map::new())
+        OpenStack::of(context)?.connect(session.hiera()?, &session.project.root, &Map::new())
     }
 
     fn connect(&self, hiera: &Hiera, project: &Path, overrides: &Map) -> Result<(Settings, Arc<Cloud>)> {

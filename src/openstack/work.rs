@@ -15,7 +15,7 @@ use super::{OpenStack, hosts, quota};
 use crate::error::{Error, Result};
 use crate::inventory::list;
 use crate::plan::Context;
-use crate::value::{Object, Value};
+use crate::value::Value;
 
 /// A second pass mends what the first could not know of, such as a server that failed to start.
 const PASSES: usize = 2;
@@ -34,16 +34,6 @@ pub enum Goal {
     Declared,
     Scaled(Value),
     Nothing,
-}
-
-impl Object for Work {
-    fn type_name(&self) -> &'static str {
-        "Work"
-    }
-
-    fn to_data(&self) -> Value {
-        self.foreseen.iter().map(Change::to_data).collect()
-    }
 }
 
 pub fn no_cluster(settings: &Settings) -> Error {

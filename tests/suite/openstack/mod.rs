@@ -1,1 +1,37 @@
-//! The openstack module, through the binary.
+//! The `openstack` module, where a real cloud is not needed or cannot be made to fail. The scenarios use a real one.
+
+mod credentials;
+mod faults;
+mod mock;
+mod plugin;
+mod settings;
+
+use crate::support::{Project, Run};
+
+const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
+
+impl Project {
+    /// A project for one controller and one worker, with these further keys. It has no credentials.
+    fn with_settings(lines: &[&str]) -> Project {
+        let key = format!("agent_key_public: {KEY}");
+        let usual = ["image: blank", "flavor: small", "public_network_name: front", "workers: 1", &key];
+        let data: String = usual.iter().chain(lines).map(|line| format!("openstack::{line}\n")).collect();
+        Project::empty().file("hiera/common.yaml", data)
+    }
+
+    fn logging_in_at(self, url: &str) -> Project {
+        self.env("OS_AUTH_URL", url)
+            .env("OS_USERNAME", "ada")
+            .env("OS_PASSWORD", "hunter22")
+            .env("OS_PROJECT_NAME", "lab")
+    }
+
+    fn up(&self) -> Run {
+        self.run("run plan openstack::up bootstrap=false")
+    }
+
+    /// Logs in and lists, and no more.
+    fn look(&self) -> Run {
+        self.run("run plan openstack::down --noop")
+    }
+}

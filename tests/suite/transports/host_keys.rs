@@ -60,6 +60,27 @@ fn an_unknown_changed_or_revoked_key_is_refused_before_any_login() {
 }
 
 #[test]
+fn a_key_that_the_target_names_is_the_only_one_trusted_and_so_is_its_jump_hosts() {
+    let Some(machine) = Machine::start() else { return };
+    let (server, gateway) = (machine.sshd(&[]), machine.sshd(&[&format!("HostKey {}", machine.path("key"))]));
+    let (own, other) = (machine.read("host_key.pub"), machine.read("key.pub"));
+    let with = |options, lines: String| server.project(options).file(KNOWN_HOSTS, lines).whoami();
+    with(json!({"host-key": own}), format!("* {other}")).prints("deploy\n");
+    with(json!({"host-key": other}), format!("* {own}"))
+        .is_refused(CONNECT, "HOST_KEY_ERROR")
+        .says("match its host-key");
+    with(json!({"host-key": own}), format!("@revoked * {own}")).is_refused(CONNECT, "HOST_KEY_ERROR");
+    with(json!({"host-key": "AAAA"}), format!("* {own}")).fails_with("is not a public key");
+    server.native_project(json!({"host-key": own})).whoami().fails_with("native-ssh takes host keys from known_hosts");
+
+    let jump = format!("deploy@127.0.0.1:{}", gateway.port);
+    let through =
+        |key: &str| with(json!({"host-key": own, "proxyjump": jump, "proxyjump-host-key": key}), String::new());
+    through(&other).prints("deploy\n");
+    through(&own).is_refused(CONNECT, "HOST_KEY_ERROR").says("jump host");
+}
+
+#[test]
 fn the_host_is_asked_for_the_type_of_key_that_is_on_file() {
     let Some(machine) = Machine::start() else { return };
     machine.sh("ssh-keygen -q -t rsa -b 2048 -N '' -f rsa; ssh-keygen -q -t ecdsa -N '' -f ecdsa");
