@@ -142,6 +142,8 @@ impl<'a> View<'a> {
             let levels = if last_resort { &config.default_hierarchy } else { &config.hierarchy };
             layers.push(Rc::new(Layer::resolve(self.hiera, levels, &self.scope)?));
         }
+        // The bundled files serve several modules, so their options may name any.
+        let module_layers = project_layers..layers.len();
         if !last_resort && self.hiera.has_bundled_defaults(module)? {
             layers.push(Rc::new(Layer::resolve(self.hiera, &self.hiera.bundled.hierarchy, &self.scope)?));
         }
@@ -149,7 +151,7 @@ impl<'a> View<'a> {
         self.stacks.insert(id.clone(), Rc::new(Stack { layers: layers.clone(), options: Map::new() }));
         let gathered = Strategy::Hash.fold(layers.iter().enumerate(), |(at, layer)| {
             match self.search(std::slice::from_ref(layer), options::KEY, &Strategy::Hash, &mut Vec::new())? {
-                Some(Value::Map(given)) if at >= project_layers => {
+                Some(Value::Map(given)) if module_layers.contains(&at) => {
                     options::check_owner(&given, module).map(|()| Some(given.into()))
                 }
                 Some(Value::Map(given)) => Ok(Some(given.into())),
