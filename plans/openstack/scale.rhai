@@ -51,6 +51,7 @@ fn plan(params) {
     if report.changed || !hosts.fresh.is_empty() {
         steps::furnish(checked.settings, hosts, hosts.fresh);
         openstack::sign_off(checked, hosts.fresh);
+        report.changed = true;
     }
     report
 }

@@ -17,7 +17,7 @@ fn plan(params) {
     let hosts = steps::booted(checked);
     let everyone = hosts.controllers + hosts.workers;
     let cluster = run_plan("kubernetes::cluster", everyone);
-    steps::furnish(checked.settings, hosts, everyone);
+    let furnished = steps::furnish(checked.settings, hosts, everyone);
     openstack::sign_off(checked, hosts.fresh);
 
     let admin = run_task("openstack::credentials", hosts.controllers[0]).first.value;
@@ -26,7 +26,7 @@ fn plan(params) {
     report["kubernetes-admin_client_certificate_data"] = admin.certificate;
     report["kubernetes-admin_client_key_data"] = admin._sensitive;
     report.kubernetes_cluster_bootstrap_token = if token == () { () } else { sensitive(token) };
-    report.changed = report.changed || cluster.changed;
+    report.changed = report.changed || cluster.changed || furnished;
     report._output += "\n" + cluster._output;
     report
 }

@@ -1,4 +1,4 @@
-//! Targets that come into being during a run.
+//! Targets that come into being, or cease to be, during a run.
 
 use super::tree::{Group, Tree, broken, check_target_name};
 use super::{Inventory, Target};
@@ -44,5 +44,15 @@ impl Inventory {
             admitted.push(self.target(&mut state, &name)?);
         }
         Ok(admitted)
+    }
+
+    /// Forgets those of the targets that have been chosen so far which no longer exist.
+    pub fn dismiss(&self, is_gone: impl Fn(&Target) -> bool) {
+        let state = &mut *self.state.locked();
+        for (name, _) in state.selected.extract_if(|_, target| is_gone(target)) {
+            state.tree.targets.remove(&name);
+            state.tree.aliases.retain(|_, meant| *meant != name);
+            state.tree.groups.values_mut().for_each(|group| group.members.retain(|member| *member != name));
+        }
     }
 }

@@ -19,7 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "openstack::check(options)",
         doc: "Reads the settings, asks the cloud, and fails with every problem that it finds. Takes `bootstrap`, and `amount` \
-              to scale or `down` to delete. Returns `work`, `leaving` (servers' names), `question`, some `settings`, \
+              to scale or `down` to delete. Returns `work`, `leaving` (servers' names), `losses` to ask about, some `settings`, \
               and `lacks_hosts` in a no-op run that would have made servers.",
         body: check,
     },
@@ -80,9 +80,9 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     leaving.reverse();
     let loses_server = work.estate.parts.iter().any(|it| it.kind == Kind::Server && work.is_leaving(it));
     let doomed: Vec<&Change> = work.foreseen.iter().filter(|change| change.action == "delete").collect();
-    let question = (!doomed.is_empty() && (loses_server || work.design.is_none())).then(|| {
-        let lines: String = doomed.iter().map(|change| format!("  {}\n", change.resource)).collect();
-        format!("From the cluster '{cluster}', with all that is on them:\n{lines}Delete these?")
+    let losses = (!context.noop && !doomed.is_empty() && (loses_server || work.design.is_none())).then(|| {
+        let lines: String = doomed.iter().map(|change| format!("\n  {}", change.resource)).collect();
+        format!("The cluster '{cluster}' is to lose these:{lines}")
     });
     let labels: Map = settings.labels.iter().map(|(key, value)| (key.clone(), value.to_string().into())).collect();
     let shown = map! {
@@ -93,7 +93,7 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     let makes_server = work.foreseen.iter().any(|change| change.kind == Kind::Server && change.action == "create");
     let mut all = OpenStack::of(context)?.checked.locked();
     let checked = map! {
-        "leaving" => leaving, "question" => question, "lacks_hosts" => context.noop && makes_server, "settings" => shown,
+        "leaving" => leaving, "losses" => losses, "lacks_hosts" => context.noop && makes_server, "settings" => shown,
         "work" => all.len(),
     };
     all.push(Arc::new(work));

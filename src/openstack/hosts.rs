@@ -74,6 +74,7 @@ impl Estate {
         let entries: Vec<_> =
             hosts.iter().map(|it| (group(it), self.entry(it, settings, &session.project.root))).collect();
         let targets = session.inventory.admit(&entries)?;
+        session.inventory.dismiss(|target| is_server_of(target, settings) && !targets.contains(target));
         let those = |wanted: &dyn Fn(&Host) -> bool| -> Value {
             hosts.iter().zip(&targets).filter(|(host, _)| wanted(host)).map(|(_, target)| target).collect()
         };
@@ -85,6 +86,10 @@ impl Estate {
     }
 }
 
+fn is_server_of(target: &Target, settings: &Settings) -> bool {
+    target.profile().data.vars.get("openstack_cluster").and_then(Value::as_str) == Some(&settings.cluster_name)
+}
+
 /// What would stop Kubernetes from being built on these servers, or build it into something else.
 pub fn obstacles(
     context: &Context,
@@ -94,6 +99,12 @@ pub fn obstacles(
     goal: &Goal,
 ) -> Result<Vec<Error>> {
     let mut problems = Vec::new();
+    // It is the blueprint's default, and would be refused only once all else is built.
+    let helm = settings.helm_version.as_deref().filter(|_| settings.install_tools).unwrap_or_default();
+    if helm.trim_start_matches('v').starts_with("2.") {
+        problems
+            .push(settings.problem("helm_version", "Helm 2 needs Tiller, which is gone; name a later one, or none"));
+    }
     for host in estate.hosts().iter().filter(|host| layout.staying.contains(&host.slot)) {
         let is_needed =
             matches!(goal, Goal::Declared) || !host.is_built() || estate.gateway() == Some(&host.server.part);
@@ -120,9 +131,8 @@ pub fn obstacles(
         || crate::hiera::Scope::node(&first, &["masters".into(), "all".into()], &vars, &Map::new(), None).settled();
     let own = name_of(own.unwrap_or_else(unlisted))?;
     let is_stranger = |target: &Target| {
-        let profile = target.profile();
-        profile.groups.iter().any(|group| group == "masters" || group == "controllers")
-            && profile.data.vars.get("openstack_cluster").and_then(Value::as_str) != Some(&settings.cluster_name)
+        target.profile().groups.iter().any(|group| group == "masters" || group == "controllers")
+            && !is_server_of(target, settings)
             && name_of(session.scope_without_asking(target)).is_ok_and(|name| name == own)
     };
     let strangers: Vec<Target> = session.inventory.select(&"all".into())?.into_iter().filter(is_stranger).collect();

@@ -17,8 +17,8 @@ cloud() {
   fi
   cd "$LAB_CLOUD" || exit
   mkdir hiera
-  ssh-keygen -q -t ed25519 -N '' -f agent
-  setting 'image: blank' 'flavor: small' "agent_key_public: $(cat agent.pub)" 'agent_key_private: agent'
+  ssh-keygen -q -t ed25519 -N '' -f id_ed25519
+  setting 'image: blank' 'flavor: small' "agent_key_public: $(cat id_ed25519.pub)" 'agent_key_private: id_ed25519'
 }
 
 # setting LINE... adds to common.yaml. Of two equal keys, the last counts.
@@ -26,7 +26,7 @@ setting() { printf 'openstack::%s\n' "$@" >>hiera/common.yaml; }
 
 admin() { OS_USERNAME=admin OS_PROJECT_NAME=admin "$@"; }
 
-# os LINE... runs several commands in one start of the CLI, which is slow to start.
+# os LINE... runs several commands in one start of the CLI, which is slow to start. No word may hold a space.
 os() {
   local said
   said=$(printf '%s\n' "$@" | openstack 2>"$LAB_CLOUD/complaints" | sed 's/(openstack) //g; /^ *$/d')
@@ -56,7 +56,7 @@ everything() {
 # The same without ids and addresses, so that two builds can be compared.
 shape() { everything | sed -E "s/[0-9a-f-]{32,36}|fa:16:3e[0-9a-f:]+|([0-9]+\.){3}[0-9]+//g" | sort; }
 
-# without STATUS PLAN ARGUMENT... runs a plan that logs in to no server. Status 2 says that it changed something.
-without() { exits "$1" run plan "openstack::$2" bootstrap=false --detailed-exitcodes "${@:3}"; }
+# bare STATUS PLAN ARGUMENT... runs a plan that logs in to no server. Status 2 says that it changed something.
+bare() { exits "$1" run plan "openstack::$2" bootstrap=false --detailed-exitcodes "${@:3}"; }
 
 down() { exits 0 run plan openstack::down --yes "$@"; }
