@@ -59,4 +59,4 @@ shape() { everything | sed -E "s/[0-9a-f-]{32,36}|fa:16:3e[0-9a-f:]+|([0-9]+\.){
 # bare STATUS PLAN ARGUMENT... runs a plan that logs in to no server. Status 2 says that it changed something.
 bare() { exits "$1" run plan "openstack::$2" bootstrap=false --detailed-exitcodes "${@:3}"; }
 
-down() { exits 0 run plan openstack::down --yes "$@"; }
+down() { exits 0 run plan openstack::down --yes; }
