@@ -39,7 +39,7 @@ fn plan(params) {
 
     let checked = openstack::check(#{ amount: amount, bootstrap: params.bootstrap });
     let report = steps::change_servers(checked, params);
-    if !params.bootstrap || checked.lacks_hosts {
+    if !params.bootstrap || (checked.noop && checked.makes_servers) {
         return report;
     }
 
@@ -49,7 +49,7 @@ fn plan(params) {
         run_plan("kubernetes::cluster", hosts.fresh);
     }
     if report.changed || !hosts.fresh.is_empty() {
-        steps::furnish(checked.settings, hosts, hosts.fresh);
+        steps::furnish(checked, hosts, hosts.fresh);
         openstack::sign_off(checked, hosts.fresh);
         report.changed = true;
     }
@@ -58,5 +58,5 @@ fn plan(params) {
 
 fn readings(seconds) {
     let workers = openstack::hosts().workers;
-    #{ hosts: #{} }
+    if workers.is_empty() { #{ hosts: #{} } } else { run_plan("monitoring::top", workers, #{ interval: seconds }) }
 }

@@ -11,7 +11,7 @@ fn change_servers(checked, params) {
         run_plan("kubernetes::remove", checked.leaving, #{ confirm: false });
     }
     let report = openstack::apply(checked);
-    if params.bootstrap && checked.lacks_hosts {
+    if params.bootstrap && checked.noop && checked.makes_servers {
         report._output += "\nKubernetes would then be built on the new servers.";
     }
     report
@@ -28,8 +28,14 @@ fn booted(checked) {
 }
 
 // What the blueprint adds to a cluster, on the `chosen` hosts. Returns whether that changed anything.
-fn furnish(settings, hosts, chosen) {
+fn furnish(checked, hosts, chosen) {
+    // A preview cannot ask a cluster about hosts that have not joined it.
+    if checked.noop && !hosts.fresh.is_empty() {
+        return false;
+    }
+    let settings = checked.settings;
     let first = hosts.controllers[0];
+    let controllers = chosen.filter(|host| host.vars.openstack_role == "controller");
     let workers = chosen.filter(|host| host.vars.openstack_role == "worker");
     let steps = [];
     if !settings.labels.is_empty() {
@@ -38,6 +44,22 @@ fn furnish(settings, hosts, chosen) {
             let body = #{ metadata: #{ labels: settings.labels } };
             steps.push(run_task("kubernetes::api", first, `label ${node}`, #{ verb: "patch", kind: "node", name: node, body: body }));
         }
+    }
+    if settings.install_nfs {
+        // The exports name each host, so they change whenever one comes or goes.
+        if lookup("nfs::server", #{ target: first, default_value: () }) == () {
+            steps.push(run_plan("nfs::server", first));
+        }
+        if !chosen.is_empty() {
+            steps.push(run_plan("nfs::mount", chosen));
+        }
+    }
+    if settings.install_tools && !controllers.is_empty() {
+        steps.push(run_plan("kubernetes::tools", controllers, #{ helm_version: settings.helm_version }));
+    }
+    if settings.install_monitoring {
+        // Any run takes the hosts that have gone out of the scrape file.
+        steps.push(run_plan("monitoring::install", if chosen.is_empty() { [first] } else { chosen }));
     }
     steps.some(|step| step.changed)
 }

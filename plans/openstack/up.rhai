@@ -10,14 +10,14 @@ fn plan(params) {
     // All problems are reported now, too small a quota among them, before any change.
     let checked = openstack::check(#{ bootstrap: params.bootstrap });
     let report = steps::change_servers(checked, params);
-    if !params.bootstrap || checked.lacks_hosts {
+    if !params.bootstrap || (checked.noop && checked.makes_servers) {
         return report;
     }
 
     let hosts = steps::booted(checked);
     let everyone = hosts.controllers + hosts.workers;
     let cluster = run_plan("kubernetes::cluster", everyone);
-    let furnished = steps::furnish(checked.settings, hosts, everyone);
+    let furnished = steps::furnish(checked, hosts, everyone);
     openstack::sign_off(checked, hosts.fresh);
 
     let admin = run_task("openstack::credentials", hosts.controllers[0]).first.value;

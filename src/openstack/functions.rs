@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "openstack::check(options)",
         doc: "Reads the settings, asks the cloud, and fails with every problem that it finds. Takes `bootstrap`, and `amount` \
               to scale or `down` to delete. Returns `work`, `leaving` (servers' names), `losses` to ask about, some `settings`, \
-              and `lacks_hosts` in a no-op run that would have made servers.",
+              `makes_servers` and `noop`.",
         body: check,
     },
     Function {
@@ -93,7 +93,8 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     let makes_server = work.foreseen.iter().any(|change| change.kind == Kind::Server && change.action == "create");
     let mut all = OpenStack::of(context)?.checked.locked();
     let checked = map! {
-        "leaving" => leaving, "losses" => losses, "lacks_hosts" => context.noop && makes_server, "settings" => shown,
+        "leaving" => leaving, "losses" => losses, "makes_servers" => makes_server, "noop" => context.noop,
+        "settings" => shown,
         "work" => all.len(),
     };
     all.push(Arc::new(work));

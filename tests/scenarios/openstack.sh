@@ -8,7 +8,7 @@ cloud() {
   if [[ -z ${LAB_CLOUD:-} ]]; then
     LAB_CLOUD=$(mktemp -d)
     export LAB_CLOUD
-    trap '"$lab/openstack" down; rm -rf "$LAB_CLOUD"' EXIT
+    trap '[[ $? != 0 && -n ${LAB_KEEP:-} ]] || { "$lab/openstack" down && rm -rf "$LAB_CLOUD"; }' EXIT
     "$lab/openstack" build
     "$lab/openstack" down
     "$lab/openstack" up
