@@ -2,6 +2,8 @@
 # What the OpenStack scenarios add to lib.sh. The `openstack` CLI is their judge.
 scenario=$(readlink -f "$0")
 . "$(dirname "$scenario")/lib.sh"
+# Now, while there is still a route to the packages.
+[[ -n ${LAB_RUN:-}${LAB_CLOUD:-} ]] || "$lab/openstack" build
 
 # cloud starts OpenStack, runs the rest of the script in its network with OS_* set, and stops it again.
 cloud() {
@@ -9,7 +11,6 @@ cloud() {
     LAB_CLOUD=$(mktemp -d)
     export LAB_CLOUD
     trap '[[ $? != 0 && -n ${LAB_KEEP:-} ]] || { "$lab/openstack" down && rm -rf "$LAB_CLOUD"; }' EXIT
-    "$lab/openstack" build
     "$lab/openstack" down
     "$lab/openstack" up
     "$lab/openstack" exec "$scenario"
