@@ -1,0 +1,127 @@
+"""Runs rounds of each kind of work, and turns them into the table and the chart of docs/speed.md."""
+
+import argparse
+import math
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import version
+from statistics import median
+
+from work import HERE, WORK, Round
+
+DOCS = HERE.parent.parent / "docs"
+
+
+@dataclass
+class Comparison:
+    work: str
+    title: str
+    peer_title: str
+    peer: str
+    goal: float | None
+    ours: str = "keelbolt"
+
+
+COMPARISONS = [
+    Comparison("adhoc", "A command, 100 hosts", "OpenSSH", "openssh", 0.6),
+    Comparison("thousand", "A command, 1,000 hosts", "OpenSSH", "openssh", 0.8),
+    Comparison("thousand", "The same: its largest process", "one ssh", "openssh memory", None, "keelbolt memory"),
+    Comparison("plan", "20 steps, 100 hosts", "OpenSSH", "openssh", 0.3),
+    Comparison("plan", "20 steps, 100 hosts", "Ansible with Mitogen", "mitogen", 1 / 25),
+    Comparison("sudo", "20 steps as root, 100 hosts", "OpenSSH", "openssh", 0.3),
+    Comparison("sudo", "20 steps as root, 100 hosts", "Ansible with Mitogen", "mitogen", 1 / 25),
+    Comparison("distant", "20 steps, 20 hosts 50 ms away", "OpenSSH", "openssh", 0.5),
+    Comparison("start", "A command on localhost", "sh -c true", "sh", 5),
+    Comparison("data", "config show, 10,000 targets", "1,000 targets", "1000", 12, "10000"),
+    Comparison("data", "The same: its memory", "1,000 targets", "1000 memory", 12, "10000 memory"),
+    Comparison("cluster", "A new cluster of 3 + 2", "kubeadm over ssh", "kubeadm", 1),
+    Comparison("cluster", "A rerun that changes nothing", "the first run", "keelbolt", 0.05, "rerun"),
+]
+
+
+@dataclass
+class Row:
+    about: Comparison
+    ours: float
+    peer: float
+    ratios: list[float]
+
+    def amount(self, figure: float) -> str:
+        if self.about.ours.endswith("memory"):
+            return f"{figure:.0f} MiB"
+        return f"{figure * 1000:.3g} ms" if figure < 0.1 else f"{figure:.3g} s"
+
+
+def compare(rounds: dict[str, list[Round]]) -> list[Row]:
+    rows = []
+    for about in (it for it in COMPARISONS if it.work in rounds):
+        ours, peer = ([one[side] for one in rounds[about.work]] for side in (about.ours, about.peer))
+        rows.append(Row(about, median(ours), median(peer), [a / b for a, b in zip(ours, peer, strict=True)]))
+    return rows
+
+
+def table(rows: list[Row]) -> str:
+    lines = ["| Work | keelbolt | Beside | Its figure | Ratio (lowest to highest) | Goal |", "|---|---|---|---|---|---|"]
+    for row in rows:
+        about, ratio = row.about, median(row.ratios)
+        goal = "" if about.goal is None else f"{about.goal:g}" + ", **missed**" * (ratio > about.goal)
+        spread = f"{ratio:.3g} ({min(row.ratios):.3g} to {max(row.ratios):.3g})"
+        lines.append(f"| {about.title} | {row.amount(row.ours)} | {about.peer_title} | {row.amount(row.peer)} | {spread} | {goal} |")
+    return "\n".join(lines)
+
+
+def chart(rows: list[Row]) -> str:
+    """One group of bars a kind of work, on a logarithmic scale that starts at 0.1 s."""
+    groups: dict[str, dict[str, float]] = {}
+    for row in rows:
+        if row.about.peer in ("openssh", "mitogen", "kubeadm"):
+            groups.setdefault(row.about.title, {"keelbolt": row.ours})[row.about.peer_title] = row.peer
+    shapes, y = ['<text x="10" y="20" font-weight="bold">Wall time, on a logarithmic scale from 0.1 s</text>'], 36
+    for title, bars in groups.items():
+        shapes.append(f'<text x="10" y="{y + 12}">{title}</text>')
+        for name, seconds in bars.items():
+            width, color = max(1, round(100 * math.log10(seconds / 0.1))), "#0b6bcb" if name == "keelbolt" else "#9aa5b1"
+            shapes.append(f'<rect x="220" y="{y}" width="{width}" height="15" fill="{color}"/>')
+            shapes.append(f'<text x="{226 + width}" y="{y + 12}">{seconds:.3g} s, {name}</text>')
+            y += 18
+        y += 12
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y}" font-family="sans-serif" font-size="13">'
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+
+
+def conditions(rounds: int) -> str:
+    ssh = subprocess.run(["ssh", "-V"], capture_output=True, text=True, check=True).stderr.split()[0].replace("_", " ")
+    ours = subprocess.check_output(["keelbolt", "--version"], text=True).strip()
+    peers = f"{ssh}, ansible-core {version('ansible-core')}, Mitogen {version('mitogen')}"
+    return f"Medians of {rounds} rounds, on {len(os.sched_getaffinity(0))} cores ({os.uname().machine}): {ours}, {peers}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench/run")
+    parser.add_argument("--write", action="store_true", help="rewrite docs/speed.md and its chart")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("work", nargs="*", help=", ".join(WORK))
+    options = parser.parse_args()
+    if set(options.work) - set(WORK) or options.rounds < 1:
+        parser.error(f"it takes at least one round of: {', '.join(WORK)}")
+    if options.write and (options.work or options.rounds < 3):
+        parser.error("--write needs every kind of work, and at least 3 rounds")
+
+    rounds: dict[str, list[Round]] = {}
+    for name in options.work or WORK:
+        for _ in range(options.rounds):
+            rounds.setdefault(name, []).append(figures := WORK[name]())
+            print(f"{name}: " + ", ".join(f"{side} {figure:.4g}" for side, figure in figures.items()), file=sys.stderr)
+    rows = compare(rounds)
+    print(figures_text := f"{table(rows)}\n\n{conditions(options.rounds)}\n")
+    if options.write:
+        page = DOCS / "speed.md"
+        page.write_text(re.sub(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end -->)", lambda _: figures_text, page.read_text()))
+        (DOCS / "speed.svg").write_text(chart(rows))
+
+
+if __name__ == "__main__":
+    main()
