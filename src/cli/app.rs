@@ -17,6 +17,7 @@ use crate::openstack::OpenStack;
 use crate::plan::{Choices, Session};
 use crate::plugin::Plugins;
 use crate::project::Project;
+use crate::report::timings::Timings;
 use crate::report::{Reporter, logger, text};
 use crate::value::{Map, Value, map};
 use crate::workloads::Workloads;
@@ -44,7 +45,9 @@ impl App {
             output.format.map_or(project.setting("format").as_str() == Some("json"), |format| format == Format::Json);
         let verbose = switch(output.verbose, output.no_verbose).unwrap_or(!in_plan);
         let stream = switch(output.stream, output.no_stream).unwrap_or(project.setting("stream").is_true());
-        let reporter = Arc::new(Reporter::new(json, verbose, stream, in_plan));
+        let mut reporter = Reporter::new(json, verbose, stream, in_plan);
+        reporter.timings = output.timings.then(Timings::start);
+        let reporter = Arc::new(reporter);
         let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
         let executor =
             Arc::new(Executor::new(&project.root, concurrency.try_into().unwrap_or(usize::MAX), reporter.clone()));

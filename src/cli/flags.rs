@@ -190,6 +190,9 @@ pub struct Output {
     pub verbose: bool,
     #[arg(long, global = true, hide = true)]
     pub no_verbose: bool,
+    /// Draw where the time went: a bar for each step, and its slowest host
+    #[arg(long, global = true)]
+    pub timings: bool,
     /// Print no colours
     #[arg(long, global = true, overrides_with = "color")]
     pub no_color: bool,

@@ -49,6 +49,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Ok(Ending::Failure) => 1,
         Err(error) => fail(&error, app.reporter.json),
     };
+    app.reporter.timings.iter().for_each(|timings| text::err(&timings.draw()));
     app.plugins.close();
     app.executor.close();
     if app.executor.was_interrupted() { 130 } else { status }

@@ -1,6 +1,6 @@
 //! What happens during a run, for whoever draws it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::inventory::Target;
 use crate::task::TargetResult;
@@ -41,6 +41,13 @@ pub enum Event<'a> {
         step: &'a StepInfo<'a>,
         results: &'a [TargetResult],
         elapsed: Duration,
+    },
+    /// After every step, unreported ones too.
+    Timed {
+        title: &'a str,
+        started: Instant,
+        /// The target that took longest, and how long.
+        slowest: (&'a Target, Duration),
     },
     /// A step that a no-op run leaves out.
     Skipped {

@@ -69,10 +69,11 @@ impl StepOptions {
 
 impl Executor {
     pub fn new(project: &Path, concurrency: usize, listener: Arc<dyn Listener>) -> Executor {
-        let concurrency = concurrency.clamp(1, 1 << 20);
+        let transports = Transports::new(project);
+        let concurrency = concurrency.clamp(1, transports.room());
         Executor {
             runtime: OnceLock::new(),
-            transports: Transports::new(project),
+            transports,
             concurrency,
             slots: Semaphore::new(concurrency),
             listener,
@@ -138,7 +139,7 @@ impl Executor {
 
         let Limits { batch, max_failures, concurrency, .. } = options.limits;
         let tolerated = max_failures.map(|amount| amount.of(targets.len())).or(batch.map(|_| 0));
-        let (failures, running) = (Cell::new(0), RefCell::new(Vec::new()));
+        let (failures, running, slowest) = (Cell::new(0), RefCell::new(Vec::new()), Cell::new(None));
         // A batch that has begun is finished, so that which targets were touched does not depend on timing.
         let one = async |(at, target, failed_before): (usize, &Target, usize)| {
             let _slot = if options.urgent { None } else { Some(self.slots.acquire().await) };
@@ -153,7 +154,9 @@ impl Executor {
                 )
             } else {
                 running.borrow_mut().push(target.clone());
+                let began = Instant::now();
                 let result = Box::pin(self.on_target(action, target, options)).await;
+                slowest.set(slowest.get().max(Some((began.elapsed(), at))));
                 running.borrow_mut().retain(|other| other != target);
                 failures.set(failures.get() + usize::from(!result.ok()));
                 result
@@ -187,6 +190,10 @@ impl Executor {
         let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. } | Action::Upload { .. });
         if !options.read_only && results.iter().any(|result| is_opaque || result.changed()) {
             self.note_change();
+        }
+        // An urgent step keeps something alive beside the others, and nothing waits for it.
+        if let Some((took, at)) = slowest.get().filter(|_| !options.urgent) {
+            self.listener.hear(Event::Timed { title: &title, started, slowest: (&targets[at], took) });
         }
         tell(Event::StepEnded { step: &step, results: &results, elapsed: started.elapsed() });
         results

@@ -2,10 +2,11 @@
 
 use super::cluster::Purpose;
 use super::host::Role;
+use super::lease::Lease;
 use super::survey::{Roles, survey, survey_for};
 use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle};
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::inventory::{Target, list};
 use crate::plan::Context;
 use crate::plan::functions::{Args, Function};
 use crate::report::text::plural;
@@ -16,7 +17,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "kubernetes::check(targets, [role])",
         doc: "Reads the targets' settings, probes them and their cluster's other controllers, and fails with every problem \
-              that it finds. Returns `name`, `version`, `controllers` and `workers`. The module's tasks use what it learnt.",
+              that it finds. Returns `name`, `version`, `controllers` and `workers`; and the same hosts as \
+              `newcomers`, the workers that can be prepared while their cluster is founded, and `others`. The module's \
+              tasks use what it learnt.",
         body: check,
     },
     Function {
@@ -90,7 +93,8 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         return Err(args.problem("there are no targets"));
     }
     context.say(&format!("Checking {}", list(&targets)));
-    let mut state = Kubernetes::state(context)?;
+    let module = Kubernetes::of(context)?;
+    let mut state = module.state(None);
     let mut cluster = state.survey(Purpose::Install, context, &targets, roles)?;
     let mut problems = cluster.failures();
     problems.extend(state.admit(&mut cluster).err());
@@ -110,7 +114,12 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         log::warn!("keelbolt did not set up {}, and changes nothing there", list(spared));
     }
     let of = |role: Role| cluster.chosen().filter(|host| host.role == role).map(|host| &host.target).collect::<Value>();
+    let claim = state.lease.as_ref().filter(|_| !context.noop).map(Lease::claim);
+    let aside = claim.map(|claim| module.newcomers.set_aside(&cluster, claim)).unwrap_or_default();
+    let (newcomers, others): (Vec<&Target>, Vec<&Target>) =
+        cluster.chosen().map(|host| &host.target).partition(|target| aside.contains(&target.name));
     let answer = map! {
+        "newcomers" => newcomers, "others" => others,
         "name" => &cluster.settings().kubernetes_cluster_name, "version" => cluster.version().to_string(),
         "controllers" => of(Role::Controller), "workers" => of(Role::Worker),
     };
@@ -120,7 +129,8 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
 
 fn summary(context: &Context, mut args: Args) -> Result<Value> {
     let (targets, sets) = (args.targets(context)?, args.list()?);
-    let cluster = Kubernetes::state(context)?
+    let cluster = Kubernetes::of(context)?
+        .state(None)
         .take(&targets)
         .ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))?;
     let mut changes: indexmap::IndexMap<String, Vec<Value>> =

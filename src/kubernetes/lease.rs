@@ -24,6 +24,10 @@ pub struct Lease {
     heart: JoinHandle<()>,
 }
 
+/// What a step needs of the lease.
+#[derive(Clone)]
+pub struct Claim(Arc<Shared>);
+
 struct Shared {
     executor: Arc<Executor>,
     task: Arc<Task>,
@@ -146,11 +150,8 @@ impl Lease {
         Ok(())
     }
 
-    /// Before a step. A process that was suspended must not act before it knows that the lock is still its own.
-    pub fn confirm(&self) {
-        let is_stale = || self.shared.beaten.locked().elapsed().is_ok_and(|silence| silence > LIFE / 2);
-        // The first attempt may only find that the connections have died meanwhile.
-        (0..2).filter(|_| is_stale()).for_each(|_| self.shared.beat());
+    pub fn claim(&self) -> Claim {
+        Claim(self.shared.clone())
     }
 
     pub fn release(self) {
@@ -158,5 +159,14 @@ impl Lease {
         drop(self.heart.join());
         let hosts = self.shared.hosts.locked().clone();
         self.shared.ask(&hosts, Duration::ZERO, true, "");
+    }
+}
+
+impl Claim {
+    /// Before a step. A process that was suspended must not act before it knows that the lock is still its own.
+    pub fn confirm(&self) {
+        let is_stale = || self.0.beaten.locked().elapsed().is_ok_and(|silence| silence > LIFE / 2);
+        // The first attempt may only find that the connections have died meanwhile.
+        (0..2).filter(|_| is_stale()).for_each(|_| self.0.beat());
     }
 }

@@ -20,29 +20,29 @@ pub mod kubetool;
 mod lease;
 mod lifecycle;
 mod manifest;
+mod newcomers;
 mod probe;
 mod release;
 pub mod roster;
 mod settings;
+mod state;
 mod steps;
 mod survey;
 #[cfg(test)]
 mod tests;
 mod version;
 
-use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use cluster::{Cluster, Purpose};
-use credentials::Credentials;
-use host::{Host, Role};
 use lease::Lease;
+use newcomers::Newcomers;
+use state::State;
 use steps::{Guard, Runner, STEPS, Step};
-use survey::Roles;
 
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
 use crate::lock::Locked;
 use crate::plan::functions::Function;
 use crate::plan::{Context, Extension, TaskCall};
@@ -56,99 +56,23 @@ const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const UNFIT: &str = "kubernetes/unfit-host";
 const CONTRADICTION: &str = "kubernetes/contradiction";
 
-/// The lock is held through each step, so parallel blocks cannot found two clusters.
 #[derive(Default)]
-pub struct Kubernetes(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    /// The clusters that a running plan has checked.
-    checked: Vec<Cluster>,
-    /// What this run has made for each cluster, so that every host gets the same.
-    made: HashMap<String, Credentials>,
-    /// Held from the first survey that leads to a change, until the run ends.
-    lease: Option<Lease>,
-}
-
-impl State {
-    /// Surveys for a change, and so under the cluster's lock.
-    fn survey(&mut self, purpose: Purpose, context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
-        if !context.noop && self.lease.is_none() {
-            self.lease = Some(Lease::start(context)?);
-        }
-        let cluster =
-            survey::survey_for(purpose, context, targets, roles, self.lease.as_ref().filter(|_| !context.noop))?;
-        let busy: Vec<&Target> = cluster.hosts.iter().filter(|it| it.probe.has("busy")).map(|it| &it.target).collect();
-        if !busy.is_empty() {
-            let problem = format!("gave up waiting for a task that an earlier run left running on {}", list(busy));
-            return Err(Error::new("kubernetes/locked", problem).hint("each task ends by itself; try again later"));
-        }
-        Ok(cluster)
-    }
-
-    /// The module's tasks use it, until `summary` ends the run.
-    fn keep(&mut self, cluster: Cluster) {
-        let name = &cluster.settings().kubernetes_cluster_name;
-        self.checked.retain(|other| other.settings().kubernetes_cluster_name != *name);
-        self.checked.push(cluster);
-    }
-
-    /// Runs every check, and settles the cluster's certificates.
-    fn admit(&mut self, cluster: &mut Cluster) -> Result<()> {
-        if cluster.is_foreign() {
-            return Error::all(checks::all(cluster));
-        }
-        let name = cluster.settings().kubernetes_cluster_name.to_string();
-        let (problems, credentials) = (checks::all(cluster), Credentials::gather(cluster, self.made.get(&name)));
-        Error::all(problems.into_iter().chain(credentials.as_ref().err().cloned()))?;
-        cluster.credentials = credentials.ok();
-        self.made.extend(cluster.credentials.clone().map(|credentials| (name, credentials)));
-        Ok(())
-    }
-
-    fn take(&mut self, targets: &[Target]) -> Option<Cluster> {
-        let covers = |cluster: &Cluster| {
-            let is_part = |target: &Target| {
-                cluster.host(target).is_some_and(|host| host.chosen || cluster.purpose != Purpose::Install)
-                    || cluster.leavers.iter().any(|leaver| leaver.target == *target)
-            };
-            targets.iter().all(is_part)
-        };
-        self.checked.iter().position(covers).map(|at| self.checked.remove(at))
-    }
-
-    /// For a task that is run by itself.
-    fn survey_for(&mut self, call: &TaskCall, step: &Step) -> Result<Cluster> {
-        let role = if step.for_controllers { Role::Controller } else { Role::Worker };
-        let mut context = call.context.clone();
-        context.noop |= call.noop;
-        let mut cluster = self.survey(Purpose::Install, &context, call.targets, Roles::Default(role))?;
-        Error::all(foreign::refusal(&cluster, "set up its nodes").filter(|_| cluster.chosen().any(Host::is_foreign)))?;
-        match step.guard {
-            Guard::Plan => {}
-            Guard::Host => Error::all(checks::basics(&cluster))?,
-            Guard::Versions => Error::all([checks::basics(&cluster), checks::versions(&cluster)].concat())?,
-            Guard::Cluster => {
-                // Without every controller's answer, nothing may be founded.
-                let decisive = if cluster.api_host().is_none() && cluster.silent_controllers().next().is_some() {
-                    cluster.failures()
-                } else {
-                    Vec::new()
-                };
-                Error::all(decisive.into_iter().chain(self.admit(&mut cluster).err()))?;
-            }
-        }
-        Ok(cluster)
-    }
+pub struct Kubernetes {
+    /// Held through each step, so parallel blocks cannot found two clusters.
+    state: Mutex<State>,
+    newcomers: Newcomers,
 }
 
 impl Kubernetes {
-    fn state(context: &Context) -> Result<MutexGuard<'_, State>> {
-        context
-            .session
-            .extension::<Kubernetes>()
-            .map(|module| module.0.locked())
-            .ok_or_else(|| Error::call("the kubernetes module is not loaded"))
+    fn of(context: &Context) -> Result<&Kubernetes> {
+        context.session.extension().ok_or_else(|| Error::call("the kubernetes module is not loaded"))
+    }
+
+    /// With all that is known of `targets`, or of every host.
+    fn state(&self, targets: Option<&[Target]>) -> MutexGuard<'_, State> {
+        let mut state = self.state.locked();
+        self.newcomers.recall(targets, &mut state.checked);
+        state
     }
 }
 
@@ -175,7 +99,10 @@ impl Extension for Kubernetes {
         if call.targets.is_empty() {
             return Ok(ResultSet::default());
         }
-        let mut state = self.0.locked();
+        if let Some(results) = self.newcomers.prepare(step.task, call.targets, |copy| perform(step, call, copy)) {
+            return results;
+        }
+        let mut state = self.state(Some(call.targets));
         let checked = state.take(call.targets);
         let is_in_plan = checked.is_some();
         if step.guard == Guard::Plan && checked.as_ref().is_none_or(|cluster| cluster.purpose == Purpose::Install) {
@@ -183,22 +110,24 @@ impl Extension for Kubernetes {
             return Err(own_use());
         }
         let mut cluster = checked.map_or_else(|| state.survey_for(call, step), Ok)?;
-        state.lease.iter().for_each(Lease::confirm);
-        let targets = step.reach(&cluster, call.targets);
-        let results = match targets.is_empty() {
-            true => Ok(Vec::new()),
-            false => {
-                (step.run)(&mut Runner { call: &TaskCall { targets: &targets, ..call.clone() }, cluster: &mut cluster })
-            }
-        };
-        let results = results.map(|results| complete(&Runner { call, cluster: &mut cluster }, results));
+        state.lease.iter().for_each(|lease| lease.claim().confirm());
+        let results = perform(step, call, &mut cluster);
         state.checked.extend(is_in_plan.then_some(cluster));
         results
     }
 
     fn finish(&self) {
-        self.0.locked().lease.take().into_iter().for_each(Lease::release);
+        self.state.locked().lease.take().into_iter().for_each(Lease::release);
     }
+}
+
+fn perform(step: &Step, call: &TaskCall, cluster: &mut Cluster) -> Result<ResultSet> {
+    let targets = step.reach(cluster, call.targets);
+    let results = match targets.is_empty() {
+        true => Vec::new(),
+        false => (step.run)(&mut Runner { call: &TaskCall { targets: &targets, ..call.clone() }, cluster })?,
+    };
+    Ok(complete(&Runner { call, cluster }, results))
 }
 
 /// One result a host: every target's, in order, and then that of a controller which worked on their behalf.

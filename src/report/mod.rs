@@ -4,11 +4,13 @@ pub mod errors;
 pub mod logger;
 pub mod results;
 pub mod text;
+pub mod timings;
 
 use std::io::IsTerminal;
 use std::sync::Mutex;
 
 use text::{BOLD, DIM, YELLOW, harmless, paint};
+use timings::Timings;
 
 use crate::executor::event::{Event, Listener};
 use crate::inventory::list;
@@ -27,13 +29,14 @@ pub struct Reporter {
     pub stream: bool,
     /// Whether steps are announced as they begin and end.
     pub in_plan: bool,
+    pub timings: Option<Timings>,
     /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer for a log.
     pending: Mutex<Vec<TargetResult>>,
 }
 
 impl Reporter {
     pub fn new(json: bool, verbose: bool, stream: bool, in_plan: bool) -> Reporter {
-        Reporter { json, verbose, stream, in_plan, pending: Mutex::default() }
+        Reporter { json, verbose, stream, in_plan, timings: None, pending: Mutex::default() }
     }
 
     /// Text that is the answer for a person, but must keep out of a JSON document.
@@ -101,6 +104,9 @@ impl Listener for Reporter {
                 if self.in_plan {
                     text::err(&(paint(DIM, &ending) + "\n"));
                 }
+            }
+            Event::Timed { title, started, slowest } => {
+                self.timings.iter().for_each(|timings| timings.add(title, started, slowest));
             }
             Event::Skipped { title, targets } => {
                 let place = if targets.is_empty() { String::new() } else { format!(" on {}", list(targets)) };

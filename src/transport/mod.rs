@@ -20,6 +20,7 @@ use host::Host;
 pub use host::Lease;
 pub use pipe::Stream;
 pub use program::{Bundle, Invocation};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use shell::Shell;
 pub use transfer::Payload;
 
@@ -32,23 +33,47 @@ use crate::value::Value;
 pub const MOST_OUTPUT: usize = 64 << 20;
 pub const EXCEPTION: &str = "puppetlabs.tasks/exception-error";
 
+/// A host takes one socket, or four descriptors for each shell that runs through a program here.
+const FILES_A_HOST: u64 = 8;
+const MOST_FILES: u64 = 1 << 18;
+/// For the runtime, logs and data files.
+const SPARE_FILES: u64 = 32;
+
 /// The connections of one run.
 pub struct Transports {
     project: PathBuf,
     ssh: ssh::Client,
     /// Keyed by every option, so a target whose config changes gets a new connection.
     hosts: Mutex<HashMap<String, Arc<Host>>>,
+    room: usize,
 }
 
 impl Transports {
     /// Relative paths in options start at `project`.
     pub fn new(project: &Path) -> Transports {
-        // Each host holds a socket for the whole run.
-        let files = rustix::process::Resource::Nofile;
-        let limit = rustix::process::getrlimit(files);
-        let wanted = limit.maximum.map_or(65536, |most| most.min(65536)).max(limit.current.unwrap_or(0));
-        let _ = rustix::process::setrlimit(files, rustix::process::Rlimit { current: Some(wanted), ..limit });
-        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts: Mutex::default() }
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.map_or(MOST_FILES, |most| most.min(MOST_FILES)).max(limit.current.unwrap_or(0));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+        let files = getrlimit(Resource::Nofile).current.map_or(MOST_FILES, |files| files.min(MOST_FILES));
+        let room = (files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize;
+        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts: Mutex::default(), room }
+    }
+
+    /// How many hosts can be connected at once, within the limit on open files.
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
+    /// Disconnects a host that no step is using, if one more would not fit. Its next step connects again.
+    async fn make_room(&self) {
+        let idle = {
+            let mut hosts = self.hosts.locked();
+            let is_full = hosts.len() > self.room;
+            is_full.then(|| hosts.extract_if(|_, host| Arc::strong_count(host) == 1).next()).flatten()
+        };
+        if let Some((_, host)) = idle {
+            host.close().await;
+        }
     }
 
     /// `run_as` replaces the target's own `run-as`.
@@ -63,7 +88,9 @@ impl Transports {
             Some(host) => host,
             None => {
                 let host = Host::new(&transport, options.decode().map_err(Error::invalid)?);
-                self.hosts.locked().entry(key).or_insert(Arc::new(host)).clone()
+                let host = self.hosts.locked().entry(key).or_insert(Arc::new(host)).clone();
+                self.make_room().await;
+                host
             }
         };
         host.lend(self, run_as).await

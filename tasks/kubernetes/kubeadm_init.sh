@@ -1,8 +1,16 @@
 #!/bin/sh
-# Founds the cluster. The driver sends this to one controller, and only when none has a cluster.
+# Founds the cluster on the one controller that the driver chose, and only when none has a cluster.
+# The others fetch the control plane's images meanwhile.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
+
+if [ -z "${PT_cluster:-}" ]; then
+  # Unlike `config images pull`, the checks pull only what is missing. What fails here, the join reports.
+  noop || timeout $((patience * 6)) kubeadm init phase preflight -v 1 --config /etc/kubernetes/config.yaml >"$work/pulled" 2>&1 || true
+  if noop || grep -q '\\] pulling: ' "$work/pulled"; then change pull "the control plane's images" || true; fi
+  exit 0
+fi
 
 change init "cluster $PT_cluster" || exit 0
 require_prepared

@@ -52,7 +52,7 @@ pub fn begin(context: &Context, job: Purpose, targets: &[Target], options: &Valu
     context.say(&format!("Checking {}", list(targets)));
     // A host that has already left the inventory has no role.
     let roles = if job == Purpose::Remove { Roles::Default(Role::Worker) } else { Roles::Declared };
-    let mut state = Kubernetes::state(context)?;
+    let mut state = Kubernetes::of(context)?.state(None);
     let mut cluster = state.survey(job, context, targets, roles)?;
     cluster.backup = backup.map(std::sync::Arc::new);
     let own = match job {

@@ -48,8 +48,14 @@ pub fn init(runner: &mut Runner) -> Result<Vec<TargetResult>> {
             format!("{} began to found the cluster, so it must be a target to finish", founder.target),
         ));
     }
-    let results = runner.together(&[founder], init_input);
-    runner.refresh(&results, false).map(|()| results)
+    // The other controllers would otherwise begin to fetch their images only once the founder has finished.
+    let others = hosts.iter().copied().filter(|host| host.is_controller() && host.target != founder.target);
+    let input = |cluster: &Cluster, host: &Host| match host.target == founder.target {
+        true => init_input(cluster, host),
+        false => Ok(input::base(host)),
+    };
+    let results = runner.together(&Vec::from_iter([founder].into_iter().chain(others)), input);
+    runner.refresh(&results[..1], false).map(|()| results)
 }
 
 pub fn init_input(cluster: &Cluster, host: &Host) -> Result<Map> {

@@ -163,11 +163,12 @@ pub fn errand(context: &Context, cluster: &Cluster, host: &Host, job: Map) -> Re
     let task = context.session.bundled_task("kubernetes::errand")?;
     let mut parameters = input::online(cluster, host);
     let cleanup = matches!(job.get("job").and_then(Value::as_str), Some("delete" | "discard"));
+    let description = job.get("job").map(|name| format!("kubernetes::errand {name}"));
     parameters.extend(job);
     let action =
         Action::Task { task: &task, input: &|_| parameters.clone(), proxy: &|target| Ok(target.clone()), noop: false };
     let limits = Limits { timeout: Some(deadline(host)), ..Limits::default() };
-    let options = StepOptions { quiet: true, read_only: true, cleanup, limits, ..context.step_options() };
+    let options = StepOptions { quiet: true, read_only: true, cleanup, limits, description, ..context.step_options() };
     let result = &context.session.executor.run(&action, std::slice::from_ref(&host.target), &options)[0];
     match result.error() {
         Some(error) => Err(error.within(&host.target)),

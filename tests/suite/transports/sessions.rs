@@ -112,3 +112,15 @@ fn an_upload_that_fails_or_is_cut_off_leaves_the_old_file_and_no_litter() {
     project.json("file upload inventory.yaml /run/small/file -t host --timeout 2").fails_with("was stopped");
     wait_for("the litter to go", || machine.sh("test -e /run/reached; ls -A /run/small") == "file\n");
 }
+
+#[test]
+fn more_hosts_than_open_files_take_turns() {
+    let Some(machine) = Machine::start() else { return };
+    let project = machine.sshd(&["MaxStartups 100"]).fleet(40, json!({})).file("a.sh", "echo here");
+    let project = project.with_steps(r#"[1, 2].map(|round| run_script("a.sh", t).ok_set.count)"#);
+    let keelbolt = project.command("--format json run plan demo::steps -t all");
+    let mut limited = std::process::Command::new("prlimit");
+    limited.arg("--nofile=48:48").arg(keelbolt.get_program()).args(keelbolt.get_args()).current_dir(project.path(""));
+    limited.env_clear().envs(keelbolt.get_envs().map(|(name, value)| (name, value.unwrap())));
+    crate::support::Run::from(limited.output().unwrap()).gives(json!([40, 40]));
+}
