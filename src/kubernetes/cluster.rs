@@ -55,6 +55,11 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    /// Whether the job runs an install's checks and settles the credentials, which an install's tasks rely on.
+    pub fn admits(self) -> bool {
+        matches!(self, Purpose::Install | Purpose::Upgrade | Purpose::Remove | Purpose::Restore)
+    }
+
     /// Whether the cluster's other workers are asked too, and not only its other controllers.
     pub fn needs_everyone(self) -> bool {
         matches!(self, Purpose::Report | Purpose::Remove | Purpose::RotateCa | Purpose::Restore)

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::probe::{Probe, address_in};
-use super::settings::kinds::{Name, Runtime};
+use super::settings::kinds::{Name, Runtime, remember_password};
 use super::settings::{Raw, Settings};
 use super::version::Version;
 use crate::error::{Error, Result};
@@ -184,6 +184,7 @@ fn project_files(raw: &Raw, settings: &Settings, project: &Project) -> Result<Ha
         ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
         ("metrics_server_url", &settings.metrics_server_url),
     ];
+    manifests.iter().filter_map(|(_, source)| source.as_deref()).for_each(remember_password);
     named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
     named.extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));
     let (mut files, mut problems) = (HashMap::new(), Vec::new());

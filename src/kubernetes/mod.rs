@@ -103,7 +103,9 @@ impl Extension for Kubernetes {
             return results;
         }
         let mut state = self.state(Some(call.targets));
-        let checked = state.take(call.targets);
+        let mut checked = state.take(call.targets);
+        // In any other job, an install's task applies its own guards, as if it were run by itself.
+        state.checked.extend(checked.take_if(|cluster| step.guard != Guard::Plan && !cluster.purpose.admits()));
         let is_in_plan = checked.is_some();
         if step.guard == Guard::Plan && checked.as_ref().is_none_or(|cluster| cluster.purpose == Purpose::Install) {
             state.checked.extend(checked);

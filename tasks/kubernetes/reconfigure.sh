@@ -28,7 +28,7 @@ is_healthy() { if [ "$1" = kube-apiserver ]; then api_is_ready; else curl -kfsS 
 # Puts back what worked, so that a bad setting costs one controller a few minutes and the cluster nothing.
 roll_back() {
   rm -rf /etc/kubernetes/files
-  cp -a "$state/previous/." /etc/kubernetes/
+  cp -a "$state"/previous/* /etc/kubernetes/
   within "$patience" api_is_ready
   rm -rf "$state/previous"
 }

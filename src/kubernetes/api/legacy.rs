@@ -64,6 +64,11 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
             "apiversion" | "kind" => {}
             name if KEPT.contains(&name) => drop(parameters.insert(name.into(), value.clone())),
             name if QUERY.contains(&name) => drop(query.insert(camel(name), value.clone())),
+            // A deletion sends no body, so it would go ahead without this.
+            name if operation.starts_with("delete_") && !name.starts_with('_') => {
+                let problem = Error::call(format!("swagger_k8s_{operation} takes no parameter '{name}'"));
+                return Err(problem.suggest(name, QUERY));
+            }
             name => drop(object.insert(camel(name), inline(value)?)),
         }
     }

@@ -122,3 +122,17 @@ fn essence(object: &Value) -> Value {
     }
     object
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_would_narrow_a_deletion_is_never_dropped() {
+        let named = Value::Map(map! { "verb" => "delete_collection", "kind" => "pods", "name" => "web" });
+        assert!(request::build(&named, "", &[], false).unwrap_err().msg.contains("takes no name"));
+        let misspelt = map! { "selector" => "app=web" };
+        let refusal = legacy::translate("delete_core_v1_collection_namespaced_pod", &misspelt, &[]).unwrap_err();
+        assert!(refusal.msg.contains("no parameter 'selector'"), "{refusal}");
+    }
+}

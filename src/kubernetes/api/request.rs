@@ -83,6 +83,9 @@ fn locate(
         |name: &str, inner: &Value| [parameters.get(name), inner].into_iter().find(|it| !it.is_null()).cloned();
     let (name, namespace) =
         (either("name", body.get("metadata").get("name")), either("namespace", body.get("metadata").get("namespace")));
+    if verb == "delete_collection" && name.is_some() {
+        return Err(Error::call("delete_collection takes no name").hint("the verb delete deletes one object"));
+    }
     let kind = either("kind", body.get("kind"))
         .ok_or_else(|| Error::call("a kind is needed, as a parameter or in the body"))?
         .to_string();

@@ -102,7 +102,8 @@ pub fn unfinished(cluster: &Cluster) -> Vec<Error> {
         ("restoring", "restore", Purpose::Restore),
     ];
     let problem = |(mark, plan, purpose): (&str, &str, Purpose)| {
-        let is_marked = |host: &&Host| host.probe.has(mark) && (host.chosen || host.is_controller());
+        let counts = |host: &Host| host.chosen || host.is_controller() || cluster.purpose == Purpose::Report;
+        let is_marked = |host: &&Host| host.probe.has(mark) && counts(host);
         let hosts = list(cluster.hosts.iter().filter(is_marked).map(|host| &host.target));
         // A restore is the way out of an upgrade that cannot be finished.
         let may_go_on =

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::cipher::{AES_256, EncryptionContext, StreamingEncryptingKey, UnboundCipherKey};
@@ -193,13 +194,15 @@ impl Backup {
         let folder = private_folder(&std::env::temp_dir())?;
         let mut backup = Backup {
             manifest: None,
-            snapshot: path.into(),
+            snapshot: folder.path().join(SNAPSHOT),
             sha256: String::new(),
             texts: IndexMap::new(),
             _folder: folder,
         };
         match manifest_of(path) {
-            None if is_whole_snapshot(path).map_err(unreadable)? => {}
+            None if is_whole_snapshot(path).map_err(unreadable)? => {
+                std::fs::copy(path, &backup.snapshot).map_err(unreadable)?;
+            }
             None => {
                 return Err(Error::file(path, "is neither a backup that keelbolt made nor a whole snapshot of etcd"));
             }
@@ -219,13 +222,14 @@ impl Backup {
                     })
                 };
                 let key = manifest.key.as_ref().map(open).transpose()?;
-                backup.snapshot = backup._folder.path().join(SNAPSHOT);
                 backup.texts = unpack(path, &manifest, key.as_deref(), &backup.snapshot)
                     .map_err(|error| damaged(error.to_string()))?;
                 backup.manifest = Some(manifest);
             }
         }
         backup.texts.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
+        // An upload keeps the file's mode.
+        std::fs::set_permissions(&backup.snapshot, PermissionsExt::from_mode(0o600)).map_err(unreadable)?;
         backup.sha256 = File::open(&backup.snapshot).and_then(sha256).map_err(unreadable)?;
         Ok(backup)
     }
@@ -246,7 +250,7 @@ impl Backup {
 
 /// For a snapshot on its way, which holds every Secret.
 pub fn private_folder(parent: &Path) -> Result<tempfile::TempDir> {
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let private = PermissionsExt::from_mode(0o700);
     let made = tempfile::Builder::new().prefix(".keelbolt-").permissions(private).tempdir_in(parent);
     made.map_err(|error| Error::file(parent, format!("cannot be written: {error}")))
 }

@@ -82,8 +82,12 @@ pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster) -> Res
             .hint(format!("deliver the archive's {} with kubernetes::control_plane_files", encryption::FILE)));
     }
     let made = backup.manifest.as_ref().map(|manifest| format!("the backup of {}", manifest.created));
+    let is_upgrading = cluster.chosen().any(|host| host.probe.has("upgrading"));
+    if is_upgrading {
+        log::warn!("an upgrade has not finished; after the restore, run kubernetes::upgrade and kubernetes::cluster");
+    }
     // Until the first controller has been set up, there is no cluster whose nodes could be previewed.
-    let can_converge = !context.noop || cluster.api_host().is_some();
+    let can_converge = !is_upgrading && (!context.noop || cluster.api_host().is_some());
     Ok(map! {
         "backup" => made.unwrap_or_else(|| "this snapshot".into()),
         "bare" => targets(cluster.controllers().filter(|host| !host.probe.joined())),

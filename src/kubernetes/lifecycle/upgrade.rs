@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::quorum::{self, Etcd};
-use super::{by_role, not_nodes, running, silent_controllers, targets};
+use super::{backup, by_role, not_nodes, running, silent_controllers, targets};
 use crate::error::{Error, Result};
 use crate::inventory::list;
 use crate::kubernetes::State;
@@ -45,6 +45,12 @@ fn is_due(cluster: &Cluster, host: &Host) -> bool {
         || (host.is_controller() && host.probe.control_plane_version() != Some(cluster.plane_version(host)))
 }
 
+/// Whether an earlier run has changed some of the control plane.
+pub fn has_begun(cluster: &Cluster) -> bool {
+    let is_ahead = |host: &Host| host.probe.control_plane_version() > cluster.live_version();
+    cluster.controllers().any(|host| host.probe.has("upgrading") || is_ahead(host))
+}
+
 pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster, options: &Value) -> Result<Map> {
     Error::all([running(cluster), not_nodes(cluster)].concat())?;
     let mut problems = skew(cluster);
@@ -75,9 +81,14 @@ pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster, option
 
     let plane_hosts = cluster.chosen().filter(|host| host.is_controller());
     let is_whole = cluster.controllers().all(|host| host.chosen || !host.probe.joined());
+    // What the first attempt saved is the only way back.
+    let saved = options.get("backup").as_str().filter(|file| has_begun(cluster) && backup::path(file).is_file());
+    if let Some(file) = saved {
+        context.say(&format!("Keeping the backup {file}, as the upgrade has already begun"));
+    }
     let mut answer = by_role(due.into_iter());
     answer.extend(map! {
-        "needs_backup" => touches_plane, "members" => targets(plane_hosts),
+        "needs_backup" => touches_plane && saved.is_none(), "members" => targets(plane_hosts),
         "finishers" => targets(cluster.controllers().filter(|host| host.chosen && is_whole)),
     });
     Ok(answer)
@@ -106,6 +117,11 @@ pub fn skew(cluster: &Cluster) -> Vec<Error> {
             true => (cluster.plane_version(host), host.probe.control_plane_version()),
             false => (cluster.version_for(host), host.probe.node_version()),
         };
+        let packages = cluster.version_for(host);
+        let has_own_packages = host.is_controller() && host.settings.kubernetes_package_version.is_some();
+        // kubeadm installs no release that is later than itself.
+        let can_run =
+            |running: Version| packages.minor() == wanted.minor() && (packages >= wanted || wanted == running);
         let problem = match running.unwrap_or(wanted) {
             running if wanted < running => {
                 refusal(format!("the data says {wanted}, but {running} is running, and there is no way back"))
@@ -114,6 +130,10 @@ pub fn skew(cluster: &Cluster) -> Vec<Error> {
                 let step = format!("{}.{}", live.0, live.1 + 1);
                 refusal(format!("the data says {wanted}, but {live} is running, and an upgrade cannot skip a minor"))
                     .hint(format!("upgrade to {step} first"))
+            }
+            running if has_own_packages && !can_run(running) => {
+                refusal(format!("the data says {wanted}, but its packages would be {packages}"))
+                    .hint(format!("change {} to match, or remove it", host.raw.cite("kubernetes_package_version")))
             }
             running if !host.is_controller() && wanted != running && wanted.minor() != oldest_after.minor() => {
                 refusal(format!(

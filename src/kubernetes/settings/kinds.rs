@@ -107,11 +107,16 @@ pub fn is_dns_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(|label| made_of(label, "-").is_some() && !label.ends_with('-'))
 }
 
-fn url(text: &str) -> Option<&str> {
-    let (scheme, rest) = text.split_once("://")?;
-    if let Some((_, password)) = rest.split('/').next()?.rsplit_once('@').and_then(|(login, _)| login.split_once(':')) {
+pub fn remember_password(url: &str) {
+    let login = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    if let Some((_, password)) = login.and_then(|(login, _)| login.split_once(':')) {
         secret::remember(password);
     }
+}
+
+fn url(text: &str) -> Option<&str> {
+    let (scheme, rest) = text.split_once("://")?;
+    remember_password(text);
     let is_clean =
         !rest.is_empty() && !text.contains(|c: char| c.is_whitespace() || c.is_control() || "\"'\\#".contains(c));
     (is_clean && ["http", "https", "file", "socks5", "socks5h"].contains(&scheme)).then_some(text)

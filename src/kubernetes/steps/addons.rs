@@ -249,8 +249,8 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let addons: Vec<Addon> = network(cluster, host).into_iter().chain([dashboard(host)]).collect();
     let mut own = founding_records(cluster, host);
     own.retain(|_| cluster.exists());
-    // The site now runs the pod network, and may swap it for another.
-    if !has_network(cluster) && !records(cluster).get("network").is_null() {
+    // The site runs the pod network, and may swap it for another. With no record, the default would be applied over it.
+    if !has_network(cluster) && cluster.exists() {
         own.push(("network", format!("provider: {}\n", Network::None)));
     }
     converge(runner, own, &addons)

@@ -53,6 +53,18 @@ fn an_archive_holds_what_was_put_in_and_hides_it_if_there_are_keys() {
 }
 
 #[test]
+fn the_snapshot_that_a_restore_uploads_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let (file, bare) = (written(folder.path(), &snapshot(), None).unwrap(), folder.path().join("snapshot"));
+    std::fs::set_permissions(&bare, PermissionsExt::from_mode(0o644)).unwrap();
+    for file in [file, bare] {
+        let backup = Backup::open(&file, &Keys::default()).unwrap();
+        assert_eq!(backup.snapshot.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
 fn damage_is_noticed_wherever_it_is() {
     let folder = tempfile::tempdir().unwrap();
     let file = written(folder.path(), &snapshot(), None).unwrap();

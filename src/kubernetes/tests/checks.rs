@@ -107,3 +107,10 @@ fn no_key_is_sent_to_a_worker() {
     };
     assert_eq!((holds_keys(0), holds_keys(3)), ([true, true], [false, false]));
 }
+
+#[test]
+fn the_password_in_a_manifests_url_is_a_secret() {
+    let data = map_of("cni_network_provider: 'https://me:manifest-word@m.test/cni.yaml'");
+    Site { data, ..Site::default() }.admitted().unwrap();
+    assert_eq!(crate::value::secret::scrub("manifest-word"), "[redacted]");
+}

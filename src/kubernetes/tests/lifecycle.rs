@@ -76,6 +76,10 @@ fn an_upgrade_keeps_to_the_skew_rules() {
         ("1.34.3", "kubernetes_version: 1.33.4", "no way back"),
         ("1.34.3", "kubernetes_version: 1.34.2", "no way back"),
         ("1.34.3", "{}", "names no version"),
+        ("1.33.4", "{kubernetes_version: 1.34.0, kubernetes_package_version: 1.33.4}", "its packages would be 1.33.4"),
+        ("1.33.4", "{kubernetes_version: 1.33.9, kubernetes_package_version: 1.33.4}", "its packages would be 1.33.4"),
+        ("1.33.4", "{kubernetes_version: 1.33.4, kubernetes_package_version: 1.34.0}", "its packages would be 1.34.0"),
+        ("1.33.4", "{kubernetes_version: 1.34.0, kubernetes_package_version: 1.34.0-1.1}", ""),
     ] {
         let found = said(upgrade::skew(&running(from, data, "")));
         assert!(found.contains(problem) && found.is_empty() == problem.is_empty(), "{from}, {data}: {found}");
@@ -85,6 +89,15 @@ fn an_upgrade_keeps_to_the_skew_rules() {
     assert!(said(upgrade::skew(&cluster)).contains("the kubelet of old would be more than 3 minors older"));
     cluster.hosts[1].chosen = false;
     assert!(said(upgrade::skew(&cluster)).contains("w1: a worker is upgraded to the controllers' minor, 1.34"));
+}
+
+#[test]
+fn an_upgrade_has_begun_once_a_controller_is_marked_or_ahead() {
+    let mut cluster = running("1.33.4", "{}", "");
+    assert!(!upgrade::has_begun(&cluster));
+    assert!(upgrade::has_begun(&running("1.33.4", "{}", "\n@@ upgrading\n")));
+    cluster.hosts[0] = running("1.34.3", "{}", "").hosts.remove(0);
+    assert!(upgrade::has_begun(&cluster));
 }
 
 #[test]
@@ -130,6 +143,14 @@ fn work_that_was_cut_short_holds_up_all_but_its_own_plan() {
         let install = Cluster { purpose: Purpose::Install, ..cluster };
         assert!(said(checks::all(&install)).contains(&format!("kubernetes::{plan} has not finished")));
     }
+}
+
+#[test]
+fn a_report_names_unfinished_work_on_a_worker_that_is_no_target() {
+    let mut cluster = Cluster { purpose: Purpose::Report, ..running("1.34.3", "{}", "") };
+    cluster.hosts[3].probe = Probe::parse("\n@@ upgrading\n");
+    cluster.hosts[3].chosen = false;
+    assert!(said(checks::unfinished(&cluster)).contains("has not finished on w1"));
 }
 
 #[test]
