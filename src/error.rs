@@ -188,6 +188,12 @@ impl std::ops::DerefMut for Error {
     }
 }
 
+impl From<String> for Error {
+    fn from(why: String) -> Error {
+        Error::call(why)
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.msg)

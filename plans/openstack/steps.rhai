@@ -47,8 +47,11 @@ fn furnish(checked, hosts, chosen) {
     }
     if settings.install_nfs {
         // The exports name each host, so they change whenever one comes or goes.
-        if lookup("nfs::server", #{ target: first, default_value: () }) == () {
-            steps.push(run_plan("nfs::server", first));
+        let server = lookup("nfs::server", #{ target: first, default_value: () }) ?? first.name;
+        for host in hosts.controllers + hosts.workers {
+            if host.name == server {
+                steps.push(run_plan("nfs::server", host));
+            }
         }
         if !chosen.is_empty() {
             steps.push(run_plan("nfs::mount", chosen));

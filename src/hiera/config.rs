@@ -80,8 +80,11 @@ impl Config {
             ("OS family", listed("os/%{facts.os.family}.yaml")),
             ("common", listed("common.yaml")),
         ];
-        let private = project.setting("plugins").get("pkcs7").get("private_key").as_str().unwrap_or(pkcs7::PRIVATE_KEY);
-        let options = map! { "pkcs7_private_key" => private, "pkcs7_public_key" => pkcs7::PUBLIC_KEY };
+        let named = project.setting("plugins").get("pkcs7");
+        let options = map! {
+            "pkcs7_private_key" => named.get("private_key").as_str().unwrap_or(pkcs7::PRIVATE_KEY),
+            "pkcs7_public_key" => named.get("public_key").as_str().unwrap_or(pkcs7::PUBLIC_KEY),
+        };
         Config::of(Location::Disk(project.root.clone()), Backend::Eyaml, options, levels)
     }
 

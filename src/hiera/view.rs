@@ -69,12 +69,6 @@ pub struct View<'a> {
     decrypted: bool,
 }
 
-impl From<String> for Error {
-    fn from(why: String) -> Error {
-        Error::call(why)
-    }
-}
-
 impl<'a> View<'a> {
     pub(super) fn new(hiera: &'a Hiera, levels: &'a [Level], scope: Scope) -> View<'a> {
         View { hiera, levels, scope, own: None, stacks: HashMap::new(), active: Vec::new(), built: 0, decrypted: false }

@@ -159,7 +159,9 @@ impl Settings {
         for (name, key) in [borrowed].into_iter().chain(keys) {
             let answer = view.lookup_whole(&key)?;
             let origin = answer.sources().into_iter().next().unwrap_or_default();
-            given.extend(answer.value.filter(|value| !value.is_null()).map(|value| (name, (value.reveal(), origin))));
+            // A lookup of a missing key leaves an empty string, which must not count as a new size or name.
+            let value = answer.value.unwrap_or_default().reveal();
+            given.extend((!value.is_null() && value.as_str() != Some("")).then_some((name, (value, origin))));
         }
         given.extend(overrides.iter().map(|(name, value)| (name.clone(), (value.reveal(), "the inventory".into()))));
 

@@ -69,6 +69,10 @@ fn names<S: Settings>() -> Vec<String> {
 fn accept<S: Settings>(name: &str, given: Value) -> Result<Value, String> {
     let check = |value: &Value| Value::Map(Map::from([(name.to_owned(), value.clone())])).decode::<S>().map(drop);
     let respelt = match given.as_str().map(str::trim) {
+        // As an empty list it would remove all that the list names.
+        Some("") if name != "no_proxy" => {
+            return Err("it is empty; does it name a fact or a key that is missing?".into());
+        }
         Some(text) => {
             let items: Value = text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
             vec![text.into(), crate::yaml::typed(text), text.to_lowercase().into(), items]

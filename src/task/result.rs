@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::inventory::{Target, list};
-use crate::value::{Map, Object, Value, map};
+use crate::value::{Map, Object, Value, map, secret};
 
 /// Everything that a process printed, and how it ended.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Object for TargetResult {
     }
 
     fn to_data(&self) -> Value {
-        let (target, object, value) = (&self.target.safe_name, self.object.clone(), &*self.value);
+        let (target, object, value) = (&self.target.safe_name, self.object.as_deref().map(secret::scrub), &*self.value);
         map! { "target" => target, "action" => self.action, "object" => object, "status" => self.status(), "value" => value }.into()
     }
 }

@@ -14,7 +14,13 @@ static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 /// Each line is kept by itself, because diffs and logs put text in front of lines.
 pub fn remember(secret: &str) {
     let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST && !line.starts_with("-----"));
-    SECRETS.locked().extend(lines.map(str::to_owned));
+    SECRETS.locked().extend(lines.flat_map(spellings));
+}
+
+/// As it is, inside a shell's single quotes, and inside JSON's double ones.
+fn spellings(line: &str) -> [String; 3] {
+    let json = Value::from(line).to_json();
+    [line.to_owned(), line.replace('\'', r"'\''"), json[1..json.len() - 1].to_owned()]
 }
 
 pub fn remember_all(value: &Value) {

@@ -85,7 +85,10 @@ impl Type {
     }
 
     pub fn is_sensitive(&self) -> bool {
-        matches!(self.shape, Shape::Sensitive(_))
+        match &self.shape {
+            Shape::Optional(inner) => inner.is_sensitive(),
+            shape => matches!(shape, Shape::Sensitive(_)),
+        }
     }
 
     pub fn accepts(&self, value: &Value) -> bool {

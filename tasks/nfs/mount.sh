@@ -42,7 +42,7 @@ check_point() {
   [ -z "$(in_fstab theirs "$2")" ] || fail conflict "/etc/fstab has a line for $2 already; take it out first"
   now=$(mounted "$2") line=$(in_fstab ours "$2")
   if [ -n "$now" ]; then
-    is_share "$now" "$1" || is_share "$now" "${line%% *}" || fail conflict "$now is mounted on $2 already"
+    [ "$now" = "$1" ] || is_share "$now" "${line%% *}" || fail conflict "$now is mounted on $2 already"
   elif [ -L "$2" ] || { [ -e "$2" ] && [ ! -d "$2" ]; }; then
     fail bad-path "$2 is not a folder"
   elif [ -z "$line" ] && [ -n "$(ls -A "$2" 2>/dev/null)" ]; then

@@ -172,3 +172,12 @@ fn bad_input_writes_nothing() {
     blocked.run("kubetool --env-file env").fails_with("cannot be written");
     assert!(!blocked.path("hiera/os").exists());
 }
+
+#[test]
+fn keys_are_encrypted_with_the_pair_that_the_project_names() {
+    let named = "plugins: {pkcs7: {private_key: vault/private.pem, public_key: vault/public.pem}}";
+    let project = project().file("bolt-project.yaml", named);
+    project.run("secret createkeys").exits(0);
+    project.run("kubetool --env-file env").exits(0).never_says("not encrypted");
+    assert!(!project.read("hiera/os/Debian.yaml").contains("PRIVATE KEY"));
+}

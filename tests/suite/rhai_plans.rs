@@ -277,3 +277,31 @@ fn a_misspelt_option_is_a_mistake_even_under_a_yaml_plan() {
         project.run(&format!("run plan {plan}")).fails_with("did you mean '_catch_errors'");
     }
 }
+
+#[test]
+fn a_secret_stays_hidden_in_a_result_and_when_it_is_quoted() {
+    run(r#"run_command(sensitive("false hunter" + "22"), "n1")"#).exits(1).never_says("hunter22");
+    let quoted = r#"let secret = sensitive("a'b\"ter" + "22");
+        log::warn(#{ password: secret.unwrap });
+        run_command("false " + shell_quote(secret), "n1")"#;
+    with_plan(quoted).run("run plan demo::p").exits(1).never_says("ter22");
+}
+
+#[test]
+fn an_optional_secret_is_wrapped_like_any_other() {
+    let plan = "//! parameters: { word: { type: 'Optional[Sensitive[String]]' } }\nfn plan(params) { [params.word] }";
+    let project = Project::demo().file("plans/init.rhai", plan);
+    project.json("run plan demo word=hunter22").gives(json!(["Sensitive [value redacted]"])).never_says("hunter22");
+    project.json("run plan demo").gives(json!([null]));
+}
+
+#[test]
+fn an_option_of_the_wrong_type_is_refused() {
+    with_plan(r#"run_plan("demo::other", #{ _noop: "true" })"#)
+        .file("plans/other.rhai", "fn plan(params) { 1 }")
+        .run("run plan demo::p")
+        .fails_with("_noop should be true or false");
+    run(r#"parallelize([1], #{ _concurrency: "few" }, |item| item)"#).fails_with("neither a count");
+    run(r#"parallelize([1, 2], #{ _concurrency: "25%" }, |item| item)"#).gives(json!([1, 2]));
+    run(r#"ctrl::do_until(#{ limit: "2" }, || true)"#).fails_with("limit should be an integer");
+}

@@ -192,16 +192,18 @@ fn outside(settings: &Settings, own: &Map) -> Result<(Map, Option<String>)> {
     let named = settings.cloud.clone().or(environment.get("cloud").map(Value::to_string));
     let has_url = environment.contains_key("auth_url") || own.contains_key("auth_url");
     let entry = if named.is_some() || !has_url { entry(named.as_deref(), &environment)? } else { None };
+    // Another cloud's password is not sent to this one.
+    let host = |options: &Map| Some(options.get("auth_url")?.as_str()?.split('/').nth(2)?.to_lowercase());
+    let differ = |one: &Map, other: &Map| host(one).zip(host(other)).is_some_and(|(ours, theirs)| ours != theirs);
     let (options, source) = match entry {
+        Some((entry, source)) if differ(&entry, &environment) => (entry, source),
         Some((entry, source)) => {
             let lent = environment.into_iter().filter(|(key, _)| FROM_ENVIRONMENT.contains(&key.as_str()));
             (lent.chain(entry).collect(), source)
         }
         None => (environment, "the OS_* variables".to_owned()),
     };
-    // Another cloud's password is not sent to this one.
-    let host = |options: &Map| Some(options.get("auth_url")?.as_str()?.split('/').nth(2)?.to_lowercase());
-    let is_foreign = host(own).zip(host(&options)).is_some_and(|(ours, theirs)| ours != theirs);
+    let is_foreign = differ(own, &options);
     Ok(if is_foreign && settings.cloud.is_none() { (Map::new(), None) } else { (options, Some(source)) })
 }
 

@@ -98,6 +98,14 @@ impl Args {
         Ok(options.into())
     }
 
+    /// An option that is true or false. Null is false.
+    pub fn flag(&self, options: &Value, key: &str) -> Result<bool> {
+        match options.get(key) {
+            given @ (Value::Null | Value::Bool(_)) => Ok(given.is_true()),
+            other => Err(self.problem(format!("{key} should be true or false, not {}", other.type_name()))),
+        }
+    }
+
     /// Null gives nothing.
     pub fn seconds(&self, value: &Value) -> Result<Option<Duration>> {
         let number = value.as_number().ok_or(format!("{value} is not a number of seconds"));

@@ -120,12 +120,14 @@ fn no_thread(error: std::io::Error) -> Error {
 /// Each call has threads of its own: with one shared pool, nested calls would wait for each other.
 fn parallelize(context: &Context, mut args: Args) -> Result<Value> {
     let (block, items, options) = (args.block()?.0.detach()?, args.list()?, args.options()?);
-    let width = args
-        .known(options, &["_concurrency"])?
-        .get("_concurrency")
-        .as_int()
-        .and_then(|width| usize::try_from(width).ok());
-    let width = width.unwrap_or(context.session.executor.concurrency()).clamp(1, 1024).min(items.len());
+    let options = args.known(options, &["_concurrency"])?;
+    let width = match options.get("_concurrency") {
+        Value::Null => context.session.executor.concurrency(),
+        given => {
+            batch_size(&given.to_string()).map_err(|why| args.problem(format!("_concurrency: {why}")))?.of(items.len())
+        }
+    };
+    let width = width.clamp(1, 1024).min(items.len());
     let (next, outcomes) = (AtomicUsize::new(0), vec![OnceLock::new(); items.len()]);
     let work = || {
         for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < items.len()) {
@@ -239,6 +241,9 @@ fn wait(context: &Context, mut args: Args) -> Result<Value> {
 fn do_until(context: &Context, mut args: Args) -> Result<Value> {
     let (block, options) = (args.block()?, args.options()?);
     let options = args.known(options, &["limit", "interval"])?;
+    if !matches!(options.get("limit"), Value::Null | Value::Int(_)) {
+        return Err(args.problem(format!("limit should be an integer, not {}", options.get("limit").type_name())));
+    }
     let (limit, interval) =
         (options.get("limit").as_int().filter(|limit| *limit > 0), args.seconds(options.get("interval"))?);
     let skipped = || context.session.skipped.load(Ordering::Relaxed);

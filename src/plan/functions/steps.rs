@@ -139,10 +139,7 @@ impl Step {
                 .map(|value| parse(&value.to_string()).map_err(|why| args.problem(format!("{key}: {why}"))))
                 .transpose()
         };
-        let flag = |key: &str| match given.get(key) {
-            Value::Null | Value::Bool(_) => Ok(given.get(key).is_true()),
-            other => Err(args.problem(format!("{key} should be true or false, not {}", other.type_name()))),
-        };
+        let flag = |key: &str| args.flag(&given, key);
         flag("_noop").and(flag("_catch_errors"))?;
         let limits = Limits {
             timeout: args.seconds(given.get("_timeout"))?,
@@ -195,7 +192,7 @@ fn run_plan(context: &Context, mut args: Args) -> Result<Value> {
     }
     let mut inner = context.clone();
     inner.run_as = options.get("_run_as").as_str().map(str::to_owned).or(inner.run_as);
-    inner.noop |= options.get("_noop").is_true();
+    inner.noop |= args.flag(&options, "_noop")?;
     let outcome = plan.check(&context.session).and_then(|()| inner.run_plan(&plan, parameters));
     if options.get("_catch_errors").is_true() { outcome.or_else(caught) } else { outcome }
 }

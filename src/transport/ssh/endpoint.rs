@@ -114,14 +114,15 @@ impl Endpoint {
         };
         let strictness = config.word("stricthostkeychecking").unwrap_or_default().to_lowercase();
         let checking = match options.host_key_check {
-            Some(false) => Checking::Off,
+            Some(false) if options.host_key.is_none() => Checking::Off,
             None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => Checking::AcceptNew,
             _ => Checking::Strict,
         };
         let mut known_hosts = listed_or("userknownhostsfile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
         let own_known_hosts = known_hosts.first().cloned();
         known_hosts.extend(listed_or("globalknownhostsfile", &["/etc/ssh/ssh_known_hosts"]));
-        let (key_name, key_port) = config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name, 22));
+        let (key_name, key_port) =
+            config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name.to_lowercase(), 22));
         let certificates = paths(config.all("certificatefile"));
         let identities_only = config.word("identitiesonly").is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
         let password = options.password.clone();

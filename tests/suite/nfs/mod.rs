@@ -76,3 +76,16 @@ fn every_bad_setting_is_reported_at_once() {
         run.fails_with(text);
     }
 }
+
+#[test]
+fn the_same_path_from_another_server_is_not_unmounted() {
+    let findmnt = "#!/bin/sh\necho '/no/such/share other.example.test:/no/such/share'";
+    let project = site("nfs::paths: [/no/such/share]").executable("bin/findmnt", findmnt);
+    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+    project.env("PATH", path).run("run plan nfs::mount -t w1 --noop").fails_with("on /no/such/share already");
+}
+
+#[test]
+fn a_lookup_that_finds_nothing_does_not_withdraw_the_exports() {
+    site("nfs::paths: \"%{lookup('absent')}\"").run("run plan nfs::server -t cp1 --noop").fails_with("it is empty");
+}

@@ -129,3 +129,12 @@ fn a_private_ca_must_be_named_and_a_client_certificate_is_shown() {
     project().file("hiera/common.yaml", "openstack::cacert: ca.pem").look().exits(0);
     project().env("OS_INSECURE", "true").look().exits(0).says("is not checked");
 }
+
+#[test]
+fn the_variables_of_another_cloud_lend_an_entry_nothing() {
+    let (mock, other) = (Mock::start(), Mock::start());
+    let clouds = format!("clouds:\n  a:\n    auth_url: {}\n    username: bo\n    project_name: x\n", mock.url);
+    let project = Project::empty().file("clouds.yaml", clouds).logging_in_at(&other.url).env("OS_CLOUD", "a");
+    project.look().fails_with("have no password");
+    assert!(mock.requests("").is_empty());
+}

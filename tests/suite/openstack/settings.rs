@@ -129,3 +129,15 @@ fn secrets_are_redacted_in_the_data_that_is_shown() {
     let project = Project::with_settings(&["keystone_password: hunter22", "application_credential_secret: hunter23"]);
     project.run("config show -t localhost").exits(0).says("openstack::keystone_password").never_says("hunter2");
 }
+
+#[test]
+fn an_empty_key_is_unset_and_so_changes_neither_the_size_nor_the_name() {
+    let mock = Mock::start();
+    let with = |lines: &[&str]| Project::with_settings(lines).logging_in_at(&mock.url);
+    with(&[]).up().exits(0);
+    with(&["workers: ''"]).run("run plan openstack::up bootstrap=false --noop").exits(0).never_says("create server");
+    with(&["cluster_name: ''"])
+        .run("run plan openstack::down --noop --set kubernetes::kubernetes_cluster_name=west")
+        .exits(0)
+        .says("Cluster 'west': nothing to change");
+}

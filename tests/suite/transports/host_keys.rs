@@ -70,6 +70,7 @@ fn a_key_that_the_target_names_is_the_only_one_trusted_and_so_is_its_jump_hosts(
         .is_refused(CONNECT, "HOST_KEY_ERROR")
         .says("match its host-key");
     with(json!({"host-key": own}), format!("@revoked * {own}")).is_refused(CONNECT, "HOST_KEY_ERROR");
+    with(json!({"host-key": other, "host-key-check": false}), String::new()).is_refused(CONNECT, "HOST_KEY_ERROR");
     with(json!({"host-key": "AAAA"}), format!("* {own}")).fails_with("is not a public key");
     server.native_project(json!({"host-key": own})).whoami().fails_with("native-ssh takes host keys from known_hosts");
 
@@ -128,4 +129,13 @@ fn accept_new_records_a_key_once_and_still_refuses_a_changed_one() {
 
     let strict = server.project(json!({"host-key-check": true})).file("../home/.ssh/config", config);
     strict.whoami().is_refused(CONNECT, "HOST_KEY_ERROR");
+}
+
+#[test]
+fn an_alias_is_found_whatever_its_case() {
+    let Some(machine) = Machine::start() else { return };
+    let (server, config) = (machine.sshd(&[]), "StrictHostKeyChecking accept-new\nHostKeyAlias Shared\n");
+    let another = format!("Shared {}", machine.read("key.pub"));
+    let project = server.project(json!({})).file("../home/.ssh/config", config).file(KNOWN_HOSTS, another);
+    project.whoami().is_refused(CONNECT, "HOST_KEY_ERROR");
 }
