@@ -5,7 +5,7 @@
 //!   confirm: { type: Boolean, default: true, description: Whether to ask before deleting. }
 //!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
 //!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }
-//!   namespace: { type: "Optional[String]", description: In place of kube::namespace. }
+//!   namespace: { type: "Optional[String]", description: Only the objects in this namespace. }
 //!   kubeconfig: { type: "Optional[String]", description: A file on the target. }
 //!   context: { type: "Optional[String]", description: "The kubeconfig's context." }
 

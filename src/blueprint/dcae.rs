@@ -70,6 +70,10 @@ pub fn import(import: &mut Import, node: &Node) -> bool {
         }
     } else if node.is("nodes.policy") || node.is("nodes.policies") {
         import.leave_out_properties(node, &["policy_id", "policy_filter"], "it has no counterpart");
+        import.leave_out_operations(node, &[]);
+        for (word, target) in &node.relationships {
+            import.leave_out(format!("{}: {word} {target}", node.name), "it has no counterpart");
+        }
         import.leave_out(
             format!("{}: its policies' bodies", node.name),
             "give them in the data, or by dcae::policy_update",

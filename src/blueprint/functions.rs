@@ -80,6 +80,13 @@ impl Import<'_> {
                     self.data.insert(key.clone(), value);
                 }
             }
+            let is_text = self.blueprint.whole.get("inputs").get(name).get("type").as_str() == Some("string");
+            if is_text && matches!(input.value, Value::Float(_)) {
+                self.notes.insert(format!(
+                    "the input {name} reads as the number {}; if it is a version such as 1.10, quote it in {key}",
+                    input.value
+                ));
+            }
             let origin = input.is_given.then_some("From the inputs file.");
             let comment = input.description.split_whitespace().chain(origin).collect::<Vec<_>>().join(" ");
             self.comments.extend((!comment.is_empty()).then_some((key, comment)));

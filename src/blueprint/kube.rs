@@ -88,7 +88,8 @@ fn workload(import: &mut Import, node: &Node) {
             let options = import.shape(&node.property("options"));
             entry.extend(map! { "config" => object, "namespace" => options.get("namespace") });
         } else if !file.get("resource_path").is_null() {
-            entry.insert("config_path".into(), file.get("resource_path").clone());
+            let options = import.shape(&node.property("options"));
+            entry.extend(map! { "config_path" => file.get("resource_path"), "namespace" => options.get("namespace") });
         } else {
             return import.leave_out(&node.name, "it has neither a definition nor a file");
         }

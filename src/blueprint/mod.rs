@@ -120,9 +120,15 @@ impl Import<'_> {
 pub fn import(request: &Request) -> Result<Value> {
     let blueprint = Blueprint::read(request.file, request.inputs)?;
     let mut file = DataFile::open(request.data_file)?;
-    let prefix = format!("{}::", blueprint.stem);
+    let is_module = ["kube", "dcae", "kubernetes", "openstack", "nfs", "monitoring"].contains(&blueprint.stem.as_str());
+    let prefix = format!("{}{}::", blueprint.stem, if is_module { "_inputs" } else { "" });
     let deployed = || COLLECTIONS.iter().flat_map(|key| file.values.get(key).entries()).map(|(name, _)| name);
-    let follows_another = deployed().next().is_some() && !deployed().any(|name| blueprint.nodes.contains_key(name));
+    // Blueprints share topics, feeds and masters, so one of those does not show that this one was imported before.
+    let has_node = |key: &str| file.values.get(key).entries().any(|(name, _)| blueprint.nodes.contains_key(name));
+    let is_again = has_node("kube::microservices")
+        || has_node("dcae::components")
+        || blueprint.nodes.keys().all(|node| deployed().any(|name| name == node));
+    let follows_another = deployed().next().is_some() && !is_again;
     let is_taken = |(key, _): (&String, &Value)| {
         key.starts_with(&prefix) || (follows_another && blueprint.inputs.contains_key(key))
     };
@@ -155,6 +161,10 @@ pub fn import(request: &Request) -> Result<Value> {
     });
     let kept =
         file.add(&import.data, &import.comments, &request.file.file_name().unwrap_or_default().to_string_lossy())?;
+    if let Some(key) = kept.iter().find(|key| follows_another && !import.is_openstack && key.starts_with(&prefix)) {
+        let problem = Error::file(request.data_file, format!("{key} is another blueprint's"));
+        return Err(problem.hint("give this blueprint's file another name, or give --out DIR"));
+    }
     import.notes.extend(kept.iter().map(|key| format!("{key} keeps the value that the data has already")));
     let mut writes = Vec::new();
     for (path, text) in &import.copies {

@@ -125,7 +125,7 @@ fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
         return Err(Error::new("kube/terminating", format!("{id} is being deleted")).hint("try again when it has gone"));
     }
     let is_ours = |owner: &Owner| *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND);
-    if owner.as_ref().is_some_and(is_ours) || cluster.site.is_set("adopt") {
+    if owner.as_ref().is_some_and(is_ours) || (cluster.site.is_set("adopt") && !id.is(&["Namespace"])) {
         return Ok(());
     } else if id.is(&["Namespace"]) {
         change.outcome = live.clone();

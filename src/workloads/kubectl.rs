@@ -172,7 +172,8 @@ impl Cluster<'_> {
     /// Every kind that can be listed and deleted. One broken extension of the API does not hide the others.
     pub fn kinds(&self) -> Result<String> {
         let reply = self.call(Call::new(["api-resources", "--verbs=list,delete", "--output=name"]))?;
-        let kinds: Vec<&str> = reply.out.lines().filter(|kind| !kind.starts_with("events")).collect();
+        let kinds: Vec<&str> =
+            reply.out.lines().filter(|kind| !["events", "events.events.k8s.io"].contains(kind)).collect();
         if kinds.is_empty() { Err(self.failure("reach the API server", &reply.why())) } else { Ok(kinds.join(",")) }
     }
 

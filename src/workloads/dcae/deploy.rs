@@ -42,7 +42,12 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     let installs = install_order(&data, &choice)?;
     let consul = data.consul(context, site);
     let settings = data.settings(consul.as_ref())?;
-    let records = consul.as_ref().map(record::read_all).transpose()?.unwrap_or_default();
+    let mut records = consul.as_ref().map(record::read_all).transpose()?.unwrap_or_default();
+    for (node, component) in data.components.iter().filter(|(node, _)| choice.has(node)) {
+        if let Some(key) = &component.key {
+            record::set_aside(&mut records, node, key);
+        }
+    }
     let locations = Locations::read(&site.cluster(context), &settings)?;
     if deploying && data.components.is_empty() {
         log::warn!("dcae::components is empty for {}", site.target);
@@ -79,6 +84,17 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
             std::slice::from_ref(&settings.namespace),
         )?);
     }
+    // Keys and clients are in no namespace, so an undeploy cannot be limited to one.
+    if !deploying && site.options["namespace"].is_string() {
+        let chosen = found.iter().flatten().filter(|it| choice.has(object::workload(it).unwrap_or_default()));
+        if let Some(id) = chosen.map(Id::of).find(|id| id.namespace != settings.namespace) {
+            let problem = Error::usage(format!("{id} is not in the namespace {}", settings.namespace));
+            return Err(problem.hint("leave namespace out to remove it too, or choose components by name"));
+        }
+    }
+    if consul.is_none() && found.iter().flatten().any(|it| it["metadata"]["labels"]["cfynode"].is_string()) {
+        log::warn!("the data needs no Consul, so former components' keys and clients stay; set dcae::consul_url");
+    }
     // Two contexts may be one cluster. What is wanted through one must not be pruned through the other.
     let uid = |object: &Json| object["metadata"]["uid"].to_string();
     let is_wanted = |old: &Json, manifests: &[Json]| manifests.iter().any(|it| Id::of(old) == Id::of(it));
@@ -108,11 +124,11 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
 
     let gone = records
         .values()
-        .filter(|it| !it.key.is_empty() && choice.has(&it.name) && !data.components.contains_key(&it.name));
+        .filter(|it| !it.key.is_empty() && choice.has(it.component()) && !data.components.contains_key(&it.name));
     let gone: Vec<String> = gone.map(|it| it.name.clone()).collect();
     let all_channels = channels(&data, &Choice::all());
     // A component that this run leaves alone keeps what it was using.
-    let stays = records.values().filter(|it| !it.key.is_empty() && !choice.has(&it.name));
+    let stays = records.values().filter(|it| !it.key.is_empty() && !choice.has(it.component()));
     let is_used =
         |title: &String| all_channels.contains_key(title) || stays.clone().any(|it| it.depends_on.contains(title));
     for record in
@@ -135,7 +151,14 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
         records.values().map(|it| (it.name.clone(), it.channel.clone())).collect();
     if let Some((server, owner)) = &bus {
         for channel in used.values().filter(|it| it.existing) {
-            details.insert(channel.title.clone(), Bus { context, site, server, owner }.find(channel)?);
+            let found = Bus { context, site, server, owner }.find(channel)?;
+            // One that this project made under another title is still in use, and only its record goes.
+            for record in records.values_mut().filter(|it| it.channel == found && leaving.contains_key(&it.name)) {
+                record.made = None;
+                let line = format!("DMaaP {}", record.name);
+                doomed.retain(|it| *it != line);
+            }
+            details.insert(channel.title.clone(), found);
         }
     }
     let job = Deploy { data, settings, records, places, clusters, channels: used, details: Mutex::new(details), bus };

@@ -123,8 +123,8 @@ impl Deploy {
             true => Ok(()),
             false => record::save(consul, name, Some(record)),
         };
-        if !record.key.is_empty() && record.key != key {
-            self.forget(consul, &std::mem::take(record), log)?;
+        for former in self.records.values().filter(|it| it.name != name && it.component() == name) {
+            record::save(consul, &former.name, Some(former))?;
         }
         (record.name, record.key, record.context) = (name.to_owned(), key.to_owned(), self.places[name].1.clone());
         record.depends_on = component.needs();
@@ -138,7 +138,7 @@ impl Deploy {
         for (stream, client) in record.clients.clone() {
             let wanted = component.streams.iter().find(|it| it.name == stream);
             if wanted.is_none_or(|it| it.fingerprint(&detail(&it.channel)) != client.fingerprint)
-                || before[&stream].is_null()
+                || !client.is_in(&before[&stream])
             {
                 self.bus(consul)?.delete(&what(&stream), &client.path, log)?;
                 record.clients.shift_remove(&stream);

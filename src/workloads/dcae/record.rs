@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::consul::{Consul, Writes};
 use crate::error::{Error, Result};
 use crate::workloads::Json;
+use crate::workloads::fields::scalar;
 use crate::workloads::http::encoded;
 use crate::workloads::site::Log;
 
@@ -34,6 +35,33 @@ pub struct Client {
     pub path: String,
     /// Of the request that made it.
     pub fingerprint: String,
+}
+
+impl Client {
+    /// Whether an entry of `N:dmaap` is this client's. A run that failed may have left that of the one before.
+    pub fn is_in(&self, entry: &Json) -> bool {
+        let mut ids = ["client_id", "publisher_id", "subscriber_id"].into_iter().filter_map(|key| scalar(&entry[key]));
+        ids.any(|id| self.path.ends_with(&format!("/{}", encoded(&id))))
+    }
+}
+
+/// In a record's name, between a component and a key that it no longer has.
+const FORMERLY: &str = ", formerly ";
+
+impl Record {
+    pub fn component(&self) -> &str {
+        self.name.split(FORMERLY).next().unwrap_or_default()
+    }
+}
+
+/// Makes a component's former key a record of its own, which is pruned once the new one is ready.
+pub fn set_aside(records: &mut IndexMap<String, Record>, name: &str, key: &str) {
+    if records.get(name).is_some_and(|it| !it.key.is_empty() && it.key != key)
+        && let Some(mut old) = records.shift_remove(name)
+    {
+        old.name = format!("{name}{FORMERLY}{}", old.key);
+        records.insert(old.name.clone(), old);
+    }
 }
 
 fn folder(project: &str) -> String {

@@ -40,7 +40,10 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     let mut places: Vec<String> = manifests.iter().map(|it| Id::of(it).namespace).chain([namespace]).collect();
     places.sort();
     places.dedup();
-    let owned = cluster.owned(&site.owner(MODULE), &cluster.kinds()?, &places)?;
+    let mut owned = cluster.owned(&site.owner(MODULE), &cluster.kinds()?, &places)?;
+    if let Some(only) = site.options["namespace"].as_str().filter(|_| !deploying) {
+        owned.retain(|it| Id::of(it).namespace == only);
+    }
     let deployed: Vec<String> = owned.iter().filter_map(object::workload).map(str::to_owned).collect();
     let known =
         if deploying { all.keys().cloned().collect() } else { site.declared(context, "kube::", "microservices") };

@@ -43,6 +43,13 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
     if let [winner, loser, ..] = given[..] {
         log::warn!("{} is ignored, because {winner} is set", entry.path(loser));
     }
+    if let Some(&form) = given.first() {
+        let others: &[&str] =
+            if form == "image" { &["config_overrides"] } else { &["replicas", "run_overrides", "expose_overrides"] };
+        for name in others.iter().copied().filter(|name| has(name)) {
+            log::warn!("{} is ignored: it does not go with {form}", entry.path(name));
+        }
+    }
     let change = |fields: &Fields, source: &str, list: &str, documents: Result<Vec<Json>>| {
         let mut documents = fields.check(source, documents).unwrap_or_default();
         for (at, text) in fields.texts(list).iter().enumerate() {

@@ -286,3 +286,50 @@ policies: {scale: {type: cloudify.policies.scaling, properties: {default_instanc
         .iter()
         .for_each(|(key, value)| assert_eq!(lookup(&project, &format!("openstack::{key}")), *value, "{key}"));
 }
+
+#[test]
+fn blueprints_that_share_a_topic_or_a_file_name_do_not_share_inputs() {
+    let blueprint = |name: &str| {
+        format!(
+            "inputs: {{tag: {{default: '{name}:1'}}}}\nnode_templates:\n  t: {{type: dcae.nodes.ExistingTopic, properties: {{fqtn: x}}}}
+  {name}: {{type: dcae.nodes.ContainerizedApplication, properties: {{name: {name}, image: {{get_input: tag}}}}}}"
+        )
+    };
+    let mut project = Project::demo();
+    for (name, file) in [("a", "a/blueprint.yaml"), ("b", "b/blueprint.yaml"), ("c", "dcae.yaml")] {
+        project = project.file(file, blueprint(name));
+        project.run(&format!("import blueprint {file}")).exits(0);
+        assert_eq!(lookup(&project, &format!("dcae::components.{name}.image")), format!("{name}:1"));
+    }
+    render(&project, "dcae").exits(0);
+    project
+        .file("d/blueprint.yaml", blueprint("d"))
+        .run("import blueprint d/blueprint.yaml")
+        .fails_with("blueprint::tag is another blueprint's");
+}
+
+#[test]
+fn a_files_namespace_is_kept_and_a_policys_operations_are_reported() {
+    let project = Project::demo().file("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: p}}").file(
+        "b.yaml",
+        "
+node_templates:
+  p: {type: cloudify.kubernetes.resources.Pod, properties: {file: {resource_path: pod.yaml}, options: {namespace: shop}}}
+  rule:
+    type: dcae.nodes.policy
+    interfaces: {cloudify.interfaces.lifecycle: {create: x.sh}}
+    relationships: [{type: cloudify.relationships.depends_on, target: p}]
+",
+    );
+    project.run("import blueprint b.yaml").exits(0).says("rule: the operation create").says("rule: depends_on p");
+    assert_eq!(objects(&project, "kube")[0]["metadata"]["namespace"], "shop");
+}
+
+#[test]
+fn a_text_input_that_reads_as_a_fraction_is_pointed_out() {
+    Project::demo()
+        .file("b.yaml", "inputs: {tag: {type: string, default: 1.10}}\nnode_templates: {a: {type: x}}")
+        .run("import blueprint b.yaml")
+        .exits(0)
+        .says("the input tag reads as the number 1.1");
+}

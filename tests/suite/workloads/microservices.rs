@@ -125,3 +125,14 @@ fn a_sensitive_value_is_not_printed() {
     );
     render(&project, "kube").includes(json!({"items": [{"data": {"url": "[redacted]"}}]})).never_says("sesame");
 }
+
+#[test]
+fn a_key_of_another_form_gets_a_warning() {
+    let project = with_data(
+        "kube::microservices: {a: {config_path: web.yaml, replicas: 6}, b: {image: b, config_overrides: ['[0] = 1']}}",
+    );
+    render(&project.file("web.yaml", SERVICE), "kube")
+        .exits(0)
+        .says("a.replicas is ignored")
+        .says("b.config_overrides is ignored");
+}

@@ -3,6 +3,7 @@
 mod components;
 mod import;
 mod microservices;
+mod removal;
 
 use serde_json::Value;
 
