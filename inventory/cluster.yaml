@@ -1,7 +1,9 @@
-# A start for a cluster's inventory.yaml. The names of the two groups give the hosts their roles.
+# The hosts, and how to reach them. The names of the two groups give the hosts their roles.
 config:
   ssh:
+    # What is unset comes from ~/.ssh/config and the agent. Each host's key must be in known_hosts.
     user: ops
+    # Through sudo, unless the user is root.
     run-as: root
 groups:
   - name: masters

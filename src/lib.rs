@@ -7,6 +7,8 @@ mod cli;
 mod error;
 mod executor;
 mod files;
+#[cfg(test)]
+mod generated;
 mod hiera;
 mod inventory;
 mod kubernetes;
@@ -14,6 +16,7 @@ mod lock;
 mod monitoring;
 mod nfs;
 mod openstack;
+mod operator;
 mod pki;
 mod plan;
 mod plugin;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::Ending;
-use super::app::{App, here, indirect, json, pairs};
+use super::app::{App, here, indirect, pairs};
 use super::grammar::Call;
 use crate::error::{Error, Result};
 use crate::executor::event::{Event, Listener};
@@ -12,7 +12,7 @@ use crate::executor::{Action, StepOptions};
 use crate::files;
 use crate::inventory::Target;
 use crate::plan::{Context, TaskCall, TaskParameters, environment};
-use crate::report::{results, text};
+use crate::report::results;
 use crate::task::{Parameters, ResultSet, TargetResult};
 use crate::transport::{Invocation, Payload};
 use crate::value::{Map, Object, Value, map};
@@ -90,7 +90,7 @@ impl App {
             let results = context.session.finish(work(&context, &chosen.targets, context.step_options()))?;
             let unknown: Vec<_> =
                 chosen.unknown.iter().map(|(target, error)| TargetResult::failed(target, action, error)).collect();
-            unknown.iter().for_each(|result| self.reporter.hear(Event::Finished { result }));
+            unknown.iter().for_each(|result| self.reporter.hear(Event::finished("facts", result)));
             Ok(results.iter().cloned().chain(unknown).collect::<ResultSet>())
         };
         let results = match self.required_targets(&context.session).and_then(attempt) {
@@ -99,7 +99,8 @@ impl App {
                 return Err(error);
             }
             Err(error) if self.reporter.json => {
-                text::out(&json(&map! { "items" => Value::Array(Vec::new()), "_error" => error.to_data() }.into()));
+                self.reporter
+                    .document(&map! { "items" => Value::Array(Vec::new()), "_error" => error.to_data() }.into());
                 return Ok(Ending::Failure);
             }
             Err(error) => return Err(error),

@@ -8,14 +8,14 @@ use crate::error::{Error, Result};
 use crate::executor::Executor;
 use crate::executor::limits::Limits;
 use crate::hiera::Hiera;
-use crate::inventory::Inventory;
 use crate::inventory::config::TRANSPORTS;
+use crate::inventory::{Inventory, reference};
 use crate::kubernetes::Kubernetes;
 use crate::monitoring::Monitoring;
 use crate::nfs::Nfs;
 use crate::openstack::OpenStack;
 use crate::plan::{Choices, Session};
-use crate::plugin::Plugins;
+use crate::plugin::{Offline, Plugins};
 use crate::project::Project;
 use crate::report::timings::Timings;
 use crate::report::{Reporter, logger, text};
@@ -41,11 +41,11 @@ impl App {
         logger::configure(&project, output.log_level.is_some())?;
         text::set_color(switch(output.color, output.no_color).or(project.setting("color").as_bool()));
 
-        let json =
-            output.format.map_or(project.setting("format").as_str() == Some("json"), |format| format == Format::Json);
+        let json = output.format.map_or(project.setting("format").as_str() == Some("json"), Format::is_for_programs);
         let verbose = switch(output.verbose, output.no_verbose).unwrap_or(!in_plan);
         let stream = switch(output.stream, output.no_stream).unwrap_or(project.setting("stream").is_true());
         let mut reporter = Reporter::new(json, verbose, stream, in_plan);
+        reporter.journal.streams = output.format == Some(Format::Jsonl);
         reporter.timings = output.timings.then(Timings::start);
         let reporter = Arc::new(reporter);
         let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
@@ -70,22 +70,33 @@ impl App {
 
     /// Reads the inventory. `facts` stands in for what hosts would say.
     pub fn session(&self, facts: Option<Map>) -> Result<Arc<Session>> {
+        let inventory = self.inventory(self.plugins.clone())?;
+        self.session_of(inventory, Choices { facts, ..self.choices()? })
+    }
+
+    fn inventory(&self, plugins: Arc<dyn reference::Plugins>) -> Result<Inventory> {
+        Inventory::load(&self.project, self.flags.data.inventoryfile.as_deref(), self.transport_flags()?, plugins)
+    }
+
+    /// The inventory, less what its plugins would have to ask anyone for.
+    pub fn offline_inventory(&self) -> Result<Inventory> {
+        self.inventory(Arc::new(Offline(self.plugins.clone())))
+    }
+
+    /// For commands that go on without one.
+    pub fn no_inventory(&self) -> Result<Inventory> {
+        Inventory::load(&self.project, Some("/dev/null".as_ref()), Map::new(), Arc::new(Offline(self.plugins.clone())))
+    }
+
+    pub fn choices(&self) -> Result<Choices> {
         let Flags { data, run, .. } = &self.flags;
-        let plugins = self.plugins.clone();
-        let inventory =
-            Inventory::load(&self.project, data.inventoryfile.as_deref(), self.transport_flags()?, plugins)?;
-        let choices = Choices {
-            hiera_file: hiera_file(&self.flags),
-            overrides: overrides(&data.set)?,
-            limits: Limits {
-                timeout: run.timeout,
-                batch: run.batch,
-                max_failures: run.max_failures,
-                concurrency: None,
-            },
-            yes: run.yes,
-            facts,
-        };
+        let limits =
+            Limits { timeout: run.timeout, batch: run.batch, max_failures: run.max_failures, concurrency: None };
+        let (hiera_file, overrides) = (hiera_file(&self.flags), overrides(&data.set)?);
+        Ok(Choices { hiera_file, overrides, limits, yes: run.yes, ..Choices::default() })
+    }
+
+    pub fn session_of(&self, inventory: Inventory, choices: Choices) -> Result<Arc<Session>> {
         Ok(Arc::new(Session::new(
             self.project.clone(),
             inventory,
@@ -134,15 +145,8 @@ impl App {
     /// Prints `document` with `--format json`, and otherwise what `human` makes of it.
     pub fn print(&self, document: impl Into<Value>, human: impl FnOnce(&Value) -> String) {
         let document = document.into();
-        text::out(&if self.reporter.json { json(&document) } else { human(&document) });
+        if self.reporter.json { self.reporter.document(&document) } else { text::out(&human(&document)) }
     }
-}
-
-pub fn json(document: &Value) -> String {
-    // JSON need not escape these, but a terminal would obey them.
-    let escape = |text: String, code: u8| text.replace(char::from(code), &format!("\\u{code:04x}"));
-    let text = document.to_pretty_json() + "\n";
-    if text.contains(|c| ('\x7f'..='\u{9f}').contains(&c)) { (0x7f..=0x9f).fold(text, escape) } else { text }
 }
 
 pub fn here() -> std::path::PathBuf {

@@ -170,14 +170,21 @@ pub struct Connection {
 pub enum Format {
     Human,
     Json,
+    Jsonl,
     #[value(hide = true)]
     Rainbow,
+}
+
+impl Format {
+    pub fn is_for_programs(self) -> bool {
+        matches!(self, Format::Json | Format::Jsonl)
+    }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// json prints one document on stdout, failures included
+    /// json prints one document on stdout, failures included; jsonl prints each event as it happens
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// Print output as it arrives

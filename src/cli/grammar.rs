@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+use super::examples;
 use super::flags::Flags;
 use super::kubetool::Kubetool;
 
 /// Runs commands, tasks and plans over SSH, and builds highly available kubeadm clusters
 #[derive(Parser)]
 #[command(name = "keelbolt", version, args_override_self = true, max_term_width = 110)]
-#[command(after_help = "Bolt's word order works too: `plan run NAME` is `run plan NAME`.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -21,6 +21,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project: an inventory, data, secret keys, and a sample task, plan and test
+    Init(Init),
+    /// Find the mistakes in a project, without connecting
+    Check {
+        /// Fail on warnings too
+        #[arg(long)]
+        strict: bool,
+    },
     /// Run a command, script, task or plan
     #[command(subcommand)]
     Run(Run),
@@ -33,12 +41,15 @@ pub enum Command {
     /// List groups
     #[command(subcommand)]
     Group(Group),
-    /// List or describe tasks
+    /// List, describe or add tasks
     #[command(subcommand)]
     Task(Catalog),
-    /// List or describe plans
+    /// List, describe, add or test plans
     #[command(subcommand)]
-    Plan(Catalog),
+    Plan(Plans),
+    /// List or describe earlier runs
+    #[command(subcommand)]
+    History(History),
     /// Look up one key in Hiera
     Lookup(Lookup),
     /// Show targets' merged Hiera data
@@ -54,6 +65,54 @@ pub enum Command {
     /// Turn another tool's files into Hiera data
     #[command(subcommand)]
     Import(Import),
+    /// Print the script that completes commands, targets, tasks and plans in a shell
+    Completions { shell: Shell },
+    /// Write JSON schemas and Rhai definitions for editors
+    Schemas {
+        /// [default: .keelbolt/schemas in the project]
+        folder: Option<PathBuf>,
+    },
+    /// Write the man pages
+    Man { folder: PathBuf },
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// It is made if need be [default: this one]
+    pub folder: Option<PathBuf>,
+    /// The controllers, as HOST or NAME=HOST, separated by commas
+    #[arg(long, visible_alias = "controllers", value_name = "HOSTS", value_delimiter = ',')]
+    pub masters: Vec<String>,
+    /// The workers, in the same way
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    pub workers: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+#[derive(Subcommand)]
+pub enum Plans {
+    #[command(flatten)]
+    Catalog(Catalog),
+    /// Run plans against stubbed results, with no hosts
+    Test {
+        /// [default: tests/plans/*.yaml in the project]
+        files: Vec<PathBuf>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum History {
+    /// List the project's runs, or describe one
+    Show {
+        /// An id from the list, or `last`
+        id: Option<String>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -130,6 +189,8 @@ pub enum Catalog {
         #[arg(long, value_name = "TEXT")]
         filter: Option<String>,
     },
+    /// Add one to the project, from a commented sample
+    New { name: String },
 }
 
 #[derive(Args)]
@@ -199,8 +260,12 @@ pub enum SecretAction {
     },
 }
 
+pub fn command() -> clap::Command {
+    examples::attach(Cli::command(), "")
+}
+
 pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
-    let grammar = Cli::command();
+    let grammar = command();
     let arguments = commands_first(&grammar, arguments);
     if arguments.get(1).is_some_and(|word| word == "kubetool") {
         let own = Kubetool::try_parse_from(&arguments[1..])?;
@@ -212,7 +277,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
 
 /// Moves the command's words in front of all flags, and turns Bolt's `task run` into `run task`. With the
 /// flags all in one place, a repeated `-t` adds up and a command's own flag may come before the command.
-fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+pub fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut at = 1;
     while let Some(argument) = arguments.get(at).map(|argument| argument.to_string_lossy().into_owned()) {
@@ -234,7 +299,7 @@ fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<
     arguments
 }
 
-fn takes_value(command: &clap::Command, flag: &str) -> bool {
+pub fn takes_value(command: &clap::Command, flag: &str) -> bool {
     let is_named = |argument: &&clap::Arg| match flag.strip_prefix("--") {
         Some(long) => argument.get_long() == Some(long),
         None => flag.len() == 2 && argument.get_short() == flag.chars().nth(1),

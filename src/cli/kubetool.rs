@@ -18,7 +18,7 @@ use crate::report::text::harmless;
 /// and adds or renews only what is missing.
 #[derive(Clone, Parser)]
 #[command(name = "keelbolt kubetool", bin_name = "keelbolt kubetool", args_override_self = true, max_term_width = 110)]
-#[command(after_help = "Example:\n  keelbolt kubetool -t masters -v 1.34.3 -c flannel")]
+#[command(after_help = super::examples::text("kubetool"))]
 pub struct Kubetool {
     /// A file of NAME=value lines
     #[arg(long, value_name = "FILE")]

@@ -3,23 +3,33 @@
 mod adhoc;
 mod app;
 mod catalog;
+mod check;
+mod closing;
+mod completion;
+mod examples;
 mod flags;
 mod grammar;
+mod history;
 mod import;
+mod init;
 mod inventory;
 mod kubetool;
 mod lookup;
+#[cfg(test)]
+mod manual;
 mod plan;
+mod plan_tests;
+mod schemas;
 mod secret;
 mod targets;
 
 use std::ffi::OsString;
 
 use app::App;
-use grammar::{Catalog, Command, Config, File, Group, Import, Inventory, Run};
+use grammar::{Catalog, Command, Config, File, Group, History, Import, Inventory, Plans, Run};
 
 use crate::error::{Error, Result};
-use crate::report::{errors, text};
+use crate::report::{Reporter, errors, text};
 use crate::value::Object;
 
 /// How a command that has printed its own answer ended.
@@ -29,34 +39,50 @@ enum Ending {
 }
 
 pub fn run(arguments: Vec<OsString>) -> u8 {
+    if arguments.get(1).is_some_and(|word| word == completion::ASK) {
+        text::out(&completion::answer(&arguments[2..]));
+        return 0;
+    }
     // Known before parsing, so that even a usage error is JSON.
-    let json = arguments.windows(2).any(|pair| pair == ["--format", "json"])
-        || arguments.iter().any(|word| word == "--format=json");
-    let cli = match grammar::parse(arguments) {
+    let asks_for = |format: &str| {
+        arguments.windows(2).any(|pair| pair == ["--format", format])
+            || arguments.iter().any(|word| *word == *format!("--format={format}"))
+    };
+    let mut early = Reporter::new(asks_for("json") || asks_for("jsonl"), false, false, false);
+    early.journal.streams = asks_for("jsonl");
+    let mut cli = match grammar::parse(arguments.clone()) {
         Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() && json => {
-            return fail(&Error::usage(usage.to_string().trim().trim_start_matches("error: ")), true);
+        Err(usage) if usage.use_stderr() && early.json => {
+            return fail(&Error::usage(usage.to_string().trim().trim_start_matches("error: ")), &early);
         }
         Err(usage) => return u8::from(usage.print().is_err() || usage.use_stderr()),
     };
-    let app = match App::new(cli.flags, matches!(cli.command, Command::Run(Run::Plan(_)))) {
+    let in_plan = matches!(cli.command, Command::Run(Run::Plan(_)));
+    let app = match init::choose_folder(&mut cli).and_then(|()| App::new(cli.flags, in_plan)) {
         Ok(app) => app,
-        Err(error) => return fail(&error, json),
+        Err(error) => return fail(&error, &early),
     };
+    let record = app.begin_record(&cli.command);
     let status = match dispatch(&app, &cli.command) {
         Ok(Ending::Success) if app.flags.run.detailed_exitcodes && app.executor.changed() => 2,
         Ok(Ending::Success) => 0,
         Ok(Ending::Failure) => 1,
-        Err(error) => fail(&error, app.reporter.json),
+        Err(error) => fail(&error, &app.reporter),
     };
-    app.reporter.timings.iter().for_each(|timings| text::err(&timings.draw()));
+    let status = if app.executor.was_interrupted() { 130 } else { status };
+    if let Some(started) = record {
+        app.end_record(started, status);
+        app.close_report(&arguments, status);
+    }
     app.plugins.close();
     app.executor.close();
-    if app.executor.was_interrupted() { 130 } else { status }
+    status
 }
 
 fn dispatch(app: &App, command: &Command) -> Result<Ending> {
     match command {
+        Command::Init(init) => app.init(init),
+        Command::Check { strict } => app.check(*strict),
         Command::Run(Run::Command { command }) => app.run_command(command),
         Command::Run(Run::Script { script, arguments }) => app.run_script(script, arguments),
         Command::Run(Run::Task(call)) => app.run_task(call),
@@ -66,7 +92,13 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Inventory(Inventory::Show { detail }) => app.show_inventory(*detail),
         Command::Group(Group::Show) => app.show_groups(),
         Command::Task(Catalog::Show { name, filter }) => app.show_tasks(name.as_deref(), filter.as_deref()),
-        Command::Plan(Catalog::Show { name, filter }) => app.show_plans(name.as_deref(), filter.as_deref()),
+        Command::Task(Catalog::New { name }) => app.new_task(name),
+        Command::Plan(Plans::Catalog(Catalog::Show { name, filter })) => {
+            app.show_plans(name.as_deref(), filter.as_deref())
+        }
+        Command::Plan(Plans::Catalog(Catalog::New { name })) => app.new_plan(name),
+        Command::Plan(Plans::Test { files }) => app.test_plans(files),
+        Command::History(History::Show { id }) => app.show_history(id.as_deref()),
         Command::Lookup(lookup) => app.lookup(lookup),
         Command::Config(Config::Show(options)) => app.show_config(options),
         Command::Secret(secret) => app.secret(secret),
@@ -74,12 +106,22 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
             app.import_blueprint(file, inputs.as_deref(), out.as_deref())
         }
         Command::Kubetool { flags } => flags.as_ref().map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
+        Command::Completions { shell } => {
+            text::out(completion::script(*shell));
+            Ok(Ending::Success)
+        }
+        Command::Schemas { folder } => app.write_schemas(folder.as_deref()).map(|written| app.list_written(written)),
+        Command::Man { folder } => {
+            let write =
+                || std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(grammar::command(), folder));
+            write().map(|()| Ending::Success).map_err(|error| Error::file(folder, error))
+        }
     }
 }
 
-fn fail(error: &Error, json: bool) -> u8 {
-    if json {
-        text::out(&app::json(&error.to_data()))
+fn fail(error: &Error, reporter: &Reporter) -> u8 {
+    if reporter.json {
+        reporter.document(&error.to_data())
     } else {
         text::err(&errors::render(error))
     }

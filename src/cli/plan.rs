@@ -4,7 +4,7 @@ use super::Ending;
 use super::app::App;
 use super::grammar::Call;
 use crate::error::{Error, Result};
-use crate::plan::{Context, thread};
+use crate::plan::{Context, on_own_thread};
 use crate::report::{results, text};
 use crate::task::ResultSet;
 use crate::value::Value;
@@ -12,13 +12,7 @@ use crate::value::Value;
 impl App {
     pub fn run_plan(&self, call: &Call) -> Result<Ending> {
         self.refuse_environment()?;
-        let run = std::thread::scope(|scope| {
-            thread().spawn_scoped(scope, || self.plan_value(call)).map(|running| running.join())
-        });
-        let outcome = match run {
-            Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(error) => Err(Error::call(format!("cannot start the plan's thread: {error}"))),
-        };
+        let outcome = on_own_thread(|| self.plan_value(call));
         // A report that ends in a failure is still the plan's result.
         if let (Err(error), false) = (&outcome, self.reporter.json) {
             let report = error.details.get("_output").and_then(Value::as_str);

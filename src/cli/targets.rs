@@ -78,11 +78,24 @@ impl App {
     }
 
     /// A folder that is no project is not littered.
-    fn rerun_file(&self) -> PathBuf {
+    pub fn is_in_project(&self) -> bool {
         let root = &self.project.root;
-        let is_project = root.ends_with("Boltdir")
-            || ["bolt-project.yaml", "inventory.yaml", ".rerun.json"].iter().any(|it| root.join(it).exists());
-        if is_project {
+        root.ends_with("Boltdir")
+            || ["bolt-project.yaml", "inventory.yaml", ".rerun.json"].iter().any(|it| root.join(it).exists())
+    }
+
+    fn saves_rerun(&self) -> bool {
+        let run = &self.flags.run;
+        switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool()) != Some(false)
+    }
+
+    /// Whether `--rerun` now means this run.
+    pub fn can_rerun(&self) -> bool {
+        self.saves_rerun() && self.rerun_file().exists()
+    }
+
+    fn rerun_file(&self) -> PathBuf {
+        if self.is_in_project() {
             self.project.path("rerunfile", ".rerun.json")
         } else {
             files::home().join(".puppetlabs/bolt/.rerun.json")
@@ -104,8 +117,7 @@ impl App {
 
     /// Records results for `--rerun`, or with none forgets the last ones.
     pub fn remember(&self, results: Option<&ResultSet>) {
-        let run = &self.flags.run;
-        if switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool()) == Some(false) {
+        if !self.saves_rerun() {
             return;
         }
         let entry = |result: &TargetResult| map! { "target" => &result.target.name, "status" => result.status() };

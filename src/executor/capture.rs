@@ -1,5 +1,7 @@
 //! Collects a process's output up to a limit, and passes on its lines as they arrive.
 
+use std::cell::Cell;
+
 use super::event::{Event, Listener};
 use crate::inventory::Target;
 use crate::task::Output;
@@ -7,9 +9,28 @@ use crate::transport::{MOST_OUTPUT, Stream};
 use crate::value::secret::scrub;
 
 const LONGEST_LINE: usize = 64 << 10;
+/// Each stream keeps this much, whatever other hosts print.
+const OWN_SHARE: usize = 1 << 20;
+/// Beyond that, all hosts of a step share this much.
+const SHARED: usize = 256 << 20;
+
+/// How much of what a step's hosts share is used.
+#[derive(Default)]
+pub struct Allowance(Cell<usize>);
+
+impl Allowance {
+    /// How many of `offered` bytes a stream may add to the `kept` that it has.
+    fn grant(&self, kept: usize, offered: usize) -> usize {
+        let own = OWN_SHARE.saturating_sub(kept);
+        let granted = offered.min(MOST_OUTPUT - kept).min(own + SHARED - self.0.get());
+        self.0.set(self.0.get() + granted.saturating_sub(own));
+        granted
+    }
+}
 
 pub struct Capture<'a> {
     output: Output,
+    allowance: &'a Allowance,
     target: &'a Target,
     listener: Option<&'a dyn Listener>,
     /// The unfinished line of each stream.
@@ -20,9 +41,15 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(target: &'a Target, listener: Option<&'a dyn Listener>, is_task: bool) -> Capture<'a> {
+    pub fn new(
+        target: &'a Target,
+        allowance: &'a Allowance,
+        listener: Option<&'a dyn Listener>,
+        is_task: bool,
+    ) -> Capture<'a> {
         Capture {
             output: Output::default(),
+            allowance,
             target,
             listener,
             partial: Default::default(),
@@ -33,7 +60,7 @@ impl<'a> Capture<'a> {
 
     pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
         let kept = if stream == Stream::Out { &mut self.output.stdout } else { &mut self.output.stderr };
-        let fitting = &bytes[..bytes.len().min(MOST_OUTPUT - kept.len())];
+        let fitting = &bytes[..self.allowance.grant(kept.len(), bytes.len())];
         kept.extend(fitting);
         self.output.merged.extend(fitting);
         self.output.cut |= fitting.len() < bytes.len();
@@ -64,5 +91,18 @@ impl<'a> Capture<'a> {
         self.pass_line(Stream::Out);
         self.pass_line(Stream::Err);
         Output { exit_code, ..std::mem::take(&mut self.output) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Allowance, MOST_OUTPUT, OWN_SHARE, SHARED};
+
+    #[test]
+    fn loud_hosts_share_one_bound_and_cannot_silence_a_quiet_one() {
+        let allowance = Allowance::default();
+        let flood = || (0..100).fold(0, |kept, _| kept + allowance.grant(kept, 3 << 20));
+        let kept: Vec<usize> = (0..1000).map(|_| flood()).collect();
+        assert_eq!((kept[0], kept[999], kept.iter().sum()), (MOST_OUTPUT, OWN_SHARE, SHARED + 1000 * OWN_SHARE));
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::inventory::Target;
-use crate::task::TargetResult;
+use crate::task::{Outcome, TargetResult};
 use crate::transport::Stream;
 
 /// One action on a set of targets.
@@ -11,6 +11,14 @@ pub struct StepInfo<'a> {
     /// Such as "task service", or the description that the plan gave.
     pub title: &'a str,
     pub noop: bool,
+}
+
+/// The targets of a running step.
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    pub all: usize,
+    pub ended: usize,
+    pub failed: usize,
 }
 
 pub enum Event<'a> {
@@ -29,12 +37,16 @@ pub enum Event<'a> {
         text: &'a str,
     },
     Finished {
+        title: &'a str,
         result: &'a TargetResult,
+        outcome: Outcome,
     },
     /// Once a second while a step runs.
     Waiting {
         step: &'a StepInfo<'a>,
+        /// The one that started first is first.
         running: &'a [Target],
+        count: Count,
         elapsed: Duration,
     },
     StepEnded {
@@ -58,6 +70,13 @@ pub enum Event<'a> {
         text: &'a str,
         verbose: bool,
     },
+}
+
+impl<'a> Event<'a> {
+    /// For a result that says itself whether it changed anything.
+    pub fn finished(title: &'a str, result: &'a TargetResult) -> Event<'a> {
+        Event::Finished { title, result, outcome: result.outcome() }
+    }
 }
 
 pub trait Listener: Send + Sync {

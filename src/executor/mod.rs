@@ -12,8 +12,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use action::Action;
-use capture::Capture;
-use event::{Event, Listener, StepInfo};
+use capture::{Allowance, Capture};
+use event::{Count, Event, Listener, StepInfo};
 use futures::StreamExt;
 use limits::Limits;
 use tokio::runtime::Runtime;
@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
 use crate::inventory::Target;
-use crate::task::{ResultSet, TargetResult};
+use crate::task::{Outcome, ResultSet, TargetResult};
 use crate::transport::Transports;
 use crate::value::{Object, secret};
 
@@ -60,7 +60,10 @@ pub struct StepOptions {
 
 impl StepOptions {
     pub fn title(&self, action: &Action) -> String {
-        let (kind, object) = action.label();
+        self.title_of(action.label())
+    }
+
+    pub fn title_of(&self, (kind, object): (&str, &str)) -> String {
         let first_line = object.lines().next().unwrap_or_default();
         let more = if first_line.len() < object.trim_end().len() { " ..." } else { "" };
         secret::scrub(&self.description.clone().unwrap_or_else(|| format!("{kind} {first_line}{more}")))
@@ -139,13 +142,16 @@ impl Executor {
 
         let Limits { batch, max_failures, concurrency, .. } = options.limits;
         let tolerated = max_failures.map(|amount| amount.of(targets.len())).or(batch.map(|_| 0));
-        let (failures, running, slowest) = (Cell::new(0), RefCell::new(Vec::new()), Cell::new(None));
+        let (failures, ended) = (Cell::new(0), Cell::new(0));
+        let (running, slowest, allowance) = (RefCell::new(Vec::new()), Cell::new(None), Allowance::default());
+        // Only a task can say whether it changed anything. For a command, script or upload, assume so.
+        let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. } | Action::Upload { .. });
         // A batch that has begun is finished, so that which targets were touched does not depend on timing.
         let one = async |(at, target, failed_before): (usize, &Target, usize)| {
             let _slot = if options.urgent { None } else { Some(self.slots.acquire().await) };
             let failed = if batch.is_some() { failed_before } else { failures.get() };
             let result = if self.stopping.is_cancelled() && !options.cleanup {
-                TargetResult::failed(target, action.label().0, &Error::interrupted().within("not started"))
+                TargetResult::failed(target, action.label().0, &not_started())
             } else if tolerated.is_some_and(|most| failed > most) {
                 TargetResult::failed(
                     target,
@@ -155,13 +161,16 @@ impl Executor {
             } else {
                 running.borrow_mut().push(target.clone());
                 let began = Instant::now();
-                let result = Box::pin(self.on_target(action, target, options)).await;
+                let result = Box::pin(self.on_target(action, target, options, &allowance)).await;
                 slowest.set(slowest.get().max(Some((began.elapsed(), at))));
                 running.borrow_mut().retain(|other| other != target);
                 failures.set(failures.get() + usize::from(!result.ok()));
                 result
             };
-            tell(Event::Finished { result: &result });
+            let outcome =
+                if is_opaque && !options.read_only && result.ok() { Outcome::Changed } else { result.outcome() };
+            ended.set(ended.get() + 1);
+            tell(Event::Finished { title: &title, result: &result, outcome });
             (at, result)
         };
         let work = async {
@@ -179,15 +188,14 @@ impl Executor {
         let ticks = async {
             loop {
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                tell(Event::Waiting { step: &step, running: &running.borrow(), elapsed: started.elapsed() });
+                let count = Count { all: targets.len(), ended: ended.get(), failed: failures.get() };
+                tell(Event::Waiting { step: &step, running: &running.borrow(), count, elapsed: started.elapsed() });
             }
         };
         let results = self.block_on(async {
             tokio::select! { results = work => results, never = ticks => never }
         });
 
-        // Only a task can say whether it changed anything. For a command, script or upload, assume so.
-        let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. } | Action::Upload { .. });
         if !options.read_only && results.iter().any(|result| is_opaque || result.changed()) {
             self.note_change();
         }
@@ -199,16 +207,22 @@ impl Executor {
         results
     }
 
-    async fn on_target(&self, action: &Action<'_>, target: &Target, options: &StepOptions) -> TargetResult {
+    async fn on_target(
+        &self,
+        action: &Action<'_>,
+        target: &Target,
+        options: &StepOptions,
+        allowance: &Allowance,
+    ) -> TargetResult {
         let (kind, object) = action.label();
         let attempt = async {
             let host = action.host(target)?;
             let cancelling = if options.cleanup { &self.aborting } else { &self.stopping };
             let connecting = cancelling.run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
-            let mut shell = connecting.await.ok_or_else(|| Error::interrupted().within("not started"))??;
+            let mut shell = connecting.await.ok_or_else(not_started)??;
             // A secret would be streamed before the result could be marked as holding one.
             let streams = self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
-            let mut capture = Capture::new(target, streams.then_some(&*self.listener), kind == "task");
+            let mut capture = Capture::new(target, allowance, streams.then_some(&*self.listener), kind == "task");
             let timeout = options.limits.timeout;
             let mut error = tokio::select! {
                 value = action.perform(&mut shell, target, &host, &mut capture) => return value,
@@ -217,11 +231,14 @@ impl Executor {
                 }
                 () = self.aborting.cancelled() => Error::interrupted(),
             };
-            error.msg +=
-                if shell.kill(&self.transports).await { ", and was stopped" } else { ", and may still be running" };
+            let (outcome, words) = match shell.kill(&self.transports).await {
+                true => (Outcome::Stopped, ", and was stopped"),
+                false => (Outcome::Unknown, ", and may still be running"),
+            };
+            error.msg += words;
             let mut value = capture.finish(0).command_value();
             value.retain(|key, _| key != "exit_code" && kind != "task");
-            value.insert("_error".into(), error.to_data());
+            value.insert("_error".into(), error.detail("outcome", outcome.name()).to_data());
             Ok(value)
         };
         match attempt.await {
@@ -245,6 +262,10 @@ impl Drop for Executor {
             runtime.shutdown_background();
         }
     }
+}
+
+fn not_started() -> Error {
+    Error::interrupted().within("not started").detail("outcome", Outcome::NotStarted.name())
 }
 
 async fn watch_signals(stopping: CancellationToken, aborting: CancellationToken) -> Option<()> {

@@ -56,6 +56,21 @@ pub fn files(level: &Level, scope: &Scope) -> Result<Vec<Location>> {
     }
 }
 
+/// The files that the level names for any values of its variables.
+pub fn every(level: &Level, datadir: &Path) -> Vec<std::path::PathBuf> {
+    let (templates, escape): (&[String], fn(&str) -> String) = match &level.paths {
+        Paths::Listed(templates) => (templates, glob::Pattern::escape),
+        Paths::Mapped { template, .. } => (std::slice::from_ref(template), glob::Pattern::escape),
+        Paths::Globs(patterns) => (patterns, str::to_owned),
+    };
+    let starred = |template: &String| {
+        let piece = |part: Part| if let Part::Text(text) = part { escape(text) } else { "*".into() };
+        alternatives(&parts(template, false).ok()?.into_iter().map(piece).collect::<String>()).ok()
+    };
+    let found = templates.iter().filter_map(starred).flatten().filter_map(|pattern| matches(datadir, &pattern).ok());
+    found.flatten().map(|file| file.path().to_owned()).collect()
+}
+
 /// Fills in a path's variables. Their values may come from a host, so they cannot lead out of the folder:
 /// a `..` is refused, and a path that only a variable makes absolute names no file.
 pub fn fill(template: &str, scope: &Scope, escape: fn(&str) -> String) -> Result<Option<String>> {

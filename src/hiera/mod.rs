@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use config::Config;
+pub use data::DataFile;
 pub use merge::Strategy;
 pub use scope::{NEEDS_FACTS, Scope};
 pub use view::{Answer, Outcome, Step, View};
@@ -83,6 +84,18 @@ impl Hiera {
             }
         }
         Ok(files)
+    }
+
+    /// Every data file below the project's levels' folders, whether or not a target reads it.
+    pub fn every_file(&self) -> Vec<(PathBuf, Result<Arc<DataFile>>)> {
+        let mut found = indexmap::IndexMap::new();
+        for level in self.config.hierarchy.iter().chain(self.config.plan_hierarchy.iter().flatten()) {
+            let folder = level.base.join(&level.datadir);
+            for path in locate::every(level, folder.path()) {
+                found.entry(path.clone()).or_insert_with(|| self.store.file(&Location::Disk(path), level.backend));
+            }
+        }
+        found.into_iter().filter_map(|(path, file)| Some((path, file.transpose()?))).collect()
     }
 
     /// Where the public and the private key for `ENC[...]` values are, or would be.

@@ -18,7 +18,7 @@ const NAMED: &[&str] = &["ssh", "docker", "podman"];
 const CONTAINERS: &[&str] = &["docker", "podman"];
 const WORDS: &str = "Variant[String, Array[String]]";
 
-const OPTIONS: [(&str, &[&str], &str); 35] = [
+pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("tmpdir", ANY, "String"),
     ("cleanup", ANY, "Boolean"),
     ("interpreters", ANY, "Hash[String, Variant[String, Array[String]]]"),

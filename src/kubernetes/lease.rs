@@ -10,6 +10,7 @@ use crate::executor::limits::Limits;
 use crate::executor::{Action, Executor, StepOptions};
 use crate::inventory::Target;
 use crate::lock::Locked;
+use crate::operator;
 use crate::plan::Context;
 use crate::task::Task;
 use crate::value::map;
@@ -108,9 +109,7 @@ impl Shared {
 
 impl Lease {
     pub fn start(context: &Context) -> Result<Lease> {
-        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-        let (machine, pid) = (rustix::system::uname().nodename().to_string_lossy().into_owned(), std::process::id());
+        let (user, machine, pid) = (operator::user(), operator::machine(), std::process::id());
         let since = super::timestamp(time::OffsetDateTime::now_utc());
         let shared = Arc::new(Shared {
             executor: context.session.executor.clone(),

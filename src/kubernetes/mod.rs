@@ -44,6 +44,7 @@ use steps::{Guard, Runner, STEPS, Step};
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::lock::Locked;
+use crate::operator::timestamp;
 use crate::plan::functions::Function;
 use crate::plan::{Context, Extension, TaskCall};
 use crate::task::{ResultSet, TargetResult};
@@ -118,6 +119,14 @@ impl Extension for Kubernetes {
         results
     }
 
+    fn settings(&self) -> Vec<(String, String)> {
+        settings::described()
+    }
+
+    fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
+        settings::check(key, value)
+    }
+
     fn finish(&self) {
         self.state.locked().lease.take().into_iter().for_each(Lease::release);
     }
@@ -169,13 +178,13 @@ fn scrubbed(value: &Value) -> Value {
     }
 }
 
-fn https(address: IpAddr, port: u16) -> String {
-    format!("https://{}", SocketAddr::new(address, port))
+/// What a new cluster gets where the data names none.
+pub fn usual_version() -> String {
+    version::KUBERNETES.to_string()
 }
 
-/// As Kubernetes writes a time.
-fn timestamp(time: time::OffsetDateTime) -> String {
-    format!("{}T{:02}:{:02}:{:02}Z", time.date(), time.hour(), time.minute(), time.second())
+fn https(address: IpAddr, port: u16) -> String {
+    format!("https://{}", SocketAddr::new(address, port))
 }
 
 /// Reads a duration such as `1h30m`, or `0`.

@@ -46,6 +46,14 @@ impl Extension for Monitoring {
         FUNCTIONS
     }
 
+    fn settings(&self) -> Vec<(String, String)> {
+        crate::service::settings::described::<settings::Settings>()
+    }
+
+    fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
+        crate::service::settings::check::<settings::Settings>(key, value)
+    }
+
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         if call.task.name != "monitoring::exporters" {
             return Err(Error::call(format!("task {} is for the module's own use", call.task.name)));

@@ -33,6 +33,14 @@ impl Extension for Nfs {
         &[]
     }
 
+    fn settings(&self) -> Vec<(String, String)> {
+        crate::service::settings::described::<Settings>()
+    }
+
+    fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
+        crate::service::settings::check::<Settings>(key, value)
+    }
+
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         let mut servers = Servers::default();
         let input = |host: &Host<Settings>, given: &Value| match call.task.name.as_str() {

@@ -100,6 +100,22 @@ impl Extension for OpenStack {
         functions::FUNCTIONS
     }
 
+    fn settings(&self) -> Vec<(String, String)> {
+        Settings::names()
+            .iter()
+            .map(|name| (format!("{}{name}", settings::PREFIX), "See docs/openstack.md.".into()))
+            .collect()
+    }
+
+    fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
+        let is_unset = value.is_null() || value.as_str() == Some("");
+        if is_unset {
+            Ok(())
+        } else {
+            settings::accept(key.trim_start_matches(settings::PREFIX), value.clone()).map(drop)
+        }
+    }
+
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
     }

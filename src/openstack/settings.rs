@@ -241,7 +241,7 @@ impl Settings {
 }
 
 /// The value, or the same one in the form that the setting takes: `"6"` and `6` mean the same.
-fn accept(name: &str, given: Value) -> Result<Value, String> {
+pub fn accept(name: &str, given: Value) -> Result<Value, String> {
     let check = |value: &Value| Value::from(map! { name => value }).decode::<Settings>().map(drop);
     let given = match given {
         Value::String(text) if !SECRETS.contains(&name) => text.trim_start_matches('\u{feff}').trim().into(),

@@ -36,7 +36,10 @@ impl Context {
     /// Runs an action; in a no-op run, lists it in its place unless it is known to be harmless.
     pub fn perform(&self, action: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
         if !self.noop || options.read_only || matches!(action, Action::Task { noop: true, .. } | Action::Reach) {
-            return self.session.executor.run(action, targets, options);
+            return match self.rehearsal() {
+                Some(rehearsal) => rehearsal.step(action, targets),
+                None => self.session.executor.run(action, targets, options),
+            };
         }
         if !targets.is_empty() {
             self.skip(&options.title(action), targets);
@@ -94,7 +97,7 @@ impl TaskCall<'_> {
         }
         self.noop |= self.context.noop && task.supports_noop;
         self.options.read_only |= task.extension.read_only;
-        if let Some(driver) = &task.extension.driver {
+        if let Some(driver) = task.extension.driver.as_ref().filter(|_| self.context.rehearsal().is_none()) {
             task.bind(self.given(0).clone())?;
             let extension = session.extensions.iter().find(|extension| extension.name() == driver);
             return extension
@@ -114,6 +117,11 @@ impl TaskCall<'_> {
             });
         }
         Ok(self.execute(inputs))
+    }
+
+    /// What its step is called in reports.
+    pub fn title(&self) -> String {
+        self.options.title_of(("task", &self.task.name))
     }
 
     pub fn given(&self, at: usize) -> &Map {
@@ -152,7 +160,7 @@ impl TaskCall<'_> {
         let settle = |input: &Result<Map, TargetResult>| match input {
             Ok(_) => results.next(),
             Err(result) => {
-                self.context.session.executor.listener.hear(Event::Finished { result });
+                self.context.session.executor.listener.hear(Event::finished(&self.title(), result));
                 Some(result.clone())
             }
         };

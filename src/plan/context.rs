@@ -1,11 +1,12 @@
 //! What a piece of plan code inherits from its caller.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 use super::functions::Future;
-use super::{Plan, Session};
+use super::{Plan, Rehearsal, Session};
 use crate::error::{Error, Result};
 use crate::executor::StepOptions;
 use crate::executor::event::Event;
@@ -47,6 +48,15 @@ impl Context {
     /// Fails once this code should stop.
     pub fn proceed(&self) -> Result<()> {
         if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    pub(super) fn rehearsal(&self) -> Option<&Rehearsal> {
+        self.session.choices.rehearsal.as_deref()
+    }
+
+    /// A rehearsal has nothing to wait for.
+    pub(super) fn sleep(&self, duration: Duration) -> Result<()> {
+        if self.rehearsal().is_some() { Ok(()) } else { self.session.executor.sleep(duration) }
     }
 
     pub(super) fn deeper(&self) -> Result<Context> {
@@ -121,4 +131,12 @@ impl Object for Closure {
 /// The builder for every thread that runs plan code.
 pub fn thread() -> std::thread::Builder {
     std::thread::Builder::new().stack_size(STACK)
+}
+
+/// Runs plan code on such a thread, and waits for it.
+pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    match std::thread::scope(|scope| thread().spawn_scoped(scope, work).map(|running| running.join())) {
+        Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Err(Error::call(format!("cannot start the plan's thread: {error}"))),
+    }
 }

@@ -42,14 +42,7 @@ fn the_page_lists_every_function_and_member() {
     let (shared, own) = (tables(&functions::TOPICS, "##"), tables(&library::TOPICS, "###"));
     let page =
         format!("{INTRODUCTION}{shared}\n## Values\n\n| Type | Members |\n|---|---|\n{members}{MEMBERS}{LIBRARY}{own}");
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
-    if std::env::var("UPDATE_DOCS").is_ok_and(|flag| flag == "1") {
-        std::fs::write(path, &page).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == page,
-        "docs/functions.md is stale: run this test with UPDATE_DOCS=1"
-    );
+    crate::generated::compare("docs/functions.md", &page);
 }
 
 #[test]

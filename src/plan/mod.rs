@@ -7,6 +7,7 @@ pub mod functions;
 mod manual;
 mod members;
 mod puppet;
+pub mod rehearsal;
 mod rhai;
 mod session;
 pub mod template;
@@ -17,7 +18,8 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 pub use actions::{Parameters as TaskParameters, TaskCall, environment};
-pub use context::{Context, thread};
+pub use context::{Context, on_own_thread, thread};
+pub use rehearsal::Rehearsal;
 pub use session::{Choices, Extension, Session};
 pub use unsupported::UNSUPPORTED;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::actions::TaskCall;
 use super::functions::{self, Function};
-use super::{Plan, rhai};
+use super::{Context, Plan, Rehearsal, rhai};
 use crate::error::{Error, Result};
 use crate::executor::limits::Limits;
 use crate::executor::{Action, Executor, StepOptions};
@@ -30,6 +30,18 @@ pub trait Extension: Any + Send + Sync {
     }
     /// Runs one of its tasks, whether a plan or the command line asked for it.
     fn drive(&self, call: &TaskCall) -> Result<ResultSet>;
+    /// Every data key that it reads, with what that means. Any other key of their module is a mistake.
+    fn settings(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+    /// Why one of those keys cannot take this value, whatever the others are.
+    fn check_setting(&self, _key: &str, _value: &Value) -> Result<(), String> {
+        Ok(())
+    }
+    /// Checks the rest of what it reads from a target's data, without connecting.
+    fn check_data(&self, _context: &Context, _target: &Target) -> Result<()> {
+        Ok(())
+    }
     /// Gives back what it holds on hosts. The run is over, however it went.
     fn finish(&self) {}
 }
@@ -46,6 +58,8 @@ pub struct Choices {
     pub yes: bool,
     /// Facts to use in place of asking any host.
     pub facts: Option<Map>,
+    /// Answers every step in place of the hosts.
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 pub struct Session {
@@ -53,7 +67,7 @@ pub struct Session {
     pub inventory: Inventory,
     pub executor: Arc<Executor>,
     pub choices: Choices,
-    pub(super) extensions: Vec<Box<dyn Extension>>,
+    pub extensions: Vec<Box<dyn Extension>>,
     pub(super) engine: OnceLock<Arc<rhai::Engine>>,
     /// How many steps a no-op run has left out.
     pub(super) skipped: AtomicUsize,

@@ -16,7 +16,7 @@ use crate::{files, yaml};
 const FILE: &str = "bolt-project.yaml";
 
 /// The keys that take effect, with their types.
-const SETTINGS: [(&str, &str); 17] = [
+pub const SETTINGS: [(&str, &str); 18] = [
     ("name", "String"),
     ("modulepath", "Variant[String, Array[String]]"),
     ("concurrency", "Integer[1]"),
@@ -24,6 +24,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("color", "Boolean"),
     ("stream", "Boolean"),
     ("save-rerun", "Boolean"),
+    ("save-history", "Boolean"),
     ("rerunfile", "String"),
     ("hiera-config", "String"),
     ("tasks", "Array[String]"),
@@ -37,7 +38,7 @@ const SETTINGS: [(&str, &str); 17] = [
 ];
 
 /// Keys for parts of Bolt that have no counterpart here.
-const INERT: [&str; 11] = [
+pub const INERT: [&str; 11] = [
     "spinner",
     "plugin-hooks",
     "modules",

@@ -35,6 +35,10 @@ pub fn level(name: &str) -> Result<LevelFilter, String> {
     }
 }
 
+pub fn has_warned() -> bool {
+    LOGGER.0.locked().warned.is_some()
+}
+
 pub fn start(console: Option<LevelFilter>) {
     LOGGER.0.locked().console = console.unwrap_or(LevelFilter::Warn);
     let _ = log::set_logger(&LOGGER);

@@ -1,14 +1,19 @@
 //! Draws a run's events. Results go to stdout; progress, warnings and errors go to stderr.
 
 pub mod errors;
+pub mod journal;
 pub mod logger;
+mod progress;
 pub mod results;
+mod tally;
 pub mod text;
 pub mod timings;
 
 use std::io::IsTerminal;
 use std::sync::Mutex;
 
+use journal::Journal;
+use tally::Tally;
 use text::{BOLD, DIM, YELLOW, harmless, paint};
 use timings::Timings;
 
@@ -16,12 +21,15 @@ use crate::executor::event::{Event, Listener};
 use crate::inventory::list;
 use crate::lock::Locked;
 use crate::task::TargetResult;
+use crate::terminal;
 use crate::transport::Stream;
 use crate::value::secret::scrub;
+use crate::value::{Value, map};
 
 /// How often a long step says what it is waiting for, in seconds.
 const REMINDER: u64 = 30;
 
+#[derive(Default)]
 pub struct Reporter {
     pub json: bool,
     /// Whether each result is printed whole.
@@ -30,13 +38,23 @@ pub struct Reporter {
     /// Whether steps are announced as they begin and end.
     pub in_plan: bool,
     pub timings: Option<Timings>,
+    pub journal: Journal,
+    pub tally: Mutex<Tally>,
     /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer for a log.
     pending: Mutex<Vec<TargetResult>>,
 }
 
 impl Reporter {
     pub fn new(json: bool, verbose: bool, stream: bool, in_plan: bool) -> Reporter {
-        Reporter { json, verbose, stream, in_plan, timings: None, pending: Mutex::default() }
+        Reporter { json, verbose, stream, in_plan, ..Reporter::default() }
+    }
+
+    /// Prints a command's answer for a program.
+    pub fn document(&self, document: &Value) {
+        text::out(&match self.journal.streams {
+            true => journal::line("result", map! { "value" => document }),
+            false => text::harmless_json(document.to_pretty_json()) + "\n",
+        });
     }
 
     /// Text that is the answer for a person, but must keep out of a JSON document.
@@ -56,6 +74,7 @@ impl Listener for Reporter {
     }
 
     fn hear(&self, event: Event) {
+        self.journal.hear(&event);
         match event {
             Event::PlanStarted { name, noop } => {
                 text::err(&(paint(BOLD, &format!("Plan {name}{}", if noop { " (no-op)" } else { "" })) + "\n"));
@@ -66,24 +85,28 @@ impl Listener for Reporter {
                     text::err(&format!("Starting: {} on {}\n", harmless(step.title), harmless(&list(targets))));
                 }
             }
+            Event::Line { .. } if self.journal.streams => {}
             Event::Line { target, stream, text } => {
                 self.answer(&harmless(&format!(
                     "[{target}] {}: {text}\n",
                     if stream == Stream::Out { "out" } else { "err" }
                 )));
             }
-            Event::Finished { result } => {
+            Event::Finished { title, result, outcome } => {
+                self.tally.locked().add(title, &result.target, outcome);
                 log::debug!("{} on {}: {}", result.action, result.target, result.status());
                 if (self.in_plan && self.verbose) || (!self.in_plan && !self.json && (self.verbose || !result.ok())) {
                     self.pending.locked().push(result.clone());
                 }
             }
-            Event::Waiting { step, running, elapsed } => {
+            Event::Waiting { step, running, count, elapsed } => {
                 let is_due = elapsed.as_secs() % REMINDER == 0;
                 if is_due || std::io::stdout().is_terminal() {
                     self.flush(step.noop);
                 }
-                if is_due && !running.is_empty() && !self.stream {
+                if let Some(width) = terminal::width() {
+                    terminal::show_status(&progress::line(step.title, running, count, elapsed, width));
+                } else if is_due && !running.is_empty() && !self.stream {
                     let reminder =
                         format!("  {} is still running on {} ({} s)", step.title, list(running), elapsed.as_secs());
                     text::err(&(paint(DIM, &reminder) + "\n"));

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use anstream::ColorChoice;
 
+use crate::terminal;
+
 pub const BOLD: &str = "\x1b[1m";
 pub const DIM: &str = "\x1b[2m";
 pub const RED: &str = "\x1b[31m";
@@ -27,6 +29,8 @@ pub fn harmless(text: &str) -> String {
     for character in text.replace("\r\n", "\n").chars() {
         match character {
             '\n' | '\t' => clean.push(character),
+            // These reorder or break the line around them.
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => clean.extend(character.escape_default()),
             control if control.is_control() => clean.extend(control.escape_default()),
             plain => clean.push(plain),
         }
@@ -38,13 +42,19 @@ pub fn indent(text: &str, width: usize) -> String {
     text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("{:width$}{line}\n", "") }).collect()
 }
 
+/// JSON need not escape these, but a terminal would obey them.
+pub fn harmless_json(text: String) -> String {
+    let escape = |text: String, code: u8| text.replace(char::from(code), &format!("\\u{code:04x}"));
+    if text.contains(|c| ('\x7f'..='\u{9f}').contains(&c)) { (0x7f..=0x9f).fold(text, escape) } else { text }
+}
+
 /// A closed pipe is no error: the reader has seen enough.
 pub fn out(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    terminal::above_status(|| drop(anstream::stdout().write_all(text.as_bytes())));
 }
 
 pub fn err(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    terminal::above_status(|| drop(anstream::stderr().write_all(text.as_bytes())));
 }
 
 pub fn plural(count: usize, noun: &str) -> String {

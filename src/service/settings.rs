@@ -105,6 +105,21 @@ fn typed<S: Settings>(view: &mut View, kind: &str, keys: impl Fn(&str) -> Vec<St
     Ok(Error::all(flaws.into_iter().map(|flaw| Error::new(kind, flaw))).map(|()| settings))
 }
 
+pub fn described<S: Settings>() -> Vec<(String, String)> {
+    let entry = |name: &String| (format!("{}::{name}", S::MODULE), format!("See docs/{}.md.", S::MODULE));
+    [names::<S>(), names::<Common>()].concat().iter().map(entry).collect()
+}
+
+/// Each struct passes over a name that is the other's.
+pub fn check<S: Settings>(key: &str, value: &Value) -> Result<(), String> {
+    let name = key.split_once("::").map_or(key, |(_, name)| name);
+    if value.is_null() {
+        Ok(())
+    } else {
+        accept::<S>(name, value.clone()).and(accept::<Common>(name, value.clone())).map(drop)
+    }
+}
+
 /// Fails with every problem that it finds.
 pub fn read<S: Settings>(view: &mut View) -> Result<(S, Common)> {
     let (kind, own) = (format!("{}/bad-setting", S::MODULE), |name: &str| format!("{}::{name}", S::MODULE));

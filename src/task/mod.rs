@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 pub use input::InputMethod;
 pub use parameters::{Parameter, Parameters};
-pub use result::{Output, ResultSet, TargetResult};
+pub use result::{Outcome, Output, ResultSet, TargetResult};
 use serde::Deserialize;
 
 use crate::error::{Error, Result};

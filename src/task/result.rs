@@ -28,6 +28,36 @@ pub struct TargetResult {
     pub value: Arc<Value>,
 }
 
+/// What became of a target in one step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    Failed,
+    /// Killed by a timeout or a second interrupt.
+    Stopped,
+    /// It may have run, or may still be running.
+    Unknown,
+    NotStarted,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Changed => "changed",
+            Outcome::Unchanged => "unchanged",
+            Outcome::Failed => "failed",
+            Outcome::Stopped => "stopped",
+            Outcome::Unknown => "unknown",
+            Outcome::NotStarted => "not started",
+        }
+    }
+
+    pub fn is_success(self) -> bool {
+        self <= Outcome::Unchanged
+    }
+}
+
 impl TargetResult {
     pub fn new(target: &Target, action: &'static str, object: &str, value: Map) -> TargetResult {
         TargetResult { target: target.clone(), action, object: Some(object.to_owned()), value: Arc::new(value.into()) }
@@ -56,6 +86,20 @@ impl TargetResult {
 
     pub fn changed(&self) -> bool {
         self.value.get("changed").is_true()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let error = self.value.get("_error");
+        let is_noted = |outcome: &Outcome| error.get("details").get("outcome").as_str() == Some(outcome.name());
+        match error {
+            Value::Null if self.changed() => Outcome::Changed,
+            Value::Null => Outcome::Unchanged,
+            _ if error.get("kind").as_str() == Some("keelbolt/skipped") => Outcome::NotStarted,
+            _ => [Outcome::Stopped, Outcome::Unknown, Outcome::NotStarted]
+                .into_iter()
+                .find(is_noted)
+                .unwrap_or(Outcome::Failed),
+        }
     }
 }
 
@@ -146,7 +190,9 @@ impl Output {
             Err(_) if !self.cut => {
                 return map! { "_error" => failure("The task's output is not valid UTF-8".into()).to_data() };
             }
-            _ => return map! { "_error" => failure("The task printed more than the limit of 64 MiB".into()).to_data() },
+            _ => {
+                return map! { "_error" => failure("The task printed more than is kept: at most 64 MiB".into()).to_data() };
+            }
         };
         let mut value = match Value::from_json(stdout) {
             Ok(Value::Map(value)) => value,

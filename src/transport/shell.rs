@@ -201,7 +201,9 @@ impl Shell {
 fn lost() -> Error {
     let problem =
         connect_error("CONNECTION_LOST", "the connection was lost during the step, so its outcome is unknown");
-    problem.hint("the step may have run, or may still be running; look before you repeat it")
+    problem
+        .detail("outcome", "unknown")
+        .hint("the step may have run, or may still be running; look before you repeat it")
 }
 
 trait Message {

@@ -2,6 +2,7 @@
 
 mod convert;
 pub mod pattern;
+mod schema;
 pub mod secret;
 mod type_syntax;
 pub mod types;

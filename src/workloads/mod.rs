@@ -23,8 +23,9 @@ pub use dcae::Kind;
 pub use fields::FILL_IN;
 
 use crate::error::{Error, Result};
+use crate::inventory::Target;
 use crate::plan::functions::Function;
-use crate::plan::{Extension, TaskCall};
+use crate::plan::{Context, Extension, TaskCall};
 use crate::task::ResultSet;
 
 /// Manifests and replies are plain JSON: they hold no secrets' marks and no handles.
@@ -41,6 +42,17 @@ impl Extension for Workloads {
 
     fn functions(&self) -> &'static [Function] {
         functions::FUNCTIONS
+    }
+
+    fn check_data(&self, context: &Context, target: &Target) -> Result<()> {
+        let keys = context.session.hiera()?.node(context.session.scope(target)).own_keys()?;
+        let has = |prefix: &str| keys.iter().any(|key| key.starts_with(prefix));
+        if !has("kube::") && !has("dcae::") {
+            return Ok(());
+        }
+        let site = site::Site::choose(context, std::slice::from_ref(target), &serde_json::json!({}))?;
+        let components = has("dcae::").then(|| dcae::deploy::render(context, &site).err()).flatten();
+        Error::all(kube::deploy::render(context, &site).err().into_iter().chain(components))
     }
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {

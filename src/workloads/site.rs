@@ -165,7 +165,7 @@ impl Site {
         }
         // Held while the step is drawn, so that parallel steps' diffs do not run into each other.
         let mut all = self.changes.locked();
-        tell(Event::Finished { result: &result });
+        tell(Event::finished(title, &result));
         tell(Event::StepEnded { step: &step, results: &[result], elapsed: started.elapsed() });
         all.extend(log.0);
         outcome

@@ -49,6 +49,32 @@ impl Node {
         if let Kind::Scalar(text, _) = &self.kind { text } else { "" }
     }
 
+    /// The line of the last of `words`, within the smallest part that holds as many of them as the whole does.
+    pub fn line_of(&self, words: &[&str]) -> Option<usize> {
+        let parts: Vec<Vec<&Node>> = match &self.kind {
+            Kind::Scalar(text, _) => return words.contains(&text.as_str()).then_some(self.line),
+            Kind::List(items) => items.iter().map(|item| vec![item]).collect(),
+            Kind::Map(entries) => entries.iter().map(|(key, value)| vec![key, value]).collect(),
+        };
+        let held = |nodes: &[&Node]| {
+            words.iter().copied().filter(|it| nodes.iter().any(|node| node.holds(it))).collect::<Vec<_>>()
+        };
+        let wanted = held(&[self]);
+        let last = *wanted.last()?;
+        let fullest =
+            parts.iter().rev().filter(|part| held(part).contains(&last)).max_by_key(|part| held(part).len())?;
+        let node = fullest.iter().find(|node| node.holds(last))?;
+        node.line_of(&wanted)
+    }
+
+    fn holds(&self, word: &str) -> bool {
+        match &self.kind {
+            Kind::Scalar(text, _) => text == word,
+            Kind::List(items) => items.iter().any(|item| item.holds(word)),
+            Kind::Map(entries) => entries.iter().any(|(key, value)| key.holds(word) || value.holds(word)),
+        }
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar(text, Style::Plain) => scalar::typed(text),

@@ -2,7 +2,7 @@
 # What scenarios are written with. Each starts with `hosts ...`, which boots them, runs the rest of the
 # script in their network and project, and takes them down again. keelbolt must be on the PATH.
 # With LAB_KEEP=1, the hosts of a scenario that fails stay up.
-set -euo pipefail
+set -Eeuo pipefail
 lab=${LAB_SCRIPTS:-$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../lab}
 
 # hosts CONTROLLERS WORKERS [VM...]

@@ -92,7 +92,7 @@ pub fn run(call: &TaskCall) -> Result<ResultSet> {
             call.context.session.executor.note_change();
         }
         if !call.options.quiet {
-            call.context.session.executor.listener.hear(Event::Finished { result: &result });
+            call.context.session.executor.listener.hear(Event::finished(&call.title(), &result));
         }
         result
     };

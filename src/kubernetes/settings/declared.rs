@@ -24,7 +24,6 @@ macro_rules! settings {
             reach: Reach::$reach,
             describe: <$kind as Kind>::describe,
             check: |value| value.decode::<$kind>().map(drop),
-            #[cfg(test)]
             manual: ($topic, $doc),
         },)*)*];
     };

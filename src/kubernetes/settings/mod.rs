@@ -19,8 +19,7 @@ pub struct Declaration {
     pub reach: Reach,
     pub describe: fn() -> String,
     check: fn(&Value) -> Result<(), String>,
-    /// Its topic and its description, for the reference page.
-    #[cfg(test)]
+    /// Its topic and its description, for the reference page and for editors.
     pub manual: (&'static str, &'static str),
 }
 
@@ -101,6 +100,20 @@ impl Raw {
         Error::all(problems)?;
         Value::Map(values).decode().map_err(bad_setting)
     }
+}
+
+pub fn described() -> Vec<(String, String)> {
+    let entry = |it: &Declaration| {
+        (format!("{PREFIX}{}", it.name), format!("{} It takes {}.", it.manual.1.trim(), (it.describe)()))
+    };
+    DECLARATIONS.iter().map(entry).collect()
+}
+
+pub fn check(key: &str, value: &Value) -> Result<(), String> {
+    let Some(declaration) = DECLARATIONS.iter().find(|it| key.strip_prefix(PREFIX) == Some(it.name)) else {
+        return Ok(());
+    };
+    retired::translate(declaration.name, value.clone(), key).and_then(|it| declaration.accept(it)).map(drop)
 }
 
 impl Declaration {

@@ -126,7 +126,7 @@ impl Runner<'_> {
         results
             .iter()
             .filter(|_| !self.call.options.quiet)
-            .for_each(|result| listener.hear(Event::Finished { result }));
+            .for_each(|result| listener.hear(Event::finished(&self.call.title(), result)));
     }
 
     pub fn unchanged(&self, target: &Target) -> TargetResult {

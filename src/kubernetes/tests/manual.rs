@@ -33,9 +33,5 @@ fn the_settings_page_is_current() {
         page +=
             &format!("| `{}`{reach} | {kind} | {} | {meaning} |\n", declaration.name, defaults.replace("``", "none"));
     }
-    let path = root.join("docs/settings.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).is_ok_and(|text| text == page), "run UPDATE_DOCS=1 cargo test --lib manual");
+    crate::generated::compare("docs/settings.md", &page);
 }

@@ -85,7 +85,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Pauses. In Rhai, `sleep` is the same.",
         body: |context, mut args| {
             let seconds = args.value();
-            context.session.executor.sleep(args.seconds(&seconds)?.unwrap_or_default()).map(Value::from)
+            context.sleep(args.seconds(&seconds)?.unwrap_or_default()).map(Value::from)
         },
     },
     Function {
@@ -256,6 +256,6 @@ fn do_until(context: &Context, mut args: Args) -> Result<Value> {
         }
         round += 1;
         context.proceed()?;
-        interval.map_or(Ok(()), |interval| context.session.executor.sleep(interval))?;
+        interval.map_or(Ok(()), |interval| context.sleep(interval))?;
     }
 }

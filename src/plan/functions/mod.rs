@@ -61,6 +61,15 @@ impl Function {
     pub fn call(&'static self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
         context.proceed()?;
         self.wrong_arity(arguments.len()).map_or(Ok(()), Err)?;
+        // These reach hosts and services, or change this machine, by ways of their own.
+        let is_own_way = || {
+            let mut modules = context.session.extensions.iter().flat_map(|it| it.functions());
+            ["file::write", "file::delete"].contains(&self.name()) || modules.any(|it| it.name() == self.name())
+        };
+        if let Some(rehearsal) = context.rehearsal().filter(|_| is_own_way()) {
+            let names = self.parameters().map(|name| name.trim_matches(['[', ']']).to_owned());
+            return rehearsal.call("function", self.name(), Value::Map(names.zip(arguments).collect()));
+        }
         (self.body)(context, Args::new(self, arguments, context.lenient))
     }
 }

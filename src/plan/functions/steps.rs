@@ -193,7 +193,9 @@ fn run_plan(context: &Context, mut args: Args) -> Result<Value> {
     let mut inner = context.clone();
     inner.run_as = options.get("_run_as").as_str().map(str::to_owned).or(inner.run_as);
     inner.noop |= args.flag(&options, "_noop")?;
-    let outcome = plan.check(&context.session).and_then(|()| inner.run_plan(&plan, parameters));
+    let stubbed = context.rehearsal().and_then(|it| it.plan(&plan.name, &parameters.clone().into()));
+    let outcome =
+        stubbed.unwrap_or_else(|| plan.check(&context.session).and_then(|()| inner.run_plan(&plan, parameters)));
     if options.get("_catch_errors").is_true() { outcome.or_else(caught) } else { outcome }
 }
 
@@ -204,7 +206,7 @@ fn download_file(context: &Context, mut args: Args) -> Result<Value> {
     }
     let step = Step::read(context, &mut args, &[])?;
     let folder = context.session.project.root.join("downloads").join(destination);
-    if folder.exists() && (!context.noop || step.options.read_only) {
+    if folder.exists() && context.rehearsal().is_none() && (!context.noop || step.options.read_only) {
         std::fs::remove_dir_all(&folder).map_err(|error| Error::file(&folder, error))?;
     }
     step.conclude(

@@ -141,6 +141,7 @@ fn one_interrupt_lets_running_steps_finish() {
     let release = |_| std::fs::write(project.path("release"), "").unwrap();
     let run = interrupt(&project, &format!("run task demo -t all -c 1 code='{HELD}'"), "log", release);
     assert_eq!(outcomes(&run.exits(130).document()["items"]), ".iiiii");
+    assert!(project.read("stderr").contains("task demo\n    finished: n1\n    not started: n2, n3, n4, n5, n6\n"));
 }
 
 #[test]
@@ -151,6 +152,7 @@ fn a_second_interrupt_kills_them_and_ends_the_plan() {
     let run = interrupt(&project, "run plan demo::steps -t all", "log", |pid| kill_process(pid, Signal::INT).unwrap());
     run.exits(130).says("keelbolt/interrupted");
     assert_eq!(project.read("log"), "+1\n");
+    assert!(project.read("stderr").contains("task demo\n    stopped: n1\n"), "{}", project.read("stderr"));
 }
 
 #[test]

@@ -6,12 +6,15 @@ mod host_keys;
 mod limits;
 mod logins;
 mod machine;
+mod odd_hosts;
 mod output;
 mod package;
 mod routes;
 mod service;
 mod sessions;
 mod sudo;
+mod untrusted;
+mod users_text;
 
 use std::time::{Duration, Instant};
 
