@@ -19,6 +19,9 @@ ctl() {
 # Prints this host's line of the member list: id, status, name, peer URL, client URL, whether it is a learner.
 own_member() { ctl "$1" member list >"$work/members" && awk -F ', ' -v url="$PT_peer_url" '$4 == url' "$work/members"; }
 
+# A firewall that blocks the port may block this host's own connection to it too, so it makes none.
+is_listening() { [ -n "$(ss -Hltn 'sport = :2380')" ]; }
+
 has_data() { [ -d "$PT_data_dir/member" ]; }
 
 write_initial() { ensure_file $initial "$1
@@ -113,7 +116,7 @@ fi
 [ -z "$PT_schedule" ] || ensure_service "$PT_timer"
 
 if [ "$undo" = undo_join ] && [ "${PT_promote:-}" != true ]; then
-  wait_for 'the new etcd member to listen' etcd peer_answers "$PT_peer_url"
+  wait_for 'the new etcd member to listen' etcd is_listening
   settle etcd
   undo=:
   exit

@@ -33,7 +33,7 @@ ready() { kubectl -n "$1" get pods -l "$2" -o 'jsonpath={.items[*].status.condit
 has_endpoints() { [[ $(kubectl -n "$1" get endpointslices -l "kubernetes.io/service-name=$2" -o 'jsonpath={..conditions.ready}') == *true* ]]; }
 
 # is_empty NAMESPACE
-is_empty() { [[ -z $(kubectl -n "$1" get all,endpointslices,secrets -o name) ]]; }
+is_empty() { local left && left=$(kubectl -n "$1" get all,endpointslices,secrets -o name) && [[ -z $left ]]; }
 
 # start_services starts Consul and the bus controller, and tells the project and Consul of them.
 start_services() {

@@ -1,9 +1,11 @@
 //! Tests through the binary. They share one executable, because linking is most of the cost of each.
 
 mod bolt;
+mod daily;
 mod examples;
 mod hiera;
 mod kubetool;
+mod layers;
 mod monitoring;
 mod nfs;
 mod openstack;
