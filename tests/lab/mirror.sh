@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# What cluster-build and mirror-extras share. Both give it a scratch folder, $work.
+# What the scripts that build the mirror share. Each gives it a scratch folder, $work.
 
 # conda-forge has real Kubernetes binaries of several minors. Its client is one file, from its makers.
 need_micromamba() {
