@@ -8,6 +8,8 @@ mod error;
 mod executor;
 mod files;
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod generated;
 mod hiera;
 mod inventory;

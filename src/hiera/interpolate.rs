@@ -80,3 +80,26 @@ pub fn string(text: &str, scope: &Scope, lookup: &mut dyn FnMut(&str) -> Result<
     }
     Ok(expanded.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &[
+            r#"nodes/%{::trusted.certname}-%{ facts.disks.0 }%{}%{facts."a.b".'c'}"#,
+            r#"%{lookup('a::b.0')} %{hiera("c")} %{scope('disks')} %{literal('%')}{x}"#,
+            "%{alias('a.\"b\"')}",
+        ];
+        let facts = Value::from_json(r#"{"disks": ["sda"], "a.b": {"c": 1}}"#).unwrap().as_map().cloned().unwrap();
+        let scope = Scope::node("n1", &[], &crate::value::Map::new(), &facts, Some(&facts));
+        crate::fuzz::run(SAMPLES, |text| {
+            let mut lookup =
+                |key: &str| super::super::key::split(key).map(|(root, _)| root.into()).map_err(Error::call);
+            let expanded = string(text, &scope, &mut lookup);
+            assert!(text.contains("%{") || expanded.as_ref().is_ok_and(|it| it.as_str() == Some(text)));
+            expanded.is_ok()
+        });
+    }
+}

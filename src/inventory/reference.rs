@@ -52,3 +52,13 @@ fn resolve(plugins: &dyn Plugins, value: &Value, deep: bool, depth: usize) -> Re
         other => Ok(other.clone()),
     }
 }
+
+#[cfg(test)]
+pub struct NoPlugins;
+
+#[cfg(test)]
+impl Plugins for NoPlugins {
+    fn answer(&self, _: &Map) -> Result<Value> {
+        Err(crate::error::Error::call("no plugins"))
+    }
+}

@@ -55,3 +55,22 @@ fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
     }
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] =
+            &["web*, w?b[1-2] {web,db}1,all", "ssh://a%40b:p%3Aw@[::1]:2222/x?y#z,me:pw@db1:22\nfirst"];
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("inventory.yaml"), "targets: [{uri: web1, alias: first}, web2, db1]")
+            .unwrap();
+        let project = crate::project::Project::load(Some(folder.path()), None).unwrap();
+        let plugins = std::sync::Arc::new(super::super::reference::NoPlugins);
+        crate::fuzz::run(SAMPLES, |text| {
+            // Each unknown word adds a target, so each text gets an inventory of its own.
+            let inventory = super::super::Inventory::load(&project, None, Default::default(), plugins.clone()).unwrap();
+            inventory.select(&text.into()).is_ok()
+        });
+    }
+}

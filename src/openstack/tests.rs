@@ -121,7 +121,7 @@ fn the_mean_needs_a_reading_from_every_worker() {
     assert_eq!(mean("load1", &["a", "b"]).unwrap(), Some(1.75));
     assert_eq!(mean("processes.java.bin.count", &["a", "b"]).unwrap(), Some(3.0));
     assert_eq!(mean("load1", &["a", "c"]).unwrap_err().msg, "c has no reading of 'load1'");
-    assert!(mean("lode1", &["a"]).unwrap_err().hint.as_ref().unwrap().starts_with("did you mean 'load1'?"));
+    assert!(mean("laod1", &["a"]).unwrap_err().hint.as_ref().unwrap().starts_with("did you mean 'load1'?"));
 }
 
 #[test]

@@ -16,7 +16,7 @@ const NAMES: usize = 48;
 #[derive(Default)]
 pub struct Tally {
     /// For each host, how many steps changed it, left it unchanged, and failed.
-    hosts: IndexMap<String, [usize; 3]>,
+    hosts: BTreeMap<String, [usize; 3]>,
     /// Each step's last outcome on each host. The latest step is last.
     steps: IndexMap<String, IndexMap<String, Outcome>>,
 }

@@ -30,8 +30,7 @@ impl Scanner {
             self.held.drain(..output);
         }
         let line = found.map_or(&[][..], |_| &self.held[self.marker.len()..]);
-        let Some(end) = memchr::memchr(b'\n', line).or((line.len() > LONGEST_VERDICT).then_some(LONGEST_VERDICT))
-        else {
+        let Some(end) = (0..line.len()).find(|at| line[*at] == b'\n' || *at == LONGEST_VERDICT) else {
             return Vec::new();
         };
         self.verdict = Some(String::from_utf8_lossy(&line[..end]).trim().to_owned());
@@ -55,5 +54,23 @@ mod tests {
             }
             prop_assert_eq!((passed, scanner.verdict, after), (output.into_bytes(), Some("7".into()), b"late".to_vec()));
         }
+    }
+
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &["out\nkb-kb-kb-12 0\nlate", "kb-kb-1kb-kb-12 unstaged\r\nkb-kb-12\n"];
+        crate::fuzz::run(SAMPLES, |text| {
+            let [whole, cut] = [usize::MAX, 1 + text.len() % 13].map(|size| {
+                let (mut scanner, mut passed) = (super::Scanner::new("kb-kb-12"), Vec::new());
+                for chunk in text.as_bytes().chunks(size) {
+                    scanner.feed(chunk, &mut |bytes| passed.extend_from_slice(bytes));
+                    assert!(scanner.verdict.is_some() || scanner.held.len() <= 8 + super::LONGEST_VERDICT);
+                }
+                (passed, scanner.verdict)
+            });
+            assert_eq!(whole, cut);
+            text.find("kb-kb-12").inspect(|at| assert_eq!(whole.0, text.as_bytes()[..*at]));
+            whole.1.is_some()
+        });
     }
 }

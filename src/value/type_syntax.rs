@@ -195,3 +195,25 @@ fn field(pair: (Argument, Argument)) -> Parsed<(String, bool, Type)> {
         _ => Err("a Struct's fields read `name => Type`".into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &[
+            "Optional[Variant[String[1, 10], Integer[-5, default], Float[0.5, 1e3], Boolean, Undef]]",
+            "Struct[{name => String, Optional['port'] => Integer[1, 65535], NotUndef[tags] => Array[Data, 1, 3]}]",
+            r#"Hash[Enum[a, 'b c', "d"], Tuple[Sensitive[String], Pattern[/^\d+$/, 'x'], 1, 2], 0]"#,
+        ];
+        let values = Value::from_json(r#"[null, 7, 0.5, "a", [1, "7"], {"name": "n", "a": ["s", "1"]}]"#).unwrap();
+        crate::fuzz::run(SAMPLES, |text| {
+            let Ok(parsed) = Type::parse(text) else { return false };
+            for value in values.items() {
+                assert_eq!(parsed.accepts(value), parsed.mismatch(value, false).is_none());
+            }
+            true
+        });
+    }
+}

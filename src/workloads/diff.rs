@@ -77,7 +77,8 @@ mod tests {
     #[test]
     fn a_secret_and_the_value_that_it_replaces_stay_out_of_a_diff() {
         crate::value::secret::remember("n3w \"one\"");
-        let old = json!({"env": [{"name": "A", "value": "plain"}, {"name": "DSN", "value": "db://0ld"}]});
+        let old =
+            json!({"env": [{"name": "A"}, {"name": "DSN", "value": "db://0ld"}, {"name": "B", "value": "plain"}]});
         let new = json!({"env": [{"name": "DSN", "value": "db://n3w \"one\""}], "db_password": "hunter2"});
         let diff = between(&old, &new);
         assert!(["0ld", "n3w", "hunter2"].iter().all(|secret| !diff.contains(secret)), "{diff}");

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// Lowest first. Each may use only those before it.
-const ORDER: &str = "lock random operator generated value error files terminal yaml pki project inventory hiera transport \
+const ORDER: &str = "lock random operator fuzz generated value error files terminal yaml pki project inventory hiera transport \
     task executor report plugin plan service kubernetes workloads openstack nfs monitoring blueprint cli";
 
 fn sources(module: &str) -> Vec<(PathBuf, String)> {

@@ -16,18 +16,10 @@ use super::settings::{PREFIX, Raw};
 use crate::error::{Error, Result};
 use crate::hiera::{Hiera, Scope};
 use crate::inventory::Inventory;
-use crate::inventory::reference::Plugins;
+use crate::inventory::reference::NoPlugins;
 use crate::project::Project;
-use crate::value::{Map, Value, deep_merge};
+use crate::value::{Map, deep_merge};
 use crate::yaml;
-
-struct NoPlugins;
-
-impl Plugins for NoPlugins {
-    fn answer(&self, _: &Map) -> Result<Value> {
-        Err(Error::call("no plugins"))
-    }
-}
 
 const INVENTORY: &str = "groups:
   - {name: masters, targets: [{name: cp1, uri: 10.0.0.1}, {name: cp2, uri: 10.0.0.2}, {name: cp3, uri: 10.0.0.3}]}

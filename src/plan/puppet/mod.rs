@@ -84,26 +84,22 @@ fn mistake(msg: impl Into<String>) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
     use super::*;
 
-    const TOKENS: &str = r#"$ $a ${ { } [ ] ( ) " ' / \ \u \u{ # /* */ | , . : :: ; ? => = =~ ! - * < 0 0x 1e 9.9 é   if else
-        case default fail f String Struct[{ in"#;
-
-    proptest! {
-        #![proptest_config(Config { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn any_text_parses_or_is_refused_with_a_place(
-            tokens in prop::collection::vec(prop::sample::select(Vec::from_iter(TOKENS.split(' ').chain([" "]))), 0..9),
-        ) {
-            let text = tokens.concat();
-            for parse in [Code::statements, Code::template] {
-                let source = Source { file: "f".into(), whole: text.as_str().into(), line: 1, is_block: true, text: text.clone() };
-                prop_assert!(parse(source).err().is_none_or(|error| error.places.len() == 1));
-            }
-        }
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &[
+            r#"$a = [1, 0x1f, 9.9e2, 'b', { c => undef }]; $a.map |$x| { "${x} $::y \u{e9}\u00e9" }[0, -1] # end"#,
+            "if $a =~ /b+/ and !($c in $d) { fail('x') } elsif $e <= 2 { f(*$g) } else { -3 * 4 << 1 } /* end */",
+            "case $a { 1, String: { $b ? { Struct[{k => Integer}] => 1, default => 2 } } default: { m::f() } }",
+        ];
+        crate::fuzz::run(SAMPLES, |text| {
+            let [statements, _] = [Code::statements, Code::template].map(|parse| {
+                let parsed =
+                    parse(Source { file: "f".into(), whole: text.into(), line: 1, is_block: true, text: text.into() });
+                parsed.inspect_err(|error| assert_eq!(error.places.len(), 1)).is_ok()
+            });
+            statements
+        });
     }
 }

@@ -216,4 +216,14 @@ mod tests {
             prop_assert_eq!(&applied(&format!("['a']['b'] = {}", json!(text))).unwrap()["b"], &json!(text));
         }
     }
+
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &[
+            r#"['a']["new"] = [1, -0.5e3, 0644, True, None, {'k': u"a\n\x41\u00e9", },]"#,
+            "['a']['list'][-1] = '@{db,port} %{node.id}'",
+            "['a']['b'] = @{db,port}",
+        ];
+        crate::fuzz::run(SAMPLES, |text| applied(text).is_ok());
+    }
 }

@@ -167,7 +167,7 @@ fn a_step_does_not_start_on_a_host_that_answers_after_the_interrupt() {
 #[test]
 fn timings_name_each_step_and_its_slowest_host() {
     let project = six().with_steps(
-        r#"run_task("demo", t, #{ code: "[ $N != 4 ] || sleep 2" }); run_command("true", "n1", #{ _description: "last" }).ok"#,
+        r#"run_task("demo", t, #{ code: "[ $N != 4 ] || sleep 2" }); run_command("true", "n1", "last").ok"#,
     );
     let run = project.json("run plan demo::steps -t all --timings");
     let rows: Vec<&str> = run.gives(json!(true)).stderr.lines().skip_while(|row| !row.starts_with("Timings")).collect();

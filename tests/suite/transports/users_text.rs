@@ -78,12 +78,14 @@ fn a_secret_is_in_no_output_log_record_argument_or_leftover() {
     let options = json!({"user": "asker", "password": PASSWORD, "run-as": "root", "tmpdir": tmpdir.path()});
     let metadata = json!({"supports_noop": true, "parameters": {"key": {"type": "String", "sensitive": true}}});
     let arguments = machine.path("arguments");
+    // Process 1 is the script that gave the machine's users their password.
+    let look = format!("for it in /proc/[0-9]*; do [ $it = /proc/1 ] || cat $it/cmdline; done >>{arguments}");
     let project = server
         .project(options)
         .file("bolt-project.yaml", "name: demo\nlog: {run.log: {level: trace}}\n")
         .file("../home/secret", MARK)
         .file("tasks/init.json", metadata.to_string())
-        .file("tasks/init.sh", format!("cat /proc/[0-9]*/cmdline >>{arguments}; echo \"bad key $PT_key\" >&2; exit 1"))
+        .file("tasks/init.sh", format!("{look}; echo \"bad key $PT_key\" >&2; exit 1"))
         .with_steps(r#"run_task("demo", t, #{ key: sensitive(file::read(system::env("HOME") + "/secret")) })"#);
     for flags in ["", "--noop", "--verbose --stream", "--format jsonl"] {
         let run = machine.json(&project, &format!("run plan demo::steps -t all --log-level trace {flags}"));

@@ -11,7 +11,7 @@ fn imported(blueprint: &str) -> Project {
 
 #[track_caller]
 fn lookup(project: &Project, key: &str) -> Value {
-    project.json(&format!("lookup {key} --node n1")).exits(0).document()
+    project.json(&format!("lookup {key} --node n1 --reveal")).exits(0).document()
 }
 
 const FUNCTIONS: &str = r#"
