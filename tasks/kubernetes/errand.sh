@@ -50,11 +50,7 @@ $(log_end 1)" ;;
   fields)
     printf %s "$PT_manifest" >"$work/manifest"
     columns='A:.kind,B:.metadata.namespace,C:.metadata.name,D:.metadata.managedFields[?(@.manager=="keelbolt")].fieldsV1'
-    # An object whose definition is gone is absent. Any other failure says nothing about what exists.
-    list() {
-      kube --request-timeout 30s get --ignore-not-found --no-headers -o "custom-columns=$columns" -f "$work/manifest" >"$work/text" 2>"$work/errors" ||
-        { [ -s "$work/errors" ] && ! grep -Ev 'no matches for kind|ensure CRDs|^Warning:' "$work/errors"; }
-    }
+    list() { on_existing "$work/manifest" get --no-headers -o "custom-columns=$columns" >"$work/text"; }
     wait_for 'the API server to list the add-ons' kube-apiserver list
     ;;
   record) record "$PT_key" "$PT_text" ;;

@@ -34,7 +34,7 @@ converge() {
   [ -z "$manifest" ] || apply_manifest "$manifest" "$resource"
   if [ -n "$obsolete" ]; then
     printf %s "$obsolete" >"$work/obsolete"
-    must "remove what $resource no longer holds" kube delete --ignore-not-found --wait=false -f "$work/obsolete"
+    must "remove what $resource no longer holds" on_existing "$work/obsolete" delete --wait=false
   fi
   record "$key" "$new$9"
 }

@@ -48,3 +48,12 @@ $(unit_log kubelet)"
 
 # The annotation marks a cordon as ours, so that a later run may lift it.
 release() { kube --request-timeout 30s patch node "$1" -p '{"metadata":{"annotations":{"keelbolt/cordoned":null}},"spec":{"unschedulable":null}}'; }
+
+# on_existing FILE ARGUMENT... runs kubectl on those of the file's objects that exist. One whose definition is gone is
+# absent; any other failure says nothing about what exists. Given a file by name, kubectl would stop at the first.
+on_existing() {
+  _objects=$1
+  shift
+  kube --request-timeout 30s "$@" --ignore-not-found -f - <"$_objects" 2>"$work/errors" ||
+    { [ -s "$work/errors" ] && ! grep -Ev 'no matches for kind|ensure CRDs|^Warning:' "$work/errors" >&2; }
+}
