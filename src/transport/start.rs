@@ -43,7 +43,7 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
     let boot = match terminal {
         // dash takes `+i` as "not interactive"; bash looks at whether its stderr is a terminal.
         true => format!("stty raw -echo -iexten; {announce} $$; exec sh +i 2>/dev/null"),
-        false => format!("{announce} $$; {announce} >&2; {OWN_GROUP}; exec sh"),
+        false => format!("{announce} $$; {announce} >&2; {OWN_GROUP}"),
     };
     let password = options.sudo_password.as_ref().or(options.password.as_ref());
     let password = password.filter(|_| options.run_as_command.is_none()).map(|it| it.trim_end_matches(['\r', '\n']));
@@ -52,8 +52,15 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
         return Err(escalate_error("BAD_PASSWORD", user, "the password for sudo has a line break in it"));
     }
     let mut words = user.map(|user| escalation(options, user, password.map(|_| prompt.as_str()))).unwrap_or_default();
-    words.extend(["sh".into(), "-c".into(), boot]);
+    // Where nothing else reads the input, the shell takes this code from there too, which spares the host one program.
+    let is_direct = user.is_none() && !terminal;
+    words.push("sh".into());
+    words.extend(["-c".into(), format!("{boot}; exec sh")].into_iter().filter(|_| !is_direct));
     let mut pipe = link.spawn(&words, terminal).await?;
+    if is_direct {
+        // If it has ended already, what it said is the better error.
+        let _ = pipe.input.write_all(format!("{boot}\n").as_bytes()).await;
+    }
 
     let (mut out, mut err, mut noise, mut prompts) = (Scanner::new(&ready), Scanner::new(&ready), Vec::new(), 0);
     let deadline = tokio::time::Instant::now() + PATIENCE.max(options.connect_timeout());

@@ -13,10 +13,11 @@ each downloads ensure_download path version url checksum sums service
 
 # dnf is held back by a line in the repository's file.
 if [ "$PT_family" = Debian ]; then
+  wants=$(dpkg-query -W -f '${Package}=${db:Status-Want} ' kubelet kubeadm kubectl 2>/dev/null || true)
   for name in kubelet kubeadm kubectl; do
-    case $(dpkg-query -W -f '${db:Status-Want}' "$name" 2>/dev/null || true)/$PT_pin in
-      hold/true) ;;
-      hold/false) ! change unhold "package $name" || within "$patience" apt-mark unhold "$name" ;;
+    case $wants/$PT_pin in
+      *"$name=hold "*/true) ;;
+      *"$name=hold "*/false) ! change unhold "package $name" || within "$patience" apt-mark unhold "$name" ;;
       */true) ! change hold "package $name" || within "$patience" apt-mark hold "$name" ;;
     esac
   done
