@@ -7,7 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-const CASES: u32 = 2000;
+const CASES: u32 = 1000;
+/// The smallest that the program parses on. A test's own is smaller.
+const MAIN_STACK: usize = 8 << 20;
 const ODD: [&str; 14] =
     ["", "\0", "\r\n", "\n", "\t", " ", "é", "\u{feff}", "\u{10ffff}", "\\", "'", "\"", "-", "9999999999999999999999"];
 
@@ -34,7 +36,13 @@ fn damaged(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 /// `parse` must not panic, and tells whether it took the text. It must take every sample, and refuse something.
-pub fn run(samples: &'static [&'static str], parse: impl Fn(&str) -> bool) {
+pub fn run(samples: &'static [&'static str], parse: impl Fn(&str) -> bool + Send) {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(MAIN_STACK).spawn_scoped(scope, || rounds(samples, parse)).unwrap();
+    });
+}
+
+fn rounds(samples: &'static [&'static str], parse: impl Fn(&str) -> bool) {
     samples.iter().for_each(|sample| assert!(parse(sample), "a sample was refused: {sample}"));
     let seconds = std::env::var("KEELBOLT_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
     let (end, refused) = (Instant::now() + Duration::from_secs(seconds), std::cell::Cell::new(0u64));

@@ -147,8 +147,7 @@ pub fn bad_setting(msg: impl Into<String>) -> Error {
 
 impl Settings {
     pub fn names() -> Vec<String> {
-        let defaults = serde_json::to_value(Settings::default()).unwrap_or_default();
-        defaults.as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
+        crate::service::settings::names::<Settings>()
     }
 
     /// `overrides` are the keys of an inventory's reference, which beat the data.

@@ -60,7 +60,7 @@ pub fn is_made_of(text: &str, extra: &str) -> bool {
     !text.is_empty() && !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
 }
 
-fn names<S: Settings>() -> Vec<String> {
+pub fn names<S: Default + Serialize>() -> Vec<String> {
     let defaults = serde_json::to_value(S::default()).unwrap_or_default();
     defaults.as_object().into_iter().flat_map(|map| map.keys().cloned()).collect()
 }
@@ -120,16 +120,22 @@ pub fn check<S: Settings>(key: &str, value: &Value) -> Result<(), String> {
     }
 }
 
+/// An error for each key of this module that the data sets and that is not `known`. `page` of the manual lists those.
+pub fn unknown_keys(view: &mut View, module: &str, known: &[String], page: &str) -> Result<Vec<Error>> {
+    let (prefix, mut problems) = (format!("{module}::"), Vec::new());
+    for key in view.own_keys()?.into_iter().filter(|key| key.starts_with(&prefix) && !known.contains(key)) {
+        let place = view.lookup_whole(&key)?.sources().join(", ");
+        let unknown = Error::new(&format!("{module}/bad-setting"), format!("{key} ({place}) is not a setting"));
+        problems.push(unknown.hint(format!("docs/{page}.md lists them all")).suggest(&key, known));
+    }
+    Ok(problems)
+}
+
 /// Fails with every problem that it finds.
 pub fn read<S: Settings>(view: &mut View) -> Result<(S, Common)> {
     let (kind, own) = (format!("{}/bad-setting", S::MODULE), |name: &str| format!("{}::{name}", S::MODULE));
     let known: Vec<String> = [names::<S>(), names::<Common>()].concat().iter().map(|name| own(name)).collect();
-    let mut problems = Vec::new();
-    for key in view.own_keys()?.into_iter().filter(|key| key.starts_with(&own("")) && !known.contains(key)) {
-        let place = view.lookup_whole(&key)?.sources().join(", ");
-        let unknown = Error::new(&kind, format!("{key} ({place}) is not a setting"));
-        problems.push(unknown.hint(format!("docs/{}.md lists them all", S::MODULE)).suggest(&key, &known));
-    }
+    let mut problems = unknown_keys(view, S::MODULE, &known, S::MODULE)?;
     let inherited = |name: &str| {
         format!("{}::{}", Common::MODULE, if name == "address" { "kube_api_advertise_address" } else { name })
     };

@@ -146,6 +146,14 @@ mod tests {
     }
 
     #[test]
+    fn a_no_break_space_is_named_where_it_breaks_the_structure() {
+        for text in ["a:\n~~b: 1\n", "a: 1\nb:~2\nc: 3\n", "- x\n- a:~1\n  b: 2\n"] {
+            assert!(refusal(&text.replace('~', "\u{a0}")).contains("line 2: a no-break space"), "{text}");
+        }
+        assert_eq!(json("a: 1\u{a0}kg"), "{\"a\":\"1\u{a0}kg\"}");
+    }
+
+    #[test]
     fn merge_keys_chain_and_the_first_source_wins() {
         let text = "a: &a {x: 1, y: 1}\nb: &b {<<: *a, y: 2}\nc: {<<: [*b, {x: 9, z: 3}], w: 4}";
         assert_eq!(

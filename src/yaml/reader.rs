@@ -12,9 +12,11 @@ use crate::error::{Error, Result};
 const DEEPEST: usize = 100;
 /// Aliases may add this much to a document. A node weighs 64, plus the bytes of its text.
 const ALIAS_BUDGET: usize = 64 << 20;
+const NO_BREAK: char = '\u{a0}';
+const PASTED: &str = "a no-break space, as in text from a web page, stands where YAML needs a plain one";
 
 pub fn first_document(text: &str, origin: &Path) -> Result<Node> {
-    let mut reader = Reader { parser: Parser::new_from_str(text), origin, anchors: HashMap::new(), expanded: 0 };
+    let mut reader = Reader::new(text, origin);
     let empty = Node { kind: Kind::Scalar(String::new(), Style::Plain), line: 1 };
     let node = reader.node(0)?.unwrap_or(empty);
     // The end of the document, where stray text after a complete value is found.
@@ -23,7 +25,7 @@ pub fn first_document(text: &str, origin: &Path) -> Result<Node> {
 }
 
 pub fn all_documents(text: &str, origin: &Path) -> Result<Vec<Node>> {
-    let mut reader = Reader { parser: Parser::new_from_str(text), origin, anchors: HashMap::new(), expanded: 0 };
+    let mut reader = Reader::new(text, origin);
     let mut documents = Vec::new();
     while let Some(node) = reader.node(0)? {
         documents.push(node);
@@ -34,12 +36,17 @@ pub fn all_documents(text: &str, origin: &Path) -> Result<Vec<Node>> {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     origin: &'a Path,
     anchors: HashMap<usize, Node>,
     expanded: usize,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, origin: &'a Path) -> Reader<'a> {
+        Reader { parser: Parser::new_from_str(text), text, origin, anchors: HashMap::new(), expanded: 0 }
+    }
+
     fn problem(&self, line: usize, what: impl std::fmt::Display) -> Error {
         Error::file(self.origin, format!("line {line}: {what}")).detail("line", line)
     }
@@ -48,8 +55,12 @@ impl Reader<'_> {
     fn node(&mut self, depth: usize) -> Result<Option<Node>> {
         while let Some(event) = self.parser.next() {
             let (event, span) = event.map_err(|error| {
-                let why = format!("not valid YAML: {}", error.info());
-                self.problem(error.marker().line(), why)
+                let line = error.marker().line();
+                let mut lines = self.text.lines().zip(1..=line).skip(line.saturating_sub(2));
+                match lines.find(|(text, _)| text.starts_with(NO_BREAK) || text.contains(":\u{a0}")) {
+                    Some((_, line)) => self.problem(line, PASTED),
+                    None => self.problem(line, format!("not valid YAML: {}", error.info())),
+                }
             })?;
             let line = span.start.line();
             if depth > DEEPEST {
@@ -113,6 +124,8 @@ impl Reader<'_> {
                 for (name, pair) in merged {
                     entries.entry(name.to_owned()).or_insert_with(|| pair.clone());
                 }
+            } else if matches!(&key.kind, Kind::Scalar(text, Style::Plain) if text.starts_with(NO_BREAK)) {
+                return Err(self.problem(key.line, PASTED));
             } else if matches!(key.kind, Kind::Scalar(..)) {
                 entries.insert(key.text().to_owned(), (key, value));
             } else {

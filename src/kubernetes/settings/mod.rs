@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
 use crate::hiera::View;
+use crate::service::settings::unknown_keys;
 use crate::value::{Map, Value, secret};
 
 pub const PREFIX: &str = "kubernetes::";
@@ -44,18 +45,8 @@ pub fn bad_setting(msg: impl Into<String>) -> Error {
 
 impl Raw {
     pub fn read(view: &mut View) -> Result<Raw> {
-        let (mut raw, mut problems) = (Raw::default(), Vec::new());
-        for key in view.own_keys()? {
-            let Some(name) = key.strip_prefix(PREFIX).filter(|name| DECLARATIONS.iter().all(|it| it.name != *name))
-            else {
-                continue;
-            };
-            let place = view.lookup_whole(&key)?.sources().join(", ");
-            let known = DECLARATIONS.iter().map(|it| format!("{PREFIX}{}", it.name));
-            let unknown = bad_setting(format!("{PREFIX}{name} ({place}) is not a setting"))
-                .hint("docs/settings.md lists them all");
-            problems.push(unknown.suggest(&key, known));
-        }
+        let known: Vec<String> = DECLARATIONS.iter().map(|it| format!("{PREFIX}{}", it.name)).collect();
+        let (mut raw, mut problems) = (Raw::default(), unknown_keys(view, "kubernetes", &known, "settings")?);
         for declaration in DECLARATIONS {
             let answer = view.lookup(&format!("{PREFIX}{}", declaration.name), None)?;
             let origin = answer.sources().into_iter().next().filter(|source| !source.starts_with("(bundled)"));
