@@ -45,6 +45,9 @@ impl App {
         self.refuse_environment()?;
         self.adhoc("task", |context, targets, options| {
             let task = &context.session.task(&call.name)?;
+            if task.extension.driver.is_none() {
+                self.executor.expect_last_step();
+            }
             let mut given = self.parameters(call, &task.parameters.clone().unwrap_or_default())?;
             // Names that start with _ are options, and never reach the task.
             let noop = self.flags.run.noop || given.get("_noop").is_some_and(Value::is_true);
@@ -87,6 +90,9 @@ impl App {
     ) -> Result<Ending> {
         let (context, started) = (Context::new(self.session(None)?, false), Instant::now());
         let attempt = |chosen: super::targets::Chosen| {
+            if action != "task" {
+                self.executor.expect_last_step();
+            }
             let results = context.session.finish(work(&context, &chosen.targets, context.step_options()))?;
             let unknown: Vec<_> =
                 chosen.unknown.iter().map(|(target, error)| TargetResult::failed(target, action, error)).collect();

@@ -91,6 +91,11 @@ impl Executor {
         self.concurrency
     }
 
+    /// Says that no host has more than one step ahead, so those that are done need not stay connected.
+    pub fn expect_last_step(&self) {
+        self.transports.keep_at_most(self.concurrency);
+    }
+
     /// Whether any step changed something, or would have.
     pub fn changed(&self) -> bool {
         self.changed.load(Ordering::Relaxed)

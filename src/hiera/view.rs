@@ -163,7 +163,8 @@ impl<'a> View<'a> {
     fn find(&mut self, key: &str, merge: Option<&Strategy>) -> Result<Answer> {
         let (root, path) = key::split(key)?;
         if self.active.contains(&root) || self.active.len() > DEEPEST {
-            let why = if self.active.contains(&root) { "refers to itself" } else { "is too many lookups deep" };
+            let too_deep = format!("is more than {DEEPEST} lookups deep");
+            let why = if self.active.contains(&root) { "refers to itself" } else { &too_deep };
             return Err(Error::call(format!("'{root}' {why}: {} -> {root}", self.active.join(" -> "))));
         }
         let mut answer = Answer { value: None, merge: "first", decrypted: false, steps: Vec::new() };

@@ -14,6 +14,7 @@ mod transfer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use host::Host;
@@ -45,7 +46,7 @@ pub struct Transports {
     ssh: ssh::Client,
     /// Keyed by every option, so a target whose config changes gets a new connection.
     hosts: Mutex<HashMap<String, Arc<Host>>>,
-    room: usize,
+    room: AtomicUsize,
 }
 
 impl Transports {
@@ -55,20 +56,24 @@ impl Transports {
         let wanted = limit.maximum.map_or(MOST_FILES, |most| most.min(MOST_FILES)).max(limit.current.unwrap_or(0));
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
         let files = getrlimit(Resource::Nofile).current.map_or(MOST_FILES, |files| files.min(MOST_FILES));
-        let room = (files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize;
+        let room = AtomicUsize::new((files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize);
         Transports { project: project.into(), ssh: ssh::Client::new(project), hosts: Mutex::default(), room }
     }
 
     /// How many hosts can be connected at once, within the limit on open files.
     pub fn room(&self) -> usize {
-        self.room
+        self.room.load(Ordering::Relaxed)
+    }
+
+    pub fn keep_at_most(&self, hosts: usize) {
+        self.room.fetch_min(hosts, Ordering::Relaxed);
     }
 
     /// Disconnects a host that no step is using, if one more would not fit. Its next step connects again.
     async fn make_room(&self) {
         let idle = {
             let mut hosts = self.hosts.locked();
-            let is_full = hosts.len() > self.room;
+            let is_full = hosts.len() > self.room();
             is_full.then(|| hosts.extract_if(|_, host| Arc::strong_count(host) == 1).next()).flatten()
         };
         if let Some((_, host)) = idle {

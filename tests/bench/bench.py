@@ -1,6 +1,7 @@
 """Runs rounds of each kind of work, and turns them into the table and the chart of docs/speed.md."""
 
 import argparse
+import json
 import math
 import os
 import re
@@ -13,6 +14,8 @@ from statistics import median
 from work import HERE, WORK, Round
 
 DOCS = HERE.parent.parent / "docs"
+# The rounds behind the page, so that one kind of work can be measured again by itself.
+FIGURES = HERE / "figures.json"
 
 
 @dataclass
@@ -107,14 +110,18 @@ def main() -> None:
     options = parser.parse_args()
     if set(options.work) - set(WORK) or options.rounds < 1:
         parser.error(f"it takes at least one round of: {', '.join(WORK)}")
-    if options.write and (options.work or options.rounds < 3):
-        parser.error("--write needs every kind of work, and at least 3 rounds")
+    if options.write and options.rounds != 3:
+        parser.error("--write takes 3 rounds, as the rest of the page has")
 
     rounds: dict[str, list[Round]] = {}
     for name in options.work or WORK:
         for _ in range(options.rounds):
             rounds.setdefault(name, []).append(figures := WORK[name]())
             print(f"{name}: " + ", ".join(f"{side} {figure:.4g}" for side, figure in figures.items()), file=sys.stderr)
+    if options.write:
+        fresh = {name: [{side: float(f"{figure:.4g}") for side, figure in one.items()} for one in its] for name, its in rounds.items()}
+        rounds = json.loads(FIGURES.read_text()) | fresh
+        FIGURES.write_text(json.dumps(rounds, indent=1) + "\n")
     rows = compare(rounds)
     print(figures_text := f"{table(rows)}\n\n{conditions(options.rounds)}\n")
     if options.write:

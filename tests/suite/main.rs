@@ -4,6 +4,7 @@ mod bolt;
 mod daily;
 mod examples;
 mod hiera;
+mod input;
 mod kubetool;
 mod layers;
 mod monitoring;

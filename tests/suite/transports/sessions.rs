@@ -100,6 +100,17 @@ fn a_lost_connection_fails_its_step_once_and_is_opened_again() {
 }
 
 #[test]
+fn a_managed_file_stays_as_it_was_on_a_full_disk() {
+    let Some(machine) = Machine::start() else { return };
+    machine.sh("mkdir /run/small; mount -t tmpfs -o size=4k none /run/small; echo old >/run/small/file");
+    let library = concat!(env!("CARGO_MANIFEST_DIR"), "/tasks/keelbolt/lib/converge.sh");
+    let answer = machine
+        .sh(&format!("echo PT__task=demo | sh -c '. \"$0\"; ensure_file /run/small/file new' '{library}' || true"));
+    assert!(answer.contains("cannot write /run/small/file"), "{answer}");
+    assert_eq!(machine.sh("ls -A /run/small; cat /run/small/file"), "file\nold\n");
+}
+
+#[test]
 fn an_upload_that_fails_or_is_cut_off_leaves_the_old_file_and_no_litter() {
     let Some(machine) = Machine::start() else { return };
     machine.sh("mkdir /run/small; mount -t tmpfs -o size=64k none /run/small; echo old >/run/small/file");
