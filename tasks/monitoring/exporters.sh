@@ -9,6 +9,8 @@ noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set ru
 noop || [ -d /run/systemd/system ] || fail unfit-host 'it does not run systemd'
 # Holds a file for each package that we installed, so that no other is ever removed.
 installed=$state/monitoring.packages
+# The units name it. systemd warns against nobody, who owns whatever has no mapped owner.
+user=keelbolt-metrics
 wanted=' '
 want() { wanted="$wanted$1 "; }
 is_wanted() { case $wanted in *" $1 "*) return 0 ;; *) return 1 ;; esac }
@@ -54,6 +56,11 @@ for service in keelbolt-node-exporter keelbolt-process-exporter; do
   is_wanted $service || [ ! -e /etc/systemd/system/$service.service ] || ! change stop "service $service" ||
     must "stop $service" systemctl disable --now $service
 done
+if [ "${PT_services_count:-0}" = 0 ]; then
+  ! id $user || ! change remove "user $user" || must "remove the user $user" userdel $user
+elif ! id $user && change add "user $user"; then
+  must "add the user $user" useradd --system --no-create-home --home-dir / --shell /sbin/nologin $user
+fi
 ensure_files monitoring
 each services run name url
 ensure_firewall monitoring
