@@ -88,3 +88,4 @@ kubernetes::delegated_pki: false
 kubernetes::helm_mirror: https://get.helm.sh
 kubernetes::helm_releases: {}
 kubernetes::install_metrics_server: true
+kubernetes::verify_image: registry.k8s.io/e2e-test-images/busybox:1.36.1-1

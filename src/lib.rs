@@ -24,6 +24,8 @@ mod plan;
 mod plugin;
 mod project;
 mod random;
+#[cfg(test)]
+mod real;
 mod report;
 mod service;
 mod task;

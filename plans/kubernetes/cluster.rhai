@@ -12,7 +12,7 @@ fn plan(params) {
 
     // The workers of a new cluster are prepared while its control plane starts.
     let newcomers = cluster.newcomers;
-    let prepared = background("new workers", || prepare(newcomers));
+    let prepared = background("new workers", || prepare(newcomers) + [run_task("kubernetes::images", newcomers)]);
     let steps = prepare(cluster.others) + [
         run_task("kubernetes::etcd", cluster.controllers),
         run_task("kubernetes::kubeadm_init", cluster.controllers),

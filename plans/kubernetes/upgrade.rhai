@@ -18,7 +18,7 @@ fn plan(params) {
     }
 
     // A version that cannot be had shows here, while every node is still in service.
-    let steps = [run_task("kubernetes::repos", due), stage("fetch", due)];
+    let steps = [run_task("kubernetes::repos", due), stage("fetch", due), run_task("kubernetes::images", cluster.workers)];
     steps.push(run_task("kubernetes::etcd", cluster.members));
     for hosts in batches(cluster.controllers, 1) + batches(cluster.workers, params.batch) {
         steps += [

@@ -46,6 +46,7 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
             );
         }
         images.insert(runtime::sandbox_image(cluster, host));
+        images.extend(host.raw.origins.contains_key("verify_image").then(|| host.settings.verify_image.to_string()));
     }
 
     let (lead, version) = (&cluster.hosts[0], cluster.version());

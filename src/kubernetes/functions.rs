@@ -4,7 +4,7 @@ use super::cluster::Purpose;
 use super::host::Role;
 use super::lease::Lease;
 use super::survey::{Roles, survey, survey_for};
-use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle};
+use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle, verify};
 use crate::error::{Error, Result};
 use crate::inventory::{Target, list};
 use crate::plan::Context;
@@ -46,6 +46,16 @@ pub const FUNCTIONS: &[Function] = &[
         body: |context, mut args| {
             let cluster = survey_for(Purpose::Report, context, &args.targets(context)?, Roles::Declared, None)?;
             Ok(lifecycle::certificates::report(&cluster))
+        },
+    },
+    Function {
+        signature: "kubernetes::verify(targets, seconds)",
+        doc: "Runs a pod on each target, and removes it. Returns the checks of the `nodes`, and the `problems`.",
+        body: |context, mut args| {
+            let targets = args.targets(context)?;
+            let in_range = |value: &Value| u64::try_from(value.as_int()?).ok().filter(|it| (1..=3600).contains(it));
+            let seconds = args.take("a timeout of 1 to 3600 seconds", in_range)?;
+            verify::run(context, &survey_for(Purpose::Report, context, &targets, Roles::Declared, None)?, seconds)
         },
     },
     Function {

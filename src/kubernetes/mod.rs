@@ -30,6 +30,7 @@ mod steps;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod version;
 
 use std::net::{IpAddr, SocketAddr};

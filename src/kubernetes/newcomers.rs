@@ -11,7 +11,7 @@ use crate::inventory::Target;
 use crate::lock::Locked;
 
 /// The tasks that read nothing which another host's steps change.
-const PREPARATION: [&str; 3] = ["repos", "packages", "config"];
+const PREPARATION: [&str; 4] = ["repos", "packages", "config", "images"];
 
 #[derive(Default)]
 pub struct Newcomers(Mutex<Vec<Arc<Group>>>);

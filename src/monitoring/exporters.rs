@@ -136,3 +136,30 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
     });
     Ok(input)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::real;
+
+    #[test]
+    fn systemd_accepts_the_units() {
+        if !real::is_provided("systemd-analyze verify") {
+            return;
+        }
+        for (method, address) in [(Method::Package, None), (Method::Archive, "::1".parse().ok())] {
+            let host = Host {
+                target: crate::inventory::Target::localhost().unwrap(),
+                settings: Settings {
+                    processes: vec!["etcd".into()],
+                    install_method: Some(method),
+                    listen_address: address,
+                    ..Settings::default()
+                },
+                common: Default::default(),
+                facts: map! { "os" => map! { "family" => "Debian", "hardware" => "x86_64" } }.into(),
+            };
+            assert_eq!(real::verify_units(&real::files(input(&host, true).unwrap())).map(|units| units.len()), Ok(2));
+        }
+    }
+}

@@ -20,3 +20,10 @@ sign_repository() (
   gpg -q --batch --yes --clearsign -o InRelease "$work/Release"
   gpg -q --armor --export >Release.key
 )
+
+# mmdebstrap, with this machine's own apt setting on whether a package index may be old.
+bootstrap() {
+  local fresh=true
+  eval "$(apt-config shell fresh Acquire::Check-Valid-Until)"
+  mmdebstrap --quiet --aptopt="Acquire::Check-Valid-Until \"$fresh\"" "$@"
+}

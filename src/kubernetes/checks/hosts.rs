@@ -188,6 +188,7 @@ pub(super) fn components(cluster: &Cluster, host: &Host, found: &mut Found) {
             )
         });
     }
+    super::mounts::unmounted(cluster, host).iter().for_each(|warning| log::warn!("{warning}"));
     found.when(settings.control_plane_files.keys().any(|name| &**name == crate::kubernetes::encryption::FILE), || {
         host.raw.problem(
             "control_plane_files",

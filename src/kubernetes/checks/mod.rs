@@ -1,6 +1,7 @@
 //! Everything that can be known to be wrong before the first change.
 
 mod hosts;
+pub mod mounts;
 mod whole;
 
 use std::collections::HashMap;

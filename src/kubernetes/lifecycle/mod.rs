@@ -115,7 +115,7 @@ fn silent_controllers(cluster: &Cluster) -> Vec<Error> {
 }
 
 /// A report's `problems`, below its table.
-fn attention(problems: &[String]) -> String {
+pub fn attention(problems: &[String]) -> String {
     match problems {
         [] => "\nNothing needs attention.".into(),
         _ => format!("\nNeeds attention:\n{}", String::from_iter(problems.iter().map(|it| format!("  {it}\n")))),

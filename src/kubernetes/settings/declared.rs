@@ -343,6 +343,8 @@ settings! {
         Cluster metrics_server_version: Option<Version>,
         /// Its manifest: a URL, or a file in the project.
         Cluster metrics_server_url: Option<String>,
+        /// The image that `kubernetes::verify` runs: any with `busybox` on its path.
+        Cluster verify_image: Word,
     }
     "Certificates" {
         /// The files are already in `/etc/kubernetes/pki`; none is made or written.

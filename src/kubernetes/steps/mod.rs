@@ -5,6 +5,7 @@ pub mod bootstrap;
 pub mod config;
 pub mod endpoint;
 pub mod etcd;
+mod images;
 pub mod input;
 pub mod nodes;
 pub mod packages;
@@ -14,7 +15,7 @@ mod runner;
 pub mod runtime;
 pub mod tools;
 
-pub use runner::{Runner, errand};
+pub use runner::{Runner, errand, errand_of};
 
 use super::cluster::{Cluster, Purpose};
 use super::host::Host;
@@ -53,7 +54,7 @@ impl Step {
     }
 }
 
-pub const STEPS: [Step; 11] = [
+pub const STEPS: [Step; 12] = [
     Step {
         task: "repos",
         guard: Guard::Host,
@@ -62,6 +63,12 @@ pub const STEPS: [Step; 11] = [
     },
     Step { task: "packages", guard: Guard::Versions, for_controllers: false, run: packages::run },
     Step { task: "config", guard: Guard::Cluster, for_controllers: false, run: config::run },
+    Step {
+        task: "images",
+        guard: Guard::Host,
+        for_controllers: false,
+        run: |runner| Ok(runner.together(&runner.hosts(), images::input)),
+    },
     Step { task: "etcd", guard: Guard::Cluster, for_controllers: true, run: etcd::run },
     Step { task: "kubeadm_init", guard: Guard::Cluster, for_controllers: true, run: bootstrap::init },
     Step { task: "kubeadm_join", guard: Guard::Cluster, for_controllers: false, run: bootstrap::join },

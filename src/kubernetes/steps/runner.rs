@@ -160,10 +160,15 @@ impl Runner<'_> {
 
 /// Runs one job of the errand task, unreported, and returns the text that it fetched.
 pub fn errand(context: &Context, cluster: &Cluster, host: &Host, job: Map) -> Result<String> {
-    let task = context.session.bundled_task("kubernetes::errand")?;
+    errand_of("kubernetes::errand", context, cluster, host, job)
+}
+
+/// The same for another task that is made of jobs.
+pub fn errand_of(task: &str, context: &Context, cluster: &Cluster, host: &Host, job: Map) -> Result<String> {
+    let task = context.session.bundled_task(task)?;
     let mut parameters = input::online(cluster, host);
     let cleanup = matches!(job.get("job").and_then(Value::as_str), Some("delete" | "discard"));
-    let description = job.get("job").map(|name| format!("kubernetes::errand {name}"));
+    let description = job.get("job").map(|name| format!("{} {name}", task.name));
     parameters.extend(job);
     let action =
         Action::Task { task: &task, input: &|_| parameters.clone(), proxy: &|target| Ok(target.clone()), noop: false };

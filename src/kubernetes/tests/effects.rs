@@ -10,7 +10,7 @@ use crate::kubernetes::probe::Node;
 use crate::kubernetes::settings::DECLARATIONS;
 use crate::kubernetes::steps::addons::{self, Source};
 use crate::kubernetes::steps::{bootstrap, config, etcd, nodes, packages, reconfigure, repos, tools};
-use crate::kubernetes::{CONTROL_PLANE, kubeadm};
+use crate::kubernetes::{CONTROL_PLANE, kubeadm, verify};
 use crate::pki::x509::{KeyKind, Pair};
 use crate::project::Project;
 use crate::value::Value;
@@ -42,6 +42,7 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
         inputs.push(tools::helm_input(cluster, host, None));
         let project = Project::load(Some(tempfile::tempdir().unwrap().path()), None).unwrap();
         inputs.extend(host.settings.helm_releases.iter().map(|(name, release)| release.input(name, &project)));
+        inputs.push(Ok(verify::objects::pod(cluster, "verify-0", &host.name, 1)));
         let others = [addons::dashboard(host), tools::metrics_server(cluster, host)];
         for addon in addons::network(cluster, host).into_iter().chain(others) {
             text +=
@@ -67,9 +68,36 @@ fn pems() -> HashMap<&'static str, String> {
     pairs.into_iter().flat_map(|(slot, pair)| slot.settings.into_iter().zip([pair.certificate, pair.key])).collect()
 }
 
+pub struct Row {
+    text: &'static str,
+    name: &'static str,
+    expected: String,
+    pub site: Site,
+}
+
+pub fn rows() -> Vec<Row> {
+    let pems = pems();
+    let read = |row: &'static str| {
+        let cells: Vec<&str> = row.split(" | ").collect();
+        let (name, expected) = (cells[0], if cells[2] == "PEM" { &pems[cells[0]] } else { cells[2] });
+        let mut needs = map_of(&format!("{{kubernetes_version: 1.34.3, {}}}", cells.get(3).unwrap_or(&"")));
+        needs.extend(map_of(&format!("{name}: {}", cells[1])));
+        let [is_own, is_redhat] = ["own", "redhat"].map(|flag| needs.shift_remove(flag).is_some());
+        let mut site =
+            Site { facts: map_of(if is_redhat { "os: {name: Rocky, family: RedHat}" } else { "" }), ..Site::default() };
+        for (key, value) in needs {
+            let is_leaf = LEAVES.iter().any(|slot| slot.settings.contains(&key.as_str()));
+            let value = if value.as_str() == Some("PEM") { pems[key.as_str()].as_str().into() } else { value };
+            if is_leaf || (is_own && key == name) { &mut site.own_data } else { &mut site.data }.insert(key, value);
+        }
+        Row { text: row, name, expected: expected.to_owned(), site }
+    };
+    include_str!("effects.txt").lines().filter(|line| !line.starts_with('#')).map(read).collect()
+}
+
 #[test]
 fn every_setting_has_an_effect_that_kubeadm_accepts() {
-    let (pems, mut covered, mut documents, mut failures) = (pems(), BTreeSet::new(), BTreeSet::new(), Vec::new());
+    let (mut covered, mut documents, mut failures) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     let mut outcome = |site: &Site| match site.admitted() {
         Err(error) => messages(&error),
         Ok(cluster) => {
@@ -83,25 +111,13 @@ fn every_setting_has_an_effect_that_kubeadm_accepts() {
             cluster.hosts.iter().map(|host| sent_to(&cluster, host)).collect()
         }
     };
-    for row in include_str!("effects.txt").lines().filter(|line| !line.starts_with('#')) {
-        let cells: Vec<&str> = row.split(" | ").collect();
-        let (name, expected) = (cells[0], if cells[2] == "PEM" { &pems[cells[0]] } else { cells[2] });
-        let mut needs = map_of(&format!("{{kubernetes_version: 1.34.3, {}}}", cells.get(3).unwrap_or(&"")));
-        needs.extend(map_of(&format!("{name}: {}", cells[1])));
-        let [is_own, is_redhat] = ["own", "redhat"].map(|flag| needs.shift_remove(flag).is_some());
-        let mut site =
-            Site { facts: map_of(if is_redhat { "os: {name: Rocky, family: RedHat}" } else { "" }), ..Site::default() };
-        for (key, value) in needs {
-            let is_leaf = LEAVES.iter().any(|slot| slot.settings.contains(&key.as_str()));
-            let value = if value.as_str() == Some("PEM") { pems[key.as_str()].as_str().into() } else { value };
-            if is_leaf || (is_own && key == name) { &mut site.own_data } else { &mut site.data }.insert(key, value);
-        }
+    for Row { text: row, name, expected, mut site } in rows() {
         let with = outcome(&site);
         site.data.shift_remove(name).or(site.own_data.shift_remove(name));
-        if !with.contains(expected) || outcome(&site).contains(expected) {
+        if !with.contains(&expected) || outcome(&site).contains(&expected) {
             failures.push(format!(
                 "{row}\n  {:.200}",
-                if with.contains(expected) { "it is there without the setting too" } else { &with }
+                if with.contains(&expected) { "it is there without the setting too" } else { &with }
             ));
         }
         covered.insert(name);
@@ -113,14 +129,7 @@ fn every_setting_has_an_effect_that_kubeadm_accepts() {
         "each setting needs a row in effects.txt"
     );
 
-    let Some(kubeadm) = std::env::var_os("KEELBOLT_TEST_KUBEADM") else {
-        assert!(std::env::var_os("CI").is_none(), "CI must set KEELBOLT_TEST_KUBEADM");
-        // Past the harness's capture, so that it is seen.
-        return drop(std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"SKIPPED: kubeadm config validate; tests/run provides a kubeadm\n",
-        ));
-    };
+    let Some(kubeadm) = crate::real::provided("KEELBOLT_TEST_KUBEADM", "kubeadm config validate") else { return };
     let file = tempfile::NamedTempFile::new().unwrap();
     // kubeadm refuses a release that is newer than itself.
     for document in documents.iter().filter(|document| !document.contains("kubernetesVersion: v1.36")) {

@@ -5,6 +5,8 @@ mod checks;
 mod effects;
 mod lifecycle;
 mod manual;
+mod readers;
+mod verify;
 
 use std::sync::{Arc, LazyLock};
 
