@@ -116,3 +116,10 @@ guarded_pod() {
   kubectl create poddisruptionbudget guarded --selector app=guarded --min-available 1 >/dev/null
   kubectl wait --for 'jsonpath={.status.currentHealthy}=1' --timeout 90s pdb/guarded >/dev/null
 }
+
+# expire_kubelet NODE gives it a client certificate that has expired.
+expire_kubelet() {
+  on cp1 "cd /etc/kubernetes/pki; openssl req -new -newkey rsa:2048 -nodes -subj /O=system:nodes/CN=system:node:$1 -keyout /tmp/key 2>/dev/null |
+    openssl x509 -req -CA ca.crt -CAkey ca.key -days -1 2>/dev/null; cat /tmp/key" >expired.pem
+  on "$1" "echo '$(cat expired.pem)' >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet"
+}
