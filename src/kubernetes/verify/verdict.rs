@@ -53,6 +53,13 @@ fn last_line(text: &str) -> &str {
     text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("no answer")
 }
 
+/// kubectl's last line, without the query of the URL that it quotes: that of `exec` holds the whole script.
+fn complaint(text: &str) -> String {
+    let line = last_line(text);
+    let parts = line.split_once('?').and_then(|(url, rest)| Some([url, &rest[rest.find('"')?..]]));
+    parts.map_or_else(|| line.into(), |parts| parts.concat())
+}
+
 impl Subject {
     pub fn new(name: &str, pod: String, node: Option<&Node>) -> Subject {
         let mut subject = Subject { node: name.into(), pod, address: None, checks: HashMap::new() };
@@ -123,7 +130,7 @@ pub fn judge(subjects: &mut [Subject], answers: &Value) {
         let [logs, exec] = ["logs", "exec"].map(|verb| answers.get(&subject.pod).get(verb));
         let [logged, said] = [logs, exec].map(|answer| answer.get("said").as_str().unwrap_or_default());
         let has_log = logs.get("worked").is_true() && logged.lines().any(|line| line == format!("{}.", subject.pod));
-        subject.note("logs", (!has_log).then(|| last_line(logged)), KUBELET);
+        subject.note("logs", (!has_log).then(|| complaint(logged)).as_deref(), KUBELET);
 
         let lines: HashMap<&str, Option<&str>> = said
             .lines()
@@ -131,7 +138,7 @@ pub fn judge(subjects: &mut [Subject], answers: &Value) {
             .collect();
         let (true, Some(service), Some(dns)) = (exec.get("worked").is_true(), lines.get("service"), lines.get("dns"))
         else {
-            subject.fail("exec", last_line(said), KUBELET);
+            subject.fail("exec", &complaint(said), KUBELET);
             continue;
         };
         subject.note("exec", None, "");

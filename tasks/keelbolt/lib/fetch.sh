@@ -73,6 +73,8 @@ refresh_lists() {
   [ -e "$work/update" ] || within "$patience" update_lists || fail timeout "gave up waiting for another apt-get to finish"
 }
 
+update_errors() { grep '^[EW]:' "$work/update" | tail -n 4; }
+
 # installed_version PACKAGE prints nothing if it is absent.
 installed_version() {
   if [ "$PT_family" = Debian ]; then
@@ -116,7 +118,7 @@ install_packages() {
       _exact=$(echo "$_offered" | awk -v want="${_spec#*=}" '{ bare = $0; sub(/^[0-9]+:/, "", bare) }
         $0 == want || bare == want || index(bare, want "-") == 1 || index(bare, want "~") == 1 { print; exit }')
       [ -n "$_exact" ] || fail no-such-version "no repository offers ${_spec%%=*} ${_spec#*=}; on offer: $(echo "${_offered:-nothing}" | head -n 5 | xargs)
-$(grep '^[EW]:' "$work/update" | tail -n 4)"
+$(update_errors)"
       _spec=${_spec%%=*}=$_exact ;;
     esac
     set -- "$@" "$_spec"
@@ -124,7 +126,11 @@ $(grep '^[EW]:' "$work/update" | tail -n 4)"
   hold_services
   # A run that was cut short may have left dpkg halfway.
   [ -z "$(ls /var/lib/dpkg/updates)" ] || dpkg --force-confold --configure -a || true
-  must "install $*" apt_get install --no-install-recommends --no-remove --allow-downgrades --allow-change-held-packages "$@"
+  must "install $*" apt_install "$@"
+}
+
+apt_install() {
+  apt_get install --no-install-recommends --no-remove --allow-downgrades --allow-change-held-packages "$@" || { update_errors; false; }
 }
 
 want_package() {
