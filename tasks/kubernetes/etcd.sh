@@ -90,7 +90,8 @@ if [ -n "${PT_packages_0_name:-}" ] && [ -z "$PT_packages_0_version$(installed_v
 fi
 ensure_packages
 each downloads ensure_download path version url checksum sums service
-[ ! -x "$PT_bin/etcd" ] || check_version "$(version_of "$PT_bin/etcd")"
+# A no-op run has left in place the program that it would replace.
+[ ! -x "$PT_bin/etcd" ] || { noop && [ -n "$changes" ]; } || check_version "$(version_of "$PT_bin/etcd")"
 noop || [ -e $pki/server.crt ] || fail not-configured "$pki/server.crt is missing; run the task kubernetes::config first"
 if [ -n "$PT_schedule" ]; then
   must 'use kubernetes::etcd_snapshot_schedule' systemd-analyze calendar -- "$PT_schedule"
