@@ -22,9 +22,9 @@ fn cluster_with(data: &str) -> Cluster {
 fn first_host(cluster: &Cluster) -> Files {
     let host = &cluster.hosts[0];
     let mut files = real::files(config::input(cluster, host).unwrap());
-    files.extend(
-        host.settings.manage_etcd.then(|| real::files(etcd::input(cluster, host).unwrap())).unwrap_or_default(),
-    );
+    if host.settings.manage_etcd {
+        files.extend(real::files(etcd::input(cluster, host).unwrap()));
+    }
     files
 }
 
