@@ -41,7 +41,7 @@ case $PT_job in
   question)
     each pods question name words
     wait
-    echo "{$(cat "$work"/*.answer | cut -c 2-)}" >"$work/text"
+    printf '{%s}' "$(cat "$work"/*.answer | cut -c 2-)" >"$work/text"
     ;;
   discard)
     # No kubelet confirms the end of a dead node's pod, and the namespace would wait for that.
