@@ -18,7 +18,8 @@ try() {
   shift
   until said=$("$@" 2>&1); do
     if [ "$(busybox date +%s)" -ge "$end" ]; then
-      echo "$check $(echo "${said:-no answer}" | busybox grep . | busybox tail -n 1)"
+      said=$(echo "$said" | busybox grep -vxE '(Terminated)?' | busybox tail -n 1)
+      echo "$check ${said:-no answer}"
       return
     fi
     busybox sleep 1
