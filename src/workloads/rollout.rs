@@ -145,14 +145,19 @@ pub fn wait(cluster: &Cluster, objects: &[Json], seconds: u64) -> Result<()> {
     Ok(())
 }
 
+/// What its conditions find wrong. A kubelet says the same under two of them.
+fn complaints(of: &Json) -> Vec<String> {
+    let is_bad =
+        |it: &&Json| (it["status"] == "True") == string(&it["type"]).contains("Fail") && it["message"].is_string();
+    let conditions = items(&of["status"]["conditions"]).iter().filter(is_bad);
+    let mut lines: Vec<String> =
+        conditions.map(|it| format!("  {}: {}", string(&it["reason"]), string(&it["message"]))).collect();
+    lines.dedup();
+    lines
+}
+
 /// The object's own complaints, and the state, events and last log lines of the pods that are not ready.
 fn explain(cluster: &Cluster, object: &Json, pods: &[Json]) -> String {
-    let complaints = |of: &Json| -> Vec<String> {
-        let is_bad =
-            |it: &&Json| (it["status"] == "True") == string(&it["type"]).contains("Fail") && it["message"].is_string();
-        let conditions = items(&of["status"]["conditions"]).iter().filter(is_bad);
-        conditions.map(|it| format!("  {}: {}", string(&it["reason"]), string(&it["message"]))).collect()
-    };
     let mut lines = complaints(object);
     for pod in pods.iter().filter(|pod| !has_condition(pod, "Ready")).take(SHOWN.0) {
         let id = Id::of(pod);
@@ -296,5 +301,13 @@ mod tests {
         assert_eq!(shortfall(&deployment(1, status(2))), None);
         assert!(shortfall(&deployment(2, status(2))).unwrap().contains("has not seen"));
         assert!(shortfall(&deployment(1, status(3))).unwrap().contains("2 of 3"));
+    }
+
+    #[test]
+    fn a_complaint_is_made_once() {
+        let condition =
+            |kind| json!({"type": kind, "status": "False", "reason": "ContainersNotReady", "message": "web"});
+        let pod = json!({"status": {"conditions": [condition("Ready"), condition("ContainersReady")]}});
+        assert_eq!(complaints(&pod), ["  ContainersNotReady: web"]);
     }
 }
