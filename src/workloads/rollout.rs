@@ -156,14 +156,32 @@ fn complaints(of: &Json) -> Vec<String> {
     lines
 }
 
-/// The object's own complaints, and the state, events and last log lines of the pods that are not ready.
+fn has_restarted(status: &Json) -> bool {
+    status["restartCount"].as_u64() > Some(0)
+}
+
+/// Those that are not ready, or else those that have crashed: between two crashes a container counts as ready.
+fn suspects<'a>(
+    all: impl Iterator<Item = &'a Json>,
+    is_ready: fn(&Json) -> bool,
+    has_crashed: fn(&Json) -> bool,
+) -> Vec<&'a Json> {
+    let (ready, late): (Vec<&Json>, Vec<&Json>) = all.partition(|it| is_ready(it));
+    if late.is_empty() { ready.into_iter().filter(|it| has_crashed(it)).collect() } else { late }
+}
+
+/// The object's own complaints, and the state, events and last log lines of the pods that hold it up.
 fn explain(cluster: &Cluster, object: &Json, pods: &[Json]) -> String {
     let mut lines = complaints(object);
-    for pod in pods.iter().filter(|pod| !has_condition(pod, "Ready")).take(SHOWN.0) {
+    for pod in suspects(pods.iter(), |pod| has_condition(pod, "Ready"), |pod| statuses(pod).any(has_restarted))
+        .into_iter()
+        .take(SHOWN.0)
+    {
         let id = Id::of(pod);
         lines.push(format!("{id} is {}:", string(&pod["status"]["phase"])));
         lines.extend(complaints(pod));
-        for status in statuses(pod).filter(|status| status["ready"] != true) {
+        let containers = suspects(statuses(pod), |status| status["ready"] == true, has_restarted);
+        for status in &containers {
             for (state, about) in entries(&status["state"]).chain(entries(&status["lastState"])) {
                 let exit = about.get("exitCode").map(|code| format!(" (exit code {code})")).unwrap_or_default();
                 let (name, reason, message) =
@@ -173,8 +191,8 @@ fn explain(cluster: &Cluster, object: &Json, pods: &[Json]) -> String {
         }
         let about_it = format!("--field-selector=involvedObject.uid={}", string(&pod["metadata"]["uid"]));
         let events = get().with([id.words()[0].as_str(), "events", &about_it]);
-        let late = statuses(pod).find(|status| status["ready"] != true).unwrap_or(&pod["spec"]["containers"][0]);
-        let has_crashed = late["state"]["waiting"].is_object() && late["restartCount"].as_u64() > Some(0);
+        let late = containers.first().copied().unwrap_or(&pod["spec"]["containers"][0]);
+        let has_crashed = has_restarted(late) && !late["state"]["terminated"].is_object();
         let flags = [
             format!("--container={}", string(&late["name"])),
             format!("--tail={}", SHOWN.2),
@@ -301,6 +319,14 @@ mod tests {
         assert_eq!(shortfall(&deployment(1, status(2))), None);
         assert!(shortfall(&deployment(2, status(2))).unwrap().contains("has not seen"));
         assert!(shortfall(&deployment(1, status(3))).unwrap().contains("2 of 3"));
+    }
+
+    #[test]
+    fn a_container_that_is_up_between_crashes_is_a_suspect() {
+        let all =
+            [(true, 0), (true, 2), (false, 0)].map(|(ready, count)| json!({"ready": ready, "restartCount": count}));
+        let among = |count: usize| suspects(all[..count].iter(), |it| it["ready"] == true, has_restarted);
+        assert_eq!([among(1), among(2), among(3)], [vec![], vec![&all[1]], vec![&all[2]]]);
     }
 
     #[test]
