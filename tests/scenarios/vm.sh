@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# What the scenarios with two VM workers share. They can follow each other on one boot. Needs lib.sh.
+# What the scenarios on VMs share. Those with the same hosts can follow each other on one boot. Needs lib.sh.
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname "$0")/site.sh"
 . "$(dirname "$0")/workloads.sh"
@@ -19,6 +19,20 @@ vm_cluster() {
   # The light controller only pretends to run pods.
   kubectl cordon cp1 >/dev/null
   kubectl -n kube-system delete pods -l k8s-app=kube-dns --field-selector spec.nodeName=cp1 >/dev/null
+  say 'the cluster is up'
+}
+
+# Builds a cluster of one VM, unless an earlier scenario has.
+vm_alone() {
+  hosts 1 0 cp1
+  [[ ! -e $KUBECONFIG ]] || return 0
+  # Emulation is too slow for the usual deadlines, those of a leader's lease among them.
+  data 'wait_timeout: 1200' 'schedule_on_controller: true' 'verify_image: mirror.lab/lab/web:1' \
+    'controllermanager_extra_arguments: ["leader-elect: false"]' 'scheduler_extra_arguments: ["leader-elect: false"]'
+  plan controller masters
+  never_said 'does not mount'
+  plan kubeconfig masters
+  kubectl -n kube-system rollout status deployment/coredns --timeout 600s >/dev/null
   say 'the cluster is up'
 }
 
