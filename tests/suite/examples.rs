@@ -8,9 +8,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
 fn the_local_example_gives_each_target_its_own_greeting() {
-    let command = format!("run plan tour -t all --project {ROOT}/examples/local --no-save-rerun");
-    Project::empty()
-        .json(&command)
+    Project::example("local")
+        .json("run plan tour -t all")
         .gives(json!({"alpha": "Hello from alpha, on Linux", "beta": "Bonjour from beta, on Linux"}));
 }
 
@@ -42,17 +41,14 @@ fn targets_of_two_clusters_are_refused() {
 #[test]
 fn the_microservices_example_varies_by_site() {
     for (site, replicas) in [("staging", 2), ("production", 6)] {
-        let command =
-            format!("run plan kube::render name=web -t {site} --project {ROOT}/examples/microservices --no-save-rerun");
-        Project::empty()
-            .json(&command)
+        Project::example("microservices")
+            .json(&format!("run plan kube::render name=web -t {site}"))
             .includes(json!({"items": [{"spec": {"replicas": replicas}}, {"kind": "Service"}]}));
     }
 }
 
 #[test]
 fn the_dcae_example_gives_a_deployment_of_each_type() {
-    let run = Project::empty()
-        .run(&format!("run plan dcae::render -t central --project {ROOT}/examples/dcae --no-save-rerun"));
+    let run = Project::example("dcae").run("run plan dcae::render -t central");
     assert_eq!(run.exits(0).stdout.matches("kind: Deployment").count(), 4);
 }

@@ -58,7 +58,8 @@ fn a_creation_whose_answer_is_lost_is_not_repeated_and_one_that_never_happened_i
         _ => None,
     });
     project(&mock).up().exits(0);
-    assert_eq!(["servers", "ports", "floatingips", "security_groups"].map(|kind| mock.all(kind).len()), [2, 2, 1, 1]);
+    // One port is the router's.
+    assert_eq!(["servers", "ports", "floatingips", "security_groups"].map(|kind| mock.all(kind).len()), [2, 3, 1, 1]);
     assert_eq!(mock.all("floatingips")[0]["tags"], json!(["keelbolt-cluster=kubernetes", "keelbolt-part=entrance"]));
 }
 

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::cloud::Cloud;
+
 #[derive(Clone)]
 pub struct Request {
     /// The method and the path, such as `GET /network/v2.0/ports`.
@@ -27,9 +29,8 @@ pub enum Fault {
 type Faults = Box<dyn Fn(&Request, usize) -> Option<Fault> + Send>;
 
 struct State {
-    url: String,
+    cloud: Cloud,
     seen: Vec<Request>,
-    collections: HashMap<String, Vec<Value>>,
     faults: Faults,
 }
 
@@ -54,13 +55,7 @@ impl Mock {
     fn serve(tls: Option<Arc<rustls::ServerConfig>>, faults: Faults) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
-        let collections = serde_json::from_value(json!({
-            "images": [{"id": "i", "name": "blank", "status": "active"}],
-            "flavors": [{"id": "f", "name": "small", "vcpus": 1, "ram": 512, "disk": 1}],
-            "networks": [{"id": "out", "name": "public", "router:external": true}, {"id": "in", "name": "front"}],
-            "subnets": [{"id": "s", "name": "front-a", "network_id": "in", "ip_version": 4, "cidr": "10.1.0.0/24"}],
-        }));
-        let state = State { url: url.clone(), seen: Vec::new(), collections: collections.unwrap(), faults };
+        let state = State { cloud: Cloud::new(&url), seen: Vec::new(), faults };
         let mock = Mock { url, state: Arc::new(Mutex::new(state)) };
         let state = mock.state.clone();
         std::thread::spawn(move || {
@@ -80,7 +75,7 @@ impl Mock {
     }
 
     pub fn all(&self, collection: &str) -> Vec<Value> {
-        self.state.lock().unwrap().collections.get(collection).cloned().unwrap_or_default()
+        self.state.lock().unwrap().cloud.all(collection).to_vec()
     }
 }
 
@@ -101,63 +96,19 @@ fn exchange(stream: impl Read + Write, state: &Mutex<State>) -> Option<()> {
     state.seen.push(request.clone());
     let (status, more, body) = match fault {
         Some(Fault::Answer(status, more, body)) => (status, more, body),
-        Some(Fault::HangUp) => return state.work(&request).map(drop),
+        Some(Fault::HangUp) => return state.cloud.work(&request).ok().map(drop),
         None => {
             let logins = state.seen.iter().filter(|earlier| earlier.line.ends_with("/auth/tokens")).count();
-            state
-                .work(&request)
-                .map_or((404, String::new(), json!({})), |it| (200, format!("X-Subject-Token: token-{logins}\r\n"), it))
+            match state.cloud.work(&request) {
+                Ok(Value::Null) => (204, String::new(), Value::Null),
+                Ok(body) => (200, format!("X-Subject-Token: token-{logins}\r\n"), body),
+                Err((status, kind)) => {
+                    (status, String::new(), json!({"NeutronError": {"type": kind, "message": kind}}))
+                }
+            }
         }
     };
-    let body = body.to_string();
+    let body = if status == 204 { String::new() } else { body.to_string() };
     let head = format!("HTTP/1.1 {status} -\r\n{more}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
     stream.get_mut().write_all([head, body].concat().as_bytes()).and(stream.get_mut().flush()).ok()
-}
-
-impl State {
-    fn work(&mut self, request: &Request) -> Option<Value> {
-        let words: Vec<&str> = request.line.split([' ', '/']).filter(|word| !word.is_empty()).collect();
-        let plural = words.get(3).unwrap_or(&"").replace('-', "_");
-        let (key, id) = (plural.trim_end_matches('s'), format!("id-{}", self.seen.len()));
-        match words[..] {
-            ["POST", "v3", "auth", "tokens"] => {
-                let service = |kind: &str| {
-                    let at = |interface: &str, path: &str| json!({"interface": interface, "region_id": "one", "url": format!("{}/{kind}{path}", self.url)});
-                    json!({"type": kind, "endpoints": [at("internal", "-inside/"), at("public", "")]})
-                };
-                let catalog = ["compute", "network", "image"].map(service);
-                Some(json!({"token": {"project": {"id": "p"}, "catalog": catalog}}))
-            }
-            ["GET", _, _, "limits"] | ["GET", _, _, "quotas", ..] => Some(json!({})),
-            ["GET", _, _, _] | ["GET", _, _, _, "detail"] => {
-                Some(json!({&plural: self.collections.get(&plural).unwrap_or(&Vec::new())}))
-            }
-            ["POST", _, _, _] => {
-                let mut made = request.body[key].clone();
-                (made["id"], made["status"]) = (id.clone().into(), "ACTIVE".into());
-                match key {
-                    "port" => made["fixed_ips"][0]["ip_address"] = format!("10.1.0.{}", self.seen.len()).into(),
-                    "floatingip" => made["floating_ip_address"] = "203.0.113.9".into(),
-                    "security_group" => made["security_group_rules"] = json!([]),
-                    "server" => self.find("ports", &made["networks"][0]["port"])?["device_id"] = id.into(),
-                    "security_group_rule" => {
-                        let group = self.find("security_groups", &made["security_group_id"])?;
-                        group["security_group_rules"].as_array_mut()?.push(made.clone());
-                    }
-                    _ => {}
-                }
-                self.collections.entry(plural.clone()).or_default().push(made.clone());
-                Some(json!({key: made}))
-            }
-            ["PUT", _, _, _, id, "tags"] => {
-                self.find(&plural, &id.into())?["tags"] = request.body["tags"].clone();
-                Some(request.body.clone())
-            }
-            _ => None,
-        }
-    }
-
-    fn find(&mut self, collection: &str, id: &Value) -> Option<&mut Value> {
-        self.collections.get_mut(collection)?.iter_mut().find(|resource| resource["id"] == *id)
-    }
 }

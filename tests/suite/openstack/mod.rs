@@ -1,14 +1,31 @@
 //! The `openstack` module, where a real cloud is not needed or cannot be made to fail. The scenarios use a real one.
 
+mod cloud;
 mod credentials;
+mod example;
 mod faults;
 mod mock;
 mod plugin;
 mod settings;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
 use crate::support::{Project, Run};
 
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
+
+fn keygen(project: &Project, name: &str) -> String {
+    let mut command = std::process::Command::new("ssh-keygen");
+    assert!(command.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(project.path(name)).status().unwrap().success());
+    project.read(&format!("{name}.pub"))
+}
+
+fn cloud_config(server: &Value) -> Value {
+    let text = String::from_utf8(BASE64_STANDARD.decode(server["user_data"].as_str().unwrap()).unwrap()).unwrap();
+    assert!(text.starts_with("#cloud-config\n"));
+    serde_yaml::from_str(&text).unwrap()
+}
 
 impl Project {
     /// A project for one controller and one worker, with these further keys. It has no credentials.

@@ -25,9 +25,9 @@ fn a_worker_is_reached_through_the_floating_ip_with_both_host_keys_known() {
         server["metadata"]["keelbolt-host-key"].clone()
     };
     let (controller, worker) = (&targets(&project, "-t masters")[0], &targets(&project, "-t workers")[0]);
-    assert_eq!((&controller["uri"], &controller["config"]["ssh"]["proxyjump"]), (&json!("203.0.113.9"), &Value::Null));
+    assert_eq!((&controller["uri"], &controller["config"]["ssh"]["proxyjump"]), (&json!("127.0.113.9"), &Value::Null));
     let ssh = &worker["config"]["ssh"];
-    assert_eq!((&worker["uri"], &ssh["proxyjump"]), (&worker["vars"]["openstack_fixed_ip"], &json!("ops@203.0.113.9")));
+    assert_eq!((&worker["uri"], &ssh["proxyjump"]), (&worker["vars"]["openstack_fixed_ip"], &json!("ops@127.0.113.9")));
     assert_eq!(
         [&ssh["host-key"], &ssh["proxyjump-host-key"]],
         [&key("kubernetes-worker-1"), &key("kubernetes-controller-1")]

@@ -1,23 +1,10 @@
 //! The `openstack::` keys, and what servers are told.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::KEY;
 use super::mock::Mock;
+use super::{KEY, cloud_config, keygen};
 use crate::support::Project;
-
-fn keygen(project: &Project, name: &str) -> String {
-    let mut command = std::process::Command::new("ssh-keygen");
-    assert!(command.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(project.path(name)).status().unwrap().success());
-    project.read(&format!("{name}.pub"))
-}
-
-fn cloud_config(server: &Value) -> Value {
-    let text = String::from_utf8(BASE64_STANDARD.decode(server["user_data"].as_str().unwrap()).unwrap()).unwrap();
-    assert!(text.starts_with("#cloud-config\n"));
-    serde_yaml::from_str(&text).unwrap()
-}
 
 #[test]
 fn every_bad_setting_is_reported_with_its_place_before_any_login() {

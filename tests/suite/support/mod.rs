@@ -34,6 +34,13 @@ impl Project {
         Project::empty().file("bolt-project.yaml", "name: demo\n").file("inventory.yaml", inventory)
     }
 
+    /// A copy of that project of `examples/`, so that its runs leave no record in the checkout.
+    pub fn example(name: &str) -> Project {
+        let (project, source) = (Project::empty(), format!("{}/examples/{name}/.", env!("CARGO_MANIFEST_DIR")));
+        assert!(Command::new("cp").args(["-r", &source]).arg(project.path("")).status().unwrap().success());
+        project
+    }
+
     /// The home folder is `../home`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.scratch.path().join("project").join(name)
