@@ -26,9 +26,8 @@ vm_cluster() {
 vm_alone() {
   hosts 1 0 cp1
   [[ ! -e $KUBECONFIG ]] || return 0
-  # Emulation is too slow for the usual deadlines, those of a leader's lease among them.
-  data 'wait_timeout: 1200' 'schedule_on_controller: true' 'verify_image: mirror.lab/lab/web:1' \
-    'controllermanager_extra_arguments: ["leader-elect: false"]' 'scheduler_extra_arguments: ["leader-elect: false"]'
+  cat "$lab/one-vm.yaml" >>hiera/common.yaml
+  data 'verify_image: mirror.lab/lab/web:1'
   plan controller masters
   never_said 'does not mount'
   plan kubeconfig masters
