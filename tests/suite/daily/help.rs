@@ -1,17 +1,6 @@
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::support::{Project, Run};
-
-/// Runs a program in the project, with keelbolt on its path.
-pub fn beside(project: &Project, program: &str, arguments: &[&str]) -> Run {
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_keelbolt")).parent().unwrap();
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(project.path("")).env_clear().env("HOME", project.path("../home"));
-    command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
-    command.output().unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}")).into()
-}
+use crate::support::{Project, Run, beside};
 
 #[test]
 fn each_shell_completes_the_projects_names() {

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::help::beside;
-use crate::support::Project;
+use crate::support::{Project, beside};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 

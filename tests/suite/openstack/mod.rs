@@ -11,13 +11,12 @@ mod settings;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, beside};
 
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
 
 fn keygen(project: &Project, name: &str) -> String {
-    let mut command = std::process::Command::new("ssh-keygen");
-    assert!(command.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(project.path(name)).status().unwrap().success());
+    beside(project, "ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", name]).exits(0);
     project.read(&format!("{name}.pub"))
 }
 

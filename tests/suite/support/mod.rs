@@ -37,7 +37,7 @@ impl Project {
     /// A copy of that project of `examples/`, so that its runs leave no record in the checkout.
     pub fn example(name: &str) -> Project {
         let (project, source) = (Project::empty(), format!("{}/examples/{name}/.", env!("CARGO_MANIFEST_DIR")));
-        assert!(Command::new("cp").args(["-r", &source]).arg(project.path("")).status().unwrap().success());
+        beside(&project, "cp", &["-r", &source, "."]).exits(0);
         project
     }
 
@@ -90,6 +90,15 @@ impl Project {
     pub fn json(&self, line: &str) -> Run {
         self.run(&format!("--format json {line}"))
     }
+}
+
+/// Runs a program in the project, with keelbolt on its path.
+pub fn beside(project: &Project, program: &str, arguments: &[&str]) -> Run {
+    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_keelbolt")).parent().unwrap();
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(project.path("")).env_clear().env("HOME", project.path("../home"));
+    command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+    command.output().unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}")).into()
 }
 
 impl From<std::process::Output> for Run {
