@@ -6,12 +6,8 @@ export LAB_NAME=demo
 trap '[[ $? != 0 && -n ${LAB_KEEP:-} ]] || "$lab/cluster" down; rm -r "$scratch"' EXIT
 cd "$scratch" || exit
 
-# demo STATUS ARGUMENT... leaves all that it printed in the file `out`.
-demo() {
-  local status=0
-  timeout 3600 "$checkout/examples/demo" "${@:2}" >out 2>&1 || status=$?
-  ((status == $1)) || { tail -n 40 out >&2 && die "examples/demo ${*:2} exited $status, not $1"; }
-}
+# demo STATUS ARGUMENT...
+demo() { LAB_PATIENCE=3600 ends "$1" "$checkout/examples/demo" "${@:2}"; }
 
 # uses_and_removes NODE... goes on from a demo that has just ended, as it suggests.
 uses_and_removes() {

@@ -22,12 +22,15 @@ say() { echo "  $SECONDS s: $*"; }
 
 die() { echo "FAILED: $*" >&2 && exit 1; }
 
-# exits STATUS ARGUMENT... runs keelbolt, and leaves all that it printed in the file `out`.
-exits() {
+# ends STATUS COMMAND... leaves all that it printed in the file `out`.
+ends() {
   local status=0
-  timeout -s KILL "${LAB_PATIENCE:-400}" keelbolt "${@:2}" >out 2>&1 || status=$?
-  ((status == $1)) || { cat out >&2 && die "keelbolt ${*:2} exited $status, not $1"; }
+  timeout -s KILL "${LAB_PATIENCE:-400}" "${@:2}" >out 2>&1 || status=$?
+  ((status == $1)) || { cat out >&2 && die "${*:2} exited $status, not $1"; }
 }
+
+# exits STATUS ARGUMENT...
+exits() { ends "$1" keelbolt "${@:2}"; }
 
 plan() { exits 0 run plan "kubernetes::$1" -t "${@:2}"; }
 
