@@ -3,11 +3,15 @@
 use std::fmt;
 use std::path::Path;
 
+use crate::phrase::nearest;
 use crate::value::{Map, Object, Value, map, secret};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub const INTERRUPTED: &str = "keelbolt/interrupted";
+/// A target's turn never came.
+pub const SKIPPED: &str = "keelbolt/skipped";
+pub const UNSUPPORTED: &str = "keelbolt/unsupported";
 
 #[derive(Clone, Debug)]
 pub struct Error(Box<Fields>);
@@ -73,13 +77,27 @@ impl Error {
 
     /// Succeeds if there are no problems; otherwise reports them all, under the first one's kind.
     pub fn all(problems: impl IntoIterator<Item = Error>) -> Result<()> {
-        let mut flat = problems.into_iter().flat_map(|mut problem| {
-            let others = std::mem::take(&mut problem.others);
-            std::iter::once(problem).chain(others)
-        });
+        let mut flat = problems.into_iter().flat_map(Error::into_each);
         let Some(mut first) = flat.next() else { return Ok(()) };
         first.others = flat.collect();
         Err(first)
+    }
+
+    /// The same for the failures among some outcomes. One that several in a row share is reported once.
+    pub fn among<'a>(outcomes: impl IntoIterator<Item = Option<&'a Error>>) -> Result<()> {
+        let mut distinct: Vec<Error> = outcomes.into_iter().flatten().cloned().collect();
+        distinct.dedup_by(|a, b| a.msg == b.msg);
+        Error::all(distinct)
+    }
+
+    /// This problem, and the others that came with it.
+    pub fn each(&self) -> impl Iterator<Item = &Error> {
+        std::iter::once(self).chain(&self.others)
+    }
+
+    pub fn into_each(mut self) -> impl Iterator<Item = Error> {
+        let others = std::mem::take(&mut self.others);
+        std::iter::once(self).chain(others)
     }
 
     pub fn code(mut self, issue_code: &str) -> Error {
@@ -131,21 +149,11 @@ impl Error {
     /// The reverse of `to_data`.
     pub fn from_data(data: &Value) -> Option<Error> {
         let mut error = Error::new(data.get("kind").as_str().unwrap_or("bolt/error"), data.get("msg").as_str()?);
-        error.details = data.get("details").as_map().cloned().unwrap_or_default();
+        error.details = data.get("details").to_map();
         error.issue_code = data.get("issue_code").as_str().map(str::to_owned);
         error.hint = data.get("details").get("hint").as_str().map(str::to_owned);
         Some(error)
     }
-}
-
-/// The one of `known` that `wrong` is most likely a slip for.
-pub fn nearest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
-    let wrong = wrong.to_lowercase();
-    let tolerance = (wrong.rsplit("::").next().unwrap_or_default().len() / 3).clamp(1, 4);
-    let scored =
-        known.into_iter().map(|name| (strsim::damerau_levenshtein(&wrong, &name.as_ref().to_lowercase()), name));
-    let (distance, name) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= tolerance).then(|| name.as_ref().to_owned())
 }
 
 impl Object for Error {
@@ -164,7 +172,7 @@ impl Object for Error {
         if !self.others.is_empty() {
             details.insert("others".into(), self.others.iter().map(Error::to_data).collect());
         }
-        let messages: Vec<&str> = std::iter::once(self).chain(&self.others).map(|error| error.msg.as_str()).collect();
+        let messages: Vec<&str> = self.each().map(|error| error.msg.as_str()).collect();
         let mut data =
             map! { "kind" => &self.kind, "msg" => secret::scrub(&messages.join("\n")), "details" => details };
         if let Some(code) = &self.issue_code {

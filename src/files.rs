@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -14,6 +16,10 @@ const LARGEST: u64 = 64 << 20;
 /// UTF-8 text, less any byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     read_from(File::open(path).map_err(|error| Error::file(path, error))?, path)
+}
+
+pub fn read_if_there(path: &Path) -> Result<Option<String>> {
+    path.exists().then(|| read_text(path)).transpose()
 }
 
 pub fn read_from(source: impl Read, name: &Path) -> Result<String> {
@@ -29,18 +35,31 @@ pub fn read_json(path: &Path) -> Result<Value> {
     Value::from_json(&read_text(path)?).map_err(|error| Error::file(path, format!("not valid JSON: {error}")))
 }
 
-/// Replaces the file in one step. Only the owner can read the new one until it is in place.
-pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let attempt = || -> std::io::Result<()> {
+/// A new file beside `path`, which only its owner can read.
+pub fn stage(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
+    let attempt = || {
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.persist(path)?;
-        Ok(())
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(content).map(|()| file)
     };
-    attempt().map_err(|error| Error::file(path, format!("cannot be written: {error}")))
+    attempt().map_err(|error| unwritten(path, error))
+}
+
+/// Replaces the file in one step. Only the owner can read the new one until it is in place.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let file = stage(path, content)?;
+    let placed = file.as_file().set_permissions(Permissions::from_mode(mode)).and_then(|()| Ok(file.persist(path)?));
+    placed.map(drop).map_err(|error| unwritten(path, error))
+}
+
+pub fn unwritten(path: &Path, error: std::io::Error) -> Error {
+    Error::file(path, format!("cannot be written: {error}"))
+}
+
+/// The permissions of a file that is there.
+pub fn mode(path: &Path) -> Option<u32> {
+    path.metadata().ok().map(|metadata| metadata.permissions().mode() & 0o777)
 }
 
 /// The names in a folder, sorted; none if it cannot be listed.
@@ -60,4 +79,13 @@ pub fn expand(path: impl AsRef<Path>, base: &Path) -> PathBuf {
     let path = path.as_ref();
     let joined = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest));
     joined.components().collect()
+}
+
+pub fn here() -> PathBuf {
+    std::env::current_dir().unwrap_or_default()
+}
+
+/// A path as the user typed it: a relative one starts where they are.
+pub fn typed(path: impl AsRef<Path>) -> PathBuf {
+    expand(path, &here())
 }

@@ -13,6 +13,11 @@ const MAIN_STACK: usize = 8 << 20;
 const ODD: [&str; 14] =
     ["", "\0", "\r\n", "\n", "\t", " ", "é", "\u{feff}", "\u{10ffff}", "\\", "'", "\"", "-", "9999999999999999999999"];
 
+/// For every property test: the same cases each time, and no file left behind.
+pub fn seeded(seed: u64) -> Config {
+    Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
+}
+
 /// What replaces a stretch of a sample: an odd character, any character, or a piece of a sample, perhaps repeated.
 fn insertion(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
     let piece = (select(samples), any::<Index>(), 1..12usize, prop_oneof![20 => Just(1), 1 => 2..3000usize]).prop_map(
@@ -47,8 +52,7 @@ fn rounds(samples: &'static [&'static str], parse: impl Fn(&str) -> bool) {
     let seconds = std::env::var("KEELBOLT_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
     let (end, refused) = (Instant::now() + Duration::from_secs(seconds), std::cell::Cell::new(0u64));
     for seed in 1.. {
-        let config =
-            Config { cases: CASES, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+        let config = Config { cases: CASES, ..seeded(seed) };
         let outcome = TestRunner::new(config).run(&damaged(samples), |text| {
             refused.set(refused.get() + u64::from(!parse(&text)));
             Ok(())

@@ -11,5 +11,5 @@ pub fn machine() -> String {
 
 /// In RFC 3339's form, to the second. `time` is in UTC.
 pub fn timestamp(time: time::OffsetDateTime) -> String {
-    format!("{}T{:02}:{:02}:{:02}Z", time.date(), time.hour(), time.minute(), time.second())
+    time.truncate_to_second().format(&time::format_description::well_known::Rfc3339).unwrap_or_default()
 }

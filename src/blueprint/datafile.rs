@@ -20,7 +20,7 @@ pub struct DataFile<'a> {
 
 impl DataFile<'_> {
     pub fn open(path: &Path) -> Result<DataFile<'_>> {
-        let text = if path.exists() { files::read_text(path)? } else { String::new() };
+        let text = files::read_if_there(path)?.unwrap_or_default();
         Ok(DataFile { path, values: yaml::parse(&text, path)?, before: text.clone(), text })
     }
 
@@ -30,7 +30,7 @@ impl DataFile<'_> {
 
     /// Returns the keys that keep another value than the import's. A workload that differs is an error.
     pub fn add(&mut self, data: &Map, comments: &IndexMap<String, String>, origin: &str) -> Result<Vec<String>> {
-        let mut expected = self.values.as_map().cloned().unwrap_or_default();
+        let mut expected = self.values.to_map();
         let (mut tail, mut kept, mut conflicts) = (String::new(), Vec::new(), Vec::new());
         let mut data: Vec<(&String, &Value)> = data.iter().collect();
         data.sort_by_key(|(key, _)| COLLECTIONS.contains(&key.as_str()));
@@ -48,7 +48,7 @@ impl DataFile<'_> {
                     expected.insert(key.clone(), value.clone());
                 }
                 Some(known) if COLLECTIONS.contains(&key.as_str()) => {
-                    let mut members = known.as_map().cloned().unwrap_or_default();
+                    let mut members = known.to_map();
                     let (old, new): (Map, Map) =
                         value.as_map().cloned().into_iter().flatten().partition(|(name, _)| members.contains_key(name));
                     let differing = old.iter().filter(|(name, it)| members[*name] != **it && key != "kube::attributes");
@@ -79,8 +79,7 @@ impl DataFile<'_> {
         if self.before.contains("\r\n") {
             self.text = self.text.replace('\n', "\r\n");
         }
-        let is_right =
-            yaml::parse(&self.text, self.path).is_ok_and(|read| read.as_map().cloned().unwrap_or_default() == expected);
+        let is_right = yaml::parse(&self.text, self.path).is_ok_and(|read| read.to_map() == expected);
         let problem = || {
             Error::file(self.path, "keys cannot be added to it as it is written")
                 .hint("write its maps one key a line, or give --out DIR")

@@ -62,18 +62,14 @@ pub fn import(import: &mut Import, node: &Node) -> bool {
         import.add(collection, &node.name, entry);
         import.leave_out_properties(node, known, "the bus controller is not given it");
         import.leave_out_operations(node, &[]);
-        node.relationships.iter().for_each(|(word, target)| {
-            import.leave_out(format!("{}: {word} {target}", node.name), "it has no counterpart")
-        });
+        leave_out_relationships(import, node);
         if !import.blueprint.nodes.values().any(|it| it.relationships.iter().any(|(_, target)| *target == node.name)) {
             import.notes.insert(format!("{} is made only once a component has a stream of that name", node.name));
         }
     } else if node.is("nodes.policy") || node.is("nodes.policies") {
         import.leave_out_properties(node, &["policy_id", "policy_filter"], "it has no counterpart");
         import.leave_out_operations(node, &[]);
-        for (word, target) in &node.relationships {
-            import.leave_out(format!("{}: {word} {target}", node.name), "it has no counterpart");
-        }
+        leave_out_relationships(import, node);
         import.leave_out(
             format!("{}: its policies' bodies", node.name),
             "give them in the data, or by dcae::policy_update",
@@ -126,7 +122,7 @@ fn component(import: &mut Import, node: &Node, kind: Kind) {
     for list in ["ports", "volumes"].into_iter().filter(|list| start.contains_key(*list) || !is_service) {
         let docker =
             entry.get("docker_config").map(|docker| if is_service { import.shape(docker) } else { docker.clone() });
-        let mut docker = docker.and_then(|docker| docker.as_map().cloned()).unwrap_or_default();
+        let mut docker = docker.unwrap_or_default().to_map();
         let (listed, why) = (
             docker.shift_remove(list),
             if is_service { "the start inputs replace them" } else { "only start inputs count" },
@@ -165,6 +161,12 @@ fn prune(import: &mut Import, value: &mut Value, known: &[&str], place: &str) {
         }
         members.retain(|key, _| known.contains(&key.as_str()));
         *value = members.into();
+    }
+}
+
+fn leave_out_relationships(import: &mut Import, node: &Node) {
+    for (word, target) in &node.relationships {
+        import.leave_out(format!("{}: {word} {target}", node.name), "it has no counterpart");
     }
 }
 

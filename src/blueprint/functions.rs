@@ -1,6 +1,7 @@
 //! A blueprint's functions, as Hiera's interpolation.
 
 use super::{Import, bad_blueprint, openstack};
+use crate::phrase::did_you_mean;
 use crate::value::{Map, Value, map};
 use crate::workloads::FILL_IN;
 
@@ -124,9 +125,7 @@ impl Import<'_> {
         let (first, rest) =
             path.split_first().map_or((String::new(), &[][..]), |(first, rest)| (first.to_string(), rest));
         let call = format!("{name} {}", Value::from(path.clone()));
-        let near = |names: Vec<&String>| {
-            crate::error::nearest(&first, names).map(|it| format!("; did you mean '{it}'?")).unwrap_or_default()
-        };
+        let near = |names: Vec<&String>| did_you_mean(&first, names);
         match (name, self.blueprint.inputs.get(&first), self.blueprint.nodes.get(&first)) {
             ("get_input", None, _) => self
                 .refuse(format!("{call}: no such input is declared{}", near(self.blueprint.inputs.keys().collect()))),

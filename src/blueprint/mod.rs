@@ -168,7 +168,7 @@ pub fn import(request: &Request) -> Result<Value> {
     import.notes.extend(kept.iter().map(|key| format!("{key} keeps the value that the data has already")));
     let mut writes = Vec::new();
     for (path, text) in &import.copies {
-        match path.exists().then(|| files::read_text(path)).transpose()? {
+        match files::read_if_there(path)? {
             None => writes.push((path.as_path(), text.as_str())),
             Some(old) if old == *text => {}
             Some(_) => return Err(Error::file(path, "it exists, with other content").hint("nothing was written")),
@@ -178,7 +178,7 @@ pub fn import(request: &Request) -> Result<Value> {
     for (path, text) in writes.iter().filter(|_| !request.noop) {
         // An inputs file is where passwords are.
         let usual = if request.inputs.is_some() { 0o600 } else { 0o644 };
-        let mode = path.metadata().map_or(usual, |it| std::os::unix::fs::MetadataExt::mode(&it) & 0o777);
+        let mode = files::mode(path).unwrap_or(usual);
         files::write(&path.canonicalize().unwrap_or_else(|_| path.to_path_buf()), text.as_bytes(), mode)?;
     }
     Ok(report(&import, &writes.iter().map(|(path, _)| path.display().to_string()).collect::<Vec<_>>()))

@@ -96,7 +96,7 @@ impl Blueprint {
             }
             seen.push(identity);
             let document = yaml::read(&path)?;
-            for import in document.get("imports").items().iter().map(Value::to_string) {
+            for import in document.get("imports").texts() {
                 let near = [&path, file]
                     .map(|beside| beside.with_file_name("").join(&import))
                     .into_iter()
@@ -200,7 +200,7 @@ fn read_node(whole: &Value, name: &str, template: &Value) -> Result<Node> {
     for (definition, is_type) in definitions.chain([(template, false)]) {
         let values = |given: &Value| match given {
             _ if is_type => Ok(defaults(given)),
-            Value::Map(_) | Value::Null => Ok(named_self(given, name).as_map().cloned().unwrap_or_default()),
+            Value::Map(_) | Value::Null => Ok(named_self(given, name).to_map()),
             other => Err(problem(format!("has properties or inputs that are {}, not a map", other.type_name()))),
         };
         properties.extend(values(definition.get("properties"))?);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::Ending;
-use super::app::{App, here, indirect, pairs};
+use super::app::{App, indirect, pairs};
 use super::grammar::Call;
 use crate::error::{Error, Result};
 use crate::executor::event::{Event, Listener};
@@ -37,7 +37,7 @@ impl App {
         let env = self.environment()?;
         let invocation = Invocation { arguments, env: &env, ..Invocation::default() };
         self.adhoc("script", |context, targets, options| {
-            context.run_script(script, &here(), invocation, targets, &options)
+            context.run_script(script, &files::here(), invocation, targets, &options)
         })
     }
 
@@ -68,7 +68,7 @@ impl App {
     pub fn upload(&self, name: &str, destination: &str) -> Result<Ending> {
         self.refuse_noop().and(self.refuse_environment())?;
         self.adhoc("upload", |context, targets, options| {
-            let source = self.project.find_file(name, &here())?;
+            let source = self.project.find_file(name, &files::here())?;
             Ok(context.perform(
                 &Action::Upload { name, payload: Payload::File(&source), destination },
                 targets,
@@ -79,7 +79,7 @@ impl App {
 
     pub fn download(&self, source: &str, folder: &Path) -> Result<Ending> {
         self.refuse_noop().and(self.refuse_environment())?;
-        let action = Action::Download { source, folder: &files::expand(folder, &here()) };
+        let action = Action::Download { source, folder: &files::typed(folder) };
         self.adhoc("download", |context, targets, options| Ok(context.perform(&action, targets, &options)))
     }
 

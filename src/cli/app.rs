@@ -126,7 +126,7 @@ impl App {
         };
         let ssh = map! {
             "user" => flags.user.clone(), "password" => secret(&flags.password, flags.password_prompt, "Password: ")?,
-            "private-key" => flags.private_key.as_ref().map(|key| files::expand(key, &here())).as_deref(),
+            "private-key" => flags.private_key.as_ref().map(files::typed).as_deref(),
             "host-key-check" => switch(flags.host_key_check, flags.no_host_key_check), "connect-timeout" => flags.connect_timeout,
             "tty" => switch(flags.tty, flags.no_tty), "native-ssh" => switch(flags.native_ssh, flags.no_native_ssh),
             "ssh-command" => flags.ssh_command.clone(), "copy-command" => flags.copy_command.clone(),
@@ -147,14 +147,15 @@ impl App {
         let document = document.into();
         if self.reporter.json { self.reporter.document(&document) } else { text::out(&human(&document)) }
     }
+
+    /// For a report that has its own words in `_output`.
+    pub fn print_report(&self, report: Value) {
+        self.print(report, |report| text::harmless(&report.get("_output").to_string()));
+    }
 }
 
-pub fn here() -> std::path::PathBuf {
-    std::env::current_dir().unwrap_or_default()
-}
-
-fn hiera_file(flags: &Flags) -> Option<std::path::PathBuf> {
-    flags.data.hiera_config.as_deref().map(|file| files::expand(file, &here()))
+pub fn hiera_file(flags: &Flags) -> Option<std::path::PathBuf> {
+    flags.data.hiera_config.as_deref().map(files::typed)
 }
 
 fn overrides(words: &[String]) -> Result<Map> {
@@ -184,7 +185,7 @@ pub fn pairs(words: &[String], what: &str) -> Result<Vec<(String, String)>> {
 pub fn indirect(word: &str) -> Result<String> {
     match (word, word.strip_prefix('@')) {
         ("-", _) => files::read_from(std::io::stdin(), Path::new("stdin")),
-        (_, Some(path)) => files::read_text(&files::expand(path, &here())),
+        (_, Some(path)) => files::read_text(&files::typed(path)),
         (word, None) => Ok(word.to_owned()),
     }
 }

@@ -2,9 +2,8 @@
 
 use super::Ending;
 use super::app::App;
-use crate::error::Result;
-use crate::inventory::list;
-use crate::plan::UNSUPPORTED;
+use crate::error::{Result, UNSUPPORTED};
+use crate::phrase::list;
 use crate::report::text::{harmless, indent, table};
 use crate::task::{Parameter, Parameters};
 use crate::value::{Map, Value, map};

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Ending;
 use super::app::App;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UNSUPPORTED};
+use crate::phrase::plural;
 use crate::pki::pkcs7;
-use crate::plan::{Choices, Context, Session, UNSUPPORTED};
+use crate::plan::{Choices, Context, Session};
 use crate::report::logger;
-use crate::report::text::{self, harmless, plural};
+use crate::report::text::{self, harmless};
 use crate::value::secret::scrub;
 use crate::value::{Value, map};
 use crate::{files, yaml};
@@ -161,12 +162,7 @@ impl Findings<'_> {
         for name in session.project.names(kind) {
             let extensions: &[&str] = if kind == "tasks" { &["json"] } else { &["rhai", "yaml"] };
             let homes = session.project.candidates(kind, &name).into_iter().filter(|it| !it.folder.is_bundled());
-            let files: Vec<PathBuf> = homes
-                .flat_map(|home| {
-                    let is_part = |file: &PathBuf| file.is_file() && file.file_stem() == Some(home.stem.as_ref());
-                    home.folder.children().iter().map(|file| file.path().to_owned()).filter(is_part).collect::<Vec<_>>()
-                })
-                .collect();
+            let files: Vec<PathBuf> = homes.flat_map(|home| home.files()).map(|file| file.path().to_owned()).collect();
             let is_main =
                 |file: &&PathBuf| file.extension().is_some_and(|it| extensions.iter().any(|wanted| it == *wanted));
             let Some(file) = files.iter().find(is_main).or(files.first()) else { continue };

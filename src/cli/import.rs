@@ -3,17 +3,16 @@
 use std::path::Path;
 
 use super::Ending;
-use super::app::{App, here};
+use super::app::{App, hiera_file};
 use crate::blueprint::{self, Request};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::hiera::{Hiera, Scope};
-use crate::report::text::harmless;
 use crate::value::Map;
 
 impl App {
     pub fn import_blueprint(&self, file: &Path, inputs: Option<&Path>, out: Option<&Path>) -> Result<Ending> {
-        let (root, data_file) = match out.map(|folder| files::expand(folder, &here())) {
+        let (root, data_file) = match out.map(files::typed) {
             Some(folder) => {
                 let root = folder.parent().filter(|_| folder.ends_with("hiera")).unwrap_or(&folder);
                 if root.join("hiera.yaml").exists() {
@@ -22,7 +21,7 @@ impl App {
                 (root.to_owned(), root.join("hiera/common.yaml"))
             }
             None => {
-                let named = self.flags.data.hiera_config.as_deref().map(|file| files::expand(file, &here()));
+                let named = hiera_file(&self.flags);
                 let hiera = Hiera::load(self.project.clone(), named.as_deref(), Map::new())?;
                 let lowest = hiera.listed_files(&Scope::plan(Map::new()))?.pop();
                 let none = Error::usage("the hierarchy has no YAML file that every target sees").hint("give --out DIR");
@@ -39,7 +38,7 @@ impl App {
         if report.get("changed").is_true() {
             self.executor.note_change();
         }
-        self.print(report, |report| harmless(&report.get("_output").to_string()));
+        self.print_report(report);
         Ok(Ending::Success)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Ending;
-use super::app::{App, here};
+use super::app::App;
 use super::grammar::{Cli, Command, Init};
 use crate::error::{Error, Result};
 use crate::inventory::uri::Uri;
@@ -24,8 +24,7 @@ const IGNORED: [&str; 6] =
 pub fn choose_folder(cli: &mut Cli) -> Result<()> {
     let Command::Init(init) = &cli.command else { return Ok(()) };
     hosts(init)?;
-    let folder =
-        files::expand(init.folder.as_ref().or(cli.flags.data.project.as_ref()).unwrap_or(&".".into()), &here());
+    let folder = files::typed(init.folder.as_ref().or(cli.flags.data.project.as_ref()).unwrap_or(&".".into()));
     std::fs::create_dir_all(&folder).map_err(|error| Error::file(&folder, error))?;
     cli.flags.data.project = Some(folder);
     Ok(())
@@ -67,7 +66,7 @@ impl App {
         let (root, connection) = (&self.project.root, &self.flags.connection);
         let mut inventory = STARTER_INVENTORY.to_owned();
         if !init.masters.is_empty() || !init.workers.is_empty() {
-            let key = connection.private_key.as_ref().map(|key| files::expand(key, &here()).display().to_string());
+            let key = connection.private_key.as_ref().map(|key| files::typed(key).display().to_string());
             let option = |name: &str, given: Option<&str>, sample: &str| {
                 given.map_or(format!("    # {name}: {sample}\n"), |value| format!("    {name}: {}\n", scalar(value)))
             };
@@ -95,7 +94,7 @@ impl App {
 
         // Before there is a key that could be committed.
         let ignore = root.join(".gitignore");
-        let old = if ignore.exists() { files::read_text(&ignore)? } else { String::new() };
+        let old = files::read_if_there(&ignore)?.unwrap_or_default();
         let lacking = IGNORED.into_iter().filter(|line| !old.lines().any(|has| has.trim() == *line));
         let lines: String = old.lines().chain(lacking).map(|line| format!("{line}\n")).collect();
         files::write(&ignore, lines.as_bytes(), 0o644)?;
@@ -140,19 +139,14 @@ impl App {
             Error::usage(format!("this project's {kind} start with {project}::"))
                 .hint(format!("did you mean '{project}::{last}'?"))
         })?;
-        match home
-            .folder
-            .children()
-            .iter()
-            .find(|file| file.is_file() && file.path().file_stem() == Some(home.stem.as_ref()))
-        {
+        match home.files().first() {
             Some(taken) => Err(Error::file(taken.path(), "already exists")),
             None => Ok(home.folder.path().join(home.stem)),
         }
     }
 
     pub fn list_written(&self, paths: Vec<PathBuf>) -> Ending {
-        let short = |path: &Path| path.strip_prefix(here()).unwrap_or(path).display().to_string();
+        let short = |path: &Path| path.strip_prefix(files::here()).unwrap_or(path).display().to_string();
         let names: Value = paths.iter().map(|path| path.as_path()).collect();
         self.print(map! { "written" => names }, |_| {
             paths.iter().map(|it| harmless(&format!("Wrote {}\n", short(it)))).collect()

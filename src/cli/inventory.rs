@@ -4,7 +4,8 @@ use super::Ending;
 use super::app::App;
 use crate::error::Result;
 use crate::inventory::Target;
-use crate::report::text::{harmless, plural, table};
+use crate::phrase::plural;
+use crate::report::text::{harmless, table};
 use crate::value::{Value, map, secret};
 use crate::yaml;
 

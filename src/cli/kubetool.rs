@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use clap::Parser;
 
 use super::Ending;
-use super::app::{App, here};
+use super::app::App;
 use crate::error::Result;
 use crate::files;
 use crate::kubernetes::kubetool::{self, Inputs, Request};
-use crate::report::text::harmless;
 
 /// Write a cluster's data, certificates and token as Hiera files
 ///
@@ -127,7 +126,7 @@ impl App {
             ("KEY_SIZE", flags.key_size),
             ("SA_SIZE", flags.sa_size),
         ];
-        let out = flags.out.map(|folder| files::expand(folder, &here()));
+        let out = flags.out.map(files::typed);
         let request = Request {
             inputs: Inputs::read(flags.env_file.as_deref(), &given)?,
             targets: (!names.is_empty()).then(|| self.choose(&session, names)?.all()).transpose()?,
@@ -135,7 +134,7 @@ impl App {
             replace: flags.replace_ca,
             noop: flags.noop,
         };
-        self.print(kubetool::run(&session, &request)?, |report| harmless(&report.get("_output").to_string()));
+        self.print_report(kubetool::run(&session, &request)?);
         Ok(Ending::Success)
     }
 }

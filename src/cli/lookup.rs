@@ -80,7 +80,7 @@ impl App {
             if !options.explain {
                 return yaml::write(&map! { key => entry }.into());
             }
-            let sources: Vec<String> = entry.get("sources").items().iter().map(Value::to_string).collect();
+            let sources = entry.get("sources").texts();
             let merge = if sources.len() > 1 { format!(" ({} merge)", entry.get("merge")) } else { String::new() };
             format!("# {}{merge}\n{}", sources.join(", "), yaml::write(&map! { key => entry.get("value") }.into()))
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
-use super::app::{App, here};
+use super::app::App;
 use crate::error::Result;
 use crate::inventory::config::{FOREIGN_TRANSPORTS, OPTIONS, TRANSPORTS};
 use crate::plan::Session;
@@ -14,8 +14,8 @@ use crate::{files, project};
 
 impl App {
     pub fn write_schemas(&self, folder: Option<&Path>) -> Result<Vec<PathBuf>> {
-        let folder = folder
-            .map_or_else(|| self.own_folder().map(|it| it.join("schemas")), |it| Ok(files::expand(it, &here())))?;
+        let folder =
+            folder.map_or_else(|| self.own_folder().map(|it| it.join("schemas")), |it| Ok(files::typed(it)))?;
         let session = self.session_of(self.no_inventory()?, self.choices()?)?;
         let schemas = [
             ("project", settings()),
@@ -146,7 +146,7 @@ fn plan_test() -> Json {
 fn definitions(session: &Session) -> String {
     let mut modules: BTreeMap<&str, String> = BTreeMap::new();
     for function in session.functions() {
-        let (module, name) = function.name().rsplit_once("::").unwrap_or(("", function.name()));
+        let (module, name) = function.parts();
         let all: Vec<&str> = function.parameters().collect();
         for optional in 0..=all.iter().filter(|it| it.starts_with('[')).count() {
             let mut left = optional;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::app::{App, indirect, pairs};
 use super::flags::switch;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UNSUPPORTED};
 use crate::files;
 use crate::inventory::Target;
 use crate::plan::Session;
@@ -22,7 +22,7 @@ impl App {
     pub fn target_words(&self) -> Result<Option<Vec<String>>> {
         let selection = &self.flags.selection;
         if selection.query.is_some() {
-            let refusal = Error::new("keelbolt/unsupported", "--query needs PuppetDB, which is not supported");
+            let refusal = Error::new(UNSUPPORTED, "--query needs PuppetDB, which is not supported");
             return Err(refusal.hint("choose by fact with --where; see docs/migrating.md"));
         } else if let Some(wanted) = &selection.rerun {
             return self.last_targets(wanted).map(Some);

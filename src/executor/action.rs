@@ -2,17 +2,13 @@
 
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::capture::Capture;
 use crate::error::Result;
 use crate::inventory::Target;
+use crate::inventory::uri::encoded;
 use crate::task::{Implementation, Task};
 use crate::transport::{Bundle, Invocation, Payload, Shell};
 use crate::value::{Map, map};
-
-/// What stays as it is when a target's name becomes a folder's.
-const SAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub enum Action<'a> {
     Command {
@@ -44,7 +40,12 @@ pub enum Action<'a> {
     Reach,
 }
 
-impl Action<'_> {
+impl<'a> Action<'a> {
+    /// A task of the program's own, which runs on the targets themselves and never as a no-op.
+    pub fn task(task: &'a Task, input: &'a dyn Fn(&Target) -> Map) -> Action<'a> {
+        Action::Task { task, input, proxy: &|target| Ok(target.clone()), noop: false }
+    }
+
     /// The `action` and `object` of its results.
     pub fn label(&self) -> (&'static str, &str) {
         match self {
@@ -108,7 +109,7 @@ impl Action<'_> {
                 Ok(map! { "_output" => format!("Uploaded '{name}' to '{target}:{destination}'") })
             }
             Action::Download { source, folder } => {
-                let name = utf8_percent_encode(&target.safe_name, SAFE_IN_NAMES).to_string();
+                let name = encoded(&target.safe_name);
                 let name = if name.trim_matches('.').is_empty() { name.replace('.', "%2E") } else { name };
                 let path = shell.download(source, &folder.join(name)).await?;
                 Ok(

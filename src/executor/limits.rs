@@ -50,6 +50,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn within(timeout: Duration) -> Limits {
+        Limits { timeout: Some(timeout), ..Limits::default() }
+    }
+
     pub fn or(self, other: Limits) -> Limits {
         Limits {
             timeout: self.timeout.or(other.timeout),

@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SKIPPED};
 use crate::inventory::Target;
 use crate::task::{Outcome, ResultSet, TargetResult};
 use crate::transport::Transports;
@@ -59,6 +59,11 @@ pub struct StepOptions {
 }
 
 impl StepOptions {
+    /// For a question that the program asks for itself: it goes unreported, and is asked in a no-op run too.
+    pub fn aside(self, limits: Limits) -> StepOptions {
+        StepOptions { quiet: true, read_only: true, limits, ..self }
+    }
+
     pub fn title(&self, action: &Action) -> String {
         self.title_of(action.label())
     }
@@ -161,7 +166,7 @@ impl Executor {
                 TargetResult::failed(
                     target,
                     action.label().0,
-                    &Error::new("keelbolt/skipped", "not started: too many targets failed"),
+                    &Error::new(SKIPPED, "not started: too many targets failed"),
                 )
             } else {
                 running.borrow_mut().push(target.clone());

@@ -27,7 +27,7 @@ pub struct Deep {
 impl Strategy {
     /// Takes a name, or a map with `strategy` and the options of `deep`.
     pub fn read(spec: &Value) -> Merged<Strategy> {
-        let mut options = spec.as_map().cloned().unwrap_or_default();
+        let mut options = spec.to_map();
         let name = options.shift_remove("strategy").unwrap_or_else(|| spec.clone());
         let plain = match name.as_str() {
             Some("deep") if spec.get("knockout_prefix").as_str() == Some("") => {

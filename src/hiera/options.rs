@@ -59,12 +59,7 @@ pub fn convert(value: Value, target: &Value) -> Result<Value, String> {
         ("Integer", _) => scalar.as_int().map(Value::Int),
         ("Float", _) => scalar.as_number().or_else(|| text?.parse().ok()).map(Value::Float),
         ("Numeric", _) => scalar.as_number().map(|_| scalar),
-        ("Boolean", Value::String(_)) => match text.as_deref() {
-            Some("true" | "yes" | "y") => Some(true.into()),
-            Some("false" | "no" | "n") => Some(false.into()),
-            _ => None,
-        },
-        ("Boolean", _) => value.as_bool().or(value.as_number().map(|number| number != 0.0)).map(Value::Bool),
+        ("Boolean", _) => text.map_or(scalar, Value::from).to_boolean().map(Value::Bool),
         ("Array", Value::Array(_)) | ("Hash", Value::Map(_)) => Some(value.clone()),
         ("Array", _) if arguments.first().is_some_and(Value::is_true) => Some(vec![value.clone()].into()),
         ("Array", Value::Map(_)) => {

@@ -155,8 +155,7 @@ impl<'a> View<'a> {
             .map_err(Error::call)
         });
         self.stacks.remove(&id);
-        let stack =
-            Rc::new(Stack { layers, options: gathered?.and_then(|it| it.as_map().cloned()).unwrap_or_default() });
+        let stack = Rc::new(Stack { layers, options: gathered?.unwrap_or_default().to_map() });
         Ok(self.stacks.entry(id).or_insert(stack).clone())
     }
 

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 use reference::{Plugins, resolve_all};
-pub use target::{Data, Target, list};
+pub use target::{Data, Target};
 use tree::{Definition, Tree, broken};
 
 use crate::error::{Error, Result};
@@ -64,8 +64,7 @@ impl Inventory {
             return Err(Error::file(origin, format!("should hold a map, not {}", document.type_name())));
         }
         let tree = Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
-        let mut base =
-            resolve_all(&*plugins, project.setting("inventory-config"))?.as_map().cloned().unwrap_or_default();
+        let mut base = resolve_all(&*plugins, project.setting("inventory-config"))?.to_map();
         config::drop_nulls(&mut base);
         deep_merge(&mut base, &flags);
         let state = State { tree, selected: HashMap::new(), group_data: HashMap::new(), adhoc: HashSet::new() };
@@ -106,7 +105,7 @@ impl Inventory {
     pub fn near(&self, word: &str) -> Option<String> {
         let state = self.state.locked();
         let targets = state.tree.targets.keys().filter(|name| !state.adhoc.contains(*name));
-        crate::error::nearest(word, state.tree.groups.keys().chain(targets))
+        crate::phrase::nearest(word, state.tree.groups.keys().chain(targets))
     }
 
     /// Adds a target to a group, or takes it out of the group and its subgroups.

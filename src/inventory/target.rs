@@ -175,7 +175,7 @@ impl Target {
         data.absorb(&state.changed);
         data.features.retain(|feature| !state.withdrawn_features.contains(feature));
         let config = Value::Map(data.config.clone());
-        let configured = Some(config.get("transport")).filter(|name| !name.is_null()).map(Value::to_string);
+        let configured = config.get("transport").present().map(Value::to_string);
         // A remote target's scheme is the device's protocol, such as https.
         let from_uri = self.parts.scheme.clone().filter(|_| configured.as_deref() != Some("remote"));
         let transport = from_uri.or(configured).unwrap_or_else(|| "ssh".into());
@@ -229,12 +229,4 @@ impl From<&Target> for Value {
     fn from(target: &Target) -> Value {
         Value::object(target.clone())
     }
-}
-
-/// `a, b, c`, cut short for a message.
-pub fn list<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    const MOST: usize = 8;
-    let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
-    let more = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
-    names[..names.len().min(MOST)].join(", ") + more.as_str()
 }

@@ -1,6 +1,6 @@
 //! `[scheme://][user[:password]@]host[:port]`
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::error::{Error, Result};
 
@@ -11,6 +11,12 @@ pub struct Uri {
     pub password: Option<String>,
     pub host: Option<String>,
     pub port: Option<u16>,
+}
+
+/// As one segment of a path, or one value of a query.
+pub fn encoded(text: &str) -> String {
+    const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, UNRESERVED).to_string()
 }
 
 impl Uri {

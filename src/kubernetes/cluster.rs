@@ -14,6 +14,7 @@ use super::settings::kinds::{Endpoint, EndpointKind, Network, Ranges};
 use super::version::{self, Version};
 use crate::error::Error;
 use crate::inventory::Target;
+use crate::service::problems::together;
 use crate::value::Value;
 
 #[derive(Clone, Default)]
@@ -130,9 +131,26 @@ impl Cluster {
 
     /// Why each target that could not be asked could not.
     pub fn failures(&self) -> Vec<Error> {
-        super::survey::together(
+        together(
             self.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())).collect(),
         )
+    }
+
+    /// The certificate of its CA, as its controllers have it.
+    pub fn running_authority(&self) -> Option<&str> {
+        self.controllers().find_map(|host| host.probe.text("pki/ca.crt"))
+    }
+
+    /// That one, or else the one that a restore or the data will give them.
+    pub fn authority(&self) -> Option<&str> {
+        let restored = self.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt"));
+        self.running_authority().or(restored).or(self.settings().kubernetes_ca_crt.as_deref())
+    }
+
+    /// As the package manager is asked for it, with any revision that the data gives.
+    pub fn package_version(&self, host: &Host) -> String {
+        let given = host.settings.kubernetes_package_version.as_deref();
+        given.map_or_else(|| self.version_for(host).to_string(), |it| it.trim_start_matches('v').into())
     }
 
     /// Whether any host says that the cluster has been founded.
@@ -150,7 +168,7 @@ impl Cluster {
         let name = &self.settings().kubernetes_cluster_name;
         if self.exists() {
             let asked =
-                crate::inventory::list(self.controllers().filter(|host| host.probe.joined()).map(|host| &host.target));
+                crate::phrase::list(self.controllers().filter(|host| host.probe.joined()).map(|host| &host.target));
             Error::new("kubernetes/no-api", format!("no API server of the cluster '{name}' answers, on {asked}"))
                 .hint("`journalctl -u kubelet -u etcd` on a controller says why")
         } else {

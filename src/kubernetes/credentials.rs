@@ -9,10 +9,10 @@ use super::cluster::Cluster;
 use super::host::Host;
 use super::settings::Settings;
 use super::settings::kinds::Pem;
-use super::survey::together;
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::pki::x509::{self, KeyKind, Pair, Request};
+use crate::service::problems::together;
 use crate::value::secret;
 
 pub const LEAF_LIFE: time::Duration = time::Duration::days(5 * 365);
@@ -21,6 +21,8 @@ pub const LEAF_LIFE: time::Duration = time::Duration::days(5 * 365);
 pub struct Slot {
     pub file: &'static str,
     pub settings: [&'static str; 2],
+    /// The common name, if it is an authority.
+    pub authority: Option<&'static str>,
     given: fn(&Settings) -> [&Option<Pem>; 2],
 }
 
@@ -29,18 +31,23 @@ macro_rules! slot {
         Slot {
             file: $file,
             settings: [stringify!($certificate), stringify!($key)],
+            authority: None,
             given: |it| [&it.$certificate, &it.$key],
         }
     };
 }
 
-/// With their common names.
-pub const AUTHORITIES: [(Slot, &str); 3] = [
-    (slot!("ca", kubernetes_ca_crt, kubernetes_ca_key), "kubernetes"),
-    (slot!("front-proxy-ca", kubernetes_front_proxy_ca_crt, kubernetes_front_proxy_ca_key), "front-proxy-ca"),
-    (slot!("etcd/ca", etcd_ca_crt, etcd_ca_key), "etcd"),
-];
 pub const SERVICE_ACCOUNTS: Slot = slot!("sa", sa_pub, sa_key);
+/// What every controller has the same.
+pub const SHARED: [Slot; 4] = [
+    Slot { authority: Some("kubernetes"), ..slot!("ca", kubernetes_ca_crt, kubernetes_ca_key) },
+    Slot {
+        authority: Some("front-proxy-ca"),
+        ..slot!("front-proxy-ca", kubernetes_front_proxy_ca_crt, kubernetes_front_proxy_ca_key)
+    },
+    Slot { authority: Some("etcd"), ..slot!("etcd/ca", etcd_ca_crt, etcd_ca_key) },
+    SERVICE_ACCOUNTS,
+];
 pub const LEAVES: [Slot; 3] = [
     slot!("etcd/server", etcdserver_crt, etcdserver_key),
     slot!("etcd/peer", etcdpeer_crt, etcdpeer_key),
@@ -68,22 +75,35 @@ impl Slot {
     }
 
     fn on_host(&self, host: &Host) -> Option<Pair> {
-        let text = |file: String| host.probe.text(&format!("pki/{file}")).map(str::to_owned);
-        Some(Pair {
-            certificate: text(Slot::public_file(self.file))?,
-            key: text(format!("{}.key", self.file)).unwrap_or_default(),
-        })
+        pair_among(self.file, |name| host.probe.text(name))
     }
+
+    /// A new pair for a shared slot: an authority with a key of that `kind`, or the service accounts' of `bits`.
+    pub fn make(&self, kind: KeyKind, bits: u64) -> Result<Pair, String> {
+        match self.authority {
+            Some(name) => Pair::authority(name, kind),
+            None => KeyKind::Rsa(bits)
+                .generate()
+                .map(|key| Pair { certificate: key.public_key_pem(), key: key.serialize_pem() }),
+        }
+    }
+}
+
+/// The names below `/etc/kubernetes` of a pair's public file and of its key.
+pub fn files_of(file: &str) -> [String; 2] {
+    [format!("pki/{}", Slot::public_file(file)), format!("pki/{file}.key")]
+}
+
+/// From a host's files or a backup's. Its key is empty if they lack it.
+pub fn pair_among<'a>(file: &str, text: impl Fn(&str) -> Option<&'a str>) -> Option<Pair> {
+    let [certificate, key] = files_of(file).map(|name| text(&name));
+    Some(Pair { certificate: certificate?.to_owned(), key: key.unwrap_or_default().to_owned() })
 }
 
 /// What tells one authority or service-account key from another.
 pub fn identity(pair: &Pair) -> Option<String> {
     let public = || pem::parse(&pair.certificate).ok().map(|block| x509::pin(block.contents()));
     x509::inspect(&pair.certificate).map(|contents| contents.pin).ok().or_else(public)
-}
-
-pub fn service_account_pair(bits: u64) -> Result<Pair, String> {
-    KeyKind::Rsa(bits).generate().map(|key| Pair { certificate: key.public_key_pem(), key: key.serialize_pem() })
 }
 
 pub fn service_account_flaw(pair: &Pair) -> Option<String> {
@@ -118,9 +138,8 @@ impl Credentials {
     /// `earlier` is what this run has made already, and may not have written yet.
     pub fn gather(cluster: &Cluster, earlier: Option<&Credentials>) -> Result<Credentials> {
         let (mut credentials, mut problems) = (Credentials::default(), Vec::new());
-        let slots = AUTHORITIES.iter().map(|(slot, name)| (slot, Some(*name))).chain([(&SERVICE_ACCOUNTS, None)]);
-        for (slot, name) in slots.filter(|_| !cluster.is_remote()) {
-            match shared(cluster, slot, name, earlier.and_then(|earlier| earlier.shared.get(slot.file))) {
+        for slot in SHARED.iter().filter(|_| !cluster.is_remote()) {
+            match shared(cluster, slot, earlier.and_then(|earlier| earlier.shared.get(slot.file))) {
                 Ok(pair) => drop(credentials.shared.insert(slot.file, pair)),
                 Err(error) => problems.push(error),
             }
@@ -150,8 +169,7 @@ impl Credentials {
     }
 }
 
-/// `name` is an authority's common name; the service-account pair has none.
-fn shared(cluster: &Cluster, slot: &Slot, name: Option<&str>, earlier: Option<&Pair>) -> Result<Pair> {
+fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair> {
     let (lead, file) = (&cluster.hosts[0], Slot::public_file(slot.file));
     let refusal = |msg: String| Error::new(super::CONTRADICTION, msg);
     let held: Vec<(&Host, Pair)> = cluster.controllers().filter_map(|host| Some((host, slot.on_host(host)?))).collect();
@@ -185,12 +203,11 @@ fn shared(cluster: &Cluster, slot: &Slot, name: Option<&str>, earlier: Option<&P
                 .problem(slot.settings[0], format!("it is needed, as no controller has /etc/kubernetes/pki/{file}")));
         }
         (None, None) => {
-            let make = || name.map_or_else(|| service_account_pair(2048), |name| Pair::authority(name, KeyKind::P256));
-            return earlier.cloned().map_or_else(make, Ok).map_err(refusal);
+            return earlier.cloned().map_or_else(|| slot.make(KeyKind::P256, 2048), Ok).map_err(refusal);
         }
     };
     let may_lack_key = slot.file == "etcd/ca" || lead.settings.delegated_pki;
-    let flaw = if name.is_some() { pair.flaw(None, &[]) } else { service_account_flaw(&pair) };
+    let flaw = if slot.authority.is_some() { pair.flaw(None, &[]) } else { service_account_flaw(&pair) };
     match flaw
         .or_else(|| (pair.key.is_empty() && !may_lack_key).then(|| format!("{} is needed with it", slot.settings[1])))
     {

@@ -6,7 +6,7 @@ use super::cluster::Cluster;
 use super::host::{Host, is_url};
 use super::manifest;
 use super::steps::addons::{self, Source};
-use super::steps::{etcd, packages, repos, runtime, tools};
+use super::steps::{etcd, network, packages, repos, runtime, tools};
 use crate::error::Result;
 use crate::inventory::uri::without_password;
 use crate::plan::Context;
@@ -15,7 +15,7 @@ use crate::value::{Value, map};
 pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
     let [mut repositories, mut names, mut files, mut images] = [const { BTreeSet::new() }; 4];
     let is_for_tools = |name: &String| name.starts_with("helm_") || name.contains("metrics_server");
-    let has_tools = |host: &Host| host.is_controller() && host.raw.origins.keys().any(is_for_tools);
+    let has_tools = |host: &Host| host.is_controller() && host.raw.origins.names().any(is_for_tools);
     for host in cluster.chosen() {
         for repository in repos::repositories(cluster, host) {
             repositories.insert(repository.url);
@@ -46,7 +46,7 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
             );
         }
         images.insert(runtime::sandbox_image(cluster, host));
-        images.extend(host.raw.origins.contains_key("verify_image").then(|| host.settings.verify_image.to_string()));
+        images.extend(host.raw.origins.has("verify_image").then(|| host.settings.verify_image.to_string()));
     }
 
     let (lead, version) = (&cluster.hosts[0], cluster.version());
@@ -77,7 +77,7 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
     gaps.extend(releases.map(|name| format!("what the Helm release {name} fetches")));
     let others =
         [addons::dashboard(lead)].into_iter().chain(has_tools(lead).then(|| tools::metrics_server(cluster, lead)));
-    for addon in addons::network(cluster, lead).into_iter().chain(others).filter(|_| lead.is_controller()) {
+    for addon in network::wanted(cluster, lead).into_iter().chain(others).filter(|_| lead.is_controller()) {
         files.extend(addon.sources.iter().flat_map(|source| match source {
             Source::Manifest(url) => Vec::from_iter(is_url(url).then(|| url.clone())),
             Source::Cilium { installer, .. } => vec![installer.clone(), format!("{installer}.sha256sum")],

@@ -40,17 +40,20 @@ pub fn stage_of(probe: &Probe) -> Stage {
 }
 
 impl Cluster {
+    fn encryption_stages(&self) -> impl Iterator<Item = Stage> {
+        self.controllers().filter(|host| host.probe.joined()).map(|host| stage_of(&host.probe))
+    }
+
     /// The stage that the running controllers have all reached; nothing if some cannot be asked.
     pub fn settled_encryption(&self) -> Option<Stage> {
-        let mut stages = self.controllers().filter(|host| host.probe.joined()).map(|host| stage_of(&host.probe));
+        let mut stages = self.encryption_stages();
         let first = stages.next().filter(|_| self.silent_controllers().next().is_none())?;
         stages.all(|stage| stage == first).then_some(first)
     }
 
     /// The next stage that is safe.
     pub fn encryption_stage(&self) -> Stage {
-        let stages: Vec<Stage> =
-            self.controllers().filter(|host| host.probe.joined()).map(|host| stage_of(&host.probe)).collect();
+        let stages: Vec<Stage> = self.encryption_stages().collect();
         let all_can_read = !stages.contains(&Stage::Off)
             && (self.silent_controllers().next().is_none() || stages.contains(&Stage::Writing));
         match self.credentials.as_ref().and_then(|credentials| credentials.encryption_key.as_ref()) {

@@ -3,7 +3,7 @@
 use super::cluster::Cluster;
 use super::host::Host;
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::value::Value;
 
 pub const UNSUPPORTED: &str = "kubernetes/foreign-cluster";
@@ -25,7 +25,7 @@ pub fn adopt_settings(cluster: &mut Cluster) -> Result<()> {
     ];
     for host in &mut cluster.hosts {
         for (name, value) in found.iter().filter(|(_, value)| !value.is_null()) {
-            if !host.raw.origins.contains_key(*name) {
+            if !host.raw.origins.has(name) {
                 host.raw.set(name, value.clone(), None);
             }
         }

@@ -1,15 +1,15 @@
 //! What the module's plans call, as `kubernetes::...`.
 
 use super::cluster::Purpose;
-use super::host::Role;
 use super::lease::Lease;
+use super::role::Role;
 use super::survey::{Roles, survey, survey_for};
 use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle, verify};
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::phrase::{list, plural};
 use crate::plan::Context;
 use crate::plan::functions::{Args, Function};
-use crate::report::text::plural;
 use crate::task::ResultSet;
 use crate::value::{Map, Value, map};
 
@@ -103,7 +103,7 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         return Err(args.problem("there are no targets"));
     }
     context.say(&format!("Checking {}", list(&targets)));
-    let module = Kubernetes::of(context)?;
+    let module = context.session.extension::<Kubernetes>()?;
     let mut state = module.state(None);
     let mut cluster = state.survey(Purpose::Install, context, &targets, roles)?;
     let mut problems = cluster.failures();
@@ -139,7 +139,9 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
 
 fn summary(context: &Context, mut args: Args) -> Result<Value> {
     let (targets, sets) = (args.targets(context)?, args.list()?);
-    let cluster = Kubernetes::of(context)?
+    let cluster = context
+        .session
+        .extension::<Kubernetes>()?
         .state(None)
         .take(&targets)
         .ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))?;

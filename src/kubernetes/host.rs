@@ -6,42 +6,16 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::probe::{Probe, address_in};
-use super::settings::kinds::{Name, Runtime, remember_password};
+use super::role::Role;
+use super::settings::kinds::{Name, Runtime};
 use super::settings::{Raw, Settings};
 use super::version::Version;
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::project::Project;
+use crate::service::platform;
+use crate::settings::text::remember_password;
 use crate::value::Value;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Controller,
-    Worker,
-}
-
-impl std::fmt::Display for Role {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(if *self == Role::Controller { "controller" } else { "worker" })
-    }
-}
-
-impl Role {
-    /// The settings decide, and the groups where the settings do not.
-    pub fn of(target: &Target, controller: Option<bool>, worker: Option<bool>) -> Result<Option<Role>> {
-        let groups = &target.profile().groups;
-        let by_group = |names: &[&str]| groups.iter().any(|group| names.contains(&group.as_str()));
-        let is_controller = controller.unwrap_or(worker != Some(true) && by_group(&["masters", "controllers"]));
-        let is_worker = worker.unwrap_or(controller != Some(true) && by_group(&["workers"]));
-        match (is_controller, is_worker) {
-            (true, true) => Err(super::settings::bad_setting("it is both a controller and a worker")
-                .hint("keep one role; for pods on a controller, set kubernetes::schedule_on_controller")),
-            (true, false) => Ok(Some(Role::Controller)),
-            (false, true) => Ok(Some(Role::Worker)),
-            (false, false) => Ok(None),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Host {
@@ -103,21 +77,15 @@ impl Host {
     }
 
     pub fn family(&self) -> &str {
-        self.facts.get("os").get("family").as_str().unwrap_or("unknown")
+        platform::family(&self.facts)
     }
 
     pub fn is_debian(&self) -> bool {
-        self.family() == "Debian"
+        platform::is_debian(&self.facts)
     }
 
-    /// As Go names it; nothing if upstream's archives do not cover it.
     pub fn architecture(&self) -> Option<&'static str> {
-        let os = self.facts.get("os");
-        match os.get("hardware").as_str().or(os.get("architecture").as_str())? {
-            "x86_64" | "amd64" => Some("amd64"),
-            "aarch64" | "arm64" => Some("arm64"),
-            _ => None,
-        }
+        platform::architecture(&self.facts)
     }
 
     /// The interface that has the node's address, and its subnet.
@@ -163,6 +131,20 @@ impl Host {
             .ignore_preflight_errors
             .iter()
             .any(|waived| waived.eq_ignore_ascii_case(check) || waived.eq_ignore_ascii_case("all"))
+    }
+
+    /// The setting that decides `asked_version`.
+    pub fn version_setting(&self) -> &'static str {
+        if self.settings.kubernetes_package_version.is_some() {
+            "kubernetes_package_version"
+        } else {
+            "kubernetes_version"
+        }
+    }
+
+    /// Whether a member of etcd runs here, as a service of ours or as a pod of kubeadm's.
+    pub fn runs_etcd(&self) -> bool {
+        self.probe.has("etcd.env") || self.probe.has("stacked")
     }
 
     /// The version that the data asks of this host's packages, if it asks.

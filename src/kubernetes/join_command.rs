@@ -84,7 +84,7 @@ pub fn adopt_settings(context: &Context, cluster: &mut Cluster) -> Result<()> {
     };
     let version = newcomer.filter(|host| host.settings.kubernetes_version.is_none()).map(ask).transpose()?;
     for host in &mut cluster.hosts {
-        let origin = host.raw.origins.get("join_command").cloned();
+        let origin = host.raw.origins.place("join_command");
         host.raw.set("controller_address", command.endpoint.to_string().into(), origin.clone());
         host.raw.set("token", (&command.token).into(), origin.clone());
         host.raw.set("discovery_token_hash", (&command.pin).into(), origin);

@@ -68,8 +68,7 @@ impl Cluster {
     /// A kubeconfig for `server`, whose user has these members.
     pub fn kubeconfig(&self, server: &str, user: &str, login: Map) -> Map {
         let name = &self.settings().kubernetes_cluster_name;
-        let authority =
-            self.controllers().find_map(|host| host.probe.text("pki/ca.crt")).map(|text| BASE64_STANDARD.encode(text));
+        let authority = self.running_authority().map(|text| BASE64_STANDARD.encode(text));
         // Every API server's certificate has this name, whatever address reaches it.
         let cluster = compact(
             map! { "server" => server, "certificate-authority-data" => authority, "tls-server-name" => "kubernetes" },

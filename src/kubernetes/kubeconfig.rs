@@ -5,11 +5,12 @@ use std::path::Path;
 
 use super::cluster::Cluster;
 use super::host::Host;
+use super::manifest;
 use super::settings::kinds::{Endpoint, EndpointKind};
 use super::steps::errand;
-use super::{manifest, seconds_in};
 use crate::error::{Error, Result};
 use crate::plan::Context;
+use crate::settings::text::seconds_in;
 use crate::value::{Value, map, secret};
 use crate::{files, yaml};
 
@@ -18,17 +19,14 @@ pub fn write(context: &Context, cluster: &Cluster, options: &Value) -> Result<Va
     let (host, name) =
         (cluster.api_host().ok_or_else(|| cluster.no_api())?, &cluster.settings().kubernetes_cluster_name);
     let user = options.get("user").as_str();
-    let groups: Vec<String> = options.get("groups").items().iter().map(Value::to_string).collect();
+    let groups = options.get("groups").texts();
     if user.is_none() && !groups.is_empty() {
         return Err(Error::call("groups are given, but no user"));
     }
     let usual = context.session.project.root.join(
         user.map_or(format!("{name}.kubeconfig"), |user| format!("{name}-{}.kubeconfig", user.replace('/', "_"))),
     );
-    let path = options
-        .get("file")
-        .as_str()
-        .map_or(usual, |file| files::expand(file, &std::env::current_dir().unwrap_or_default()));
+    let path = options.get("file").as_str().map_or(usual, files::typed);
     let server =
         options.get("server").as_str().map_or_else(|| format!("https://{}", reachable(cluster, host)), str::to_owned);
     if !context.session.choices.yes && !is_replaceable(&path, name) {

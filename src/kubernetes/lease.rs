@@ -68,8 +68,8 @@ impl Shared {
     fn ask(&self, hosts: &[Target], life: Duration, held: bool, dead: &str) -> (Vec<Target>, Option<Holder>) {
         let input =
             map! { "id" => &self.id, "who" => &self.who, "seconds" => life.as_secs(), "held" => held, "dead" => dead };
-        let action =
-            Action::Task { task: &self.task, input: &|_| input.clone(), proxy: &|it| Ok(it.clone()), noop: false };
+        let input_of = |_: &Target| input.clone();
+        let action = Action::task(&self.task, &input_of);
         let options = StepOptions {
             run_as: self.run_as.clone(),
             limits: Limits { timeout: Some(BEAT * 2), concurrency: Some(hosts.len()), ..Limits::default() },

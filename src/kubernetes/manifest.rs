@@ -7,22 +7,9 @@ use crate::yaml;
 
 /// Every object in a stream of YAML documents, with lists opened.
 pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
-    let mut parts = vec![String::new()];
-    for line in text.trim_start_matches('\u{feff}').split_inclusive('\n') {
-        match parts.last_mut() {
-            Some(part)
-                if !line
-                    .strip_prefix("---")
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) =>
-            {
-                *part += line
-            }
-            _ => parts.push(line.to_owned()),
-        }
-    }
     let mut objects = Vec::new();
-    for part in parts {
-        match yaml::parse(&part, origin.as_ref())? {
+    for document in yaml::parse_all(text.trim_start_matches('\u{feff}'), origin.as_ref())? {
+        match document {
             Value::Null => {}
             list if list.get("kind").as_str().is_some_and(|kind| kind.ends_with("List")) => {
                 objects.extend_from_slice(list.get("items").items())

@@ -4,6 +4,7 @@
 //! prepares each task's input and applies its guards, whether a plan or the command line ran the task.
 
 mod api;
+mod ask;
 mod checks;
 mod cluster;
 mod credentials;
@@ -23,6 +24,7 @@ mod manifest;
 mod newcomers;
 mod probe;
 mod release;
+pub mod role;
 pub mod roster;
 mod settings;
 mod state;
@@ -34,7 +36,7 @@ mod verify;
 mod version;
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use cluster::{Cluster, Purpose};
 use lease::Lease;
@@ -42,14 +44,14 @@ use newcomers::Newcomers;
 use state::State;
 use steps::{Guard, Runner, STEPS, Step};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::inventory::Target;
 use crate::lock::Locked;
 use crate::operator::timestamp;
 use crate::plan::functions::Function;
-use crate::plan::{Context, Extension, TaskCall};
-use crate::task::{ResultSet, TargetResult};
-use crate::value::{Value, secret};
+use crate::plan::{Extension, TaskCall};
+use crate::task::ResultSet;
+use crate::value::Value;
 
 const API_TASK: &str = "kubernetes::api";
 /// The label of a controller's node, and the key of its taint.
@@ -66,10 +68,6 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    fn of(context: &Context) -> Result<&Kubernetes> {
-        context.session.extension().ok_or_else(|| Error::call("the kubernetes module is not loaded"))
-    }
-
     /// With all that is known of `targets`, or of every host.
     fn state(&self, targets: Option<&[Target]>) -> MutexGuard<'_, State> {
         let mut state = self.state.locked();
@@ -95,9 +93,8 @@ impl Extension for Kubernetes {
         if call.task.name == API_TASK || self.stand_in(&call.task.name).is_some() {
             return api::run(call);
         }
-        let own_use = || Error::call(format!("task {} is for the module's own use", call.task.name));
         let is_named = |step: &&Step| call.task.name.strip_prefix("kubernetes::") == Some(step.task);
-        let step = STEPS.iter().chain(lifecycle::STEPS).find(is_named).ok_or_else(own_use)?;
+        let step = STEPS.iter().chain(lifecycle::STEPS).find(is_named).ok_or_else(|| call.not_for_users())?;
         if call.targets.is_empty() {
             return Ok(ResultSet::default());
         }
@@ -111,7 +108,7 @@ impl Extension for Kubernetes {
         let is_in_plan = checked.is_some();
         if step.guard == Guard::Plan && checked.as_ref().is_none_or(|cluster| cluster.purpose == Purpose::Install) {
             state.checked.extend(checked);
-            return Err(own_use());
+            return Err(call.not_for_users());
         }
         let mut cluster = checked.map_or_else(|| state.survey_for(call, step), Ok)?;
         state.lease.iter().for_each(|lease| lease.claim().confirm());
@@ -139,44 +136,7 @@ fn perform(step: &Step, call: &TaskCall, cluster: &mut Cluster) -> Result<Result
         true => Vec::new(),
         false => (step.run)(&mut Runner { call: &TaskCall { targets: &targets, ..call.clone() }, cluster })?,
     };
-    Ok(complete(&Runner { call, cluster }, results))
-}
-
-/// One result a host: every target's, in order, and then that of a controller which worked on their behalf.
-fn complete(runner: &Runner, results: Vec<TargetResult>) -> ResultSet {
-    let mut by_host: indexmap::IndexMap<String, Option<TargetResult>> =
-        runner.call.targets.iter().map(|it| (it.name.clone(), None)).collect();
-    for result in results {
-        let slot = by_host.entry(result.target.name.clone()).or_default();
-        let earlier = slot.take().map(|earlier| earlier.value.get("changes").items().to_vec()).unwrap_or_default();
-        let changes: Vec<Value> = earlier.iter().chain(result.value.get("changes").items()).map(scrubbed).collect();
-        let mut value = scrubbed(&result.value).as_map().cloned().unwrap_or_default();
-        if result.object.is_some() {
-            value
-                .extend([("changed".to_owned(), (!changes.is_empty()).into()), ("changes".to_owned(), changes.into())]);
-        }
-        *slot = Some(TargetResult { value: Arc::new(value.into()), ..result });
-    }
-    for target in runner.call.targets.iter().filter(|target| by_host[&target.name].is_none()).collect::<Vec<_>>() {
-        let silent = runner.cluster.unreachable.iter().find(|silent| silent.target == *target);
-        // A host that is being removed may well be dead.
-        let silent = silent.filter(|_| runner.cluster.purpose != Purpose::Remove);
-        let result = silent
-            .map_or_else(|| runner.unchanged(target), |silent| TargetResult::failed(target, "task", &silent.error));
-        runner.report(std::slice::from_ref(&result));
-        by_host.insert(target.name.clone(), Some(result));
-    }
-    by_host.into_values().flatten().collect()
-}
-
-/// A diff or a log's end may quote a value that the data marks as secret.
-fn scrubbed(value: &Value) -> Value {
-    match value {
-        Value::String(text) => secret::scrub(text).into(),
-        Value::Array(items) => items.iter().map(scrubbed).collect(),
-        Value::Map(map) => Value::Map(map.iter().map(|(key, member)| (key.clone(), scrubbed(member))).collect()),
-        other => other.clone(),
-    }
+    Ok(steps::complete(&Runner { call, cluster }, results))
 }
 
 /// What a new cluster gets where the data names none.
@@ -186,15 +146,4 @@ pub fn usual_version() -> String {
 
 fn https(address: IpAddr, port: u16) -> String {
     format!("https://{}", SocketAddr::new(address, port))
-}
-
-/// Reads a duration such as `1h30m`, or `0`.
-fn seconds_in(text: &str) -> Option<u32> {
-    let part = |part: &str| {
-        let unit =
-            [('s', 1), ('m', 60), ('h', 3600), ('d', 86400)].into_iter().find(|(letter, _)| part.ends_with(*letter))?.1;
-        part[..part.len() - 1].parse::<u32>().ok()?.checked_mul(unit)
-    };
-    let total = || text.split_inclusive(char::is_alphabetic).try_fold(0u32, |sum, text| sum.checked_add(part(text)?));
-    if text == "0" { Some(0) } else { total().filter(|_| !text.is_empty()) }
 }

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 
 use super::version::Version;
 use crate::pki::x509;
+use crate::settings::text::range;
 use crate::value::{Value, secret};
 
 #[derive(Clone, Default)]
@@ -120,8 +121,7 @@ impl Probe {
     pub fn addresses(&self) -> impl Iterator<Item = (&str, IpNet)> {
         self.text("addresses").unwrap_or_default().lines().filter_map(|line| {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let address =
-                words.get(3).and_then(|text| text.parse().ok().or(text.parse::<IpAddr>().ok().map(IpNet::from)));
+            let address = words.get(3).and_then(|text| range(text));
             Some((words.get(1)?.split('@').next()?, address?))
         })
     }

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
 use super::host::is_url;
+use super::settings::bad_setting;
 use super::settings::kinds::{Kind, Name, Url, Word};
 use crate::error::{Error, Result};
 use crate::pki::x509;
@@ -31,10 +32,6 @@ impl Kind for Release {
     fn describe() -> String {
         "{chart, repo, version, namespace, values_file, values, wait}".into()
     }
-}
-
-fn flaw(why: impl Into<String>) -> Error {
-    Error::new("kubernetes/bad-setting", why)
 }
 
 /// Adds a folder's files in a fixed order and with no times, so that the same chart gives the same bytes.
@@ -67,9 +64,8 @@ impl Release {
     fn local_chart(&self, project: &Project) -> Result<Option<Vec<u8>>> {
         let remote = self.repo.as_deref().unwrap_or(&self.chart);
         if remote.split('/').nth(2).is_some_and(|place| is_url(remote) && place.contains('@')) {
-            return Err(
-                flaw("a login in its URL would be seen on Helm's command line").hint("put the chart in the project")
-            );
+            return Err(bad_setting("a login in its URL would be seen on Helm's command line")
+                .hint("put the chart in the project"));
         }
         if is_url(remote) {
             let is_plain =
@@ -77,11 +73,11 @@ impl Release {
             return if is_plain && !self.chart.is_empty() {
                 Ok(None)
             } else {
-                Err(flaw("its chart is not a name or a URL"))
+                Err(bad_setting("its chart is not a name or a URL"))
             };
         }
         if self.version.is_some() {
-            return Err(flaw("its chart is in the project, so no version can be chosen")
+            return Err(bad_setting("its chart is in the project, so no version can be chosen")
                 .hint("give its repo too, or remove the version"));
         }
         let found = project.find_file(&self.chart, &project.root);
@@ -112,7 +108,7 @@ impl Release {
     /// What the task needs. The stamp becomes the revision's description, so one made by hand differs too.
     pub fn input(&self, name: &str, project: &Project) -> Result<Map> {
         if name.len() > 53 {
-            return Err(flaw("Helm allows its name 53 characters"));
+            return Err(bad_setting("Helm allows its name 53 characters"));
         }
         let (archive, values) = (self.local_chart(project)?, self.values(project)?.to_json());
         let mut input = map! {
@@ -130,7 +126,7 @@ mod tests {
     use super::*;
 
     fn input(folder: &std::path::Path, release: &str) -> Result<Map> {
-        let release: Release = crate::yaml::parse(release, "t".as_ref())?.decode().map_err(flaw)?;
+        let release: Release = crate::yaml::parse(release, "t".as_ref())?.decode().map_err(bad_setting)?;
         release.input("web", &Project::load(Some(folder), None)?)
     }
 

@@ -1,6 +1,6 @@
 //! Which of the inventory's hosts make up a cluster, by their data alone. It is for other modules.
 
-use super::host::Role;
+use super::role::Role;
 use super::survey::identify;
 use crate::error::Result;
 use crate::inventory::Target;

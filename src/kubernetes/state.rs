@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use super::cluster::{Cluster, Purpose};
 use super::credentials::Credentials;
-use super::host::{Host, Role};
+use super::host::Host;
 use super::lease::Lease;
+use super::role::Role;
 use super::steps::{Guard, Step};
 use super::survey::Roles;
 use super::{checks, foreign, survey};
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::phrase::list;
 use crate::plan::{Context, TaskCall};
 
 #[derive(Default)]

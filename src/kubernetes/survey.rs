@@ -1,20 +1,19 @@
 //! Finds the cluster that some targets belong to: reads each host's data, and asks each host what it has.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::time::Duration;
 
 use super::cluster::{Cluster, Purpose, Unreachable};
-use super::host::{Host, Role};
+use super::host::Host;
 use super::lease::Lease;
-use super::probe::Probe;
+use super::role::Role;
 use super::settings::{DECLARATIONS, PREFIX, Raw, Reach, bad_setting};
 use crate::error::{Error, Result};
-use crate::executor::limits::Limits;
-use crate::executor::{Action, StepOptions};
 use crate::hiera::{NEEDS_FACTS, Scope, View};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::phrase::list;
 use crate::plan::Context;
-use crate::value::{Map, Value, map};
+use crate::service::problems::{is_unreachable, together};
+use crate::value::Value;
 
 /// A host whose data has been read.
 struct Candidate<Data = Raw> {
@@ -35,24 +34,6 @@ pub enum Roles {
     Default(Role),
     /// It is left out.
     Declared,
-}
-
-/// Problems that several hosts share are reported once.
-pub fn together(problems: Vec<(Target, Error)>) -> Vec<Error> {
-    let mut folded: indexmap::IndexMap<String, (Vec<Target>, Error)> = indexmap::IndexMap::new();
-    for (target, mut error) in problems {
-        for error in [std::mem::take(&mut error.others), vec![error]].into_iter().rev().flatten() {
-            folded.entry(error.msg.clone()).or_insert((Vec::new(), error)).0.push(target.clone());
-        }
-    }
-    folded
-        .into_values()
-        .map(|(targets, error)| error.within(list(&targets)).detail("targets", targets.iter().collect::<Value>()))
-        .collect()
-}
-
-fn is_unreachable(error: &Error) -> bool {
-    error.kind.starts_with("puppetlabs.tasks/") || error.kind.starts_with("keelbolt/")
 }
 
 pub fn survey(context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
@@ -201,17 +182,13 @@ fn share_settings(members: &mut [Candidate]) -> Vec<Error> {
     let mut conflicts = Vec::new();
     for name in DECLARATIONS.iter().filter(|it| it.reach == Reach::Cluster).map(|it| it.name) {
         let mut deciders = members.iter().filter(|member| member.role == Role::Controller || !has_controllers);
-        let Some(lead) = deciders.clone().find(|member| member.raw.origins.contains_key(name)).or(deciders.next())
-        else {
+        let Some(lead) = deciders.clone().find(|member| member.raw.origins.has(name)).or(deciders.next()) else {
             continue;
         };
-        let (value, origin, cited) = (
-            lead.raw.values.get(name).cloned().unwrap_or_default(),
-            lead.raw.origins.get(name).cloned(),
-            lead.target.clone(),
-        );
+        let (value, origin, cited) =
+            (lead.raw.values.get(name).cloned().unwrap_or_default(), lead.raw.origins.place(name), lead.target.clone());
         for member in members.iter_mut() {
-            if member.raw.origins.contains_key(name) && member.raw.values.get(name) != Some(&value) {
+            if member.raw.origins.has(name) && member.raw.values.get(name) != Some(&value) {
                 let problem =
                     member.raw.problem(name, format!("it holds for the whole cluster, but {cited} has another value"));
                 conflicts.push((
@@ -233,7 +210,7 @@ fn examine(
     settle: bool,
 ) -> Result<Vec<(Target, Error)>> {
     let asked: Vec<_> = members.iter().map(|member| (&member.target, member.role, &member.raw)).collect();
-    let (probes, mut problems) = (probe(context, &asked, cluster.purpose, settle)?, Vec::new());
+    let (probes, mut problems) = (super::ask::probe(context, &asked, cluster.purpose, settle)?, Vec::new());
     for (Candidate { target, role, chosen, raw, facts, .. }, probe) in members.into_iter().zip(probes) {
         match probe.map(|probe| Host::new(target.clone(), role, raw, facts, probe, &context.session.project)) {
             Ok(Ok(host)) => cluster.hosts.push(Host { chosen, ..host }),
@@ -244,61 +221,4 @@ fn examine(
         }
     }
     Ok(problems)
-}
-
-/// With `settle`, each host first waits for any task that an earlier run left running.
-fn probe(
-    context: &Context,
-    hosts: &[(&Target, Role, &Raw)],
-    purpose: Purpose,
-    settle: bool,
-) -> Result<Vec<Result<Probe>>> {
-    let task = context.session.bundled_task("kubernetes::probe")?;
-    let setting = |raw: &Raw, name: &str| raw.values.get(name).cloned().unwrap_or_default();
-    let waits = hosts.iter().filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok());
-    let patience = waits.max().unwrap_or(0u64).max(120);
-    let input = |(target, role, raw): &(&Target, Role, &Raw)| {
-        let input = map! {
-            "controller" => *role == Role::Controller, "etcd_data_dir" => setting(raw, "etcd_data_dir"),
-            "image_repository" => setting(raw, "image_repository"), "deep" => purpose != Purpose::Install,
-            "settle" => if settle { patience } else { 0 },
-        };
-        (target.name.clone(), input)
-    };
-    let inputs: HashMap<String, Map> = hosts.iter().map(input).collect();
-    let targets: Vec<Target> = hosts.iter().map(|(target, ..)| (*target).clone()).collect();
-    let limits = Limits { timeout: Some(Duration::from_secs(patience * 2)), ..Limits::default() };
-    let action = Action::Task {
-        task: &task,
-        input: &|target| inputs[&target.name].clone(),
-        proxy: &|target| Ok(target.clone()),
-        noop: false,
-    };
-    let started = time::OffsetDateTime::now_utc().unix_timestamp();
-    let results = context.perform(
-        &action,
-        &targets,
-        &StepOptions { quiet: true, read_only: true, limits, ..context.step_options() },
-    );
-    context.proceed()?;
-    // The host read its clock somewhere between these two moments.
-    let window = format!("\n@@ asked\n{started}\n@@ answered\n{}", time::OffsetDateTime::now_utc().unix_timestamp());
-    let read = |result: &crate::task::TargetResult| Probe::parse(&format!("{}{window}", result.value.get("_output")));
-    Ok(results.iter().map(|result| result.error().map_or_else(|| Ok(read(result)), Err)).collect())
-}
-
-/// Asks these hosts again, after a step has changed them.
-pub fn refresh(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool) -> Result<()> {
-    let hosts: Vec<&mut Host> = cluster.hosts.iter_mut().filter(|host| stale(host)).collect();
-    let asked: Vec<_> = hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect();
-    let probes = probe(context, &asked, cluster.purpose, false)?;
-    let mut problems = Vec::new();
-    for (host, probe) in hosts.into_iter().zip(probes) {
-        match probe {
-            Ok(probe) => host.probe = probe,
-            Err(error) => problems.push((host.target.clone(), error)),
-        }
-    }
-    cluster.read_nodes();
-    Error::all(together(problems))
 }

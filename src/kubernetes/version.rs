@@ -1,12 +1,6 @@
-//! Release numbers, and the facts that go with each Kubernetes minor.
+//! The releases that a cluster is made of, and the facts that go with each Kubernetes minor.
 
-use std::fmt;
-
-use serde::Deserialize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Version(pub u32, pub u32, pub u32);
+pub use crate::service::version::Version;
 
 /// What a new cluster gets where the data names no version. A running one keeps what it has.
 pub const KUBERNETES: Version = Version(1, 36, 5);
@@ -23,18 +17,6 @@ pub const OLDEST_ETCD: Version = Version(3, 5, 24);
 pub const NEWEST_MINOR: &str = "1.37";
 
 impl Version {
-    /// The first `x.y.z` in a text, such as a program's `--version` or a package's version.
-    pub fn find(text: &str) -> Option<Version> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
-            let mut numbers = word.split('.').map(|number| number.parse().ok());
-            Some(Version(numbers.next()??, numbers.next()??, numbers.next()??))
-        })
-    }
-
-    pub fn minor(self) -> String {
-        format!("{}.{}", self.0, self.1)
-    }
-
     /// The least release of this etcd minor from which the next minor may be entered.
     pub fn before_next_etcd(self) -> Option<Version> {
         [Version(3, 5, 32), Version(3, 6, 11)].into_iter().find(|least| least.minor() == self.minor())
@@ -49,22 +31,5 @@ impl Version {
             35 => ("3.10.1", Some("v1.13.1")),
             _ => ("3.10.2", None),
         }
-    }
-}
-
-impl TryFrom<String> for Version {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Version, String> {
-        let bare = text.trim().trim_start_matches(['v', 'V']);
-        Version::find(bare)
-            .filter(|version| version.to_string() == bare)
-            .ok_or(format!("'{text}' is not a full version such as 1.34.3"))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
     }
 }

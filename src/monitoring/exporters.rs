@@ -2,12 +2,14 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::settings::{Method, Settings, kernel_name, version_in};
+use super::settings::{Method, Settings, kernel_name};
 use crate::error::Result;
 use crate::plan::template;
 use crate::project::Location;
-use crate::service::Host;
-use crate::value::{Map, Value, map};
+use crate::service::input::Download;
+use crate::service::version::Version;
+use crate::service::{Host, platform};
+use crate::value::{Map, Value, With, map};
 use crate::yaml::writer;
 
 /// Apart from any copy of the site's own.
@@ -20,7 +22,7 @@ pub struct Exporter<'a> {
     pub port: u16,
     repository: &'static str,
     /// What a new host gets, and the name of that release's list of checksums.
-    usual: (&'static str, &'static str),
+    usual: (Version, &'static str),
     arguments: String,
     /// The data's version, source and checksum.
     archive: [&'a Option<String>; 3],
@@ -31,7 +33,7 @@ pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
         kind: "node",
         port: settings.node_exporter_port,
         repository: "prometheus/node_exporter",
-        usual: ("1.11.1", "sha256sums.txt"),
+        usual: (Version(1, 11, 1), "sha256sums.txt"),
         arguments: String::new(),
         archive: [&settings.node_exporter_version, &settings.node_exporter_source, &settings.node_exporter_checksum],
     };
@@ -39,7 +41,7 @@ pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
         kind: "process",
         port: settings.process_exporter_port,
         repository: "ncabatoff/process-exporter",
-        usual: ("0.8.7", "checksums.txt"),
+        usual: (Version(0, 8, 7), "checksums.txt"),
         // A process may take its name after it starts. Its children count only by their own names, as in `top`.
         arguments: format!(" -config.path={PROCESS_LIST} -recheck -children=false"),
         archive: [
@@ -52,23 +54,23 @@ pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
 }
 
 impl Exporter<'_> {
-    fn download(&self, host: &Host<Settings>) -> Result<Map> {
-        let architecture = match host.facts.get("os").get("hardware").as_str() {
-            Some("x86_64" | "amd64") => "amd64",
-            Some("aarch64" | "arm64") => "arm64",
-            _ => return Err(host.unfit("its processor is neither amd64 nor arm64")),
+    fn download(&self, host: &Host<Settings>, service: &str) -> Result<Map> {
+        let architecture = platform::architecture(&host.facts).ok_or_else(|| host.unfit(platform::OTHER_PROCESSOR))?;
+        let [version, source, checksum] = self.archive.map(Option::as_deref);
+        let name = self.repository.rsplit('/').next().unwrap_or_default();
+        let asked = version.and_then(Version::find).or(source.and_then(Version::in_url));
+        let (version, checksum) = (asked.unwrap_or(self.usual.0), checksum.map(str::to_lowercase));
+        let download = Download {
+            path: &format!("{PROGRAMS}/{name}"),
+            repository: self.repository,
+            version,
+            names: (format!("{name}-{version}.linux-{architecture}.tar.gz"), Some(self.usual.1.into())),
+            archive: None,
+            source,
+            checksum: checksum.as_deref(),
+            service,
         };
-        let ([version, source, checksum], name) =
-            (self.archive, self.repository.rsplit('/').next().unwrap_or_default());
-        let in_name = || source.as_ref()?.rsplit('/').take(2).find_map(version_in);
-        let asked = version.as_deref().and_then(version_in).or_else(in_name);
-        let version = asked.as_deref().unwrap_or(self.usual.0);
-        let release = format!("https://github.com/{}/releases/download/v{version}", self.repository);
-        Ok(map! {
-            "path" => format!("{PROGRAMS}/{name}"), "version" => version, "keep" => asked.is_none(),
-            "url" => source.clone().unwrap_or_else(|| format!("{release}/{name}-{version}.linux-{architecture}.tar.gz")),
-            "checksum" => checksum.as_deref().map(str::to_lowercase), "sums" => source.is_none().then(|| format!("{release}/{}", self.usual.1)),
-        })
+        Ok(download.input().with(map! { "keep" => asked.is_none() }))
     }
 }
 
@@ -93,8 +95,7 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
                     format!("/usr/bin/prometheus-{kind}-exporter")
                 }
                 Method::Archive => {
-                    let mut download = exporter.download(host)?;
-                    download.insert("service".into(), service.as_str().into());
+                    let download = exporter.download(host, &service)?;
                     let program = download["path"].to_string();
                     downloads.push(download);
                     program

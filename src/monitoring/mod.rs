@@ -6,7 +6,7 @@ mod scrape;
 mod settings;
 mod top;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::functions::Function;
 use crate::plan::{Extension, TaskCall};
 use crate::service;
@@ -56,7 +56,7 @@ impl Extension for Monitoring {
 
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         if call.task.name != "monitoring::exporters" {
-            return Err(Error::call(format!("task {} is for the module's own use", call.task.name)));
+            return Err(call.not_for_users());
         }
         service::converge(call, |host, given| exporters::input(host, given.get("ensure").as_str() == Some("present")))
     }

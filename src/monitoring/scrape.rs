@@ -5,11 +5,10 @@ use std::net::SocketAddr;
 use super::exporters::exporters;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::inventory::Target;
 use crate::plan::Context;
-use crate::service;
 use crate::value::{Value, map};
+use crate::{files, service};
 
 /// Marks our entries, as from the `inventory` or the `command-line`. Prometheus drops such labels after relabelling.
 const ORIGIN: &str = "__meta_keelbolt_origin";
@@ -17,7 +16,7 @@ const ORIGIN: &str = "__meta_keelbolt_origin";
 /// Other entries stay, except those of hosts that have left the inventory.
 pub fn update(context: &Context, targets: &[Target], file: &str, wanted: bool) -> Result<Value> {
     let (path, inventory) = (files::expand(file, &context.session.project.root), &context.session.inventory);
-    let text = if path.exists() { files::read_text(&path)? } else { String::new() };
+    let text = files::read_if_there(&path)?.unwrap_or_default();
     let old = match crate::yaml::parse(&text, &path)? {
         Value::Null => Vec::new(),
         Value::Array(groups) if groups.iter().all(|group| !group.get("targets").is_null()) => groups,
@@ -30,7 +29,7 @@ pub fn update(context: &Context, targets: &[Target], file: &str, wanted: bool) -
     };
     let mut groups: Vec<Value> = old.iter().filter(stays).cloned().collect();
     let targets = if wanted { targets } else { &[] };
-    for host in service::all(targets, service::hosts::<Settings>(context, targets)?)? {
+    for host in service::problems::all(targets, service::hosts::<Settings>(context, targets)?)? {
         let listened = host.settings.listen_address.filter(|address| !address.is_unspecified());
         let address = listened.map_or_else(|| host.address(), Ok).map_err(|error| error.within(&host.target))?;
         let origin = if inventory.defines(&host.target.name) { "inventory" } else { "command-line" };

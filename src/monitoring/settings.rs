@@ -4,7 +4,9 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::service::settings::{self, is_made_of, url_flaw};
+use crate::service::settings;
+use crate::service::version::Version;
+use crate::settings::text::{is_hex, is_made_of, url_flaw};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,21 +63,12 @@ pub fn process_flaws(names: &[String]) -> Vec<String> {
     names.iter().enumerate().filter_map(flaw).collect()
 }
 
-/// The first `x.y.z` in a text.
-pub fn version_in(text: &str) -> Option<String> {
-    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
-        let numbers: Vec<&str> = word.split('.').take_while(|number| !number.is_empty()).take(3).collect();
-        (numbers.len() == 3).then(|| numbers.join("."))
-    })
-}
-
 fn version_flaw(text: &str) -> Option<String> {
-    (version_in(text).as_deref() != Some(text.trim_start_matches('v')))
-        .then(|| "it is not a version such as 1.2.3".into())
+    Version::try_from(text.to_owned()).is_err().then(|| "it is not a version such as 1.2.3".into())
 }
 
 fn checksum_flaw(text: &str) -> Option<String> {
-    (text.len() != 64 || hex::decode(text).is_err()).then(|| "it is not 64 hexadecimal digits".into())
+    (!is_hex(text, 64)).then(|| "it is not 64 hexadecimal digits".into())
 }
 
 impl settings::Settings for Settings {

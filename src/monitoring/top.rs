@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::sample;
 use super::settings::{Settings, kernel_name, process_flaws};
 use crate::error::{Error, Result};
+use crate::executor::Action;
 use crate::executor::limits::Limits;
-use crate::executor::{Action, StepOptions};
 use crate::inventory::Target;
 use crate::plan::Context;
 use crate::report::text::table;
@@ -32,20 +32,20 @@ pub fn measure(context: &Context, targets: &[Target], seconds: f64, given: &Valu
     let read = context.session.with_data(targets, |_, view| service::settings::read::<Settings>(view))?;
     // One that could not be asked for the facts that its data needs fails again below, and is listed.
     let names = read.into_iter().map(|answer| match answer {
-        Err(error) if !service::is_unreachable(&error) => Err(error),
+        Err(error) if !service::problems::is_unreachable(&error) => Err(error),
         answer => Ok(given.clone().or(answer.ok().map(|(settings, _)| settings.processes)).unwrap_or_default()),
     });
     let names: HashMap<&String, Vec<String>> =
-        targets.iter().map(|target| &target.name).zip(service::all(targets, names.collect())?).collect();
+        targets.iter().map(|target| &target.name).zip(service::problems::all(targets, names.collect())?).collect();
 
     let input = |target: &Target| {
         let patterns: Vec<String> = names[&target.name].iter().map(|name| format!("({})", kernel_name(name))).collect();
         map! { "interval" => seconds.to_string(), "names" => patterns.join("\n") }
     };
     let task = context.session.bundled_task("monitoring::sample")?;
-    let action = Action::Task { task: &task, input: &input, proxy: &|target| Ok(target.clone()), noop: false };
-    let limits = Limits { timeout: Some(Duration::from_secs_f64(seconds) + GRACE), ..Limits::default() };
-    let options = StepOptions { quiet: true, read_only: true, limits, ..context.step_options() };
+    let action = Action::task(&task, &input);
+    let limits = Limits::within(Duration::from_secs_f64(seconds) + GRACE);
+    let options = context.step_options().aside(limits);
     let results = context.perform(&action, targets, &options);
     context.proceed()?;
 

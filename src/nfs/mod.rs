@@ -11,10 +11,9 @@ use settings::Settings;
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::kubernetes::roster::{cluster_name, roster};
-use crate::plan::functions::Function;
 use crate::plan::{Context, Extension, TaskCall};
-use crate::service::settings::is_made_of;
 use crate::service::{self, Host};
+use crate::settings::text::{is_made_of, range};
 use crate::task::ResultSet;
 use crate::value::{Map, Value, map};
 
@@ -27,10 +26,6 @@ pub struct Nfs {}
 impl Extension for Nfs {
     fn name(&self) -> &'static str {
         "nfs"
-    }
-
-    fn functions(&self) -> &'static [Function] {
-        &[]
     }
 
     fn settings(&self) -> Vec<(String, String)> {
@@ -52,7 +47,7 @@ impl Extension for Nfs {
 }
 
 fn bad_setting(msg: impl Into<String>) -> Error {
-    Error::new("nfs/bad-setting", msg)
+    crate::settings::bad_setting("nfs", msg)
 }
 
 /// The inventory's hosts, and the addresses and ranges, that a list of clients names.
@@ -64,7 +59,7 @@ fn resolve(context: &Context, clients: &Value) -> Result<(Vec<Target>, Vec<IpNet
     };
     for client in clients.flatten().into_iter().flat_map(split) {
         let word = client.as_str().filter(|word| !inventory.defines(word)).unwrap_or_default();
-        if let Ok(range) = word.parse::<IpNet>().or(word.parse::<IpAddr>().map(IpNet::from)) {
+        if let Some(range) = range(word) {
             if range != range.trunc() {
                 return Err(bad_setting(format!(
                     "the client {range} is not the start of its range, {}",
@@ -88,7 +83,7 @@ fn resolve(context: &Context, clients: &Value) -> Result<(Vec<Target>, Vec<IpNet
 
 fn exports(context: &Context, server: &Host<Settings>, given: &Value) -> Result<Map> {
     let settings = &server.settings;
-    let named = Some(given.clone()).filter(|it| !it.is_null()).or(settings.clients.clone().map(Value::from));
+    let named = given.present().cloned().or(settings.clients.clone().map(Value::from));
     let (targets, mut ranges) = match named {
         _ if settings.paths.is_empty() => Default::default(),
         Some(clients) => resolve(context, &clients)?,
@@ -101,7 +96,7 @@ fn exports(context: &Context, server: &Host<Settings>, given: &Value) -> Result<
     for (target, client) in targets.iter().zip(service::hosts::<Settings>(context, &targets)?) {
         match client.and_then(|client| client.address()) {
             Ok(address) => ranges.push(address.into()),
-            Err(error) if service::is_unreachable(&error) => {
+            Err(error) if service::problems::is_unreachable(&error) => {
                 log::warn!("the client {target} cannot be asked for its address, so no client is removed: {error}");
                 is_partial = true;
             }
@@ -139,7 +134,7 @@ fn server(
 ) -> Result<(String, Option<Target>)> {
     let inventory = &context.session.inventory;
     let bracketed = |address: IpAddr| if address.is_ipv6() { format!("[{address}]") } else { address.to_string() };
-    let named = Some(given.clone()).filter(|it| !it.is_null()).or(host.settings.server.clone().map(Value::from));
+    let named = given.present().cloned().or(host.settings.server.clone().map(Value::from));
     let outside = named
         .as_ref()
         .and_then(Value::as_str)

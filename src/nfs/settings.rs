@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::service::settings::{self, is_made_of};
+use crate::service::settings;
+use crate::settings::text::is_made_of;
 use crate::value::Value;
 
 #[derive(Deserialize, Serialize)]

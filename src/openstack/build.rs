@@ -3,11 +3,12 @@
 use super::api::{Service, status};
 use super::estate::{ENTRANCE, Estate, GROUP, Kind, Resource, mark, owned, tag};
 use super::guest::{Guest, HOST_KEY};
-use super::layout::{Layout, Role, Slot};
+use super::layout::{Layout, Slot};
 use super::pass::{Change, Pass};
 use super::rules::{self, Range, Rule};
 use super::site::{Machines, Need, Side, Site};
 use crate::error::{Error, Result};
+use crate::kubernetes::role::Role;
 use crate::value::{Map, Value, map};
 
 pub struct Design {
@@ -24,7 +25,7 @@ impl Design {
     pub fn build(&self, pass: &Pass, estate: &Estate) -> Result<()> {
         // First, because its tags record the size that an interrupted run was going for.
         let group = self.group(pass)?;
-        let is_leaving = |it: &&Resource| Slot::of(&it.part).is_some_and(|slot| self.layout.leaving.contains(&slot));
+        let is_leaving = |it: &&Resource| self.layout.loses(it);
         pass.discard(estate.spare.iter().chain(estate.parts.iter().filter(is_leaving)).collect())?;
 
         let gateway = map! { "external_gateway_info" => map! { "network_id" => self.site.external.get("id") } };
@@ -193,8 +194,5 @@ fn plug_in(pass: &Pass, server: &Resource, port: &Resource) -> Result<()> {
 
 /// Whether an error may only mean that a request of an interrupted run arrived late, and did the same first.
 pub fn is_collision(error: &Error) -> bool {
-    [error]
-        .into_iter()
-        .chain(&error.others)
-        .all(|it| matches!(status(it), Some(400 | 409)) && it.kind != super::quota::EXCEEDED)
+    error.each().all(|it| matches!(status(it), Some(400 | 409)) && it.kind != super::quota::EXCEEDED)
 }

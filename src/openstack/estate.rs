@@ -6,7 +6,7 @@ use super::api::{Cloud, Service};
 use super::in_parallel;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::value::Value;
 
 const MARK: &str = "keelbolt-";

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::OpenStack;
 use super::autoscale::{self, Policy};
 use super::estate::{Estate, Kind};
-use super::layout::Role;
 use super::pass::Change;
 use super::work::{Goal, Work, no_cluster};
 use crate::error::Result;
+use crate::kubernetes::role::Role;
 use crate::lock::Locked;
+use crate::phrase::plural;
 use crate::plan::Context;
 use crate::plan::functions::{Args, Function};
-use crate::report::text::plural;
 use crate::value::{Map, Value, map};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -59,7 +59,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
-    let checked = OpenStack::of(context)?.checked.locked();
+    let checked = context.session.extension::<OpenStack>()?.checked.locked();
     args.take("what openstack::check returned", |value| {
         checked.get(usize::try_from(value.get("work").as_int()?).ok()?).cloned()
     })
@@ -91,7 +91,7 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         "install_monitoring" => settings.install_monitoring,
     };
     let makes_server = work.foreseen.iter().any(|change| change.kind == Kind::Server && change.action == "create");
-    let mut all = OpenStack::of(context)?.checked.locked();
+    let mut all = context.session.extension::<OpenStack>()?.checked.locked();
     let checked = map! {
         "leaving" => leaving, "losses" => losses, "makes_servers" => makes_server, "noop" => context.noop,
         "settings" => shown,

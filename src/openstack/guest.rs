@@ -31,15 +31,15 @@ fn public_half(settings: &Settings, project: &Path) -> Result<Option<String>> {
     let text = match private_key(settings, project) {
         Value::Null => return Ok(None),
         Value::String(path) => {
-            files::read_text(Path::new(&path)).map_err(|why| settings.problem("agent_key_private", why))?
+            files::read_text(Path::new(&path)).map_err(|why| settings.origins.problem("agent_key_private", why))?
         }
         given => given.get("key-data").to_string(),
     };
-    let text: String = text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    let text = crate::pki::tidy(&text);
     match PrivateKey::from_openssh(&text).ok().or_else(|| decode_secret_key(&text, None).ok()) {
         Some(key) => Ok(key.public_key().to_openssh().ok()),
         None if text.contains("ENCRYPTED") => Ok(None),
-        None => Err(settings.problem("agent_key_private", "it is not a private key that can be used")),
+        None => Err(settings.origins.problem("agent_key_private", "it is not a private key that can be used")),
     }
 }
 
@@ -55,7 +55,7 @@ pub struct FirstBoot {
 impl Guest {
     /// `will_log_in` says whether this run needs the private key.
     pub fn new(settings: &Settings, project: &Path, will_log_in: bool) -> Result<Guest> {
-        let problem = |why: &str| settings.problem("agent_key_public", why);
+        let problem = |why: &str| settings.origins.problem("agent_key_public", why);
         let needs_private = will_log_in || settings.agent_key_public.is_none();
         let own = if needs_private { public_half(settings, project)? } else { None };
         let material = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -102,7 +102,7 @@ impl Guest {
         let user_data = BASE64_STANDARD.encode(format!("#cloud-config\n{}", yaml::writer::document(&config.into())));
         if user_data.len() > LARGEST_USER_DATA {
             let why = format!("with it the user data is {} bytes, and Nova takes {LARGEST_USER_DATA}", user_data.len());
-            return Err(settings.problem("cloud_config", why));
+            return Err(settings.origins.problem("cloud_config", why));
         }
         Ok(FirstBoot { user_data, host_key })
     }

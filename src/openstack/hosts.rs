@@ -4,11 +4,13 @@ use std::path::Path;
 
 use super::estate::{Estate, Kind, Resource, mark};
 use super::guest::{HOST_KEY, private_key};
-use super::layout::{Layout, Role, Slot};
+use super::layout::{Layout, Slot};
 use super::settings::{ConnectBy, Settings};
 use super::work::Goal;
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::kubernetes::role::Role;
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::value::{Map, Value, map};
 
@@ -70,7 +72,7 @@ impl Estate {
     /// Makes the hosts targets of this run, whether or not the inventory lists them, and sorts them for a plan.
     pub fn enlist(&self, context: &Context, settings: &Settings) -> Result<Map> {
         let (hosts, session) = (self.hosts(), &context.session);
-        let group = |host: &Host| if host.slot.role == Role::Controller { "masters" } else { "workers" };
+        let group = |host: &Host| host.slot.role.groups()[0];
         let entries: Vec<_> =
             hosts.iter().map(|it| (group(it), self.entry(it, settings, &session.project.root))).collect();
         let targets = session.inventory.admit(&entries)?;
@@ -102,8 +104,9 @@ pub fn obstacles(
     // It is the blueprint's default, and would be refused only once all else is built.
     let helm = settings.helm_version.as_deref().filter(|_| settings.install_tools).unwrap_or_default();
     if helm.trim_start_matches('v').starts_with("2.") {
-        problems
-            .push(settings.problem("helm_version", "Helm 2 needs Tiller, which is gone; name a later one, or none"));
+        problems.push(
+            settings.origins.problem("helm_version", "Helm 2 needs Tiller, which is gone; name a later one, or none"),
+        );
     }
     for host in estate.hosts().iter().filter(|host| layout.staying.contains(&host.slot)) {
         let is_needed =
@@ -131,7 +134,7 @@ pub fn obstacles(
         || crate::hiera::Scope::node(&first, &["masters".into(), "all".into()], &vars, &Map::new(), None).settled();
     let own = name_of(own.unwrap_or_else(unlisted))?;
     let is_stranger = |target: &Target| {
-        target.profile().groups.iter().any(|group| group == "masters" || group == "controllers")
+        Role::Controller.is_by_group(target)
             && !is_server_of(target, settings)
             && name_of(session.scope_without_asking(target)).is_ok_and(|name| name == own)
     };

@@ -1,25 +1,12 @@
 //! Which hosts a cluster is to have, and which are to leave.
 
 use super::autoscale::{SCALED, now};
-use super::estate::{Estate, Kind};
+use super::estate::{Estate, Kind, Resource};
 use super::settings::{MOST_WORKERS, Settings};
 use crate::error::{Error, Result};
+use crate::kubernetes::role::Role;
+use crate::settings::size::Size;
 use crate::value::Value;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    #[serde(alias = "controllers", alias = "master", alias = "masters")]
-    Controller,
-    #[serde(alias = "workers")]
-    Worker,
-}
-
-impl Role {
-    pub fn word(self) -> &'static str {
-        if self == Role::Controller { "controller" } else { "worker" }
-    }
-}
 
 /// A host's place in the cluster: a server and its port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,12 +63,12 @@ impl Layout {
             (Role::Worker, "workers", "declared-workers", settings.workers),
         ];
         for (role, key, declared, written) in roles {
-            let is_new = settings.is_set(key) && estate.record(declared) != Some(written);
+            let is_new = settings.origins.has(key) && estate.record(declared) != Some(written);
             let last = estate.record(key).or(Some(estate.filled(role).len()).filter(|live| *live > 0));
             let count = last.filter(|_| !is_new).unwrap_or(written).min(MOST_WORKERS);
             layout.fill(role, count, estate);
             layout.records.push((key, count));
-            layout.records.extend(settings.is_set(key).then_some((declared, written)));
+            layout.records.extend(settings.origins.has(key).then_some((declared, written)));
         }
         layout
     }
@@ -90,8 +77,7 @@ impl Layout {
     pub fn scaled(amount: &Value, estate: &Estate) -> Result<Layout> {
         let (text, live) = (amount.to_string(), estate.filled(Role::Worker).len());
         let wrong = |why: String| Error::new("openstack/bad-amount", format!("the amount '{text}' {why}"));
-        let number: i32 = text.trim().parse().map_err(|_| wrong("should look like 5, +2 or -1".into()))?;
-        let count = i64::from(number) + if text.trim().starts_with(['+', '-']) { live as i64 } else { 0 };
+        let count = Size::parse(&text).map_err(|_| wrong("should look like 5, +2 or -1".into()))?.after(live as i64);
         let count = usize::try_from(count).ok().filter(|count| *count <= MOST_WORKERS).ok_or_else(|| {
             wrong(format!("would leave {count} workers; there are {live}, and may be 0 to {MOST_WORKERS}"))
         })?;
@@ -100,6 +86,10 @@ impl Layout {
         layout.records.push(("workers", count));
         layout.records.extend((count != live).then(|| (SCALED, now())));
         Ok(layout)
+    }
+
+    pub fn loses(&self, resource: &Resource) -> bool {
+        Slot::of(&resource.part).is_some_and(|slot| self.leaving.contains(&slot))
     }
 
     /// The first to go are those that do not run, then the highest numbers. New ones take the lowest that are free.

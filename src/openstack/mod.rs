@@ -21,23 +21,22 @@ mod tests;
 mod work;
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use api::{Access, Cloud};
 use estate::Estate;
-use layout::Role;
-use settings::Settings;
+use settings::{MODULE, Settings};
 use tokio_util::sync::CancellationToken;
 use work::Work;
 
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::hiera::Hiera;
+use crate::kubernetes::role::Role;
 use crate::lock::Locked;
+use crate::parallel;
 use crate::plan::functions::Function;
-use crate::plan::{Context, Extension, TaskCall};
-use crate::task::ResultSet;
+use crate::plan::{Context, Extension};
 use crate::value::{Map, Value};
 
 /// How many requests are sent at once.
@@ -68,15 +67,11 @@ impl OpenStack {
         Ok(hosts.map(|host| estate.entry(&host, &settings, project)).collect())
     }
 
-    fn of(context: &Context) -> Result<&OpenStack> {
-        context.session.extension().ok_or_else(|| Error::call("the openstack module is not loaded"))
-    }
-
     fn open(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
         let session = &context.session;
         // The executor listens for Ctrl-C once it has been used.
         session.executor.sleep(Duration::ZERO)?;
-        OpenStack::of(context)?.connect(session.hiera()?, &session.project.root, &Map::new())
+        context.session.extension::<OpenStack>()?.connect(session.hiera()?, &session.project.root, &Map::new())
     }
 
     fn connect(&self, hiera: &Hiera, project: &Path, overrides: &Map) -> Result<(Settings, Arc<Cloud>)> {
@@ -101,46 +96,23 @@ impl Extension for OpenStack {
     }
 
     fn settings(&self) -> Vec<(String, String)> {
-        Settings::names()
-            .iter()
-            .map(|name| (format!("{}{name}", settings::PREFIX), "See docs/openstack.md.".into()))
-            .collect()
+        crate::settings::described(MODULE, &crate::settings::names::<Settings>())
     }
 
     fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
-        let is_unset = value.is_null() || value.as_str() == Some("");
-        if is_unset {
-            Ok(())
-        } else {
-            settings::accept(key.trim_start_matches(settings::PREFIX), value.clone()).map(drop)
-        }
-    }
-
-    fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
-        Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
+        let name = key.split_once("::").map_or(key, |(_, name)| name);
+        if settings::is_unset(value) { Ok(()) } else { settings::accept(name, value).map(drop) }
     }
 }
 
 /// The values, in the order of the items. Every item is tried, and each distinct failure reported.
-fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
-    let (next, outcomes) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let worker = || {
-        for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < items.len()) {
-            let outcome = work(&items[at]);
-            outcomes.locked().push((at, outcome));
-        }
-    };
-    std::thread::scope(|scope| {
-        // This thread works too, so one that cannot be started only slows it down.
-        (1..WIDTH.min(items.len())).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, worker)));
-        worker();
-    });
-    let mut outcomes = std::mem::take(&mut *outcomes.locked());
-    outcomes.sort_by_key(|(at, _)| *at);
-    let mut problems: Vec<Error> = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().err().cloned()).collect();
-    if problems.iter().any(|problem| problem.kind == INTERRUPTED) {
+fn in_parallel<T: Sync, U: Send + Sync>(items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+    let outcomes = parallel::map(items, WIDTH, std::thread::Builder::new, work)
+        .map_err(|error| Error::call(format!("cannot start a thread: {error}")))?;
+    let problems = outcomes.iter().map(|outcome| outcome.as_ref().err());
+    if problems.clone().flatten().any(|problem| problem.kind == INTERRUPTED) {
         return Err(Error::interrupted());
     }
-    problems.dedup_by(|a, b| a.msg == b.msg);
-    Error::all(problems).and_then(|()| outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+    Error::among(problems)?;
+    outcomes.into_iter().collect()
 }

@@ -8,8 +8,8 @@ use super::estate::{Estate, Kind, Resource, await_servers, owned, tag};
 use super::in_parallel;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::inventory::list;
 use crate::lock::Locked;
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::value::{Map, Value, map};
 
@@ -71,7 +71,7 @@ impl<'a> Pass<'a> {
     }
 
     /// All at once, unless the pass is dry: its list keeps their order.
-    pub fn each<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+    pub fn each<T: Sync, U: Send + Sync>(&self, items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
         if self.run.is_some() { in_parallel(items, work) } else { items.iter().map(work).collect() }
     }
 
@@ -210,7 +210,7 @@ fn in_use(why: String) -> Error {
 
 /// The resource's tags with `wanted` among them, if that differs. Each replaces the one with its key.
 fn retagged(resource: &Resource, wanted: &[String]) -> Option<Vec<String>> {
-    let present: Vec<String> = resource.body.get("tags").items().iter().map(Value::to_string).collect();
+    let present = resource.body.get("tags").texts();
     let key = |tag: &str| tag.split_once('=').map(|(key, _)| key.to_owned());
     let kept = present.iter().filter(|old| wanted.iter().all(|new| key(new) != key(old)));
     wanted.iter().any(|tag| !present.contains(tag)).then(|| kept.chain(wanted).cloned().collect())

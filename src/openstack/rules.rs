@@ -1,12 +1,13 @@
 //! The security group's rules.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
 
 use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
 use super::settings::Settings;
-use crate::value::{Map, Value, map};
+use crate::settings::text::range;
+use crate::value::{Map, Value};
 
 /// A range of addresses. One address is a range too.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -23,8 +24,9 @@ impl TryFrom<String> for Range {
     type Error = String;
 
     fn try_from(text: String) -> Result<Range, String> {
-        let parsed = text.trim().parse::<IpNet>().or(text.trim().parse::<IpAddr>().map(IpNet::from));
-        parsed.map(|range| Range(range.trunc())).map_err(|_| format!("'{text}' is not a range such as 192.0.2.0/24"))
+        range(text.trim())
+            .map(|range| Range(range.trunc()))
+            .ok_or_else(|| format!("'{text}' is not a range such as 192.0.2.0/24"))
     }
 }
 
@@ -138,7 +140,7 @@ impl Rule {
 
     pub fn body(&self) -> Map {
         let written = serde_json::to_string(self).ok().and_then(|text| Value::from_json(&text).ok());
-        let mut body = written.and_then(|body| body.as_map().cloned()).unwrap_or(map! {});
+        let mut body = written.unwrap_or_default().to_map();
         body.retain(|_, value| !value.is_null());
         body
     }

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Range, Rule};
 use crate::error::{Error, Result};
 use crate::hiera::View;
-use crate::value::{Map, Value, map, secret};
+use crate::settings::text::{is_made_of, trimmed};
+use crate::settings::{self, Origins};
+use crate::value::{Map, Value, secret};
 
-pub const PREFIX: &str = "openstack::";
+pub const MODULE: &str = "openstack";
 pub const MOST_WORKERS: usize = 1000;
 /// A tag holds 60 characters.
 const LONGEST_NAME: usize = 40;
@@ -75,9 +77,8 @@ pub struct Settings {
     /// `kubernetes::kube_api_bind_port`.
     #[serde(skip)]
     pub api_port: u16,
-    /// Where each key was set.
     #[serde(skip)]
-    origins: IndexMap<String, String>,
+    pub origins: Origins,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -136,66 +137,60 @@ impl Default for Settings {
             install_tools: true,
             install_monitoring: true,
             api_port: 6443,
-            origins: IndexMap::new(),
+            origins: Origins::of(MODULE),
         }
     }
 }
 
 pub fn bad_setting(msg: impl Into<String>) -> Error {
-    Error::new("openstack/bad-setting", msg)
+    settings::bad_setting(MODULE, msg)
 }
 
 impl Settings {
-    pub fn names() -> Vec<String> {
-        crate::service::settings::names::<Settings>()
-    }
-
     /// `overrides` are the keys of an inventory's reference, which beat the data.
     pub fn read(view: &mut View, overrides: &Map) -> Result<Settings> {
-        let mut given: IndexMap<String, (Value, String)> = IndexMap::new();
-        let keys = view.own_keys()?.into_iter().filter_map(|key| Some((key.strip_prefix(PREFIX)?.to_owned(), key)));
+        let (mut given, mut origins) = (Map::new(), Origins::of(MODULE));
+        let prefix = origins.key("");
+        let keys = view.own_keys()?.into_iter().filter_map(|key| Some((key.strip_prefix(&prefix)?.to_owned(), key)));
         let borrowed = ("cluster_name".to_owned(), "kubernetes::kubernetes_cluster_name".to_owned());
         for (name, key) in [borrowed].into_iter().chain(keys) {
             let answer = view.lookup_whole(&key)?;
-            let origin = answer.sources().into_iter().next().unwrap_or_default();
-            // A lookup of a missing key leaves an empty string, which must not count as a new size or name.
-            let value = answer.value.unwrap_or_default().reveal();
-            given.extend((!value.is_null() && value.as_str() != Some("")).then_some((name, (value, origin))));
+            if let Some(value) = answer.value.as_ref().map(Value::reveal).filter(|value| !is_unset(value)) {
+                origins.note(&name, key, answer.sources().into_iter().next().unwrap_or_default());
+                given.insert(name, value);
+            }
         }
-        given.extend(overrides.iter().map(|(name, value)| (name.clone(), (value.reveal(), "the inventory".into()))));
+        for (name, value) in overrides {
+            origins.note(name, origins.key(name), "the inventory".into());
+            given.insert(name.clone(), value.reveal());
+        }
 
-        let origins = given.iter().map(|(name, (_, origin))| (name.clone(), origin.clone())).collect();
-        let (citing, known) = (Settings { origins, ..Settings::default() }, Settings::names());
+        let known = settings::names::<Settings>();
         let (mut values, mut problems) = (Map::new(), Vec::new());
-        for (name, (value, _)) in given {
+        for (name, value) in given {
             if SECRETS.contains(&name.as_str()) || value.as_str().is_some_and(|text| text.contains("PRIVATE KEY")) {
                 secret::remember(&value.to_string());
             }
             if !known.contains(&name) {
-                let unknown = bad_setting(format!("{} is not a setting", citing.cite(&name)));
-                problems.push(unknown.hint("docs/openstack.md lists them all").suggest(&name, &known));
-            } else if !value.is_null() && value.as_str() != Some("") {
-                match accept(&name, value) {
+                let place = origins.place(&name).unwrap_or_default();
+                problems.push(settings::unknown(&origins.key(&name), &place, MODULE).suggest(&name, &known));
+            } else if !is_unset(&value) {
+                match accept(&name, &value) {
                     Ok(value) => drop(values.insert(name, value)),
-                    Err(why) => problems.push(citing.problem(&name, why)),
+                    Err(why) => problems.push(origins.problem(&name, why)),
                 }
             }
         }
         let port = view.lookup("kubernetes::kube_api_bind_port", None)?.value.unwrap_or_default();
-        let mut settings = Settings {
-            api_port: port.to_string().trim().parse().unwrap_or(citing.api_port),
-            origins: citing.origins,
-            ..Value::Map(values).decode().map_err(bad_setting)?
-        };
+        let mut settings = Settings { origins, ..Value::Map(values).decode().map_err(bad_setting)? };
+        settings.api_port = port.to_string().trim().parse().unwrap_or(settings.api_port);
         settings.cluster_name = settings.cluster_name.to_lowercase();
         Error::all(problems.into_iter().chain(settings.problems())).map(|()| settings)
     }
 
     fn problems(&self) -> Vec<Error> {
         let is_word = |text: &str, longest: usize, signs: &str| {
-            text.len() <= longest
-                && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_' && signs.contains('_'))
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+            text.len() <= longest && !text.starts_with('.') && is_made_of(text, signs)
         };
         let is_scalar = |value: &Value| matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_));
         let rules = [
@@ -214,52 +209,36 @@ impl Settings {
             ("wait_timeout", self.wait_timeout > 0, "it takes at least 1 second".into()),
             ("labels", self.labels.values().all(is_scalar), "each value should be a string".into()),
         ];
-        let broken = rules.into_iter().filter(|(_, holds, _)| !holds).map(|(name, _, why)| self.problem(name, why));
+        let broken =
+            rules.into_iter().filter(|(_, holds, _)| !holds).map(|(name, _, why)| self.origins.problem(name, why));
         let flaws = self.security_group_rules.iter().filter_map(Rule::flaw);
         let subnets =
             [("public_subnet_cidr", self.public_subnet_cidr), ("private_subnet_cidr", self.private_subnet_cidr)];
         let narrow = subnets.into_iter().filter(|(_, range)| !range.0.addr().is_ipv4() || range.0.prefix_len() > 29);
         broken
-            .chain(flaws.map(|why| self.problem("security_group_rules", why)))
-            .chain(narrow.map(|(name, _)| self.problem(name, "it takes an IPv4 range of /29 or more addresses")))
+            .chain(flaws.map(|why| self.origins.problem("security_group_rules", why)))
+            .chain(
+                narrow.map(|(name, _)| self.origins.problem(name, "it takes an IPv4 range of /29 or more addresses")),
+            )
             .collect()
-    }
-
-    pub fn is_set(&self, name: &str) -> bool {
-        self.origins.contains_key(name)
-    }
-
-    /// The key, and where it was set.
-    pub fn cite(&self, name: &str) -> String {
-        self.origins.get(name).map_or_else(|| format!("{PREFIX}{name}"), |origin| format!("{PREFIX}{name} ({origin})"))
-    }
-
-    pub fn problem(&self, name: &str, why: impl std::fmt::Display) -> Error {
-        bad_setting(format!("{}: {why}", self.cite(name))).detail("setting", format!("{PREFIX}{name}"))
     }
 }
 
-/// The value, or the same one in the form that the setting takes: `"6"` and `6` mean the same.
-pub fn accept(name: &str, given: Value) -> Result<Value, String> {
-    let check = |value: &Value| Value::from(map! { name => value }).decode::<Settings>().map(drop);
-    let given = match given {
-        Value::String(text) if !SECRETS.contains(&name) => text.trim_start_matches('\u{feff}').trim().into(),
-        other => other,
-    };
-    let Err(why) = check(&given) else { return Ok(given) };
-    let respelt: Vec<Value> = match &given {
-        Value::String(text) => {
-            let words = text.split([',', ' ']).filter(|word| !word.is_empty());
-            vec![crate::yaml::typed(text), text.to_lowercase().replace('-', "_").into(), words.collect()]
+/// A lookup of a missing key leaves an empty string, which must not count as a new size or name.
+pub fn is_unset(value: &Value) -> bool {
+    value.is_null() || value.as_str() == Some("")
+}
+
+pub fn accept(name: &str, given: &Value) -> Result<Value, String> {
+    let accept = |value: &Value| settings::accept_field::<Settings>(name, value, &[',', ' ']);
+    match given {
+        Value::String(_) if SECRETS.contains(&name) => Ok(given.clone()),
+        Value::String(_) => accept(&trimmed(given)),
+        // As a secret, a number may have lost a leading zero, and a wrong password can lock the account.
+        Value::Int(_) if !SECRETS.contains(&name) => accept(given),
+        _ if accept(&"".into()).is_ok() => {
+            Err(format!("it takes a string, not {}; put it in quotes", given.type_name()))
         }
-        // A number may have lost a leading zero, and a wrong password can lock the account.
-        Value::Int(number) if !SECRETS.contains(&name) => vec![number.to_string().into()],
-        _ if check(&"".into()).is_ok() => {
-            return Err(format!("it takes a string, not {}; put it in quotes", given.type_name()));
-        }
-        _ => Vec::new(),
-    };
-    let why = why.strip_prefix(name).unwrap_or(&why).trim_start_matches([':', '.', ' ']);
-    let why = why.replace("usize", "a whole number").replace("u32", "a whole number").replace("u16", "a port");
-    respelt.into_iter().find(|value| !value.is_null() && check(value).is_ok()).ok_or(why)
+        _ => accept(given),
+    }
 }

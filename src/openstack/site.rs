@@ -5,7 +5,7 @@ use super::estate::{Estate, Kind, mark};
 use super::rules::Range;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::value::{Value, map};
 
 #[derive(Clone)]
@@ -47,12 +47,6 @@ struct Finder<'a> {
     estate: &'a Estate,
 }
 
-fn errors<const N: usize>(outcomes: [Option<&Error>; N]) -> Result<()> {
-    let mut distinct: Vec<Error> = outcomes.into_iter().flatten().cloned().collect();
-    distinct.dedup_by(|a, b| a.msg == b.msg);
-    Error::all(distinct)
-}
-
 fn name_of(body: &Value) -> String {
     body.get("name").to_string()
 }
@@ -65,7 +59,8 @@ fn pick(settings: &Settings, key: &str, noun: &str, wanted: &str, all: &[Value])
         (_, []) => Ok(None),
         (_, several) => {
             let ids = list(several.iter().map(|it| it.get("id")));
-            let problem = settings.problem(key, format!("{} {noun}s are named '{wanted}': {ids}", several.len()));
+            let problem =
+                settings.origins.problem(key, format!("{} {noun}s are named '{wanted}': {ids}", several.len()));
             Err(problem.with_kind("openstack/ambiguous").hint("give the id of the one that you mean"))
         }
     }
@@ -74,7 +69,8 @@ fn pick(settings: &Settings, key: &str, noun: &str, wanted: &str, all: &[Value])
 fn require(settings: &Settings, key: &str, noun: &str, wanted: &str, all: &[Value]) -> Result<Value> {
     pick(settings, key, noun, wanted, all)?.ok_or_else(|| {
         let names = || all.iter().map(name_of);
-        let problem = settings.problem(key, format!("no {noun} is named '{wanted}'")).with_kind("openstack/not-found");
+        let problem =
+            settings.origins.problem(key, format!("no {noun} is named '{wanted}'")).with_kind("openstack/not-found");
         let there = if all.is_empty() { "there are none".into() } else { format!("there are {}", list(names())) };
         problem.hint(there).suggest(wanted, names())
     })
@@ -84,10 +80,10 @@ fn require(settings: &Settings, key: &str, noun: &str, wanted: &str, all: &[Valu
 fn only(settings: &Settings, key: &str, nouns: &str, all: &[Value]) -> Result<Value> {
     match all {
         [only] => Ok(only.clone()),
-        [] => Err(settings.problem(key, format!("it is not set, and there are no {nouns}"))),
-        _ => {
-            Err(settings.problem(key, format!("it is not set, and the {nouns} are {}", list(all.iter().map(name_of)))))
-        }
+        [] => Err(settings.origins.problem(key, format!("it is not set, and there are no {nouns}"))),
+        _ => Err(settings
+            .origins
+            .problem(key, format!("it is not set, and the {nouns} are {}", list(all.iter().map(name_of))))),
     }
 }
 
@@ -113,7 +109,7 @@ impl Site {
             back => back.and_then(|network| finder.side("private", network, far, settings.private_subnet_cidr)),
         };
         let router = finder.router(public.as_ref().ok());
-        errors([external.as_ref().err(), public.as_ref().err(), private.as_ref().err(), router.as_ref().err()])?;
+        Error::among([external.as_ref().err(), public.as_ref().err(), private.as_ref().err(), router.as_ref().err()])?;
         let site = Site { external: external?, router: router?, public: public?, private: private? };
         site.check(settings).map(|()| site)
     }
@@ -127,7 +123,7 @@ impl Site {
         let (near, far) = (range(&self.public), range(&self.private));
         if self.public.word != self.private.word && (near.contains(&far) || far.contains(&near)) {
             let why = format!("the public subnet ({near}) and the private one ({far}) overlap");
-            problems.push(settings.problem("private_subnet_cidr", why));
+            problems.push(settings.origins.problem("private_subnet_cidr", why));
         }
         let Some(Need::Found(router)) = &self.router else { return Error::all(problems) };
         let is_apart = |side: &Side| match &side.subnet {
@@ -138,12 +134,16 @@ impl Site {
             if router.get("external_gateway_info").get("network_id") != self.external.get("id") {
                 let why = format!("the router '{name}' has no gateway on the network '{}'", name_of(&self.external));
                 problems.push(
-                    settings.problem("router_name", why).hint("`openstack router set --external-gateway` adds it"),
+                    settings
+                        .origins
+                        .problem("router_name", why)
+                        .hint("`openstack router set --external-gateway` adds it"),
                 );
             }
             problems.extend(is_apart(&self.public).map(|subnet| {
                 let why = format!("the router '{name}' has no port on the subnet '{subnet}'");
                 settings
+                    .origins
                     .problem("router_name", why)
                     .hint("the floating IP needs one; `openstack router add subnet` adds it")
             }));
@@ -175,6 +175,7 @@ impl Finder<'_> {
             }
             (None, None) if settings.create_networks => Ok(own),
             (None, None) => Err(settings
+                .origins
                 .problem(&key, "it is not set")
                 .hint("name a network, or set openstack::create_networks: true")),
         }
@@ -218,7 +219,7 @@ impl Machines {
     pub fn find(cloud: &Cloud, settings: &Settings) -> Result<Machines> {
         let either = |keys: &[(&'static str, &Option<String>)]| {
             let first = keys.iter().find_map(|(key, value)| Some((*key, (*value).clone()?)));
-            first.ok_or_else(|| settings.problem(keys[0].0, "it is not set"))
+            first.ok_or_else(|| settings.origins.problem(keys[0].0, "it is not set"))
         };
         let image = either(&[("image", &settings.image), ("centos_core_image", &settings.centos_core_image)]);
         let image = image.and_then(|(key, name)| find_image(cloud, settings, key, &name));
@@ -233,6 +234,7 @@ impl Machines {
                     if number(&flavor, "ram") < memory || (1..disk).contains(&number(&flavor, "disk")) =>
                 {
                     Err(settings
+                        .origins
                         .problem(key, format!("the image needs more: {memory} MiB of memory and {disk} GiB of disk")))
                 }
                 _ => Ok(flavor),
@@ -242,7 +244,7 @@ impl Machines {
         let worker = worker.and_then(flavor);
         let controller =
             settings.controller_flavor.clone().map_or(worker.clone(), |name| flavor(("controller_flavor", name)));
-        errors([image.as_ref().err(), worker.as_ref().err(), controller.as_ref().err()])?;
+        Error::among([image.as_ref().err(), worker.as_ref().err(), controller.as_ref().err()])?;
         Ok(Machines { image: image?, controller: controller?, worker: worker? })
     }
 }
@@ -262,6 +264,8 @@ fn find_image(cloud: &Cloud, settings: &Settings, key: &str, name: &str) -> Resu
     }
     match require(settings, key, "image", name, &images)? {
         image if is_active(&image) => Ok(image),
-        image => Err(settings.problem(key, format!("the image '{name}' is {}, not active", image.get("status")))),
+        image => {
+            Err(settings.origins.problem(key, format!("the image '{name}' is {}, not active", image.get("status"))))
+        }
     }
 }

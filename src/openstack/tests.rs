@@ -1,7 +1,6 @@
 //! The decisions that need no cloud.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::autoscale::Policy;
 use super::estate::{ENTRANCE, Estate, Kind, Resource};
@@ -127,13 +126,13 @@ fn the_mean_needs_a_reading_from_every_worker() {
 #[test]
 fn the_manual_lists_every_setting() {
     let page = include_str!("../../docs/openstack.md");
-    for name in Settings::names() {
+    for name in crate::settings::names::<Settings>() {
         assert!(page.contains(&format!("`{name}`")), "docs/openstack.md lacks {name}");
     }
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::fuzz::seeded(1))]
 
     #[test]
     fn scaling_gives_the_count_and_never_both_makes_and_deletes(

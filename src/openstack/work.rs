@@ -7,13 +7,14 @@ use super::autoscale::{SCALED, now};
 use super::build::{Design, is_collision};
 use super::estate::{Estate, GROUP, Kind, Resource, await_servers, tag};
 use super::guest::Guest;
-use super::layout::{Layout, Role, Slot};
+use super::layout::Layout;
 use super::pass::{Change, Pass};
 use super::settings::Settings;
 use super::site::{Machines, Site};
 use super::{OpenStack, hosts, quota};
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::kubernetes::role::Role;
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::value::Value;
 
@@ -67,7 +68,7 @@ impl Work {
             let obstacles =
                 if bootstrap { hosts::obstacles(context, settings, estate, &layout, goal)? } else { Vec::new() };
             let found = [site.as_ref().err(), machines.as_ref().err(), guest.as_ref().err()];
-            Error::all(found.into_iter().flatten().cloned().chain(obstacles))?;
+            Error::among(found.into_iter().chain(obstacles.iter().map(Some)))?;
             work.design = Some(Design { layout, site: site?, makings: machines?.zip(guest?) });
         }
         work.foreseen = work.foresee(&work.estate)?;
@@ -79,8 +80,7 @@ impl Work {
     }
 
     pub fn is_leaving(&self, resource: &Resource) -> bool {
-        let Some(design) = &self.design else { return true };
-        Slot::of(&resource.part).is_some_and(|slot| design.layout.leaving.contains(&slot))
+        self.design.as_ref().is_none_or(|design| design.layout.loses(resource))
     }
 
     fn walk(&self, pass: &Pass, estate: &Estate) -> Result<()> {

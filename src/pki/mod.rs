@@ -14,3 +14,8 @@ pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
     };
     KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).map_err(|error| error.to_string())
 }
+
+/// PEM text that was pasted may be indented, or have blanks at the ends of its lines.
+pub fn tidy(pem: &str) -> String {
+    pem.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect()
+}

@@ -1,14 +1,16 @@
 //! `ENC[PKCS7,...]` values, as hiera-eyaml and Bolt's pkcs7 plugin write them.
 
-use aws_lc_rs::cipher::{AES_128, AES_192, AES_256, DecryptionContext, UnboundCipherKey};
-use aws_lc_rs::cipher::{PaddedBlockDecryptingKey, PaddedBlockEncryptingKey};
+use aws_lc_rs::cipher::{
+    AES_128, AES_192, AES_256, DecryptionContext, PaddedBlockDecryptingKey, PaddedBlockEncryptingKey, UnboundCipherKey,
+};
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{self, Pkcs1PrivateDecryptingKey, Pkcs1PublicEncryptingKey};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cms::cert::IssuerAndSerialNumber;
 use cms::content_info::{CmsVersion, ContentInfo};
-use cms::enveloped_data::{EncryptedContentInfo, EnvelopedData, KeyTransRecipientInfo};
-use cms::enveloped_data::{RecipientIdentifier, RecipientInfo, RecipientInfos};
+use cms::enveloped_data::{
+    EncryptedContentInfo, EnvelopedData, KeyTransRecipientInfo, RecipientIdentifier, RecipientInfo, RecipientInfos,
+};
 use der::asn1::{ObjectIdentifier as Oid, OctetString};
 use der::{Any, Decode, Encode};
 use x509_cert::Certificate;

@@ -119,6 +119,10 @@ impl TaskCall<'_> {
         Ok(self.execute(inputs))
     }
 
+    pub fn not_for_users(&self) -> Error {
+        Error::call(format!("task {} is for the module's own use", self.task.name))
+    }
+
     /// What its step is called in reports.
     pub fn title(&self) -> String {
         self.options.title_of(("task", &self.task.name))

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::executor::StepOptions;
 use crate::executor::event::Event;
 use crate::lock::Locked;
+use crate::terminal;
 use crate::value::{Map, Object, Value};
 
 /// Plans and closures may call each other this deep.
@@ -81,6 +82,18 @@ impl Context {
 
     pub fn say(&self, text: &str) {
         self.session.executor.listener.hear(Event::Message { text, verbose: false });
+    }
+
+    /// Fails unless the user agrees, or need not be asked.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        self.proceed()?;
+        if self.noop || self.session.choices.yes {
+            return Ok(());
+        }
+        let answer = terminal::ask(&format!("{question} [y/N] "), false)
+            .map_err(|error| error.hint("give --yes to go ahead"))?;
+        let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+        if agreed { Ok(()) } else { Err(Error::new("keelbolt/declined", "not confirmed")) }
     }
 
     /// Checks the parameters, runs the plan, and waits for whatever it left in the background.

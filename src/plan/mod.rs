@@ -21,7 +21,6 @@ pub use actions::{Parameters as TaskParameters, TaskCall, environment};
 pub use context::{Context, on_own_thread, thread};
 pub use rehearsal::Rehearsal;
 pub use session::{Choices, Extension, Session};
-pub use unsupported::UNSUPPORTED;
 
 use crate::error::{Error, Result};
 use crate::project::Location;
@@ -112,7 +111,7 @@ impl Plan {
         let nullable = self.header.parameters.0.iter().filter(|(_, it)| it.kind.accepts(&Value::Null));
         let missing =
             nullable.filter(|(name, it)| self.requires(it) && !given.contains_key(*name)).map(|(name, it)| {
-                Error::call(format!("{owner} needs the parameter '{name}' ({})", it.kind))
+                it.missing(name, &owner)
                     .hint(format!("in a YAML plan only a default makes it optional; {name}=null passes no value"))
             });
         let missing: Vec<Error> = missing.collect();
@@ -127,10 +126,7 @@ impl Plan {
     /// The parameter that `--targets` fills.
     pub fn targets_parameter(&self) -> Option<&'static str> {
         let declared = &self.header.parameters.0;
-        match (
-            declared.contains_key("nodes"),
-            declared.get("targets").is_some_and(|it| it.kind.to_string().contains("TargetSpec")),
-        ) {
+        match (declared.contains_key("nodes"), declared.get("targets").is_some_and(|it| it.takes_targets())) {
             (true, false) => Some("nodes"),
             (false, true) => Some("targets"),
             _ => None,

@@ -52,7 +52,7 @@ fn has_parameters(pattern: &Value, given: &Value) -> bool {
 
 impl Call {
     pub fn matches(&self, expected: &Value) -> bool {
-        let targets: Vec<String> = expected.get("targets").items().iter().map(Value::to_string).collect();
+        let targets = expected.get("targets").texts();
         is_named(expected, self.kind, &self.name)
             && (expected.get("targets").is_null() || targets == self.targets)
             && self.parameters.iter().all(|given| has_parameters(expected, given))
@@ -129,11 +129,7 @@ impl Rehearsal {
                 cut: false,
                 exit_code,
             };
-            let value = if matches!(kind, "command" | "script") {
-                output.command_value()
-            } else {
-                stubbed.as_map().cloned().unwrap_or_default()
-            };
+            let value = if matches!(kind, "command" | "script") { output.command_value() } else { stubbed.to_map() };
             TargetResult::new(target, kind, name, value)
         };
         let results = targets.iter().zip(&parameters).map(result).collect();

@@ -23,13 +23,17 @@ use crate::value::{Map, Value};
 pub trait Extension: Any + Send + Sync {
     /// What tasks name under `extensions.keelbolt.driver`.
     fn name(&self) -> &'static str;
-    fn functions(&self) -> &'static [Function];
+    fn functions(&self) -> &'static [Function] {
+        &[]
+    }
     /// The bundled task that answers to a name which no file has. It gets the parameters unchecked.
     fn stand_in(&self, _task: &str) -> Option<&'static str> {
         None
     }
     /// Runs one of its tasks, whether a plan or the command line asked for it.
-    fn drive(&self, call: &TaskCall) -> Result<ResultSet>;
+    fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
+        Err(call.not_for_users())
+    }
     /// Every data key that it reads, with what that means. Any other key of their module is a mistake.
     fn settings(&self) -> Vec<(String, String)> {
         Vec::new()
@@ -89,8 +93,9 @@ impl Session {
         Session { project, inventory, executor, choices, extensions, engine, skipped, hiera, tasks, plans, gathered }
     }
 
-    pub fn extension<T: Extension>(&self) -> Option<&T> {
-        self.extensions.iter().find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref())
+    pub fn extension<T: Extension>(&self) -> Result<&T> {
+        let found = self.extensions.iter().find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref());
+        found.ok_or_else(|| Error::call("that function's module is not loaded"))
     }
 
     /// Ends a run. One that was halted fails with the reason for that.
@@ -178,14 +183,9 @@ impl Session {
         // A device behind the remote transport has no shell to ask.
         let (devices, hosts): (Vec<Target>, Vec<Target>) =
             targets.iter().cloned().partition(|it| it.profile().transport == "remote");
-        let action =
-            Action::Task { task: &task, input: &|_| Map::new(), proxy: &|target| Ok(target.clone()), noop: false };
-        let limits = Limits { timeout: Some(std::time::Duration::from_secs(300)), ..Limits::default() };
-        let results = self.executor.run(
-            &action,
-            &hosts,
-            &StepOptions { quiet: true, read_only: true, limits, ..StepOptions::default() },
-        );
+        let action = Action::task(&task, &|_| Map::new());
+        let limits = Limits::within(std::time::Duration::from_secs(300));
+        let results = self.executor.run(&action, &hosts, &StepOptions::default().aside(limits));
         let mut gathered = self.gathered.locked();
         gathered.extend(devices.iter().map(|device| (device.name.clone(), Arc::new(Map::new().into()))));
         gathered.extend(

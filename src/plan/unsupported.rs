@@ -1,8 +1,6 @@
 //! What Bolt does through Puppet itself, and keelbolt refuses by name.
 
-use crate::error::Error;
-
-pub const UNSUPPORTED: &str = "keelbolt/unsupported";
+use crate::error::{Error, UNSUPPORTED};
 
 /// `what` is the subject of the sentence.
 pub fn refusal(what: impl std::fmt::Display, instead: &str) -> Error {

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use time::OffsetDateTime;
+use time::macros::format_description;
 
 use crate::error::{Error, Result};
 use crate::files;
@@ -51,7 +52,7 @@ impl Cache {
         let _turn = self.writing.locked();
         let mut entries = self.entries();
         // Bolt may share the file, and reads `mtime` and `ttl` from every entry.
-        let mtime = format!("{} {:02}:{:02}:{:02} UTC", now.date(), now.hour(), now.minute(), now.second());
+        let mtime = now.format(format_description!("[year]-[month]-[day] [hour]:[minute]:[second] UTC")).ok();
         let entry =
             map! { "result" => &answer, "saved" => now.unix_timestamp(), "mtime" => mtime, "ttl" => Value::Int(ttl) };
         entries.insert(id, entry.into());
@@ -63,7 +64,7 @@ impl Cache {
 
     /// Those that have not expired. A missing or damaged file holds none.
     fn entries(&self) -> Map {
-        let mut entries = files::read_json(&self.file).ok().and_then(|it| it.as_map().cloned()).unwrap_or_default();
+        let mut entries = files::read_json(&self.file).ok().unwrap_or_default().to_map();
         entries.retain(|_, entry| is_younger(entry, entry.get("ttl").as_int().unwrap_or(0)));
         entries
     }

@@ -36,7 +36,7 @@ impl Localhost {
             return Err(failed(format!("task {} works on hosts, and cannot serve as a plugin", task.name)));
         }
         let input = |_: &Target| parameters.clone();
-        let run = || self.run(&Action::Task { task, input: &input, proxy: &|it| Ok(it.clone()), noop: false });
+        let run = || self.run(&Action::task(task, &input));
         apart(run).map_err(|error| error.within(format!("task {}", task.name)))
     }
 
@@ -55,8 +55,8 @@ impl Localhost {
     }
 
     fn run(&self, action: &Action) -> Result<Value> {
-        let limits = Limits { timeout: Some(LONGEST), ..Limits::default() };
-        let options = StepOptions { quiet: true, read_only: true, limits, ..StepOptions::default() };
+        let limits = Limits::within(LONGEST);
+        let options = StepOptions::default().aside(limits);
         let results = self.executor.run(action, &[Target::localhost()?], &options);
         let result = &results[0];
         match result.error() {

@@ -17,7 +17,7 @@ use localhost::Localhost;
 use module::Module;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, INTERRUPTED, Result};
+use crate::error::{Error, INTERRUPTED, Result, UNSUPPORTED};
 use crate::executor::Executor;
 use crate::inventory::reference::{self, resolve_all};
 use crate::lock::Locked;
@@ -128,7 +128,7 @@ impl Chain<'_> {
         let with_settings = |options: Map| Ok::<Map, Error>(self.settings(name)?.into_iter().chain(options).collect());
         let answer = match (name, hook) {
             ("puppetdb", _) => {
-                let refusal = Error::new("keelbolt/unsupported", "the puppetdb plugin is not supported");
+                let refusal = Error::new(UNSUPPORTED, "the puppetdb plugin is not supported");
                 return Err(refusal.hint("list the targets, or have a task plugin fetch them; see docs/migrating.md"));
             }
             ("env_var", Hook::Resolve) => simple::env_var(options),

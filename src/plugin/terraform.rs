@@ -58,7 +58,7 @@ fn instances(state: &Value) -> Result<Vec<(String, &Value)>> {
         for instance in resource.get("instances").items() {
             let parts = [resource.get("type"), resource.get("name"), instance.get("index_key")];
             let address: Vec<String> = parts.into_iter().filter(|it| !it.is_null()).map(Value::to_string).collect();
-            let nested = Some(instance.get("attributes")).filter(|attributes| !attributes.is_null());
+            let nested = instance.get("attributes").present();
             found.push((address.join("."), nested.unwrap_or(instance.get("attributes_flat"))));
         }
     }

@@ -28,6 +28,13 @@ pub struct Candidate {
     pub module_dir: Location,
 }
 
+impl Candidate {
+    pub fn files(&self) -> Vec<Location> {
+        let is_part = |file: &Location| file.path().file_stem() == Some(self.stem.as_ref()) && file.is_file();
+        self.folder.children().into_iter().filter(is_part).collect()
+    }
+}
+
 impl Project {
     pub fn module_dir(&self, module: &str) -> Option<PathBuf> {
         if self.name.as_deref() == Some(module) {

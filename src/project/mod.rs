@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub use location::Location;
 
 use crate::error::{Error, Result};
+use crate::phrase::did_you_mean;
 use crate::value::types::Type;
 use crate::value::{Map, Value, deep_merge};
 use crate::{files, yaml};
@@ -176,6 +177,6 @@ fn read_settings(path: &Path) -> Result<Map> {
 
 /// Unknown keys only warn, so that a file written for a newer version still loads.
 pub fn warn_unknown<'a>(subject: impl std::fmt::Display, key: &str, known: impl IntoIterator<Item = &'a str>) {
-    let near = crate::error::nearest(key, known).map(|near| format!("; did you mean '{near}'?")).unwrap_or_default();
+    let near = did_you_mean(key, known);
     log::warn!("{subject}: unknown key '{key}' is ignored{near}");
 }

@@ -11,7 +11,7 @@ use crate::value::secret::scrub;
 const MOST: usize = 20;
 
 pub fn render(error: &Error) -> String {
-    let all: Vec<&Error> = std::iter::once(error).chain(&error.others).collect();
+    let all: Vec<&Error> = error.each().collect();
     let more = if all.len() > MOST {
         format!("... and {} more; --format json lists them all\n", all.len() - MOST)
     } else {
@@ -27,7 +27,7 @@ fn one(error: &Error) -> String {
     if let Some(results) = error.details.get("result_set").and_then(|set| set.downcast::<ResultSet>()) {
         let causes = results.iter().filter_map(|result| Some((&result.target, super::results::cause(result)?)));
         for (targets, cause) in super::results::fold(causes).into_iter().take(MOST) {
-            title += &format!("\n{}: {cause}", crate::inventory::list(targets));
+            title += &format!("\n{}: {cause}", crate::phrase::list(targets));
         }
         hints.extend(results.iter().filter_map(|result| result.error()?.hint.clone()));
         hints.dedup();

@@ -18,8 +18,8 @@ use text::{BOLD, DIM, YELLOW, harmless, paint};
 use timings::Timings;
 
 use crate::executor::event::{Event, Listener};
-use crate::inventory::list;
 use crate::lock::Locked;
+use crate::phrase::{list, plural};
 use crate::task::TargetResult;
 use crate::terminal;
 use crate::transport::Stream;
@@ -114,7 +114,7 @@ impl Listener for Reporter {
             }
             Event::StepEnded { step, results, elapsed } => {
                 self.flush(step.noop);
-                let failures = text::plural(results.iter().filter(|result| !result.ok()).count(), "failure");
+                let failures = plural(results.iter().filter(|result| !result.ok()).count(), "failure");
                 let ending = format!("Finished: {} with {failures} in {:.2} sec", step.title, elapsed.as_secs_f64());
                 log::info!("{ending}");
                 let changes = if self.in_plan { results::change_blocks(results, step.noop) } else { String::new() };

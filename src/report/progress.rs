@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::text::harmless;
 use crate::executor::event::Count;
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::phrase::list;
 
 /// After this many seconds, hosts are named even if none has finished.
 const LONG: u64 = 10;

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::text::{DIM, GREEN, RED, YELLOW, harmless, indent, paint, plural};
-use crate::inventory::{Target, list};
+use super::text::{DIM, GREEN, RED, YELLOW, harmless, indent, paint};
+use crate::inventory::Target;
+use crate::phrase::{list, plural};
 use crate::task::TargetResult;
 use crate::value::secret::scrub;
 use crate::value::{Map, Value};
@@ -44,7 +45,7 @@ fn is_change(change: &Value) -> bool {
 
 /// Everything in a result. `output` is false where it has been streamed already.
 fn body(result: &TargetResult, output: bool) -> String {
-    let mut rest: Map = result.value.as_map().cloned().unwrap_or_default();
+    let mut rest: Map = result.value.to_map();
     let mut text = String::new();
     if let Some(error) = rest.shift_remove("_error").and(result.error()) {
         text += &(paint(RED, scrub(&error.msg).trim_end()) + "\n");

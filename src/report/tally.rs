@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::text::{BOLD, harmless, paint, plural, table};
-use crate::inventory::{Target, list};
+use super::text::{BOLD, harmless, paint, table};
+use crate::inventory::Target;
+use crate::phrase::{list, plural};
 use crate::task::Outcome;
 
 /// How many rows a report has, however many hosts and steps there were.

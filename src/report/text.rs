@@ -57,10 +57,6 @@ pub fn err(text: &str) {
     terminal::above_status(|| drop(anstream::stderr().write_all(text.as_bytes())));
 }
 
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Columns without rules, so that a row can be grepped.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();

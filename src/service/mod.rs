@@ -1,23 +1,29 @@
-//! What the modules that set up one service on any hosts have in common: `nfs` and `monitoring`.
+//! What the modules that set up services on hosts have in common. `nfs` and `monitoring` are little more than this.
 
+pub mod input;
+pub mod platform;
+pub mod problems;
 pub mod settings;
+pub mod version;
 
 use std::net::IpAddr;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use settings::{Common, Settings};
 
 use crate::error::{Error, Result};
 use crate::executor::StepOptions;
 use crate::executor::limits::Limits;
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
 use crate::plan::{Context, TaskCall};
 use crate::task::ResultSet;
 use crate::value::{Map, Value, map};
 
-/// A task bounds each of its waits. This many of them bound the whole task.
-const WAITS_A_TASK: u64 = 12;
+/// How long a task may take, if that is how many seconds each of its waits may.
+pub fn deadline(wait_timeout: u32) -> Duration {
+    const WAITS_A_TASK: u64 = 12;
+    Duration::from_secs(u64::from(wait_timeout).max(60) * WAITS_A_TASK)
+}
 
 pub struct Host<S> {
     pub target: Target,
@@ -36,26 +42,6 @@ pub fn hosts<S: Settings>(context: &Context, targets: &[Target]) -> Result<Vec<R
     }))
 }
 
-/// Whether the host could not be asked, as opposed to its data being wrong.
-pub fn is_unreachable(error: &Error) -> bool {
-    error.kind.starts_with("puppetlabs.tasks/") || error.kind.starts_with("keelbolt/")
-}
-
-/// Every target's answer, or else all of their problems. One that several share is reported once.
-pub fn all<T>(targets: &[Target], answers: Vec<Result<T>>) -> Result<Vec<T>> {
-    let mut problems: IndexMap<String, (Vec<&Target>, Error)> = IndexMap::new();
-    for (target, mut error) in
-        targets.iter().zip(&answers).filter_map(|(it, answer)| Some((it, answer.as_ref().err()?.clone())))
-    {
-        let others = std::mem::take(&mut error.others);
-        for error in [error].into_iter().chain(others) {
-            problems.entry(error.msg.clone()).or_insert((Vec::new(), error)).0.push(target);
-        }
-    }
-    Error::all(problems.into_values().map(|(targets, error)| error.within(list(targets))))?;
-    answers.into_iter().collect()
-}
-
 /// Runs the task with each host's input, once all of them have been worked out.
 pub fn converge<S: Settings>(
     call: &TaskCall,
@@ -68,9 +54,9 @@ pub fn converge<S: Settings>(
         Ok((host, Ok(base)))
     };
     let prepared = hosts(call.context, call.targets)?.into_iter().enumerate().map(prepare).collect();
-    let (hosts, inputs): (Vec<Host<S>>, Vec<_>) = all(call.targets, prepared)?.into_iter().unzip();
-    let patience = hosts.iter().map(|host| u64::from(host.common.wait_timeout).max(60) * WAITS_A_TASK).max();
-    let limits = call.options.limits.or(Limits { timeout: patience.map(Duration::from_secs), ..Limits::default() });
+    let (hosts, inputs): (Vec<Host<S>>, Vec<_>) = problems::all(call.targets, prepared)?.into_iter().unzip();
+    let timeout = hosts.iter().map(|host| deadline(host.common.wait_timeout)).max();
+    let limits = call.options.limits.or(Limits { timeout, ..Limits::default() });
     Ok(TaskCall { options: StepOptions { limits, ..call.options.clone() }, ..call.clone() }.execute(inputs))
 }
 
@@ -80,7 +66,7 @@ impl<S: Settings> Host<S> {
     }
 
     pub fn is_debian(&self) -> bool {
-        self.facts.get("os").get("family").as_str() == Some("Debian")
+        platform::is_debian(&self.facts)
     }
 
     /// Each of its interfaces' names, with an address.
@@ -110,14 +96,12 @@ impl<S: Settings> Host<S> {
     }
 
     fn base(&self) -> Result<Map> {
-        let (family, common) = (self.facts.get("os").get("family"), &self.common);
-        if !matches!(family.as_str(), Some("Debian" | "RedHat")) {
-            return Err(self.unfit(format!("its OS family is {family}; Debian and RedHat are supported")));
-        }
-        let proxy = map! {
-            "http" => common.http_proxy.as_ref(), "https" => common.https_proxy.as_ref(), "none" => common.no_proxy.join(",").replace(' ', ","),
-        };
-        Ok(map! { "family" => family, "wait_timeout" => u64::from(common.wait_timeout), "proxy" => proxy })
+        platform::family_flaw(&self.facts).map_or(Ok(()), |why| Err(self.unfit(why)))?;
+        let Common { http_proxy, https_proxy, no_proxy, wait_timeout, .. } = &self.common;
+        let proxy = input::proxy(http_proxy.as_deref(), https_proxy.as_deref(), no_proxy.join(",").replace(' ', ","));
+        Ok(
+            map! { "family" => platform::family(&self.facts), "wait_timeout" => u64::from(*wait_timeout), "proxy" => proxy },
+        )
     }
 }
 

@@ -74,12 +74,9 @@ impl Task {
             let is_part = |file: &Location| {
                 let extension = file.path().extension().and_then(|extension| extension.to_str());
                 let is_backup = file.file_name().ends_with('~');
-                file.path().file_stem() == Some(home.stem.as_ref())
-                    && !matches!(extension, Some("md" | "conf"))
-                    && !is_backup
+                !matches!(extension, Some("md" | "conf")) && !is_backup
             };
-            let parts: Vec<Location> =
-                home.folder.children().into_iter().filter(is_part).filter(Location::is_file).collect();
+            let parts: Vec<Location> = home.files().into_iter().filter(is_part).collect();
             if !parts.is_empty() {
                 let task = Task::read(project, name, &home, parts);
                 return task.map(Arc::new).map_err(|why| Error::call(format!("task {name} cannot be loaded: {why}")));
@@ -141,7 +138,7 @@ impl Task {
             })
         };
         let implementations = listed.into_iter().map(implementation).collect::<Result<_, String>>().map_err(in_file)?;
-        let declared = Some(metadata.get("parameters")).filter(|declared| !declared.is_null());
+        let declared = metadata.get("parameters").present();
         let parameters = declared.map(|declared| Parameters::read(declared, "Data")).transpose().map_err(in_file)?;
         let (name, module_dir) = (name.to_owned(), home.module_dir.clone());
         Ok(Task {

@@ -35,7 +35,7 @@ impl Parameters {
                 .map_err(|why| format!("parameter '{name}': {why}"))?;
             let parameter = Parameter {
                 description: spec.get("description").as_str().map(str::to_owned),
-                default: Some(spec.get("default").clone()).filter(|default| !default.is_null()),
+                default: spec.get("default").present().cloned(),
                 sensitive: spec.get("sensitive").is_true() || kind.is_sensitive(),
                 kind,
             };
@@ -64,7 +64,7 @@ impl Parameters {
         for (name, parameter) in &self.0 {
             let value = given.get(name).filter(|value| !value.is_null()).or(parameter.default.as_ref());
             let Some(value) = value.or(given.get(name)).cloned().map(|value| parameter.wrap(value)) else {
-                let missing = Error::call(format!("{owner} needs the parameter '{name}' ({})", parameter.kind));
+                let missing = parameter.missing(name, owner);
                 problems.extend((!parameter.kind.accepts(&Value::Null)).then_some(missing));
                 continue;
             };
@@ -84,6 +84,14 @@ impl Parameters {
 }
 
 impl Parameter {
+    pub fn missing(&self, name: &str, owner: &str) -> Error {
+        Error::call(format!("{owner} needs the parameter '{name}' ({})", self.kind))
+    }
+
+    pub fn takes_targets(&self) -> bool {
+        self.kind.to_string().contains("TargetSpec")
+    }
+
     fn wrap(&self, value: Value) -> Value {
         if self.kind.is_sensitive() && !value.is_null() { Value::sensitive(value) } else { value }
     }

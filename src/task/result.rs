@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::error::Error;
-use crate::inventory::{Target, list};
+use crate::error::{Error, SKIPPED};
+use crate::inventory::Target;
+use crate::phrase::list;
 use crate::value::{Map, Object, Value, map, secret};
 
 /// Everything that a process printed, and how it ended.
@@ -94,7 +95,7 @@ impl TargetResult {
         match error {
             Value::Null if self.changed() => Outcome::Changed,
             Value::Null => Outcome::Unchanged,
-            _ if error.get("kind").as_str() == Some("keelbolt/skipped") => Outcome::NotStarted,
+            _ if error.get("kind").as_str() == Some(SKIPPED) => Outcome::NotStarted,
             _ => [Outcome::Stopped, Outcome::Unknown, Outcome::NotStarted]
                 .into_iter()
                 .find(is_noted)

@@ -8,7 +8,7 @@ use tokio::process::Command;
 use super::options::{LOCAL_USER, Options, words};
 use super::pipe::Pipe;
 use super::{connect_error, quote, ssh};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UNSUPPORTED};
 use crate::files;
 
 const SSH_FAILURES: &[&str] = &[
@@ -51,7 +51,7 @@ impl Link {
             "ssh" => Ok(Link::Ssh(Arc::new(ssh.connect(&host()?, options).await?))),
             // Their clients refuse `exec -t` unless their own input is a terminal, and ours is a pipe.
             "docker" | "podman" if options.tty => {
-                let problem = Error::new("keelbolt/unsupported", format!("'tty' is not supported with {transport}"));
+                let problem = Error::new(UNSUPPORTED, format!("'tty' is not supported with {transport}"));
                 Err(problem.hint(format!("remove it from config.{transport}")))
             }
             "docker" | "podman" => Ok(Link::Container {
@@ -62,7 +62,7 @@ impl Link {
             "remote" => Err(connect_error("CONNECT_ERROR", "a remote target runs only remote tasks")),
             other => {
                 let name = if other == "winrm" { "WinRM" } else { other };
-                let problem = Error::new("keelbolt/unsupported", format!("the {name} transport is not supported"));
+                let problem = Error::new(UNSUPPORTED, format!("the {name} transport is not supported"));
                 Err(problem.hint("see docs/migrating.md"))
             }
         }

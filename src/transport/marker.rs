@@ -41,10 +41,9 @@ impl Scanner {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::fuzz::seeded(1))]
 
         #[test]
         fn output_is_the_same_however_it_is_cut(output in "[kb1\n-]{0,40}", size in 1..20usize) {

@@ -115,6 +115,27 @@ fn file_error(issue_code: &str, msg: impl Into<String>) -> Error {
     Error::new("puppetlabs.tasks/task_file_error", msg).code(issue_code)
 }
 
+/// The start of what a step of our own printed, in case it fails.
+#[derive(Default)]
+struct Complaint(Vec<u8>);
+
+impl Complaint {
+    fn hear(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes.iter().take(4096usize.saturating_sub(self.0.len())));
+    }
+}
+
+impl std::fmt::Display for Complaint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&tail(&String::from_utf8_lossy(&self.0)))
+    }
+}
+
+/// A word that no output holds, and no file has for its name.
+fn unguessable() -> String {
+    format!("keelbolt-{}", crate::random::hex::<12>())
+}
+
 /// The last few lines that a program printed, as one line of a message.
 fn tail(text: &str) -> String {
     let lines: Vec<String> =

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::random;
 use crate::value::Value;
 
 #[derive(Default, Deserialize)]
@@ -53,7 +52,7 @@ impl Options {
     pub fn new_folder(&self) -> String {
         let tmpdir = self.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
         match (&self.script_dir, self.folders.fetch_add(1, Ordering::Relaxed)) {
-            (None, _) => format!("{tmpdir}/keelbolt-{}", random::hex::<12>()),
+            (None, _) => format!("{tmpdir}/{}", super::unguessable()),
             (Some(name), 0) => format!("{tmpdir}/{name}"),
             (Some(name), earlier) => format!("{tmpdir}/{name}-{}", earlier + 1),
         }
@@ -68,15 +67,13 @@ impl Options {
 pub fn words(program: &Value) -> Vec<String> {
     match program.as_str() {
         Some(line) => shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]),
-        None => program.items().iter().map(Value::to_string).collect(),
+        None => program.texts(),
     }
 }
 
 /// The name of the user who runs this process.
 pub static LOCAL_USER: LazyLock<String> = LazyLock::new(|| {
-    let uid = rustix::process::geteuid().as_raw().to_string();
-    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let own =
-        accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid)).and_then(|line| line.split(':').next());
-    own.map(str::to_owned).or_else(|| std::env::var("USER").ok()).unwrap_or(uid)
+    let uid = nix::unistd::geteuid();
+    let own = nix::unistd::User::from_uid(uid).ok().flatten().map(|user| user.name);
+    own.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| uid.to_string())
 });

@@ -40,10 +40,9 @@ pub fn no_nul(code: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     proptest! {
-        #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(ProptestConfig { cases: 64, ..crate::fuzz::seeded(1) })]
 
         #[test]
         fn any_words_come_back_from_a_real_shell(words in prop::collection::vec("([^\\x00]|['\"$`\\\\\n *~=]){0,12}", 1..6)) {

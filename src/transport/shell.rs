@@ -16,9 +16,8 @@ use super::options::Options;
 use super::pipe::{Input, Pipe, Stream};
 use super::quote::{self, quote};
 use super::start::Started;
-use super::{connect_error, file_error, tail};
+use super::{Complaint, connect_error, file_error, tail, unguessable};
 use crate::error::{Error, Result};
-use crate::random;
 
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]);
 
@@ -94,7 +93,7 @@ impl Shell {
             self.folder();
         }
         let staging = std::mem::take(&mut self.staging);
-        let marker = format!("keelbolt-{}", random::hex::<12>());
+        let marker = unguessable();
         let (mut code, mut epilogue) = (format!("{code}\n"), format!("echo {marker} >&2"));
         if let (true, Some(folder)) = (self.terminal, &self.folder) {
             let spool = quote(&format!("{folder}/stderr"));
@@ -106,22 +105,15 @@ impl Shell {
         let script =
             format!("if {ready}; then {code}\necho {marker} $?; else echo {marker} unstaged; fi; {epilogue}\n");
         quote::no_nul(&script)?;
-        let mut complaint = Vec::new();
+        let mut complaint = Complaint::default();
         let mut listen = |stream: Stream, bytes: &[u8]| {
-            complaint.extend(bytes.iter().take(if staging.is_empty() {
-                0
-            } else {
-                4096usize.saturating_sub(complaint.len())
-            }));
+            complaint.hear(if staging.is_empty() { &[] } else { bytes });
             sink(stream, bytes);
         };
         let verdict = self.exchange(script.as_bytes(), &marker, &mut listen).await?;
         self.settled = verdict.parse::<i32>().is_ok();
         verdict.parse().map_err(|_| {
-            let problem = file_error(
-                "TMPDIR_ERROR",
-                format!("cannot stage files: {}", tail(&String::from_utf8_lossy(&complaint))),
-            );
+            let problem = file_error("TMPDIR_ERROR", format!("cannot stage files: {complaint}"));
             problem.hint("choose another folder with --tmpdir")
         })
     }
@@ -142,7 +134,7 @@ impl Shell {
     /// Writes `size` raw bytes to the file that the shell word `path` names.
     pub(super) async fn send_raw(&mut self, path: &str, size: u64, content: impl AsyncRead + Unpin) -> Result<()> {
         self.checked(&format!("( : >{path} )"), "WRITE_ERROR", "create the file").await?;
-        let (go, marker) = (format!("keelbolt-{}", random::hex::<12>()), format!("keelbolt-{}", random::hex::<12>()));
+        let (go, marker) = (unguessable(), unguessable());
         let to_stderr = if self.terminal { "" } else { ">&2" };
         // The shell reads ahead, so the bytes wait until it has taken the whole line. Whatever happens
         // to the file, they must all be consumed, or they would run as commands.
@@ -151,16 +143,13 @@ impl Shell {
              {{ cat >{path} || {{ cat >/dev/null; false; }}; }}; echo {marker} $?; echo {marker} {to_stderr}\n"
         );
         self.exchange(script.as_bytes(), &go, &mut |_, _| {}).await?;
-        let mut said = Vec::new();
-        let mut keep = |_, bytes: &[u8]| said.extend(bytes.iter().take(4096usize.saturating_sub(said.len())));
+        let mut said = Complaint::default();
+        let mut keep = |_, bytes: &[u8]| said.hear(bytes);
         let verdict = self.exchange(Exactly(content, size), &marker, &mut keep).await?;
         self.settled = true;
         match verdict.as_str() {
             "0" => Ok(()),
-            _ => Err(file_error(
-                "WRITE_ERROR",
-                format!("cannot write the file: {}", tail(&String::from_utf8_lossy(&said))),
-            )),
+            _ => Err(file_error("WRITE_ERROR", format!("cannot write the file: {said}"))),
         }
     }
 

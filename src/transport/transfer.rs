@@ -8,7 +8,7 @@ use super::pipe::Stream;
 use super::program::{INLINE, inline};
 use super::quote::{self, quote};
 use super::shell::Shell;
-use super::{file_error, tail};
+use super::{Complaint, file_error};
 use crate::error::{Error, Result};
 use crate::project::Location;
 use crate::project::content::stays_inside;
@@ -132,16 +132,13 @@ impl Shell {
         let folder = to.parent().unwrap_or(to);
         std::fs::create_dir_all(folder).map_err(local)?;
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(local)?;
-        let (mut written, mut said) = (Ok(()), Vec::new());
+        let (mut written, mut said) = (Ok(()), Complaint::default());
         let mut receive = |stream, bytes: &[u8]| match stream {
             Stream::Out if written.is_ok() => written = file.write_all(bytes),
-            _ => said.extend(bytes.iter().take(4096usize.saturating_sub(said.len()))),
+            _ => said.hear(bytes),
         };
         if self.step(&format!("cat {from} </dev/null"), &mut receive).await? != 0 {
-            return Err(file_error(
-                "DOWNLOAD_ERROR",
-                format!("cannot {doing}: {}", tail(&String::from_utf8_lossy(&said))),
-            ));
+            return Err(file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {said}")));
         }
         written.and_then(|()| file.persist(to).map(drop).map_err(Into::into)).map_err(local)
     }

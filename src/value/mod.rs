@@ -1,6 +1,7 @@
 //! The data model that inventories, Hiera, tasks and plans share.
 
 mod convert;
+pub mod literal;
 pub mod pattern;
 mod schema;
 pub mod secret;
@@ -46,6 +47,18 @@ macro_rules! map {
 }
 pub(crate) use map;
 
+pub trait With {
+    /// The map with these members added, or replaced.
+    fn with(self, more: Map) -> Map;
+}
+
+impl With for Map {
+    fn with(mut self, more: Map) -> Map {
+        self.extend(more);
+        self
+    }
+}
+
 static NULL: Value = Value::Null;
 
 impl Value {
@@ -87,12 +100,36 @@ impl Value {
         self.as_map().and_then(|map| map.get(key)).unwrap_or(&NULL)
     }
 
+    /// The member at the end of a path of keys; null if there is none.
+    pub fn dig(&self, path: &[&str]) -> &Value {
+        path.iter().fold(self, |value, key| value.get(key))
+    }
+
+    /// Itself, unless it is null.
+    pub fn present(&self) -> Option<&Value> {
+        Some(self).filter(|value| !value.is_null())
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
 
     pub fn is_true(&self) -> bool {
         matches!(self, Value::Bool(true))
+    }
+
+    /// As a condition: only false and null do not hold.
+    pub fn is_truthy(&self) -> bool {
+        !matches!(self, Value::Null | Value::Bool(false))
+    }
+
+    /// As Puppet's `Boolean(...)` converts it.
+    pub fn to_boolean(&self) -> Option<bool> {
+        match self.as_str().map(str::to_lowercase).as_deref() {
+            Some("true" | "yes" | "y") => Some(true),
+            Some("false" | "no" | "n") => Some(false),
+            _ => self.as_bool().or(self.as_number().map(|number| number != 0.0)),
+        }
     }
 
     pub fn as_bool(&self) -> Option<bool> {
@@ -119,6 +156,11 @@ impl Value {
         if let Value::Map(map) = self { Some(map) } else { None }
     }
 
+    /// A copy of a map, and an empty one for any other value.
+    pub fn to_map(&self) -> Map {
+        self.as_map().cloned().unwrap_or_default()
+    }
+
     /// The elements of an array, nothing for null, and any other value alone.
     pub fn items(&self) -> &[Value] {
         match self {
@@ -126,6 +168,11 @@ impl Value {
             Value::Null => &[],
             single => std::slice::from_ref(single),
         }
+    }
+
+    /// Its `items`, each as text.
+    pub fn texts(&self) -> Vec<String> {
+        self.items().iter().map(Value::to_string).collect()
     }
 
     /// The members of a map, and nothing for any other value.

@@ -60,16 +60,3 @@ impl Object for Pattern {
         self.to_string().into()
     }
 }
-
-/// Splits a literal's text at the first `end` that no backslash escapes.
-pub fn split_at_unescaped(text: &str, end: char) -> Option<(&str, &str)> {
-    let mut characters = text.char_indices();
-    while let Some((at, character)) = characters.next() {
-        if character == end {
-            return Some((&text[..at], &text[at + end.len_utf8()..]));
-        } else if character == '\\' {
-            characters.next();
-        }
-    }
-    None
-}

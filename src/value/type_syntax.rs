@@ -1,7 +1,8 @@
 //! Parses type strings such as `Optional[Array[String[1]]]`.
 
 use super::Value;
-use super::pattern::{Pattern, split_at_unescaped};
+use super::literal::{single_quoted, split_at_unescaped};
+use super::pattern::Pattern;
 use super::types::{Bounds, Shape, Type};
 
 const DEEPEST: usize = 32;
@@ -25,7 +26,7 @@ impl Argument {
             Argument::Type(kind) => kind.canonical.clone(),
             Argument::Number(_, text) => text.clone(),
             Argument::Word(word) if ["default", "true", "false"].contains(&word.as_str()) => word.clone(),
-            Argument::Word(word) => format!("'{}'", word.replace('\\', "\\\\").replace('\'', "\\'")),
+            Argument::Word(word) => single_quoted(word),
             Argument::Regex(source) => format!("/{}/", source.replace('/', "\\/")),
             Argument::Fields(fields) => {
                 let field = |(key, kind): &(Argument, Argument)| format!("{} => {}", key.canonical(), kind.canonical());

@@ -11,8 +11,8 @@ use super::object::{self, BY_HAND, Id, Owner, merge_patch};
 use super::site::Log;
 use super::{Json, diff, rollout};
 use crate::error::{Error, Result};
-use crate::inventory::list;
 use crate::lock::Locked;
+use crate::phrase::list;
 
 /// One manifest, beside what the cluster has and what it would make of it.
 pub struct Change {
@@ -122,7 +122,7 @@ fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
     let (Some(live), Some(wanted)) = (&change.live, Owner::of(&change.manifest)) else { return Ok(()) };
     let (id, owner) = (change.id(), Owner::of(live));
     if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Err(Error::new("kube/terminating", format!("{id} is being deleted")).hint("try again when it has gone"));
+        return Err(id.terminating());
     }
     let is_ours = |owner: &Owner| *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND);
     if owner.as_ref().is_some_and(is_ours) || (cluster.site.is_set("adopt") && !id.is(&["Namespace"])) {

@@ -6,10 +6,10 @@ use super::object::to_json;
 use super::site::Site;
 use super::work::Work;
 use super::{Workloads, dcae, kube};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lock::Locked;
 use crate::plan::Context;
-use crate::plan::functions::{self, Args, Function};
+use crate::plan::functions::{Args, Function};
 use crate::value::{Value, map};
 
 /// A function that takes a plan's targets and parameters.
@@ -91,12 +91,8 @@ fn site(context: &Context, mut args: Args) -> Result<Site> {
     Site::choose(context, &targets, &to_json(&args.options()?.into())?)
 }
 
-fn module(context: &Context) -> Result<&Workloads> {
-    context.session.extension().ok_or_else(|| Error::call("the kube module is not loaded"))
-}
-
 fn keep(context: &Context, work: Work) -> Result<Value> {
-    let mut kept = module(context)?.0.locked();
+    let mut kept = context.session.extension::<Workloads>()?.0.locked();
     let answer = map! {
         "id" => kept.len(), "installs" => work.installs.clone(), "removals" => work.removals.clone(),
         "question" => (!work.doomed.is_empty()).then(|| question(context, &work.doomed)),
@@ -106,7 +102,7 @@ fn keep(context: &Context, work: Work) -> Result<Value> {
 }
 
 fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
-    let kept = module(context)?.0.locked();
+    let kept = context.session.extension::<Workloads>()?.0.locked();
     args.take("the work that a check returned", |it| kept.get(usize::try_from(it.get("id").as_int()?).ok()?).cloned())
 }
 
@@ -125,7 +121,6 @@ fn question(context: &Context, doomed: &[String]) -> String {
 
 /// The plans' own `confirm`, unless the parameter of that name is false.
 pub fn confirm(context: &Context, site: &Site, doomed: &[String]) -> Result<()> {
-    let (question, ask) = (question(context, doomed), functions::all().find(|it| it.name() == "confirm"));
-    ask.filter(|_| site.options["confirm"] != false)
-        .map_or(Ok(()), |ask| ask.call(context, vec![question.into()]).map(drop))
+    let question = question(context, doomed);
+    if site.options["confirm"] == false { Ok(()) } else { context.confirm(&question) }
 }

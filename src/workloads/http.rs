@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::Json;
 use super::site::Site;
 use crate::error::{Error, Result};
-use crate::inventory::uri::without_password;
+use crate::inventory::uri::{encoded, without_password};
 use crate::plan::Context;
 use crate::value::map;
 
-const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const UNREACHABLE: &str = "kube/unreachable";
 
 #[derive(Clone, Default)]
@@ -38,11 +35,6 @@ impl Answer {
     pub fn json(&self) -> Json {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
-}
-
-/// One segment of a path.
-pub fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, UNRESERVED).to_string()
 }
 
 pub fn encoded_path(path: &str) -> String {

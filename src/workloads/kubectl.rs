@@ -10,7 +10,7 @@ use super::object::{self, Id, Owner};
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::plan::Context;
-use crate::transport::quote::quote;
+use crate::transport::quote;
 use crate::value::{Value, map};
 
 pub const APPLY: [&str; 5] =
@@ -84,8 +84,7 @@ impl Reply {
 impl Cluster<'_> {
     /// One round trip.
     pub fn calls(&self, calls: &[Call]) -> Result<Vec<Reply>> {
-        let arguments =
-            |call: &Call| call.words.iter().map(|word| quote(word).to_string()).collect::<Vec<_>>().join(" ");
+        let arguments = |call: &Call| quote::join(&call.words);
         let listed = calls.iter().map(|call| map! { "arguments" => arguments(call), "input" => &call.input });
         let Login { program, kubeconfig, context } = self.login.clone();
         let input = map! {

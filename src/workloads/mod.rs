@@ -25,8 +25,7 @@ pub use fields::FILL_IN;
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::plan::functions::Function;
-use crate::plan::{Context, Extension, TaskCall};
-use crate::task::ResultSet;
+use crate::plan::{Context, Extension};
 
 /// Manifests and replies are plain JSON: they hold no secrets' marks and no handles.
 type Json = serde_json::Value;
@@ -53,9 +52,5 @@ impl Extension for Workloads {
         let site = site::Site::choose(context, std::slice::from_ref(target), &serde_json::json!({}))?;
         let components = has("dcae::").then(|| dcae::deploy::render(context, &site).err()).flatten();
         Error::all(kube::deploy::render(context, &site).err().into_iter().chain(components))
-    }
-
-    fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
-        Err(Error::call(format!("task {} is for the module's own use", call.task.name)))
     }
 }

@@ -29,7 +29,8 @@ pub fn to_value(json: Json) -> Value {
     serde_json::from_value(json).unwrap_or_default()
 }
 
-/// RFC 7396: maps merge, null deletes, and anything else replaces.
+/// RFC 7396: maps merge, null deletes, and anything else replaces. The crate `json-patch` would move a map's last
+/// key into a deleted one's place, and a diff would show that as a change.
 pub fn merge_patch(target: &mut Json, patch: &Json) {
     let Json::Object(changes) = patch else { return *target = patch.clone() };
     let mut members = target.as_object_mut().map(std::mem::take).unwrap_or_default();
@@ -77,6 +78,10 @@ pub struct Id {
 }
 
 impl Id {
+    pub fn terminating(&self) -> Error {
+        Error::new("kube/terminating", format!("{self} is being deleted")).hint("try again when it has gone")
+    }
+
     pub fn of(object: &Json) -> Id {
         let (metadata, version) = (&object["metadata"], string(&object["apiVersion"]));
         Id {

@@ -10,14 +10,14 @@ use super::kubectl::{Call, Cluster, Login};
 use super::object::{Owner, to_json};
 use super::{Json, names};
 use crate::error::{Error, Result};
+use crate::executor::Action;
 use crate::executor::event::{Event, StepInfo};
 use crate::executor::limits::Limits;
-use crate::executor::{Action, StepOptions};
 use crate::hiera::Scope;
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
 use crate::lock::Locked;
+use crate::phrase::{list, plural};
 use crate::plan::Context;
-use crate::report::text::plural;
 use crate::task::TargetResult;
 use crate::value::{Map, Object, Value, map, secret};
 
@@ -143,9 +143,10 @@ impl Site {
     /// Runs one of the module's tasks, unreported. The caller decides what a no-op run may do.
     pub fn run(&self, context: &Context, task: &str, input: &Map, timeout: Duration) -> Result<Arc<Value>> {
         let task = context.session.bundled_task(task)?;
-        let action = Action::Task { task: &task, input: &|_| input.clone(), proxy: &|it| Ok(it.clone()), noop: false };
-        let limits = Limits { timeout: Some(timeout), ..Limits::default() };
-        let options = StepOptions { quiet: true, read_only: true, limits, ..context.step_options() };
+        let input_of = |_: &Target| input.clone();
+        let action = Action::task(&task, &input_of);
+        let limits = Limits::within(timeout);
+        let options = context.step_options().aside(limits);
         let result = &context.session.executor.run(&action, std::slice::from_ref(&self.target), &options)[0];
         result.error().map_or_else(|| Ok(result.value.clone()), |error| Err(error.within(&self.target)))
     }

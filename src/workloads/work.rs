@@ -90,6 +90,11 @@ impl Choice {
         self.0.is_empty()
     }
 
+    /// Whether the object is of a chosen workload.
+    pub fn covers(&self, object: &Json) -> bool {
+        self.has(object::workload(object).unwrap_or_default())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.is_all() || self.0.iter().any(|chosen| chosen == name)
     }
@@ -111,7 +116,7 @@ pub struct Objects {
 impl Objects {
     /// `manifests` is all that the data wants here, of which the chosen workloads are compared.
     pub fn compare(cluster: &Cluster, manifests: &[Json], owned: Vec<Json>, choice: &Choice) -> Result<Objects> {
-        let is_chosen = |it: &Json| choice.has(object::workload(it).unwrap_or_default());
+        let is_chosen = |it: &Json| choice.covers(it);
         let chosen: Vec<Json> = manifests.iter().filter(|it| is_chosen(it)).cloned().collect();
         let changes = changes::preview(cluster, &chosen, &owned)?;
         let is_wanted = |old: &Json| manifests.iter().any(|it| Id::of(old).answers(&Id::of(it)));

@@ -63,12 +63,11 @@ fn word(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use crate::value::{Value, map};
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::fuzz::seeded(1))]
 
         #[test]
         fn any_string_reads_back_as_itself(text in "yes|On|1\\.30|0644|~|(.|[-:#\n '\"a/]){0,12}|([a-z#:]{1,4}\n){1,3}") {

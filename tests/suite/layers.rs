@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 /// Lowest first. Each may use only those before it.
-const ORDER: &str = "lock random operator fuzz generated value real error files terminal yaml pki project inventory hiera \
-    transport task executor report plugin plan service kubernetes workloads openstack nfs monitoring blueprint cli";
+const ORDER: &str = "lock random phrase parallel operator fuzz generated value real error files terminal yaml pki project inventory hiera \
+    transport task executor report plugin plan settings service kubernetes workloads openstack nfs monitoring blueprint cli";
 
 fn sources(module: &str) -> Vec<(PathBuf, String)> {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");

@@ -21,7 +21,7 @@ pub fn read(documents: &[Value]) -> Vec<Resource> {
         for version in group.get("versions").items() {
             all.extend(version.get("resources").items().iter().map(|it| {
                 let (kind, plural) = (it.get("responseKind").get("kind").to_string(), it.get("resource").to_string());
-                let short = it.get("shortNames").items().iter().map(Value::to_string);
+                let short = it.get("shortNames").texts();
                 Resource {
                     group: group.get("metadata").get("name").as_str().unwrap_or_default().to_owned(),
                     version: version.get("version").to_string(),

@@ -7,8 +7,8 @@ mod request;
 use std::collections::HashMap;
 
 use crate::error::{Error, Result};
+use crate::executor::Action;
 use crate::executor::event::Event;
-use crate::executor::{Action, StepOptions};
 use crate::inventory::Target;
 use crate::plan::TaskCall;
 use crate::task::{ResultSet, TargetResult};
@@ -40,17 +40,10 @@ pub fn run(call: &TaskCall) -> Result<ResultSet> {
             .collect();
         let targets: Vec<Target> =
             call.targets.iter().filter(|target| inputs.contains_key(target.name.as_str())).cloned().collect();
-        let action = Action::Task {
-            task: call.task,
-            input: &|target| inputs[target.name.as_str()].clone(),
-            proxy: &|target| Ok(target.clone()),
-            noop: false,
-        };
-        let results = call.context.session.executor.run(
-            &action,
-            &targets,
-            &StepOptions { quiet: true, read_only: true, ..call.options.clone() },
-        );
+        let input_of = |target: &Target| inputs[target.name.as_str()].clone();
+        let action = Action::task(call.task, &input_of);
+        let results =
+            call.context.session.executor.run(&action, &targets, &call.options.clone().aside(call.options.limits));
         let mut answers = results.iter().map(|result| result.error().map_or_else(|| Ok((*result.value).clone()), Err));
         jobs.into_iter()
             .map(|job| job.and_then(|_| answers.next().unwrap_or_else(|| Err(Error::interrupted()))))

@@ -1,17 +1,13 @@
 //! One call of `kubernetes::api`, as an HTTP request.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::discovery::Resource;
 use super::legacy;
 use crate::error::{Error, Result};
 use crate::kubernetes::manifest;
 use crate::value::{Map, Value, map};
 
-const SAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-
 fn encoded(value: &Value) -> String {
-    utf8_percent_encode(&value.to_string(), SAFE).to_string()
+    crate::inventory::uri::encoded(&value.to_string())
 }
 
 /// A body that is one line of text, and no JSON, is the path of a file on the target.
@@ -46,7 +42,7 @@ pub fn build(parameters: &Value, file: &str, resources: &[Resource], noop: bool)
         ("delete_collection", _) => ("DELETE", "", false, false),
         (other, _) => return Err(Error::call(format!("no verb is named '{other}'"))),
     };
-    let mut query = parameters.get("query").as_map().cloned().unwrap_or_default();
+    let mut query = parameters.get("query").to_map();
     query.extend(parameters.get("selector").as_str().map(|selector| ("labelSelector".into(), selector.into())));
     if verb == "apply" {
         query.entry("fieldManager".into()).or_insert("keelbolt".into());

@@ -2,13 +2,13 @@
 
 use super::{Found, no_upgrade, unfit};
 use crate::error::Error;
-use crate::inventory::list;
 use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{Method, Runtime};
 use crate::kubernetes::steps::etcd;
 use crate::kubernetes::{CONTRADICTION, kubeadm};
+use crate::phrase::list;
 
 /// New certificates are backdated by more than this.
 const CLOCK_TOLERANCE: i64 = 120;
@@ -46,7 +46,7 @@ pub(super) fn machine(cluster: &Cluster, host: &Host, found: &mut Found) {
     if host.is_controller() && is_new {
         ports.extend([settings.kube_api_bind_port, 10257, 10259]);
         ports.extend([2379, 2380].into_iter().filter(|_| settings.manage_etcd && !probe.has("etcd.env")));
-        let number = |path: &[&str]| path.iter().fold(&host.facts, |value, key| value.get(key)).as_int();
+        let number = |path: &[&str]| host.facts.dig(path).as_int();
         let (cpus, memory) = (
             number(&["processors", "count"]).unwrap_or(2),
             number(&["memory", "system", "total_bytes"]).map_or(1700, |bytes| bytes >> 20),
@@ -69,8 +69,7 @@ pub(super) fn machine(cluster: &Cluster, host: &Host, found: &mut Found) {
 
 pub(super) fn skew(cluster: &Cluster, host: &Host, found: &mut Found) {
     let (plane, own, settings) = (cluster.version(), cluster.version_for(host), &host.settings);
-    let name =
-        if settings.kubernetes_package_version.is_some() { "kubernetes_package_version" } else { "kubernetes_version" };
+    let name = host.version_setting();
     let asked = settings.kubernetes_version.filter(|asked| *asked != plane && host.is_controller());
     match asked {
         _ if cluster.purpose == Purpose::Upgrade => {}
@@ -134,14 +133,7 @@ pub(super) fn identity(cluster: &Cluster, host: &Host, found: &mut Found) {
         ];
         for (name, had, wanted) in fixed.iter().filter(|(_, had, wanted)| !had.is_null() && had.to_string() != *wanted)
         {
-            found.0.push(
-                host.raw
-                    .problem(
-                        name,
-                        format!("it makes {wanted}, but the node joined with {had}, which cannot be changed"),
-                    )
-                    .with_kind(CONTRADICTION),
-            );
+            found.0.push(host.raw.unchangeable(name, wanted, "the node joined with", had));
         }
     } else if let Some(node) =
         cluster.node(&host.name).filter(|node| node.ready && !node.addresses.contains(&host.address))
@@ -161,11 +153,7 @@ pub(super) fn identity(cluster: &Cluster, host: &Host, found: &mut Found) {
     for (name, had, wanted) in
         fixed.into_iter().filter_map(|(name, had, wanted)| Some((name, had.filter(|had| *had != wanted)?, wanted)))
     {
-        found.0.push(
-            host.raw
-                .problem(name, format!("it makes {wanted}, but the member runs with {had}, which cannot be changed"))
-                .with_kind(CONTRADICTION),
-        );
+        found.0.push(host.raw.unchangeable(name, wanted, "the member runs with", had));
     }
 }
 
@@ -249,7 +237,7 @@ pub(super) fn components(cluster: &Cluster, host: &Host, found: &mut Found) {
     for (_, why, names) in idle.into_iter().filter(|(applies, ..)| *applies) {
         names
             .iter()
-            .filter(|name| host.raw.origins.contains_key(**name))
+            .filter(|name| host.raw.origins.has(name))
             .for_each(|name| log::warn!("{} has no effect where {why}", host.raw.cite(name)));
     }
 }

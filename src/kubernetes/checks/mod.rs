@@ -9,12 +9,13 @@ use std::collections::HashMap;
 use super::cluster::{Cluster, Purpose};
 use super::host::Host;
 use super::settings::bad_setting;
-use super::survey::together;
 use super::version::Version;
 use super::{CONTRADICTION, UNFIT};
 use crate::error::Error;
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::pki::x509;
+use crate::service::platform;
+use crate::service::problems::together;
 
 /// Collects problems.
 #[derive(Default)]
@@ -43,11 +44,8 @@ fn unfit(msg: impl Into<String>) -> Error {
 /// What any task needs of a host.
 pub fn basics(cluster: &Cluster) -> Vec<Error> {
     per_host(cluster, |host, found| {
-        let family = host.family();
-        found.when(!["Debian", "RedHat"].contains(&family), || {
-            unfit(format!("its OS family is {family}; Debian and RedHat are supported"))
-        });
-        found.when(host.architecture().is_none(), || unfit("its processor is neither amd64 nor arm64"));
+        found.0.extend(platform::family_flaw(&host.facts).map(unfit));
+        found.when(host.architecture().is_none(), || unfit(platform::OTHER_PROCESSOR));
         found.when(host.probe.number("uid") != Some(0), || {
             unfit("the tasks must run as root").hint("set run-as: root in the inventory, or give --run-as root")
         });
@@ -71,11 +69,7 @@ pub fn basics(cluster: &Cluster) -> Vec<Error> {
 pub fn versions(cluster: &Cluster) -> Vec<Error> {
     per_host(cluster, |host, found| {
         let (wanted, settings) = (cluster.version_for(host), &host.settings);
-        let name = if settings.kubernetes_package_version.is_some() {
-            "kubernetes_package_version"
-        } else {
-            "kubernetes_version"
-        };
+        let name = host.version_setting();
         let installed =
             host.probe.node_version().filter(|_| host.probe.joined() && cluster.purpose != Purpose::Upgrade);
         if let Some(installed) = installed.filter(|installed| *installed != wanted) {
@@ -118,10 +112,8 @@ pub fn unfinished(cluster: &Cluster) -> Vec<Error> {
 
 /// Targets that are nodes of another cluster.
 pub fn strangers(cluster: &Cluster) -> Vec<Error> {
-    let restored = cluster.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt"));
-    let authority = cluster.controllers().find_map(|host| host.probe.text("pki/ca.crt")).or(restored);
     let settings = cluster.settings();
-    let pins = authority.or(settings.kubernetes_ca_crt.as_deref()).map(x509::pins);
+    let pins = cluster.authority().map(x509::pins);
     let Some(pins) = pins.or_else(|| Some(vec![settings.discovery_token_hash.as_ref()?.to_string()])) else {
         return Vec::new();
     };

@@ -2,12 +2,12 @@
 
 use super::Found;
 use crate::error::Error;
-use crate::inventory::list;
 use crate::kubernetes::CONTRADICTION;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{ClusterState, EndpointKind, Network};
+use crate::phrase::list;
 use crate::pki::x509;
 use crate::value::Value;
 
@@ -101,29 +101,18 @@ pub(super) fn against_live_cluster(cluster: &Cluster, found: &mut Found) {
         (endpoint, &["controlPlaneEndpoint"]),
     ];
     for (name, path) in fixed {
-        let [live, wanted] = [&live, &wanted].map(|document| path.iter().fold(document, |value, key| value.get(key)));
-        let counts =
-            !cluster.is_foreign() || (name != "kubernetes_cluster_name" && lead.raw.origins.contains_key(name));
+        let [live, wanted] = [&live, &wanted].map(|document| document.dig(path));
+        let counts = !cluster.is_foreign() || (name != "kubernetes_cluster_name" && lead.raw.origins.has(name));
         found.when(counts && !live.is_null() && live != wanted, || {
-            lead.raw
-                .problem(
-                    name,
-                    format!("it makes {wanted}, but the running cluster has {live}, which cannot be changed"),
-                )
-                .with_kind(CONTRADICTION)
+            lead.raw.unchangeable(name, wanted, "the running cluster has", live)
         });
     }
-    let authority = cluster
-        .controllers()
-        .find_map(|host| host.probe.text("pki/ca.crt"))
-        .or(cluster.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt")))
-        .or(lead.settings.kubernetes_ca_crt.as_deref());
     let pin = |certificate: &str| x509::inspect(certificate).ok().map(|contents| contents.pin);
-    let (pin, given) = (authority.and_then(pin), lead.settings.discovery_token_hash.as_deref());
+    let (pin, given) = (cluster.authority().and_then(pin), lead.settings.discovery_token_hash.as_deref());
     found.when(given.is_some() && !cluster.is_remote() && pin.as_deref() != given, || {
         lead.raw.problem("discovery_token_hash", "it is not the pin of this cluster's CA").with_kind(CONTRADICTION)
     });
-    found.0.extend(crate::kubernetes::steps::addons::network_switch(cluster));
+    found.0.extend(crate::kubernetes::steps::network::switch(cluster));
 }
 
 pub(super) fn etcd(cluster: &Cluster, found: &mut Found) {

@@ -7,8 +7,7 @@ use time::{Duration, OffsetDateTime};
 use super::inputs::Inputs;
 use super::store::{DataFile, Keys};
 use crate::error::{Error, Result};
-use crate::kubernetes::credentials::{AUTHORITIES, LEAF_LIFE, LEAVES, SERVICE_ACCOUNTS, Slot};
-use crate::kubernetes::credentials::{issue_leaf, service_account_flaw, service_account_pair};
+use crate::kubernetes::credentials::{LEAF_LIFE, LEAVES, SHARED, Slot, issue_leaf, service_account_flaw};
 use crate::kubernetes::settings::PREFIX;
 use crate::pki::x509::{self, KeyKind, Pair, Request};
 
@@ -59,13 +58,12 @@ impl<'a> Issuer<'a> {
     /// Fills the shared file, and returns etcd's authority. `earlier` is another file that may hold the
     /// same cluster's keys, such as that of another operating system.
     pub fn shared(&self, file: &mut DataFile, earlier: Option<&DataFile>) -> Result<Pair> {
-        let slots = AUTHORITIES.iter().map(|(slot, name)| (slot, Some(*name))).chain([(&SERVICE_ACCOUNTS, None)]);
         let mut etcd = Pair::default();
-        for (slot, name) in slots {
+        for slot in &SHARED {
             let found = self
                 .read(file, slot)?
                 .map_or_else(|| earlier.map_or(Ok(None), |other| self.read(other, slot)), |pair| Ok(Some(pair)))?;
-            let flaw = |pair: &Pair| match name {
+            let flaw = |pair: &Pair| match slot.authority {
                 Some(_) => pair.flaw(None, &[]).or_else(|| pair.key.is_empty().then(|| "its key is missing".into())),
                 None => service_account_flaw(pair),
             };
@@ -74,12 +72,7 @@ impl<'a> Issuer<'a> {
                 return Err(problem
                     .hint("restore it; or, for a cluster that is yet to be built, start afresh with --replace-ca"));
             }
-            let make = || {
-                name.map_or_else(
-                    || service_account_pair(self.service_account_bits),
-                    |name| Pair::authority(name, self.kind),
-                )
-            };
+            let make = || slot.make(self.kind, self.service_account_bits);
             let pair = found.map_or_else(make, Ok).map_err(Error::usage)?;
             self.write(file, slot, &pair)?;
             match slot.file {

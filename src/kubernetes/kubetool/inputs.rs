@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::kubernetes::settings::kinds::Kind;
-use crate::value::Value;
+use crate::settings::accept;
+use crate::settings::text::unquoted;
 
 pub const VARIABLES: [&str; 13] = [
     "OS",
@@ -45,8 +46,7 @@ impl Inputs {
 
     /// An empty value is no value: the old env file came with every key empty.
     fn set(&mut self, name: &'static str, value: &str, origin: String) {
-        let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
-        let value = unquoted.unwrap_or(value).trim();
+        let value = unquoted(value).trim();
         self.0.extend((!value.is_empty()).then(|| (name, (value.to_owned(), origin))));
     }
 
@@ -78,9 +78,8 @@ impl Inputs {
     /// The value as the kind that its setting takes.
     pub fn get<T: Kind>(&self, name: &str) -> Result<Option<T>> {
         let read = |text: &str| {
-            let forms = [Value::from(text), text.to_lowercase().into(), crate::yaml::typed(text)];
-            let why = || format!("it takes {}: {}", T::describe(), forms[0].decode::<T>().err().unwrap_or_default());
-            forms.iter().find_map(|form| form.decode().ok()).ok_or_else(|| self.problem(name, why()))
+            let taken = accept(&text.into(), &[], |value| value.decode::<T>().map(drop)).and_then(|it| it.decode());
+            taken.map_err(|why| self.problem(name, format!("it takes {}: {why}", T::describe())))
         };
         self.text(name).map(read).transpose()
     }

@@ -1,12 +1,11 @@
 //! The data files that kubetool edits. Only the keys that change are rewritten; comments and other keys stay.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::kubernetes::settings::PREFIX;
+use crate::kubernetes::settings::{PREFIX, is_secret};
 use crate::pki::pkcs7::{self, PrivateKey};
 use crate::value::{Map, Value, map, secret};
 use crate::yaml::{self, Kind, Node};
@@ -28,13 +27,9 @@ pub struct DataFile {
     edits: Map,
 }
 
-fn is_secret(name: &str) -> bool {
-    name.ends_with("_key") || name == "token"
-}
-
 impl DataFile {
     pub fn open(path: PathBuf, encrypts: bool) -> Result<DataFile> {
-        let original = path.exists().then(|| files::read_text(&path)).transpose()?;
+        let original = files::read_if_there(&path)?;
         let values = match yaml::parse(original.as_deref().unwrap_or_default(), &path)? {
             Value::Map(values) => values,
             Value::Null => Map::new(),
@@ -142,14 +137,8 @@ pub fn commit(files: &[&DataFile]) -> Result<()> {
         changed.iter().flat_map(|file| file.path.ancestors().skip(1).take_while(|folder| !folder.exists())).collect();
     made.sort_by_key(|folder| std::cmp::Reverse(folder.components().count()));
     let stage = |(file, text): (&&&DataFile, &String)| {
-        let attempt = || {
-            let folder = file.path.parent().unwrap_or(&file.path);
-            std::fs::create_dir_all(folder)?;
-            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-            staged.write_all(text.as_bytes())?;
-            staged.as_file().sync_all().map(|()| staged)
-        };
-        attempt().map_err(|error| Error::file(&file.path, format!("cannot be written: {error}")))
+        let staged = files::stage(&file.path, text.as_bytes())?;
+        staged.as_file().sync_all().map(|()| staged).map_err(|error| files::unwritten(&file.path, error))
     };
     let mut placed = 0;
     let outcome = changed.iter().zip(&texts).map(stage).collect::<Result<Vec<_>>>().and_then(|staged| {

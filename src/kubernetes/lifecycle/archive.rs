@@ -157,7 +157,7 @@ pub fn write(
         unpack(staged.path(), &manifest, key.as_deref(), snapshot)?;
         staged.persist(path).map(drop).map_err(|failure| failure.error)
     };
-    attempt().map_err(|error| Error::file(path, format!("cannot be written: {error}")))
+    attempt().map_err(|error| crate::files::unwritten(path, error))
 }
 
 /// Checks every member, puts the snapshot in its place, and returns the others.
@@ -252,5 +252,5 @@ impl Backup {
 pub fn private_folder(parent: &Path) -> Result<tempfile::TempDir> {
     let private = PermissionsExt::from_mode(0o700);
     let made = tempfile::Builder::new().prefix(".keelbolt-").permissions(private).tempdir_in(parent);
-    made.map_err(|error| Error::file(parent, format!("cannot be written: {error}")))
+    made.map_err(|error| crate::files::unwritten(parent, error))
 }

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use super::archive::{self, CONFIGURATION, Manifest};
 use super::quorum::{Etcd, size};
 use crate::error::{Error, Result};
-use crate::executor::{Action, StepOptions};
+use crate::executor::Action;
 use crate::files;
 use crate::kubernetes::cluster::{Cluster, Purpose};
-use crate::kubernetes::credentials::{AUTHORITIES, SERVICE_ACCOUNTS, Slot};
+use crate::kubernetes::credentials::{SHARED, files_of};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::steps::errand;
 use crate::kubernetes::{checks, encryption, kubetool};
@@ -19,7 +19,7 @@ use crate::value::{Value, map};
 
 /// A path as the user typed it, from the current folder.
 pub fn path(given: &str) -> PathBuf {
-    files::expand(given, &std::env::current_dir().unwrap_or_default())
+    files::typed(given)
 }
 
 /// With no file, or with a folder, the archive is named after the cluster and the time.
@@ -45,10 +45,7 @@ fn destination(context: &Context, manifest: &Manifest, given: Option<&str>) -> R
 }
 
 fn keys_of(cluster: &Cluster, host: &Host) -> IndexMap<String, String> {
-    let slots = AUTHORITIES.iter().map(|(slot, _)| slot).chain([&SERVICE_ACCOUNTS]);
-    let names = slots
-        .flat_map(|slot| [Slot::public_file(slot.file), format!("{}.key", slot.file)])
-        .map(|name| format!("pki/{name}"));
+    let names = SHARED.iter().flat_map(|slot| files_of(slot.file));
     let mut texts: IndexMap<String, String> =
         names.filter_map(|name| Some((name.clone(), host.probe.text(&name)?.into()))).collect();
     texts.extend(host.probe.text("encryption-provider").map(|text| (encryption::FILE.to_owned(), text.to_owned())));
@@ -58,7 +55,7 @@ fn keys_of(cluster: &Cluster, host: &Host) -> IndexMap<String, String> {
 
 fn download(context: &Context, cluster: &Cluster, host: &Host, url: &str, folder: &Path) -> Result<PathBuf> {
     let made = errand(context, cluster, host, map! { "job" => "snapshot", "url" => url })?;
-    let options = StepOptions { quiet: true, read_only: true, ..context.step_options() };
+    let options = context.step_options().aside(context.session.choices.limits);
     let action = Action::Download { source: &format!("{made}/snapshot.db"), folder };
     let result = &context.perform(&action, std::slice::from_ref(&host.target), &options)[0];
     let discarded = errand(context, cluster, host, map! { "job" => "discard", "folder" => &made });

@@ -6,8 +6,9 @@ use super::attention;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::timestamp;
+use crate::phrase::plural;
 use crate::pki::x509::{self, Contents};
-use crate::report::text::{plural, table};
+use crate::report::text::table;
 use crate::value::{Value, map};
 
 const KUBELET_CLIENT: &str = "kubelet client";

@@ -2,11 +2,11 @@
 
 use super::quorum::{self, Etcd};
 use crate::error::Result;
+use crate::kubernetes::ask;
 use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::probe::Node;
-use crate::kubernetes::steps::{Runner, addons, errand, input};
-use crate::kubernetes::survey;
+use crate::kubernetes::steps::{Runner, errand, input, network};
 use crate::task::TargetResult;
 use crate::value::{Map, Value, map};
 
@@ -51,14 +51,14 @@ pub fn uncordon(runner: &mut Runner) -> Result<Vec<TargetResult>> {
             errand(context, runner.cluster, host, job)
                 .map_err(|error| error.hint("the node stays cordoned; mend it, and run the plan again"))?;
         }
-        survey::refresh(context, runner.cluster, |host| targets.contains(&host.target))?;
+        ask::refresh(context, runner.cluster, |host| targets.contains(&host.target))?;
     }
     let cluster = &*runner.cluster;
     let entry = |(host, node): (&Host, &Node)| {
         let version = (cluster.purpose == Purpose::Upgrade).then(|| cluster.version_for(host).to_string());
         map! {
             "name" => &node.name, "ours" => !node.cordoned || node.held, "version" => version,
-            "boot" => host.probe.text("boot").map(str::trim), "waits" => addons::has_network(cluster) || node.ready,
+            "boot" => host.probe.text("boot").map(str::trim), "waits" => network::has_network(cluster) || node.ready,
         }
     };
     let nodes: Value =

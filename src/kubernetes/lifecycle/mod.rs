@@ -14,12 +14,14 @@ pub mod status;
 pub mod upgrade;
 
 use super::cluster::{Cluster, Purpose};
-use super::host::{Host, Role};
+use super::host::Host;
+use super::role::Role;
 use super::steps::{Guard, Runner, Step};
 use super::survey::Roles;
 use super::{Kubernetes, checks, kubetool};
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, map};
@@ -52,7 +54,7 @@ pub fn begin(context: &Context, job: Purpose, targets: &[Target], options: &Valu
     context.say(&format!("Checking {}", list(targets)));
     // A host that has already left the inventory has no role.
     let roles = if job == Purpose::Remove { Roles::Default(Role::Worker) } else { Roles::Declared };
-    let mut state = Kubernetes::of(context)?.state(None);
+    let mut state = context.session.extension::<Kubernetes>()?.state(None);
     let mut cluster = state.survey(job, context, targets, roles)?;
     cluster.backup = backup.map(std::sync::Arc::new);
     let own = match job {

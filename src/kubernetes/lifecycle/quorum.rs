@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use crate::error::{Error, Result};
 use crate::executor::limits::Amount;
-use crate::inventory::list;
+use crate::kubernetes::ask;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::probe::address_in;
 use crate::kubernetes::steps::{Runner, input};
-use crate::kubernetes::survey;
+use crate::phrase::list;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, map};
 
@@ -66,7 +66,7 @@ impl Etcd {
             let id = number(listed.get("ID"));
             let address = listed.get("peerURLs").items().iter().find_map(|url| address_in(url.as_str()?));
             let own = reports.iter().find(|(.., report)| number(report.get("header").get("member_id")) == id);
-            let is_local = |host: &&Host| host.probe.has("etcd.env") || host.probe.has("stacked");
+            let is_local = |host: &&Host| host.runs_etcd();
             let host = own.map(|(host, ..)| *host).filter(is_local);
             let host = host.or(cluster.hosts.iter().find(|host| Some(host.etcd_address()) == address));
             let alarms = first.get("alarms").items().iter().filter(|alarm| number(alarm.get("memberID")) == id);
@@ -144,13 +144,12 @@ impl Etcd {
 
 /// Asks the members afresh, just before these targets' own are stopped.
 pub fn guard(runner: &mut Runner, targets: &[String]) -> Result<()> {
-    let has_member =
-        |host: &Host| targets.contains(&host.target.name) && (host.probe.has("etcd.env") || host.probe.has("stacked"));
+    let has_member = |host: &Host| targets.contains(&host.target.name) && host.runs_etcd();
     if !runner.cluster.controllers().any(has_member) {
         return Ok(());
     }
     if !runner.noop() {
-        survey::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
+        ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
     }
     Etcd::of(runner.cluster).may_pause(|member| member.host.as_ref().is_some_and(|host| targets.contains(host)))
 }

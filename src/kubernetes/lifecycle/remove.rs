@@ -6,15 +6,16 @@ use super::drain::on_controller;
 use super::quorum::{Etcd, Member};
 use super::targets;
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
 use crate::kubernetes::cluster::{Cluster, Leaver, Purpose};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::probe::Node;
 use crate::kubernetes::steps::{Runner, input};
-use crate::kubernetes::{CONTRADICTION, State, checks, foreign, survey};
+use crate::kubernetes::{CONTRADICTION, State, ask, checks, foreign};
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 fn address_of(target: &Target) -> Option<IpAddr> {
     target.option("host").as_str()?.parse().ok()
@@ -164,7 +165,7 @@ pub fn expel(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         && Etcd::of(cluster).members.iter().any(leaves)
     {
         if !runner.noop() {
-            survey::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
+            ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
             Etcd::of(runner.cluster).may_remove(leaves)?;
         }
         let etcd = Etcd::of(runner.cluster);
@@ -179,7 +180,7 @@ pub fn expel(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         return Ok(Vec::new());
     }
     let results = on_controller(runner, &map! { "nodes" => nodes, "members" => members })?;
-    runner.refresh(&results, true).map(|()| results)
+    runner.conclude(results, true)
 }
 
 /// A reset leaves the cluster's records of a host as they are, so it may not cost the others their quorum.
@@ -204,9 +205,7 @@ pub fn reset(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         let recorded = host.probe.etcd_variable("etcd.env", "ETCD_DATA_DIR");
         let recorded = recorded.or_else(|| host.probe.text("stacked")?.split_once("--data-dir=")?.1.lines().next());
         let socket = host.probe.recorded("InitConfiguration").get("nodeRegistration").get("criSocket").clone();
-        let mut input = input::online(cluster, host);
-        input.extend(map! { "data_dir" => recorded, "socket" => socket });
-        Ok(input)
+        Ok(input::online(cluster, host).with(map! { "data_dir" => recorded, "socket" => socket }))
     };
     // A removal takes targets that have no role, and one that was never a node may have containers of its own.
     let has_traces = |host: &&Host| ["kubeadm", "config", "kubelet.conf"].iter().any(|section| host.probe.has(section));

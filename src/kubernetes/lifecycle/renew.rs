@@ -8,23 +8,19 @@ use super::{certificates, not_nodes, unfit};
 use crate::error::{Error, Result};
 use crate::kubernetes::CONTRADICTION;
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::credentials::{LEAF_LIFE, LEAVES};
+use crate::kubernetes::credentials::{LEAF_LIFE, LEAVES, pair_among};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::steps::Runner;
 use crate::kubernetes::steps::input::{self, File};
 use crate::pki::x509::{self, KeyKind, Pair, Request};
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map, secret};
+use crate::value::{Map, Value, With, map, secret};
 
 const KUBELET_LIFE: time::Duration = time::Duration::days(365);
 
 /// `file` is below `/etc/kubernetes/pki`, without its ending.
 pub fn authority(cluster: &Cluster, file: &str) -> Result<Pair> {
-    let pair = |host: &Host| {
-        let [certificate, key] =
-            ["crt", "key"].map(|end| host.probe.text(&format!("pki/{file}.{end}")).map(str::to_owned));
-        Some(Pair { certificate: certificate?, key: key? })
-    };
+    let pair = |host: &Host| pair_among(file, |name| host.probe.text(name)).filter(|pair| !pair.key.is_empty());
     let refusal = |why: String| Error::new(CONTRADICTION, format!("/etc/kubernetes/pki/{file}.crt cannot sign: {why}"));
     let missing = || {
         refusal("no controller has its key".into()).hint("whoever holds that key issues this cluster's certificates")
@@ -93,14 +89,12 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     edits.commit()?;
     let input = |_: &Cluster, host: &Host| {
         let serving = certificates::on(host).into_iter().find(|it| it.place == "/var/lib/kubelet/pki/kubelet.crt");
-        let mut input = input::base(host);
-        input.extend(map! {
+        Ok(input::base(host).with(map! {
             "files" => leaves.get(&host.target.name).cloned().unwrap_or_default(), "own_config" => !host.is_foreign(),
             "kubelet_identity" => certificates::kubelet_needs_one(host).then(|| kubelet_identity(&authority, host)).transpose()?,
             // The kubelet names its throwaway authority so.
             "self_signed" => serving.is_some_and(|it| it.contents.issuer.contains("-ca@")),
-        });
-        Ok(input)
+        }))
     };
     if cluster.api_host().is_some() {
         return Ok(runner.by_role(&hosts, input));

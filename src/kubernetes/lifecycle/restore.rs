@@ -6,12 +6,11 @@ use crate::error::{Error, Result};
 use crate::executor::{Action, StepOptions};
 use crate::inventory::Target;
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::credentials::{AUTHORITIES, Credentials, SERVICE_ACCOUNTS, Slot, identity};
+use crate::kubernetes::credentials::{Credentials, SERVICE_ACCOUNTS, SHARED, Slot, identity, pair_among};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::Members;
 use crate::kubernetes::steps::{Runner, etcd, input};
 use crate::kubernetes::{CONTRADICTION, State, encryption, foreign, https};
-use crate::pki::x509::Pair;
 use crate::plan::Context;
 use crate::project::Location;
 use crate::task::TargetResult;
@@ -21,15 +20,9 @@ use crate::value::{Map, map};
 const UPLOAD: &str = "/var/lib/keelbolt/snapshot.db";
 
 fn credentials(backup: &Backup) -> Credentials {
-    let pair = |slot: &Slot| {
-        let certificate = backup.file(&format!("pki/{}", Slot::public_file(slot.file)))?.to_owned();
-        Some((
-            slot.file,
-            Pair { certificate, key: backup.file(&format!("pki/{}.key", slot.file)).unwrap_or_default().to_owned() },
-        ))
-    };
+    let pair = |slot: &Slot| Some((slot.file, pair_among(slot.file, |name| backup.file(name))?));
     Credentials {
-        shared: AUTHORITIES.iter().map(|(slot, _)| slot).chain([&SERVICE_ACCOUNTS]).filter_map(pair).collect(),
+        shared: SHARED.iter().filter_map(pair).collect(),
         encryption_key: backup.file(encryption::FILE).and_then(encryption::key_in),
         ..Credentials::default()
     }
@@ -122,5 +115,5 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         Ok(input)
     };
     let results = runner.all_at_once(&hosts, input);
-    runner.refresh(&results, true).map(|()| results)
+    runner.conclude(results, true)
 }

@@ -6,15 +6,15 @@ use super::drain::on_controller;
 use super::renew::{authority, kubelet_identity};
 use super::{silent_controllers, unfit};
 use crate::error::{Error, Result};
-use crate::inventory::list;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::steps::{Runner, input};
 use crate::kubernetes::{CONTRADICTION, foreign};
+use crate::phrase::list;
 use crate::pki::x509::{self, KeyKind, Pair};
 use crate::plan::Context;
 use crate::task::TargetResult;
-use crate::value::{Map, map, secret};
+use crate::value::{Map, With, map, secret};
 
 const STAGES: [&str; 3] = ["trust", "switch", "finish"];
 
@@ -107,16 +107,14 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         rotation.edits(runner.call.context, cluster)?.commit()?;
     }
     let input = |_: &Cluster, host: &Host| {
-        let mut input = input::base(host);
-        input.extend(map! {
+        Ok(input::base(host).with(map! {
             // The first of a bundle is the one that signs.
             "stage" => &stage, "trusted" => [format!("{old}{new}"), format!("{new}{old}"), new.clone()][at].as_str(),
             "old_certificate" => old, "new_certificate" => new, "new_key" => host.is_controller().then_some(&rotation.new.key),
             "kubelet_identity" => (stage == "switch").then(|| kubelet_identity(&rotation.new, host)).transpose()?,
-        });
-        Ok(input)
+        }))
     };
     let due: Vec<&Host> = runner.hosts().into_iter().filter(|host| rotation.progress(host) <= at).collect();
     let results = runner.by_role(&due, input);
-    runner.refresh(&results, true).map(|()| results)
+    runner.conclude(results, true)
 }

@@ -4,16 +4,17 @@ mod declared;
 pub mod kinds;
 mod retired;
 
+use std::fmt::Display;
+
 pub use declared::{DECLARATIONS, Settings};
-use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
 use crate::hiera::View;
-use crate::service::settings::unknown_keys;
+use crate::settings::{self, Origins, unknown_keys};
 use crate::value::{Map, Value, secret};
 
 pub const PREFIX: &str = "kubernetes::";
-const BAD_SETTING: &str = "kubernetes/bad-setting";
+const MODULE: &str = "kubernetes";
 
 pub struct Declaration {
     pub name: &'static str,
@@ -32,21 +33,25 @@ pub enum Reach {
 }
 
 /// A host's values, before they are typed.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Raw {
     pub values: Map,
-    /// Where each value that is not a bundled default was set.
-    pub origins: IndexMap<String, String>,
+    pub origins: Origins,
 }
 
 pub fn bad_setting(msg: impl Into<String>) -> Error {
-    Error::new(BAD_SETTING, msg)
+    settings::bad_setting(MODULE, msg)
+}
+
+pub fn is_secret(name: &str) -> bool {
+    name.ends_with("_key") || name == "token"
 }
 
 impl Raw {
     pub fn read(view: &mut View) -> Result<Raw> {
         let known: Vec<String> = DECLARATIONS.iter().map(|it| format!("{PREFIX}{}", it.name)).collect();
-        let (mut raw, mut problems) = (Raw::default(), unknown_keys(view, "kubernetes", &known, "settings")?);
+        let mut raw = Raw { values: Map::new(), origins: Origins::of(MODULE) };
+        let mut problems = unknown_keys(view, MODULE, &known, "settings")?;
         for declaration in DECLARATIONS {
             let answer = view.lookup(&format!("{PREFIX}{}", declaration.name), None)?;
             let origin = answer.sources().into_iter().next().filter(|source| !source.starts_with("(bundled)"));
@@ -60,21 +65,28 @@ impl Raw {
 
     pub fn set(&mut self, name: &str, value: Value, origin: Option<String>) {
         // A project's own lookup_options may have replaced the ones that mark these.
-        if name.ends_with("_key") || name == "token" {
+        if is_secret(name) {
             secret::remember_all(&value.reveal());
         }
         let value = value.reveal();
-        self.origins.extend(origin.filter(|_| !value.is_null()).map(|origin| (name.to_owned(), origin)));
+        if let Some(place) = origin.filter(|_| !value.is_null()) {
+            self.origins.note(name, self.origins.key(name), place);
+        }
         self.values.insert(name.to_owned(), value);
     }
 
-    /// The key, and where it was set.
     pub fn cite(&self, name: &str) -> String {
-        self.origins.get(name).map_or_else(|| format!("{PREFIX}{name}"), |origin| format!("{PREFIX}{name} ({origin})"))
+        self.origins.cite(name)
     }
 
-    pub fn problem(&self, name: &str, why: impl std::fmt::Display) -> Error {
-        bad_setting(format!("{}: {why}", self.cite(name))).detail("setting", format!("{PREFIX}{name}"))
+    pub fn problem(&self, name: &str, why: impl Display) -> Error {
+        self.origins.problem(name, why)
+    }
+
+    /// For a setting that would change what `holder` has, as in "the node joined with".
+    pub fn unchangeable(&self, name: &str, wanted: impl Display, holder: &str, had: impl Display) -> Error {
+        let why = format!("it makes {wanted}, but {holder} {had}, which cannot be changed");
+        self.problem(name, why).with_kind(super::CONTRADICTION)
     }
 
     pub fn typed(&self) -> Result<Settings> {
@@ -108,22 +120,18 @@ pub fn check(key: &str, value: &Value) -> Result<(), String> {
 }
 
 impl Declaration {
-    /// The value, or the same one in the form that the setting takes: `"6443"` and `6443` mean the same.
     fn accept(&self, given: Value) -> Result<Value, String> {
-        let Err(why) = (self.check)(&given) else { return Ok(given) };
-        let respelt = match &given {
-            Value::String(text) if text.trim().is_empty() => Vec::new(),
-            Value::String(text) => {
-                vec![crate::yaml::typed(text.trim()), text.trim().to_lowercase().into(), vec![given.clone()].into()]
-            }
-            Value::Int(number) => vec![number.to_string().into()],
-            Value::Array(items) if (self.describe)().starts_with("words") => {
-                vec![items.iter().map(Value::to_string).collect::<Vec<_>>().join(",").into()]
-            }
-            Value::Map(map) => vec![map.iter().map(|(key, value)| Map::from([(key.clone(), value.clone())])).collect()],
-            _ => Vec::new(),
+        // Text is never cut into a list: a flag's value may have commas.
+        let why = match settings::accept(&given, &[], self.check) {
+            Ok(value) => return Ok(value),
+            Err(why) => why,
         };
-        respelt.into_iter().find(|value| !value.is_null() && (self.check)(value).is_ok()).ok_or_else(|| match given {
+        let reshaped = match &given {
+            Value::Array(_) if (self.describe)().starts_with("words") => Some(given.texts().join(",").into()),
+            Value::Map(map) => Some(map.iter().map(|(key, value)| Map::from([(key.clone(), value.clone())])).collect()),
+            _ => None,
+        };
+        reshaped.filter(|value| (self.check)(value).is_ok()).ok_or_else(|| match given {
             Value::Null => format!("it has no value; give it {}, or remove the key", (self.describe)()),
             Value::String(text) if text.is_empty() => "it is empty; does it name a fact that this host lacks?".into(),
             Value::Float(number) => {

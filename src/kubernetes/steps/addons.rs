@@ -1,24 +1,23 @@
 //! What is applied to the cluster as a whole. A ConfigMap, `kube-system/keelbolt`, records each thing as it
 //! was last applied, so a rerun downloads nothing, and what leaves the data can be removed.
 
-use super::{Runner, errand, input, tools};
+use super::{Runner, errand, input, network, tools};
 use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::drift::{self, Objects};
 use crate::kubernetes::encryption::Stage;
 use crate::kubernetes::host::{Host, is_url};
 use crate::kubernetes::kubeadm::join_documents;
+use crate::kubernetes::manifest;
 use crate::kubernetes::settings::kinds::Network;
 use crate::kubernetes::version::Version;
-use crate::kubernetes::{CONTRADICTION, manifest};
 use crate::pki::x509;
 use crate::plan::Context;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 /// In a record, this line parts the settings from the objects that they made.
 const OBJECTS: &str = "objects:\n";
-const CILIUM_CLI: &str = "https://github.com/cilium/cilium-cli/releases/download/v0.19.7";
 
 /// A set of manifests.
 pub struct Addon {
@@ -75,27 +74,6 @@ pub fn founding_records(cluster: &Cluster, host: &Host) -> Vec<(&'static str, St
     all.into_iter().filter_map(|(key, text)| Some((key, text?))).collect()
 }
 
-/// Nothing if it came from a manifest with no name, or if the API does not answer.
-pub fn running_provider(cluster: &Cluster) -> Option<Network> {
-    Value::from(recorded_line(cluster, "network", "provider")?).decode().ok()
-}
-
-/// Two pod networks at once break every pod, and one cannot be swapped for another in a step.
-pub fn network_switch(cluster: &Cluster) -> Option<Error> {
-    let running = recorded_line(cluster, "network", "provider").filter(|name| name != "manifest" && name != "none")?;
-    let wanted =
-        cluster.settings().cni_provider.filter(|wanted| *wanted != Network::None && wanted.to_string() != running)?;
-    let problem = cluster.hosts[0]
-        .raw
-        .problem("cni_provider", format!("it says {wanted}, but the cluster runs {running}"))
-        .with_kind(CONTRADICTION);
-    Some(problem.hint("migrate by the new provider's own guide, with cni_provider set to none meanwhile"))
-}
-
-pub fn has_network(cluster: &Cluster) -> bool {
-    cluster.settings().cni_provider != Some(Network::None)
-}
-
 pub fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Source>, host: &Host) -> Addon {
     let line = |source: &Source| match source {
         Source::Manifest(url) if is_url(url) => format!("source: {}\n", crate::inventory::uri::without_password(url)),
@@ -103,84 +81,6 @@ pub fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Sour
         Source::Cilium { .. } => String::new(),
     };
     Addon { key, title, summary: heading + sources.iter().map(line).collect::<String>().as_str(), sources }
-}
-
-/// Nothing where the cluster's network is to be left as it is.
-pub fn network(cluster: &Cluster, host: &Host) -> Option<Addon> {
-    let settings = &host.settings;
-    let running = recorded_line(cluster, "network", "provider");
-    let provider = match (settings.cni_provider, &settings.cni_network_provider) {
-        (Some(Network::None), _) => return None,
-        (None, None) => match &running {
-            Some(_) => Some(running_provider(cluster).filter(|provider| *provider != Network::None)?),
-            None => Some(Network::Flannel),
-        },
-        (provider, _) => provider,
-    };
-    let kept = recorded_line(cluster, "network", "version").and_then(|version| Version::find(&version));
-    let mut sources: Vec<Source> = [&settings.cni_rbac_binding, &settings.cni_network_preinstall]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .map(Source::Manifest)
-        .collect();
-    let mut heading = format!(
-        "provider: {}\nrange: {}\n",
-        provider.map_or("manifest".into(), |name| name.to_string()),
-        cluster.pod_ranges()
-    );
-    match (&settings.cni_network_provider, provider) {
-        (Some(manifest), _) => sources.push(Source::Manifest(manifest.clone())),
-        (None, provider) => {
-            let (version, own) = provider_sources(provider?, settings.cni_provider_version.or(kept), host);
-            heading += &format!("version: {version}\n");
-            sources.extend(own);
-        }
-    }
-    Some(addon(["network", "the pod network"], heading, sources, host))
-}
-
-/// The release that a new cluster gets where the data names none.
-pub fn provider_version(provider: Network) -> Version {
-    match provider {
-        Network::Calico | Network::Tigera => Version(3, 32, 1),
-        Network::Cilium => Version(1, 20, 1),
-        Network::Weave => Version(2, 9, 0),
-        Network::Flannel | Network::None => Version(0, 28, 9),
-    }
-}
-
-/// In the order in which they are applied. Cilium publishes none.
-pub fn manifest_urls(provider: Network, version: Version) -> Vec<String> {
-    let calico =
-        |file: &str| format!("https://raw.githubusercontent.com/projectcalico/calico/v{version}/manifests/{file}.yaml");
-    match provider {
-        Network::Flannel => {
-            vec![format!("https://github.com/flannel-io/flannel/releases/download/v{version}/kube-flannel.yml")]
-        }
-        Network::Calico => vec![calico("calico")],
-        Network::Tigera => {
-            let definitions = match version.1 {
-                ..=29 => None,
-                30 | 31 => Some("operator-crds"),
-                _ => Some("v1_crd_projectcalico_org"),
-            };
-            definitions.into_iter().chain(["tigera-operator", "custom-resources"]).map(calico).collect()
-        }
-        Network::Weave => {
-            log::warn!("Weave Net's makers have closed; this is a fork that was last changed in 2024");
-            vec![format!("https://github.com/rajch/weave/releases/download/v{version}/weave-daemonset-k8s-1.11.yaml")]
-        }
-        Network::Cilium | Network::None => Vec::new(),
-    }
-}
-
-fn provider_sources(provider: Network, version: Option<Version>, host: &Host) -> (Version, Vec<Source>) {
-    let version = version.unwrap_or(provider_version(provider));
-    let usual = || format!("{CILIUM_CLI}/cilium-linux-{}.tar.gz", host.architecture().unwrap_or_default());
-    let installer = host.settings.cilium_cli_source.as_ref().map_or_else(usual, ToString::to_string);
-    let cilium = (provider == Network::Cilium).then_some(Source::Cilium { installer, version });
-    (version, manifest_urls(provider, version).into_iter().map(Source::Manifest).chain(cilium).collect())
 }
 
 /// With no sources where it is not wanted, which removes one that was installed.
@@ -246,11 +146,11 @@ fn kubeadm_objects(key: &str, configuration: &Map) -> &'static [&'static str] {
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, host) = (&*runner.cluster, runner.api_host()?);
-    let addons: Vec<Addon> = network(cluster, host).into_iter().chain([dashboard(host)]).collect();
+    let addons: Vec<Addon> = network::wanted(cluster, host).into_iter().chain([dashboard(host)]).collect();
     let mut own = founding_records(cluster, host);
     own.retain(|_| cluster.exists());
     // The site runs the pod network, and may swap it for another. With no record, the default would be applied over it.
-    if !has_network(cluster) && cluster.exists() {
+    if !network::has_network(cluster) && cluster.exists() {
         own.push(("network", format!("provider: {}\n", Network::None)));
     }
     converge(runner, own, &addons)
@@ -330,14 +230,12 @@ pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon])
         return Ok(Vec::new());
     }
     let input = |cluster: &Cluster, host: &Host| {
-        let mut input = input::base(host);
-        input.extend(map! { "items" => items.clone(), "config" => cluster.kubeadm_file(host, None) });
-        Ok(input)
+        Ok(input::base(host).with(map! { "items" => items.clone(), "config" => cluster.kubeadm_file(host, None) }))
     };
     let results = runner.together(&[host], input);
     if !runner.noop() && !applied.is_empty() && results.iter().all(TargetResult::ok) {
         let applied: Vec<&str> = applied.iter().map(String::as_str).collect();
         Objects::ask(context, cluster, host, &applied)?.record(context, cluster, host, then)?;
     }
-    runner.refresh(&results, false).map(|()| results)
+    runner.conclude(results, false)
 }

@@ -6,9 +6,10 @@ use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::kubeadm::{FILES, join_documents};
-use crate::kubernetes::{CONTRADICTION, seconds_in, timestamp};
+use crate::kubernetes::{CONTRADICTION, timestamp};
+use crate::settings::text::seconds_in;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map, secret};
+use crate::value::{Map, Value, With, map, secret};
 
 /// What kubeadm's checks find after a join that was cut short.
 const LEFTOVERS: &str = "DirAvailable--etc-kubernetes-manifests,FileAvailable--etc-kubernetes-manifests-kube-apiserver.yaml,\
@@ -64,12 +65,10 @@ pub fn init_input(cluster: &Cluster, host: &Host) -> Result<Map> {
         .into_iter()
         .map(|(key, text)| map! { "key" => key, "text" => text })
         .collect();
-    let mut input = input::base(host);
-    input.extend(map! {
+    Ok(input::base(host).with(map! {
         "cluster" => &host.settings.kubernetes_cluster_name, "config" => cluster.kubeadm_file(host, Some(&token)), "token_id" => &token[..6],
         "skip_phases" => cluster.skipped_phases().join(","), "records" => records, "files" => control_plane_files(cluster, host),
-    });
-    Ok(input)
+    }))
 }
 
 /// Since kubeadm manages no etcd member, controllers and workers all join at once.
@@ -86,7 +85,7 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let input = |cluster: &Cluster, host: &Host| join_input(cluster, host, &token);
     if hosts.iter().all(|host| host.probe.joined()) || runner.noop() || cluster.is_remote() {
         let results = runner.together(&hosts, input);
-        return runner.refresh(&results, true).map(|()| results);
+        return runner.conclude(results, true);
     }
 
     let ask = |job: Map| errand(context, cluster, runner.api_host()?, job);
@@ -103,7 +102,7 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     ) {
         log::warn!("{error}\nit expires in {}", cluster.settings().ttl_duration);
     }
-    runner.refresh(&results, true).map(|()| results)
+    runner.conclude(results, true)
 }
 
 pub fn token_secret(cluster: &Cluster, token: &str) -> Value {
@@ -122,11 +121,9 @@ pub fn token_secret(cluster: &Cluster, token: &str) -> Value {
 
 pub fn join_input(cluster: &Cluster, host: &Host, token: &str) -> Result<Map> {
     let discovery = cluster.kubeconfig(&format!("https://{}", cluster.endpoint()), "join", map! { "token" => token });
-    let mut input = input::base(host);
-    input.extend(map! {
+    Ok(input::base(host).with(map! {
         "name" => &host.name, "joined" => host.probe.joined(), "files" => control_plane_files(cluster, host),
         "config" => join_documents([cluster.join_configuration(host, token)]), "discovery" => join_documents([discovery]),
         "leftovers" => if host.waives("all") { "all".into() } else { format!("{LEFTOVERS},Port-{}", host.settings.kube_api_bind_port) },
-    });
-    Ok(input)
+    }))
 }

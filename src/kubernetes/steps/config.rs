@@ -1,7 +1,7 @@
 //! The kernel settings, files and services that make a host ready for kubeadm.
 
 use super::input::{self, File, variable};
-use super::{Runner, addons, endpoint, runtime};
+use super::{Runner, endpoint, network, runtime};
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::credentials::Slot;
@@ -9,7 +9,7 @@ use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::{Network, ProxyMode, Selinux};
 use crate::task::TargetResult;
 use crate::transport::quote::quote;
-use crate::value::{Map, map};
+use crate::value::{Map, With, map};
 
 /// Some of the host's files, and the services that read them.
 #[derive(Default)]
@@ -68,14 +68,11 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         files.extend(part.files);
         services.extend(part.services);
     }
-    let mut input = input::base(host);
-    input.extend(firewall(cluster, host));
-    input.extend(map! {
+    Ok(input::base(host).with(firewall(cluster, host)).with(map! {
         "files" => files, "services" => services, "modules" => modules, "sysctls" => sysctls,
         "disable_swap" => settings.disable_swap, "joined" => host.probe.joined(),
         "relax_selinux" => !host.is_debian() && settings.selinux_mode == Selinux::Permissive,
-    });
-    Ok(input)
+    }))
 }
 
 /// A worker gets none: kubeadm gives it the CA's certificate, and it never needs a key of ours.
@@ -159,7 +156,7 @@ fn firewall(cluster: &Cluster, host: &Host) -> Map {
         ports.push(format!("{}/tcp", cluster.endpoint().port));
         protocols.push("vrrp");
     }
-    let provider = settings.cni_provider.or_else(|| addons::running_provider(cluster));
+    let provider = settings.cni_provider.or_else(|| network::running_provider(cluster));
     let (network_ports, network_protocols) = network_traffic(provider.unwrap_or(Network::Flannel));
     ports.extend(network_ports.iter().map(|port| (*port).to_owned()));
     protocols.extend(network_protocols);

@@ -2,17 +2,19 @@
 
 use std::net::IpAddr;
 
-use super::input::{self, Download, File, chosen_version, package, render, unit, variable};
+use super::input::{self, File, chosen_version, package, render, unit, variable};
 use super::{Runner, errand};
 use crate::error::{Error, Result};
-use crate::inventory::{Target, list};
+use crate::inventory::Target;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::{Members, Method};
 use crate::kubernetes::version::{self, OLDEST_ETCD, Version};
-use crate::kubernetes::{CONTRADICTION, https, survey};
+use crate::kubernetes::{CONTRADICTION, ask, https};
+use crate::phrase::list;
+use crate::service::input::Download;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 const SNAPSHOT_TIMER: &str = "kubernetes-etcd-snapshot.timer";
 const PKI: &str = "/etc/kubernetes/pki/etcd";
@@ -61,7 +63,7 @@ fn admit(runner: &mut Runner, target: &Target) -> Result<Vec<TargetResult>> {
     if runner.noop() || !results.iter().all(TargetResult::ok) {
         return Ok(results);
     }
-    survey::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
+    ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
     let cluster = &*runner.cluster;
     let Some(host) = cluster.host(target) else { return Ok(results) };
     let job = map! { "job" => "reach", "url" => https(host.etcd_address(), 2380) };
@@ -71,7 +73,7 @@ fn admit(runner: &mut Runner, target: &Target) -> Result<Vec<TargetResult>> {
     results.extend(runner.together(&[host], |cluster: &Cluster, host: &Host| {
         Ok(input(cluster, host)?.into_iter().chain(verdict.clone()).collect())
     }));
-    runner.refresh(&results, true).map(|()| results)
+    runner.conclude(results, true)
 }
 
 fn is_learner(cluster: &Cluster, address: IpAddr) -> bool {
@@ -82,9 +84,7 @@ fn is_learner(cluster: &Cluster, address: IpAddr) -> bool {
 pub fn asked_version(host: &Host) -> Option<Version> {
     let settings = &host.settings;
     let file = settings.etcd_source.as_deref().or(settings.etcd_archive.as_deref());
-    settings
-        .etcd_version
-        .or(file.filter(|_| settings.etcd_install_method != Method::Package).and_then(input::version_in))
+    settings.etcd_version.or(file.filter(|_| settings.etcd_install_method != Method::Package).and_then(Version::in_url))
 }
 
 /// A timer, and the script that it runs.
@@ -165,9 +165,9 @@ pub fn software(cluster: &Cluster, host: &Host) -> Map {
             Some("SHA256SUMS".into()),
         ),
         version,
-        archive: settings.etcd_archive.as_ref(),
-        source: settings.etcd_source.as_ref(),
-        checksum: settings.etcd_archive_checksum.as_ref(),
+        archive: settings.etcd_archive.as_deref(),
+        source: settings.etcd_source.as_deref(),
+        checksum: settings.etcd_archive_checksum.as_deref(),
         service: "etcd",
     };
     map! { "downloads" => vec![download.input()], "bin" => "/usr/local/bin" }
@@ -233,14 +233,11 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
             format!("no etcd member can be asked to admit it; {silent} cannot be reached"),
         ));
     }
-    let mut input = input::online(cluster, host);
-    input.extend(software);
-    input.extend(map! {
+    Ok(input::online(cluster, host).with(software).with(map! {
         "files" => files, "schedule" => settings.etcd_snapshot_schedule.as_ref(), "timer" => SNAPSHOT_TIMER,
         "name" => host.etcd_name(), "client_url" => client, "peer_url" => peer, "data_dir" => &settings.etcd_data_dir,
         "founding" => is_founder.then(|| founding(cluster)), "founding_state" => settings.etcd_initial_cluster_state.to_string(),
         "others" => if is_founder || cluster.members().is_none() && host.probe.has("etcd-data") { String::new() } else { others.join(",") },
         "learner" => is_learner(address), "oldest" => OLDEST_ETCD.to_string(),
-    });
-    Ok(input)
+    }))
 }

@@ -4,7 +4,7 @@ use super::{input, runtime};
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let version = cluster.controllers().map(|it| cluster.plane_version(it)).max().unwrap_or(cluster.version());
@@ -13,9 +13,7 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         [Some(runtime::sandbox_image(cluster, host)), (!cluster.skips_phase("addon/kube-proxy")).then_some(proxy)];
     let images: Value =
         names.into_iter().flatten().map(|name| map! { "request" => request(&name), "name" => name }).collect();
-    let mut input = input::base(host);
-    input.extend(map! { "images" => images, "socket" => host.cri_socket().trim_start_matches("unix://") });
-    Ok(input)
+    Ok(input::base(host).with(map! { "images" => images, "socket" => host.cri_socket().trim_start_matches("unix://") }))
 }
 
 /// What the CRI's `ImageStatus` and `PullImage` both take, in escapes for `printf %b`: a gRPC frame, whose message's

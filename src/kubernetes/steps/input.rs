@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
-use crate::kubernetes::settings::kinds::{FileName, Sha256, Url};
 use crate::kubernetes::version::Version;
 use crate::plan::template;
 use crate::project::Location;
-use crate::value::{Map, Value, map};
+use crate::service::input::proxy;
+use crate::value::{Map, Value, With, map};
 
 pub struct File(Map);
 
@@ -77,37 +77,6 @@ pub fn package(name: &str, version: Option<&str>, service: &str) -> Map {
     map! { "name" => name, "version" => version, "service" => service }
 }
 
-/// A program that comes from a GitHub release, or from the site's copy of one.
-pub struct Download<'a> {
-    pub path: &'a str,
-    pub repository: &'a str,
-    pub version: Version,
-    /// The file's usual name, and that of upstream's list of checksums.
-    pub names: (String, Option<String>),
-    pub archive: Option<&'a FileName>,
-    pub source: Option<&'a Url>,
-    pub checksum: Option<&'a Sha256>,
-    pub service: &'a str,
-}
-
-impl Download<'_> {
-    pub fn input(&self) -> Map {
-        let release = format!("https://github.com/{}/releases/download/v{}", self.repository, self.version);
-        let file = self.archive.map_or(self.names.0.as_str(), |name| name);
-        let sums = self
-            .names
-            .1
-            .as_ref()
-            .filter(|_| self.source.is_none())
-            .map(|sums| format!("{release}/{}", sums.replace("{file}", file)));
-        let url = self.source.map_or_else(|| format!("{release}/{file}"), ToString::to_string);
-        map! {
-            "path" => self.path, "version" => self.version.to_string(), "url" => url, "checksum" => self.checksum, "sums" => sums,
-            "service" => self.service,
-        }
-    }
-}
-
 /// The data's version; else the one in the name of the file that the data points at; else the host's own.
 pub fn chosen_version(
     asked: Option<Version>,
@@ -115,11 +84,7 @@ pub fn chosen_version(
     installed: Option<Version>,
     usual: Version,
 ) -> Version {
-    asked.or(file.and_then(version_in)).or(installed).unwrap_or(usual)
-}
-
-pub fn version_in(url: &str) -> Option<Version> {
-    url.rsplit('/').take(2).find_map(Version::find)
+    asked.or(file.and_then(Version::in_url)).or(installed).unwrap_or(usual)
 }
 
 /// What every task gets.
@@ -131,10 +96,8 @@ pub fn base(host: &Host) -> Map {
 /// What the tasks that download get too.
 pub fn online(cluster: &Cluster, host: &Host) -> Map {
     let settings = &host.settings;
-    let proxy = map! { "http" => settings.http_proxy.as_ref(), "https" => settings.https_proxy.as_ref(), "none" => no_proxy(cluster, host) };
-    let mut input = base(host);
-    input.extend(map! { "family" => host.family(), "proxy" => proxy });
-    input
+    let proxy = proxy(settings.http_proxy.as_deref(), settings.https_proxy.as_deref(), no_proxy(cluster, host));
+    base(host).with(map! { "family" => host.family(), "proxy" => proxy })
 }
 
 /// It lists the subnet, not the hosts: otherwise each new node would restart every runtime.

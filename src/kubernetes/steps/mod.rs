@@ -7,14 +7,17 @@ pub mod endpoint;
 pub mod etcd;
 mod images;
 pub mod input;
+pub mod network;
 pub mod nodes;
 pub mod packages;
 pub mod reconfigure;
 pub mod repos;
+mod results;
 mod runner;
 pub mod runtime;
 pub mod tools;
 
+pub use results::complete;
 pub use runner::{Runner, errand, errand_of};
 
 use super::cluster::{Cluster, Purpose};

@@ -1,6 +1,6 @@
 //! The last step: each node has the taints and labels that the data gives it, and is Ready.
 
-use super::{Runner, addons, errand, input};
+use super::{Runner, errand, input, network};
 use crate::error::{Error, Result};
 use crate::kubernetes::CONTROL_PLANE;
 use crate::kubernetes::cluster::Cluster;
@@ -8,7 +8,7 @@ use crate::kubernetes::host::Host;
 use crate::kubernetes::kubeadm::taint_words;
 use crate::kubernetes::probe::Node;
 use crate::task::TargetResult;
-use crate::value::{Map, map};
+use crate::value::{Map, With, map};
 
 /// How many late nodes are asked for their kubelet's log.
 const MOST_LOGS: usize = 5;
@@ -19,9 +19,7 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         // With no controller to ask, each node labels itself.
         let joined: Vec<&Host> = hosts.into_iter().filter(|host| host.probe.joined()).collect();
         return Ok(runner.together(&joined, |_: &Cluster, host: &Host| {
-            let mut input = input::base(host);
-            input.extend(map! { "labels" => vec![labels(host)], "ready" => "" });
-            Ok(input)
+            Ok(input::base(host).with(map! { "labels" => vec![labels(host)], "ready" => "" }))
         }));
     } else if runner.noop() && cluster.api_host().is_none() {
         return Ok(Vec::new());
@@ -33,7 +31,7 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         .map(|host| host.name.as_str())
         .filter(|name| !cluster.node(name).is_some_and(|node| node.ready))
         .collect();
-    if !addons::has_network(cluster) && !late.is_empty() {
+    if !network::has_network(cluster) && !late.is_empty() {
         log::warn!("kubernetes::cni_provider is none, so nodes stay NotReady until a pod network is applied");
         late.clear();
     }
@@ -42,9 +40,8 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         return Ok(Vec::new());
     }
     let input = |_: &Cluster, host: &Host| {
-        let mut input = input::base(host);
-        input.extend(map! { "taints" => taints.clone(), "labels" => relabelled.clone(), "ready" => late.join(" ") });
-        Ok(input)
+        Ok(input::base(host)
+            .with(map! { "taints" => taints.clone(), "labels" => relabelled.clone(), "ready" => late.join(" ") }))
     };
     let mut results = runner.together(&[api], input);
     let answer = results.first().map(|result| result.value.clone()).unwrap_or_default();
@@ -71,7 +68,7 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     }
     runner.report(&failures);
     results.extend(failures);
-    runner.refresh(&results, false).map(|()| results)
+    runner.conclude(results, false)
 }
 
 fn wanted_labels(host: &Host) -> &[String] {

@@ -1,19 +1,20 @@
 //! The packages and downloads that a node needs.
 
 use super::Runner;
-use super::input::{self, Download, chosen_version, package};
+use super::input::{self, chosen_version, package};
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::{Method, ProxyMode, Runtime, Selinux};
 use crate::kubernetes::version::{self, Version};
+use crate::service::input::Download;
 use crate::task::TargetResult;
-use crate::value::{Map, map};
+use crate::value::{Map, With, map};
 
 /// Nothing restarts here. A runtime that was replaced is restarted by `config`, a host at a time.
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let results = runner.together(&runner.hosts(), input);
-    runner.refresh(&results, false).map(|()| results)
+    runner.conclude(results, false)
 }
 
 pub fn containerd_version(host: &Host) -> Version {
@@ -33,9 +34,9 @@ pub fn downloads(host: &Host) -> Vec<Map> {
                 repository: "containerd/containerd",
                 names: (format!("containerd-{version}-linux-{arch}.tar.gz"), Some("{file}.sha256sum".into())),
                 version,
-                archive: settings.containerd_archive.as_ref(),
-                source: settings.containerd_source.as_ref(),
-                checksum: settings.containerd_archive_checksum.as_ref(),
+                archive: settings.containerd_archive.as_deref(),
+                source: settings.containerd_source.as_deref(),
+                checksum: settings.containerd_archive_checksum.as_deref(),
                 service: "containerd",
             };
             let runc = Download {
@@ -49,8 +50,8 @@ pub fn downloads(host: &Host) -> Vec<Map> {
                 ),
                 names: (format!("runc.{arch}"), Some("runc.sha256sum".into())),
                 archive: None,
-                source: settings.runc_source.as_ref(),
-                checksum: settings.runc_source_checksum.as_ref(),
+                source: settings.runc_source.as_deref(),
+                checksum: settings.runc_source_checksum.as_deref(),
                 service: "",
             };
             vec![containerd.input(), runc.input()]
@@ -65,8 +66,8 @@ pub fn downloads(host: &Host) -> Vec<Map> {
                 names: (format!("cri-dockerd-{version}.{arch}.tgz"), None),
                 version,
                 archive: None,
-                source,
-                checksum: settings.cri_dockerd_checksum.as_ref(),
+                source: source.map(|url| &**url),
+                checksum: settings.cri_dockerd_checksum.as_deref(),
                 service: "cri-docker",
             };
             vec![shim.input()]
@@ -76,10 +77,7 @@ pub fn downloads(host: &Host) -> Vec<Map> {
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let (settings, debian) = (&host.settings, host.is_debian());
-    let version = settings
-        .kubernetes_package_version
-        .as_deref()
-        .map_or_else(|| cluster.version_for(host).to_string(), |it| it.trim_start_matches('v').into());
+    let version = cluster.package_version(host);
     let mut packages: Vec<Map> = ["kubelet", "kubeadm", "kubectl"].map(|name| package(name, Some(&version), "")).into();
     match settings.container_runtime {
         Runtime::Docker if settings.manage_docker => {
@@ -107,7 +105,6 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
             .flat_map(|(_, names)| names)
             .map(|name| package(name, None, "")),
     );
-    let mut input = input::online(cluster, host);
-    input.extend(map! { "packages" => packages, "downloads" => downloads(host), "pin" => settings.pin_packages });
-    Ok(input)
+    Ok(input::online(cluster, host)
+        .with(map! { "packages" => packages, "downloads" => downloads(host), "pin" => settings.pin_packages }))
 }

@@ -8,7 +8,7 @@ use crate::kubernetes::encryption::Stage;
 use crate::kubernetes::host::Host;
 use crate::pki::x509;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let stage = runner.cluster.encryption_stage();
@@ -34,19 +34,17 @@ fn pass(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     };
     let hosts: Vec<&Host> = runner.hosts().into_iter().filter(|host| host.probe.joined() && can_render(host)).collect();
     let results = runner.rolling(&hosts, input);
-    runner.refresh(&results, false).map(|()| results)
+    runner.conclude(results, false)
 }
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let local = |name: &str, port: u16| map! { "name" => name, "health" => format!("https://127.0.0.1:{}/healthz", secure_port(host, name).unwrap_or(port)) };
     let api = map! { "name" => "kube-apiserver", "health" => format!("{}/livez", host.server().unwrap_or_default()) };
-    let mut input = input::base(host);
-    input.extend(map! {
+    Ok(input::base(host).with(map! {
         "config" => cluster.kubeadm_file(host, None), "files" => control_plane_files(cluster, host),
         "pods" => vec![api, local("kube-controller-manager", 10257), local("kube-scheduler", 10259)],
         "certificate_diff" => certificate_diff(cluster, host),
-    });
-    Ok(input)
+    }))
 }
 
 fn secure_port(host: &Host, component: &str) -> Option<u16> {

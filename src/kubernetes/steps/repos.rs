@@ -6,7 +6,7 @@ use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::kinds::{Method, Runtime};
 use crate::kubernetes::version::NEWEST_MINOR;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 pub struct Repository {
     name: &'static str,
@@ -118,10 +118,8 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         files.push(file.of("repositories"));
         keys.push(map! { "path" => path, "url" => key, "fingerprint" => fingerprint, "newer" => newer_key.clone() });
     }
-    let mut input = input::online(cluster, host);
-    input.extend(map! {
+    Ok(input::online(cluster, host).with(map! {
         "keys" => keys, "files" => files, "urls" => repositories.iter().map(|it| &it.url).collect::<Value>(),
         "names" => repositories.iter().map(|it| it.name).collect::<Value>(),
-    });
-    Ok(input)
+    }))
 }

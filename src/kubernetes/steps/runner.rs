@@ -1,24 +1,21 @@
 //! Runs a step's task on hosts: all at once where that is safe, and in turn where they serve a cluster.
 
-use std::time::Duration;
-
 use super::input;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SKIPPED};
 use crate::executor::event::Event;
 use crate::executor::limits::{Amount, Limits};
 use crate::executor::{Action, StepOptions};
 use crate::inventory::Target;
+use crate::kubernetes::ask;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
-use crate::kubernetes::survey;
 use crate::plan::{Context, TaskCall};
+use crate::service::deadline;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, map};
 
 /// The share of running workers that are changed at once.
 const WORKER_BATCH: Amount = Amount::Percent(25);
-/// A task bounds each of its waits. This many of them bound the whole task.
-const WAITS_A_TASK: u64 = 12;
 
 pub struct Runner<'a> {
     pub call: &'a TaskCall<'a>,
@@ -27,10 +24,6 @@ pub struct Runner<'a> {
 
 pub trait Input: Fn(&Cluster, &Host) -> Result<Map> + Copy {}
 impl<F: Fn(&Cluster, &Host) -> Result<Map> + Copy> Input for F {}
-
-fn deadline(host: &Host) -> Duration {
-    Duration::from_secs(u64::from(host.settings.wait_timeout).max(60) * WAITS_A_TASK)
-}
 
 impl Runner<'_> {
     /// The task's targets.
@@ -51,8 +44,10 @@ impl Runner<'_> {
 
     fn execute(&self, hosts: &[&Host], input: impl Input, noop: bool, options: StepOptions) -> Vec<TargetResult> {
         let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
-        let limits =
-            options.limits.or(Limits { timeout: hosts.iter().map(|host| deadline(host)).max(), ..Limits::default() });
+        let limits = options.limits.or(Limits {
+            timeout: hosts.iter().map(|host| deadline(host.settings.wait_timeout)).max(),
+            ..Limits::default()
+        });
         let call =
             TaskCall { targets: &targets, noop, options: StepOptions { limits, ..options }, ..self.call.clone() };
         let prepare = |host: &&Host| {
@@ -84,8 +79,7 @@ impl Runner<'_> {
         if self.noop() {
             return self.together(hosts, input);
         }
-        let quiet =
-            StepOptions { quiet: true, read_only: true, limits: Limits::default(), ..self.call.options.clone() };
+        let quiet = self.call.options.clone().aside(Limits::default());
         let (mut results, mut due) = (Vec::new(), Vec::new());
         for (host, preview) in hosts.iter().zip(self.execute(hosts, input, true, quiet)) {
             if preview.ok() && preview.changed() { due.push(*host) } else { results.push(preview) }
@@ -114,7 +108,7 @@ impl Runner<'_> {
 
     /// For hosts whose turn never came, because an earlier one failed.
     pub fn skip(&self, hosts: &[&Host]) -> Vec<TargetResult> {
-        let skipped = Error::new("keelbolt/skipped", "not started: another host failed first");
+        let skipped = Error::new(SKIPPED, "not started: another host failed first");
         let results: Vec<_> = hosts.iter().map(|host| TargetResult::failed(&host.target, "task", &skipped)).collect();
         self.report(&results);
         results
@@ -145,9 +139,14 @@ impl Runner<'_> {
         if self.noop() || changed.is_empty() || !results.iter().all(TargetResult::ok) {
             return Ok(());
         }
-        survey::refresh(self.call.context, self.cluster, |host| {
+        ask::refresh(self.call.context, self.cluster, |host| {
             changed.contains(&&host.target) || (controllers && host.is_controller())
         })
+    }
+
+    /// The same as a step's last act.
+    pub fn conclude(&mut self, results: Vec<TargetResult>, controllers: bool) -> Result<Vec<TargetResult>> {
+        self.refresh(&results, controllers).map(|()| results)
     }
 
     /// A controller to run kubectl on. In a no-op run, one that would have founded the cluster will do.
@@ -170,10 +169,10 @@ pub fn errand_of(task: &str, context: &Context, cluster: &Cluster, host: &Host, 
     let cleanup = matches!(job.get("job").and_then(Value::as_str), Some("delete" | "discard"));
     let description = job.get("job").map(|name| format!("{} {name}", task.name));
     parameters.extend(job);
-    let action =
-        Action::Task { task: &task, input: &|_| parameters.clone(), proxy: &|target| Ok(target.clone()), noop: false };
-    let limits = Limits { timeout: Some(deadline(host)), ..Limits::default() };
-    let options = StepOptions { quiet: true, read_only: true, cleanup, limits, description, ..context.step_options() };
+    let input_of = |_: &Target| parameters.clone();
+    let action = Action::task(&task, &input_of);
+    let limits = Limits::within(deadline(host.settings.wait_timeout));
+    let options = StepOptions { cleanup, description, ..context.step_options().aside(limits) };
     let result = &context.session.executor.run(&action, std::slice::from_ref(&host.target), &options)[0];
     match result.error() {
         Some(error) => Err(error.within(&host.target)),

@@ -4,13 +4,13 @@ use super::Runner;
 use super::addons::{self, Addon, Source};
 use super::input::{self, chosen_version};
 use crate::error::{Error, Result};
-use crate::inventory::list;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::version::Version;
+use crate::phrase::list;
 use crate::task::TargetResult;
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Value, With, map};
 
 /// What a new host gets where the data names no version.
 const HELM: Version = Version(4, 2, 0);
@@ -37,9 +37,7 @@ pub fn helm_download(host: &Host, asked: Option<Version>) -> Result<Map> {
 }
 
 pub fn helm_input(cluster: &Cluster, host: &Host, asked: Option<Version>) -> Result<Map> {
-    let mut input = input::online(cluster, host);
-    input.extend(helm_download(host, asked)?);
-    Ok(input)
+    Ok(input::online(cluster, host).with(helm_download(host, asked)?))
 }
 
 /// Every controller gets Helm, and one of them looks after the releases.
@@ -62,9 +60,7 @@ pub fn helm(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let dropped: Vec<&str> = recorded.lines().filter(|line| names.iter().all(|name| name != line)).collect();
     if !dropped.is_empty() && !runner.noop() {
         let question = format!("Uninstall {}, which kubernetes::helm_releases no longer lists?", list(&dropped));
-        if let Some(confirm) = context.session.functions().find(|function| function.name() == "confirm") {
-            confirm.call(context, vec![question.into()])?;
-        }
+        context.confirm(&question)?;
     }
     let input = |cluster: &Cluster, host: &Host| {
         let mut input = helm_input(cluster, host, asked)?;

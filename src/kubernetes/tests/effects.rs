@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Site, map_of, messages};
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::credentials::{AUTHORITIES, LEAVES, SERVICE_ACCOUNTS, issue_leaf, service_account_pair};
+use crate::kubernetes::credentials::{LEAVES, SHARED, issue_leaf};
 use crate::kubernetes::host::Host;
 use crate::kubernetes::probe::Node;
 use crate::kubernetes::settings::DECLARATIONS;
 use crate::kubernetes::steps::addons::{self, Source};
-use crate::kubernetes::steps::{bootstrap, config, etcd, nodes, packages, reconfigure, repos, tools};
+use crate::kubernetes::steps::{bootstrap, config, etcd, network, nodes, packages, reconfigure, repos, tools};
 use crate::kubernetes::{CONTROL_PLANE, kubeadm, verify};
-use crate::pki::x509::{KeyKind, Pair};
+use crate::pki::x509::KeyKind;
 use crate::project::Project;
 use crate::value::Value;
 
@@ -44,7 +44,7 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
         inputs.extend(host.settings.helm_releases.iter().map(|(name, release)| release.input(name, &project)));
         inputs.push(Ok(verify::objects::pod(cluster, "verify-0", &host.name, 1)));
         let others = [addons::dashboard(host), tools::metrics_server(cluster, host)];
-        for addon in addons::network(cluster, host).into_iter().chain(others) {
+        for addon in network::wanted(cluster, host).into_iter().chain(others) {
             text +=
                 &format!("add-on {}: {}", addon.key, if addon.sources.is_empty() { "none" } else { &addon.summary });
             text.extend(addon.sources.iter().filter_map(|it| {
@@ -58,10 +58,8 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
 
 /// A value for each setting that holds a certificate or a key. The certificates for etcd are `cp1`'s.
 fn pems() -> HashMap<&'static str, String> {
-    let mut pairs: Vec<_> =
-        AUTHORITIES.iter().map(|(slot, name)| (slot, Pair::authority(name, KeyKind::P256).unwrap())).collect();
+    let mut pairs: Vec<_> = SHARED.iter().map(|slot| (slot, slot.make(KeyKind::P256, 2048).unwrap())).collect();
     let authority = pairs[2].1.clone();
-    pairs.push((&SERVICE_ACCOUNTS, service_account_pair(2048).unwrap()));
     pairs.extend(LEAVES.iter().map(|slot| {
         (slot, issue_leaf(&authority, slot.file, "cp1", &["10.0.0.1".parse().unwrap()], KeyKind::P256).unwrap())
     }));

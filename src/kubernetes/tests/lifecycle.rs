@@ -81,14 +81,14 @@ fn an_upgrade_keeps_to_the_skew_rules() {
         ("1.33.4", "{kubernetes_version: 1.33.4, kubernetes_package_version: 1.34.0}", "its packages would be 1.34.0"),
         ("1.33.4", "{kubernetes_version: 1.34.0, kubernetes_package_version: 1.34.0-1.1}", ""),
     ] {
-        let found = said(upgrade::skew(&running(from, data, "")));
+        let found = said(upgrade::rules::skew(&running(from, data, "")));
         assert!(found.contains(problem) && found.is_empty() == problem.is_empty(), "{from}, {data}: {found}");
     }
     let mut cluster = running("1.34.3", "kubernetes_version: 1.35.0", "");
     cluster.nodes = Some(vec![Node { name: "old".into(), version: Some(Version(1, 31, 0)), ..Node::default() }]);
-    assert!(said(upgrade::skew(&cluster)).contains("the kubelet of old would be more than 3 minors older"));
+    assert!(said(upgrade::rules::skew(&cluster)).contains("the kubelet of old would be more than 3 minors older"));
     cluster.hosts[1].chosen = false;
-    assert!(said(upgrade::skew(&cluster)).contains("w1: a worker is upgraded to the controllers' minor, 1.34"));
+    assert!(said(upgrade::rules::skew(&cluster)).contains("w1: a worker is upgraded to the controllers' minor, 1.34"));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_flag_that_the_next_minor_removes_is_named() {
     let flags = "\n@@ kubelet-flags\nKUBELET_EXTRA_ARGS=\"--cloud-config=/x --v=2\"";
     let found = |from, to| {
         let cluster = running(from, &format!("kubernetes_version: {to}"), flags);
-        said(upgrade::host_problems(&cluster, &cluster.hosts[0]))
+        said(upgrade::rules::host_problems(&cluster, &cluster.hosts[0]))
     };
     assert_eq!(found("1.31.0", "1.32.0"), "");
     assert!(found("1.32.0", "1.33.0").contains("the API server runs with --cloud-provider, which 1.33 removed"));
@@ -174,14 +174,14 @@ apiserver_requested_deprecated_apis{group="resource.k8s.io",removed_release="1.3
         ("endpoints in v1".into(), None),
         ("resourceclaims in resource.k8s.io/v1beta1".into(), Some(Version(1, 38, 0))),
     ];
-    assert_eq!(upgrade::requested(metrics), expected.into());
+    assert_eq!(upgrade::risks::requested(metrics), expected.into());
 }
 
 #[test]
 fn a_budgets_selector_becomes_a_query() {
     let given = "{matchLabels: {app: web}, matchExpressions: [{key: a, operator: In, values: [x, z]},
       {key: b, operator: NotIn, values: [x]}, {key: c, operator: Exists}, {key: d, operator: DoesNotExist}]}";
-    assert_eq!(upgrade::selector(&Value::Map(map_of(given))), "app=web,a in (x,z),b notin (x),c,!d");
+    assert_eq!(upgrade::risks::selector(&Value::Map(map_of(given))), "app=web,a in (x,z),b notin (x),c,!d");
 }
 
 #[test]

@@ -12,8 +12,9 @@ use std::sync::{Arc, LazyLock};
 
 use super::cluster::Cluster;
 use super::credentials::Credentials;
-use super::host::{Host, Role};
+use super::host::Host;
 use super::probe::Probe;
+use super::role::Role;
 use super::settings::{PREFIX, Raw};
 use crate::error::{Error, Result};
 use crate::hiera::{Hiera, Scope};
@@ -42,7 +43,7 @@ struct Site {
 }
 
 fn map_of(text: &str) -> Map {
-    yaml::parse(text, "test".as_ref()).unwrap().as_map().cloned().unwrap_or_default()
+    yaml::parse(text, "test".as_ref()).unwrap().to_map()
 }
 
 impl Site {
@@ -95,8 +96,5 @@ impl Site {
 }
 
 fn messages(error: &Error) -> String {
-    std::iter::once(error)
-        .chain(&error.others)
-        .map(|it| format!("{} {}\n", it.msg, it.hint.as_deref().unwrap_or_default()))
-        .collect()
+    error.each().map(|it| format!("{} {}\n", it.msg, it.hint.as_deref().unwrap_or_default())).collect()
 }

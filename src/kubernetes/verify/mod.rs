@@ -13,9 +13,8 @@ use super::cluster::Cluster;
 use super::host::Host;
 use super::steps::errand_of;
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::{list, plural};
 use crate::plan::Context;
-use crate::report::text::plural;
 use crate::value::{Map, Value, map};
 
 pub const IN_POD: &str = include_str!("in-pod.sh");

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
-use crate::inventory::list;
 use crate::kubernetes::lifecycle::attention;
 use crate::kubernetes::probe::Node;
+use crate::phrase::list;
 use crate::report::text::table;
 use crate::value::{Map, Value, map, secret};
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::inventory::list;
 use crate::openstack::settings::Settings;
+use crate::phrase::list;
 use crate::value::{Map, Value, deep_merge, map, secret};
 use crate::{files, yaml};
 
@@ -63,7 +63,7 @@ impl Access {
         SECRETS.iter().filter_map(|key| options.get(*key)).for_each(|value| secret::remember(&value.to_string()));
         let mut access = Access { url: String::new(), login: Value::Null, who: String::new(), origin, options };
         let (url, login) = (access.keystone(), access.request());
-        Error::all([url.clone().err(), login.clone().err()].into_iter().flatten())?;
+        Error::among([url.as_ref().err(), login.as_ref().err()])?;
         (access.url, (access.login, access.who)) = (url?, login?);
         Ok(access)
     }
@@ -137,7 +137,7 @@ impl Access {
             "password" | "v3password" => {
                 let (user, project) = (self.user(), self.project());
                 let password = self.need("password", "keystone_password");
-                Error::all([user.clone().err(), password.clone().err(), project.clone().err()].into_iter().flatten())?;
+                Error::among([user.as_ref().err(), password.as_ref().err(), project.as_ref().err()])?;
                 let (mut user, project) = (user?, project?);
                 let who = format!("the user {} to the project {}", describe(&user), describe(&project));
                 user.insert("password".into(), password?.into());
@@ -236,7 +236,7 @@ fn entry(named: Option<&str>, environment: &Map) -> Result<Option<(Map, String)>
                 .hint("name one in openstack::cloud or OS_CLOUD"));
         }
     };
-    let of = |entry: &Value| flat(entry.as_map().cloned().unwrap_or_default());
+    let of = |entry: &Value| flat(entry.to_map());
     let mut options = match entry.get("profile").as_str() {
         Some(profile) => read("clouds-public", "", "public-clouds")?.0.get(profile).map(of).unwrap_or_default(),
         None => Map::new(),
@@ -247,8 +247,7 @@ fn entry(named: Option<&str>, environment: &Map) -> Result<Option<(Map, String)>
 
 /// A file that a variable names must exist, or another cloud's might be taken in its place.
 fn locate(stem: &str, named: Option<&Value>) -> Option<PathBuf> {
-    let folders =
-        [std::env::current_dir().unwrap_or_default(), files::home().join(".config/openstack"), "/etc/openstack".into()];
+    let folders = [files::here(), files::home().join(".config/openstack"), "/etc/openstack".into()];
     let mut usual =
         folders.iter().flat_map(|folder| ["yaml", "yml", "json"].map(|end| folder.join(format!("{stem}.{end}"))));
     named.map(|file| files::expand(file.to_string(), &folders[0])).or_else(|| usual.find(|file| file.is_file()))

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Access, Service, Wire, fault};
 use crate::error::{Error, Result};
-use crate::inventory::list;
+use crate::phrase::list;
 use crate::value::{Value, secret};
 
 #[derive(Clone)]

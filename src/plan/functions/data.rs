@@ -44,7 +44,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "shell_quote(words)",
         doc: "A string, or an array of them, as shell words that stay text.",
-        body: |_, mut args| Ok(quote::join(args.value().reveal().items().iter().map(Value::to_string)).into()),
+        body: |_, mut args| Ok(quote::join(args.value().reveal().texts()).into()),
     },
     Function {
         signature: "to_json(value)",
@@ -113,7 +113,7 @@ fn lookup(context: &Context, mut args: Args) -> Result<Value> {
     });
     let default = options.get("default_value").or(options.get("default")).cloned();
     let options = args.known(options, &["name", "target", "value_type", "merge", "default_value", "default"])?;
-    let given = |name: &str| Some(options.get(name)).filter(|value| !value.is_null());
+    let given = |name: &str| options.get(name).present();
     let merge = given("merge").map(Strategy::read).transpose().map_err(|why| args.problem(why))?;
     let kind =
         given("value_type").map(|kind| Type::parse(&kind.to_string())).transpose().map_err(|why| args.problem(why))?;

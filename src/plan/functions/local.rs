@@ -61,16 +61,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "confirm(question)",
         doc: "Fails unless the user agrees or gave `--yes`. Call it before destroying something. A no-op run does not ask.",
-        body: |context, mut args| {
-            let question = args.text()?;
-            if context.noop || context.session.choices.yes {
-                return Ok(true.into());
-            }
-            let answer = terminal::ask(&format!("{question} [y/N] "), false)
-                .map_err(|error| error.hint("give --yes to go ahead"))?;
-            let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
-            if agreed { Ok(true.into()) } else { Err(Error::new("keelbolt/declined", "not confirmed")) }
-        },
+        body: |context, mut args| context.confirm(&args.text()?).map(|()| true.into()),
     },
     Function {
         signature: "system::env(name)",
@@ -103,7 +94,7 @@ pub const FUNCTIONS: &[Function] = &[
             let (path, is_secret) =
                 (path(context, &mut args)?, args.maybe(|it| matches!(it, Value::Sensitive(_)).then(|| it.reveal())));
             let text = is_secret.as_ref().map_or_else(|| args.text(), |secret| Ok(secret.to_string()))?;
-            let kept = path.metadata().map_or(0o644, |old| std::os::unix::fs::MetadataExt::mode(&old) & 0o777);
+            let kept = files::mode(&path).unwrap_or(0o644);
             unless_noop(context, "write", &path, || {
                 files::write(&path, text.as_bytes(), if is_secret.is_some() { 0o600 } else { kept })
             })

@@ -6,11 +6,12 @@ mod data;
 mod local;
 mod steps;
 mod targets;
+mod threads;
 
 use std::ops::RangeInclusive;
 
 pub use args::Args;
-pub use control::Future;
+pub use threads::Future;
 
 use super::Context;
 use crate::error::{Error, Result};
@@ -39,6 +40,11 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 impl Function {
     pub fn name(&self) -> &'static str {
         self.signature.split('(').next().unwrap_or_default()
+    }
+
+    /// Its namespace, which may be empty, and the rest of its name.
+    pub fn parts(&self) -> (&'static str, &'static str) {
+        self.name().rsplit_once("::").unwrap_or(("", self.name()))
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &'static str> {

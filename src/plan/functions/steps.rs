@@ -31,8 +31,7 @@ pub const FUNCTIONS: &[Function] = &[
         body: |context, mut args| {
             let script = args.text()?;
             let step = Step::read(context, &mut args, &["_env_vars", "arguments", "pwsh_params"])?;
-            let arguments: Vec<String> =
-                step.given.get("arguments").reveal().items().iter().map(Value::to_string).collect();
+            let arguments = step.given.get("arguments").reveal().texts();
             let env = environment(step.given.get("_env_vars"))?;
             let invocation = Invocation { arguments: &arguments, env: &env, ..Invocation::default() };
             step.conclude(
@@ -134,7 +133,7 @@ impl Step {
         let (parameters, given): (Map, Map) = args.options()?.into_iter().partition(is_parameter);
         let given = args.known(given, &[&OPTIONS, extra].concat())?;
         let amount = |key: &str, parse: fn(&str) -> Result<_, String>| {
-            let value = Some(given.get(key)).filter(|value| !value.is_null());
+            let value = given.get(key).present();
             value
                 .map(|value| parse(&value.to_string()).map_err(|why| args.problem(format!("{key}: {why}"))))
                 .transpose()
@@ -219,7 +218,7 @@ fn wait_until_available(context: &Context, mut args: Args) -> Result<Value> {
     let step = Step::read(context, &mut args, &["wait_time", "retry_interval", "description"])?;
     let patience = args.seconds(step.given.get("wait_time"))?.unwrap_or(Duration::from_secs(120));
     let interval = args.seconds(step.given.get("retry_interval"))?.unwrap_or(Duration::from_secs(1));
-    let limits = Limits { timeout: Some(patience.max(Duration::from_secs(10))), ..Limits::default() };
+    let limits = Limits::within(patience.max(Duration::from_secs(10)));
     let (options, deadline) = (StepOptions { quiet: true, limits, ..step.options.clone() }, Instant::now() + patience);
     let mut failed = context.perform(&Action::Reach, &step.targets, &options).filter(|result| !result.ok());
     while !failed.is_empty() && Instant::now() + interval < deadline {

@@ -87,7 +87,7 @@ pub const FUNCTIONS: &[Function] = &[
             let mut kept = Vec::new();
             for result in set.iter() {
                 let verdict = block.call(context, vec![Value::object(result.clone())])?;
-                kept.extend((!matches!(verdict, Value::Null | Value::Bool(false))).then(|| result.clone()));
+                kept.extend(verdict.is_truthy().then(|| result.clone()));
             }
             Ok(Value::object(ResultSet::from_iter(kept)))
         },

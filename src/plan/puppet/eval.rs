@@ -86,7 +86,7 @@ impl Evaluator<'_> {
     }
 
     fn holds(&mut self, condition: &Expr) -> Result<bool> {
-        self.value(condition).map(|value| operators::is_truthy(&value))
+        self.value(condition).map(|value| value.is_truthy())
     }
 
     fn values(&mut self, all: &[Expr]) -> Result<Vec<Value>> {

@@ -4,7 +4,8 @@ use super::Source;
 use crate::error::{Error, Result};
 use crate::plan::INVALID;
 use crate::value::Value;
-use crate::value::pattern::{Pattern, split_at_unescaped};
+use crate::value::literal::split_at_unescaped;
+use crate::value::pattern::Pattern;
 
 /// A symbol is never read as the start of one of these.
 const PAIRS: [&str; 9] = ["==", "=~", "=>", "!=", "!~", "<=", ">=", "<<", ">>"];

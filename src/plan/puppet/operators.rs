@@ -14,10 +14,6 @@ use crate::value::types::Type;
 /// The groups of the latest match.
 type Captures = Arc<Vec<Value>>;
 
-pub fn is_truthy(value: &Value) -> bool {
-    !matches!(value, Value::Null | Value::Bool(false))
-}
-
 pub fn binary(operator: &str, left: Value, right: Value, captures: &mut Captures) -> Result<Value> {
     let order = || compare(&left, &right, true);
     Ok(Value::Bool(match operator {

@@ -3,6 +3,7 @@
 use crate::error::Error;
 use crate::inventory::Target;
 use crate::value::Value;
+use crate::value::literal::single_quoted;
 
 /// As inside a double-quoted string: `[a, 1]`.
 pub fn interpolated(value: &Value) -> String {
@@ -17,7 +18,7 @@ pub fn interpolated(value: &Value) -> String {
 pub fn quoted(value: &Value) -> String {
     match value {
         Value::Null => "undef".into(),
-        Value::String(text) => format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'")),
+        Value::String(text) => single_quoted(text),
         other => written(other, quoted),
     }
 }

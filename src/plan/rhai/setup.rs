@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rhai::module_resolvers::ModuleResolver;
-use rhai::{Dynamic, EvalAltResult, FuncRegistration, GlobalRuntimeState, Module, NativeCallContext};
-use rhai::{OptimizationLevel, Position, RhaiFunc, Scope, Shared, Token};
+use rhai::{
+    Dynamic, EvalAltResult, FuncRegistration, GlobalRuntimeState, Module, NativeCallContext, OptimizationLevel,
+    Position, RhaiFunc, Scope, Shared, Token,
+};
 
 use super::block::RhaiBlock;
 use super::convert::{register_types, to_dynamic, to_value};
@@ -44,7 +46,7 @@ pub fn engine(session: &Session) -> rhai::Engine {
 
     let mut modules: BTreeMap<&str, Module> = BTreeMap::new();
     for function in session.functions() {
-        let (namespace, name) = function.name().rsplit_once("::").unwrap_or(("", function.name()));
+        let (namespace, name) = function.parts();
         for count in function.arity() {
             define(modules.entry(namespace).or_default(), name, vec![TypeId::of::<Dynamic>(); count], function);
         }

@@ -101,7 +101,7 @@ impl Program {
         context.lenient = true;
         for (name, value) in parameters {
             // Ad hoc targets join `all` as the plan starts.
-            let is_spec = header.parameters.0.get(&name).is_some_and(|it| it.kind.to_string().contains("TargetSpec"));
+            let is_spec = header.parameters.0.get(&name).is_some_and(|it| it.takes_targets());
             if is_spec && Type::target_spec().accepts(&value) {
                 context.session.inventory.select(&value)?;
             }

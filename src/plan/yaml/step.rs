@@ -108,7 +108,7 @@ impl Step {
     }
 
     fn arguments(&self, body: &Value) -> Result<Vec<Value>> {
-        let given = |key: &str| Some(body.get(key).clone()).filter(|value| !value.is_null());
+        let given = |key: &str| body.get(key).present().cloned();
         let mut arguments: Vec<Value> = self.action.needs.iter().map(|key| body.get(key).clone()).collect();
         if self.action.options.is_empty() {
             return Ok(arguments);

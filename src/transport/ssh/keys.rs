@@ -7,7 +7,7 @@ use russh::keys::{PrivateKey, decode_secret_key};
 use tokio::sync::Mutex;
 
 use super::endpoint::KeySource;
-use crate::{files, terminal};
+use crate::{files, pki, terminal};
 
 #[derive(Clone)]
 pub enum Key {
@@ -53,8 +53,7 @@ fn read(source: &KeySource) -> Key {
         KeySource::File(path) => files::read_text(path),
         KeySource::Text(text) => Ok(text.clone()),
     };
-    // A key that was pasted may be indented, or have blanks at the ends of its lines.
-    let text = text.map(|text| text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>());
+    let text = text.map(|text| pki::tidy(&text));
     match text.map(|text| (decode_secret_key(&text, None), text)) {
         Ok((Ok(key), _)) => Key::Ready(Arc::new(key)),
         Ok((Err(russh::keys::Error::KeyIsEncrypted), text)) => Key::Encrypted(text),

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::dmaap::{Channels, Stream};
 use super::policies;
+use crate::settings::text::seconds_in;
 use crate::workloads::fields::{Fields, is_empty, scalar};
 use crate::workloads::{Json, names};
 
@@ -282,11 +283,7 @@ fn read_probe(check: &Fields, port: Option<&Port>) -> Option<Json> {
     let seconds = |key: &str, default: u32| {
         let Some(text) = scalar(check.any(key)) else { return default };
         let text = text.trim();
-        let (digits, unit) = [('s', 1), ('m', 60), ('h', 3600)]
-            .iter()
-            .find_map(|(end, unit)| Some((text.strip_suffix(*end)?, *unit)))
-            .unwrap_or((text, 1));
-        let total = digits.parse::<u32>().ok().and_then(|number| number.checked_mul(unit));
+        let total = text.parse().ok().or_else(|| seconds_in(text));
         check
             .check(key, total.ok_or(format!("should be a time such as 15s, 2m or 1h, not '{text}'")))
             .unwrap_or(default)

@@ -86,7 +86,7 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     }
     // Keys and clients are in no namespace, so an undeploy cannot be limited to one.
     if !deploying && site.options["namespace"].is_string() {
-        let chosen = found.iter().flatten().filter(|it| choice.has(object::workload(it).unwrap_or_default()));
+        let chosen = found.iter().flatten().filter(|it| choice.covers(it));
         if let Some(id) = chosen.map(Id::of).find(|id| id.namespace != settings.namespace) {
             let problem = Error::usage(format!("{id} is not in the namespace {}", settings.namespace));
             return Err(problem.hint("leave namespace out to remove it too, or choose components by name"));

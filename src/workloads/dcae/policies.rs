@@ -53,13 +53,12 @@ pub fn writes(keys: &Keys, key: &str, wanted: &Policies, action: &str) -> Writes
 }
 
 fn timestamp() -> String {
-    let now = time::OffsetDateTime::now_utc();
-    format!("{}T{:02}:{:02}:{:02}.{:03}Z", now.date(), now.hour(), now.minute(), now.second(), now.millisecond())
+    let form = time::macros::format_description!("[year]-[month]-[day]T[hour]:[minute]:[second].[subsecond digits:3]Z");
+    time::OffsetDateTime::now_utc().format(form).unwrap_or_default()
 }
 
 fn uuid() -> String {
-    let digits = random::hex::<16>();
-    format!("{}-{}-4{}-a{}-{}", &digits[..8], &digits[8..12], &digits[13..16], &digits[17..20], &digits[20..])
+    uuid::Builder::from_random_bytes(random::bytes()).into_uuid().to_string()
 }
 
 /// The parameters of `dcae::policy_update`.

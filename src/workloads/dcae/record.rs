@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::consul::{Consul, Writes};
 use crate::error::{Error, Result};
+use crate::inventory::uri::encoded;
 use crate::workloads::Json;
 use crate::workloads::fields::scalar;
-use crate::workloads::http::encoded;
 use crate::workloads::site::Log;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

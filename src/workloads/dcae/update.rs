@@ -9,15 +9,15 @@ use super::settings::Settings;
 use super::{MODULE, install, manifests};
 use crate::error::{Error, Result};
 use crate::plan::Context;
+use crate::settings::size::Size;
 use crate::value::Value;
-use crate::workloads::Json;
 use crate::workloads::fields::{items, string};
 use crate::workloads::kube::workflows::resize;
 use crate::workloads::kubectl::{Call, Cluster};
 use crate::workloads::object::{Id, Owner, pod_spec};
-use crate::workloads::rollout::{self, Amount};
 use crate::workloads::site::{Log, Site};
 use crate::workloads::work::Choice;
+use crate::workloads::{Json, rollout};
 
 /// A component as it runs.
 struct Running<'a> {
@@ -64,7 +64,7 @@ pub fn scale(context: &Context, site: &Site) -> Result<Value> {
             .summary(context, &[format!("replicas={replicas} is ignored: a component runs at least one pod.")])
             .into());
     }
-    resize(&cluster, &deployment, Amount::To(replicas), i64::try_from(component.replicas).ok(), MODULE, seconds)
+    resize(&cluster, &deployment, Size::To(replicas), i64::try_from(component.replicas).ok(), MODULE, seconds)
 }
 
 pub fn update_image(context: &Context, site: &Site) -> Result<Value> {

@@ -76,7 +76,7 @@ pub fn render(context: &Context, site: &Site) -> Result<Value> {
 
 /// The chosen manifests as a plan's value: YAML for people, and a List in JSON.
 pub fn shown(manifests: &[Json], choice: &Choice) -> Value {
-    let chosen = manifests.iter().filter(|it| choice.has(object::workload(it).unwrap_or_default()));
+    let chosen = manifests.iter().filter(|it| choice.covers(it));
     let objects: Vec<Value> = chosen.map(|it| object::to_value(diff::redacted(it))).collect();
     let text: String = objects.iter().map(|object| format!("---\n{}", writer::document(object))).collect();
     map! { "apiVersion" => "v1", "kind" => "List", "items" => objects, "_output" => text }.into()

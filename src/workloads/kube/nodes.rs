@@ -6,13 +6,12 @@ use super::workflows;
 use crate::error::{Error, Result};
 use crate::plan::Context;
 use crate::value::{Map, Value, map};
-use crate::workloads::changes;
 use crate::workloads::fields::{Fields, entries, items, scalar, string};
 use crate::workloads::functions::confirm;
 use crate::workloads::kubectl::{Call, Cluster};
 use crate::workloads::object::{self, Id, merge_patch};
 use crate::workloads::site::{Log, Site};
-use crate::workloads::{Json, diff, names};
+use crate::workloads::{Json, changes, diff, names};
 use crate::yaml::writer;
 
 fn node(cluster: &Cluster) -> Result<Json> {
@@ -150,13 +149,11 @@ pub fn namespace(context: &Context, site: &Site) -> Result<Value> {
         ("read", None) => Err(Error::new("kube/not-found", format!("there is no namespace '{}'", id.name))),
         ("read", Some(live)) => {
             let shown = object::to_value(diff::redacted(live));
-            let mut answer: Map = shown.as_map().cloned().unwrap_or_default();
+            let mut answer: Map = shown.to_map();
             answer.extend(map! { "_output" => writer::document(&shown) });
             Ok(answer.into())
         }
-        (_, Some(live)) if live["status"]["phase"] == "Terminating" => {
-            Err(Error::new("kube/terminating", format!("{id} is being deleted")).hint("try again when it has gone"))
-        }
+        (_, Some(live)) if live["status"]["phase"] == "Terminating" => Err(id.terminating()),
         _ => {
             let changes = changes::preview(&cluster, &[manifest], &[])?;
             site.step(context, &title, |log| {

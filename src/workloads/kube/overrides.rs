@@ -163,7 +163,6 @@ fn number(word: &str) -> Option<Json> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
     use serde_json::json;
 
     use super::*;
@@ -209,7 +208,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::fuzz::seeded(1))]
 
         #[test]
         fn any_text_in_json_quotes_reads_back(text in "[^@%\\x08\\x0c]{0,20}") {

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::error::nearest;
 use crate::hiera::Scope;
 use crate::inventory::Target;
+use crate::phrase::did_you_mean;
 use crate::plan::Context;
 use crate::workloads::fields::entries;
 use crate::workloads::object::{merge_patch, to_json};
@@ -59,7 +59,7 @@ impl Placeholders<'_> {
             }
         } else if service.is_none() && self.attributes[node].is_null() {
             let known = entries(&self.attributes).chain(entries(self.microservices)).map(|(name, _)| name);
-            let near = nearest(node, known).map(|near| format!("; did you mean '{near}'?")).unwrap_or_default();
+            let near = did_you_mean(node, known);
             return Err(format!("'{node}' is not in kube::attributes, and is no microservice or target{near}"));
         }
         Err(format!("'{node}' has no {}; set it under kube::attributes", keys.join(",")))

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::microservice;
 use crate::error::{Error, Result};
 use crate::plan::Context;
+use crate::settings::size::Size;
 use crate::value::Value;
 use crate::workloads::changes::{self, Change};
 use crate::workloads::fields::{Fields, is_empty, items};
@@ -14,7 +15,7 @@ use crate::workloads::functions::confirm;
 use crate::workloads::http::{self, Server};
 use crate::workloads::kubectl::Cluster;
 use crate::workloads::object::{self, BY_HAND, Id, Owner};
-use crate::workloads::rollout::{self, Amount, SCALABLE};
+use crate::workloads::rollout::{self, SCALABLE};
 use crate::workloads::site::Site;
 use crate::workloads::{Json, names, work};
 
@@ -134,7 +135,7 @@ pub fn remove(context: &Context, site: &Site, title: &str, found: &[Json], gentl
     let cluster = site.cluster(context);
     site.step(context, title, |log| {
         let running: Vec<Json> = found.iter().filter(|it| gently && Id::of(it).is(&SCALABLE)).cloned().collect();
-        running.iter().try_for_each(|it| rollout::scale(&cluster, it, Amount::To(0), log).map(drop))?;
+        running.iter().try_for_each(|it| rollout::scale(&cluster, it, Size::To(0), log).map(drop))?;
         site.patience().map_or(Ok(()), |seconds| rollout::wait(&cluster, &running, seconds))?;
         changes::delete(&cluster, found, site.patience(), log)
     })?;
@@ -147,8 +148,8 @@ pub fn remove(context: &Context, site: &Site, title: &str, found: &[Json], gentl
 
 pub fn scale(context: &Context, site: &Site) -> Result<Value> {
     let (name, resource, amount) = site.read_options(|options| {
-        let amount = options.check("amount", Amount::parse(&options.text("amount").unwrap_or_else(|| "+0".into())));
-        (options.required_text("name"), options.valid("resource", names::word_problem), amount.unwrap_or(Amount::By(0)))
+        let amount = options.check("amount", Size::parse(&options.text("amount").unwrap_or_else(|| "+0".into())));
+        (options.required_text("name"), options.valid("resource", names::word_problem), amount.unwrap_or(Size::By(0)))
     })?;
     let (cluster, all) = (site.cluster(context), microservice::read_all(context, site)?);
     let scalable = all.get(&name).map(|it| it.objects.iter().filter(|it| Id::of(it).is(&SCALABLE)).collect::<Vec<_>>());
@@ -182,7 +183,7 @@ pub fn scale(context: &Context, site: &Site) -> Result<Value> {
 pub fn resize(
     cluster: &Cluster,
     live: &Json,
-    amount: Amount,
+    amount: Size,
     declared: Option<i64>,
     module: &str,
     seconds: Option<u64>,

@@ -23,7 +23,7 @@ functions! {
     |_, mut args| args.take("a word for true or false", |value| match value.as_str() {
         Some("1" | "t") => Some(true),
         Some("0" | "f" | "") => Some(false),
-        _ => boolean(value),
+        _ => value.to_boolean(),
     }).map(Value::from);
     "type(value, [detail])", "The value's type, without its bounds or contents.",
     |_, mut args| Type::parse(args.value().type_name()).map(Value::object).map_err(mistake);
@@ -74,14 +74,6 @@ fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
     }
 }
 
-fn boolean(value: &Value) -> Option<bool> {
-    match value.as_str().map(str::to_lowercase).as_deref() {
-        Some("true" | "yes" | "y") => Some(true),
-        Some("false" | "no" | "n") => Some(false),
-        _ => value.as_bool().or(value.as_number().map(|number| number != 0.0)),
-    }
-}
-
 /// `args` holds what follows the value.
 fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<Value> {
     let number = || value.as_bool().map(|flag| i32::from(flag).into()).or_else(|| as_number(&value));
@@ -94,7 +86,7 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         ("Integer", ..) => number().map(|it| to_whole(it, f64::trunc)).transpose()?,
         ("Float", ..) => number().map(|it| it.as_number().into()),
         ("Numeric", ..) => number(),
-        ("Boolean", ..) => boolean(&value).map(Value::from),
+        ("Boolean", ..) => value.to_boolean().map(Value::from),
         ("String", _, Value::String(layout)) => Some(format::sprintf(&layout, vec![value.clone()])?.into()),
         ("String", Value::Float(real), _) => Some(format!("{real:.6}").into()),
         ("String", Value::Array(_) | Value::Map(_), _) => Some(text::quoted(&value).into()),
@@ -115,7 +107,7 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         ("Error", Value::Map(_), _) => Error::from_data(&value).map(Value::object),
         ("Error", Value::String(msg), kind) => {
             let mut error = Error::new(kind.as_str().unwrap_or("bolt/error"), msg);
-            error.details = args.value().as_map().cloned().unwrap_or_default();
+            error.details = args.value().to_map();
             error.issue_code = args.maybe_text();
             Some(Value::object(error))
         }

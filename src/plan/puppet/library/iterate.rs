@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::plan::context::Closure;
 use crate::plan::functions::Args;
 use crate::plan::puppet::eval::{HEAVIEST, too_large, weight};
-use crate::plan::puppet::operators::{is_truthy, pattern, to_array};
+use crate::plan::puppet::operators::{pattern, to_array};
 use crate::plan::puppet::{Jump, mistake, text};
 use crate::plan::{Context, members};
 use crate::value::types::Type;
@@ -118,7 +118,7 @@ impl Walk<'_> {
     fn first(&self, verdict: bool) -> Result<Option<Value>> {
         let mut found = None;
         self.run(|key, _, answer| {
-            found = (is_truthy(&answer) == verdict).then_some(key);
+            found = (answer.is_truthy() == verdict).then_some(key);
             if found.is_some() { Break(Ok(())) } else { Continue(()) }
         })?;
         Ok(found)
@@ -136,13 +136,13 @@ pub fn to_hash(pairs: impl IntoIterator<Item = Value>) -> Result<Value> {
 
 fn filter(context: &Context, args: Args) -> Result<Value> {
     let (subject, answers) = Walk::new(context, args)?.all()?;
-    let kept = answers.into_iter().filter(|(_, answer)| is_truthy(answer)).map(|(item, _)| item);
+    let kept = answers.into_iter().filter(|(_, answer)| answer.is_truthy()).map(|(item, _)| item);
     if subject.as_map().is_some() { to_hash(kept) } else { Ok(kept.collect()) }
 }
 
 fn partition(context: &Context, args: Args) -> Result<Value> {
     let (_, answers) = Walk::new(context, args)?.all()?;
-    let side = |verdict| answers.iter().filter(|it| is_truthy(&it.1) == verdict).map(|it| &it.0).collect::<Value>();
+    let side = |verdict| answers.iter().filter(|it| it.1.is_truthy() == verdict).map(|it| &it.0).collect::<Value>();
     Ok(vec![side(true), side(false)].into())
 }
 

@@ -1,145 +1,18 @@
-//! DMaaP: topics and feeds, and components' streams as clients of them, on the bus controller.
+//! Requests to DMaaP's bus controller.
 
-use indexmap::IndexMap;
 use serde_json::json;
 
-use super::record::{Client, Record};
-use crate::error::{Error, Result, nearest};
+use super::{Channel, Stream, given};
+use crate::error::{Error, Result};
+use crate::inventory::uri::encoded;
 use crate::plan::Context;
 use crate::random;
 use crate::value::secret;
-use crate::workloads::fields::{Fields, entries, items, scalar, string};
-use crate::workloads::http::{Server, encoded};
-use crate::workloads::object::merge_patch;
+use crate::workloads::Json;
+use crate::workloads::dcae::record::{Client, Record};
+use crate::workloads::fields::{entries, items, scalar, string};
+use crate::workloads::http::Server;
 use crate::workloads::site::{Log, Site};
-use crate::workloads::{Json, names};
-
-/// By their keys in `dcae::topics` and `dcae::feeds`.
-pub type Channels = IndexMap<String, Channel>;
-
-/// A topic or a feed.
-#[derive(Clone)]
-pub struct Channel {
-    /// Such as `topic alarms`. Another title is another channel.
-    pub title: String,
-    is_feed: bool,
-    /// What makes it, or with `existing` the members that find it.
-    request: Json,
-    pub existing: bool,
-    use_existing: bool,
-}
-
-pub struct Stream {
-    pub name: String,
-    pub channel: Channel,
-    /// The collection that its client is in.
-    path: &'static str,
-    /// Less the channel's id, and less a user and password that the data leaves open.
-    request: Json,
-}
-
-/// Leaves out the members that are null.
-fn given(members: Json) -> Json {
-    let mut present = json!({});
-    merge_patch(&mut present, &members);
-    present
-}
-
-impl Channel {
-    pub fn read(project: &str, key: &str, fields: &Fields, is_feed: bool) -> Channel {
-        fields.require_filled();
-        let (noun, id_key, id_member) = if is_feed { ("feed", "feed_id", "feedId") } else { ("topic", "fqtn", "fqtn") };
-        let (name, id) = (fields.text(&format!("{noun}_name")), fields.text(id_key));
-        let existing = fields.flag("existing") == Some(true) || id.is_some();
-        if existing && id.is_none() {
-            fields.required(&format!("{noun}_name"), name.clone());
-        }
-        let name = name.unwrap_or_else(|| names::fingerprint(&[project, key], 12));
-        let description = fields.text(&format!("{noun}_description")).unwrap_or("No description provided".into());
-        let mut request = given(match is_feed {
-            true => json!({
-                "feedName": name, "feedVersion": fields.text("feed_version").or((!existing).then(|| "0.0".into())),
-                "feedDescription": description,
-                "asprClassification": fields.text("aspr_classification").unwrap_or("unclassified".into()),
-            }),
-            // Releases of the bus controller's clients differ in how they spell one member.
-            false => json!({
-                "topicName": name, "topicDescription": description, "txenable": fields.flag("txenable"),
-                "tnxEnabled": fields.flag("tnxEnabled"), "replicationCase": fields.text("replication_case"),
-                "globalMrURL": fields.text("global_mr_url"),
-            }),
-        });
-        let version = request["feedVersion"].as_str().map(|version| format!(" {version}")).unwrap_or_default();
-        let title =
-            format!("{}{noun} {}{version}", if existing { "existing " } else { "" }, id.as_ref().unwrap_or(&name));
-        if let Some(id) = id {
-            request = json!({id_member: id});
-        }
-        Channel { title, is_feed, request, existing, use_existing: fields.flag("useExisting") == Some(true) }
-    }
-
-    fn collection(&self) -> (&'static str, &'static str) {
-        if self.is_feed { ("/feeds", "feedId") } else { ("/topics", "fqtn") }
-    }
-}
-
-impl Stream {
-    /// `host` and `port` are where a feed delivers to.
-    pub fn read_all(entry: &Fields, channels: &Channels, host: &str, port: Option<u16>) -> Vec<Stream> {
-        let read = |key: &str| entry.each(key, |it| Stream::read(it, key == "streams_publishes", channels, host, port));
-        let streams: Vec<Stream> =
-            ["streams_publishes", "streams_subscribes"].into_iter().flat_map(read).flatten().collect();
-        for (at, stream) in streams.iter().enumerate() {
-            if streams[..at].iter().any(|earlier| earlier.name == stream.name) {
-                entry.problem("", format!("two streams are named '{0}', and <<{0}>> can mean only one", stream.name));
-            }
-        }
-        streams
-    }
-
-    fn read(fields: &Fields, publishes: bool, channels: &Channels, host: &str, port: Option<u16>) -> Option<Stream> {
-        let (name, location) = (fields.required_text("name"), fields.required_text("location"));
-        let (username, password) = (fields.text("username"), fields.text("password"));
-        let flags = ["decompress", "privileged"].map(|key| fields.flag(key) == Some(true));
-        let scheme = fields.choice("scheme", &["http", "https"]).unwrap_or("http");
-        ["type", "client_role", "route", "delivery_url"].iter().for_each(|key| _ = fields.any(key));
-        let near = nearest(&name, channels.keys()).map(|near| format!("; did you mean '{near}'?")).unwrap_or_default();
-        let unknown = format!("'{name}' is in neither dcae::topics nor dcae::feeds{near}");
-        let channel = fields.check("name", channels.get(&name).ok_or(unknown))?.clone();
-        let (path, request) = match (channel.is_feed, publishes) {
-            (false, _) => {
-                let actions = ["view", if publishes { "pub" } else { "sub" }];
-                (
-                    "/mr_clients",
-                    json!({"dcaeLocationName": location, "clientRole": fields.required_text("client_role"), "action": actions}),
-                )
-            }
-            (true, true) => {
-                ("/dr_pubs", json!({"dcaeLocationName": location, "username": username, "userpwd": password}))
-            }
-            (true, false) => {
-                let port = fields.check("", port.ok_or("a feed needs the component to have a port to deliver to"))?;
-                let url = format!("{scheme}://{host}:{port}/{}", fields.required_text("route").trim_start_matches('/'));
-                let request = json!({
-                    "dcaeLocationName": location, "deliveryURL": url, "username": username, "userpwd": password,
-                    "decompress": flags[0], "privilegedSubscriber": flags[1],
-                });
-                ("/dr_subs", request)
-            }
-        };
-        Some(Stream { name, channel, path, request: given(request) })
-    }
-
-    fn request(&self, channel: &Json) -> Json {
-        let (mut request, member) = (self.request.clone(), self.channel.collection().1);
-        request[member] = channel[member].clone();
-        request
-    }
-
-    pub fn fingerprint(&self, channel: &Json) -> String {
-        names::fingerprint(&[self.path, &self.request(channel).to_string()], 16)
-    }
-}
 
 pub struct Bus<'a> {
     pub context: &'a Context,
@@ -298,7 +171,7 @@ pub fn controller(stored: Option<Json>, own: &Json, options: &[(&'static str, St
         let problem = Error::new("dcae/bad-settings", format!("the DMaaP bus controller's {key} is not set"));
         setting(key).ok_or(problem.hint(format!("set it in dcae::dmaap, or under 'dmaap' in Consul's key {KEY}")))
     });
-    Error::all([&username, &password, &owner].into_iter().filter_map(|it| it.clone().err()))?;
+    Error::among([&username, &password, &owner].map(|it| it.as_ref().err()))?;
     let (login, path) = (format!("{}:{}", username?, password?), setting("path").unwrap_or("webapi".into()));
     secret::remember(&login);
     let usual =
