@@ -18,7 +18,8 @@ fn plan(params) {
             fail_plan(`${result.target.name} did not reboot: ${trimmed(result["merged_output"])}`, "reboot/refused");
         }
     }
-    let waiting = asked.filter_set(|result| !("_skipped" in result.value)).targets;
+    let rebooting = asked.filter_set(|result| !("_skipped" in result.value));
+    let waiting = rebooting.targets;
     let started = timestamp();
     while !waiting.is_empty() {
         if started.elapsed > params.reconnect_timeout {
@@ -29,7 +30,7 @@ fn plan(params) {
         let now = without_default_logging(|| run_command(boot_id(), waiting, #{ "_read_only": true, "_catch_errors": true, "_timeout": 20 }));
         waiting = now.filter_set(|result| !result.ok || result["stdout"] == before.find(result.target.name)["stdout"]).targets;
     }
-    #{ rebooted: asked.filter_set(|result| !("_skipped" in result.value)).names }
+    #{ rebooted: rebooting.names }
 }
 
 fn boot_id() {

@@ -74,4 +74,4 @@ $(log_end 1)" ;;
     must "render Cilium $PT_version" print_manifest
     ;;
 esac
-[ ! -e "$work/text" ] || answer=",\"text\":$(json "$(cat "$work/text")")"
+answer_with_text

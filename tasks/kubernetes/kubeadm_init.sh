@@ -16,7 +16,7 @@ change init "cluster $PT_cluster" || exit 0
 require_prepared
 ensure_files control-plane
 
-printf %s "$PT_config" >"$work/kubeadm.yaml"
+stage_config
 # Every phase but the checks can be repeated, so an interrupted founding is finished, not begun anew.
 if [ ! -e "$state/founding" ]; then
   run_kubeadm 'pass its checks' init phase preflight --config "$work/kubeadm.yaml"

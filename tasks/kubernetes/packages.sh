@@ -7,7 +7,7 @@
 ensure_packages
 # These run under units of our own, so the packages' units, which Debian enables, need not start at boot.
 for name in $fresh; do
-  case $name in haproxy | keepalived) noop || rm -f "/etc/systemd/system/multi-user.target.wants/$name.service" ;; esac
+  case $name in haproxy | keepalived) not_at_boot "$name" ;; esac
 done
 each downloads ensure_download path version url checksum sums service
 

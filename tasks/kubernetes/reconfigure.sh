@@ -5,7 +5,7 @@
 . "${0%/*}/../lib/cluster.sh"
 
 pki=/etc/kubernetes/pki
-printf %s "$PT_config" >"$work/kubeadm.yaml"
+stage_config
 
 # render PHASE... has kubeadm write its files below $work, and not in their place.
 render() {

@@ -30,7 +30,7 @@ if [ -e $etc/kubelet.conf ] || [ -n "$(ls $etc/manifests 2>/dev/null)" ] || [ -e
   if change reset 'the node, with its pods'; then
     # Without its credentials kubeadm does not wait for an API server, which may be gone already.
     rm -f $etc/manifests/*.yaml $etc/admin.conf
-    ! is_active kubelet || within 30 has_ended "$(for name in kube-apiserver kube-controller-manager kube-scheduler; do processes $name; done)" || true
+    ! is_active kubelet || within 30 has_ended "$(for name in $plane_pods; do processes "$name"; done)" || true
     ! command -v kubeadm >/dev/null || run_kubeadm 'reset the node' reset --force --skip-phases remove-etcd-member ${PT_socket:+--cri-socket "$PT_socket"}
   fi
 fi

@@ -6,7 +6,6 @@
 . "${0%/*}/../lib/cluster.sh"
 
 manifests=/etc/kubernetes/manifests parked=$state/parked staged=$PT_data_dir/restored
-pods='kube-apiserver kube-controller-manager kube-scheduler'
 
 prepare() {
   noop || cleanup="rm -f $PT_snapshot"
@@ -28,8 +27,8 @@ stop() {
   if [ "$PT_joined" = true ] && change stop 'the control plane'; then
     ensure_service kubelet
     mkdir -p "$parked"
-    for pod in $pods; do [ ! -e "$manifests/$pod.yaml" ] || mv "$manifests/$pod.yaml" "$parked/"; done
-    for pod in $pods; do wait_for "$pod to stop" kubelet has_ended "$(processes "$pod")"; done
+    for pod in $plane_pods; do [ ! -e "$manifests/$pod.yaml" ] || mv "$manifests/$pod.yaml" "$parked/"; done
+    for pod in $plane_pods; do wait_for "$pod to stop" kubelet has_ended "$(processes "$pod")"; done
   fi
   look_at etcd
   unit_is ActiveState=inactive || ! change stop 'service etcd' || must 'stop etcd' systemctl stop etcd
@@ -50,7 +49,7 @@ swap() {
 
 start() {
   [ "$PT_joined" = true ] && change start 'the control plane' || return 0
-  for pod in $pods; do [ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/"; done
+  for pod in $plane_pods; do [ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/"; done
   rm -rf "$parked"
   wait_for_host
 }

@@ -49,4 +49,4 @@ case $PT_job in
     must "delete the namespace $PT_namespace" kube --request-timeout 90s delete namespace "$PT_namespace" --ignore-not-found --timeout 60s
     ;;
 esac
-[ ! -e "$work/text" ] || answer=",\"text\":$(json "$(cat "$work/text")")"
+answer_with_text

@@ -13,7 +13,7 @@ noop || [ -z "$changes" ] || [ -z "$held" ] || within "$patience" apt-mark hold 
 
 case $PT_stage in
   fetch)
-    printf %s "$PT_config" >"$work/kubeadm.yaml"
+    stage_config
     noop || [ -z "$PT_server" ] || run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
     ;;
   kubeadm)

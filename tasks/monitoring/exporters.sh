@@ -5,7 +5,7 @@
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../../keelbolt/lib/firewall.sh"
 
-noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+need_root
 noop || [ -d /run/systemd/system ] || fail unfit-host 'it does not run systemd'
 # Holds a file for each package that we installed, so that no other is ever removed.
 installed=$state/monitoring.packages
@@ -49,7 +49,7 @@ each services check_port name kind port
 each packages claim name
 ensure_packages
 # The packages' own units, which Debian enables, would take the ports at boot.
-for record in "$installed"/*; do noop || rm -f "/etc/systemd/system/multi-user.target.wants/${record##*/}.service"; done
+for record in "$installed"/*; do not_at_boot "${record##*/}"; done
 each downloads fetch path version url checksum sums service keep
 
 for service in keelbolt-node-exporter keelbolt-process-exporter; do

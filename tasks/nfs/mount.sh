@@ -5,7 +5,7 @@
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 
-noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+need_root
 
 # in_fstab ours|theirs [POINT] prints those lines.
 in_fstab() {

@@ -6,7 +6,7 @@
 . "${0%/*}/../../keelbolt/lib/firewall.sh"
 
 file=/etc/exports.d/keelbolt.exports
-noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+need_root
 
 # exportfs takes a path that two files export for an error, and the other file may let anyone in.
 check_path() {

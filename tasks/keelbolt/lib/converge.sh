@@ -39,6 +39,13 @@ fail() {
   exit 1
 }
 
+need_root() {
+  noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+}
+
+# Gives the driver what a job left in $work/text.
+answer_with_text() { [ ! -e "$work/text" ] || answer=",\"text\":$(json "$(cat "$work/text")")"; }
+
 log_end() { grep -v '^[[:space:]]*$' "$work/log" | tail -n "${1:-12}" | cut -c 1-400 | sed 's/^/  /'; }
 
 # must DOING COMMAND... runs a command that has to succeed.

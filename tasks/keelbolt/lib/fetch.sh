@@ -84,6 +84,9 @@ installed_version() {
   fi
 }
 
+# not_at_boot SERVICE undoes the enabling that a package did.
+not_at_boot() { noop || rm -f "/etc/systemd/system/multi-user.target.wants/$1.service"; }
+
 # offered_version PACKAGE prints the x.y.z that apt would install, or nothing if that is not known.
 offered_version() {
   [ "$PT_family" != Debian ] || apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'

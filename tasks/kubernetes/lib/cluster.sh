@@ -4,6 +4,11 @@
 # The probe waits for this lock, and so for a task that has outlived its run.
 noop || { mkdir -p /run/keelbolt && exec 4>>/run/keelbolt/busy && flock -s 4; }
 
+plane_pods='kube-apiserver kube-controller-manager kube-scheduler'
+
+# Puts the driver's configuration for kubeadm in $work/kubeadm.yaml.
+stage_config() { printf %s "$PT_config" >"$work/kubeadm.yaml"; }
+
 # It asks this controller's API server, so it works whatever state the others are in.
 kube() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "$PT_server" --cache-dir "$work/cache" "$@"; }
 
@@ -41,7 +46,7 @@ run_kubeadm() {
   echo >"$work/log"
   timeout $((patience * 6)) kubeadm "$@" >>"$work/log" 2>&1 || fail kubeadm-failed "kubeadm could not $_doing (kubernetes::wait_timeout is $patience s):
 $(log_end 15)
-$(for _pod in kube-apiserver kube-controller-manager kube-scheduler; do pod_log $_pod; done)
+$(for _pod in $plane_pods; do pod_log "$_pod"; done)
 The end of the kubelet's log:
 $(unit_log kubelet)"
 }

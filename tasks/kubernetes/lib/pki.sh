@@ -20,9 +20,9 @@ is_serving() {
 restart_control_plane() {
   change restart 'the control plane' || return 0
   _old='' _said=$changes
-  for _pod in kube-apiserver kube-controller-manager kube-scheduler; do
-    _old="$_old $(processes $_pod)"
-    edit $etc/manifests/$_pod.yaml "${1:-}
+  for _pod in $plane_pods; do
+    _old="$_old $(processes "$_pod")"
+    edit "$etc/manifests/$_pod.yaml" "${1:-}
 /^    keelbolt\\/restarted:/d
 /^  labels:/a\\    keelbolt/restarted: \"$(date +%s)\""
   done
