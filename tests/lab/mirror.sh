@@ -25,5 +25,5 @@ sign_repository() (
 bootstrap() {
   local fresh=true
   eval "$(apt-config shell fresh Acquire::Check-Valid-Until)"
-  mmdebstrap --quiet --aptopt="Acquire::Check-Valid-Until \"$fresh\"" "$@"
+  DEBIAN_FRONTEND=noninteractive nice unshare --mount mmdebstrap --quiet --aptopt="Acquire::Check-Valid-Until \"$fresh\"" "$@"
 }

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Makes a fresh Debian or Ubuntu machine ready to build keelbolt and start the lab.
 
+# Where the hosts' image, the mirror and the running labs are.
+# shellcheck disable=SC2034
+lab_dir=${LAB_DIR:-/var/tmp/keelbolt-lab}
+
 # become_root SCRIPT ARGUMENT... starts the script again through sudo, keeping the caller's Rust toolchain.
 become_root() {
   ((EUID != 0)) || return 0

@@ -4,6 +4,8 @@
 # With LAB_KEEP=1, the hosts of a scenario that fails stay up.
 set -Eeuo pipefail
 lab=${LAB_SCRIPTS:-$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../lab}
+# shellcheck source=SCRIPTDIR/../lab/setup.sh
+. "$lab/setup.sh"
 
 # hosts CONTROLLERS WORKERS [VM...]
 hosts() {
@@ -17,6 +19,9 @@ hosts() {
   cd "$LAB_RUN"
   export KUBECONFIG=$LAB_RUN/kubernetes.kubeconfig
 }
+
+# needs PACKAGE... installs them on this machine. It comes before `hosts`, whose network has no route to them.
+needs() { [[ -n ${LAB_RUN:-} ]] || need_packages "$@"; }
 
 say() { echo "  $SECONDS s: $*"; }
 
@@ -42,6 +47,14 @@ on() { ssh -F ssh_config "$1" sudo sh -e <<<"$2"; }
 
 # data LINE... adds settings to common.yaml. Of two equal keys, the last counts.
 data() { printf 'kubernetes::%s\n' "$@" >>hiera/common.yaml; }
+
+# pem KEY FILE prints the file as that key's value.
+pem() { echo "$1: |" && sed 's/^/  /' "$2"; }
+
+# value SETTING [HOST] prints it, even if it is secret.
+value() { keelbolt lookup "kubernetes::$1" -t "${2:-cp1}" --reveal --format json | python3 -c 'import json, sys; print(json.load(sys.stdin)[0]["value"]["value"].strip())'; }
+
+wrong_checksum() { printf 'a%.0s' {1..64}; }
 
 same() { [[ $1 == "$2" ]] || die "$3: expected '$2', got '$1'"; }
 
@@ -95,6 +108,23 @@ members() { etcdctl_on "$1" member list | awk -F ', ' '{ print $3 ($6 == "true" 
 ask() { on "$1" 'cat /etc/kubernetes/admin.conf' | sed "s|server: .*|server: https://10.77.0.1${1#cp}:6443|" >"$KUBECONFIG"; }
 
 nodes() { kubectl get nodes --no-headers | awk '{ print $1 "=" $2 }' | xargs; }
+
+versions() { kubectl get nodes -o 'jsonpath={.items[*].status.nodeInfo.kubeletVersion}'; }
+
+tokens() { kubectl -n kube-system get secrets --field-selector type=bootstrap.kubernetes.io/token -o name; }
+
+boot_id() { on "$1" 'cat /proc/sys/kernel/random/boot_id'; }
+
+# certificate_at ADDRESS:PORT OPTION... describes the one that is served there, with those options of `openssl x509`.
+certificate_at() { { timeout 10 openssl s_client -connect "$1" </dev/null 2>/dev/null || true; } | openssl x509 -noout "${@:2}"; }
+
+# few_failed FILE, in which a poller has left the status of each request.
+few_failed() {
+  local failed all
+  failed=$(grep -cv 200 "$1" || true) all=$(wc -l <"$1")
+  say "$failed of $all requests failed"
+  ((failed * 20 < all)) || die 'more than one request in twenty failed'
+}
 
 # without HOST... rewrites the inventory to hold every other host.
 without() {

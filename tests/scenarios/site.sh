@@ -35,3 +35,8 @@ deliver() { tar -cf - "$1" | ssh -F ssh_config "$2" "sudo mkdir -p $3 && sudo ta
 
 # daemon HOST NAME COMMAND runs it as a service.
 daemon() { on "$1" "printf '[Service]\nExecStart=%s\n' '$3' >/etc/systemd/system/$2.service && systemctl start $2"; }
+
+# play_nfs_server HOST gives it a unit that runs only tests/lab/nfs-stand-in.
+play_nfs_server() {
+  on "$1" 'printf "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/local/sbin/exportfs -ra\n[Install]\nWantedBy=multi-user.target\n" >/etc/systemd/system/nfs-server.service'
+}

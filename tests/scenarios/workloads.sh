@@ -18,6 +18,9 @@ use_project() {
   cp ../inventory.yaml ../ssh_config .
 }
 
+# shop LINE... gives the example microservices an image of the mirror, and these settings.
+shop() { printf '%s\n' 'shop::image: mirror.lab/lab/web:1' "$@" >hiera/nodes/cp1.yaml; }
+
 # does PLAN ARGUMENT... runs a plan on the controller, and expects a change. The others expect none, and a failure.
 does() { exits 2 run plan "$1" -t cp1 --detailed-exitcodes "${@:2}"; }
 does_nothing() { exits 0 run plan "$1" -t cp1 --detailed-exitcodes "${@:2}"; }

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::support::{Project, ROOT};
 
 #[test]
 fn the_local_example_gives_each_target_its_own_greeting() {

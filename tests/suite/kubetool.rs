@@ -1,11 +1,8 @@
 //! `keelbolt kubetool`, judged by openssl.
 
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, beside};
 
 const ENV: &str = "OS=debian\nVERSION=1.34.3\nCONTAINER_RUNTIME=cri_containerd\nCNI_PROVIDER=calico\nCNI_PROVIDER_VERSION=3.31.7\n\
     ETCD_INITIAL_CLUSTER=a:10.0.0.1,b:10.0.0.2,c:10.0.0.3\nETCD_IP=%{::ipaddress_eth1}\nKUBE_API_ADVERTISE_ADDRESS=\nINSTALL_DASHBOARD=true\n";
@@ -21,10 +18,7 @@ fn value(project: &Project, node: &str, name: &str) -> String {
 }
 
 fn openssl(project: &Project, line: &str) -> String {
-    let output =
-        Command::new("sh").args(["-c", &format!("openssl {line}")]).current_dir(project.path("")).output().unwrap();
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    beside(project, "sh", &["-c", &format!("openssl {line}")]).exits(0).stdout.clone()
 }
 
 fn save(project: &Project, node: &str, names: &[&str]) {
@@ -76,7 +70,7 @@ fn the_settings_are_todays() {
         .says("calico/v3.31.7")
         .never_says("controller_address")
         .never_says("PRIVATE");
-    assert_eq!(project.path("hiera/nodes/a.yaml").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(project.mode("hiera/nodes/a.yaml"), 0o600);
 }
 
 #[test]

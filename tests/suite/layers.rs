@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::support::ROOT;
+
 /// Lowest first. Each may use only those before it.
 const ORDER: &str = "lock random phrase parallel operator fuzz generated value real error files terminal yaml pki project inventory hiera \
     transport task executor report plugin plan settings service kubernetes workloads openstack nfs monitoring blueprint cli";
 
 fn sources(module: &str) -> Vec<(PathBuf, String)> {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let src = Path::new(ROOT).join("src");
     let patterns = [format!("{}/{module}.rs", src.display()), format!("{}/{module}/**/*.rs", src.display())];
     let paths = patterns.iter().flat_map(|pattern| glob::glob(pattern).unwrap()).map(Result::unwrap);
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{mode, refused, value};
+use super::refused;
 use crate::support::Project;
 
 #[test]
@@ -19,7 +19,7 @@ fn flags_stand_anywhere_and_either_word_order_works() {
     ];
     let project = Project::demo().file("line", "echo hi\r\n");
     for line in lines {
-        assert_eq!(value(project.run_with_input(line, "echo hi").exits(0))["stdout"], "hi\n", "{line}");
+        assert_eq!(project.run_with_input(line, "echo hi").exits(0).answer()["stdout"], "hi\n", "{line}");
     }
 }
 
@@ -106,7 +106,7 @@ fn rerun_takes_its_targets_from_the_last_run() {
     refused(&project.json("command run true --rerun all"), "bolt/file-error", ".rerun.json");
     project.run("command run true -t hostless,localhost").exits(1);
     let record = r#"[{"target":"hostless","status":"failure"},{"target":"localhost","status":"success"}]"#;
-    assert_eq!((project.read(".rerun.json").as_str(), mode(&project, ".rerun.json")), (record, 0o600));
+    assert_eq!((project.read(".rerun.json").as_str(), project.mode(".rerun.json")), (record, 0o600));
     for (which, names) in
         [("all", vec!["hostless", "localhost"]), ("failure", vec!["hostless"]), ("success", vec!["localhost"])]
     {

@@ -12,8 +12,6 @@ mod secret;
 mod tasks;
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -27,14 +25,6 @@ const ERROR: &str = "error: ";
 /// A task that prints what it was given on stdin.
 const ECHO: &str = "#!/bin/sh\ncat\n";
 
-/// The value of the only result.
-#[track_caller]
-fn value(run: &Run) -> Value {
-    let document = run.document();
-    assert_eq!(document["items"].as_array().map(Vec::len), Some(1), "{document:#}");
-    document["items"][0]["value"].clone()
-}
-
 /// The command failed as a whole, with an error of this kind.
 #[track_caller]
 fn refused(run: &Run, kind: &str, text: &str) {
@@ -45,10 +35,6 @@ fn refused(run: &Run, kind: &str, text: &str) {
 #[track_caller]
 fn detail(project: &Project, target: &str) -> Value {
     project.json(&format!("inventory show --detail -t {target}")).exits(0).document()["targets"][0].clone()
-}
-
-fn mode(project: &Project, name: &str) -> u32 {
-    project.path(name).metadata().unwrap().permissions().mode() & 0o777
 }
 
 /// Looks up for the node `web1.example.com`. `expected` is compact JSON, so that the order of keys counts.
@@ -83,9 +69,7 @@ fn levels(texts: &[&str]) -> Project {
 
 #[track_caller]
 fn openssl(project: &Project, line: &str, input: &[u8]) -> Vec<u8> {
-    let mut command = Command::new("openssl");
-    command.args(line.split(' ')).current_dir(project.path(""));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = project.program("openssl").args(line.split(' ')).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success(), "openssl {line}: {}", String::from_utf8_lossy(&output.stderr));

@@ -1,11 +1,10 @@
 //! `_plugin` references in inventories.
 
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use super::{ECHO, detail, mode, refused, value};
+use super::{ECHO, detail, refused};
 use crate::support::Project;
 
 /// Answers with its whole input.
@@ -101,18 +100,15 @@ targets:
   - {name: proxy, config: {transport: local}, vars: {x: {_plugin: task, task: 'demo::count'}}}";
     let project = asking("1").file("inventory.yaml", inventory);
     let project = project.file("tasks/poke.sh", ECHO).file("tasks/poke.json", r#"{"remote": true}"#);
-    assert_eq!(value(project.json("task run demo::poke -t device -c 1").exits(0))["_target"]["name"], "device");
+    assert_eq!(project.json("task run demo::poke -t device -c 1").exits(0).answer()["_target"]["name"], "device");
     assert_eq!(project.read("runs"), "\n");
 }
 
 #[test]
 fn prompt_reads_a_line_from_the_terminal() {
     let project = asking("{_plugin: prompt, message: Your PIN}");
-    let line = format!("'{}' inventory show --detail --format json > answer.json", env!("CARGO_BIN_EXE_keelbolt"));
-    let mut script = Command::new("timeout");
-    script.args(["60", "script", "-qec", &line, "/dev/null"]).current_dir(project.path(""));
-    script.env("HOME", project.path("../home")).env_remove("BOLT_PROJECT").env_remove("BOLT_INVENTORY");
-    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        project.on_terminal("keelbolt inventory show --detail --format json > answer.json").spawn().unwrap();
     let mut question = [0; 10];
     child.stdout.as_mut().unwrap().read_exact(&mut question).unwrap();
     assert_eq!(&question, b"Your PIN: ");
@@ -168,7 +164,7 @@ fn an_answer_is_cached_until_it_expires_or_is_cleared() {
     let project = asking("{_plugin: task, task: 'demo::count', _cache: {ttl: 3600}}");
     let count = |project: &Project, flags: &str| detail(project, &format!("n {flags}"))["vars"]["x"].clone();
     assert_eq!([count(&project, ""), count(&project, ""), count(&project, "--clear-cache")], [1, 1, 2]);
-    assert_eq!(mode(&project, ".plugin_cache.json"), 0o600);
+    assert_eq!(project.mode(".plugin_cache.json"), 0o600);
     let mut cache: serde_json::Value = serde_json::from_str(&project.read(".plugin_cache.json")).unwrap();
     for entry in cache.as_object_mut().unwrap().values_mut() {
         entry["saved"] = json!(entry["saved"].as_i64().unwrap() - 3600);
@@ -238,9 +234,8 @@ fn terraform_gives_a_target_for_each_matching_instance() {
 #[test]
 fn terraform_pulls_a_remote_state() {
     let project = terraform("resource_type: vm, backend: remote, target_mapping: {name: id}");
-    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
     let pull = "#!/bin/sh\n[ \"$*\" = 'state pull' ] && cat old.tfstate";
-    let project = project.env("PATH", path).executable("bin/terraform", pull);
+    let project = project.executable("bin/terraform", pull);
     project.json("inventory show").exits(0).includes(json!({"targets": ["o"]}));
     let project = project.executable("bin/terraform", "#!/bin/sh\necho 'Backend initialization required' >&2; exit 1");
     refused(&project.json("inventory show"), "bolt/plugin-error", "Backend initialization required");

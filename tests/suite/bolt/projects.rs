@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{refused, value};
+use super::refused;
 use crate::support::{Project, Run};
 
 fn saying(word: &str) -> String {
@@ -92,7 +92,7 @@ fn the_first_module_of_a_name_wins() {
             .file("modules/m/tasks/t.sh", saying("modules"))
             .file("site/m/tasks/t.sh", saying("site"))
             .file(".modules/m/tasks/t.sh", saying("managed"));
-        assert_eq!(value(&project.json(&format!("task run m::t -t localhost {flags}")))["_output"], winner);
+        assert_eq!(project.json(&format!("task run m::t -t localhost {flags}")).answer()["_output"], winner);
     }
 }
 
@@ -103,7 +103,7 @@ fn a_files_name_gives_the_tasks_name() {
         project = project.file(&format!("modules/m/tasks/{file}"), saying(file));
     }
     for (name, file) in [("m", "init.sh"), ("m::init", "init.sh"), ("m::plain", "plain"), ("m::doc", "doc.sh")] {
-        assert_eq!(value(&project.json(&format!("task run {name} -t n1")))["_output"], file);
+        assert_eq!(project.json(&format!("task run {name} -t n1")).answer()["_output"], file);
     }
     for name in ["m::only", "m::sub::deep", "m::Upper", "other"] {
         let failure = json!({"items": [], "_error": {"kind": "bolt/unknown-task"}});
@@ -120,6 +120,6 @@ fn a_file_is_a_path_or_else_in_a_module() {
     for (reference, file) in
         [("m/a", "files/a"), ("m/files/a", "files/a"), ("m/scripts/b", "scripts/b"), ("m/c", "path")]
     {
-        assert_eq!(value(&project.json(&format!("script run {reference} -t n1")))["stdout"], file);
+        assert_eq!(project.json(&format!("script run {reference} -t n1")).answer()["stdout"], file);
     }
 }

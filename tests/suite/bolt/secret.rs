@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{detail, mode, openssl, openssl_keys, openssl_token, refused};
+use super::{detail, openssl, openssl_keys, openssl_token, refused};
 use crate::support::Project;
 
 fn with_keys() -> Project {
@@ -46,7 +46,7 @@ fn a_text_comes_back_as_it_went_in() {
 fn keys_are_private_and_replaced_only_by_force() {
     let project = with_keys();
     let (key, token) = (project.read("keys/private_key.pkcs7.pem"), openssl_token(&project, "old"));
-    assert_eq!(mode(&project, "keys/private_key.pkcs7.pem"), 0o600);
+    assert_eq!(project.mode("keys/private_key.pkcs7.pem"), 0o600);
     project.run("secret createkeys").fails_with("--force");
     assert_eq!(project.read("keys/private_key.pkcs7.pem"), key);
     project.run("--force secret createkeys").exits(0).says("keys/public_key.pkcs7.pem");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ECHO, value};
+use super::ECHO;
 use crate::support::{Project, Run};
 
 fn task(metadata: Value, script: &str) -> Project {
@@ -39,7 +39,11 @@ fn a_word_is_json_if_that_fits_the_type_and_otherwise_text() {
     ];
     for (kind, word, expected) in rows {
         let project = task(json!({"parameters": {"p": {"type": kind}}}), ECHO);
-        assert_eq!(value(&run(&project, &format!("'p={word}'"))), json!({"p": expected, "_task": "demo::t"}), "{kind}");
+        assert_eq!(
+            run(&project, &format!("'p={word}'")).answer(),
+            json!({"p": expected, "_task": "demo::t"}),
+            "{kind}"
+        );
     }
     never_starts(&run(&task(json!({"parameters": {"p": {"type": "Float"}}}), ECHO), "p=1"), "Float");
 }
@@ -56,7 +60,7 @@ fn parameters_get_defaults_and_are_checked() {
     ];
     for (words, mut expected) in rows {
         expected["_task"] = json!("demo::t");
-        assert_eq!(value(&run(&project, words)), expected, "{words}");
+        assert_eq!(run(&project, words).answer(), expected, "{words}");
     }
     for (words, text) in
         [("", "'need'"), ("need=a flog=1", "did you mean 'flag'"), ("--params '{\"need\": 5}'", "String")]
@@ -64,7 +68,7 @@ fn parameters_get_defaults_and_are_checked() {
         never_starts(&run(&project, words), text);
     }
     never_starts(&run(&task(json!({"parameters": {}}), ECHO), "a=1"), "'a'");
-    assert_eq!(value(&run(&task(json!({}), ECHO), "a=1"))["a"], 1);
+    assert_eq!(run(&task(json!({}), ECHO), "a=1").answer()["a"], 1);
 }
 
 #[test]
@@ -80,7 +84,7 @@ fn the_input_method_picks_stdin_the_environment_or_both() {
     ];
     for (method, stdin, env) in rows {
         let run = run(&task(json!({"input_method": method}), script), r#""s=a 'b" 'list=[1, {"k": "v"}]' none=null"#);
-        assert_eq!(value(&run)["_output"], format!("{stdin}|{env}|"), "{method}");
+        assert_eq!(run.answer()["_output"], format!("{stdin}|{env}|"), "{method}");
     }
 }
 
@@ -110,7 +114,7 @@ fn extra_files_lie_under_installdir() {
         .file("files/a", "")
         .file("files/unlisted", "")
         .file("modules/m/lib/x/y", "");
-    assert_eq!(value(&run(&project, ""))["_output"], "./demo/files/a\n./demo/tasks/t.sh\n./m/lib/x/y\n");
+    assert_eq!(run(&project, "").answer()["_output"], "./demo/files/a\n./demo/tasks/t.sh\n./m/lib/x/y\n");
 }
 
 #[test]
@@ -134,8 +138,8 @@ fn a_task_that_cannot_be_loaded_runs_nowhere() {
 #[test]
 fn noop_reaches_only_a_task_that_supports_it() {
     let project = task(json!({"supports_noop": true}), ECHO);
-    assert_eq!(value(&run(&project, "--noop")), json!({"_noop": true, "_task": "demo::t"}));
-    assert_eq!(value(&run(&project, "")), json!({"_task": "demo::t"}));
+    assert_eq!(run(&project, "--noop").answer(), json!({"_noop": true, "_task": "demo::t"}));
+    assert_eq!(run(&project, "").answer(), json!({"_task": "demo::t"}));
     never_starts(&run(&task(json!({}), ECHO), "--noop"), "noop");
 }
 
@@ -189,9 +193,9 @@ targets:
         "user": "me", "password": "p@ss", "run-on": "proxy", "site": "a",
     });
     let ran = run(&project, "");
-    assert_eq!(value(ran.includes(json!({"items": [{"target": "n1"}]})))["_target"], described);
+    assert_eq!(ran.includes(json!({"items": [{"target": "n1"}]})).answer()["_target"], described);
     for words in ["demo::t -t proxy", "demo::plain -t n1"] {
-        assert_eq!(value(&project.json(&format!("task run {words}")))["_error"]["kind"], "bolt/no-implementation");
+        assert_eq!(project.json(&format!("task run {words}")).answer()["_error"]["kind"], "bolt/no-implementation");
     }
 }
 
@@ -201,14 +205,6 @@ fn a_task_can_take_hiera_data_as_shell_assignments() {
     let script = "#!/bin/sh\neval \"$(cat)\"\nprintf '%s|' \"$PT_servers_count\" \"$PT_servers_1\" \"$PT_opts_mode\"";
     let project = task(json!({"extensions": {"keelbolt": extension}}), script)
         .file("hiera/common.yaml", "ntp::servers: [a, \"$(it's)\"]\nntp::opts: {mode: slew}");
-    assert_eq!(value(&run(&project, ""))["_output"], "2|$(it's)|slew|");
-    assert_eq!(value(&run(&project, "servers=[]"))["_output"], "0||slew|");
-}
-
-#[test]
-fn a_task_says_whether_it_changed_anything() {
-    for (changed, status) in [(true, 2), (false, 0)] {
-        let project = task(json!({}), &format!("#!/bin/sh\necho '{{\"changed\": {changed}}}'"));
-        run(&project, "--detailed-exitcodes").exits(status);
-    }
+    assert_eq!(run(&project, "").answer()["_output"], "2|$(it's)|slew|");
+    assert_eq!(run(&project, "servers=[]").answer()["_output"], "0||slew|");
 }

@@ -1,9 +1,6 @@
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, beside};
 
 #[test]
 fn a_new_project_is_whole_and_git_ignores_its_secrets() {
@@ -19,19 +16,13 @@ fn a_new_project_is_whole_and_git_ignores_its_secrets() {
     project.json("run plan site::hello -t localhost").gives(json!([]));
     let sealed = project.run("secret encrypt hidden").exits(0).stdout.clone();
     project.run(&format!("secret decrypt {sealed}")).exits(0).says("hidden");
-    assert_eq!(project.path("keys/private_key.pkcs7.pem").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(project.mode("keys/private_key.pkcs7.pem"), 0o600);
 
     let project = project.file("kubernetes.kubeconfig", "").file("backups/a.tar", "");
-    let listed = Command::new("sh")
-        .args(["-c", "git init -q && git ls-files -o --exclude-standard"])
-        .current_dir(project.path(""))
-        .output();
+    let listed = beside(&project, "sh", &["-c", "git init -q && git ls-files -o --exclude-standard"]);
     let files = ".gitignore bolt-project.yaml hiera/common.yaml inventory.yaml keys/public_key.pkcs7.pem plans/hello.rhai \
         tasks/hello.json tasks/hello.sh tests/plans/hello.yaml";
-    assert_eq!(
-        String::from_utf8(listed.unwrap().stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" "),
-        files
-    );
+    assert_eq!(listed.stdout.split_whitespace().collect::<Vec<_>>().join(" "), files);
     assert!(project.read(".gitignore").starts_with("mine\n.rerun.json\n/keys"));
 }
 

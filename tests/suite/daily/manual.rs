@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Project, beside};
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::support::{Project, ROOT, beside};
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()

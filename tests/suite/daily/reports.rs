@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::support::{Project, Run};
@@ -20,11 +18,7 @@ fn fleet(count: usize) -> Project {
 
 /// What a terminal of 80 columns receives.
 fn at_terminal(project: &Project, line: &str) -> String {
-    let (inner, mut script) = (project.command(""), Command::new("script"));
-    let typed = format!("stty cols 80; exec {} {line}", inner.get_program().display());
-    script.args(["-qec", &typed, "/dev/null"]).current_dir(project.path("")).env_clear();
-    script.envs(inner.get_envs().map(|(name, value)| (name, value.unwrap())));
-    Run::from(script.output().unwrap()).stdout
+    Run::from(project.on_terminal(&format!("stty cols 80; exec keelbolt {line}")).output().unwrap()).stdout
 }
 
 #[test]

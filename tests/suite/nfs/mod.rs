@@ -81,8 +81,7 @@ fn every_bad_setting_is_reported_at_once() {
 fn the_same_path_from_another_server_is_not_unmounted() {
     let findmnt = "#!/bin/sh\necho '/no/such/share other.example.test:/no/such/share'";
     let project = site("nfs::paths: [/no/such/share]").executable("bin/findmnt", findmnt);
-    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    project.env("PATH", path).run("run plan nfs::mount -t w1 --noop").fails_with("on /no/such/share already");
+    project.run("run plan nfs::mount -t w1 --noop").fails_with("on /no/such/share already");
 }
 
 #[test]

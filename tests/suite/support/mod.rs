@@ -2,10 +2,13 @@
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const PROGRAM: &str = env!("CARGO_BIN_EXE_keelbolt");
 
 pub struct Project {
     scratch: tempfile::TempDir,
@@ -36,7 +39,7 @@ impl Project {
 
     /// A copy of that project of `examples/`, so that its runs leave no record in the checkout.
     pub fn example(name: &str) -> Project {
-        let (project, source) = (Project::empty(), format!("{}/examples/{name}/.", env!("CARGO_MANIFEST_DIR")));
+        let (project, source) = (Project::empty(), format!("{ROOT}/examples/{name}/."));
         beside(&project, "cp", &["-r", &source, "."]).exits(0);
         project
     }
@@ -67,12 +70,30 @@ impl Project {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    pub fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().permissions().mode() & 0o777
+    }
+
+    /// Any program, run in the project. Its path starts with the project's `bin`, and keelbolt's folder.
+    pub fn program(&self, name: &str) -> Command {
+        let (mut command, own) = (Command::new(name), Path::new(PROGRAM).parent().unwrap());
+        let path = format!("{}:{}:{}", self.path("bin").display(), own.display(), std::env::var("PATH").unwrap());
+        command.current_dir(self.path("")).env_clear().env("PATH", path).env("HOME", self.scratch.path().join("home"));
+        command.envs(self.env.clone()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
     /// `line` is split as a shell would split it.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_keelbolt"));
-        command.args(shlex::split(line).unwrap()).current_dir(self.path("")).env_clear();
-        command.env("PATH", std::env::var("PATH").unwrap()).env("HOME", self.scratch.path().join("home"));
-        command.envs(self.env.clone()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = self.program(PROGRAM);
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    /// A shell's line, on a terminal of its own.
+    pub fn on_terminal(&self, line: &str) -> Command {
+        let mut command = self.program("timeout");
+        command.args(["120", "script", "-qec", line, "/dev/null"]);
         command
     }
 
@@ -92,13 +113,10 @@ impl Project {
     }
 }
 
-/// Runs a program in the project, with keelbolt on its path.
+/// Runs another program in the project.
 pub fn beside(project: &Project, program: &str, arguments: &[&str]) -> Run {
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_keelbolt")).parent().unwrap();
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(project.path("")).env_clear().env("HOME", project.path("../home"));
-    command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
-    command.output().unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}")).into()
+    let output = project.program(program).args(arguments).output();
+    output.unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}")).into()
 }
 
 impl From<std::process::Output> for Run {
@@ -123,6 +141,12 @@ impl Run {
     pub fn document(&self) -> Value {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("stdout is not JSON ({error}):\n{}", self.all()))
+    }
+
+    /// The value of the only result.
+    #[track_caller]
+    pub fn answer(&self) -> Value {
+        self.includes(json!({"items": [{}]})).document()["items"][0]["value"].take()
     }
 
     /// Succeeds, and prints exactly this document.

@@ -7,9 +7,7 @@ use super::{CONNECT, ESCALATE, announce_skip};
 use crate::support::Project;
 
 fn with_engine(engine: &str, options: Value) -> Project {
-    let project = Project::with_host(engine, options).executable(&format!("bin/{engine}"), include_str!("engine.sh"));
-    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    project.env("PATH", path)
+    Project::with_host(engine, options).executable(&format!("bin/{engine}"), include_str!("engine.sh"))
 }
 
 pub fn container(machine: &Machine, engine: &str, mut options: Value) -> Project {

@@ -59,7 +59,7 @@ impl Place {
     fn is_running(&self, pid: &str) -> bool {
         let file = format!("/proc/{}/stat", pid.trim());
         let file = self.machine.as_ref().map_or(file.clone(), |machine| machine.inner_path(&file));
-        std::fs::read_to_string(file).is_ok_and(|stat| !stat.contains(") Z "))
+        super::is_running(&file)
     }
 }
 

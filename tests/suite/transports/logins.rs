@@ -1,7 +1,7 @@
 //! Each way of proving who we are, against OpenSSH.
 
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
@@ -83,11 +83,8 @@ fn an_encrypted_key_is_unlocked_once_through_askpass() {
 
 /// Runs on a terminal, types `answer` at `question`, and returns all that the terminal showed.
 fn converse(project: &Project, flags: &str, question: &str, answer: &str) -> String {
-    let line = format!("tty >tty; exec {} run command 'id -un' -t host {flags}", env!("CARGO_BIN_EXE_keelbolt"));
-    let mut script = Command::new("script");
-    script.args(["-qec", &line, "/dev/null"]).current_dir(project.path("")).env_clear();
-    script.env("HOME", project.path("../home")).env("PATH", std::env::var("PATH").unwrap());
-    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let line = format!("tty >tty; exec keelbolt run command 'id -un' -t host {flags}");
+    let mut child = project.on_terminal(&line).spawn().unwrap();
     let (mut screen, mut shown) = (child.stdout.take().unwrap(), Vec::new());
     while !shown.ends_with(question.as_bytes()) {
         shown.push(0);

@@ -95,11 +95,10 @@ impl Machine {
 
     /// Runs keelbolt itself inside.
     pub fn json(&self, project: &Project, line: &str) -> Run {
-        let (inner, [program, arguments @ ..]) = (project.command(&format!("--format json {line}")), self.entrance());
-        let mut command = Command::new(program);
-        command.args(arguments).args(["env", "-C"]).arg(project.path("")).arg(inner.get_program());
-        command.args(inner.get_args()).env_clear().envs(inner.get_envs().map(|(name, value)| (name, value.unwrap())));
-        command.output().unwrap().into()
+        let [program, arguments @ ..] = self.entrance();
+        let mut command = project.program(&program);
+        command.args(arguments).args(["env", "-C"]).arg(project.path("")).args(["keelbolt", "--format", "json"]);
+        command.args(shlex::split(line).unwrap()).output().unwrap().into()
     }
 
     /// OpenSSH. Each of `settings` is a line of its config, and beats the usual ones.

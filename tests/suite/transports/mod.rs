@@ -40,6 +40,11 @@ fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// By its file `stat` in /proc.
+fn is_running(stat: &str) -> bool {
+    std::fs::read_to_string(stat).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
 impl Project {
     /// A project named `demo` with one target, `host`.
     fn with_host(transport: &str, options: Value) -> Project {
@@ -63,12 +68,6 @@ impl Project {
 }
 
 impl Run {
-    /// The value of the only result.
-    #[track_caller]
-    fn answer(&self) -> Value {
-        self.includes(json!({"target_count": 1})).document()["items"][0]["value"].take()
-    }
-
     #[track_caller]
     fn answers(&self, value: Value) -> &Run {
         self.includes(json!({"items": [{"value": value}]}))

@@ -68,8 +68,7 @@ fn rpm_packages_converge_with_a_stand_in() {
     for provider in ["dnf", "yum"] {
         let project = Project::with_host("local", json!({})).file("installed", "");
         let add = |project: Project, name| project.executable(&format!("bin/{name}"), include_str!("rpm.sh"));
-        let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-        let project = ["rpm", provider].into_iter().fold(project, add).env("PATH", path);
+        let project = ["rpm", provider].into_iter().fold(project, add);
         converges(&project, provider, ["1.0-1", "2.0-1"], || project.read("installed").trim().into());
         package(&project, &format!("name=absent action=install provider={provider} --noop"))
             .fails_with("Unable to find");

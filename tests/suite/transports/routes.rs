@@ -110,7 +110,7 @@ fn a_proxy_command_that_hangs_is_ended() {
     let project = project.file("../home/.ssh/config", "ProxyCommand sh -c 'echo $$ >pid; exec sleep 45'\n");
     project.whoami().is_refused(CONNECT, "CONNECT_ERROR").says("no answer");
     let stat = format!("/proc/{}/stat", project.read("pid").trim());
-    wait_for("the command to end", || std::fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z ")));
+    wait_for("the command to end", || !super::is_running(&stat));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::machine::{Machine, shared_folder};
 use super::{CONNECT, wait_for};
+use crate::support::{ROOT, beside};
 
 #[test]
 fn one_session_is_enough() {
@@ -103,7 +104,7 @@ fn a_lost_connection_fails_its_step_once_and_is_opened_again() {
 fn a_managed_file_stays_as_it_was_on_a_full_disk() {
     let Some(machine) = Machine::start() else { return };
     machine.sh("mkdir /run/small; mount -t tmpfs -o size=4k none /run/small; echo old >/run/small/file");
-    let library = concat!(env!("CARGO_MANIFEST_DIR"), "/tasks/keelbolt/lib/converge.sh");
+    let library = format!("{ROOT}/tasks/keelbolt/lib/converge.sh");
     let answer = machine
         .sh(&format!("echo PT__task=demo | sh -c '. \"$0\"; ensure_file /run/small/file new' '{library}' || true"));
     assert!(answer.contains("cannot write /run/small/file"), "{answer}");
@@ -129,9 +130,6 @@ fn more_hosts_than_open_files_take_turns() {
     let Some(machine) = Machine::start() else { return };
     let project = machine.sshd(&["MaxStartups 100"]).fleet(40, json!({})).file("a.sh", "echo here");
     let project = project.with_steps(r#"[1, 2].map(|round| run_script("a.sh", t).ok_set.count)"#);
-    let keelbolt = project.command("--format json run plan demo::steps -t all");
-    let mut limited = std::process::Command::new("prlimit");
-    limited.arg("--nofile=48:48").arg(keelbolt.get_program()).args(keelbolt.get_args()).current_dir(project.path(""));
-    limited.env_clear().envs(keelbolt.get_envs().map(|(name, value)| (name, value.unwrap())));
-    crate::support::Run::from(limited.output().unwrap()).gives(json!([40, 40]));
+    let limited = "exec prlimit --nofile=48:48 keelbolt --format json run plan demo::steps -t all";
+    beside(&project, "sh", &["-c", limited]).gives(json!([40, 40]));
 }
