@@ -131,9 +131,11 @@ impl Cluster {
 
     /// Why each target that could not be asked could not.
     pub fn failures(&self) -> Vec<Error> {
-        together(
-            self.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())).collect(),
-        )
+        together(self.silent_targets().collect())
+    }
+
+    pub fn silent_targets(&self) -> impl Iterator<Item = (Target, Error)> {
+        self.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone()))
     }
 
     /// The certificate of its CA, as its controllers have it.

@@ -51,15 +51,13 @@ impl Host {
                 Name::try_from(facts.get("networking").get("hostname").to_string()).map_err(unfit)?.0
             }
         };
-        let parse = |value: &Value| value.as_str().and_then(|text| text.parse::<IpAddr>().ok());
         let is_own =
             |address: &IpAddr| !address.is_loopback() && probe.addresses().any(|(_, own)| own.addr() == *address);
         let address = (settings.kube_api_advertise_address)
-            .or(parse(recorded.get("localAPIEndpoint").get("advertiseAddress")))
+            .or(platform::address(recorded.get("localAPIEndpoint").get("advertiseAddress")))
             .or(probe.api_socket().map(|socket| socket.ip()))
-            .or(parse(&target.option("host")).filter(is_own))
-            .or(parse(facts.get("networking").get("ip")))
-            .or(parse(facts.get("networking").get("ip6")));
+            .or(platform::address(&target.option("host")).filter(is_own))
+            .or(platform::default_address(&facts));
         let address = address.ok_or_else(|| {
             Error::new(super::UNFIT, "it has no address").hint("set kubernetes::kube_api_advertise_address")
         })?;

@@ -8,7 +8,7 @@ use crate::yaml;
 /// Every object in a stream of YAML documents, with lists opened.
 pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    for document in yaml::parse_all(text.trim_start_matches('\u{feff}'), origin.as_ref())? {
+    for document in yaml::parse_all(text, origin.as_ref())? {
         match document {
             Value::Null => {}
             list if list.get("kind").as_str().is_some_and(|kind| kind.ends_with("List")) => {

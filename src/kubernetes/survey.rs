@@ -117,8 +117,7 @@ pub fn survey_for(
         problems = examine(context, members, &mut cluster, lock.is_some())?;
     }
     if cluster.hosts.iter().all(|host| !host.chosen && !with_workers) || !problems.is_empty() {
-        problems
-            .extend(cluster.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone())));
+        problems.extend(cluster.silent_targets());
         Error::all(together(problems))?;
         let nobody = bad_setting("none of the targets is a controller or a worker");
         return Err(nobody

@@ -19,3 +19,8 @@ pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
 pub fn tidy(pem: &str) -> String {
     pem.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect()
 }
+
+/// In hexadecimal digits.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
+}

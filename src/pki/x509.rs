@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use aws_lc_rs::digest;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
@@ -77,7 +76,7 @@ fn with_certificate<T>(text: &str, read: impl FnOnce(&X509Certificate) -> T) -> 
 }
 
 pub fn pin(public_key_der: &[u8]) -> String {
-    hex::encode(digest::digest(&digest::SHA256, public_key_der))
+    super::sha256(public_key_der)
 }
 
 pub fn inspect(text: &str) -> Result<Contents, String> {

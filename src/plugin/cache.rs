@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use aws_lc_rs::digest::{SHA256, digest};
+use crate::pki::sha256;
 use time::OffsetDateTime;
 use time::macros::format_description;
 
@@ -79,5 +79,5 @@ fn identity(reference: &Map) -> String {
     let mut question = reference.clone();
     question.shift_remove("_cache");
     question.sort_keys();
-    hex::encode(digest(&SHA256, Value::Map(question).reveal().to_json().as_bytes()))
+    sha256(Value::Map(question).reveal().to_json().as_bytes())
 }

@@ -72,18 +72,17 @@ impl<S: Settings> Host<S> {
     /// Each of its interfaces' names, with an address.
     fn links(&self) -> impl Iterator<Item = (&String, IpAddr)> {
         let interfaces = self.facts.get("networking").get("interfaces").entries();
-        interfaces
-            .flat_map(|(name, link)| ["ip", "ip6"].into_iter().filter_map(move |it| Some((name, parse(link.get(it))?))))
+        interfaces.flat_map(|(name, link)| {
+            ["ip", "ip6"].into_iter().filter_map(move |it| Some((name, platform::address(link.get(it))?)))
+        })
     }
 
     /// The address by which other hosts know it. The inventory's may be one that is translated on the way.
     pub fn address(&self) -> Result<IpAddr> {
-        let networking = self.facts.get("networking");
         let is_own = |address: &IpAddr| !address.is_loopback() && self.links().any(|(_, own)| own == *address);
         (self.common.address)
-            .or(parse(&self.target.option("host")).filter(is_own))
-            .or(parse(networking.get("ip")))
-            .or(parse(networking.get("ip6")))
+            .or(platform::address(&self.target.option("host")).filter(is_own))
+            .or(platform::default_address(&self.facts))
             .ok_or_else(|| self.unfit("it has no address").hint(format!("set {}::address", S::MODULE)))
     }
 
@@ -103,8 +102,4 @@ impl<S: Settings> Host<S> {
             map! { "family" => platform::family(&self.facts), "wait_timeout" => u64::from(*wait_timeout), "proxy" => proxy },
         )
     }
-}
-
-fn parse(address: &Value) -> Option<IpAddr> {
-    address.as_str()?.parse().ok()
 }

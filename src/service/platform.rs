@@ -1,5 +1,7 @@
 //! What a host's facts say of the systems that the bundled tasks can work on.
 
+use std::net::IpAddr;
+
 use crate::value::Value;
 
 pub const OTHER_PROCESSOR: &str = "its processor is neither amd64 nor arm64";
@@ -10,6 +12,15 @@ pub fn family(facts: &Value) -> &str {
 
 pub fn is_debian(facts: &Value) -> bool {
     family(facts) == "Debian"
+}
+
+/// The one that its default route uses.
+pub fn default_address(facts: &Value) -> Option<IpAddr> {
+    ["ip", "ip6"].into_iter().find_map(|key| address(facts.get("networking").get(key)))
+}
+
+pub fn address(text: &Value) -> Option<IpAddr> {
+    text.as_str()?.parse().ok()
 }
 
 /// Why its packages cannot be managed.

@@ -1,12 +1,12 @@
 //! Names that Kubernetes accepts. Each is derived from the data, so that a rerun finds the same objects.
 
-use aws_lc_rs::digest::{SHA256, digest};
+use crate::pki::sha256;
 
 const LONGEST: usize = 63;
 
 /// That many hexadecimal digits, at most 64, which depend on every part.
 pub fn fingerprint(parts: &[&str], digits: usize) -> String {
-    hex::encode(digest(&SHA256, parts.join("\0").as_bytes()))[..digits].to_owned()
+    sha256(parts.join("\0").as_bytes())[..digits].to_owned()
 }
 
 /// Short enough for a name or a label's value, and ending as one must.

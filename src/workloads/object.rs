@@ -45,7 +45,7 @@ pub fn merge_patch(target: &mut Json, patch: &Json) {
 
 /// The documents of a YAML or JSON text, less the empty ones.
 pub fn documents(text: &str, origin: &Path) -> Result<Vec<Json>> {
-    let parsed = yaml::parse_all(text.trim_start_matches('\u{feff}'), origin)?;
+    let parsed = yaml::parse_all(text, origin)?;
     parsed.iter().filter(|document| !document.is_null()).map(to_json).collect()
 }
 

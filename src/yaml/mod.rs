@@ -93,7 +93,7 @@ pub fn parse(text: &str, origin: &Path) -> Result<Value> {
 
 /// Every document of a stream. An empty one is null.
 pub fn parse_all(text: &str, origin: &Path) -> Result<Vec<Value>> {
-    Ok(reader::all_documents(text, origin)?.iter().map(Node::to_value).collect())
+    Ok(reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?.iter().map(Node::to_value).collect())
 }
 
 pub fn read(path: &Path) -> Result<Value> {

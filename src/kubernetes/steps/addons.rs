@@ -11,7 +11,7 @@ use crate::kubernetes::kubeadm::join_documents;
 use crate::kubernetes::manifest;
 use crate::kubernetes::settings::kinds::Network;
 use crate::kubernetes::version::Version;
-use crate::pki::x509;
+use crate::pki::sha256;
 use crate::plan::Context;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, With, map};
@@ -77,7 +77,7 @@ pub fn founding_records(cluster: &Cluster, host: &Host) -> Vec<(&'static str, St
 pub fn addon([key, title]: [&'static str; 2], heading: String, sources: Vec<Source>, host: &Host) -> Addon {
     let line = |source: &Source| match source {
         Source::Manifest(url) if is_url(url) => format!("source: {}\n", crate::inventory::uri::without_password(url)),
-        Source::Manifest(file) => format!("source: {file} (SHA-256 {})\n", x509::pin(host.files[file].as_bytes())),
+        Source::Manifest(file) => format!("source: {file} (SHA-256 {})\n", sha256(host.files[file].as_bytes())),
         Source::Cilium { .. } => String::new(),
     };
     Addon { key, title, summary: heading + sources.iter().map(line).collect::<String>().as_str(), sources }

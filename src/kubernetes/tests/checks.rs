@@ -71,7 +71,7 @@ fn hosts_that_disagree_or_are_unfit_are_refused() {
 fn old_spellings_mean_what_they_meant() {
     let data = "{kubernetes_version: v1.34.3, kubernetes_package_version: 1.34.3-00, image_repository: k8s.gcr.io, disable_swap: 'false',
         kube_api_bind_port: '8443', container_runtime: Containerd, apiserver_cert_extra_sans: one.test, no_proxy: [a.test, b.test],
-        http_proxy: 'http://p:3128', apiserver_extra_arguments: [{v: 2}, '--profiling=false', 'oidc-issuer-url: \"https://x\"']}";
+        api_endpoint: Local-Proxy, http_proxy: 'http://p:3128', apiserver_extra_arguments: [{v: 2}, '--profiling=false', 'oidc-issuer-url: \"https://x\"']}";
     let cluster = Site { data: map_of(data), ..Site::default() }.admitted().unwrap();
     let text = [packages::input, config::input]
         .map(|input| Value::Map(input(&cluster, &cluster.hosts[0]).unwrap()).to_json())

@@ -40,7 +40,7 @@ functions! {
         on_strings(&subject, &|text| Ok(pattern.groups(text).into()))
     };
     "regsubst(text, pattern, replacement, [flags])",
-    "Replaces the first match; `\\\\1` is a group. Flags: `G` every match, `I` any case, `M` dot matches newline, `E` extended.",
+    "Replaces the first match; `\\1` is a group. Flags: `G` every match, `I` any case, `M` dot matches newline, `E` extended.",
     regsubst;
     "sprintf(format, [values...])", "Formats with `%s %d %f %e %x %X %o %b %p`, flags, width and precision.",
     |_, mut args| format::sprintf(&args.text()?, remaining(&mut args)).map(Value::from);
