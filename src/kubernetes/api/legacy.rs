@@ -64,6 +64,8 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
             "apiversion" | "kind" => {}
             name if KEPT.contains(&name) => drop(parameters.insert(name.into(), value.clone())),
             name if QUERY.contains(&name) => drop(query.insert(camel(name), value.clone())),
+            // The old module's own example of a deletion has this.
+            "metadata" if operation.starts_with("delete_") && only_repeats(&inline(value)?, given) => {}
             // A deletion sends no body, so it would go ahead without this.
             name if operation.starts_with("delete_") && !name.starts_with('_') => {
                 let problem = Error::call(format!("swagger_k8s_{operation} takes no parameter '{name}'"));
@@ -131,6 +133,13 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
         parameters.insert("body".into(), object.into());
     }
     Ok(parameters)
+}
+
+/// Whether the metadata says nothing but the name and the namespace that are given beside it.
+fn only_repeats(metadata: &Value, given: &Map) -> bool {
+    let repeats =
+        |(key, value): (&String, &Value)| matches!(key.as_str(), "name" | "namespace") && given.get(key) == Some(value);
+    metadata.as_map().is_some_and(|members| members.iter().all(repeats))
 }
 
 /// What the beta APIs did for an object by themselves.

@@ -128,4 +128,15 @@ mod tests {
         let refusal = legacy::translate("delete_core_v1_collection_namespaced_pod", &misspelt, &[]).unwrap_err();
         assert!(refusal.msg.contains("no parameter 'selector'"), "{refusal}");
     }
+
+    #[test]
+    fn an_old_deletion_may_repeat_its_name_as_metadata() {
+        let is_refused = |metadata: &str| {
+            let given = map! { "metadata" => metadata, "name" => "site", "namespace" => "shop" };
+            let outcome = legacy::translate("delete_core_v1_namespaced_service", &given, &[]);
+            outcome.is_err_and(|error| error.msg.contains("no parameter 'metadata'"))
+        };
+        assert!(!is_refused("{'name'=>'site'}") && !is_refused("{'name'=>'site'; 'namespace'=>'shop'}"));
+        assert!(is_refused("{'name'=>'other'}") && is_refused("{'labels'=>{'app'=>'web'}}") && is_refused("site"));
+    }
 }
