@@ -22,6 +22,7 @@ kubernetes::disable_swap: true
 kubernetes::manage_kernel_modules: true
 kubernetes::manage_sysctl_settings: true
 kubernetes::manage_firewall: true
+kubernetes::node_cidrs: []
 kubernetes::selinux_mode: permissive
 kubernetes::kubelet_flags_file: /etc/default/kubelet
 kubernetes::wait_timeout: 600

@@ -23,6 +23,17 @@ pub fn probe(
     purpose: Purpose,
     settle: bool,
 ) -> Result<Vec<Result<Probe>>> {
+    run(context, hosts, purpose, settle, purpose.uses_keys() && !context.noop)
+}
+
+/// With `keys`, controllers send their private keys too.
+fn run(
+    context: &Context,
+    hosts: &[(&Target, Role, &Raw)],
+    purpose: Purpose,
+    settle: bool,
+    keys: bool,
+) -> Result<Vec<Result<Probe>>> {
     let task = context.session.bundled_task("kubernetes::probe")?;
     let setting = |raw: &Raw, name: &str| raw.values.get(name).cloned().unwrap_or_default();
     let waits = hosts.iter().filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok());
@@ -31,7 +42,7 @@ pub fn probe(
         let input = map! {
             "controller" => *role == Role::Controller, "etcd_data_dir" => setting(raw, "etcd_data_dir"),
             "image_repository" => setting(raw, "image_repository"), "deep" => purpose != Purpose::Install,
-            "settle" => if settle { patience } else { 0 },
+            "settle" => if settle { patience } else { 0 }, "keys" => keys, "encryption_key" => keys || purpose.admits(),
         };
         (target.name.clone(), input)
     };
@@ -45,15 +56,28 @@ pub fn probe(
     context.proceed()?;
     // The host read its clock somewhere between these two moments.
     let window = format!("\n@@ asked\n{started}\n@@ answered\n{}", time::OffsetDateTime::now_utc().unix_timestamp());
-    let read = |result: &crate::task::TargetResult| Probe::parse(&format!("{}{window}", result.value.get("_output")));
+    let read = |result: &crate::task::TargetResult| {
+        let probe = Probe::parse(&format!("{}{window}", result.value.get("_output")));
+        if context.noop { probe.with_stand_in_keys() } else { probe }
+    };
     Ok(results.iter().map(|result| result.error().map_or_else(|| Ok(read(result)), Err)).collect())
 }
 
 /// Asks these hosts again, after a step has changed them.
 pub fn refresh(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool) -> Result<()> {
+    let keys = cluster.purpose.uses_keys() && !context.noop;
+    ask_again(context, cluster, stale, keys)
+}
+
+/// Asks the controllers for the private keys that they were not asked for at first.
+pub fn fetch_keys(context: &Context, cluster: &mut Cluster) -> Result<()> {
+    ask_again(context, cluster, |host| host.probe.withholds_keys(), true)
+}
+
+fn ask_again(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool, keys: bool) -> Result<()> {
     let hosts: Vec<&mut Host> = cluster.hosts.iter_mut().filter(|host| stale(host)).collect();
     let asked: Vec<_> = hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect();
-    let probes = probe(context, &asked, cluster.purpose, false)?;
+    let probes = run(context, &asked, cluster.purpose, false, keys)?;
     let mut problems = Vec::new();
     for (host, probe) in hosts.into_iter().zip(probes) {
         match probe {

@@ -17,6 +17,9 @@ use crate::inventory::Target;
 use crate::service::problems::together;
 use crate::value::Value;
 
+/// What a new cluster gets where the data names no range for its pods.
+pub const POD_RANGE: &str = "10.244.0.0/16";
+
 #[derive(Clone, Default)]
 pub struct Cluster {
     /// Controllers first, each role in the inventory's order. Never empty.
@@ -59,6 +62,11 @@ impl Purpose {
     /// Whether the job runs an install's checks and settles the credentials, which an install's tasks rely on.
     pub fn admits(self) -> bool {
         matches!(self, Purpose::Install | Purpose::Upgrade | Purpose::Remove | Purpose::Restore)
+    }
+
+    /// Whether the job always stores the private keys, or signs with them. Any other fetches them only if it must.
+    pub fn uses_keys(self) -> bool {
+        matches!(self, Purpose::Backup | Purpose::Restore | Purpose::Renew | Purpose::RotateCa)
     }
 
     /// Whether the cluster's other workers are asked too, and not only its other controllers.
@@ -302,7 +310,9 @@ impl Cluster {
 
     /// A running cluster keeps its range.
     pub fn pod_ranges(&self) -> Ranges {
-        let usual = usual_pod_range(self.settings().cni_provider);
+        // A provider's own range is wide, and offices use it too. It is only a guess at what a cluster that cannot be asked has.
+        let is_new = !self.is_remote() && self.hosts.iter().all(|host| !host.probe.has("kubelet.conf"));
+        let usual = if is_new { POD_RANGE } else { usual_pod_range(self.settings().cni_provider) };
         self.settings().cni_pod_cidr.clone().unwrap_or_else(|| {
             let live = self.live_configuration();
             Ranges::try_from(live.get("networking").get("podSubnet").as_str().unwrap_or(usual).to_owned())
@@ -331,6 +341,6 @@ pub fn usual_pod_range(provider: Option<Network>) -> &'static str {
     match provider {
         Some(Network::Calico | Network::Tigera) => "192.168.0.0/16",
         Some(Network::Weave) => "10.32.0.0/12",
-        _ => "10.244.0.0/16",
+        _ => POD_RANGE,
     }
 }

@@ -1,16 +1,53 @@
-//! Everything that a cluster's hosts fetch, for a site that must mirror it.
+//! Everything that a cluster's hosts fetch, for a site that must mirror it, and whether each program can be checked.
 
 use std::collections::BTreeSet;
 
 use super::cluster::Cluster;
 use super::host::{Host, is_url};
 use super::manifest;
+use super::settings::bad_setting;
 use super::steps::addons::{self, Source};
 use super::steps::{etcd, network, packages, repos, runtime, tools};
-use crate::error::Result;
+use super::version::Version;
+use crate::error::{Error, Result};
 use crate::inventory::uri::without_password;
 use crate::plan::Context;
+use crate::service::input::digests;
+use crate::service::problems::together;
 use crate::value::{Value, map};
+
+/// The setting that holds each program's checksum.
+const CHECKSUMS: [(&str, &str); 4] = [
+    ("containerd", "containerd_archive_checksum"),
+    ("runc", "runc_source_checksum"),
+    ("cri-dockerd", "cri_dockerd_checksum"),
+    ("etcd", "etcd_archive_checksum"),
+];
+
+/// The programs that a target would have to download, and that nothing could check.
+pub fn unchecked(cluster: &Cluster) -> Vec<Error> {
+    let mut problems = Vec::new();
+    for host in cluster.chosen().filter(|host| !host.is_foreign()) {
+        let mut downloads: Vec<Value> = packages::downloads(host).into_iter().map(Value::from).collect();
+        if host.is_controller() && host.settings.manage_etcd {
+            downloads.extend_from_slice(Value::from(etcd::software(cluster, host)).get("downloads").items());
+        }
+        for download in downloads.iter().filter(|it| it.get("checksum").is_null() && it.get("sums").is_null()) {
+            let (path, version) = (download.get("path").to_string(), download.get("version").to_string());
+            let Some((program, setting)) = CHECKSUMS.iter().find(|(program, _)| path.ends_with(program)) else {
+                continue;
+            };
+            if host.probe.downloaded_version(program) != Version::find(&version) {
+                let url = without_password(&download.get("url").to_string());
+                let problem = bad_setting(format!(
+                    "keelbolt knows no checksum for {program} {version}, so {url} would run unchecked"
+                ));
+                problems.push((host.target.clone(), problem.hint(format!("set kubernetes::{setting} to its SHA-256"))));
+            }
+        }
+    }
+    together(problems)
+}
 
 pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
     let [mut repositories, mut names, mut files, mut images] = [const { BTreeSet::new() }; 4];
@@ -80,6 +117,7 @@ pub fn list(context: &Context, cluster: &Cluster) -> Result<Value> {
     for addon in network::wanted(cluster, lead).into_iter().chain(others).filter(|_| lead.is_controller()) {
         files.extend(addon.sources.iter().flat_map(|source| match source {
             Source::Manifest(url) => Vec::from_iter(is_url(url).then(|| url.clone())),
+            Source::Cilium { installer, .. } if digests::of(installer).is_some() => vec![installer.clone()],
             Source::Cilium { installer, .. } => vec![installer.clone(), format!("{installer}.sha256sum")],
         }));
         match addon.objects(context, cluster, lead) {

@@ -5,10 +5,19 @@ use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 
+use super::credentials::{files_of, identity, pair_among};
 use super::version::Version;
 use crate::pki::x509;
 use crate::settings::text::range;
 use crate::value::{Value, secret};
+
+/// The annotations in which a pod network announces a node's address. Calico's have a prefix length.
+const ANNOUNCEMENTS: [&str; 4] = [
+    "flannel.alpha.coreos.com/public-ip",
+    "flannel.alpha.coreos.com/public-ipv6",
+    "projectcalico.org/IPv4Address",
+    "projectcalico.org/IPv6Address",
+];
 
 #[derive(Clone, Default)]
 pub struct Probe {
@@ -21,6 +30,8 @@ pub struct Probe {
 pub struct Node {
     pub name: String,
     pub addresses: Vec<IpAddr>,
+    /// The addresses that flannel or Calico chose for its traffic, which may be on another interface.
+    pub announced: Vec<IpAddr>,
     pub ready: bool,
     pub controller: bool,
     pub version: Option<Version>,
@@ -79,6 +90,71 @@ impl Probe {
 
     pub fn version(&self, program: &str) -> Option<Version> {
         Version::find(self.text(program)?)
+    }
+
+    /// The version of a program in `/usr/local`, where keelbolt puts what it downloads.
+    pub fn downloaded_version(&self, program: &str) -> Option<Version> {
+        self.version(&format!("downloaded {program}"))
+    }
+
+    /// The version of a program in `/usr/bin` or `/usr/sbin`.
+    pub fn packaged_version(&self, program: &str) -> Option<Version> {
+        self.version(&format!("packaged {program}"))
+    }
+
+    /// Whether keelbolt wrote this file of the runtime's.
+    pub fn wrote(&self, path: &str) -> bool {
+        self.has(&format!("ours {path}"))
+    }
+
+    /// The SHA-256 of a file of the runtime's that neither keelbolt nor a package wrote.
+    pub fn sites_digest(&self, path: &str) -> Option<&str> {
+        self.text(&format!("site {path}")).map(str::trim)
+    }
+
+    /// Whether the host has private keys that it was not asked for.
+    pub fn withholds_keys(&self) -> bool {
+        !self.each("withheld").is_empty()
+    }
+
+    /// Whether the host has a pair's key, fetched or not. `file` is below `/etc/kubernetes/pki`, without its ending.
+    pub fn has_key(&self, file: &str) -> bool {
+        self.has(&format!("withheld {file}")) || self.text(&format!("pki/{file}.key")).is_some()
+    }
+
+    /// The mode of a key that was left on the host, if that key belongs to the certificate beside it.
+    fn withheld_mode(&self, file: &str) -> Option<&str> {
+        let (mode, public) = self.text(&format!("withheld {file}"))?.split_once('\n')?;
+        let pair = pair_among(file, |name| self.text(name))?;
+        // A host without openssl cannot read its key's public half.
+        let fits = public.trim() == "unread" || identity(&pair)? == x509::pin(pem::parse(public).ok()?.contents());
+        fits.then_some(mode)
+    }
+
+    /// Whether the host has a whole pair, whose key was left there.
+    pub fn withholds(&self, file: &str) -> bool {
+        self.withheld_mode(file).is_some()
+    }
+
+    /// The same, where the key's file is private too, so that nothing about it needs writing.
+    pub fn key_is_in_place(&self, file: &str) -> bool {
+        self.withheld_mode(file) == Some("600")
+    }
+
+    /// For a preview, which goes through the motions of signing and copying without any real key.
+    pub fn with_stand_in_keys(mut self) -> Probe {
+        let files: Vec<String> = self.each("withheld").into_iter().map(|(file, _)| file.to_owned()).collect();
+        for file in files {
+            if self.withholds(&file) {
+                let [_, key] = files_of(&file);
+                self.sections.insert(key, x509::stand_in_key().into());
+            }
+        }
+        self
+    }
+
+    pub fn has_stand_in_keys(&self) -> bool {
+        self.sections.iter().any(|(name, text)| name.ends_with(".key") && text == x509::stand_in_key())
     }
 
     pub fn number(&self, section: &str) -> Option<i64> {
@@ -160,9 +236,11 @@ impl Probe {
                 taint_word(&it.get("key").to_string(), it.get("value").as_str(), &it.get("effect").to_string())
             };
             let managed = metadata.get("annotations").get("keelbolt/taints").as_str().unwrap_or_default();
+            let announced = |key: &&str| range(metadata.get("annotations").get(key).as_str()?).map(|it| it.addr());
             Node {
                 name: metadata.get("name").to_string(),
                 addresses: internal.filter_map(|it| it.get("address").as_str()?.parse().ok()).collect(),
+                announced: ANNOUNCEMENTS.iter().filter_map(announced).collect(),
                 ready: status.get("conditions").items().iter().any(is_ready),
                 controller: !metadata.get("labels").get(super::CONTROL_PLANE).is_null(),
                 version: status.get("nodeInfo").get("kubeletVersion").as_str().and_then(Version::find),

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::cluster::{Cluster, Purpose};
-use super::credentials::Credentials;
+use super::credentials::{Credentials, keys};
 use super::host::Host;
 use super::lease::Lease;
 use super::role::Role;
+use super::steps::runtime::existing;
 use super::steps::{Guard, Step};
 use super::survey::Roles;
-use super::{checks, foreign, survey};
+use super::{checks, downloads, foreign, survey};
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::phrase::list;
@@ -28,6 +29,18 @@ pub struct State {
 impl State {
     /// Surveys for a change, and so under the cluster's lock.
     pub fn survey(&mut self, purpose: Purpose, context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
+        let mut cluster = self.lock_and_ask(purpose, context, targets, roles)?;
+        keys::fetch_if_needed(context, &mut cluster)?;
+        Ok(cluster)
+    }
+
+    fn lock_and_ask(
+        &mut self,
+        purpose: Purpose,
+        context: &Context,
+        targets: &[Target],
+        roles: Roles,
+    ) -> Result<Cluster> {
         if !context.noop && self.lease.is_none() {
             self.lease = Some(Lease::start(context)?);
         }
@@ -50,15 +63,23 @@ impl State {
 
     /// Runs every check, and settles the cluster's certificates.
     pub fn admit(&mut self, cluster: &mut Cluster) -> Result<()> {
+        let problems = [checks::all(cluster), software_problems(cluster)].concat();
         if cluster.is_foreign() {
-            return Error::all(checks::all(cluster));
+            return Error::all(problems);
         }
         let name = cluster.settings().kubernetes_cluster_name.to_string();
-        let (problems, credentials) = (checks::all(cluster), Credentials::gather(cluster, self.made.get(&name)));
+        let credentials = Credentials::gather(cluster, self.made.get(&name));
         Error::all(problems.into_iter().chain(credentials.as_ref().err().cloned()))?;
         cluster.credentials = credentials.ok();
-        self.made.extend(cluster.credentials.clone().map(|credentials| (name, credentials)));
+        if let Some(credentials) = &cluster.credentials {
+            self.made.insert(name, credentials.at_hand(cluster));
+        }
         Ok(())
+    }
+
+    /// A cluster that a preview checked holds stand-ins for its keys, which a real step must never write.
+    pub fn forget_previews(&mut self) {
+        self.checked.retain(|cluster| !cluster.controllers().any(|host| host.probe.has_stand_in_keys()));
     }
 
     pub fn take(&mut self, targets: &[Target]) -> Option<Cluster> {
@@ -77,13 +98,16 @@ impl State {
         let role = if step.for_controllers { Role::Controller } else { Role::Worker };
         let mut context = call.context.clone();
         context.noop |= call.noop;
-        let mut cluster = self.survey(Purpose::Install, &context, call.targets, Roles::Default(role))?;
+        let mut cluster = self.lock_and_ask(Purpose::Install, &context, call.targets, Roles::Default(role))?;
         Error::all(foreign::refusal(&cluster, "set up its nodes").filter(|_| cluster.chosen().any(Host::is_foreign)))?;
         match step.guard {
             Guard::Plan => {}
             Guard::Host => Error::all(checks::basics(&cluster))?,
-            Guard::Versions => Error::all([checks::basics(&cluster), checks::versions(&cluster)].concat())?,
+            Guard::Versions => Error::all(
+                [checks::basics(&cluster), checks::versions(&cluster), software_problems(&cluster)].concat(),
+            )?,
             Guard::Cluster => {
+                keys::fetch_if_needed(&context, &mut cluster)?;
                 // Without every controller's answer, nothing may be founded.
                 let decisive = if cluster.api_host().is_none() && cluster.silent_controllers().next().is_some() {
                     cluster.failures()
@@ -95,4 +119,9 @@ impl State {
         }
         Ok(cluster)
     }
+}
+
+/// What must stop a run before it installs or sets up any program.
+fn software_problems(cluster: &Cluster) -> Vec<Error> {
+    [existing::refusals(cluster), downloads::unchecked(cluster)].concat()
 }

@@ -7,12 +7,14 @@ pub const KUBERNETES: Version = Version(1, 36, 5);
 pub const ETCD: Version = Version(3, 6, 14);
 pub const CONTAINERD: Version = Version(2, 3, 4);
 pub const RUNC: Version = Version(1, 4, 3);
-pub const CRI_DOCKERD: Version = Version(0, 4, 3);
+pub const CRI_DOCKERD: Version = Version(0, 3, 26);
 
 /// The first whose kubeadm reads `v1beta4`.
 pub const OLDEST_KUBERNETES: Version = Version(1, 31, 0);
 /// kubeadm's floor for external etcd.
 pub const OLDEST_ETCD: Version = Version(3, 5, 24);
+/// The first of upstream's releases without CVE-2024-21626, a way out of a container.
+pub const OLDEST_SAFE_RUNC: Version = Version(1, 1, 12);
 /// Its repository has the freshest copy of the signing key.
 pub const NEWEST_MINOR: &str = "1.37";
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
@@ -66,6 +67,13 @@ pub fn read_key(text: &str) -> Result<KeyPair, String> {
     let key =
         blocks.iter().find(|block| block.tag().ends_with("PRIVATE KEY")).ok_or("it is not a private key in PEM")?;
     KeyPair::try_from(key.contents()).map_err(|_| "it is not an unencrypted RSA or ECDSA key".into())
+}
+
+/// The key that a preview signs with, in place of one that was left on its host. A preview writes nothing.
+pub fn stand_in_key() -> &'static str {
+    static KEY: LazyLock<String> =
+        LazyLock::new(|| KeyKind::P256.generate().map(|key| key.serialize_pem()).unwrap_or_default());
+    &KEY
 }
 
 fn with_certificate<T>(text: &str, read: impl FnOnce(&X509Certificate) -> T) -> Result<T, String> {
@@ -142,6 +150,11 @@ impl Pair {
         })
     }
 
+    /// Whether it holds the certificate's own key, and not a stand-in or none.
+    pub fn has_real_key(&self) -> bool {
+        !self.key.is_empty() && self.key != stand_in_key()
+    }
+
     /// A certificate never outlives its authority.
     pub fn issue(&self, request: &Request, kind: KeyKind) -> Result<Pair, String> {
         self.issue_to(None, request, kind)
@@ -178,7 +191,7 @@ impl Pair {
             };
             if contents.expires < OffsetDateTime::now_utc() {
                 Err(format!("it expired on {}", contents.expires.date()))
-            } else if !self.key.is_empty()
+            } else if self.has_real_key()
                 && pin(&read_key(&self.key).map_err(|why| format!("its key: {why}"))?.subject_public_key_info())
                     != contents.pin
             {

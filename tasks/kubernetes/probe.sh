@@ -1,9 +1,10 @@
 #!/bin/sh
 # Says what this host has, in sections that each start with a line "@@ NAME". It changes nothing.
-# The answer holds private keys, so only the driver runs it.
+# The answer may hold secrets, so only the driver runs it.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154,SC2317
 eval "$(cat)"
 . "${0%/*}/../lib/etcd.sh"
+. "${0%/*}/../lib/runtime.sh"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 etc=/etc/kubernetes
@@ -21,6 +22,12 @@ certificate() {
   esac | sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'
 }
 
+# describe_key FILE prints a private key's mode and its public half, which tells what certificate it belongs to.
+describe_key() {
+  stat -Lc %a "$1"
+  if command -v openssl >/dev/null; then openssl pkey -pubout -passin pass: -in "$1"; else echo unread; fi
+}
+
 served() { timeout 5 openssl s_client -connect "127.0.0.1:$1" </dev/null | certificate -; }
 
 kubelet_package() {
@@ -35,6 +42,9 @@ say time date +%s
 say boot cat /proc/sys/kernel/random/boot_id
 say uid id -u
 say addresses ip -o address show
+say routes sh -c 'ip -4 route show; ip -6 route show'
+say nameservers sed -n 's/^nameserver[[:space:]]*//p' /etc/resolv.conf /run/systemd/resolve/resolv.conf
+if systemctl is-active --quiet firewalld 2>/dev/null; then say firewalld true; fi
 say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6
 flag systemd /run/systemd/system
 for name in founding joining upgrading restoring; do flag $name $state/$name; done
@@ -49,7 +59,11 @@ show etcd.env $etc/etcd.env
 show etcd-initial.env $etc/etcd-initial.env
 show apiserver $state/parked/kube-apiserver.yaml
 show apiserver $etc/manifests/kube-apiserver.yaml
-show encryption $etc/files/encryption.yaml
+if [ "$PT_encryption_key" = true ]; then
+  show encryption $etc/files/encryption.yaml
+elif [ -e $etc/files/encryption.yaml ]; then
+  say encryption sed 's/secret"*:.*/secret: withheld/' $etc/files/encryption.yaml
+fi
 show pki/ca.crt $etc/pki/ca.crt
 show rotation $etc/pki/rotation/stage
 say kubelet kubelet_package
@@ -64,9 +78,10 @@ if [ "$PT_deep" = true ]; then
   say 'certificate port 10250' served 10250
   say kubelet-flags grep -hs '^KUBELET_EXTRA_ARGS=' /etc/default/kubelet /etc/sysconfig/kubelet
 fi
-for program in containerd runc etcd cri-dockerd; do
-  ! command -v $program >/dev/null || say $program sh -c "$program --version 2>&1"
+for program in containerd etcd; do
+  if command -v $program >/dev/null; then say $program version_line $program; fi
 done
+report_runtime 2>/dev/null
 if command -v kubeadm >/dev/null; then
   version=$(kubeadm version -o short)
   say kubeadm echo "$version"
@@ -74,9 +89,15 @@ if command -v kubeadm >/dev/null; then
 fi
 [ "$PT_controller" = true ] || exit 0
 
-for name in ca.key front-proxy-ca.crt front-proxy-ca.key sa.key sa.pub apiserver.crt etcd/ca.crt etcd/ca.key \
-  etcd/server.crt etcd/server.key etcd/peer.crt etcd/peer.key etcd/client.crt etcd/client.key rotation/old.crt rotation/new.crt rotation/new.key; do
+for name in front-proxy-ca.crt sa.pub apiserver.crt etcd/ca.crt etcd/server.crt etcd/peer.crt etcd/client.crt rotation/old.crt rotation/new.crt; do
   show pki/$name $etc/pki/$name
+done
+for name in ca front-proxy-ca sa etcd/ca etcd/server etcd/peer etcd/client rotation/new; do
+  if [ "$PT_keys" = true ]; then
+    show pki/$name.key $etc/pki/$name.key
+  elif [ -s $etc/pki/$name.key ]; then
+    say "withheld $name" describe_key $etc/pki/$name.key
+  fi
 done
 
 url=$(sed -n 's/^ETCD_ADVERTISE_CLIENT_URLS=//p' $etc/etcd.env 2>/dev/null | tr -d '"')
@@ -89,7 +110,7 @@ if [ "$PT_deep" = true ]; then
   for url in $(etcd_urls); do say "etcd $url" etcd_report "$url"; done
   show controller-manager $etc/manifests/kube-controller-manager.yaml
   file=$(pod_flag kube-apiserver encryption-provider-config)
-  [ -z "$file" ] || show encryption-provider "$file"
+  if [ -n "$file" ] && [ "$PT_keys" = true ]; then show encryption-provider "$file"; fi
 fi
 
 server=$(sed -n 's/.*kube-apiserver.advertise-address.endpoint: *//p' $etc/manifests/kube-apiserver.yaml 2>/dev/null | tr -d "'\"")

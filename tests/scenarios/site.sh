@@ -21,6 +21,18 @@ boot() { power stop "$1" && ip neighbour flush dev lan && power start "$1"; }
 # mirrored PATTERN prints the URL of the mirror's file that matches.
 mirrored() { (cd "$LAB_RUN/../www" && echo "https://mirror.lab/$(compgen -G "$1")"); }
 
+# checksum PATTERN prints that file's SHA-256. The mirror's programs are rebuilds, whose digests keelbolt does not know.
+checksum() { (cd "$LAB_RUN/../www" && sha256sum "$(compgen -G "$1")" | cut -d ' ' -f 1); }
+
+# containerd_from PATTERN prints the data for that archive.
+containerd_from() { printf 'kubernetes::%s\n' "containerd_source: $(mirrored "$1")" "containerd_archive_checksum: '$(checksum "$1")'"; }
+
+# Prints the data for the mirror's runc.
+mirrored_runc() {
+  local file='files/runc/*/runc.amd64'
+  printf 'kubernetes::%s\n' "runc_source: $(mirrored "$file")" "runc_source_checksum: '$(checksum "$file")'"
+}
+
 # certify PATH [ISSUER] [NAMES] makes PATH.crt and PATH.key. With no issuer it is an authority.
 certify() {
   local issued=()

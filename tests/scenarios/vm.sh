@@ -12,8 +12,11 @@ vm_cluster() {
   # kubeadm's check before an upgrade gives a pod 15 s, which emulation may not meet.
   data 'kubernetes_version: 1.33.4' 'verify_image: mirror.lab/lab/web:1' 'ignore_preflight_errors: [SystemVerification, CreateJob]'
   mkdir -p hiera/nodes
-  printf 'kubernetes::%s\n' 'containerd_install_method: archive' "containerd_source: $(mirrored 'releases/containerd-2*')" \
-    "runc_source: $(mirrored 'files/runc/*/runc.amd64')" >hiera/nodes/w2.yaml
+  {
+    echo 'kubernetes::containerd_install_method: archive'
+    containerd_from 'releases/containerd-2*'
+    mirrored_runc
+  } >hiera/nodes/w2.yaml
   plan cluster all
   plan kubeconfig masters
   # The light controller only pretends to run pods.

@@ -83,13 +83,15 @@ settings! {
         Host manage_sysctl_settings: bool,
         /// Opens the cluster's ports in firewalld, where that is running.
         Host manage_firewall: bool,
+        /// More ranges from which firewalld admits the pod network's and etcd's traffic, for nodes that keelbolt does not add.
+        Host node_cidrs: Vec<Ranges>,
         /// On the RedHat family: makes SELinux permissive, or leaves it and installs the containers' policy.
         Host selinux_mode: Selinux,
         /// The file from which the kubelet's unit reads `KUBELET_EXTRA_ARGS`.
         Host kubelet_flags_file: Path,
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
-        /// Checks to waive: kubeadm's, and our `NumCPU`, `Mem`, `Port-<n>`, `Clock` and `EvenEtcdMembers`.
+        /// Checks to waive: kubeadm's, and our `NumCPU`, `Mem`, `Port-<n>`, `Clock`, `Containers` and `EvenEtcdMembers`.
         Host ignore_preflight_errors: Vec<Word>,
     }
     "Proxies" {
@@ -131,7 +133,7 @@ settings! {
         Cluster service_cidr: Ranges,
         /// The cluster's DNS domain.
         Cluster dns_domain: Name,
-        /// The addresses of pods. Unset: the provider's usual range, or what a running cluster has.
+        /// The addresses of pods. Unset: 10.244.0.0/16, or what a running cluster has.
         Cluster cni_pod_cidr: Option<Ranges>,
         /// The pod network, by name. With neither this nor a manifest, a new cluster gets flannel.
         Cluster cni_provider: Option<Network>,
@@ -211,11 +213,11 @@ settings! {
         Host join_command: Option<JoinCommand>,
     }
     "The container runtime" {
-        /// containerd, or Docker through cri-dockerd.
+        /// containerd, or Docker through cri-dockerd. The old module's default was `docker`.
         Host container_runtime: Runtime,
         /// For both the runtime and the kubelet.
         Host cgroup_driver: CgroupDriver,
-        /// Upstream's archive, or a package.
+        /// Upstream's archive, or a package. A host that already has the package needs `package`.
         Host containerd_install_method: Method,
         /// That package. `containerd.io` comes from Docker's repository.
         Host containerd_package_name: Word,
@@ -225,13 +227,13 @@ settings! {
         Host containerd_archive: Option<FileName>,
         /// The archive's URL.
         Host containerd_source: Option<Url>,
-        /// Its SHA-256. Unset, a download from upstream is checked against upstream's list.
+        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
         Host containerd_archive_checksum: Option<Sha256>,
         /// The runc that goes with the archive. Unset, a host keeps its own and a new one gets 1.4.3.
         Host runc_version: Option<Version>,
         /// Its URL.
         Host runc_source: Option<Url>,
-        /// Its SHA-256.
+        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
         Host runc_source_checksum: Option<Sha256>,
         /// containerd's socket.
         Host containerd_socket: Path,
@@ -273,11 +275,11 @@ settings! {
         Host docker_log_max_file: u32,
         /// More for `daemon.json`: a map, or JSON members as text.
         Host docker_extra_daemon_config: Option<Value>,
-        /// cri-dockerd's release. Unset, a host keeps its own and a new one gets 0.4.3.
+        /// cri-dockerd's release. Unset, a host keeps its own and a new one gets 0.3.26.
         Host cri_dockerd_version: Option<Version>,
         /// Its archive's URL.
         Host cri_dockerd_source: Option<Url>,
-        /// Its SHA-256.
+        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
         Host cri_dockerd_checksum: Option<Sha256>,
     }
     "etcd" {
@@ -293,7 +295,7 @@ settings! {
         Host etcd_archive: Option<FileName>,
         /// The archive's URL.
         Host etcd_source: Option<Url>,
-        /// Its SHA-256. Unset, a download from upstream is checked against upstream's list.
+        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
         Host etcd_archive_checksum: Option<Sha256>,
         /// The member's name. Unset: its name in `etcd_initial_cluster`, else the node's.
         Host etcd_hostname: Option<Word>,
@@ -333,7 +335,7 @@ settings! {
         Host helm_mirror: Url,
         /// The archive's URL, in place of the mirror's.
         Host helm_source: Option<Url>,
-        /// Its SHA-256. Unset, a download from the mirror is checked against the mirror's checksum.
+        /// Its SHA-256. Unset, that of upstream's file, or for a mirror of yours the one beside the archive.
         Host helm_archive_checksum: Option<Sha256>,
         /// The releases that `kubernetes::tools` keeps, by name.
         Cluster helm_releases: IndexMap<Name, Box<Release>>,

@@ -20,7 +20,18 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
 pub fn containerd_version(host: &Host) -> Version {
     let settings = &host.settings;
     let file = settings.containerd_source.as_deref().or(settings.containerd_archive.as_deref());
-    chosen_version(settings.containerd_version, file, host.probe.version("containerd"), version::CONTAINERD)
+    chosen_version(settings.containerd_version, file, host.probe.downloaded_version("containerd"), version::CONTAINERD)
+}
+
+/// A host keeps the runc that was downloaded to it, unless that lets containers escape and hides a package's, which may be patched.
+fn runc_version(host: &Host) -> Version {
+    let hides_a_package = host.probe.packaged_version("runc").is_some();
+    let is_harmful = |version: &Version| hides_a_package && *version < version::OLDEST_SAFE_RUNC;
+    let kept = host
+        .probe
+        .downloaded_version("runc")
+        .filter(|version| host.settings.runc_source.is_some() || !is_harmful(version));
+    chosen_version(host.settings.runc_version, host.settings.runc_source.as_deref(), kept, version::RUNC)
 }
 
 pub fn downloads(host: &Host) -> Vec<Map> {
@@ -42,12 +53,7 @@ pub fn downloads(host: &Host) -> Vec<Map> {
             let runc = Download {
                 path: "/usr/local/sbin/runc",
                 repository: "opencontainers/runc",
-                version: chosen_version(
-                    settings.runc_version,
-                    settings.runc_source.as_deref(),
-                    host.probe.version("runc"),
-                    version::RUNC,
-                ),
+                version: runc_version(host),
                 names: (format!("runc.{arch}"), Some("runc.sha256sum".into())),
                 archive: None,
                 source: settings.runc_source.as_deref(),
@@ -57,7 +63,8 @@ pub fn downloads(host: &Host) -> Vec<Map> {
             vec![containerd.input(), runc.input()]
         }
         (Runtime::Docker, _) => {
-            let (source, installed) = (settings.cri_dockerd_source.as_ref(), host.probe.version("cri-dockerd"));
+            let (source, installed) =
+                (settings.cri_dockerd_source.as_ref(), host.probe.downloaded_version("cri-dockerd"));
             let version =
                 chosen_version(settings.cri_dockerd_version, source.map(|url| &**url), installed, version::CRI_DOCKERD);
             let shim = Download {

@@ -2,10 +2,14 @@
 
 mod archive;
 mod checks;
+mod digests;
 mod effects;
+mod keys;
 mod lifecycle;
 mod manual;
+mod probed;
 mod readers;
+mod runtime;
 mod verify;
 
 use std::sync::{Arc, LazyLock};

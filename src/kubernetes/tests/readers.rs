@@ -135,7 +135,7 @@ fn outside_mounts(files: &Files) -> Vec<String> {
 #[test]
 fn every_path_in_a_flag_is_mounted_or_warned_of() {
     let cluster = cluster_with(
-        "apiserver_extra_arguments: ['audit-log-path: /var/log/audit/log', 'oidc-ca-file: /etc/ssl/certs/a.pem', 'token-auth-file: /ab/c',
+        "apiserver_extra_arguments: ['audit-webhook-config-file: /var/log/audit/log', 'oidc-ca-file: /etc/ssl/certs/a.pem', 'token-auth-file: /ab/c',
            'audit-policy-file: /a/policy', 'client-ca-file: /etc/kubernetes/pki/both.crt'],
          apiserver_extra_volumes: {a: {hostPath: /srv/a, mountPath: /a}},
          controllermanager_extra_arguments: ['flex-volume-plugin-dir: /tmp/flex', 'root-ca-file: /a/ca'],
@@ -143,7 +143,10 @@ fn every_path_in_a_flag_is_mounted_or_warned_of() {
     );
     let flag = |warning: &String| warning.split(' ').next().unwrap().to_owned();
     let warned = |cluster: &Cluster| Vec::from_iter(unmounted(cluster, &cluster.hosts[0]).iter().map(flag));
-    assert_eq!(warned(&cluster), ["--audit-log-path", "--token-auth-file", "--root-ca-file", "--tls-cert-file"]);
+    assert_eq!(
+        warned(&cluster),
+        ["--audit-webhook-config-file", "--token-auth-file", "--root-ca-file", "--tls-cert-file"]
+    );
     let no_paths =
         "apiserver_extra_arguments: ['audit-log-path: /dev/stdout', 'etcd-prefix: /mine'], encrypt_secrets: true";
     assert_eq!(warned(&cluster_with(no_paths)), [""; 0]);

@@ -16,7 +16,7 @@ try_download() {
     online curl -fsSLg --retry 2 --connect-timeout 20 --speed-limit 1024 --speed-time "$patience" -o "$2" -K -
 }
 
-# download URL FILE [SHA256] [URL-OF-CHECKSUMS]
+# download URL FILE [SHA256] [URL-OF-CHECKSUMS] [ADVICE]
 download() {
   must "download $1" try_download "$1" "$2"
   _expected=${3:-}
@@ -26,7 +26,9 @@ download() {
     [ -n "$_expected" ] || fail bad-checksum "$4 has no checksum for ${1##*/}"
   fi
   _actual=$(sha256sum "$2" | cut -d ' ' -f 1)
-  [ -z "$_expected" ] || [ "$_actual" = "$_expected" ] || fail bad-checksum "$1 has the SHA-256 $_actual, not $_expected"
+  if [ -n "$_expected" ] && [ "$_actual" != "$_expected" ]; then
+    fail bad-checksum "$1 has the SHA-256 $_actual, not $_expected${5:+. $5}"
+  fi
 }
 
 # version_of PROGRAM prints the first x.y.z that it reports.
@@ -41,9 +43,12 @@ ensure_download() {
   _name=${1##*/} _old=''
   [ ! -x "$1" ] || _old=$(version_of "$1")
   [ "$_old" != "$2" ] || return 0
+  if [ -z "$4" ] && [ -z "$5" ]; then
+    fail no-checksum "keelbolt knows no checksum for $_name $2, so $3 would run unchecked; give its SHA-256 in $_name's *_checksum setting"
+  fi
   noop && notify "$6"
   change install "$_name $2${_old:+ (was $_old)}" || return 0
-  download "$3" "$work/download" "$4" "$5"
+  download "$3" "$work/download" "$4" "$5" "If it is a build of your own, give its SHA-256 in $_name's *_checksum setting"
   # Beside its final place: a rename is one step, and /tmp may forbid running it.
   _stage=${1%/*}/.keelbolt-new
   cleanup="$cleanup; rm -rf $_stage"

@@ -1,5 +1,7 @@
 //! The container runtime's files and services.
 
+pub mod existing;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::config::{Part, service};
@@ -12,6 +14,9 @@ use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{CgroupDriver, Method, OciRuntime, Registry, Runtime, Selinux};
 use crate::kubernetes::version::Version;
 use crate::value::{Value, deep_merge, map, secret};
+
+const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
+const DAEMON_JSON: &str = "/etc/docker/daemon.json";
 
 /// Containers must outlive the daemon, which also manages their cgroups itself.
 const RUNTIME_LINES: [&str; 6] = [
@@ -43,8 +48,8 @@ pub fn part(cluster: &Cluster, host: &Host) -> Result<Part> {
 fn containerd(cluster: &Cluster, host: &Host) -> Result<Part> {
     let settings = &host.settings;
     let config = match &settings.containerd_config_source {
-        Some(source) => File::new("/etc/containerd/config.toml", host.files[source].as_str()).secret(),
-        None => File::new("/etc/containerd/config.toml", containerd_config(cluster, host)?),
+        Some(source) => File::new(CONTAINERD_CONFIG, host.files[source].as_str()).secret(),
+        None => File::new(CONTAINERD_CONFIG, containerd_config(cluster, host)?),
     };
     let mut files = vec![config.of("containerd")];
     if settings.containerd_install_method == Method::Archive {
@@ -64,7 +69,11 @@ fn containerd_config(cluster: &Cluster, host: &Host) -> Result<String> {
     let settings = &host.settings;
     let version = match settings.containerd_install_method {
         Method::Archive => containerd_version(host),
-        Method::Package => host.probe.version("containerd").or(settings.containerd_version).unwrap_or(Version(1, 7, 0)),
+        Method::Package => {
+            // An archive's containerd may still be on the path, and the file must suit whichever is older.
+            let installed = [host.probe.version("containerd"), host.probe.packaged_version("containerd")];
+            installed.into_iter().flatten().min().or(settings.containerd_version).unwrap_or(Version(1, 7, 0))
+        }
     };
     let split = version.0 >= 2;
     let plugin =
@@ -145,8 +154,7 @@ fn docker(cluster: &Cluster, host: &Host) -> Result<Part> {
         services: vec![service("docker", "restart", ""), service("cri-docker", "restart", "")],
     };
     if host.settings.manage_docker {
-        part.files
-            .push(File::new("/etc/docker/daemon.json", daemon_json(host).map_err(bad_setting)?).of("docker").kept());
+        part.files.push(File::new(DAEMON_JSON, daemon_json(host).map_err(bad_setting)?).of("docker").kept());
     }
     Ok(part)
 }

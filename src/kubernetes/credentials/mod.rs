@@ -1,5 +1,7 @@
 //! A cluster's certificates and keys. Each comes from the data, else from a controller, else it is made.
 
+pub mod keys;
+
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -56,7 +58,7 @@ pub const LEAVES: [Slot; 3] = [
 
 #[derive(Clone, Default)]
 pub struct Credentials {
-    /// By file.
+    /// By file. A key that was left on the controllers is empty, or in a preview a stand-in.
     pub shared: HashMap<&'static str, Pair>,
     /// By target, then by file.
     pub leaves: HashMap<String, Vec<(&'static str, Pair)>>,
@@ -78,6 +80,16 @@ impl Slot {
         pair_among(self.file, |name| host.probe.text(name))
     }
 
+    /// What a host's certificate for this leaf must be valid for.
+    fn names_for(&self, host: &Host) -> Vec<String> {
+        if self.file == "etcd/client" { Vec::new() } else { vec![host.etcd_address().to_string()] }
+    }
+
+    /// Whether a controller has this pair's key, and was not asked for it.
+    fn is_withheld(&self, cluster: &Cluster) -> bool {
+        cluster.controllers().any(|host| host.probe.withholds(self.file))
+    }
+
     /// A new pair for a shared slot: an authority with a key of that `kind`, or the service accounts' of `bits`.
     pub fn make(&self, kind: KeyKind, bits: u64) -> Result<Pair, String> {
         match self.authority {
@@ -87,6 +99,12 @@ impl Slot {
                 .map(|key| Pair { certificate: key.public_key_pem(), key: key.serialize_pem() }),
         }
     }
+}
+
+/// The certificates of etcd's that a controller needs.
+fn leaves_of(host: &Host) -> impl Iterator<Item = &'static Slot> {
+    let runs_etcd = host.settings.manage_etcd;
+    LEAVES.iter().filter(move |slot| runs_etcd || slot.file == "etcd/client")
 }
 
 /// The names below `/etc/kubernetes` of a pair's public file and of its key.
@@ -148,8 +166,10 @@ impl Credentials {
         let mut problems = Vec::new();
         for host in cluster.controllers().filter(|host| host.chosen) {
             problems.extend(undelivered(cluster, host).map(|error| (host.target.clone(), error)));
-            let wanted = LEAVES.iter().filter(|slot| host.settings.manage_etcd || slot.file == "etcd/client");
-            match wanted.map(|slot| Ok((slot.file, leaf(host, slot, &credentials.shared["etcd/ca"])?))).collect() {
+            match leaves_of(host)
+                .map(|slot| Ok((slot.file, leaf(host, slot, &credentials.shared["etcd/ca"])?)))
+                .collect()
+            {
                 Ok(leaves) => drop(credentials.leaves.insert(host.target.name.clone(), leaves)),
                 Err(error) => problems.push((host.target.clone(), error)),
             }
@@ -166,6 +186,28 @@ impl Credentials {
             .chain(&credentials.encryption_key)
             .for_each(|key| secret::remember(key));
         Error::all(together(problems)).map(|()| credentials)
+    }
+
+    /// A controller's pairs, by file. A key is empty where there is none to write.
+    pub fn pairs_for(&self, host: &Host) -> Vec<(&'static str, Pair)> {
+        let mut pairs: Vec<_> = self.shared.iter().map(|(file, pair)| (*file, pair.clone())).collect();
+        pairs.sort_by_key(|(file, _)| *file);
+        pairs.extend(self.leaves.get(&host.target.name).cloned().unwrap_or_default());
+        for (file, pair) in &mut pairs {
+            if !pair.has_real_key() && host.probe.key_is_in_place(file) {
+                pair.key.clear();
+            }
+        }
+        pairs
+    }
+
+    /// Without the pairs whose keys were left on the controllers, as no later step could found a cluster with those.
+    pub fn at_hand(&self, cluster: &Cluster) -> Credentials {
+        let mut kept = self.clone();
+        for slot in SHARED.iter().filter(|slot| slot.is_withheld(cluster)) {
+            kept.shared.retain(|file, pair| *file != slot.file || pair.has_real_key());
+        }
+        kept
     }
 }
 
@@ -206,6 +248,21 @@ fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair
             return earlier.cloned().map_or_else(|| slot.make(KeyKind::P256, 2048), Ok).map_err(refusal);
         }
     };
+    if !pair.has_real_key() && slot.is_withheld(cluster) {
+        // The controller has shown that its key belongs to this certificate.
+        return match slot.authority.and_then(|_| pair.flaw(None, &[])) {
+            Some(why) => Err(lead.raw.problem(slot.settings[0], why)),
+            None => Ok(pair),
+        };
+    }
+    if pair.key.is_empty()
+        && let Some(host) = cluster.controllers().find(|host| host.probe.has_key(slot.file))
+    {
+        let key = format!("/etc/kubernetes/pki/{}.key", slot.file);
+        return Err(
+            refusal(format!("on {}, {key} is not the key of {file}", host.target)).hint("put the right key back")
+        );
+    }
     let may_lack_key = slot.file == "etcd/ca" || lead.settings.delegated_pki;
     let flaw = if slot.authority.is_some() { pair.flaw(None, &[]) } else { service_account_flaw(&pair) };
     match flaw
@@ -221,22 +278,27 @@ fn undelivered(cluster: &Cluster, host: &Host) -> Option<Error> {
     let files = ["ca.crt", "front-proxy-ca.crt", "etcd/ca.crt", "sa.pub", "sa.key"];
     // kubeadm can do without the CA's key only on a host that already has a kubelet's credentials.
     let needed = files.into_iter().chain((!cluster.exists()).then_some("ca.key"));
-    let lacking: Vec<&str> = needed.filter(|file| host.probe.text(&format!("pki/{file}")).is_none()).collect();
+    let is_there = |file: &str| match file.strip_suffix(".key") {
+        Some(pair) => host.probe.has_key(pair),
+        None => host.probe.text(&format!("pki/{file}")).is_some(),
+    };
+    let lacking: Vec<&str> = needed.filter(|file| !is_there(file)).collect();
     (host.settings.delegated_pki && !host.probe.joined() && !lacking.is_empty())
         .then(|| host.raw.problem("delegated_pki", format!("/etc/kubernetes/pki lacks {}", list(lacking))))
 }
 
 fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
-    let names = if slot.file == "etcd/client" { Vec::new() } else { vec![host.etcd_address().to_string()] };
+    let names = slot.names_for(host);
     let flaw = |pair: &Pair| {
         pair.flaw(Some(authority), &names)
             .or_else(|| pair.key.is_empty().then(|| format!("{} is needed with it", slot.settings[1])))
     };
+    let is_usable = |pair: &Pair| {
+        let has_key = !pair.key.is_empty() || host.probe.withholds(slot.file);
+        has_key && pair.flaw(Some(authority), &names).is_none()
+    };
     let problem = |why: String| host.raw.problem(slot.settings[0], why);
-    match (
-        slot.in_data(host).filter(|_| !host.settings.delegated_pki),
-        slot.on_host(host).filter(|pair| flaw(pair).is_none()),
-    ) {
+    match (slot.in_data(host).filter(|_| !host.settings.delegated_pki), slot.on_host(host).filter(is_usable)) {
         (Some(given), _) => {
             flaw(&given).map_or(Ok(given), |why| Err(problem(why).hint("`keelbolt kubetool` renews it")))
         }
