@@ -1,5 +1,7 @@
 //! `lookup` and `config show`.
 
+mod passwords;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,11 +28,12 @@ impl App {
         let merge = merge.transpose().map_err(|why| Error::usage(format!("--merge: {why}")))?;
         let find = |view: &mut View| {
             let answer = view.lookup(&lookup.key, merge.as_ref())?;
-            let mut found = if lookup.view.explain { explanation(&answer, &lookup.view) } else { Map::new() };
+            let mut found =
+                if lookup.view.explain { explanation(&lookup.key, &answer, &lookup.view) } else { Map::new() };
             match &answer.value {
                 Some(value) => {
                     let is_secret = answer.decrypted && lookup.view.explain;
-                    found.insert("value".into(), lookup.view.shown(value, is_secret));
+                    found.insert("value".into(), lookup.view.shown(&lookup.key, value, is_secret));
                 }
                 None => {
                     let mut missing = not_found(&lookup.key).suggest(&lookup.key, view.own_keys()?);
@@ -66,7 +69,7 @@ impl App {
             for key in view.keys()? {
                 let answer = view.lookup_whole(&key)?;
                 let Some(value) = answer.value.as_ref() else { continue };
-                let value = options.shown(value, answer.decrypted);
+                let value = options.shown(&key, value, answer.decrypted);
                 let explained =
                     || map! { "value" => &value, "merge" => answer.merge, "sources" => answer.sources() }.into();
                 data.insert(key, if options.explain { explained() } else { value.clone() });
@@ -140,11 +143,11 @@ impl App {
 }
 
 impl DataView {
-    fn shown(&self, value: &Value, is_secret: bool) -> Value {
+    fn shown(&self, key: &str, value: &Value, is_secret: bool) -> Value {
         match (self.reveal, is_secret) {
             (true, _) => value.reveal(),
             (false, true) => Value::Sensitive(value.clone().into()),
-            (false, false) => value.clone(),
+            (false, false) => passwords::hidden(key, value),
         }
     }
 }
@@ -164,7 +167,7 @@ fn node_scope(session: &Session, node: &str, variables: Map) -> Result<Scope> {
     ))
 }
 
-fn explanation(answer: &Answer, options: &DataView) -> Map {
+fn explanation(key: &str, answer: &Answer, options: &DataView) -> Map {
     let is_secret = answer.decrypted || matches!(answer.value, Some(Value::Sensitive(_)));
     let step = |step: &Step| {
         let mut shown = map! { "level" => &step.level, "file" => &step.file };
@@ -172,7 +175,7 @@ fn explanation(answer: &Answer, options: &DataView) -> Map {
             Outcome::NoFile => map! { "outcome" => "no such file" },
             Outcome::NoKey => map! { "outcome" => "no such key" },
             Outcome::Found { line, value } => {
-                map! { "outcome" => "found", "line" => *line, "value" => options.shown(value, is_secret) }
+                map! { "outcome" => "found", "line" => *line, "value" => options.shown(key, value, is_secret) }
             }
         });
         shown

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::transport::quote::{is_variable_name, quote};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, secret};
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -34,11 +34,18 @@ impl InputMethod {
         };
         let stdin = match self {
             InputMethod::Stdin | InputMethod::Both => Some(parameters.to_json()),
-            InputMethod::Shell => Some(assignments("PT", &parameters)),
+            InputMethod::Shell => Some(shell_input(&parameters)),
             InputMethod::Environment | InputMethod::Powershell => None,
         };
         Input { env, stdin }
     }
+}
+
+/// `PT__secrets` lists the secrets among the parameters, one a line, so that the task can keep them out of its diffs.
+fn shell_input(parameters: &Value) -> String {
+    let input = assignments("PT", parameters);
+    let secrets = Vec::from_iter(secret::found_in(&input)).join("\n");
+    input + assignments("PT__secrets", &secrets.into()).as_str()
 }
 
 /// A map's members become `NAME_key`; a list's become `NAME_0` and so on, beside `NAME_count`. Null is empty.

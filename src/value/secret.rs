@@ -39,3 +39,23 @@ pub fn scrub(text: &str) -> String {
     present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
 }
+
+/// The text without the characters that a file's format adds when it quotes, escapes or folds a value.
+/// `tasks/keelbolt/lib/converge.sh` leaves out the same ones.
+fn unquoted(text: &str) -> String {
+    text.replace(['\\', '\'', '"', '%', ' ', '\t', '\n'], "")
+}
+
+/// The secrets that this text holds, however it quotes them. Each comes without its quoting characters.
+pub fn found_in(text: &str) -> BTreeSet<String> {
+    let text = unquoted(text);
+    let mut known: BTreeSet<String> = SECRETS.locked().iter().map(|secret| unquoted(secret)).collect();
+    known.retain(|secret| secret.len() >= SHORTEST && text.contains(secret));
+    known
+}
+
+/// Whether a setting or a flag with this name usually holds a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["password", "passwd", "pwd", "secret", "token", "authorization"].iter().any(|ending| name.ends_with(ending))
+}

@@ -20,7 +20,7 @@ rewrite_secrets() { kube get secrets --all-namespaces -o json >"$work/secrets" &
 
 converge() {
   resource=$1 action=$2 key=$3 new=$5 job=$6 manifest=$7 obsolete=$8
-  change "$action" "$resource" "$(printf %s "${10}" && difference "$4" "$new")" || return 0
+  change "$action" "$resource" "$(printf %s "${10}" && difference "record-$key" "$4" "$new")" || return 0
   stage_config
   case $job in
     upload) run_kubeadm 'store its configuration' init phase upload-config all --config "$work/kubeadm.yaml" ;;

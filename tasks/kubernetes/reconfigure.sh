@@ -39,11 +39,11 @@ ensure_pod() {
   rendered "$1.yaml"
   # kubeadm derives one threshold from wait_timeout, and a longer patience is no reason for a restart.
   [ "$(essence "$path")" != "$(essence "/etc/kubernetes/manifests/$1.yaml")" ] || read_file "/etc/kubernetes/manifests/$1.yaml"
-  before=$changes old=$(processes "$1")
-  # Flags can hold secrets; those that the data marks as such are blanked out of the diff.
-  ensure_file "/etc/kubernetes/manifests/$1.yaml" "$text" 600
-  if noop || [ "$changes" = "$before" ]; then return 0; fi
-  case ${changes#"$before"} in *'"action":"chmod"'*) return 0 ;; esac
+  manifest=/etc/kubernetes/manifests/$1.yaml wanted=$text old=$(processes "$1") text=''
+  [ ! -e "$manifest" ] || read_file "$manifest"
+  before=$text
+  ensure_file "$manifest" "$wanted" 600
+  if noop || [ "$before" = "$wanted" ]; then return 0; fi
   undone='; the old settings are back'
   within "$patience" has_ended "$old" || gave_up "the old $1 to stop$undone" "$1"
   # A flag that it refuses shows early, as a port that never opens.
@@ -62,10 +62,24 @@ reissue_certificate() {
   for name in apiserver.key apiserver.crt; do mv -f "$pki/.$name.new" "$pki/$name"; done
 }
 
+count_if_unhealthy() { is_healthy "$1" "$2" || unhealthy=$((unhealthy + 1)); }
+
+# Whether the control plane is healthy with the files that it has now. For a minute after a change, the pods that
+# answer may still be the old ones.
+runs_well() {
+  [ -z "$(find /etc/kubernetes/manifests /etc/kubernetes/files -type f -mmin -1 2>/dev/null)" ] || return 1
+  unhealthy=0
+  each pods count_if_unhealthy name health
+  [ "$unhealthy" = 0 ]
+}
+
 if [ -n "$PT_server" ]; then
   render control-plane all
+  # A run that was killed leaves its copy of the old files. If its change works, a roll-back must not undo that too.
+  if [ -d "$state/previous" ] && change finish 'an interrupted change of the control plane'; then
+    if runs_well; then rm -rf "$state/previous"; fi
+  fi
   if ! noop; then
-    # A copy that an interrupted run left is older, and so the one that is known to work.
     if [ ! -d "$state/previous" ]; then
       rm -rf "$state/previous.new" && mkdir -m 700 "$state/previous.new"
       for name in manifests files; do [ ! -d /etc/kubernetes/$name ] || cp -a /etc/kubernetes/$name "$state/previous.new/"; done
@@ -90,7 +104,8 @@ read_file "$path"
 wanted=$text file=/var/lib/kubelet/config.yaml
 read_file $file
 old=$text
-ensure_file $file "$wanted" 644 kubelet
+if holds_secret "$wanted"; then mode=600; else mode=644; fi
+ensure_file $file "$wanted" $mode kubelet
 if is_pending kubelet; then
   # shellcheck disable=SC2016
   noop || cleanup='printf %s "$old" >$file; systemctl restart kubelet'

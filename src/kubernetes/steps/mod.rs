@@ -10,6 +10,7 @@ pub mod input;
 pub mod network;
 pub mod nodes;
 pub mod packages;
+pub mod privacy;
 pub mod reconfigure;
 pub mod repos;
 mod results;

@@ -38,6 +38,16 @@ fn below(folder: &str, name: &str) -> String {
     format!("{}/{name}", folder.trim_end_matches('/'))
 }
 
+/// The URL as apt prints it, and as it may be given to a program on a command line.
+fn without_login(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let authority = rest.split('/').next().unwrap_or_default();
+    match authority.rfind('@') {
+        Some(at) => format!("{scheme}://{}", &rest[at + 1..]),
+        None => url.to_owned(),
+    }
+}
+
 fn kubernetes(cluster: &Cluster, host: &Host) -> Repository {
     let settings = &host.settings;
     let (format, key_name, url, key) = match host.is_debian() {
@@ -115,11 +125,13 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
                 File::new(format!("/etc/yum.repos.d/{name}.repo"), definition)
             }
         };
+        // A login may be a token alone, with no password that would mark it as a secret.
+        let file = if without_login(url) == *url { file } else { file.private() };
         files.push(file.of("repositories"));
         keys.push(map! { "path" => path, "url" => key, "fingerprint" => fingerprint, "newer" => newer_key.clone() });
     }
     Ok(input::online(cluster, host).with(map! {
-        "keys" => keys, "files" => files, "urls" => repositories.iter().map(|it| &it.url).collect::<Value>(),
+        "keys" => keys, "files" => files, "urls" => repositories.iter().map(|it| without_login(&it.url)).collect::<Value>(),
         "names" => repositories.iter().map(|it| it.name).collect::<Value>(),
     }))
 }

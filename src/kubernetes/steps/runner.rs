@@ -1,6 +1,6 @@
 //! Runs a step's task on hosts: all at once where that is safe, and in turn where they serve a cluster.
 
-use super::input;
+use super::{input, privacy};
 use crate::error::{Error, Result, SKIPPED};
 use crate::executor::event::Event;
 use crate::executor::limits::{Amount, Limits};
@@ -51,7 +51,8 @@ impl Runner<'_> {
         let call =
             TaskCall { targets: &targets, noop, options: StepOptions { limits, ..options }, ..self.call.clone() };
         let prepare = |host: &&Host| {
-            input(self.cluster, host).map_err(|error| TargetResult::failed(&host.target, "task", &error))
+            let prepared = input(self.cluster, host).map(privacy::protect_files);
+            prepared.map_err(|error| TargetResult::failed(&host.target, "task", &error))
         };
         call.execute(hosts.iter().map(prepare).collect()).to_vec()
     }

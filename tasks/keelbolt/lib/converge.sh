@@ -2,7 +2,7 @@
 # What the bundled modules' tasks are built from: look, change only what differs, and say what changed.
 #
 # The input is shell assignments on stdin. They are not exported, so no other process sees a secret.
-# A list NAME arrives as PT_NAME_count and PT_NAME_0, PT_NAME_1 and so on.
+# A list NAME arrives as PT_NAME_count and PT_NAME_0, PT_NAME_1 and so on. PT__secrets lists the secrets in the input.
 set -eu
 eval "$(cat)"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
@@ -27,9 +27,80 @@ json() {
   printf '"'
 }
 
+# holds_secret TEXT succeeds if the text holds one of the input's secrets, however it is quoted or folded.
+holds_secret() {
+  [ -n "${PT__secrets:-}" ] || return 1
+  printf '%s\n' "$PT__secrets" >"$work/known-secrets"
+  printf %s "$1" | tr -d '\\"%'"' \t\n" | grep -qFf "$work/known-secrets"
+}
+
+# conceal TEXT [hide-removed] copies a diff from stdin, without the value of any line that may hold a secret. TEXT is
+# the whole new text, since a secret may be folded over more lines than the diff shows.
+conceal() {
+  printf '%s\n' "${PT__secrets:-}" >"$work/known-secrets"
+  printf '%s\n' "$1" >"$work/whole-text"
+  awk -v removed="${2:-}" '
+    function unquoted(line) {
+      gsub(/[\\\047"% \t]/, "", line)
+      return line
+    }
+
+    # Notes each line of the whole text that holds a part of this secret.
+    function mark(secret,    from, at, n) {
+      from = 0
+      while ((at = index(substr(joined, from + 1), secret)) > 0) {
+        from += at
+        for (n = 1; n <= count; n++) {
+          if (end[n] >= from && end[n - 1] < from + length(secret) - 1) marked[lines[n]] = 1
+        }
+      }
+    }
+
+    # Parts a line into its indent, its name if it starts with one, and its value. The name keeps its separator.
+    function parse(line) {
+      match(line, /^[ \t]*(- )?/)
+      indent = substr(line, 1, RLENGTH)
+      name = ""
+      value = substr(line, RLENGTH + 1)
+      if (value !~ /^[^ ]*=$/ && match(value, /^"?[A-Za-z_.-]+"?( *= *|: +|:$)/)) {
+        name = substr(value, 1, RLENGTH)
+        value = substr(value, RLENGTH + 1)
+      }
+    }
+
+    BEGIN { secret_name = "(password|passwd|pwd|secret|token|authorization)[\"\047]?" }
+    FILENAME == ARGV[1] { if ($0 != "") secrets[$0] = 1; next }
+    FILENAME == ARGV[2] { lines[++count] = $0; joined = joined unquoted($0); end[count] = length(joined); next }
+    FNR == 1 { for (secret in secrets) mark(secret) }
+    /^(@@|\\)/ { print; next }
+    {
+      sign = substr($0, 1, 1)
+      line = substr($0, 2)
+      parse(line)
+      # In a list of flags or variables, a name and its value are on two lines.
+      if (name ~ /^name:/) follows_secret_name = (tolower(value) ~ (secret_name "$"))
+      is_named = (tolower(line) ~ (secret_name " *[=:] *[^ ]")) || (follows_secret_name && name ~ /^value:/)
+      is_trivial = (value ~ /^"?(true|false)?"?,?$/)
+
+      if (line in marked || $0 in marked) {
+        for (secret in secrets) if (index(unquoted(name), secret)) name = ""
+        print sign indent name "[redacted]"
+      } else if (is_named && !is_trivial) {
+        print sign indent name "[redacted]"
+      } else if (sign == "-" && removed == "hide-removed" && length(value) > 3 && !is_trivial) {
+        print sign indent name "[redacted]"
+      } else {
+        gsub(/:\/\/[^\/ ]*@/, "://[redacted]@", line)
+        print sign line
+      }
+    }' "$work/known-secrets" "$work/whole-text" -
+}
+
 # change ACTION RESOURCE [DIFF] records a change. It fails in no-op mode, so that `if change ...; then` guards the work.
 change() {
-  changes="$changes,{\"resource\":$(json "$2"),\"action\":\"$1\"${3:+,\"diff\":$(json "$3")}}"
+  _shown=${3:-}
+  if holds_secret "$_shown"; then _shown=$(printf '%s\n' "$_shown" | conceal "$_shown"); fi
+  changes="$changes,{\"resource\":$(json "$2"),\"action\":\"$1\"${_shown:+,\"diff\":$(json "$_shown")}}"
   ! noop
 }
 
@@ -111,10 +182,46 @@ read_file() {
   text=${text%.}
 }
 
-# difference OLD NEW, both texts.
+# A run knows only today's secrets, so any value that it removes may be yesterday's, or the site's own. Such a value is
+# shown only if a note in $state/plain has the digest of the old text, which says that we wrote it, with no secret in it.
+note_of() { printf '%s/plain/%s' "$state" "$(printf %s "$1" | tr / %)"; }
+
+# is_noted NAME TEXT
+is_noted() {
+  _note=$(note_of "$1")
+  [ -r "$_note" ] && [ "$(cat "$_note")" = "$(printf %s "$2" | sha256sum)" ]
+}
+
+# note_text NAME TEXT [SECRET] keeps that note for a text without secrets, and removes it for any other.
+note_text() {
+  if noop; then return 0; fi
+  if [ "${3:-false}" = true ] || holds_secret "$2"; then
+    rm -f "$(note_of "$1")"
+  elif ! is_noted "$1" "$2"; then
+    # If the note cannot be written, the next diff only shows less.
+    mkdir -p "$state/plain" || return 0
+    printf %s "$2" | sha256sum >"$(note_of "$1")" || return 0
+  fi
+}
+
+# difference NAME OLD NEW prints the diff of two texts of the thing with that name, without secrets.
 difference() {
-  printf %s "$1" >"$work/old"
-  printf %s "$2" | diff -u "$work/old" - 2>/dev/null | sed 1,2d
+  _removed=hide-removed
+  # A value that a secret replaces was a secret too, even if the data did not mark it as one.
+  if is_noted "$1" "$2" && ! holds_secret "$2" && ! holds_secret "$3"; then _removed=''; fi
+  printf %s "$2" >"$work/old"
+  printf %s "$3" | diff -u "$work/old" - 2>/dev/null | sed 1,2d | conceal "$3" "$_removed"
+}
+
+# keep_file PATH CONTENT MODE SECRET is for a file that has the right content already.
+keep_file() {
+  if [ "$(stat -Lc %a "$1")" != "$3" ]; then
+    if change chmod "$1"; then chmod "$3" "$1"; fi
+  elif [ -e "$(note_of "$1")" ] && holds_secret "$2"; then
+    # The data has come to mark one of its values as a secret, so the note must go before that value does.
+    change 'mark as secret' "$1" || return 0
+  fi
+  note_text "$1" "$2" "$4"
 }
 
 # ensure_file PATH CONTENT [MODE] [SERVICE] [SECRET] replaces the file in one step, if it differs.
@@ -124,27 +231,29 @@ ensure_file() {
     read_file "$1"
     _action=update
     if [ "$text" = "$2" ]; then
-      [ "$(stat -Lc %a "$1")" = "$_mode" ] || ! change chmod "$1" || chmod "$_mode" "$1"
+      keep_file "$1" "$2" "$_mode" "${5:-false}"
       return 0
     fi
   fi
-  [ "${5:-false}" = true ] || _diff=$(difference "$text" "$2")
+  [ "${5:-false}" = true ] || _diff=$(difference "$1" "$text" "$2")
   notify_of "$1" "${4:-}"
   change "$_action" "$1" "$_diff" || return 0
   mkdir -p "${1%/*}"
   # The dot hides it from programs that read the whole folder, as the kubelet does.
   _new=${1%/*}/.${1##*/}.new
-  if ! { (umask 077 && printf %s "$2" >"$_new") && chmod "$_mode" "$_new" && sync "$_new" && mv -f "$_new" "$1"; }; then
+  # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
+  if ! { (umask 077 && printf %s "$2" >"$_new") && chmod "$_mode" "$_new" && sync -d "$_new" && mv -f "$_new" "$1"; }; then
     rm -f "$_new"
     fail write-failed "cannot write $1: $(log_end 1)"
   fi
+  note_text "$1" "$2" "${5:-false}"
 }
 
 # remove_file PATH [SERVICE]
 remove_file() {
   [ -e "$1" ] || return 0
   notify_of "$1" "${2:-}"
-  ! change delete "$1" || rm -f "$1"
+  ! change delete "$1" || rm -f "$1" "$(note_of "$1")"
 }
 
 want_file() {
