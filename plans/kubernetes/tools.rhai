@@ -2,6 +2,7 @@
 //! parameters:
 //!   targets: { type: TargetSpec, description: Controllers of one cluster. Workers among them are left alone. }
 //!   helm_version: { type: "Optional[String[1]]", description: "Helm's release, in place of kubernetes::helm_version." }
+//!   adopt: { type: Boolean, default: false, description: "Take over releases of the same name that keelbolt did not install, and replace their values." }
 
 fn plan(params) {
     let cluster = kubernetes::check(params.targets);
@@ -9,7 +10,7 @@ fn plan(params) {
         fail_plan("none of the targets is a controller", "kubernetes/bad-setting");
     }
     let steps = [
-        run_task("kubernetes::helm", cluster.controllers, #{ helm_version: params.helm_version }),
+        run_task("kubernetes::helm", cluster.controllers, #{ helm_version: params.helm_version, adopt: params.adopt }),
         run_task("kubernetes::metrics_server", cluster.controllers),
     ];
     kubernetes::summary(cluster.controllers, steps)

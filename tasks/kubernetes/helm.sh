@@ -11,17 +11,43 @@ export KUBECONFIG=/etc/kubernetes/admin.conf HELM_KUBEAPISERVER="$PT_server" HEL
 # Helm bounds its wait for a release, and another for going back, but not a download.
 helm() { online timeout $((patience * 4)) $program "$@" </dev/null; }
 
-# look NAMESPACE NAME leaves the newest revision in $work/revision, and fails if there is no such release.
+# look NAMESPACE NAME [COUNT] leaves the newest revision, or so many, in $work/revision, and fails if there is no such release.
 look() {
   # Only in a preview can Helm or the cluster be missing.
   [ -x $program ] && [ -e $KUBECONFIG ] || return 1
-  helm history --namespace "$1" --max 1 --output json "$2" >"$work/revision" 2>"$work/log" && return 0
+  helm history --namespace "$1" --max "${3:-1}" --output json "$2" >"$work/revision" 2>"$work/log" && return 0
   grep -q 'release: not found' "$work/log" || fail helm-failed "cannot ask for the release $1/$2:
 $(log_end 4)"
   return 1
 }
 
 has_status() { grep -q "\"status\":\"$1" "$work/revision"; }
+
+was_recorded() { printf '%s\n' "${PT_recorded:-}" | grep -qxF "$1/$2"; }
+
+# is_foreign NAMESPACE NAME succeeds if that release exists, and someone else installed it.
+is_foreign() {
+  [ -e $KUBECONFIG ] || return 1
+  if [ ! -x $program ]; then
+    # This is a preview on a controller that has no Helm yet. Helm keeps each revision in a Secret.
+    if was_recorded "$1" "$2"; then return 1; fi
+    revisions=$(kube --request-timeout 30s --namespace "$1" get secrets --selector "owner=helm,name=$2" -o name 2>"$work/log") ||
+      fail helm-failed "cannot ask for the release $1/$2:
+$(log_end 4)"
+    [ -n "$revisions" ]
+    return
+  fi
+  look "$1" "$2" 256 || return 1
+  if grep -q '"description":"keelbolt [0-9a-f]\{16\}"' "$work/revision"; then return 1; fi
+  # A release of ours has no stamp if it failed, or if Helm has dropped its old revisions. The record names it even so,
+  # but the record is written before an install. So it does not count if the first revision has Helm's own description.
+  if was_recorded "$1" "$2"; then grep -q '"description":"Install complete"' "$work/revision"; fi
+}
+
+# check_owner NAME NAMESPACE
+check_owner() {
+  if is_foreign "$2" "$1"; then foreign="$foreign $2/$1"; fi
+}
 
 ensure_release() {
   name=$1 namespace=$2 chart=$3 repo=$4 version=$5 values=$6 archive=$7 stamp=$8 wait=$9 action=install
@@ -31,6 +57,7 @@ ensure_release() {
 If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninstall\` if it never was installed"
     action=upgrade
   fi
+  case "$foreign " in *" $namespace/$name "*) action=adopt ;; esac
   # The values may hold secrets, so they get no diff.
   change $action "release $namespace/$name ($chart${version:+ $version})" || return 0
   printf %s "$values" >"$work/values.json"
@@ -49,11 +76,19 @@ If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninst
 }
 
 drop_release() {
+  if is_foreign "${1%/*}" "${1#*/}"; then return 0; fi
   ! look "${1%/*}" "${1#*/}" || ! change uninstall "release $1" ||
     must "uninstall the release $1" helm uninstall --namespace "${1%/*}" --timeout "${patience}s" "${1#*/}"
 }
 
 { [ "$PT_keep" = true ] && [ -x $program ]; } || ensure_download $program "$PT_version" "$PT_url" "$PT_checksum" "$PT_sums" ''
+
+foreign=''
+each releases check_owner name namespace
+if [ -n "$foreign" ] && [ "$PT_adopt" != true ]; then
+  fail not-ours "keelbolt did not install these releases, and an upgrade would replace their chart and all their values:$foreign
+Give yours another name or namespace in kubernetes::helm_releases, or give adopt=true to take them over"
+fi
 
 # The dropped ones go first, as a renamed release may need their objects' names.
 each dropped drop_release

@@ -62,11 +62,13 @@ pub fn helm(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         let question = format!("Uninstall {}, which kubernetes::helm_releases no longer lists?", list(&dropped));
         context.confirm(&question)?;
     }
+    let adopt = runner.call.given(0).get("adopt").is_some_and(Value::is_true);
     let input = |cluster: &Cluster, host: &Host| {
         let mut input = helm_input(cluster, host, asked)?;
         if host.target == api.target {
             input.extend(map! {
                 "releases" => releases.clone(), "dropped" => dropped.clone(), "recorded" => &recorded, "names" => names.join("\n"),
+                "adopt" => adopt,
             });
         }
         Ok(input)
