@@ -11,6 +11,8 @@ if [ "$PT_joined" = true ]; then
   exit
 fi
 
+# A controller deletes the Node that this host had before it was wiped, just before this task runs.
+if [ "$PT_replaces_node" = true ]; then change delete "the old node $PT_name, with its labels and taints" || true; fi
 change join "node $PT_name" || exit 0
 require_prepared
 ensure_files control-plane

@@ -1,12 +1,11 @@
 //! Checks of each target.
 
-use super::{Found, no_upgrade, unfit};
+use super::{Found, mounts, no_upgrade, unfit};
 use crate::error::Error;
 use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::host::Host;
-use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{Method, Runtime};
-use crate::kubernetes::steps::etcd;
+use crate::kubernetes::steps::{bootstrap, etcd};
 use crate::kubernetes::{CONTRADICTION, kubeadm};
 use crate::phrase::list;
 
@@ -135,13 +134,11 @@ pub(super) fn identity(cluster: &Cluster, host: &Host, found: &mut Found) {
         {
             found.0.push(host.raw.unchangeable(name, wanted, "the node joined with", had));
         }
-    } else if let Some(node) =
-        cluster.node(&host.name).filter(|node| node.ready && !node.addresses.contains(&host.address))
-    {
-        found.0.push(
-            bad_setting(format!("the cluster already has a node named {}, at {}", node.name, list(&node.addresses)))
-                .hint("set kubernetes::node_label"),
-        );
+    } else if let Some(node) = cluster.node(&host.name) {
+        // Only an install joins hosts. A restore or a removal may well meet the Node of a machine that is gone.
+        if node.ready || cluster.purpose == Purpose::Install {
+            found.0.extend(bootstrap::name_conflict(host, node));
+        }
     }
     let recorded = |name: &str| {
         host.probe.etcd_variable("etcd.env", name).filter(|_| host.probe.joined() || host.probe.has("etcd-data"))
@@ -176,7 +173,16 @@ pub(super) fn components(cluster: &Cluster, host: &Host, found: &mut Found) {
             )
         });
     }
-    super::mounts::unmounted(cluster, host).iter().for_each(|warning| log::warn!("{warning}"));
+    // A restore or a removal is not held up by a log.
+    let sets_flags = matches!(cluster.purpose, Purpose::Install | Purpose::Upgrade);
+    for problem in mounts::unmounted(cluster, host) {
+        if sets_flags && mounts::loses_data(&problem) {
+            let hint = "add its folder to kubernetes::apiserver_extra_volumes; or give the flag the value -, for the pod's own log";
+            found.0.push(host.raw.problem("apiserver_extra_arguments", problem).hint(hint));
+        } else {
+            log::warn!("{problem}");
+        }
+    }
     found.when(settings.control_plane_files.keys().any(|name| &**name == crate::kubernetes::encryption::FILE), || {
         host.raw.problem(
             "control_plane_files",

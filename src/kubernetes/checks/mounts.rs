@@ -25,6 +25,14 @@ const COMPONENTS: [(&str, &str, &[&str]); 3] = [
 /// How the names of flags that take a path end. kubeadm mounts `flex-volume-plugin-dir`, wherever it is.
 const ENDINGS: [&str; 7] = ["file", "path", "cert-dir", "config", "key", "certificate", "authority"];
 
+const AUDIT_LOG: &str = "audit-log-path";
+
+/// A component that cannot read a file does not start, and its change is undone. But the API server runs well with
+/// its audit log inside its container, and then loses the log at each restart.
+pub fn loses_data(problem: &str) -> bool {
+    problem.starts_with(&format!("--{AUDIT_LOG} "))
+}
+
 /// What to tell the user of each flag that names a path outside its pod's mounts.
 pub fn unmounted(cluster: &Cluster, host: &Host) -> Vec<String> {
     let (configuration, mut found) = (Value::from(cluster.cluster_configuration(host)), Vec::new());
@@ -36,7 +44,15 @@ pub fn unmounted(cluster: &Cluster, host: &Host) -> Vec<String> {
         for flag in part.get("extraArgs").items() {
             let [name, value] = ["name", "value"].map(|member| flag.get(member).to_string());
             let is_path = value.starts_with('/') && ENDINGS.iter().any(|ending| name.ends_with(ending));
-            if is_path && !mounts.iter().any(|mount| Path::new(&value).starts_with(mount)) {
+            let is_log = name == AUDIT_LOG && !["", "-"].contains(&value.as_str());
+            if mounts.iter().any(|mount| Path::new(&value).starts_with(mount)) {
+                continue;
+            }
+            if is_log {
+                found.push(format!(
+                    "--{name} names {value}, which its pod does not mount, so each restart would lose the log"
+                ));
+            } else if is_path {
                 found.push(format!(
                     "--{name} names {value}, which its pod does not mount; add its folder to kubernetes::{setting}_extra_volumes, \
                      or deliver the file with kubernetes::control_plane_files"

@@ -6,7 +6,10 @@ use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::kubeadm::{FILES, join_documents};
+use crate::kubernetes::probe::Node;
+use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::{CONTRADICTION, timestamp};
+use crate::phrase::list;
 use crate::settings::text::seconds_in;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, With, map, secret};
@@ -71,6 +74,30 @@ pub fn init_input(cluster: &Cluster, host: &Host) -> Result<Map> {
     }))
 }
 
+/// Why a host that has not joined may not take the place of the Node with its name. A Node that is not Ready may only
+/// be rebooting, so its address alone says whose it is.
+pub fn name_conflict(host: &Host, node: &Node) -> Option<Error> {
+    let mut own = vec![host.address];
+    for flag in host.settings.kubelet_extra_arguments.iter().filter(|flag| flag.name == "node-ip") {
+        own.extend(flag.value.split(',').filter_map(|address| address.parse::<std::net::IpAddr>().ok()));
+    }
+    // A join that was cut short may have registered the Node before its kubelet told an address.
+    let is_half_made = node.addresses.is_empty() && host.probe.has("joining");
+    if is_half_made || node.addresses.iter().any(|address| own.contains(address)) {
+        return None;
+    }
+    let name = &node.name;
+    let place = if node.addresses.is_empty() { "an unknown address".to_owned() } else { list(&node.addresses) };
+    let hint =
+        format!("set kubernetes::node_label; or, if that machine is gone for good, run `kubectl delete node {name}`");
+    Some(bad_setting(format!("the cluster already has a node named {name}, at {place}")).hint(hint))
+}
+
+/// The Node that a host must replace to join: kubeadm refuses a name that is taken, even by the same host before a wipe.
+fn old_node<'a>(cluster: &'a Cluster, host: &Host) -> Option<&'a Node> {
+    cluster.node(&host.name).filter(|_| !host.probe.joined())
+}
+
 /// Since kubeadm manages no etcd member, controllers and workers all join at once.
 pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, context) = (&*runner.cluster, runner.call.context);
@@ -81,6 +108,9 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         // The first of them would have founded the cluster.
         hosts.drain(..usize::from(hosts.first().is_some_and(|host| host.is_controller())));
     }
+    // The nodes may have been read again since the run's checks.
+    let conflict = |host: &&Host| Some(name_conflict(host, old_node(cluster, host)?)?.within(&host.target));
+    Error::all(hosts.iter().filter_map(conflict))?;
     let token = token(cluster);
     let input = |cluster: &Cluster, host: &Host| join_input(cluster, host, &token);
     if hosts.iter().all(|host| host.probe.joined()) || runner.noop() || cluster.is_remote() {
@@ -89,11 +119,11 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     }
 
     let ask = |job: Map| errand(context, cluster, runner.api_host()?, job);
-    // kubeadm refuses a name that is taken, even by this same host before it was wiped.
-    for host in hosts.iter().filter(|host| !host.probe.joined() && cluster.node(&host.name).is_some()) {
-        ask(
-            map! { "job" => "delete", "what" => format!("the old node {}", host.name), "object" => format!("node/{}", host.name) },
-        )?;
+    for node in hosts.iter().filter_map(|host| old_node(cluster, host)) {
+        let what = format!("the old node {}", node.name);
+        ask(map! { "job" => "delete", "what" => &what, "object" => format!("node/{}", node.name) })?;
+        // The join lists this among its changes, but the run may fail before the join starts.
+        context.say(&format!("Deleted {what}, which its host is about to replace"));
     }
     ask(map! { "job" => "apply", "what" => "a join token", "manifest" => token_secret(cluster, &token).to_json() })?;
     let results = runner.together(&hosts, input);
@@ -123,6 +153,7 @@ pub fn join_input(cluster: &Cluster, host: &Host, token: &str) -> Result<Map> {
     let discovery = cluster.kubeconfig(&format!("https://{}", cluster.endpoint()), "join", map! { "token" => token });
     Ok(input::base(host).with(map! {
         "name" => &host.name, "joined" => host.probe.joined(), "files" => control_plane_files(cluster, host),
+        "replaces_node" => old_node(cluster, host).is_some(),
         "config" => join_documents([cluster.join_configuration(host, token)]), "discovery" => join_documents([discovery]),
         "leftovers" => if host.waives("all") { "all".into() } else { format!("{LEFTOVERS},Port-{}", host.settings.kube_api_bind_port) },
     }))

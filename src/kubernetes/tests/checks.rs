@@ -1,7 +1,9 @@
 //! What is refused before any change, and what old data is taken to mean.
 
 use super::{Site, map_of, messages};
-use crate::kubernetes::steps::{config, packages};
+use crate::kubernetes::checks;
+use crate::kubernetes::probe::Node;
+use crate::kubernetes::steps::{bootstrap, config, packages, privacy, repos};
 use crate::value::Value;
 
 fn refusal(site: Site) -> String {
@@ -34,6 +36,8 @@ fn bad_data_is_refused_with_its_cause() {
         ("cni_network_provider: flannel", "goes in kubernetes::cni_provider"),
         ("feature_gates: {SomeComponentGate: true}", "not one of kubeadm's own gates"),
         ("apiserver_extra_arguments: ['oidc-ca-file: /etc/kubernetes/files/ca.pem']", "which it does not deliver"),
+        ("apiserver_extra_arguments: ['audit-log-path: /var/log/audit.json']", "each restart would lose the log"),
+        ("apiserver_extra_arguments: ['audit-log-path: audit.json']", "each restart would lose the log"),
         ("api_endpoint: virtual_ip", "needs kubernetes::virtual_ip"),
         ("package_mirror: \"https://a\\ndeb x\"", "not a URL"),
     ];
@@ -113,4 +117,54 @@ fn the_password_in_a_manifests_url_is_a_secret() {
     let data = map_of("cni_network_provider: 'https://me:manifest-word@m.test/cni.yaml'");
     Site { data, ..Site::default() }.admitted().unwrap();
     assert_eq!(crate::value::secret::scrub("manifest-word"), "[redacted]");
+}
+
+#[test]
+fn an_audit_log_that_outlives_its_pod_is_accepted() {
+    let volumes = "apiserver_extra_volumes: {audit: {hostPath: /var/log/audit, mountPath: /audit}}";
+    for path in ["/audit/api.log", "-", "/dev/stdout"] {
+        let data = map_of(&format!("{{{volumes}, apiserver_extra_arguments: ['audit-log-path={path}']}}"));
+        assert_eq!(refusal(Site { data, ..Site::default() }), "", "{path}");
+    }
+}
+
+#[test]
+fn a_new_host_replaces_only_a_node_with_its_own_address() {
+    let with_node = |addresses: &[&str]| {
+        let mut cluster = Site::default().admitted().unwrap();
+        let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
+        cluster.nodes = Some(vec![Node { name: "w1".into(), addresses, ready: false, ..Node::default() }]);
+        cluster
+    };
+    for addresses in [&["10.0.0.9"][..], &[]] {
+        let said: String = checks::all(&with_node(addresses)).iter().map(messages).collect();
+        assert!(said.contains("already has a node named w1") && said.contains("kubectl delete node w1"), "{said}");
+    }
+    let cluster = with_node(&["10.0.0.4"]);
+    assert!(checks::all(&cluster).is_empty());
+    let input = bootstrap::join_input(&cluster, &cluster.hosts[3], "abcdef.0123456789abcdef").unwrap();
+    assert!(input["replaces_node"].is_true());
+}
+
+#[test]
+fn a_file_with_a_login_or_a_secret_is_for_root_alone() {
+    let mode_of = |input: Value, name: &str| {
+        let file = input.get("files").items().iter().find(|file| file.get("path").to_string().ends_with(name));
+        file.unwrap().get("mode").to_string()
+    };
+    let site = |data: &str| Site { data: map_of(data), ..Site::default() }.admitted().unwrap();
+    for (login, mode) in [("", "644"), ("me:mirror-word@", "600"), ("mirror-token@", "600")] {
+        let cluster = site(&format!("package_mirror: 'https://{login}m.test'"));
+        let input = Value::Map(repos::input(&cluster, &cluster.hosts[0]).unwrap());
+        // The task gives these to grep, as arguments.
+        assert!(input.get("urls").to_json().contains("https://m.test/"), "{}", input.get("urls"));
+        assert_eq!(mode_of(input, "kubernetes.list"), mode, "{login}");
+    }
+
+    crate::value::secret::remember("kubelet$word");
+    for (value, mode) in [("ordinary", "644"), ("kubelet$word", "600")] {
+        let cluster = site(&format!("kubelet_extra_arguments: ['provider-id={value}']"));
+        let input = privacy::protect_files(config::input(&cluster, &cluster.hosts[0]).unwrap());
+        assert_eq!(mode_of(input.into(), "/etc/default/kubelet"), mode, "{value}");
+    }
 }
