@@ -9,6 +9,8 @@ fn plan(params) {
     // Reads every host's settings and probes the hosts. All problems are reported now, before any change.
     let cluster = kubernetes::check(params.targets, params.role);
     let hosts = cluster.controllers + cluster.workers;
+    // If a changed add-on would delete a pod network, a namespace or data, the user is asked while nothing has changed.
+    run_task("kubernetes::kube_addons", cluster.controllers, "check the add-ons", #{ stage: "ask" });
 
     // The workers of a new cluster are prepared while its control plane starts.
     let newcomers = cluster.newcomers;

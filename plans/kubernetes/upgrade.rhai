@@ -12,6 +12,7 @@
 fn plan(params) {
     // Skew, removed flags, etcd's floor, disruption budgets and deprecated APIs, all before any change.
     let cluster = kubernetes::begin("upgrade", params.targets, params);
+    run_task("kubernetes::kube_addons", cluster.finishers, "check the add-ons", #{ stage: "ask" });
     let due = cluster.controllers + cluster.workers;
     if cluster.needs_backup {
         print(kubernetes::backup(params.targets, params.backup)["_output"]);

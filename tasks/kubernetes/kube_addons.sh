@@ -18,9 +18,19 @@ $(grep -v 'serverside-applied$' "$work/log" | tail -n 8)"
 
 rewrite_secrets() { kube get secrets --all-namespaces -o json >"$work/secrets" && { ! grep -q '"uid"' "$work/secrets" || kube replace -f "$work/secrets" >/dev/null; }; }
 
+# Records a deletion for each of these lines.
+name_deletions() {
+  [ -n "$1" ] || return 0
+  printf '%s\n' "$1" >"$work/doomed"
+  while read -r title; do change delete "$title" || true; done <"$work/doomed"
+}
+
 converge() {
-  resource=$1 action=$2 key=$3 new=$5 job=$6 manifest=$7 obsolete=$8
-  change "$action" "$resource" "$(printf %s "${10}" && difference "record-$key" "$4" "$new")" || return 0
+  resource=$1 action=$2 key=$3 new=$5 job=$6 manifest=$7 obsolete=$8 doomed=${11}
+  if ! change "$action" "$resource" "$(printf %s "${10}" && difference "record-$key" "$4" "$new")"; then
+    name_deletions "$doomed"
+    return 0
+  fi
   stage_config
   case $job in
     upload) run_kubeadm 'store its configuration' init phase upload-config all --config "$work/kubeadm.yaml" ;;
@@ -35,8 +45,12 @@ converge() {
   if [ -n "$obsolete" ]; then
     printf %s "$obsolete" >"$work/obsolete"
     must "remove what $resource no longer holds" on_existing "$work/obsolete" delete --wait=false
+    name_deletions "$doomed"
   fi
   record "$key" "$new$9"
+  # An unchanged record never reaches this task, so its note would stay if the data came to mark one of its values as
+  # a secret. That is why the records of kubeadm's jobs, which hold the components' flags, get none.
+  [ -n "$job" ] || note_text "record-$key" "$new"
 }
 
-each items converge resource action key old new job manifest obsolete objects drift
+each items converge resource action key old new job manifest obsolete objects drift doomed

@@ -1,7 +1,7 @@
 //! What is applied to the cluster as a whole. A ConfigMap, `kube-system/keelbolt`, records each thing as it
 //! was last applied, so a rerun downloads nothing, and what leaves the data can be removed.
 
-use super::{Runner, errand, input, network, tools};
+use super::{Runner, errand, input, network, obsolete, tools};
 use crate::error::{Error, Result};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::drift::{self, Objects};
@@ -23,7 +23,7 @@ const OBJECTS: &str = "objects:\n";
 pub struct Addon {
     pub key: &'static str,
     /// What a change calls it.
-    title: &'static str,
+    pub title: &'static str,
     /// The lines of the record that decide whether it is applied again.
     pub summary: String,
     pub sources: Vec<Source>,
@@ -144,7 +144,49 @@ fn kubeadm_objects(key: &str, configuration: &Map) -> &'static [&'static str] {
     }
 }
 
+/// An add-on's record, as the settings that it was applied with and the references of its objects.
+fn recorded_parts<'a>(records: &'a Value, key: &str) -> (&'a str, Vec<&'a str>) {
+    let record = records.get(key).as_str().unwrap_or_default();
+    let (settings, objects) = record.split_once(OBJECTS).unwrap_or((record, ""));
+    (settings, objects.lines().filter(|line| !line.is_empty()).collect())
+}
+
+/// What goes if a changed add-on comes to hold the objects of `references`. What another add-on holds stays.
+fn doomed_objects(runner: &Runner, addon: &Addon, references: &[String], now: &Objects) -> Vec<obsolete::Doomed> {
+    let records = records(runner.cluster);
+    let mut held = recorded_parts(&records, addon.key).1;
+    held.retain(|reference| now.has(reference));
+    let mut wanted: Vec<&str> = references.iter().map(String::as_str).collect();
+    for (key, _) in records.entries().filter(|(key, _)| *key != addon.key) {
+        wanted.extend(recorded_parts(&records, key).1);
+    }
+    obsolete::find(runner, addon, &held, &wanted)
+}
+
+/// The stage `ask`, with which a plan gets the user's consent before its first change to any host.
+fn ask_ahead(runner: &Runner) -> Result<()> {
+    let (context, cluster) = (runner.call.context, &*runner.cluster);
+    // A preview names the deletions at the step itself. So does a run whose API server is not up yet.
+    let Some(host) = cluster.api_host().filter(|_| !runner.noop()) else { return Ok(()) };
+    let records = records(cluster);
+    let mut doomed = Vec::new();
+    for addon in network::wanted(cluster, host).into_iter().chain([dashboard(host)]) {
+        let (before, held) = recorded_parts(&records, addon.key);
+        if before == addon.summary || held.is_empty() {
+            continue;
+        }
+        let references: Vec<String> = addon.objects(context, cluster, host)?.iter().map(manifest::reference).collect();
+        let now = Objects::ask(context, cluster, host, &held)?;
+        doomed.extend(doomed_objects(runner, &addon, &references, &now));
+    }
+    obsolete::confirm(runner, &doomed)
+}
+
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    if runner.stage() == "ask" {
+        ask_ahead(runner)?;
+        return Ok(Vec::new());
+    }
     let (cluster, host) = (&*runner.cluster, runner.api_host()?);
     let addons: Vec<Addon> = network::wanted(cluster, host).into_iter().chain([dashboard(host)]).collect();
     let mut own = founding_records(cluster, host);
@@ -162,14 +204,12 @@ pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon])
     let (context, cluster, host) = (runner.call.context, &*runner.cluster, runner.api_host()?);
     let (records, configuration) = (records(cluster), cluster.cluster_configuration(host));
     let record = |key: &str| records.get(key).as_str().unwrap_or_default();
-    let parts = |addon: &Addon| record(addon.key).split_once(OBJECTS).unwrap_or((record(addon.key), ""));
-    let mut watched: Vec<&str> = addons.iter().flat_map(|addon| parts(addon).1.lines()).collect();
+    let mut watched: Vec<&str> = addons.iter().flat_map(|addon| recorded_parts(&records, addon.key).1).collect();
     watched.extend(own.iter().flat_map(|(key, _)| kubeadm_objects(key, &configuration)));
-    watched.retain(|reference| !reference.is_empty());
     let (now, then) = (Objects::ask(context, cluster, host, &watched)?, Objects::recorded(record(drift::KEY)));
     let fates = |references: &[&str]| references.iter().filter_map(|it| now.fate(&then, it)).collect::<String>();
 
-    let (mut items, mut applied) = (Vec::new(), Vec::new());
+    let (mut items, mut applied, mut all_doomed) = (Vec::new(), Vec::new(), Vec::new());
     for (key, text) in &own {
         let resource = match *key {
             "upload" => "the cluster's stored configuration",
@@ -186,8 +226,7 @@ pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon])
         }));
     }
     for addon in addons {
-        let (before, held) = parts(addon);
-        let held: Vec<&str> = held.lines().filter(|line| !line.is_empty()).collect();
+        let (before, held) = recorded_parts(&records, addon.key);
         let (fates, is_new) = (fates(&held), before != addon.summary);
         if !is_new && fates.is_empty() {
             continue;
@@ -197,16 +236,14 @@ pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon])
                 "the Kubernetes dashboard is archived upstream, and gets no security fixes; upstream points to Headlamp"
             );
         }
-        let mut objects = if runner.noop() { Vec::new() } else { addon.objects(context, cluster, host)? };
+        // A preview downloads a manifest only to learn what the change would delete.
+        let may_delete = is_new && !held.is_empty();
+        let mut objects =
+            if runner.noop() && !may_delete { Vec::new() } else { addon.objects(context, cluster, host)? };
         let mut references: Vec<String> = objects.iter().map(manifest::reference).collect();
-        // Deleting a definition or a namespace would take users' own objects with it.
-        let is_safe = |line: &&str| {
-            addon.sources.is_empty()
-                || !["CustomResourceDefinition", "Namespace"].iter().any(|kind| line.contains(&format!(" {kind} - ")))
-        };
-        let is_dropped = |line: &&str| is_new && !references.iter().any(|kept| kept == line);
-        let obsolete = held.iter().copied().filter(is_dropped).filter(is_safe).filter(|line| now.has(line));
-        let obsolete = manifest::stream(obsolete.filter_map(manifest::dereference));
+        let doomed = if may_delete { doomed_objects(runner, addon, &references, &now) } else { Vec::new() };
+        let obsolete = manifest::stream(doomed.iter().filter_map(|object| manifest::dereference(&object.reference)));
+        let titles: Vec<&str> = doomed.iter().map(|object| object.title.as_str()).collect();
         if !is_new {
             // The URL may serve something else by now, and Cilium's installer makes new keys each time.
             let is_hurt = |reference: &str| held.contains(&reference) && now.fate(&then, reference).is_some();
@@ -222,13 +259,15 @@ pub fn converge(runner: &mut Runner, own: Vec<(&str, String)>, addons: &[Addon])
         items.push(map! {
             "resource" => addon.title, "key" => addon.key, "action" => action, "old" => before, "new" => &addon.summary,
             "objects" => format!("{OBJECTS}{}\n", references.join("\n")), "obsolete" => obsolete,
-            "manifest" => manifest::stream(objects), "drift" => if is_new { "" } else { &fates },
+            "manifest" => manifest::stream(objects), "drift" => if is_new { "" } else { &fates }, "doomed" => titles.join("\n"),
         });
         applied.extend(references);
+        all_doomed.extend(doomed);
     }
     if items.is_empty() {
         return Ok(Vec::new());
     }
+    obsolete::confirm(runner, &all_doomed)?;
     let input = |cluster: &Cluster, host: &Host| {
         Ok(input::base(host).with(map! { "items" => items.clone(), "config" => cluster.kubeadm_file(host, None) }))
     };

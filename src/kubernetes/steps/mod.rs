@@ -3,12 +3,14 @@
 pub mod addons;
 pub mod bootstrap;
 pub mod config;
+mod contents;
 pub mod endpoint;
 pub mod etcd;
 mod images;
 pub mod input;
 pub mod network;
 pub mod nodes;
+mod obsolete;
 pub mod packages;
 pub mod privacy;
 pub mod reconfigure;
