@@ -3,6 +3,7 @@
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
 //!   name: { type: "Optional[Variant[String, Array[String]]]", description: Only these microservices. }
 //!   adopt: { type: Boolean, default: false, description: Take over objects that exist and are not this project's. }
+//!   delete_volumes: { type: Boolean, default: false, description: "Also delete volume claims, and so their data." }
 //!   confirm: { type: Boolean, default: true, description: Whether to ask before deleting. }
 //!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
 //!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }

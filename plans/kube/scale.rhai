@@ -1,4 +1,4 @@
-//! summary: Scale a microservice. Its data wins again at the next deploy.
+//! summary: Scale a microservice. If its data sets replicas, they win at the next deploy.
 //! parameters:
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
 //!   name: { type: String, description: "A key of kube::microservices, or else the name of an object." }

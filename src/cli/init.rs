@@ -12,7 +12,7 @@ use crate::plugin::Hook;
 use crate::project::content::is_word;
 use crate::report::text::harmless;
 use crate::value::{Map, Value, map};
-use crate::{files, kubernetes};
+use crate::{files, kubernetes, random};
 
 const STARTER_INVENTORY: &str = include_str!("../../inventory/cluster.yaml");
 const TASK: [(&str, &str); 2] = [("sh", include_str!("starter/task.sh")), ("json", include_str!("starter/task.json"))];
@@ -75,11 +75,13 @@ impl App {
             inventory = inventory.split("groups:\n").next().unwrap_or_default().replace("    user: ops\n", &login)
                 + hosts(init)?.as_str();
         }
-        let values: Value =
-            map! { "task" => "site::hello", "plan" => "site::hello", "version" => kubernetes::usual_version() }.into();
+        let values = Value::from(map! {
+            "task" => "site::hello", "plan" => "site::hello", "version" => kubernetes::usual_version(),
+            "id" => random::hex::<6>(),
+        });
         let filled = |text: &str| template::render(text, "a sample", &values);
         let made = [
-            ("bolt-project.yaml", include_str!("starter/bolt-project.yaml").to_owned()),
+            ("bolt-project.yaml", filled(include_str!("starter/bolt-project.yaml.hbs"))?),
             (
                 "inventory.yaml",
                 format!("# yaml-language-server: $schema=.keelbolt/schemas/inventory.json\n{inventory}"),

@@ -17,8 +17,9 @@ use crate::{files, yaml};
 const FILE: &str = "bolt-project.yaml";
 
 /// The keys that take effect, with their types.
-pub const SETTINGS: [(&str, &str); 18] = [
+pub const SETTINGS: [(&str, &str); 19] = [
     ("name", "String"),
+    ("id", r"Pattern[/\A[a-zA-Z0-9]{1,20}\z/]"),
     ("modulepath", "Variant[String, Array[String]]"),
     ("concurrency", "Integer[1]"),
     ("format", "Enum[human, json, rainbow]"),
@@ -54,7 +55,7 @@ pub const INERT: [&str; 11] = [
 ];
 
 /// Keys that mean nothing in a defaults file.
-const OWN_ONLY: [&str; 6] = ["name", "modulepath", "hiera-config", "rerunfile", "tasks", "plans"];
+const OWN_ONLY: [&str; 7] = ["name", "id", "modulepath", "hiera-config", "rerunfile", "tasks", "plans"];
 
 pub struct Project {
     pub root: PathBuf,

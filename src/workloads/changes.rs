@@ -8,8 +8,9 @@ use serde_json::json;
 use super::fields::{items, string};
 use super::kubectl::{APPLY, Call, Cluster, GET, get};
 use super::object::{self, BY_HAND, Id, Owner, merge_patch};
+use super::rollout::{self, SCALABLE};
 use super::site::Log;
-use super::{Json, diff, rollout};
+use super::{Json, diff, ownership, secrets};
 use crate::error::{Error, Result};
 use crate::lock::Locked;
 use crate::phrase::list;
@@ -21,7 +22,14 @@ pub struct Change {
     pub outcome: Json,
     /// Whether its namespace has to be made first.
     lacks_namespace: bool,
+    /// Whether it is a Job that has changed. The server takes that only as a new object.
+    pub recreates: bool,
+    /// The keys of a Secret that the apply itself would not remove.
+    stale_keys: Vec<String>,
 }
+
+/// Where a client-side `kubectl apply` records the manifest.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Change {
     pub fn id(&self) -> Id {
@@ -29,16 +37,58 @@ impl Change {
     }
 
     pub fn is_due(&self) -> bool {
-        self.live.as_ref().is_none_or(|live| diff::essence(live) != diff::essence(&self.outcome))
+        self.recreates || self.live.as_ref().is_none_or(|live| diff::essence(live) != diff::essence(&self.outcome))
     }
 
     fn note(&self, log: &mut Log) {
         match &self.live {
-            Some(live) => {
-                log.add("update", self.id(), &diff::between(&diff::essence(live), &diff::essence(&self.outcome)))
+            Some(live) if !self.recreates => {
+                log.add("update", self.id(), &diff::of_update(live, &self.outcome, &self.manifest));
             }
-            None => log.add("create", self.id(), &diff::between(&Json::Null, &self.manifest)),
+            _ => log.add("create", self.id(), &diff::between(&Json::Null, &self.manifest)),
         }
+    }
+
+    /// A count that the manifest does not set stays as it is. If keelbolt was the last to set it, the server would
+    /// put back its default of 1, so the present count is sent until somebody else scales the object.
+    fn keep_replicas(&mut self) {
+        let Some(live) = &self.live else { return };
+        let count = &live["spec"]["replicas"];
+        if !self.id().is(&SCALABLE) || !self.manifest["spec"]["replicas"].is_null() || count.is_null() {
+            return;
+        }
+        let present = json!({"spec": {"replicas": count}});
+        if self.outcome["spec"]["replicas"] == 1 && *count != 1 {
+            merge_patch(&mut self.manifest, &present);
+        }
+        merge_patch(&mut self.outcome, &present);
+    }
+
+    fn find_stale_keys(&mut self) {
+        let Some(live) = &self.live else { return };
+        self.stale_keys = secrets::stale_keys(&self.manifest, live, &self.outcome);
+        if !self.stale_keys.is_empty() {
+            merge_patch(&mut self.outcome, &secrets::removal(&self.stale_keys));
+        }
+    }
+
+    /// Sends the change, and returns the object as the server then has it.
+    fn send(&self, cluster: &Cluster) -> Result<Vec<Json>> {
+        let id = self.id();
+        let doing = format!("apply {id}");
+        // While this record is there, kubectl takes over the fields of the client-side apply, and then drops those
+        // that the manifest lacks. No dry run shows that, and the fields are not ours to drop.
+        let has_record =
+            self.live.as_ref().is_some_and(|live| live["metadata"]["annotations"][LAST_APPLIED].is_string());
+        if has_record && !self.recreates {
+            cluster.must(&doing, Call::new(["annotate"]).with(id.words()).with([format!("{LAST_APPLIED}-")]))?;
+        }
+        // The keys go first. Once the manifest is applied, nothing shows any longer that keelbolt wrote them.
+        if !self.stale_keys.is_empty() {
+            let patch = format!("--patch={}", secrets::removal(&self.stale_keys));
+            cluster.must(&doing, Call::new(["patch", "--type=merge"]).with(id.words()).with([patch]))?;
+        }
+        cluster.objects(&doing, Call::new(APPLY).on(std::slice::from_ref(&self.manifest)))
     }
 }
 
@@ -47,8 +97,11 @@ pub fn node_ports(service: &Json) -> Vec<u64> {
 }
 
 /// Tries every manifest in a server-side dry run, and fails with all that the server or ownership forbids.
-/// `owned` is what the project has in the cluster: some of it may be about to give up a node port.
-pub fn preview(cluster: &Cluster, manifests: &[Json], owned: &[Json]) -> Result<Vec<Change>> {
+/// `doomed` is what this run will delete, which may free a node port.
+pub fn preview(cluster: &Cluster, manifests: &[Json], doomed: &[Json]) -> Result<Vec<Change>> {
+    let mut manifests = manifests.to_vec();
+    manifests.iter_mut().for_each(secrets::encode_string_data);
+    let manifests = manifests.as_slice();
     let places: BTreeSet<String> =
         manifests.iter().map(|it| Id::of(it).namespace).filter(|it| !it.is_empty()).collect();
     let places: Vec<Json> = places.iter().map(|name| object::namespace(name)).collect();
@@ -57,7 +110,8 @@ pub fn preview(cluster: &Cluster, manifests: &[Json], owned: &[Json]) -> Result<
     let absent: Vec<String> = absent.map(|(place, _)| Id::of(place).name).collect();
     let is_homeless = |manifest: &Json| absent.contains(&Id::of(manifest).namespace);
 
-    let live = cluster.each(&GET, &manifests.iter().map(object::reference).collect::<Vec<_>>())?;
+    let references: Vec<Json> = manifests.iter().map(object::reference).collect();
+    let live = cluster.each(&[&GET[..], &["--show-managed-fields"]].concat(), &references)?;
     // Nothing can be tried in a namespace that does not exist yet, so it is tried as new in `default`.
     let is_moved = |at: usize| is_homeless(&manifests[at]) && !matches!(live[at], Ok(Some(_)));
     let (mut moved, mut settled) = (Vec::new(), Vec::new());
@@ -73,8 +127,14 @@ pub fn preview(cluster: &Cluster, manifests: &[Json], owned: &[Json]) -> Result<
     let (mut changes, mut problems) = (Vec::<Change>::new(), Vec::new());
     for (at, manifest) in manifests.iter().enumerate() {
         let tried = if is_moved(at) { moved.next() } else { settled.next() }.unwrap_or(Ok(None));
+        let recreates = match &tried {
+            Err(why) => is_changed_job(cluster, manifest, why)?,
+            Ok(_) => false,
+        };
         let is_excused = |why: &str| {
-            (is_moved(at) && why.contains("already exists")) || is_premature(why, manifest, manifests, owned)
+            recreates
+                || (is_moved(at) && why.contains("already exists"))
+                || is_premature(why, manifest, manifests, doomed)
         };
         let (live, mut outcome) = match (live[at].clone(), tried) {
             (Ok(live), Ok(outcome)) => (live, outcome.unwrap_or_else(|| manifest.clone())),
@@ -88,8 +148,11 @@ pub fn preview(cluster: &Cluster, manifests: &[Json], owned: &[Json]) -> Result<
         if lacks_namespace {
             merge_patch(&mut outcome, &json!({"metadata": {"namespace": manifest["metadata"]["namespace"]}}));
         }
-        let mut change = Change { manifest: manifest.clone(), live, outcome, lacks_namespace };
-        problems.extend(claim(cluster, &mut change).err());
+        let mut change =
+            Change { manifest: manifest.clone(), live, outcome, lacks_namespace, recreates, stale_keys: Vec::new() };
+        change.keep_replicas();
+        change.find_stale_keys();
+        problems.extend(ownership::claim(cluster, &mut change).err());
         if changes.iter().any(|earlier| earlier.id() == change.id()) {
             problems.push(Error::new("kube/bad-data", format!("{} is defined twice", change.id())));
         }
@@ -105,47 +168,29 @@ pub fn preview(cluster: &Cluster, manifests: &[Json], owned: &[Json]) -> Result<
     Error::all(problems).map(|()| changes)
 }
 
+/// Whether the server refuses a Job of the data only because a Job cannot be changed. It must be valid as a new one.
+fn is_changed_job(cluster: &Cluster, manifest: &Json, why: &str) -> Result<bool> {
+    let is_of_data = Owner::of(manifest).is_some_and(|owner| owner.module != BY_HAND);
+    if !is_of_data || !Id::of(manifest).is(&["Job"]) || !why.contains("field is immutable") {
+        return Ok(false);
+    }
+    let as_new = cluster.call(Call::new(["create", "--dry-run=server"]).on(std::slice::from_ref(manifest)))?;
+    Ok(as_new.ok || as_new.err.contains("already exists"))
+}
+
 /// Whether the server refuses only for want of something that this same run will do first.
-fn is_premature(why: &str, manifest: &Json, manifests: &[Json], owned: &[Json]) -> bool {
+fn is_premature(why: &str, manifest: &Json, manifests: &[Json], doomed: &[Json]) -> bool {
     let provides = |other: &Json| {
         why.contains(&format!("no matches for kind {}", other["spec"]["names"]["kind"]))
             || (other != manifest && why.contains(&format!("{} not found", other["metadata"]["name"])))
     };
-    let is_leaving = |old: &&Json| manifests.iter().all(|it| !Id::of(old).answers(&Id::of(it)));
     let frees_port =
         |old: &Json| node_ports(old).iter().any(|port| why.contains(&format!("{port}: provided port is already")));
-    manifests.iter().any(provides) || owned.iter().filter(is_leaving).any(frees_port)
-}
-
-/// Refuses to take over what is someone else's. A namespace that is already there is shared, and left alone.
-fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
-    let (Some(live), Some(wanted)) = (&change.live, Owner::of(&change.manifest)) else { return Ok(()) };
-    let (id, owner) = (change.id(), Owner::of(live));
-    if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Err(id.terminating());
-    }
-    let is_ours = |owner: &Owner| *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND);
-    if owner.as_ref().is_some_and(is_ours) || (cluster.site.is_set("adopt") && !id.is(&["Namespace"])) {
-        return Ok(());
-    } else if id.is(&["Namespace"]) {
-        change.outcome = live.clone();
-        return Ok(());
-    }
-    let whose = owner.map_or("was not made by keelbolt".to_owned(), |Owner { project, module }| {
-        format!("belongs to the project '{project}' ({module})")
-    });
-    let hint = format!("this project is '{}' (kube::project); adopt=true takes the object over", wanted.project);
-    Err(Error::new("kube/not-ours", format!("{id} exists, and {whose}")).hint(hint))
+    manifests.iter().any(provides) || doomed.iter().any(frees_port)
 }
 
 /// Applies those that differ. `made` holds the namespaces that this run has made, or would have.
 pub fn apply(cluster: &Cluster, changes: &[&Change], made: &Mutex<HashSet<String>>, log: &mut Log) -> Result<()> {
-    let send = |object: &Json| match cluster.context.noop {
-        true => Ok(Vec::new()),
-        false => {
-            cluster.objects(&format!("apply {}", Id::of(object)), Call::new(APPLY).on(std::slice::from_ref(object)))
-        }
-    };
     let mut due: Vec<&&Change> = changes.iter().filter(|change| change.is_due()).collect();
     due.sort_by_key(|change| !change.id().is(&["Namespace", "CustomResourceDefinition"]));
     for change in due {
@@ -161,7 +206,10 @@ pub fn apply(cluster: &Cluster, changes: &[&Change], made: &Mutex<HashSet<String
                 log.add("create", Id::of(&place), "");
             }
         }
-        let applied = send(&change.manifest)?;
+        if change.recreates {
+            delete(cluster, change.live.as_slice(), Some(cluster.site.max_wait), log)?;
+        }
+        let applied = if cluster.context.noop { Vec::new() } else { change.send(cluster)? };
         change.note(log);
         if id.is(&["Namespace"]) {
             made.locked().insert(id.name);

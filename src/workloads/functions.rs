@@ -27,10 +27,10 @@ pub const FUNCTIONS: &[Function] = &[
     on_site!(
         "kube::check_deploy",
         "Checks the microservices against the cluster, and returns the work.",
-        |context, site| { keep(context, kube::deploy::prepare(context, site, true)?) }
+        |context, site| { keep(context, kube::deploy::prepare_deploy(context, site)?) }
     ),
     on_site!("kube::check_undeploy", "Finds the project's microservices, and returns the work.", |context, site| {
-        keep(context, kube::deploy::prepare(context, site, false)?)
+        keep(context, kube::deploy::prepare_undeploy(context, site)?)
     }),
     on_site!(
         "dcae::check_deploy",
@@ -113,9 +113,8 @@ fn listed<'a>(args: &Args, waves: &[Vec<String>], name: &'a str) -> Result<&'a s
 
 /// Says what would go, even to a user who will not be asked.
 fn question(context: &Context, doomed: &[String]) -> String {
-    if !context.noop {
-        context.say(&format!("This deletes:\n  {}", doomed.join("\n  ")));
-    }
+    let heading = if context.noop { "This would delete" } else { "This deletes" };
+    context.say(&format!("{heading}:\n  {}", doomed.join("\n  ")));
     "Delete all that?".to_owned()
 }
 

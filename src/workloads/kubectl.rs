@@ -9,10 +9,13 @@ use super::fields::{items, string};
 use super::object::{self, Id, Owner};
 use super::site::Site;
 use crate::error::{Error, Result};
+use crate::phrase::list;
 use crate::plan::Context;
 use crate::transport::quote;
+use crate::value::secret::scrub;
 use crate::value::{Value, map};
 
+pub const FIELD_MANAGER: &str = "keelbolt";
 pub const APPLY: [&str; 5] =
     ["apply", "--server-side", "--force-conflicts", "--field-manager=keelbolt", "--output=json"];
 
@@ -72,13 +75,33 @@ impl Reply {
         printed.flat_map(|it| items(if it["kind"] == "List" { &it["items"] } else { &it }).to_vec()).collect()
     }
 
+    /// The kinds that `api-resources` printed, less events, as `get` takes them.
+    pub fn kinds(&self) -> String {
+        let kinds: Vec<&str> =
+            self.out.lines().filter(|kind| !["events", "events.events.k8s.io"].contains(kind)).collect();
+        kinds.join(",")
+    }
+
     /// kubectl's own words, less its warnings and its log of retries.
     pub fn why(&self) -> String {
         let is_noise = |line: &&str| line.starts_with("Warning:") || line.contains("memcache.go");
         let lines: Vec<&str> = self.err.lines().filter(|line| !is_noise(line)).take(12).collect();
-        let short = lines.iter().map(|line| format!("{:.600}", line.trim_start_matches("error: ")));
+        // A secret that is cut in two could no longer be recognised.
+        let short = lines.iter().map(|line| shortened(&scrub(line.trim_start_matches("error: "))));
         short.collect::<Vec<_>>().join("\n")
     }
+}
+
+/// The server quotes a refused value in full, and gives the reason after it. So a long line loses its middle.
+fn shortened(line: &str) -> String {
+    const START: usize = 450;
+    const END: usize = 150;
+    let length = line.chars().count();
+    if length <= START + END {
+        return line.to_owned();
+    }
+    let end: String = line.chars().skip(length - END).collect();
+    format!("{line:.START$} ... {end}")
 }
 
 impl Cluster<'_> {
@@ -171,9 +194,14 @@ impl Cluster<'_> {
     /// Every kind that can be listed and deleted. One broken extension of the API does not hide the others.
     pub fn kinds(&self) -> Result<String> {
         let reply = self.call(Call::new(["api-resources", "--verbs=list,delete", "--output=name"]))?;
-        let kinds: Vec<&str> =
-            reply.out.lines().filter(|kind| !["events", "events.events.k8s.io"].contains(kind)).collect();
-        if kinds.is_empty() { Err(self.failure("reach the API server", &reply.why())) } else { Ok(kinds.join(",")) }
+        let kinds = reply.kinds();
+        if kinds.is_empty() {
+            return Err(self.failure("reach the API server", &reply.why()));
+        }
+        if !reply.ok {
+            self.site.note(format!("Some kinds were not searched for objects to delete: {}", reply.why()));
+        }
+        Ok(kinds)
     }
 
     /// The owner's objects of these kinds. A user who may not search the whole cluster searches `namespaces`.
@@ -187,6 +215,13 @@ impl Cluster<'_> {
         let is_excused = |line: &str| line.starts_with("Warning:") || line.contains("(Forbidden)");
         if let Some(reply) = replies.iter().find(|reply| !reply.ok && !reply.err.lines().all(is_excused)) {
             return Err(self.failure("list this project's objects", &reply.why()));
+        }
+        if !replies[0].ok {
+            self.site.note(format!(
+                "This user may not list everything. Only the kinds that it may list in {} were searched for objects \
+                 to delete.",
+                list(namespaces)
+            ));
         }
         let mut seen = std::collections::HashSet::new();
         let found = replies.iter().flat_map(Reply::objects).filter(|it| object::workload(it).is_some());

@@ -13,7 +13,11 @@ mod kube;
 mod kubectl;
 mod names;
 mod object;
+mod objects;
+mod ownership;
+mod pruning;
 mod rollout;
+mod secrets;
 mod site;
 mod work;
 

@@ -162,6 +162,10 @@ pub fn workload(object: &Json) -> Option<&str> {
     object["metadata"]["annotations"][WORKLOAD].as_str().filter(|_| !is_derived)
 }
 
+pub fn is_terminating(object: &Json) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
 pub fn depends_on(object: &Json) -> Vec<String> {
     serde_json::from_str(string(&object["metadata"]["annotations"][DEPENDS_ON])).unwrap_or_default()
 }

@@ -8,15 +8,18 @@ use indexmap::IndexMap;
 use super::fields::{Fields, Problems, entries};
 use super::kubectl::{Call, Cluster, Login};
 use super::object::{Owner, to_json};
+use super::ownership::STARTER_NAME;
 use super::{Json, names};
 use crate::error::{Error, Result};
 use crate::executor::Action;
 use crate::executor::event::{Event, StepInfo};
 use crate::executor::limits::Limits;
+use crate::files;
 use crate::hiera::Scope;
 use crate::inventory::Target;
 use crate::lock::Locked;
 use crate::phrase::{list, plural};
+use crate::pki::pkcs7::PUBLIC_KEY;
 use crate::plan::Context;
 use crate::task::TargetResult;
 use crate::value::{Map, Object, Value, map, secret};
@@ -30,6 +33,10 @@ pub struct Site {
     pub target: Target,
     /// The value of the owner label.
     pub project: String,
+    /// The fingerprint of the project's public key, if the owner label is one that many projects have.
+    pub project_key: Option<String>,
+    /// The targets that were named before this one, and do not reach the API server.
+    pub passed_over: Vec<Target>,
     pub login: Login,
     pub namespace: Option<String>,
     /// Seconds; 0 is no limit.
@@ -37,6 +44,7 @@ pub struct Site {
     /// The plan's parameters.
     pub options: Json,
     changes: Arc<Mutex<Vec<Value>>>,
+    notes: Arc<Mutex<Vec<String>>>,
 }
 
 /// The changes of one reported step.
@@ -71,7 +79,10 @@ impl Site {
             return Err(Error::usage(format!("{names} are of more than one cluster")).hint("run the plan for each"));
         }
         match reached.into_iter().next() {
-            Some((_, site)) => Ok(site),
+            Some((_, mut site)) => {
+                site.passed_over = targets.iter().take_while(|it| it.name != site.target.name).cloned().collect();
+                Ok(site)
+            }
             None => Error::all(failures).and(Err(Error::usage("there are no targets"))),
         }
     }
@@ -88,9 +99,12 @@ impl Site {
             CONTENT.iter().for_each(|key| _ = data.any(key));
             let exact =
                 |text: &str| (names::label_value(text) != text).then(|| format!("'{text}' cannot be a label's value"));
+            let project = data.valid("project", exact).unwrap_or_else(|| project_name(context));
             Site {
                 target: target.clone(),
-                project: data.valid("project", exact).unwrap_or_else(|| project_name(context)),
+                project_key: if project == STARTER_NAME { public_key_fingerprint(context) } else { None },
+                project,
+                passed_over: Vec::new(),
                 login: Login {
                     program: data.text("kubectl").unwrap_or_else(|| "kubectl".into()),
                     kubeconfig: kubeconfig.or(data.text("kubeconfig")),
@@ -100,6 +114,7 @@ impl Site {
                 max_wait: max_wait.or(data.count("max_wait")).unwrap_or(300),
                 options: options.clone(),
                 changes: Arc::default(),
+                notes: Arc::default(),
             }
         })
     }
@@ -121,13 +136,16 @@ impl Site {
         (self.options["wait"] != false).then_some(self.max_wait)
     }
 
-    /// The names in a map of the data, for a plan that works even if the data cannot be read.
     pub fn declared(&self, context: &Context, prefix: &str, key: &str) -> Vec<String> {
-        let names = |data: &Fields| {
-            data.allow_others();
-            entries(data.any(key)).map(|(name, _)| name.clone()).collect()
-        };
-        read_data(context, &self.target, prefix, names).unwrap_or_default()
+        declared(context, &self.target, prefix, key)
+    }
+
+    /// Adds a line to the plan's summary.
+    pub fn note(&self, note: String) {
+        let mut notes = self.notes.locked();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
     }
 
     /// Reads the plan's own parameters.
@@ -175,21 +193,48 @@ impl Site {
     /// A plan's value: every change so far, and then the notes.
     pub fn summary(&self, context: &Context, notes: &[String]) -> Map {
         let changes = self.changes.locked().clone();
+        let notes = [self.notes.locked().as_slice(), notes].concat();
         let outcome = match (changes.len(), context.noop) {
             (0, _) => "Nothing to change.".to_owned(),
             (count, true) => format!("{} would be made.", plural(count, "change")),
             (count, false) => format!("{} made.", plural(count, "change")),
         };
-        let text = [std::slice::from_ref(&outcome), notes].concat().join("\n");
-        map! { "changed" => !changes.is_empty(), "changes" => changes, "notes" => notes.to_vec(), "_output" => text }
+        let text = [std::slice::from_ref(&outcome), &notes].concat().join("\n");
+        map! { "changed" => !changes.is_empty(), "changes" => changes, "notes" => notes, "_output" => text }
     }
 }
 
+/// The project's name, or else its folder's, and then its id.
 fn project_name(context: &Context) -> String {
     let project = &context.session.project;
-    let folders = project.root.iter().rev().filter(|folder| *folder != "Boltdir");
-    let mut names = project.name.iter().cloned().chain(folders.map(|folder| folder.to_string_lossy().into_owned()));
-    names.next().map(|name| names::label_value(&name)).filter(|name| !name.is_empty()).unwrap_or("keelbolt".into())
+    let folder = project.root.iter().rfind(|folder| *folder != "Boltdir").unwrap_or_default();
+    let name = project.name.clone().unwrap_or_else(|| folder.to_string_lossy().into_owned());
+    let mut name = names::label_value(&name);
+    if name.is_empty() {
+        name = "keelbolt".to_owned();
+    }
+    match project.setting("id").as_str() {
+        Some(id) => format!("{name:.40}-{id}"),
+        None => name,
+    }
+}
+
+fn public_key_fingerprint(context: &Context) -> Option<String> {
+    let project = &context.session.project;
+    let path = project.setting("plugins").get("pkcs7").get("public_key").as_str().unwrap_or(PUBLIC_KEY);
+    let key = files::read_text(&files::expand(path, &project.root)).ok()?;
+    // Line ends differ between checkouts.
+    let words: Vec<&str> = key.trim_start_matches('\u{feff}').split_whitespace().collect();
+    Some(names::fingerprint(&words, 16))
+}
+
+/// The names in a map of a target's data, for a plan that works even if the data cannot be read.
+pub fn declared(context: &Context, target: &Target, prefix: &str, key: &str) -> Vec<String> {
+    let names = |data: &Fields| {
+        data.allow_others();
+        entries(data.any(key)).filter(|(_, entry)| !entry.is_null()).map(|(name, _)| name.clone()).collect()
+    };
+    read_data(context, target, prefix, names).unwrap_or_default()
 }
 
 /// Reads every key of the target's that starts with `prefix`.

@@ -1,18 +1,16 @@
 //! A deploy or an undeploy that has been checked: what to install and what to remove, each in its order.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
 use indexmap::IndexMap;
 
-use super::changes::{self, Change, node_ports};
-use super::fields::items;
-use super::kubectl::Cluster;
-use super::object::{self, Id};
-use super::site::{Log, Site};
-use super::{Json, rollout};
+use super::site::{self, Log, Site};
+use super::{Json, object};
 use crate::error::{Error, Result};
+use crate::phrase::list;
 use crate::plan::Context;
+
+pub use super::objects::{Objects, describe_deletion as doom};
 
 /// Each workload, and those that it needs.
 pub type Graph = IndexMap<String, Vec<String>>;
@@ -105,72 +103,28 @@ impl Choice {
     }
 }
 
-/// A project's objects in one cluster: those that should be there, and those that should go.
-#[derive(Default)]
-pub struct Objects {
-    changes: Vec<Change>,
-    pub doomed: Vec<Json>,
-    made: Mutex<HashSet<String>>,
-}
-
-impl Objects {
-    /// `manifests` is all that the data wants here, of which the chosen workloads are compared.
-    pub fn compare(cluster: &Cluster, manifests: &[Json], owned: Vec<Json>, choice: &Choice) -> Result<Objects> {
-        let is_chosen = |it: &Json| choice.covers(it);
-        let chosen: Vec<Json> = manifests.iter().filter(|it| is_chosen(it)).cloned().collect();
-        let changes = changes::preview(cluster, &chosen, &owned)?;
-        let is_wanted = |old: &Json| manifests.iter().any(|it| Id::of(old).answers(&Id::of(it)));
-        let (mut doomed, kept): (Vec<Json>, Vec<Json>) =
-            owned.into_iter().partition(|it| is_chosen(it) && !is_wanted(it));
-        // Deleting one of these would take along objects that stay.
-        let holds = |old: &Json, it: &Json| match Id::of(old) {
-            id if id.is(&["Namespace"]) => Id::of(it).namespace == id.name,
-            id => id.is(&["CustomResourceDefinition"]) && old["spec"]["names"]["kind"] == it["kind"],
-        };
-        doomed.retain(|old| !manifests.iter().chain(&kept).any(|it| holds(old, it)));
-        Ok(Objects { changes, doomed, made: Mutex::default() })
+/// Refuses a deploy whose data is missing, which would otherwise prune all that runs.
+/// `key` is the map of workloads in the data of `module`.
+pub fn require_data(context: &Context, site: &Site, module: &str, key: &str, names: &[&String]) -> Result<()> {
+    if names.is_empty() {
+        let problem = Error::new("kube/no-data", format!("{module}::{key} is empty for {}", site.target));
+        let hint = format!("check the target and its data; to remove all that is deployed, run {module}::undeploy");
+        return Err(problem.hint(hint));
     }
-
-    pub fn changes_of(&self, name: &str) -> Vec<&Change> {
-        self.changes.iter().filter(|change| object::workload(&change.manifest) == Some(name)).collect()
-    }
-
-    pub fn note_doomed(&self, graph: &mut Graph) {
-        for old in &self.doomed {
-            let name = object::workload(old).unwrap_or_default();
-            graph.entry(name.to_owned()).or_default().extend(object::depends_on(old));
+    for target in &site.passed_over {
+        let mut lacking = site::declared(context, target, &format!("{module}::"), key);
+        lacking.retain(|name| !names.contains(&name));
+        if !lacking.is_empty() {
+            let problem = format!(
+                "{target} does not reach the API server, and the data of {} lacks its {}",
+                site.target,
+                list(lacking)
+            );
+            let hint = format!("give every target the same {module}::{key}, or name one target");
+            return Err(Error::new("kube/no-data", problem).hint(hint));
         }
     }
-
-    /// Applies a workload. With `seconds` it waits, and takes back an image that does not come up.
-    pub fn install(&self, cluster: &Cluster, name: &str, seconds: Option<u64>, log: &mut Log) -> Result<()> {
-        let own = self.changes_of(name);
-        let is_needed = |port: &u64| own.iter().any(|change| node_ports(&change.manifest).contains(port));
-        let in_the_way: Vec<Json> =
-            self.doomed.iter().filter(|old| node_ports(old).iter().any(is_needed)).cloned().collect();
-        changes::delete(cluster, &in_the_way, Some(cluster.site.max_wait), &mut Log::default())?;
-        changes::apply(cluster, &own, &self.made, log)?;
-        let Some(seconds) = seconds else { return Ok(()) };
-        let outcomes: Vec<Json> = own.iter().map(|change| change.outcome.clone()).collect();
-        rollout::wait(cluster, &outcomes, seconds).map_err(|failure| {
-            let updated = own.iter().filter(|change| change.is_due()).filter_map(|change| change.live.as_ref());
-            updated.fold(failure, |failure, before| rollout::roll_back(cluster, before, seconds, log, failure))
-        })
-    }
-
-    pub fn remove(&self, cluster: &Cluster, name: &str, seconds: Option<u64>, log: &mut Log) -> Result<()> {
-        let own: Vec<Json> = self.doomed.iter().filter(|old| object::workload(old) == Some(name)).cloned().collect();
-        changes::delete(cluster, &own, seconds, log)
-    }
-}
-
-/// A line of the question that comes before a deletion.
-pub fn doom(object: &Json) -> String {
-    match Id::of(object) {
-        id if id.is(&["Namespace"]) => format!("{id}, with all that is in it"),
-        id if items(&object["spec"]["versions"]).is_empty() => id.to_string(),
-        id => format!("{id}, with every object of that kind"),
-    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -34,6 +34,17 @@ ends() {
   ((status == $1)) || { cat out >&2 && die "${*:2} exited $status, not $1"; }
 }
 
+# parts FUNCTION... runs each in a shell of its own, and fails at the end if any has failed.
+parts() {
+  local part failed=()
+  for part; do
+    say "${part//_/ }"
+    ("$part") &
+    wait $! || failed+=("$part")
+  done
+  ((${#failed[@]} == 0)) || die "${failed[*]}"
+}
+
 # exits STATUS ARGUMENT...
 exits() { ends "$1" keelbolt "${@:2}"; }
 

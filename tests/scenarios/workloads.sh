@@ -21,6 +21,21 @@ use_project() {
 # shop LINE... gives the example microservices an image of the mirror, and these settings.
 shop() { printf '%s\n' 'shop::image: mirror.lab/lab/web:1' "$@" >hiera/nodes/cp1.yaml; }
 
+# new_project NAME works from here on in a project of that name, which deploys to the namespace of that name.
+new_project() {
+  use_project "$1"
+  echo "kube::namespace: $1" >hiera/common.yaml
+}
+
+# declares ENTRY... makes these the project's microservices.
+declares() { { echo 'kube::microservices:' && printf '  %s\n' "$@"; } >hiera/nodes/cp1.yaml; }
+
+# config_map NAME [NAMESPACE] prints an entry that declares one.
+config_map() { echo "$1: {config: {apiVersion: v1, kind: ConfigMap, metadata: {name: $1, namespace: '${2:-}'}}}"; }
+
+# names NAMESPACE KINDS prints the names of those objects, less the one that every namespace has.
+names() { kubectl -n "$1" get "$2" -o 'jsonpath={.items[*].metadata.name}' | sed 's/kube-root-ca.crt//' | xargs; }
+
 # does PLAN ARGUMENT... runs a plan on the controller, and expects a change. The others expect none, and a failure.
 does() { exits 2 run plan "$1" -t cp1 --detailed-exitcodes "${@:2}"; }
 does_nothing() { exits 0 run plan "$1" -t cp1 --detailed-exitcodes "${@:2}"; }

@@ -1,14 +1,20 @@
 //! `kube::deploy`, `undeploy` and `render`.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
+use serde_json::json;
 
 use super::microservice::{self, Microservice};
 use crate::error::Result;
 use crate::plan::Context;
 use crate::value::{Value, map};
+use crate::workloads::kubectl::Cluster;
 use crate::workloads::object::{self, Id};
+use crate::workloads::objects::Objects;
+use crate::workloads::ownership::Holder;
 use crate::workloads::site::{Log, Site};
-use crate::workloads::work::{self, Choice, Graph, Job, Objects, Work};
+use crate::workloads::work::{self, Choice, Graph, Job, Work};
 use crate::workloads::{Json, diff};
 use crate::yaml::writer;
 
@@ -19,6 +25,10 @@ fn manifests(site: &Site, all: &IndexMap<String, Microservice>, namespace: &str)
     for (name, microservice) in all {
         for mut manifest in microservice.objects.iter().cloned() {
             object::place(&mut manifest, namespace);
+            // A finished Job is the only record that it has run. If it expired, every deploy would run it again.
+            if Id::of(&manifest).is(&["Job"]) {
+                object::merge_patch(&mut manifest, &json!({"spec": {"ttlSecondsAfterFinished": null}}));
+            }
             site.owner(MODULE).mark(&mut manifest, name, &microservice.depends_on);
             manifests.push(manifest);
         }
@@ -30,31 +40,53 @@ fn graph(all: &IndexMap<String, Microservice>) -> Graph {
     all.iter().map(|(name, microservice)| (name.clone(), microservice.depends_on.clone())).collect()
 }
 
-/// An undeploy is a deploy of nothing: it needs no microservice's data, which may be gone or broken.
-pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> {
-    let all = if deploying { microservice::read_all(context, site)? } else { IndexMap::new() };
-    let (choice, cluster) = (Choice::of(site)?, site.cluster(context));
+/// The objects with the project's labels. A user who may not search the cluster searches the data's namespaces.
+fn find_objects(cluster: &Cluster, manifests: &[Json], namespace: &str) -> Result<Vec<Json>> {
+    let mut namespaces: BTreeSet<String> = manifests.iter().map(|it| Id::of(it).namespace).collect();
+    namespaces.insert(namespace.to_owned());
+    cluster.owned(&cluster.site.owner(MODULE), &cluster.kinds()?, &Vec::from_iter(namespaces))
+}
+
+/// Refuses a name that is neither declared nor deployed.
+fn check_names(choice: &Choice, mut known: Vec<String>, found: &[Json]) -> Result<()> {
+    known.extend(found.iter().filter_map(object::workload).map(str::to_owned));
+    choice.check("microservice", &known.iter().collect::<Vec<_>>())
+}
+
+fn work_of(site: &Site, installs: Vec<Vec<String>>, objects: Objects) -> Work {
+    let mut leaving = Graph::new();
+    objects.note_doomed(&mut leaving);
+    let removals = work::removal_order(&leaving);
+    Work { site: site.clone(), installs, removals, doomed: objects.deletions(), job: Box::new(objects) }
+}
+
+pub fn prepare_deploy(context: &Context, site: &Site) -> Result<Work> {
+    let all = microservice::read_all(context, site)?;
+    work::require_data(context, site, MODULE, "microservices", &all.keys().collect::<Vec<_>>())?;
+    let choice = Choice::of(site)?;
     let installs = work::install_order(&graph(&all), |name| choice.has(name))?;
+    let cluster = site.cluster(context);
     let namespace = cluster.namespace()?;
     let manifests = manifests(site, &all, &namespace);
-    let mut places: Vec<String> = manifests.iter().map(|it| Id::of(it).namespace).chain([namespace]).collect();
-    places.sort();
-    places.dedup();
-    let mut owned = cluster.owned(&site.owner(MODULE), &cluster.kinds()?, &places)?;
-    if let Some(only) = site.options["namespace"].as_str().filter(|_| !deploying) {
-        owned.retain(|it| Id::of(it).namespace == only);
-    }
-    let deployed: Vec<String> = owned.iter().filter_map(object::workload).map(str::to_owned).collect();
-    let known =
-        if deploying { all.keys().cloned().collect() } else { site.declared(context, "kube::", "microservices") };
-    choice.check("microservice", &known.iter().chain(&deployed).collect::<Vec<_>>())?;
-    if deploying && all.is_empty() {
-        log::warn!("kube::microservices is empty for {}", site.target);
-    }
-    let (objects, mut leaving) = (Objects::compare(&cluster, &manifests, owned, &choice)?, Graph::new());
-    objects.note_doomed(&mut leaving);
-    let doomed = objects.doomed.iter().map(work::doom).collect();
-    Ok(Work { site: site.clone(), installs, removals: work::removal_order(&leaving), doomed, job: Box::new(objects) })
+    let found = find_objects(&cluster, &manifests, &namespace)?;
+    check_names(&choice, all.keys().cloned().collect(), &found)?;
+    let holder = Holder::new(site, MODULE, &namespace);
+    let objects = Objects::to_deploy(&cluster, holder, &manifests, found, &choice)?;
+    Ok(work_of(site, installs, objects))
+}
+
+pub fn prepare_undeploy(context: &Context, site: &Site) -> Result<Work> {
+    // An undeploy must work even if the data is gone or broken.
+    let all = microservice::read_all(context, site).unwrap_or_default();
+    let choice = Choice::of(site)?;
+    let cluster = site.cluster(context);
+    let namespace = cluster.namespace()?;
+    let manifests = manifests(site, &all, &namespace);
+    let found = find_objects(&cluster, &manifests, &namespace)?;
+    check_names(&choice, site.declared(context, "kube::", "microservices"), &found)?;
+    let holder = Holder::new(site, MODULE, &namespace);
+    let objects = Objects::to_undeploy(&cluster, holder, &manifests, found, &choice)?;
+    Ok(work_of(site, Vec::new(), objects))
 }
 
 impl Job for Objects {

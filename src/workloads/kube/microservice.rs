@@ -10,12 +10,20 @@ use super::placeholders::Placeholders;
 use crate::error::Result;
 use crate::plan::Context;
 use crate::workloads::fields::{Fields, is_empty, items};
-use crate::workloads::object::{self, merge_patch};
+use crate::workloads::object::{self, Id, merge_patch};
+use crate::workloads::rollout::SCALABLE;
 use crate::workloads::site::{Site, read_data};
 use crate::workloads::{Json, names};
 
 const PROPERTIES: [&str; 7] =
     ["image", "port", "target_port", "protocol", "replicas", "run_overrides", "expose_overrides"];
+
+/// Each key of overrides, and the forms that it changes.
+const OVERRIDES: [(&str, &[&str]); 3] = [
+    ("config_overrides", &["config_path", "config", "config_files"]),
+    ("run_overrides", &["image"]),
+    ("expose_overrides", &["image"]),
+];
 
 pub struct Microservice {
     /// Those that name no namespace go to the site's.
@@ -43,14 +51,13 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
     if let [winner, loser, ..] = given[..] {
         log::warn!("{} is ignored, because {winner} is set", entry.path(loser));
     }
-    if let Some(&form) = given.first() {
-        let others: &[&str] =
-            if form == "image" { &["config_overrides"] } else { &["replicas", "run_overrides", "expose_overrides"] };
-        for name in others.iter().copied().filter(|name| has(name)) {
-            log::warn!("{} is ignored: it does not go with {form}", entry.path(name));
+    for (overrides, forms) in OVERRIDES {
+        if has(overrides) && !given.is_empty() && !forms.iter().any(|form| has(form)) {
+            entry.problem(overrides, format!("goes with {}, not with {}", forms[0], given[0]));
         }
     }
     let change = |fields: &Fields, source: &str, list: &str, documents: Result<Vec<Json>>| {
+        let was_read = documents.is_ok() && !fields.any(source).is_null();
         let mut documents = fields.check(source, documents).unwrap_or_default();
         for (at, text) in fields.texts(list).iter().enumerate() {
             let outcome = match &mut documents[..] {
@@ -60,7 +67,12 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
             };
             fields.check(&format!("{list}.{at}"), outcome);
         }
-        documents.iter().filter_map(|it| fields.check(source, object::unpack(it))).flatten().collect::<Vec<Json>>()
+        let unpacked: Result<Vec<Vec<Json>>, String> = documents.iter().map(object::unpack).collect();
+        // Taken for an empty list, a document that was cut short would have its objects pruned.
+        if was_read && unpacked.as_ref().is_ok_and(|lists| lists.iter().all(Vec::is_empty)) {
+            fields.problem(source, "it holds no object");
+        }
+        fields.check(source, unpacked).unwrap_or_default().concat()
     };
     let file = |fields: &Fields, source: &str, list: &str| {
         let documents = fields.text(source).map(|path| read_file(placeholders.context, &path));
@@ -87,10 +99,29 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
             Vec::new()
         }
     };
+    if given.first().is_some_and(|form| *form != "image") {
+        set_replicas(&mut objects, entry);
+    }
     if let Some(namespace) = entry.valid("namespace", names::label_problem) {
         objects.iter_mut().for_each(|object| object::place(object, &namespace));
     }
     Microservice { objects, depends_on: entry.texts("depends_on") }
+}
+
+/// Gives the entry's `replicas` to the one object of its manifests that has a count.
+fn set_replicas(objects: &mut [Json], entry: &Fields) {
+    let Some(count) = entry.count("replicas") else { return };
+    if objects.is_empty() {
+        return;
+    }
+    let mut scalable: Vec<&mut Json> = objects.iter_mut().filter(|it| Id::of(it).is(&SCALABLE)).collect();
+    match &mut scalable[..] {
+        [only] => merge_patch(only, &json!({"spec": {"replicas": count}})),
+        several => {
+            let why = format!("needs one object that has replicas, and the manifests hold {}", several.len());
+            entry.problem("replicas", why);
+        }
+    }
 }
 
 /// `path` is from the project's folder, or names a module's file.
@@ -131,13 +162,18 @@ pub fn deployment(name: &str, fields: &Fields, port: Option<u64>) -> Json {
         container["ports"] = json!([{"containerPort": port, "protocol": protocol(fields)}]);
     }
     let labels = json!({"run": name});
-    json!({
+    let mut deployment = json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels},
         "spec": {
-            "replicas": fields.count("replicas").unwrap_or(1), "selector": {"matchLabels": labels},
+            "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         },
-    })
+    });
+    // Without a count, the server starts one pod, and an autoscaler or `kube::scale` decides from then on.
+    if let Some(count) = fields.count("replicas") {
+        deployment["spec"]["replicas"] = count.into();
+    }
+    deployment
 }
 
 pub fn service(name: &str, workload: &Json, ports: Json) -> Json {

@@ -17,7 +17,7 @@ use crate::workloads::kubectl::Cluster;
 use crate::workloads::object::{self, BY_HAND, Id, Owner};
 use crate::workloads::rollout::{self, SCALABLE};
 use crate::workloads::site::Site;
-use crate::workloads::{Json, names, work};
+use crate::workloads::{Json, diff, names, objects};
 
 /// Applies objects that no data holds.
 pub fn apply(context: &Context, site: &Site, title: &str, mut manifests: Vec<Json>) -> Result<Value> {
@@ -28,12 +28,12 @@ pub fn apply(context: &Context, site: &Site, title: &str, mut manifests: Vec<Jso
     for manifest in &mut manifests {
         object::place(manifest, &namespace);
         site.owner(BY_HAND).mark(manifest, title, &[]);
+        diff::mark_if_free_of_secrets(manifest);
     }
     let changes = changes::preview(&cluster, &manifests, &[])?;
     site.step(&context, title, |log| {
-        changes::apply(&cluster, &changes.iter().collect::<Vec<&Change>>(), &Default::default(), log)?;
-        let outcomes: Vec<Json> = changes.iter().map(|change| change.outcome.clone()).collect();
-        site.patience().map_or(Ok(()), |seconds| rollout::wait(&cluster, &outcomes, seconds))
+        let changes: Vec<&Change> = changes.iter().collect();
+        rollout::roll_out(&cluster, &changes, &Default::default(), site.patience(), log)
     })?;
     Ok(site.summary(&context, &[]).into())
 }
@@ -131,7 +131,7 @@ pub fn remove(context: &Context, site: &Site, title: &str, found: &[Json], gentl
     if found.is_empty() {
         return Ok(site.summary(context, &["Nothing of that kind and name is there.".into()]).into());
     }
-    confirm(context, site, &found.iter().map(work::doom).collect::<Vec<_>>())?;
+    confirm(context, site, &found.iter().map(objects::describe_deletion).collect::<Vec<_>>())?;
     let cluster = site.cluster(context);
     site.step(context, title, |log| {
         let running: Vec<Json> = found.iter().filter(|it| gently && Id::of(it).is(&SCALABLE)).cloned().collect();

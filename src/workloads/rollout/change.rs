@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{FAILED, pods_of, shortfall, until, wait};
+use super::{FAILED, SCALABLE, pods_of, replace, shortfall, until, wait};
 use crate::error::{Error, Result};
 use crate::settings::size::Size;
 use crate::workloads::Json;
@@ -44,9 +44,13 @@ pub fn roll_back(cluster: &Cluster, before: &Json, seconds: u64, log: &mut Log, 
         }
         set_images(cluster, before, &patch)?;
         log.add("roll back", &id, "");
-        wait(cluster, &[now], seconds).map(|()| Some(images.join(", ")))
+        let restored = reread(cluster, before)?;
+        let outdated = replace::outdated_pods(cluster, &restored, &restored)?;
+        replace::replace_pods(cluster, &restored, &outdated, seconds, log)?;
+        replace::replace_stuck_pods(cluster, &restored, seconds, log)?;
+        wait(cluster, &[restored], seconds).map(|()| Some(images.join(", ")))
     };
-    if failure.kind == FAILED && id.is(&["Deployment", "StatefulSet", "DaemonSet"]) {
+    if failure.kind == FAILED && (id.is(&SCALABLE) || id.is(&["DaemonSet"])) {
         match attempt() {
             Ok(None) => {}
             Ok(Some(images)) => failure.msg += &format!("\n{id} was rolled back to {images}, and is ready."),

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{objects, render, with_data};
+use crate::support::Project;
 
 const SERVICE: &str = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}]}\n";
 
@@ -127,12 +128,48 @@ fn a_sensitive_value_is_not_printed() {
 }
 
 #[test]
-fn a_key_of_another_form_gets_a_warning() {
+fn overrides_of_another_form_are_refused() {
     let project = with_data(
-        "kube::microservices: {a: {config_path: web.yaml, replicas: 6}, b: {image: b, config_overrides: ['[0] = 1']}}",
+        "kube::microservices: {a: {config_path: web.yaml, run_overrides: {spec: {}}}, b: {image: b, config_overrides: ['[0] = 1']}}",
     );
     render(&project.file("web.yaml", SERVICE), "kube")
-        .exits(0)
-        .says("a.replicas is ignored")
-        .says("b.config_overrides is ignored");
+        .fails_with("goes with image, not with config_path")
+        .fails_with("goes with config_path, not with image");
+}
+
+#[test]
+fn replicas_reach_the_one_object_of_a_manifest_that_has_a_count() {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}";
+    let project = with_data("kube::microservices: {a: {config_path: web.yaml, replicas: 4}}");
+    let project = project.file("web.yaml", format!("{SERVICE}---\n{deployment}"));
+    assert_eq!(objects(&project, "kube")[1]["spec"]["replicas"], 4);
+    render(&project.file("web.yaml", SERVICE), "kube").fails_with("needs one object that has replicas");
+}
+
+#[test]
+fn a_count_that_the_data_does_not_set_is_not_sent() {
+    let found = objects(&with_data("kube::microservices: {a: {image: a}}"), "kube");
+    assert_eq!(found[0]["spec"].get("replicas"), None);
+}
+
+#[test]
+fn an_entry_whose_documents_hold_no_object_is_refused() {
+    for config in ["'# nothing'", "{apiVersion: v1, kind: List, items: []}"] {
+        render(&with_data(&format!("kube::microservices: {{a: {{config: {config}}}}}")), "kube")
+            .fails_with("holds no object");
+    }
+}
+
+#[test]
+fn each_new_project_has_an_owner_label_of_its_own() {
+    let label = || {
+        let project = Project::empty();
+        project.run("init").exits(0);
+        let project = project.file("hiera/common.yaml", "kube::microservices: {a: {image: a}}");
+        let rendered = project.json("run plan kube::render -t localhost").exits(0).document();
+        rendered["items"][0]["metadata"]["labels"]["keelbolt/project"].as_str().unwrap().to_owned()
+    };
+    let (first, second) = (label(), label());
+    assert!(first.starts_with("site-"), "{first}");
+    assert_ne!(first, second);
 }

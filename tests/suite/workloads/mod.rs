@@ -25,7 +25,7 @@ fn objects(project: &Project, module: &str) -> Value {
 
 #[test]
 fn every_plan_compiles_and_names_a_kubeconfig_that_is_missing() {
-    let project = with_data("kube::kubectl: sh\ndcae::components: {a: {type: application, name: a, image: a}}")
+    let project = with_data("kube::kubectl: sh\nkube::microservices: {a: {image: a}}\ndcae::components: {a: {type: application, name: a, image: a}}")
         .file("one.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
     let plans = [
         "kube::deploy",

@@ -31,15 +31,12 @@ fn owned(module: &str, kind: &str, namespace: &str) -> Value {
 
 #[test]
 fn an_undeploy_that_is_given_a_namespace_deletes_nothing_outside_it() {
-    let both = |module: &str| [owned(module, "Service", "test"), owned(module, "Service", "prod")];
-    with_cluster("services", &both("kube"), "")
+    let both = [owned("kube", "Service", "test"), owned("kube", "Service", "prod")];
+    with_cluster("services", &both, "")
         .run("run plan kube::undeploy -t n1 namespace=test --noop")
         .exits(0)
-        .says("Service test/a")
-        .never_says("prod/a");
-    with_cluster("services", &both("dcae"), "")
-        .run("run plan dcae::undeploy -t n1 namespace=test --noop")
-        .fails_with("Service prod/a is not in the namespace test");
+        .says("delete Service test/a")
+        .never_says("delete Service prod/a");
 }
 
 #[test]
@@ -52,19 +49,19 @@ fn adopting_leaves_a_shared_namespace_as_it_is() {
 }
 
 #[test]
-fn a_removal_that_asks_no_consul_says_that_the_keys_stay() {
-    let mut service = owned("dcae", "Service", "dcae");
-    service["metadata"]["labels"]["cfynode"] = "a".into();
-    with_cluster("services", &[service], "")
-        .run("run plan dcae::undeploy -t n1 --noop")
+fn a_custom_kind_whose_name_starts_with_events_is_searched() {
+    with_cluster("events\neventsources.argoproj.io", &[owned("kube", "EventSource", "shop")], "")
+        .run("run plan kube::undeploy -t n1 namespace=shop --noop")
         .exits(0)
-        .says("set dcae::consul_url");
+        .says("delete EventSource shop/a");
 }
 
 #[test]
-fn a_custom_kind_whose_name_starts_with_events_is_searched() {
-    with_cluster("events\neventsources.argoproj.io", &[owned("kube", "EventSource", "shop")], "")
-        .run("run plan kube::undeploy -t n1 --noop")
-        .exits(0)
-        .says("EventSource shop/a");
+fn a_deploy_of_empty_data_is_refused_and_names_undeploy() {
+    for data in ["", "kube::microservices: {}", "kube::microservices: {a: ~}"] {
+        with_cluster("services", &[owned("kube", "Service", "default")], data)
+            .run("run plan kube::deploy -t n1 --yes")
+            .fails_with("run kube::undeploy")
+            .never_says("delete Service");
+    }
 }
