@@ -42,7 +42,7 @@ fn key_word(name: &str) -> String {
 }
 
 /// A key and the path below it, as `lookup` takes them.
-fn dotted(key: &str, path: &[Value]) -> String {
+pub fn dotted(key: &str, path: &[Value]) -> String {
     let segment = |text: String, is_index: bool| {
         if !is_index && (text.contains('.') || text.parse::<i64>().is_ok()) { format!("\"{text}\"") } else { text }
     };
@@ -60,7 +60,7 @@ enum Meaning {
 }
 
 impl Import<'_> {
-    fn input_key(&self, name: &str) -> String {
+    pub fn input_key(&self, name: &str) -> String {
         match self.is_openstack && openstack::KEYS.contains(&name) {
             true => format!("openstack::{name}"),
             false => format!("{}{}", self.prefix, key_word(name)),
@@ -185,7 +185,7 @@ impl Import<'_> {
     }
 
     /// The value that it has now, as far down as its first level. Null if that is not known.
-    fn current(&mut self, value: &Value, depth: usize) -> Value {
+    pub fn current(&mut self, value: &Value, depth: usize) -> Value {
         let Some((name, arguments)) = function(value) else { return value.clone() };
         self.built += 1;
         match self.meaning(name, arguments, depth) {

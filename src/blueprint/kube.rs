@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Import;
+use super::hosts::{self, is_host};
 use super::source::Node;
 use crate::files;
 use crate::value::{Map, Value, deep_merge, map};
@@ -32,44 +33,12 @@ fn is_workload(node: &Node) -> bool {
     node.is("kubernetes.Microservice") || resource(node).is_some()
 }
 
-fn is_host(node: &Node, role: &str) -> bool {
-    node.is(&format!("kubernetes.{role}"))
-        || node.is(&format!("Kubernetes.{role}"))
-        || node.is(&format!("kubernetes.nodes.{role}"))
-}
-
 /// False for a node of another type.
 pub fn import(import: &mut Import, node: &Node) -> bool {
     if is_workload(node) {
         workload(import, node);
     } else if is_host(node, "Master") || is_host(node, "Node") {
-        let settings = [
-            ("join_command", node.inputs("configure")),
-            (
-                "labels",
-                node.inputs("start").get("task_properties").and_then(Value::as_map).cloned().unwrap_or_default(),
-            ),
-        ];
-        for (name, inputs) in
-            settings.iter().filter(|_| is_host(node, "Node") && !import.is_openstack).collect::<Vec<_>>()
-        {
-            let declared = import.blueprint.inputs.contains_key(*name).then(|| map! { "get_input" => *name }.into());
-            if let Some(value) = inputs.get(*name).cloned().or(declared) {
-                let value = import.convert(&value);
-                import.data.insert(format!("kubernetes::{name}"), value);
-                import
-                    .comments
-                    .insert(format!("kubernetes::{name}"), "For the workers: move it to their group's file.".into());
-            }
-        }
-        let why = match import.is_openstack {
-            true => "openstack::up builds the cluster",
-            false => {
-                "put its host into the inventory; kubernetes::cluster builds it, and kube::deploy runs on a master"
-            }
-        };
-        import.leave_out(format!("{} ({})", node.name, node.types[0]), why);
-        import.leave_out_properties(node, &[], "the inventory and the kubernetes:: settings take its place");
+        hosts::import(import, node);
     } else {
         return false;
     }

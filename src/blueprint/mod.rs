@@ -3,9 +3,11 @@
 mod datafile;
 mod dcae;
 mod functions;
+mod hosts;
 mod kube;
 mod openstack;
 mod source;
+mod unread;
 
 use std::path::{Path, PathBuf};
 
@@ -153,6 +155,7 @@ pub fn import(request: &Request) -> Result<Value> {
     import.nodes();
     openstack::import(&mut import);
     import.sections();
+    unread::drop_inputs(&mut import);
     Error::all(std::mem::take(&mut import.problems))?;
 
     // A key that the user has given a value needs none.

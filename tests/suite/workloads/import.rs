@@ -333,3 +333,46 @@ fn a_text_input_that_reads_as_a_fraction_is_pointed_out() {
         .exits(0)
         .says("the input tag reads as the number 1.1");
 }
+
+#[test]
+fn a_masters_install_keys_decide_the_advice_and_the_runtime() {
+    let with_master = |properties: &str| {
+        let node = format!("{{type: cloudify.kubernetes.Master, properties: {{{properties}}}}}");
+        Project::demo().file("b.yaml", format!("node_templates: {{master: {node}}}"))
+    };
+    let existing = with_master("install: false, install_docker: true, master_port: 8080");
+    existing
+        .run("import blueprint b.yaml")
+        .exits(0)
+        .says("its cluster exists")
+        .says("master_port: Kubernetes no longer has that plain HTTP port")
+        .never_says("kubernetes::cluster")
+        .never_says("kubernetes::container_runtime");
+    let new = with_master("install_docker: true, install_agent: true");
+    new.run("import blueprint b.yaml").exits(0).says("kubernetes::cluster builds it").says("needs no agent");
+    assert_eq!(lookup(&new, "kubernetes::container_runtime"), "docker");
+}
+
+#[test]
+fn the_user_fills_in_only_what_is_read() {
+    let project = Project::demo().file(
+        "b.yaml",
+        "
+inputs:
+  join_command: {type: string}
+  app_name: {type: string}
+  labels: {default: {app: {get_input: app_name}}}
+  agent_user: {type: string}
+  kubernetes_master_ip: {type: string}
+  kubernetes_master_agent_user: {default: {get_input: agent_user}}
+node_templates:
+  worker: {type: cloudify.nodes.Kubernetes.Node}
+",
+    );
+    project
+        .json("import blueprint b.yaml")
+        .includes(json!({"to_fill_in": ["join_command", "app_name"]}))
+        .says("the input kubernetes_master_ip: a worker joins and labels itself");
+    let data = project.read("hiera/common.yaml");
+    assert!(!data.contains("kubernetes_master") && !data.contains("agent_user"), "{data}");
+}
