@@ -2,7 +2,8 @@
 //! parameters:
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
 //!   name: { type: "Optional[Variant[String, Array[String]]]", description: Only these components. }
-//!   adopt: { type: Boolean, default: false, description: Take over objects that exist and are not this project's. }
+//!   adopt: { type: Boolean, default: false, description: Take over objects and Consul keys that exist and are not this site's. }
+//!   retired_contexts: { type: "Array[String]", default: [], description: Contexts whose clusters are gone for good. }
 //!   confirm: { type: Boolean, default: true, description: Whether to ask before deleting. }
 //!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
 //!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }

@@ -65,6 +65,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "DELETE" and key:
             del things[collection][key]
             return 204, None
+        if self.command == "PUT" and key and collection == "topics":
+            return error(400, "Method /PUT not supported for /topics")
+        if self.command == "PUT" and key and collection == "feeds":
+            # These three are all that a feed takes, and one that the request lacks is reset.
+            given = json.loads(body)
+            things[collection][key] |= {name: given.get(name) for name in ("feedDescription", "formatUuid")}
+            things[collection][key]["suspended"] = given.get("suspended", False)
+            return 200, things[collection][key]
         if self.command != "POST" or key:
             return error(405, "Method Not Allowed")
         if self.headers.get("Content-Type") != "application/json":
@@ -77,7 +85,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(b"" if reply is None else json.dumps(reply).encode())
 
-    do_POST = do_DELETE = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
 
 server = HTTPServer((sys.argv[1], int(sys.argv[2])), Handler)

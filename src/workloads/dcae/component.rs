@@ -99,7 +99,8 @@ pub struct Component {
     /// Its key in Consul. An application has none.
     pub key: Option<String>,
     pub image: String,
-    pub replicas: u64,
+    /// Nothing leaves the count to whoever scales the Deployment.
+    pub replicas: Option<u64>,
     pub always_pull_image: bool,
     pub location: Option<String>,
     pub application_config: Json,
@@ -155,6 +156,9 @@ impl Component {
         ports.extend(read_ports(entry));
         volumes.extend(read_volumes(entry));
         let (container, host) = (entry.port("container_port"), entry.port("host_port").unwrap_or(0));
+        if host != 0 && container.is_none() {
+            entry.problem("host_port", "it needs container_port, the port of the container that it leads to");
+        }
         ports.extend(container.map(|container| Port { container: container as u16, udp: false, host: host as u16 }));
         // Of two for one port and protocol, the first keeps its place and the last gives the host port.
         let ports = ports.into_iter().map(|port| ((port.container, port.udp), port)).collect::<IndexMap<_, _>>();
@@ -187,7 +191,7 @@ impl Component {
             kind,
             key,
             image: entry.required_text("image").trim().to_owned(),
-            replicas: entry.count("replicas").unwrap_or(1),
+            replicas: entry.count("replicas"),
             always_pull_image: entry.flag("always_pull_image") == Some(true),
             location: entry.text("location_id"),
             application_config: entry.map("application_config").unwrap_or_else(|| json!({})),

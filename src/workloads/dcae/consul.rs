@@ -8,12 +8,14 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::plan::Context;
 use crate::workloads::fields::{items, string};
-use crate::workloads::http::{Server, encoded_path};
+use crate::workloads::http::{Answer, Server, encoded_path};
 use crate::workloads::site::{Log, Site};
 use crate::workloads::{Json, diff};
 
 /// Consul's limit for one transaction.
 const MOST_OPERATIONS: usize = 64;
+
+const TOKEN_HINT: &str = "set dcae::consul_token to a token whose ACL policy allows that";
 
 pub struct Consul<'a> {
     pub context: &'a Context,
@@ -47,21 +49,82 @@ impl Keys {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// A component's own key, the start of all its others, and those of them that keelbolt writes.
+pub fn family_names(key: &str) -> Vec<String> {
+    let endings = ["", ":", ":dmaap", ":policies/event", ":policies/items/", ":untold"];
+    endings.iter().map(|ending| format!("{key}{ending}")).collect()
+}
+
 impl Consul<'_> {
-    /// Every key that starts so.
-    pub fn read(&self, prefix: &str) -> Result<Keys> {
-        let answer = self.server.send(
-            self.context,
-            self.site,
-            "GET",
-            &format!("/v1/kv/{}?recurse", encoded_path(prefix)),
-            None,
-        )?;
+    /// One key, whose name is safe in a URL. Consul answers 403 if the token may not read it.
+    pub fn get(&self, key: &str) -> Result<Keys> {
+        self.keys_in(&self.ask(key, "")?, key)
+    }
+
+    /// Every key that starts so. The token has to be allowed to read the prefix.
+    pub fn list(&self, prefix: &str) -> Result<Keys> {
+        self.require(Access::Read, &[prefix.to_owned()])?;
+        self.keys_in(&self.ask(prefix, "?recurse")?, prefix)
+    }
+
+    /// The keys that start so and that the token may read. Consul leaves out the others, and does not say so.
+    pub fn list_visible(&self, prefix: &str) -> Result<Keys> {
+        let answer = self.ask(prefix, "?recurse")?;
+        if answer.status == 403 { Ok(Keys::default()) } else { self.keys_in(&answer, prefix) }
+    }
+
+    /// Fails unless the token has this access to each key, whether or not the key exists. It changes nothing.
+    pub fn require(&self, access: Access, keys: &[String]) -> Result<()> {
+        // Consul judges a transaction's rights before its checks, and these two verbs need one right each.
+        let (verb, doing) = match access {
+            Access::Read => ("check-index", "read"),
+            Access::Write => ("check-not-exists", "write"),
+        };
+        for chunk in keys.chunks(MOST_OPERATIONS) {
+            let checks: Json = chunk.iter().map(|key| json!({"KV": {"Verb": verb, "Key": key}})).collect();
+            let answer = self.server.send(self.context, self.site, "PUT", "/v1/txn", Some(&checks))?;
+            let outcome = answer.json();
+            let is_judged = (answer.is_success() || answer.status == 409) && outcome.is_object();
+            if !is_judged {
+                return Err(self.refusal(&format!("{doing} {}", chunk[0]), &answer));
+            }
+            for error in items(&outcome["Errors"]) {
+                if string(&error["What"]).contains("Permission denied") {
+                    let key = chunk.get(error["OpIndex"].as_u64().unwrap_or(0) as usize).unwrap_or(&chunk[0]);
+                    let problem = format!("{} does not let keelbolt {doing} the key {key}", self.server);
+                    return Err(Error::new("kube/refused", problem).hint(TOKEN_HINT));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, doing: &str, answer: &Answer) -> Error {
+        let refusal = self.server.refusal(doing, answer);
+        if answer.status == 403 || answer.body.contains("Permission denied") {
+            refusal.hint(TOKEN_HINT)
+        } else {
+            refusal
+        }
+    }
+
+    fn ask(&self, key: &str, query: &str) -> Result<Answer> {
+        let path = format!("/v1/kv/{}{query}", encoded_path(key));
+        self.server.send(self.context, self.site, "GET", &path, None)
+    }
+
+    fn keys_in(&self, answer: &Answer, key: &str) -> Result<Keys> {
         let listed = answer.json();
         // Consul's own 404 is empty. Any other is that of a server which is not Consul.
         let is_absent = answer.status == 404 && answer.body.trim().is_empty();
         if !(is_absent || (answer.is_success() && listed.is_array())) {
-            return Err(self.server.refusal(&format!("read {prefix}"), &answer));
+            return Err(self.refusal(&format!("read {key}"), answer));
         }
         let entry = |it: &Json| {
             let text = String::from_utf8_lossy(&STANDARD.decode(string(&it["Value"])).unwrap_or_default()).into_owned();
@@ -72,7 +135,8 @@ impl Consul<'_> {
 
     /// A component's own key, and those that start with it and a colon.
     pub fn family(&self, key: &str) -> Result<Keys> {
-        let mut keys = self.read(key)?;
+        self.require(Access::Read, &family_names(key))?;
+        let mut keys = self.keys_in(&self.ask(key, "?recurse")?, key)?;
         keys.0.retain(|name, _| name.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(':')));
         Ok(keys)
     }
@@ -104,7 +168,7 @@ impl Consul<'_> {
                         Error::new("dcae/conflict", format!("someone changed Consul's key {} meanwhile", chunk[0].0));
                     return Err(problem.hint("run the plan again"));
                 } else if !answer.is_success() {
-                    return Err(self.server.refusal(&format!("write {}", chunk[0].0), &answer));
+                    return Err(self.refusal(&format!("write {}", chunk[0].0), &answer));
                 }
             }
             for (key, value) in chunk {
@@ -113,7 +177,7 @@ impl Consul<'_> {
                     None => log.add("delete", resource, ""),
                     Some(new) => {
                         let action = if old.is_some() { "update" } else { "create" };
-                        log.add(action, resource, &diff::between(&old.unwrap_or_default(), new));
+                        log.add(action, resource, &diff::of_free_text(&old.unwrap_or_default(), new));
                     }
                 }
             }

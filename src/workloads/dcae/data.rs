@@ -6,13 +6,12 @@ use super::component::{Component, Kind};
 use super::consul::Consul;
 use super::dmaap::{Channel, Channels};
 use super::settings::{self, Settings};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::Context;
 use crate::value::secret;
 use crate::workloads::Json;
 use crate::workloads::fields::{Fields, entries, string};
 use crate::workloads::http::{Server, url_problem};
-use crate::workloads::kubectl::Cluster;
 use crate::workloads::site::{Site, read_data};
 
 pub struct Data {
@@ -64,8 +63,18 @@ impl Data {
         self.consul.as_ref().map(|server| Consul { context, site, server })
     }
 
+    /// A stream that names no location is at its component's, or else at the site's default one.
+    pub fn locate_streams(&mut self, settings: &Settings) {
+        for component in self.components.values_mut() {
+            let location = component.location.as_ref().unwrap_or(&settings.default_k8s_location);
+            for stream in &mut component.streams {
+                stream.locate(location);
+            }
+        }
+    }
+
     pub fn settings(&self, consul: Option<&Consul>) -> Result<Settings> {
-        let stored = consul.map(|consul| consul.read(settings::KEY)).transpose()?;
+        let stored = consul.map(|consul| consul.get(settings::KEY)).transpose()?;
         Settings::layered(stored.as_ref().and_then(|keys| keys.text(settings::KEY)), &self.own)
     }
 }
@@ -89,57 +98,4 @@ fn read_components(site: &Site, data: &Fields) -> IndexMap<String, Component> {
         }
     }
     components
-}
-
-/// The kubeconfig's contexts, which locations name.
-pub struct Locations {
-    contexts: Vec<String>,
-    /// The context that the plan works in.
-    own: String,
-    default: String,
-}
-
-impl Locations {
-    pub fn read(cluster: &Cluster, settings: &Settings) -> Result<Locations> {
-        let (contexts, own, _) = cluster.contexts()?;
-        Ok(Locations { contexts, own, default: settings.default_k8s_location.clone() })
-    }
-
-    /// The context for a `location_id`. It is empty for the plan's own, which a default location that the
-    /// kubeconfig lacks stands for, as does any location if there is no kubeconfig.
-    pub fn context(&self, site: &Site, location: Option<&str>) -> Result<String> {
-        let wanted = location.unwrap_or(&self.default);
-        let is_known = self.contexts.iter().any(|name| name == wanted);
-        if wanted == self.own || (location.is_none() && site.login.context.is_some()) {
-            Ok(String::new())
-        } else if is_known {
-            Ok(wanted.to_owned())
-        } else if wanted == self.default || self.contexts.is_empty() {
-            Ok(String::new())
-        } else {
-            let problem = Error::new(
-                "dcae/unknown-location",
-                format!("the location_id '{wanted}' is no context of the kubeconfig"),
-            );
-            Err(problem.hint(format!("it has {}", self.contexts.join(", "))).suggest(wanted, &self.contexts))
-        }
-    }
-
-    /// A context as a record keeps it: by name, so that it still means the same when the current one changes.
-    pub fn name(&self, context: &str) -> String {
-        if context.is_empty() { self.own.clone() } else { context.to_owned() }
-    }
-
-    /// The other way. Nothing if this kubeconfig does not have it.
-    pub fn recorded(&self, name: &str) -> Option<String> {
-        if name == self.own { Some(String::new()) } else { self.contexts.iter().find(|it| *it == name).cloned() }
-    }
-}
-
-pub fn cluster<'a>(context: &'a Context, site: &'a Site, location: &str) -> Cluster<'a> {
-    let mut cluster = site.cluster(context);
-    if !location.is_empty() {
-        cluster.login.context = Some(location.to_owned());
-    }
-    cluster
 }

@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::component::{Component, Kind};
 use super::consul::{Consul, Writes};
-use super::data::{self, Data};
-use super::dmaap::{Bus, Channel};
+use super::data::Data;
+use super::dmaap::{Bus, Channel, Drift};
+use super::ledger::Ledger;
+use super::locations;
 use super::policies;
-use super::record::{self, Record};
+use super::record::Record;
 use super::settings::Settings;
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::lock::Locked;
@@ -19,19 +21,31 @@ use crate::workloads::fields::is_empty;
 use crate::workloads::http::Server;
 use crate::workloads::kubectl::GET;
 use crate::workloads::object::{self, merge_patch};
+use crate::workloads::objects::Objects;
 use crate::workloads::site::{Log, Site};
-use crate::workloads::work::{Job, Objects};
+use crate::workloads::work::Job;
 use crate::workloads::{Json, changes, names};
+
+/// Where a component of the data is to run.
+pub struct Placement {
+    /// A key of `Deploy::clusters`.
+    pub place: String,
+    /// The context's name and its cluster's identity, as a record keeps them.
+    pub context: String,
+    pub cluster: String,
+}
 
 pub struct Deploy {
     pub data: Data,
     pub settings: Settings,
-    /// As they were before this run.
+    pub ledger: Ledger,
+    /// The site's own, as they were before this run.
     pub records: IndexMap<String, Record>,
-    /// Each component's context: as a key of `clusters`, and by name.
-    pub places: IndexMap<String, (String, String)>,
+    pub placements: IndexMap<String, Placement>,
     pub clusters: IndexMap<String, Objects>,
     pub channels: IndexMap<String, Channel>,
+    /// How each channel that the site made differs from its data.
+    pub drifts: IndexMap<String, Drift>,
     /// What the bus controller has said of each channel.
     pub details: Mutex<IndexMap<String, Json>>,
     pub bus: Option<(Server, String)>,
@@ -45,16 +59,14 @@ pub fn max_wait(site: &Site, settings: &Settings, component: Option<&Component>)
 impl Job for Deploy {
     fn install(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
         let consul = self.data.consul(context, site);
-        if let (Some(channel), Some(consul)) = (self.channels.get(name), &consul) {
-            if !self.records.contains_key(name) {
-                let record = self.bus(consul)?.create(channel, log)?;
-                record::save(consul, name, Some(&record))?;
-                self.details.locked().insert(name.to_owned(), record.channel);
+        if let Some(consul) = &consul {
+            self.ledger.settle(consul)?;
+            if let Some(channel) = self.channels.get(name) {
+                return self.provide(consul, channel, log);
             }
-            return Ok(());
         }
-        let (component, (place, _)) = (&self.data.components[name], &self.places[name]);
-        let (cluster, objects) = (data::cluster(context, site, place), &self.clusters[place]);
+        let (component, place) = (&self.data.components[name], &self.placements[name].place);
+        let (cluster, objects) = (locations::cluster(context, site, place), &self.clusters[place]);
         let own = objects.changes_of(name);
         let is_new = own.iter().all(|change| change.live.is_none());
         let (seconds, mut record) = (max_wait(site, &self.settings, Some(component)), self.records.get(name).cloned());
@@ -97,9 +109,12 @@ impl Job for Deploy {
     }
 
     fn remove(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
+        if let Some(consul) = self.data.consul(context, site) {
+            self.ledger.settle(&consul)?;
+        }
         let seconds = site.patience().map(|_| self.settings.max_wait);
         for (place, objects) in &self.clusters {
-            objects.remove(&data::cluster(context, site, place), name, seconds, log)?;
+            objects.remove(&locations::cluster(context, site, place), name, seconds, log)?;
         }
         match (self.data.consul(context, site), self.records.get(name)) {
             (Some(consul), Some(record)) if !self.data.components.contains_key(name) => {
@@ -116,17 +131,39 @@ impl Deploy {
         Ok(Bus { context: consul.context, site: consul.site, server, owner })
     }
 
+    /// Makes a topic or feed, or brings the one that is there in line with its data.
+    fn provide(&self, consul: &Consul, channel: &Channel, log: &mut Log) -> Result<()> {
+        let title = &channel.title;
+        if self.makes(channel) {
+            let record = self.bus(consul)?.create(channel, log)?;
+            self.ledger.save(consul, title, Some(&record))?;
+            self.details.locked().insert(title.clone(), record.channel);
+        } else if let Some(Drift::Description(path, live)) = self.drifts.get(title) {
+            self.bus(consul)?.describe(channel, path, live, log)?;
+        }
+        Ok(())
+    }
+
+    /// Whether this run makes the channel, which then has no clients yet.
+    pub fn makes(&self, channel: &Channel) -> bool {
+        let is_gone = matches!(self.drifts.get(&channel.title), Some(Drift::Gone));
+        !channel.existing && (is_gone || !self.records.contains_key(&channel.title))
+    }
+
     /// Writes a component's keys, and makes its clients. The record is saved as it goes, so that a failure loses nothing.
     fn configure(&self, consul: &Consul, name: &str, key: &str, record: &mut Record, log: &mut Log) -> Result<()> {
         let (component, mut saved) = (&self.data.components[name], record.clone());
         let mut save = |record: &Record| match std::mem::replace(&mut saved, record.clone()) == *record {
             true => Ok(()),
-            false => record::save(consul, name, Some(record)),
+            false => self.ledger.save(consul, name, Some(record)),
         };
         for former in self.records.values().filter(|it| it.name != name && it.component() == name) {
-            record::save(consul, &former.name, Some(former))?;
+            self.ledger.save(consul, &former.name, Some(former))?;
         }
-        (record.name, record.key, record.context) = (name.to_owned(), key.to_owned(), self.places[name].1.clone());
+        record.name = name.to_owned();
+        record.key = key.to_owned();
+        record.context = self.placements[name].context.clone();
+        record.cluster = self.placements[name].cluster.clone();
         record.depends_on = component.needs();
         save(record)?;
 
@@ -138,6 +175,7 @@ impl Deploy {
         for (stream, client) in record.clients.clone() {
             let wanted = component.streams.iter().find(|it| it.name == stream);
             if wanted.is_none_or(|it| it.fingerprint(&detail(&it.channel)) != client.fingerprint)
+                || wanted.is_some_and(|it| self.makes(&it.channel))
                 || !client.is_in(&before[&stream])
             {
                 self.bus(consul)?.delete(&what(&stream), &client.path, log)?;
@@ -177,6 +215,13 @@ impl Deploy {
         save(record)
     }
 
+    /// The keys stay if a component of the data has taken them under another name, or if another site has them too.
+    pub fn deletes_keys_of(&self, record: &Record) -> bool {
+        let is_taken =
+            self.data.components.iter().any(|(node, it)| *node != record.name && it.key.as_ref() == Some(&record.key));
+        record.is_component() && !is_taken && self.ledger.holder_of(&record.key).is_none()
+    }
+
     /// Removes what a record stands for, and then the record.
     fn forget(&self, consul: &Consul, record: &Record, log: &mut Log) -> Result<()> {
         for (stream, client) in &record.clients {
@@ -185,13 +230,10 @@ impl Deploy {
         if let Some(path) = &record.made {
             self.bus(consul)?.delete(&record.name, path, log)?;
         }
-        // A component that has only changed its name in the data keeps its keys.
-        let is_taken =
-            self.data.components.iter().any(|(node, it)| *node != record.name && it.key.as_ref() == Some(&record.key));
-        if !record.key.is_empty() && !is_taken {
+        if self.deletes_keys_of(record) {
             let keys = consul.family(&record.key)?;
             consul.write(&keys, &keys.names().map(|key| (key.clone(), None)).collect(), log)?;
         }
-        record::save(consul, &record.name, None)
+        self.ledger.save(consul, &record.name, None)
     }
 }

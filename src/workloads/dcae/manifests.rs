@@ -31,10 +31,13 @@ pub fn build(site: &Site, settings: &Settings, node: &str, component: &Component
     let mut objects = vec![json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata(&deployment),
         "spec": {
-            "replicas": component.replicas, "selector": {"matchLabels": {"app": name, "k8sdeployment": deployment}},
+            "selector": {"matchLabels": {"app": name, "k8sdeployment": deployment}},
             "template": {"metadata": {"labels": labels}, "spec": pod(settings, component)},
         },
     })];
+    if let Some(replicas) = component.replicas {
+        objects[0]["spec"]["replicas"] = replicas.into();
+    }
     let service = |service: &str, kind: &str, ports: Vec<Json>| {
         let spec = json!({"type": kind, "selector": {"app": name}, "ports": ports});
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata(service), "spec": spec})

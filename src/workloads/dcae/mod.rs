@@ -6,10 +6,14 @@ mod data;
 pub mod deploy;
 mod dmaap;
 mod install;
+mod ledger;
+mod locations;
 mod manifests;
+mod notice;
 mod policies;
 mod record;
 mod settings;
+mod survey;
 pub mod update;
 
 pub use component::Kind;

@@ -72,8 +72,8 @@ pub struct Update {
 /// What an update did to one component's policies.
 #[derive(Default)]
 pub struct Outcome {
-    pub updated: Vec<Json>,
-    pub removed: Vec<Json>,
+    pub updated: Policies,
+    pub removed: Policies,
     /// Why each of the others was passed over.
     pub skipped: Vec<String>,
 }
@@ -87,7 +87,7 @@ impl Update {
     /// `declared` are the ids that the component follows, with or without a body so far.
     pub fn apply(&self, policies: &mut Policies, declared: &Policies, has_filter: impl Fn(&String) -> bool) -> Outcome {
         let mut outcome = Outcome::default();
-        outcome.removed.extend(self.removed.iter().filter_map(|id| policies.shift_remove(id)));
+        outcome.removed.extend(self.removed.iter().filter_map(|id| policies.shift_remove_entry(id)));
         let updates = self.updated.iter().map(|policy| (policy, false));
         let additions = self.added.iter().filter(|(filter, _)| has_filter(filter)).flat_map(|(_, added)| added);
         for ((id, body), is_added) in updates.chain(additions.map(|policy| (policy, true))) {
@@ -98,7 +98,7 @@ impl Update {
                 Some(old) if old["policyVersion"] == body["policyVersion"] => "its version is unchanged",
                 _ => {
                     policies.insert(id.clone(), body.clone());
-                    outcome.updated.push(body.clone());
+                    outcome.updated.insert(id.clone(), body.clone());
                     continue;
                 }
             };
@@ -134,7 +134,8 @@ mod tests {
             ]),
         };
         let outcome = update.apply(&mut policies, &of(&[("awaited", Json::Null)]), |filter| filter == "mine");
-        assert_eq!((outcome.updated, outcome.removed), (vec![body("2"), body("3"), body("4")], vec![body("7")]));
+        assert_eq!(outcome.updated, of(&[("newer", body("2")), ("awaited", body("3")), ("new", body("4"))]));
+        assert_eq!(outcome.removed, of(&[("gone", body("7"))]));
         assert_eq!(policies.keys().collect::<Vec<_>>(), ["same", "newer", "bare", "awaited", "new"]);
         assert_eq!(outcome.skipped.len(), 3);
     }

@@ -1,14 +1,11 @@
-//! What a project notes in Consul of each thing that it made there or on DMaaP, where nothing can carry a label.
+//! What a site notes in Consul of each thing that it made there or on DMaaP, where nothing can carry a label.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::consul::{Consul, Writes};
-use crate::error::{Error, Result};
 use crate::inventory::uri::encoded;
 use crate::workloads::Json;
 use crate::workloads::fields::scalar;
-use crate::workloads::site::Log;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +16,8 @@ pub struct Record {
     pub key: String,
     /// The kubeconfig's context that it runs in.
     pub context: String,
+    /// The identity of that context's cluster. It is empty if that could not be read.
+    pub cluster: String,
     pub depends_on: Vec<String>,
     /// Its clients on the bus controller, by stream.
     pub clients: IndexMap<String, Client>,
@@ -26,7 +25,7 @@ pub struct Record {
     pub policies: IndexMap<String, String>,
     /// A topic or feed: what the bus controller said of it.
     pub channel: Json,
-    /// Its path on the bus controller, if this project made it.
+    /// Its path on the bus controller, if this site made it.
     pub made: Option<String>,
 }
 
@@ -52,6 +51,25 @@ impl Record {
     pub fn component(&self) -> &str {
         self.name.split(FORMERLY).next().unwrap_or_default()
     }
+
+    /// The other records are those of topics and feeds.
+    pub fn is_component(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    /// Whether this component has a stream on that topic or feed, by any of the titles that can stand for it.
+    pub fn uses(&self, channel: &Record) -> bool {
+        let mut titles = vec![channel.name.clone()];
+        if let Some(fqtn) = scalar(&channel.channel["fqtn"]) {
+            titles.push(format!("topic {fqtn}"));
+        }
+        if let Some(id) = scalar(&channel.channel["feedId"]) {
+            titles.push(format!("feed {id}"));
+            // An existing feed may be named without its version.
+            titles.extend(channel.name.rsplit_once(' ').map(|(unversioned, _)| unversioned.to_owned()));
+        }
+        self.depends_on.iter().any(|need| titles.iter().any(|title| title == need.trim_start_matches("existing ")))
+    }
 }
 
 /// Makes a component's former key a record of its own, which is pruned once the new one is ready.
@@ -62,29 +80,4 @@ pub fn set_aside(records: &mut IndexMap<String, Record>, name: &str, key: &str) 
         old.name = format!("{name}{FORMERLY}{}", old.key);
         records.insert(old.name.clone(), old);
     }
-}
-
-fn folder(project: &str) -> String {
-    format!("keelbolt/{project}/")
-}
-
-pub fn read_all(consul: &Consul) -> Result<IndexMap<String, Record>> {
-    let keys = consul.read(&folder(&consul.site.project))?;
-    let read = |key: &String| {
-        let record = serde_json::from_str::<Record>(keys.text(key).unwrap_or_default());
-        let record = record
-            .map_err(|error| Error::new("dcae/bad-record", format!("Consul's key {key} is not keelbolt's: {error}")))?;
-        Ok((record.name.clone(), record))
-    };
-    keys.names().filter(|key| !key.ends_with('/')).map(read).collect()
-}
-
-/// Nothing deletes the record. This is bookkeeping, and is not listed among the changes.
-pub fn save(consul: &Consul, name: &str, record: Option<&Record>) -> Result<()> {
-    if consul.context.noop {
-        return Ok(());
-    }
-    let key = format!("{}{}", folder(&consul.site.project), encoded(name));
-    let writes = Writes::from([(key.clone(), record.map(|record| serde_json::json!(record)))]);
-    consul.write(&consul.read(&key)?, &writes, &mut Log::default())
 }

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::component::Component;
-use super::data::{self, Data, Locations};
+use super::data::Data;
+use super::locations::{self, Locations};
+use super::notice::Notice;
 use super::policies::{self, Update};
 use super::settings::Settings;
 use super::{MODULE, install, manifests};
@@ -11,10 +13,11 @@ use crate::error::{Error, Result};
 use crate::plan::Context;
 use crate::settings::size::Size;
 use crate::value::Value;
-use crate::workloads::fields::{items, string};
+use crate::workloads::fields::string;
 use crate::workloads::kube::workflows::resize;
 use crate::workloads::kubectl::{Call, Cluster};
 use crate::workloads::object::{Id, Owner, pod_spec};
+use crate::workloads::ownership::Holder;
 use crate::workloads::site::{Log, Site};
 use crate::workloads::work::Choice;
 use crate::workloads::{Json, rollout};
@@ -34,10 +37,11 @@ fn find<'a>(
     component: &'a Component,
 ) -> Result<Option<Running<'a>>> {
     let place = Locations::read(&site.cluster(context), settings)?.context(site, component.location.as_deref())?;
-    let (cluster, name) = (data::cluster(context, site, &place), manifests::deployment_name(&component.name));
+    let (cluster, name) = (locations::cluster(context, site, &place), manifests::deployment_name(&component.name));
     let found = cluster.get([format!("--namespace={}", settings.namespace), format!("deployments.apps/{name}")])?.pop();
     let seconds = site.patience().map(|_| install::max_wait(site, settings, Some(component)));
-    let ours = found.filter(|it| Owner::of(it) == Some(site.owner(MODULE)));
+    let holder = Holder::new(site, MODULE, &settings.namespace);
+    let ours = found.filter(|it| Owner::of(it) == Some(site.owner(MODULE)) && !holder.is_of_namesake(it));
     Ok(ours.map(|deployment| Running { component, cluster, deployment, seconds }))
 }
 
@@ -64,7 +68,8 @@ pub fn scale(context: &Context, site: &Site) -> Result<Value> {
             .summary(context, &[format!("replicas={replicas} is ignored: a component runs at least one pod.")])
             .into());
     }
-    resize(&cluster, &deployment, Size::To(replicas), i64::try_from(component.replicas).ok(), MODULE, seconds)
+    let declared = component.replicas.and_then(|count| i64::try_from(count).ok());
+    resize(&cluster, &deployment, Size::To(replicas), declared, MODULE, seconds)
 }
 
 pub fn update_image(context: &Context, site: &Site) -> Result<Value> {
@@ -109,6 +114,7 @@ pub fn policy_update(context: &Context, site: &Site) -> Result<Value> {
             None => return Err(not_deployed(node)),
         }
     }
+    let mut failures = Vec::new();
     for (node, running) in due {
         let (component, key) = (running.component, &running.component.name);
         let keys = consul.family(key)?;
@@ -117,38 +123,52 @@ pub fn policy_update(context: &Context, site: &Site) -> Result<Value> {
             !choice.is_all() || component.policy_filters.contains(filter)
         });
         notes.extend(outcome.skipped.iter().map(|why| format!("{node}: {why}.")));
-        if outcome.updated.is_empty() && outcome.removed.is_empty() {
+        let mut notice = Notice::stored(&keys, key)?;
+        notice.add(outcome);
+        if notice.is_empty() {
             continue;
         }
-        site.step(context, &format!("update the policies of {node}"), |log| {
+        let result = site.step(context, &format!("update the policies of {node}"), |log| {
+            // The notice is stored first, so that no policy changes without it. It stays until every pod is told.
+            if component.policy_script.is_some() {
+                notice.store(&consul, &keys, key)?;
+            }
             consul.write(&keys, &policies::writes(&keys, key, &policies, "updated"), log)?;
-            let all: Vec<&Json> = policies.values().collect();
-            notify(
-                &running,
-                &json!({"policies": all, "updated_policies": outcome.updated, "removed_policies": outcome.removed}),
-                log,
-            )
-        })?;
+            notify(&running, &notice.message(&policies), log)?;
+            Notice::clear(&consul, key)
+        });
+        // One component's failure does not keep the policies from the others.
+        if let Err(failure) = result {
+            context.proceed()?;
+            failures.push(failure);
+        }
     }
+    Error::all(failures)?;
     Ok(site.summary(context, &notes).into())
 }
 
-/// Runs the component's script in each running pod. Consul has the policies already, so a failure only warns.
+/// Runs the component's script in each running pod, and fails afterwards if it failed in any.
 fn notify(running: &Running, message: &Json, log: &mut Log) -> Result<()> {
-    let (Running { component, cluster, deployment, .. }, Some(script)) = (running, &running.component.policy_script)
-    else {
-        return Ok(());
-    };
-    let pods = Json::from(cluster.objects("list the pods", rollout::pods_of(deployment))?);
-    for id in items(&pods).iter().filter(|pod| pod["status"]["phase"] == "Running").map(Id::of) {
-        let words = [&format!("--container={}", component.name), "--", script, "policies", &message.to_string()];
-        let reply = (!cluster.context.noop)
-            .then(|| cluster.call(Call::new(["exec"]).with(id.words()).with(words)))
-            .transpose()?;
-        match reply.filter(|reply| !reply.ok) {
-            Some(reply) => log::warn!("{script} failed in {id}: {}", reply.why()),
-            None => log.add("notify", &id, ""),
+    let Running { component, cluster, deployment, .. } = running;
+    let Some(script) = &component.policy_script else { return Ok(()) };
+    let mut failures = Vec::new();
+    for pod in cluster.objects("list the pods", rollout::pods_of(deployment))? {
+        let is_ending = !pod["metadata"]["deletionTimestamp"].is_null();
+        if pod["status"]["phase"] != "Running" || is_ending {
+            continue;
         }
+        let id = Id::of(&pod);
+        if !cluster.context.noop {
+            let words = [&format!("--container={}", component.name), "--", script, "policies", &message.to_string()];
+            let reply = cluster.call(Call::new(["exec"]).with(id.words()).with(words))?;
+            if !reply.ok {
+                let failure = Error::new("dcae/policy-script", format!("{script} failed in {id}: {}", reply.why()));
+                failures
+                    .push(failure.hint("Consul has the policies; the next dcae::policy_update tells the pods again"));
+                continue;
+            }
+        }
+        log.add("notify", &id, "");
     }
-    Ok(())
+    Error::all(failures)
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{objects, render, with_data};
+use crate::support::Project;
 
 fn of(component: &str) -> Value {
     objects(&with_data(&format!("dcae::components:\n  node: {{image: 'app:1', {component}}}")), "dcae")
@@ -155,4 +156,63 @@ dcae::components:
         "did you mean 'use_tls'",
     ];
     expected.iter().for_each(|why| _ = run.fails_with(why));
+}
+
+#[test]
+fn a_count_that_the_data_does_not_set_is_not_sent() {
+    assert_eq!(of("type: application, name: a")[0]["spec"].get("replicas"), None);
+    assert_eq!(of("type: application, name: a, replicas: 1")[0]["spec"]["replicas"], 1);
+}
+
+#[test]
+fn a_host_port_needs_a_container_port() {
+    let project = with_data("dcae::components: {a: {type: platform, name: a, image: a, host_port: 30080}}");
+    render(&project, "dcae").fails_with("it needs container_port");
+}
+
+#[test]
+fn a_stream_needs_no_location_and_its_type_has_to_fit_its_channel() {
+    let with_type = |kind: &str| {
+        let stream = format!("{{name: alarms, client_role: r, type: {kind}}}");
+        let component = format!("{{type: dmaap, service_component_type: a, image: a, streams_publishes: [{stream}]}}");
+        with_data(&format!("dcae::topics: {{alarms: {{topic_name: A}}}}\ndcae::components: {{a: {component}}}"))
+    };
+    render(&with_type("message_router"), "dcae").exits(0);
+    render(&with_type("message-router"), "dcae").exits(0);
+    render(&with_type("data_router"), "dcae").fails_with("should be message_router for the topic A, not 'data_router'");
+}
+
+/// A project without data, whose kubectl lists one Service of a component in each of these namespaces.
+fn with_services(namespaces: &[&str], label: &str) -> Project {
+    let kubectl = "#!/bin/sh\ncase \"$*\" in *'config view'* | *kube-system*) ;; *) cat \"$0.json\" ;; esac\n";
+    let service = |namespace: &&str| {
+        let metadata = json!({
+            "name": "a", "namespace": namespace, "uid": namespace, "annotations": {"keelbolt/workload": "a"},
+            "labels": {"keelbolt/project": "demo", "keelbolt/module": "dcae", label: "a"},
+        });
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})
+    };
+    let listed = json!({"kind": "List", "items": namespaces.iter().map(service).collect::<Value>()});
+    let project = Project::demo().executable("kubectl", kubectl).file("kubectl.json", listed.to_string());
+    let data = format!("kube::kubectl: {}\nkube::kubeconfig: /dev/null\n", project.path("kubectl").display());
+    project.file("hiera/common.yaml", data)
+}
+
+#[test]
+fn an_undeploy_leaves_the_projects_other_namespaces_alone() {
+    with_services(&["dcae", "prod"], "app")
+        .run("run plan dcae::undeploy -t n1 --noop")
+        .exits(0)
+        .says("Service dcae/a")
+        .never_says("prod/a");
+}
+
+#[test]
+fn a_deploy_of_empty_data_is_refused() {
+    with_services(&["dcae"], "app").run("run plan dcae::deploy -t n1 --noop").fails_with("dcae::undeploy");
+}
+
+#[test]
+fn a_component_with_keys_is_not_removed_without_consul() {
+    with_services(&["dcae"], "cfynode").run("run plan dcae::undeploy -t n1 --noop").fails_with("set dcae::consul_url");
 }

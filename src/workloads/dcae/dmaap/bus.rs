@@ -22,7 +22,7 @@ pub struct Bus<'a> {
 }
 
 impl Bus<'_> {
-    fn ask(&self, doing: &str, method: &str, path: &str, body: Option<&Json>) -> Result<Json> {
+    pub(super) fn ask(&self, doing: &str, method: &str, path: &str, body: Option<&Json>) -> Result<Json> {
         let answer = self.server.send(self.context, self.site, method, path, body)?;
         match answer.status {
             404 if method == "DELETE" => Ok(Json::Null),

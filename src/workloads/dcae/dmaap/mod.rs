@@ -1,8 +1,10 @@
 //! DMaaP's topics and feeds, and components' streams on them, as the data gives them.
 
 mod bus;
+mod drift;
 
 pub use bus::{Bus, KEY, controller};
+pub use drift::Drift;
 use indexmap::IndexMap;
 use serde_json::json;
 
@@ -80,6 +82,15 @@ impl Channel {
     }
 }
 
+/// A stream's `type` has to agree with its channel. Blueprints write it with an underscore or a hyphen.
+fn check_type(stream: &Fields, channel: &Channel) {
+    let Some(given) = stream.text("type") else { return };
+    let expected = if channel.is_feed { "data_router" } else { "message_router" };
+    if given.trim().to_lowercase().replace(['-', ' '], "_") != expected {
+        stream.problem("type", format!("should be {expected} for the {}, not '{given}'", channel.title));
+    }
+}
+
 impl Stream {
     /// `host` and `port` are where a feed delivers to.
     pub fn read_all(entry: &Fields, channels: &Channels, host: &str, port: Option<u16>) -> Vec<Stream> {
@@ -95,7 +106,9 @@ impl Stream {
     }
 
     fn read(fields: &Fields, publishes: bool, channels: &Channels, host: &str, port: Option<u16>) -> Option<Stream> {
-        let (name, location) = (fields.required_text("name"), fields.required_text("location"));
+        let name = fields.required_text("name");
+        // `locate` fills in an empty location, once the site's settings are known.
+        let location = fields.text("location").unwrap_or_default();
         let (username, password) = (fields.text("username"), fields.text("password"));
         let flags = ["decompress", "privileged"].map(|key| fields.flag(key) == Some(true));
         let scheme = fields.choice("scheme", &["http", "https"]).unwrap_or("http");
@@ -103,6 +116,7 @@ impl Stream {
         let near = did_you_mean(&name, channels.keys());
         let unknown = format!("'{name}' is in neither dcae::topics nor dcae::feeds{near}");
         let channel = fields.check("name", channels.get(&name).ok_or(unknown))?.clone();
+        check_type(fields, &channel);
         let (path, request) = match (channel.is_feed, publishes) {
             (false, _) => {
                 let actions = ["view", if publishes { "pub" } else { "sub" }];
@@ -125,6 +139,13 @@ impl Stream {
             }
         };
         Some(Stream { name, channel, path, request: given(request) })
+    }
+
+    /// Gives the stream this location, unless it names one of its own.
+    pub fn locate(&mut self, location: &str) {
+        if self.request["dcaeLocationName"] == "" {
+            self.request["dcaeLocationName"] = location.into();
+        }
     }
 
     fn request(&self, channel: &Json) -> Json {
