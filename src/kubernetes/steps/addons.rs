@@ -13,6 +13,7 @@ use crate::kubernetes::settings::kinds::Network;
 use crate::kubernetes::version::Version;
 use crate::pki::sha256;
 use crate::plan::Context;
+use crate::service::input::digests;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, With, map};
 
@@ -105,10 +106,15 @@ impl Addon {
         for source in &self.sources {
             let ask = |job: Map| errand(context, cluster, host, job);
             let (origin, text) = match source {
-                Source::Manifest(url) if is_url(url) => (url, ask(map! { "job" => "download", "url" => url })?),
+                Source::Manifest(url) if is_url(url) => {
+                    (url, ask(map! { "job" => "download", "url" => url, "checksum" => digests::of(url) })?)
+                }
                 Source::Manifest(file) => (file, host.files[file].clone()),
                 Source::Cilium { installer, version } => {
-                    (installer, ask(map! { "job" => "cilium", "url" => installer, "version" => version.to_string() })?)
+                    let job = map! {
+                        "job" => "cilium", "url" => installer, "checksum" => digests::of(installer), "version" => version.to_string(),
+                    };
+                    (installer, ask(job)?)
                 }
             };
             let found = manifest::documents(&text, origin)?;

@@ -9,6 +9,7 @@ use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::version::Version;
 use crate::phrase::list;
+use crate::service::input::digests;
 use crate::task::TargetResult;
 use crate::value::{Map, Value, With, map};
 
@@ -29,10 +30,16 @@ pub fn helm_download(host: &Host, asked: Option<Version>) -> Result<Map> {
         return Err(problem.hint(format!("use a release of Helm 3 or 4, such as {HELM}, or leave it unset")));
     }
     let architecture = host.architecture().unwrap_or_default();
-    let usual = format!("{}/helm-v{version}-linux-{architecture}.tar.gz", settings.helm_mirror.trim_end_matches('/'));
+    let file = format!("helm-v{version}-linux-{architecture}.tar.gz");
+    let usual = format!("{}/{file}", settings.helm_mirror.trim_end_matches('/'));
+    // A copy must be upstream's file, unless the data gives its checksum. A site's mirror has checksums of its own.
+    let known =
+        if source.is_some() { digests::of(&format!("https://get.helm.sh/{file}")) } else { digests::of(&usual) };
+    let checksum = settings.helm_archive_checksum.as_deref().or(known);
+    let sums = (source.is_none() && checksum.is_none()).then(|| format!("{usual}.sha256sum"));
     Ok(map! {
         "version" => version.to_string(), "keep" => asked.is_none() && source.is_none(), "url" => source.unwrap_or(&usual),
-        "checksum" => settings.helm_archive_checksum.as_ref(), "sums" => source.is_none().then(|| format!("{usual}.sha256sum")),
+        "checksum" => checksum, "sums" => sums,
     })
 }
 

@@ -3,7 +3,7 @@
 use super::{Site, map_of, messages};
 use crate::kubernetes::checks;
 use crate::kubernetes::probe::Node;
-use crate::kubernetes::steps::{bootstrap, config, packages, privacy, repos};
+use crate::kubernetes::steps::{bootstrap, config, packages, privacy, repos, tools};
 use crate::value::Value;
 
 fn refusal(site: Site) -> String {
@@ -166,5 +166,15 @@ fn a_file_with_a_login_or_a_secret_is_for_root_alone() {
         let cluster = site(&format!("kubelet_extra_arguments: ['provider-id={value}']"));
         let input = privacy::protect_files(config::input(&cluster, &cluster.hosts[0]).unwrap());
         assert_eq!(mode_of(input.into(), "/etc/default/kubelet"), mode, "{value}");
+    }
+}
+
+#[test]
+fn helm_from_upstream_or_a_copy_of_it_has_a_known_digest() {
+    for data in ["{}", "helm_source: 'https://m.test/helm.tar.gz'"] {
+        let cluster = Site { data: map_of(data), ..Site::default() }.admitted().unwrap();
+        let download = tools::helm_download(&cluster.hosts[0], None).unwrap();
+        assert_eq!(download["checksum"].as_str().map(str::len), Some(64), "{data}");
+        assert!(download["sums"].is_null(), "{data}");
     }
 }
