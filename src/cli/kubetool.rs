@@ -64,9 +64,12 @@ pub struct Kubetool {
     /// SA_SIZE: of the service accounts' RSA key [default: 2048]
     #[arg(long, alias = "sa_size", value_name = "BITS")]
     sa_size: Option<String>,
-    /// Write flat files to this folder, in place of the project's hierarchy
+    /// Write flat, unencrypted files to this folder, in place of the project's hierarchy
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Write private keys and the token unencrypted, and make no keys for the project
+    #[arg(long)]
+    plaintext: bool,
     /// Make new authorities and keys. A cluster that was built with the old ones will refuse them
     #[arg(long)]
     replace_ca: bool,
@@ -132,6 +135,7 @@ impl App {
             targets: (!names.is_empty()).then(|| self.choose(&session, names)?.all()).transpose()?,
             out: out.as_deref(),
             replace: flags.replace_ca,
+            plaintext: flags.plaintext,
             noop: flags.noop,
         };
         self.print_report(kubetool::run(&session, &request)?);

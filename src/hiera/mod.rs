@@ -106,6 +106,12 @@ impl Hiera {
         })
     }
 
+    /// Whether a level names an environment variable in place of a key's file.
+    pub fn takes_keys_from_variables(&self) -> bool {
+        let options = ["pkcs7_public_key_env_var", "pkcs7_private_key_env_var"];
+        self.config.hierarchy.iter().any(|level| options.iter().any(|name| level.options.contains_key(*name)))
+    }
+
     /// The bundled levels need facts, so only the keys of modules that they mention consult them.
     fn has_bundled_defaults(&self, module: &str) -> Result<bool> {
         let common = self.store.file(&Location::Bundled("hiera/common.yaml".into()), config::Backend::Yaml)?;

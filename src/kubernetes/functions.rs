@@ -59,11 +59,16 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
     Function {
-        signature: "kubernetes::backup(targets, [file])",
-        doc: "Fetches a verified archive of etcd's data and the cluster's keys, and returns its `file` and `size`.",
+        signature: "kubernetes::backup(targets, [file], [options])",
+        doc: "Fetches a verified archive of etcd's data and the cluster's keys, and returns its `file`, its `size`, and \
+              whether this machine `can_open` it. It is encrypted unless the option `plaintext` is true.",
         body: |context, mut args| {
-            let cluster = survey_for(Purpose::Backup, context, &args.targets(context)?, Roles::Declared, None)?;
-            lifecycle::backup::take(context, &cluster, args.value().as_str())
+            let targets = args.targets(context)?;
+            let file = args.maybe(|file| (file.is_null() || file.as_str().is_some()).then(|| file.clone()));
+            let options = args.options()?;
+            let plaintext = args.flag(&args.known(options, &["plaintext"])?, "plaintext")?;
+            let cluster = survey_for(Purpose::Backup, context, &targets, Roles::Declared, None)?;
+            lifecycle::backup::take(context, &cluster, file.unwrap_or_default().as_str(), plaintext)
         },
     },
     Function {

@@ -1,5 +1,6 @@
 //! Keys, certificates and encrypted values.
 
+pub mod key_files;
 pub mod pkcs7;
 pub mod x509;
 

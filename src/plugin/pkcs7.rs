@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::{Hook, decode, failed, failure};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::pki::key_files::KeyFiles;
 use crate::pki::pkcs7::{self, PRIVATE_KEY, PUBLIC_KEY, PrivateKey};
 use crate::project::Project;
 use crate::value::{Map, Value};
@@ -27,7 +28,7 @@ pub fn call(project: &Project, hook: Hook, options: Map) -> Result<Value> {
     let private = files::expand(options.private_key.unwrap_or(PRIVATE_KEY.into()), &project.root);
     let public = files::expand(options.public_key.unwrap_or(PUBLIC_KEY.into()), &project.root);
     match hook {
-        Hook::CreateKeys => create_keys(&private, &public, options.keysize.unwrap_or(2048), options.force),
+        Hook::CreateKeys => create_keys(project, &private, &public, options.keysize.unwrap_or(2048), options.force),
         Hook::Encrypt => pkcs7::encrypt(&options.plaintext_value, &read_key(&public)?)
             .map(Value::from)
             .map_err(|why| failure(Error::file(public, why))),
@@ -50,13 +51,12 @@ fn decrypt(private: &Path, token: &str) -> Result<Value> {
     key.decrypt(token.trim()).map(Value::from).map_err(failed)
 }
 
-fn create_keys(private: &Path, public: &Path, bits: u64, force: bool) -> Result<Value> {
+fn create_keys(project: &Project, private: &Path, public: &Path, bits: u64, force: bool) -> Result<Value> {
     if let Some(existing) = [private, public].into_iter().find(|key| key.exists() && !force) {
         let refusal = Error::file(existing, "already exists").with_kind("bolt.plugin/key-error");
         return Err(refusal.hint("--force replaces the pair, and what it has encrypted can then no longer be read"));
     }
     let (key, certificate) = pkcs7::create_keys(bits).map_err(Error::invalid)?;
-    files::write(private, key.as_bytes(), 0o600)?;
-    files::write(public, certificate.as_bytes(), 0o644)?;
+    KeyFiles { root: &project.root, private, public }.save(&key, &certificate, force)?;
     Ok(vec![public, private].into())
 }

@@ -29,7 +29,7 @@ fn save(project: &Project, node: &str, names: &[&str]) {
 fn openssl_accepts_every_certificate() {
     for (flags, algorithm) in [("", "prime256v1"), ("--ca_algo rsa", "rsaEncryption")] {
         let project = project();
-        project.run(&format!("kubetool --env-file env {flags}")).exits(0).says("not encrypted").never_says("PRIVATE");
+        project.run(&format!("kubetool --env-file env {flags}")).exits(0).never_says("PRIVATE");
         for name in ["kubernetes_ca_crt", "kubernetes_front_proxy_ca_crt", "etcd_ca_crt"] {
             save(&project, "b", &[name]);
             openssl(&project, &format!("verify -x509_strict -CAfile {name} {name}"));
@@ -62,7 +62,7 @@ fn the_settings_are_todays() {
     let expected = json!({"localhost": {
         "kubernetes::kubernetes_package_version": "1.34.3", "kubernetes::etcd_ip": "10.0.0.1", "kubernetes::api_server_count": 3,
         "kubernetes::etcd_initial_cluster": "a=https://10.0.0.1:2380,b=https://10.0.0.2:2380,c=https://10.0.0.3:2380",
-        "kubernetes::cni_pod_cidr": "192.168.0.0/16", "kubernetes::install_dashboard": true, "kubernetes::token": "Sensitive [value redacted]",
+        "kubernetes::cni_pod_cidr": "10.244.0.0/16", "kubernetes::install_dashboard": true, "kubernetes::token": "Sensitive [value redacted]",
     }});
     project
         .json("config show -t localhost --facts facts.yaml")
@@ -103,11 +103,73 @@ fn a_rerun_keeps_the_keys_and_the_users_own_lines() {
 }
 
 #[test]
-fn keys_are_encrypted_once_the_project_has_keys() {
+fn a_project_with_no_keys_gets_a_pair_whose_private_half_git_ignores() {
+    let project = project().file(".gitignore", "*.log");
+    project.run("kubetool --env-file env --noop").exits(0).says("would be made");
+    assert!(!project.path("keys").exists());
+    project.run("kubetool --env-file env").exits(0).says("keep a copy of");
+    assert!(!project.read("hiera/os/Debian.yaml").contains("PRIVATE KEY"));
+    assert!(value(&project, "a", "kubernetes_ca_key").contains("PRIVATE KEY"));
+    assert_eq!(project.mode("keys/private_key.pkcs7.pem"), 0o600);
+    assert_eq!(project.read(".gitignore"), "*.log\n/keys/private_key.pkcs7.pem\n");
+}
+
+#[test]
+fn createkeys_keeps_the_private_key_out_of_git_too() {
     let project = project();
-    project.run("kubetool --env-file env").says("keelbolt secret createkeys");
-    let key = value(&project, "a", "kubernetes_ca_key");
     project.run("secret createkeys").exits(0);
+    assert_eq!(project.read(".gitignore"), "/keys/private_key.pkcs7.pem\n");
+}
+
+#[test]
+fn a_checkout_that_lacks_the_projects_keys_gets_no_second_pair() {
+    let project = project();
+    project.run("secret createkeys").exits(0);
+    let token = project.run("secret encrypt hunter2").exits(0).stdout.clone();
+    let project = project.file("hiera/common.yaml", format!("password: {token}"));
+    std::fs::remove_file(project.path("keys/public_key.pkcs7.pem")).unwrap();
+    project.run("kubetool --env-file env").fails_with("the private key is there");
+    std::fs::remove_dir_all(project.path("keys")).unwrap();
+    project.run("kubetool --env-file env").fails_with("common.yaml holds values that were encrypted");
+    assert!(!project.path("keys").exists() && !project.path("hiera/os").exists());
+}
+
+#[test]
+fn a_level_that_does_not_decrypt_gets_no_private_key() {
+    let hierarchy = |backend: &str| {
+        let levels = "[{name: a, path: 'nodes/%{trusted.certname}.yaml'}, {name: b, path: common.yaml}]";
+        format!("version: 5\ndefaults: {{{backend}}}\nhierarchy: {levels}")
+    };
+    let project = project().file("hiera.yaml", hierarchy("data_hash: yaml_data"));
+    project.run("kubetool --env-file env").fails_with("does not decrypt").says("--plaintext");
+    assert!(!project.path("keys").exists() && !project.path("data").exists());
+
+    let options = "{pkcs7_private_key: keys/private_key.pkcs7.pem, pkcs7_public_key: keys/public_key.pkcs7.pem}";
+    let project = project.file("hiera.yaml", hierarchy(&format!("lookup_key: eyaml_lookup_key, options: {options}")));
+    project.run("kubetool --env-file env").exits(0);
+    assert!(!project.read("data/common.yaml").contains("PRIVATE KEY"));
+    assert!(value(&project, "a", "kubernetes_ca_key").contains("PRIVATE KEY"));
+}
+
+#[test]
+fn flat_files_are_plain_unless_they_were_encrypted_before() {
+    let project = project();
+    project.run("kubetool --env-file env").exits(0);
+    project.run("kubetool --env-file env --out out").exits(0).says("not encrypted");
+    assert!(project.read("out/Debian.yaml").contains("PRIVATE KEY"));
+
+    let encrypted = project.read("hiera/os/Debian.yaml");
+    let project = project.file("sealed/Debian.yaml", encrypted);
+    project.run("kubetool --env-file env --out sealed").exits(0).never_says("not encrypted");
+    assert!(!project.read("sealed/a.yaml").contains("PRIVATE KEY"));
+}
+
+#[test]
+fn plain_keys_are_encrypted_by_the_next_run() {
+    let project = project();
+    project.run("kubetool --env-file env --plaintext").exits(0).says("not encrypted");
+    assert!(project.read("hiera/os/Debian.yaml").contains("PRIVATE KEY") && !project.path("keys").exists());
+    let key = value(&project, "a", "kubernetes_ca_key");
     project.run("kubetool --env-file env").exits(0).never_says("not encrypted");
     assert!(
         ["os/Debian", "nodes/c"]
@@ -140,7 +202,7 @@ fn members_come_from_the_inventory_and_land_in_its_own_hierarchy() {
         .file("inventory.yaml", "groups: [{name: masters, targets: [{name: one.test, uri: 10.0.0.7}]}]")
         .file("hiera.yaml", hierarchy)
         .file("data/common.yaml", "kubernetes::kubernetes_version: 1.33.4\n");
-    project.run("kubetool -t masters --os Debian").exits(0).says("wrote data/hosts/one.test.yaml");
+    project.run("kubetool -t masters --os Debian --plaintext").exits(0).says("wrote data/hosts/one.test.yaml");
     assert_eq!(value(&project, "w", "etcd_initial_cluster"), "one.test=https://10.0.0.7:2380\n");
     assert_eq!(value(&project, "w", "kubernetes_package_version"), "1.33.4\n");
 }
@@ -160,7 +222,7 @@ fn bad_input_writes_nothing() {
     for (flags, cause) in rows {
         let project = project().file("typo", "VERSON=1\n");
         project.run(&format!("kubetool --env-file env {flags}")).fails_with(cause);
-        assert!(!project.path("hiera").exists(), "{flags}");
+        assert!(!project.path("hiera").exists() && !project.path("keys").exists(), "{flags}");
     }
     let blocked = project().file("hiera/nodes", "a file where a folder should be");
     blocked.run("kubetool --env-file env").fails_with("cannot be written");

@@ -4,6 +4,7 @@ mod certificates;
 mod inputs;
 mod members;
 mod places;
+pub mod project_keys;
 mod settings;
 pub mod store;
 
@@ -13,17 +14,18 @@ use std::path::Path;
 use certificates::Issuer;
 pub use inputs::Inputs;
 use members::members;
-use places::{open, scope, sibling, system};
+use places::{System, open, scope, sibling, system};
+use project_keys::NewKeys;
+pub use project_keys::keys;
 use settings::settings;
 use store::{DataFile, Keys};
 
 use super::settings::PREFIX;
 use super::settings::kinds::Members;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::inventory::Target;
 use crate::phrase::list;
-use crate::pki::pkcs7::{self, PrivateKey};
+use crate::pki::pkcs7;
 use crate::plan::Session;
 use crate::value::{Value, map};
 
@@ -34,13 +36,15 @@ pub struct Request<'a> {
     /// A folder to write flat files to, in place of the project's hierarchy.
     pub out: Option<&'a Path>,
     pub replace: bool,
+    /// Whether private keys are written unencrypted.
+    pub plaintext: bool,
     pub noop: bool,
 }
 
 pub fn run(session: &Session, request: &Request) -> Result<Value> {
-    let (inputs, keys) = (&request.inputs, keys(session)?);
+    let (inputs, system) = (&request.inputs, system(session, request)?);
+    let (keys, new_keys) = choose_keys(session, request, system)?;
     let issuer = Issuer::new(inputs, &keys, request.replace)?;
-    let system = system(session, request)?;
     let mut shared = open(session, request, system, None, &keys)?;
     let members = members(session, request, &shared)?;
     if members.len().is_multiple_of(2) {
@@ -79,19 +83,48 @@ pub fn run(session: &Session, request: &Request) -> Result<Value> {
         issuer.member(&mut file, &authority, name, *address, &addresses)?;
         all.push(file);
     }
+    let encrypts = keys.public.is_some();
+    if encrypts {
+        Error::all(all.iter().filter(|file| !file.encrypts).map(undecrypted))?;
+    }
+    if let Some(new_keys) = new_keys {
+        // The keys are saved only once nothing else can be refused, and before any value needs them.
+        all.iter().try_for_each(|file| file.edited().map(drop))?;
+        new_keys.save(session, request.noop)?;
+    }
     if !request.noop {
         store::commit(&all.iter().collect::<Vec<_>>())?;
     }
-    match (&keys.public, all.iter().all(|file| file.encrypts)) {
-        (None, _) => {
-            log::warn!("the private keys are not encrypted; run `keelbolt secret createkeys`, and then kubetool again")
-        }
-        (_, false) => log::warn!(
-            "the private keys are not encrypted: their level in hiera.yaml needs lookup_key: eyaml_lookup_key"
-        ),
-        _ => {}
+    if !encrypts {
+        log::warn!("the private keys that kubetool writes are not encrypted; keep these files out of git");
     }
     Ok(report(session, &all, request.noop))
+}
+
+/// Keys with no public half write plain text, and still open what is encrypted already.
+fn choose_keys(session: &Session, request: &Request, system: System) -> Result<(Keys, Option<NewKeys>)> {
+    let mut encrypts = !request.plaintext;
+    if request.out.is_some() {
+        // Flat files are plain, as the old tool's were. A folder that holds encrypted keys goes on doing so.
+        let shared = open(session, request, system, None, &Keys::default())?;
+        encrypts &= shared.raw("kubernetes_ca_key").and_then(Value::as_str).is_some_and(pkcs7::has_token);
+    }
+    if !encrypts {
+        return Ok((Keys { public: None, ..keys(session)? }, None));
+    }
+    if request.out.is_some() {
+        return Ok((keys(session)?, None));
+    }
+    project_keys::for_encrypting(session, "--plaintext")
+}
+
+fn undecrypted(file: &DataFile) -> Error {
+    Error::file(&file.path, "it would hold private keys, and its level in hiera.yaml does not decrypt values").hint(format!(
+        "give that level `lookup_key: eyaml_lookup_key` and `options: {{pkcs7_private_key: {}, pkcs7_public_key: {}}}`, \
+         or give --plaintext",
+        pkcs7::PRIVATE_KEY,
+        pkcs7::PUBLIC_KEY
+    ))
 }
 
 fn report(session: &Session, files: &[DataFile], noop: bool) -> Value {
@@ -109,13 +142,4 @@ fn report(session: &Session, files: &[DataFile], noop: bool) -> Value {
     let listed: Value =
         files.iter().map(|file| map! { "path" => file.path.as_path(), "changed" => file.changes() }).collect();
     map! { "changed" => changed, "files" => listed, "_output" => files.iter().map(line).collect::<String>() }.into()
-}
-
-pub fn keys(session: &Session) -> Result<Keys> {
-    let [public, private] = session.hiera()?.key_files().map(|path| files::read_if_there(&path));
-    let private = private?
-        .map(|text| PrivateKey::from_pem(&text))
-        .transpose()
-        .map_err(|why| Error::file(pkcs7::PRIVATE_KEY, why))?;
-    Ok(Keys { public: public?, private })
 }

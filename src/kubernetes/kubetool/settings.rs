@@ -52,11 +52,7 @@ fn network(inputs: &Inputs, current: &impl Fn(&str) -> Option<Value>) -> Result<
             .map(|name| (name.into(), Value::Null))
             .collect();
     let provider = if is_url(given) { None } else { inputs.get::<Network>("CNI_PROVIDER")? };
-    let range = current("cni_pod_cidr").filter(|_| {
-        provider.is_none()
-            || current("cni_provider").is_none_or(|name| Some(name.to_string()) == provider.map(|it| it.to_string()))
-    });
-    settings.insert("cni_pod_cidr".into(), range.unwrap_or_else(|| usual_pod_range(provider).into()));
+    settings.insert("cni_pod_cidr".into(), current("cni_pod_cidr").unwrap_or_else(|| usual_pod_range(None).into()));
     let Some(provider) = provider else {
         settings.insert("cni_network_provider".into(), inputs.get::<Url>("CNI_PROVIDER")?.as_ref().into());
         return Ok(settings);

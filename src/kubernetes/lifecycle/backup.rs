@@ -12,8 +12,10 @@ use crate::files;
 use crate::kubernetes::cluster::{Cluster, Purpose};
 use crate::kubernetes::credentials::{SHARED, files_of};
 use crate::kubernetes::host::Host;
+use crate::kubernetes::kubetool::project_keys;
+use crate::kubernetes::kubetool::store::Keys;
 use crate::kubernetes::steps::errand;
-use crate::kubernetes::{checks, encryption, kubetool};
+use crate::kubernetes::{checks, encryption};
 use crate::plan::Context;
 use crate::value::{Value, map};
 
@@ -63,7 +65,7 @@ fn download(context: &Context, cluster: &Cluster, host: &Host, url: &str, folder
     Ok(result.value.get("path").to_string().into())
 }
 
-pub fn take(context: &Context, cluster: &Cluster, file: Option<&str>) -> Result<Value> {
+pub fn take(context: &Context, cluster: &Cluster, file: Option<&str>, plaintext: bool) -> Result<Value> {
     // A backup is the first thing that a resumed upgrade does.
     Error::all(checks::unfinished(&Cluster { purpose: Purpose::Upgrade, ..cluster.clone() }))?;
     let etcd = Etcd::of(cluster);
@@ -80,21 +82,38 @@ pub fn take(context: &Context, cluster: &Cluster, file: Option<&str>) -> Result<
         return Error::all(cluster.failures().into_iter().chain([problem])).map(|()| Value::Null);
     };
     let manifest = Manifest::new(&cluster.settings().kubernetes_cluster_name, cluster.live_version());
-    let (file, public_key) = (destination(context, &manifest, file)?, kubetool::keys(&context.session)?.public);
-    let form = if public_key.is_some() { "encrypted" } else { "not encrypted, as the project has no keys" };
-    let (mut written, mut said) = (None, format!("Would back up {} to {} ({form}).", host.target, file.display()));
-    if !context.noop {
+    let session = &context.session;
+    let (keys, new_keys) =
+        if plaintext { (Keys::default(), None) } else { project_keys::for_encrypting(session, "plaintext=true")? };
+    let file = destination(context, &manifest, file)?;
+    if let Some(new_keys) = new_keys {
+        new_keys.save(session, context.noop)?;
+    }
+
+    let mut form = if plaintext { "not encrypted" } else { "encrypted" };
+    let unopenable = keys.why_unopenable();
+    if let Some(why) = unopenable {
+        let [_, private_file] = session.hiera()?.key_files();
+        log::warn!(
+            "this machine cannot open the backup: {} {why}; make sure that somebody has the project's private key",
+            private_file.display()
+        );
+        form = "encrypted with a key that this machine cannot open";
+    }
+    let mut written = None;
+    let said = if context.noop {
+        format!("Would back up {} to {} ({form}).", host.target, file.display())
+    } else {
         let folder = archive::private_folder(file.parent().unwrap_or(&file))?;
         let snapshot = download(context, cluster, host, url, folder.path())?;
-        archive::write(&file, manifest, &snapshot, &keys_of(cluster, host), public_key.as_deref())?;
+        archive::write(&file, manifest, &snapshot, &keys_of(cluster, host), keys.public.as_deref())?;
         written = std::fs::metadata(&file).ok().map(|found| found.len());
-        said = format!(
-            "Backed up {} to {} ({}, verified, {form}).",
-            host.target,
-            file.display(),
-            size(written.unwrap_or(0))
-        );
-    }
-    Ok(map! { "file" => file.as_path(), "size" => written, "encrypted" => public_key.is_some(), "_output" => said }
-        .into())
+        let checked = if unopenable.is_some() { "read back" } else { "verified" };
+        format!("Backed up {} to {} ({}, {checked}, {form}).", host.target, file.display(), size(written.unwrap_or(0)))
+    };
+    let answer = map! {
+        "file" => file.as_path(), "size" => written, "encrypted" => !plaintext, "can_open" => unopenable.is_none(),
+        "_output" => said,
+    };
+    Ok(answer.into())
 }
