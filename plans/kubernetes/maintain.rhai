@@ -11,12 +11,14 @@
 //!   batch: { type: 'Variant[Integer[1], Pattern[/\A([1-9][0-9]?|100)%\z/]]', default: 25%, description: How many workers are out of service at once. }
 //!   drain_timeout: { type: "Optional[Integer[1]]", description: Seconds that a node's pods get to leave. The default is kubernetes::wait_timeout. }
 //!   force: { type: Boolean, default: false, description: Also delete pods that nothing would recreate. }
+//!   confirm: { type: Boolean, default: true, description: "With false it does not ask before a drain deletes data, for a plan that has asked already." }
 
 fn plan(params) {
     if params.task != () {
         // A wrong name or parameter fails now, and not with a node out of service.
         run_task(params.task, [], params.parameters);
     }
+    // It names the data that the drains would delete, and asks.
     let cluster = kubernetes::begin("maintain", params.targets, params);
     let steps = [];
     if params.command != () || params.task != () || params.reboot {

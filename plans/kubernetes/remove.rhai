@@ -4,12 +4,16 @@
 //!   targets: { type: TargetSpec, description: Hosts of one cluster; for a dead one its node's name or address will do. }
 //!   drain_timeout: { type: "Optional[Integer[1]]", description: Seconds that a node's pods get to leave. The default is kubernetes::wait_timeout. }
 //!   force: { type: Boolean, default: false, description: Also delete pods that nothing would recreate. }
+//!   abandon: { type: Boolean, default: false, description: Also remove hosts that still run but cannot be asked. They keep their kubelet and keys. }
+//!   question: { type: "Optional[String[1]]", description: "What it asks in place of its own question, for a plan that goes on to delete more." }
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
 
 fn plan(params) {
+    // It names the pods and the emptyDir data that would be lost.
     let cluster = kubernetes::begin("remove", params.targets, params);
     if params.confirm {
-        confirm(`Remove ${join(cluster.leavers.map(|host| host.name), ", ")} from the cluster '${cluster.name}', with their data?`);
+        let names = join(cluster.leavers.map(|host| host.name), ", ");
+        confirm(params.question ?? `Remove ${names} from the cluster '${cluster.name}', with their data?`);
     }
     let steps = [];
     // The dead come first, as their removal makes etcd's quorum safer.

@@ -2,6 +2,7 @@
 //! parameters:
 //!   targets: { type: TargetSpec, description: Any hosts of the cluster. }
 //!   file: { type: "String[1]", description: "An archive that kubernetes::backup made, or a scheduled snapshot." }
+//!   same_cluster: { type: Boolean, default: false, description: "Take the file for this cluster's, where keelbolt cannot tell." }
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
 
 fn plan(params) {

@@ -1,14 +1,18 @@
 // What up, scale and down share. `checked` is the value of openstack::check.
 
 fn change_servers(checked, params) {
-    if params.confirm && checked.losses != () {
+    let question = "Delete them, with all that is on them?";
+    let asks = params.confirm && checked.losses != ();
+    if asks {
         out::message(checked.losses);
-        confirm("Delete them, with all that is on them?");
     }
     if params.bootstrap && !checked.leaving.is_empty() {
         // This makes them targets, whether or not the inventory lists them.
         openstack::hosts();
-        run_plan("kubernetes::remove", checked.leaving, #{ confirm: false });
+        // The removal names the pods' data, and then asks. A server that cannot be reset takes its keys along when it goes.
+        run_plan("kubernetes::remove", checked.leaving, #{ confirm: params.confirm, question: question, abandon: true });
+    } else if asks {
+        confirm(question);
     }
     let report = openstack::apply(checked);
     if params.bootstrap && checked.noop && checked.makes_servers {

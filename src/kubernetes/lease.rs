@@ -15,6 +15,7 @@ use crate::plan::Context;
 use crate::task::Task;
 use crate::value::map;
 
+const LOST: &str = "kubernetes/lock-lost";
 const LIFE: Duration = Duration::from_secs(60);
 const BEAT: Duration = Duration::from_secs(10);
 
@@ -63,9 +64,18 @@ impl Holder {
     }
 }
 
+/// What some controllers said to one request.
+#[derive(Default)]
+struct Answers {
+    granted: Vec<Target>,
+    /// The run that any other named.
+    holder: Option<Holder>,
+    /// Those that said neither, and why.
+    failures: Vec<(Target, Error)>,
+}
+
 impl Shared {
-    /// Returns the hosts that granted it, and a holder that any other named. A host that fails does neither.
-    fn ask(&self, hosts: &[Target], life: Duration, held: bool, dead: &str) -> (Vec<Target>, Option<Holder>) {
+    fn ask(&self, hosts: &[Target], life: Duration, held: bool, dead: &str) -> Answers {
         let input =
             map! { "id" => &self.id, "who" => &self.who, "seconds" => life.as_secs(), "held" => held, "dead" => dead };
         let input_of = |_: &Target| input.clone();
@@ -79,31 +89,36 @@ impl Shared {
             urgent: true,
             description: None,
         };
-        let (mut granted, mut holder) = (Vec::new(), None);
+        let mut answers = Answers::default();
         for result in self.executor.run(&action, hosts, &options).iter() {
             match result.value.get("_output").to_string().trim().splitn(4, ' ').collect::<Vec<_>>()[..] {
-                ["taken"] => granted.push(result.target.clone()),
+                ["taken"] => answers.granted.push(result.target.clone()),
                 ["held", id, left, who] => {
-                    holder = Some(Holder { id: id.into(), seconds_left: left.parse().unwrap_or(0), who: who.into() })
+                    let seconds_left = left.parse().unwrap_or(0);
+                    answers.holder = Some(Holder { id: id.into(), seconds_left, who: who.into() });
                 }
-                _ => {}
+                _ => {
+                    let cause = result.error().map_or("it gave no answer".into(), |error| error.msg.trim().to_owned());
+                    let problem = Error::new("kubernetes/no-lock", format!("cannot take the cluster's lock: {cause}"));
+                    let hint = "the lock is the file /run/keelbolt/lease there, which only root can write; mend the cause, and run it again";
+                    answers.failures.push((result.target.clone(), problem.hint(hint)));
+                }
             }
         }
-        (granted, holder)
+        answers
     }
 
-    fn beat(&self) {
+    /// Extends the lease, and returns the controllers that failed to.
+    fn beat(&self) -> Vec<(Target, Error)> {
         let (hosts, started) = (self.hosts.locked().clone(), SystemTime::now());
-        match self.ask(&hosts, LIFE, true, "") {
-            (_, Some(holder)) => {
-                let lost =
-                    Error::new("kubernetes/lock-lost", format!("this run lost the cluster's lock to {}", holder.who));
-                self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
-            }
-            (granted, None) if !granted.is_empty() => *self.beaten.locked() = started,
-            // No other run can have reached them either, unless the fault is on this side; the next beat tells.
-            _ => {}
+        let answers = self.ask(&hosts, LIFE, true, "");
+        if let Some(holder) = answers.holder {
+            let lost = Error::new(LOST, format!("this run lost the cluster's lock to {}", holder.who));
+            self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
+        } else if !answers.granted.is_empty() {
+            *self.beaten.locked() = started;
         }
+        answers.failures
     }
 }
 
@@ -130,23 +145,26 @@ impl Lease {
     }
 
     /// The first controller is asked by itself, so that of two runs which start together, one wins.
-    pub fn take(&self, controllers: &[Target]) -> Result<()> {
+    /// Returns those that neither granted nor refused it. The run may go on only if they are down.
+    pub fn take(&self, controllers: &[Target]) -> Result<Vec<(Target, Error)>> {
         let shared = &self.shared;
         let new: Vec<Target> = controllers.iter().filter(|it| !shared.hosts.locked().contains(it)).cloned().collect();
         let (first, rest) = new.split_at(new.len().min(1));
+        let mut failures = Vec::new();
         for hosts in [first, rest] {
-            let (mut granted, mut holder) = shared.ask(hosts, LIFE, false, "");
-            if let Some(dead) = holder.take_if(|holder| holder.is_dead()) {
-                (granted, holder) = shared.ask(hosts, LIFE, false, &dead.id);
+            let mut answers = shared.ask(hosts, LIFE, false, "");
+            if let Some(dead) = answers.holder.take_if(|holder| holder.is_dead()) {
+                answers = shared.ask(hosts, LIFE, false, &dead.id);
             }
-            shared.hosts.locked().extend(granted);
-            if let Some(Holder { who, seconds_left, .. }) = holder {
+            shared.hosts.locked().extend(answers.granted);
+            failures.extend(answers.failures);
+            if let Some(Holder { who, seconds_left, .. }) = answers.holder {
                 let held = Error::new("kubernetes/locked", format!("the cluster's lock is held by {who}"));
                 let hint = format!("wait for that run; if it has died, its lock expires by itself in {seconds_left} s");
                 return Err(held.detail("holder", who).detail("expires_in", seconds_left).hint(hint));
             }
         }
-        Ok(())
+        Ok(failures)
     }
 
     pub fn claim(&self) -> Claim {
@@ -162,10 +180,20 @@ impl Lease {
 }
 
 impl Claim {
-    /// Before a step. A process that was suspended must not act before it knows that the lock is still its own.
+    /// Before a step. A run that was suspended or cut off must not act before it knows that the lock is still its own.
     pub fn confirm(&self) {
-        let is_stale = || self.0.beaten.locked().elapsed().is_ok_and(|silence| silence > LIFE / 2);
+        let shared = &self.0;
+        let silence = || shared.beaten.locked().elapsed().unwrap_or_default();
+        let mut failures = Vec::new();
         // The first attempt may only find that the connections have died meanwhile.
-        (0..2).filter(|_| is_stale()).for_each(|_| self.0.beat());
+        for _ in 0..2 {
+            if silence() > LIFE / 2 {
+                failures = shared.beat();
+            }
+        }
+        if let Some((controller, error)) = failures.first().filter(|_| silence() >= LIFE) {
+            let lost = Error::new(LOST, format!("this run's lock has expired: {controller}: {}", error.msg));
+            shared.executor.halt(lost.hint("it has stopped; mend the cause, and run it again"));
+        }
     }
 }

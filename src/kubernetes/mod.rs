@@ -9,6 +9,7 @@ mod checks;
 mod cluster;
 mod credentials;
 mod downloads;
+pub mod drain;
 mod drift;
 mod encryption;
 mod foreign;
@@ -35,6 +36,7 @@ mod tests;
 mod verify;
 mod version;
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard};
 
@@ -65,6 +67,8 @@ pub struct Kubernetes {
     /// Held through each step, so parallel blocks cannot found two clusters.
     state: Mutex<State>,
     newcomers: Newcomers,
+    /// What the running job's drains may destroy, by the name of the cluster.
+    consents: Mutex<HashMap<String, drain::Consent>>,
 }
 
 impl Kubernetes {

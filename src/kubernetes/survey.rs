@@ -113,8 +113,12 @@ pub fn survey_for(
     cluster.conflicts = share_settings(&mut members);
     if problems.is_empty() {
         let controllers = members.iter().filter(|it| it.role == Role::Controller).map(|it| it.target.clone());
-        lock.map_or(Ok(()), |lock| lock.take(&Vec::from_iter(controllers)))?;
+        let unlocked = match lock {
+            Some(lock) => lock.take(&Vec::from_iter(controllers))?,
+            None => Vec::new(),
+        };
         problems = examine(context, members, &mut cluster, lock.is_some())?;
+        problems.extend(unlocked.into_iter().filter(|(controller, _)| must_hold_lock(&cluster, controller)));
     }
     if cluster.hosts.iter().all(|host| !host.chosen && !with_workers) || !problems.is_empty() {
         problems.extend(cluster.silent_targets());
@@ -127,6 +131,14 @@ pub fn survey_for(
     super::foreign::adopt_settings(&mut cluster)?;
     super::join_command::adopt_settings(context, &mut cluster)?;
     Ok(cluster)
+}
+
+/// Every controller that answers the probe must have granted the lock.
+fn must_hold_lock(cluster: &Cluster, controller: &Target) -> bool {
+    let Some(host) = cluster.host(controller) else { return false };
+    // Only root can take it. The checks refuse a target for that very reason, along with its other problems.
+    let fails_checks = host.chosen && !host.is_foreign() && host.probe.number("uid") != Some(0);
+    !fails_checks
 }
 
 /// The role that a host takes in this run, if it takes part.

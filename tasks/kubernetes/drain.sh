@@ -1,30 +1,35 @@
 #!/bin/sh
-# Cordons nodes and evicts their pods. If any pod cannot go, the nodes are put back. It runs on a controller.
+# Runs the kubectl calls of a drain on a controller, all at once, and answers with what each printed. The driver judges them.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
-limit=${PT_timeout:-$patience} names=''
-
-cordon() {
-  names="$names $1"
-  change drain "node $1" && [ "$2" = true ] || return 0
-  cleanup="$cleanup; within 30 release $1"
-  wait_for "the API server to cordon $1" kube-apiserver \
-    kube --request-timeout 30s patch node "$1" -p '{"metadata":{"annotations":{"keelbolt/cordoned":"true"}},"spec":{"unschedulable":true}}'
+# call NUMBER ARGUMENTS, where the driver has quoted the arguments. A call that fails is repeated for PT_retry seconds.
+call() {
+  files=$work/call-$1
+  deadline=$(($(date +%s) + PT_retry))
+  eval "set -- $2"
+  until kube --request-timeout 60s "$@" >"$files.out" 2>"$files.err"; do
+    if [ "$(date +%s)" -ge "$deadline" ]; then
+      return 0
+    fi
+    sleep 1
+  done
+  touch "$files.ok"
 }
 
-evict() {
-  # No kubelet confirms the end of a dead node's pods.
-  [ "$2" = true ] && skip=0 || skip=1
-  kube --request-timeout 60s drain "$1" --ignore-daemonsets --delete-emptydir-data --force="$PT_force" --timeout "${limit}s" \
-    --skip-wait-for-delete-timeout "$skip" >"$work/$1.log" 2>&1 || mv "$work/$1.log" "$work/$1.failed" &
+start() { call "$1" "$2" & }
+
+replies=''
+collect() {
+  if [ -e "$work/call-$1.ok" ]; then
+    replies="$replies,{\"ok\":true,\"text\":$(json "$(cat "$work/call-$1.out")")}"
+  else
+    replies="$replies,{\"ok\":false,\"text\":$(json "$(cat "$work/call-$1.err")")}"
+  fi
 }
 
-each nodes cordon name ours
-noop || { each nodes evict name alive && wait; }
-for name in $names; do
-  [ ! -e "$work/$name.failed" ] || fail drain-failed "cannot drain $name within $limit s, so it is back in service:
-$(grep -i 'error\|cannot' "$work/$name.failed" | awk '!seen[$0]++' | head -n 8 | cut -c 1-400 | sed 's/use --force/give force=true/; s/^/  /')"
-done
-cleanup=:
+each calls start number arguments
+wait
+each calls collect number
+answer=",\"replies\":[${replies#,}]"

@@ -60,12 +60,12 @@ $(log_end 1)" ;;
     issue() { kubeadm kubeconfig user --config /etc/kubernetes/config.yaml --client-name="$PT_user" --org="$PT_groups" --validity-period "$PT_ttl" >"$work/text"; }
     must "issue a certificate for $PT_user" issue
     ;;
-  download) download "$PT_url" "$work/text" ;;
+  download) download "$PT_url" "$work/text" "${PT_checksum:-}" ;;
   cilium)
     # Cilium publishes no manifest, but its installer prints one. /tmp may forbid running it.
     folder=$(mktemp -d /var/tmp/keelbolt.XXXXXX)
     cleanup="rm -rf $folder"
-    download "$PT_url" "$work/cli.tar.gz" '' "$PT_url.sha256sum"
+    download "$PT_url" "$work/cli.tar.gz" "${PT_checksum:-}" "$PT_url.sha256sum"
     must "unpack $PT_url" tar --no-same-owner -xzf "$work/cli.tar.gz" -C "$folder" cilium
     print_manifest() {
       HOME=$folder KUBECONFIG=/etc/kubernetes/admin.conf online timeout "$patience" "$folder/cilium" install --dry-run \

@@ -7,7 +7,10 @@ eval "$(cat)"
 file=/run/keelbolt/lease
 mkdir -p "${file%/*}"
 exec 4>>$file.lock
-flock -w 10 4
+if ! flock -w 10 4; then
+  echo "cannot lock $file.lock within 10 s" >&2
+  exit 1
+fi
 now=$(cut -d . -f 1 /proc/uptime) id='' end=0 who=''
 [ ! -e $file ] || { read -r id && read -r end && read -r who; } <$file || true
 

@@ -39,7 +39,9 @@ stop_unit kubelet
 for owner in $owners; do cat "$state/$owner.files" 2>/dev/null || true; done >"$work/files"
 sed -n 's|^[^ ]* /etc/systemd/system/\([^/]*\)$|\1|p' "$work/files" >"$work/units"
 while read -r name; do stop_unit "$name"; done <"$work/units"
-[ -z "$PT_data_dir" ] || for name in member member.before-restore restored; do remove_tree "$PT_data_dir/$name"; done
+if [ -n "$PT_data_dir" ]; then
+  for folder in "$PT_data_dir/member" "$PT_data_dir"/member.before-restore* "$PT_data_dir/restored"; do remove_tree "$folder"; done
+fi
 if grep -qx etcd.service "$work/units" && grep -qs /usr/local/bin/etcd /etc/systemd/system/etcd.service; then
   for name in etcd etcdctl etcdutl; do remove_file /usr/local/bin/$name; done
 fi
@@ -78,6 +80,6 @@ for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log
 noop && exit
 ! is_pending systemd || systemctl daemon-reload
 for name in systemd repositories kubelet $(cut -d ' ' -f 1 "$work/files"); do settle "$name"; done
-for name in founding joining upgrading restoring parked previous snapshot.db; do rm -rf "${state:?}/$name"; done
+for name in founding joining upgrading restoring parked previous plain snapshot.db; do rm -rf "${state:?}/$name"; done
 for owner in $owners; do rm -f "$state/$owner.files"; done
 rmdir "$state/pending" "$state" 2>/dev/null || true

@@ -34,15 +34,19 @@ stop() {
   unit_is ActiveState=inactive || ! change stop 'service etcd' || must 'stop etcd' systemctl stop etcd
 }
 
-# What was there stays as member.before-restore. A restore that is run again keeps that first copy.
+# The data that was there is never deleted: it becomes member.before-restore, with the time added if that name is taken.
 swap() {
-  change replace "etcd's data in $PT_data_dir" || return 0
-  if [ -d "$PT_data_dir/member" ] && [ ! -s "$state/restoring" ]; then
-    rm -rf "$PT_data_dir/member.before-restore"
-    mv "$PT_data_dir/member" "$PT_data_dir/member.before-restore"
+  if [ -d "$PT_data_dir/member" ]; then
+    kept=$PT_data_dir/member.before-restore
+    while [ -e "$kept" ]; do
+      sleep 1
+      kept=$PT_data_dir/member.before-restore.$(date -u +%Y%m%dT%H%M%SZ)
+    done
+    if change keep "etcd's present data as $kept"; then
+      mv "$PT_data_dir/member" "$kept"
+    fi
   fi
-  echo swapped >"$state/restoring"
-  rm -rf "${PT_data_dir:?}/member"
+  change replace "etcd's data in $PT_data_dir" || return 0
   mv "$staged/member" "$PT_data_dir/member"
   rm -rf "$staged"
 }
@@ -58,7 +62,9 @@ start() {
 forget_controllers() {
   kube --request-timeout 30s get nodes -l node-role.kubernetes.io/control-plane -o name >"$work/nodes" || return 1
   while read -r node; do
-    case " $PT_controllers " in *" ${node#node/} "*) ;; *) kube --request-timeout 30s delete --ignore-not-found "$node" || return 1 ;; esac
+    case " $PT_controllers " in *" ${node#node/} "*) continue ;; esac
+    kube --request-timeout 30s delete --ignore-not-found "$node" || return 1
+    change delete "the restored Node of ${node#node/}, which is not running as a controller"
   done <"$work/nodes"
 }
 

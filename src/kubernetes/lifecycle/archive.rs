@@ -11,6 +11,7 @@ use aws_lc_rs::digest;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::snapshot::Origin;
 use crate::error::{Error, Result};
 use crate::kubernetes::kubetool::store::Keys;
 use crate::kubernetes::version::Version;
@@ -47,6 +48,8 @@ pub struct Backup {
     pub manifest: Option<Manifest>,
     pub snapshot: PathBuf,
     pub sha256: String,
+    /// What a bare snapshot says of itself. An archive has its manifest and its keys instead.
+    pub origin: Origin,
     texts: IndexMap<String, String>,
     /// Holds the snapshot.
     _folder: tempfile::TempDir,
@@ -196,12 +199,14 @@ impl Backup {
             manifest: None,
             snapshot: folder.path().join(SNAPSHOT),
             sha256: String::new(),
+            origin: Origin::default(),
             texts: IndexMap::new(),
             _folder: folder,
         };
         match manifest_of(path) {
             None if is_whole_snapshot(path).map_err(unreadable)? => {
                 std::fs::copy(path, &backup.snapshot).map_err(unreadable)?;
+                backup.origin = Origin::of(&std::fs::read(&backup.snapshot).map_err(unreadable)?);
             }
             None => {
                 return Err(Error::file(path, "is neither a backup that keelbolt made nor a whole snapshot of etcd"));
@@ -239,7 +244,10 @@ impl Backup {
     }
 
     pub fn version(&self) -> Option<Version> {
-        Version::find(self.manifest.as_ref()?.kubernetes_version.as_ref()?)
+        match &self.manifest {
+            Some(manifest) => Version::find(manifest.kubernetes_version.as_ref()?),
+            None => self.origin.version,
+        }
     }
 
     /// The ClusterConfiguration of the cluster that it came from.

@@ -3,13 +3,16 @@
 pub mod archive;
 pub mod backup;
 pub mod certificates;
+mod controller_kubectl;
 mod data;
 mod drain;
 pub mod quorum;
 pub mod remove;
 mod renew;
-mod restore;
+pub mod restore;
 pub mod rotate;
+pub mod silent_leavers;
+pub mod snapshot;
 pub mod status;
 pub mod upgrade;
 
@@ -59,13 +62,17 @@ pub fn begin(context: &Context, job: Purpose, targets: &[Target], options: &Valu
     cluster.backup = backup.map(std::sync::Arc::new);
     let own = match job {
         Purpose::Upgrade => upgrade::begin(context, &mut state, &mut cluster, options)?,
-        Purpose::Remove => remove::begin_removal(context, &mut state, &mut cluster)?,
+        Purpose::Remove => remove::begin_removal(context, &mut state, &mut cluster, options)?,
         Purpose::Reset => remove::begin_reset(&cluster)?,
         Purpose::Renew => renew::begin(&cluster)?,
         Purpose::RotateCa => rotate::begin(context, &mut cluster)?,
-        Purpose::Restore => restore::begin(context, &mut state, &mut cluster)?,
+        Purpose::Restore => restore::begin(context, &mut state, &mut cluster, options)?,
         Purpose::Maintain | Purpose::Install | Purpose::Report | Purpose::Backup => {
             Error::all([running(&cluster), not_nodes(&cluster)].concat())?;
+            let has_work = !options.get("command").is_null() || !options.get("task").is_null();
+            let drains = has_work || options.get("reboot").is_true();
+            let drained: Vec<&Host> = if drains { cluster.chosen().collect() } else { Vec::new() };
+            drain::ask_first(context, &cluster, &drained, options)?;
             Map::new()
         }
     };

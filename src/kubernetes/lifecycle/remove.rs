@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::drain::on_controller;
+use super::drain::{self, on_controller};
 use super::quorum::{Etcd, Member};
-use super::targets;
+use super::{silent_leavers, targets};
 use crate::error::{Error, Result};
 use crate::inventory::Target;
 use crate::kubernetes::cluster::{Cluster, Leaver, Purpose};
@@ -54,7 +54,8 @@ fn leavers(context: &Context, cluster: &Cluster, etcd: &Etcd) -> Result<Vec<Leav
         }
         found.push(Leaver { target: host.target.clone(), name: host.name.clone(), addresses });
     }
-    for target in cluster.unreachable.iter().filter(|silent| silent.chosen).map(|silent| &silent.target) {
+    for silent in cluster.unreachable.iter().filter(|silent| silent.chosen) {
+        let (target, cause) = (&silent.target, &silent.error.msg);
         let node = node_of(cluster, target);
         let name = node.map_or(target.name.clone(), |node| node.name.clone());
         let members = etcd.members.iter().filter(|member| member.name == name && member.host.is_none());
@@ -64,10 +65,10 @@ fn leavers(context: &Context, cluster: &Cluster, etcd: &Etcd) -> Result<Vec<Leav
         let leaver = Leaver { target: target.clone(), addresses: addresses.collect(), name };
         if node.is_some() || etcd.members.iter().any(|member| leaver.has(member)) {
             log::warn!(
-                "{target} cannot be reached, so it is not reset; run kubernetes::reset on it if it ever returns"
+                "{target} cannot be reached, so it is not reset; run kubernetes::reset on it if it ever returns: {cause}"
             );
         } else if context.session.inventory.defines(&target.name) {
-            log::warn!("{target} cannot be reached, and no node has its name or address");
+            log::warn!("{target} cannot be reached, and no node has its name or address: {cause}");
         } else {
             let problem =
                 Error::new(CONTRADICTION, format!("{target} cannot be reached, and no node has that name or address"));
@@ -89,19 +90,29 @@ pub fn mistaken(cluster: &Cluster) -> Vec<Error> {
     cluster.leavers.iter().filter_map(problem).collect()
 }
 
-pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster) -> Result<Map> {
-    if cluster.api_host().is_none() {
+pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster, options: &Value) -> Result<Map> {
+    if cluster.is_remote() {
+        return Err(no_controller(cluster));
+    }
+    if cluster.nodes.is_none() {
         return Err(cluster
             .no_api()
             .hint("a removal needs etcd's quorum; without one, run the plan kubernetes::restore"));
+    }
+    let abandons = options.get("abandon").is_true();
+    if !abandons {
+        Error::all(silent_leavers::answering(cluster))?;
     }
     let etcd = Etcd::of(cluster);
     cluster.leavers = leavers(context, cluster, &etcd)?;
     Error::all(mistaken(cluster))?;
     let leaves = |member: &Member| cluster.leavers.iter().any(|leaver| leaver.has(member));
     let has_member = etcd.members.iter().any(leaves) && (cluster.has_etcd_data() || cluster.is_foreign());
-    let is_plane =
-        has_member || cluster.leavers.iter().any(|it| cluster.node(&it.name).is_some_and(|node| node.controller));
+    // Its data shows that a host is a member even while etcd does not answer.
+    let has_data = cluster.chosen().any(|host| host.is_controller() && host.probe.has("etcd-data"));
+    let is_plane = has_member
+        || has_data
+        || cluster.leavers.iter().any(|it| cluster.node(&it.name).is_some_and(|node| node.controller));
     let mut problems = [checks::basics(cluster), checks::strangers(cluster)].concat();
     if cluster.api_host().is_none() {
         let problem = Error::new(CONTRADICTION, "no controller with a working API server would remain");
@@ -123,13 +134,30 @@ pub fn begin_removal(context: &Context, state: &mut State, cluster: &mut Cluster
     if has_member && staying.is_multiple_of(2) {
         log::warn!("{staying} etcd members will remain, which tolerate no more failures than {}", staying - 1);
     }
+    let mut order: Vec<&Leaver> = cluster.leavers.iter().collect();
+    order.sort_by_key(|leaver| etcd.members.iter().any(|member| leaver.has(member) && member.healthy));
+    let order: Value = order.into_iter().map(|leaver| &leaver.target).collect();
+
+    if !abandons {
+        silent_leavers::wait_until_not_ready(context, cluster)?;
+    }
+    drain::name_leavers_losses(context, cluster, options)?;
     let was_controller =
         is_plane || cluster.chosen().any(Host::is_controller) || cluster.silent_controllers().any(|it| it.chosen);
     let others =
         if was_controller && !cluster.is_foreign() { prepare_others(state, cluster) } else { Value::Array(Vec::new()) };
-    let mut order: Vec<&Leaver> = cluster.leavers.iter().collect();
-    order.sort_by_key(|leaver| etcd.members.iter().any(|member| leaver.has(member) && member.healthy));
-    Ok(map! { "leavers" => order.into_iter().map(|leaver| &leaver.target).collect::<Value>(), "others" => others })
+    Ok(map! { "leavers" => order, "others" => others })
+}
+
+/// Workers that joined with a `kubeadm join` line have only their kubelets' credentials, which may not delete a Node.
+fn no_controller(cluster: &Cluster) -> Error {
+    let name = &cluster.settings().kubernetes_cluster_name;
+    let problem =
+        format!("the inventory has no controller of the cluster '{name}', and a worker may not delete its own Node");
+    Error::new("kubernetes/no-controller", problem).hint(
+        "on a target with an administrator's kubeconfig, run kube::drain node=NAME; then kubernetes::reset on the worker; \
+         then kube::delete resource=node name=NAME",
+    )
 }
 
 /// The nodes that must forget a controller. Data that an install would refuse does not hold up the removal.
@@ -149,6 +177,7 @@ fn prepare_others(state: &mut State, cluster: &mut Cluster) -> Value {
 
 /// The stages are `member` and `node`.
 pub fn expel(runner: &mut Runner) -> Result<Vec<TargetResult>> {
+    drain::require_nodes(runner)?;
     let (stage, cluster) = (runner.stage(), &*runner.cluster);
     let leavers: Vec<Leaver> =
         cluster.leavers.iter().filter(|it| runner.call.targets.contains(&it.target)).cloned().collect();
@@ -159,11 +188,11 @@ pub fn expel(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         .filter(|name| stage == "node" && cluster.node(name).is_some())
         .collect();
     let mut members = Vec::new();
-    if stage == "member"
-        && cluster.has_etcd_data()
-        && !cluster.is_foreign()
-        && Etcd::of(cluster).members.iter().any(leaves)
-    {
+    // While no member answers, any leaver that is not known to be a worker may be one.
+    let listed = Etcd::of(cluster).members;
+    let is_worker = |leaver: &Leaver| cluster.node(&leaver.name).is_some_and(|node| !node.controller);
+    let may_be_member = if listed.is_empty() { !leavers.iter().all(is_worker) } else { listed.iter().any(leaves) };
+    if stage == "member" && cluster.has_etcd_data() && !cluster.is_foreign() && may_be_member {
         if !runner.noop() {
             ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
             Etcd::of(runner.cluster).may_remove(leaves)?;

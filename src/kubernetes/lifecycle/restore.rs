@@ -15,7 +15,7 @@ use crate::plan::Context;
 use crate::project::Location;
 use crate::task::TargetResult;
 use crate::transport::Payload;
-use crate::value::{Map, map};
+use crate::value::{Map, Value, map};
 
 const UPLOAD: &str = "/var/lib/keelbolt/snapshot.db";
 
@@ -28,7 +28,47 @@ fn credentials(backup: &Backup) -> Credentials {
     }
 }
 
-pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster) -> Result<Map> {
+/// Refuses another cluster's backup. Where the signs are missing or disagree, `is_vouched_for` settles it.
+pub fn check_origin(backup: &Backup, ours: &Credentials, name: Option<&str>, is_vouched_for: bool) -> Result<()> {
+    let pin = |credentials: &Credentials, file: &str| credentials.shared.get(file).and_then(identity);
+    let foreign = |why: &str| Error::new(CONTRADICTION, format!("the backup is of another cluster: {why}"));
+    let mut doubt = None;
+
+    // The CA may have been replaced since. The service-account key and the front proxy's CA never are.
+    if backup.manifest.is_some() {
+        let saved = pin(&credentials(backup), SERVICE_ACCOUNTS.file);
+        if saved.is_some() && saved != pin(ours, SERVICE_ACCOUNTS.file) {
+            let problem = foreign("its service-account key is not the one of these controllers or their data");
+            return Err(problem.hint("to restore it here, run the plan kubernetes::reset first"));
+        }
+    } else {
+        let trusts = |file: &str| pin(ours, file).is_some_and(|pin| backup.origin.authorities.contains(&pin));
+        if backup.origin.authorities.is_empty() {
+            doubt = Some("it does not show which authorities its cluster had".to_owned());
+        } else if !trusts("front-proxy-ca") && !trusts("ca") {
+            let problem =
+                foreign("its API servers trusted neither the CA nor the front proxy's CA of these controllers");
+            return Err(problem.hint("take a snapshot from one of this cluster's controllers"));
+        } else if !trusts("front-proxy-ca") {
+            doubt = Some("it has this cluster's CA, but another front proxy's".to_owned());
+        }
+    }
+
+    // Two clusters that were built from the same data have the same keys.
+    let saved_name = backup.manifest.as_ref().map(|manifest| &manifest.cluster).or(backup.origin.cluster.as_ref());
+    if let Some((saved, name)) = saved_name.zip(name).filter(|(saved, name)| saved != name) {
+        doubt = Some(format!("it was taken of '{saved}', and this is '{name}'"));
+    }
+    match doubt {
+        Some(why) if !is_vouched_for => {
+            let problem = Error::new(CONTRADICTION, format!("the backup may be of another cluster: {why}"));
+            Err(problem.hint("if you are sure that it is this cluster's, give same_cluster=true"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster, options: &Value) -> Result<Map> {
     let backup = cluster.backup.clone().ok_or_else(|| Error::call("a restore needs a file"))?;
     cluster.hosts.iter_mut().for_each(|host| host.chosen = host.is_controller() || host.probe.joined());
     for silent in &mut cluster.unreachable {
@@ -58,15 +98,10 @@ pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster) -> Res
     let archived = credentials(&backup);
     state.made.insert(cluster.settings().kubernetes_cluster_name.to_string(), archived.clone());
     state.admit(cluster)?;
-    // The CA may have been replaced since. The service-account key never is, so it tells clusters apart.
-    let account = |credentials: &Credentials| credentials.shared.get(SERVICE_ACCOUNTS.file).and_then(identity);
     let settled = cluster.credentials.clone().unwrap_or_default();
-    if account(&archived).is_some_and(|saved| Some(saved) != account(&settled)) {
-        let problem = refusal(
-            "the backup is of another cluster: its service-account key is not the one of these controllers or their data",
-        );
-        return Err(problem.hint("to restore it here, run the plan kubernetes::reset first"));
-    }
+    // A cluster on bare hosts may come back under another name.
+    let running_name = cluster.exists().then(|| cluster.settings().kubernetes_cluster_name.to_string());
+    check_origin(&backup, &settled, running_name.as_deref(), options.get("same_cluster").is_true())?;
     let can_decrypt = archived.encryption_key.is_some() && archived.encryption_key == settled.encryption_key;
     let delivers_own =
         cluster.settings().apiserver_extra_arguments.iter().any(|flag| flag.name == "encryption-provider-config");

@@ -64,6 +64,13 @@ pub fn begin(context: &Context, cluster: &mut Cluster) -> Result<Map> {
     problems.extend(foreign::refusal(cluster, "replace the CA"));
     // An API server may be down because an earlier run was cut short, which is what this one mends.
     problems.extend((cluster.api_host().is_none() && kept.is_none()).then(|| cluster.no_api()));
+    if cluster.nodes.is_none() {
+        // Nothing says which hosts are nodes, so any that is silent may be one that would be locked out.
+        for silent in cluster.unreachable.iter().filter(|silent| !silent.chosen && !silent.controller) {
+            let problem = silent.error.clone().within(format!("{} may be a node, but cannot be asked", silent.target));
+            problems.push(problem.hint("bring it back, or take it out of the inventory"));
+        }
+    }
     let missed = list(
         cluster
             .nodes

@@ -6,11 +6,13 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 
+use crate::kubernetes::credentials::Credentials;
 use crate::kubernetes::kubetool::store::Keys;
 use crate::kubernetes::lifecycle::archive::{self, Backup, Manifest};
+use crate::kubernetes::lifecycle::restore::check_origin;
 use crate::kubernetes::version::Version;
 use crate::pki::pkcs7::{self, PrivateKey};
-use crate::pki::x509::pin;
+use crate::pki::x509::{KeyKind, Pair, pin};
 
 static PAIR: LazyLock<(String, String)> = LazyLock::new(|| pkcs7::create_keys(2048).unwrap());
 
@@ -112,4 +114,67 @@ fn format_1_is_read_and_a_later_one_is_named() {
     };
     assert_eq!(std::fs::read(&Backup::open(&make(1), &keys()).unwrap().snapshot).unwrap(), snapshot());
     assert!(refusal(&make(2), &keys()).contains("has format 2"));
+}
+
+#[test]
+fn keys_that_could_not_open_a_backup_say_why() {
+    let other = PrivateKey::from_pem(&pkcs7::create_keys(2048).unwrap().0).unwrap();
+    assert_eq!(keys().why_unopenable(), None);
+    assert_eq!(Keys { private: None, ..keys() }.why_unopenable(), Some("is not there"));
+    assert_eq!(Keys { private: Some(other), ..keys() }.why_unopenable(), Some("does not belong to the public key"));
+}
+
+/// One revision of a ConfigMap, as etcd's `KeyValue`. The scenario `drift` reads a real snapshot.
+fn revision(config_map: &str, revision: u8, text: &str) -> Vec<u8> {
+    let key = format!("/registry/configmaps/{config_map}");
+    let length = [0x80 | (text.len() & 0x7f) as u8, (text.len() >> 7) as u8];
+    let numbers = [0x10, 1, 0x18, revision, 0x20, 1, 0x2a];
+    [&[0x0a, key.len() as u8], key.as_bytes(), &numbers, &length, text.as_bytes()].concat()
+}
+
+fn bare_snapshot(revisions: &[Vec<u8>]) -> Backup {
+    let (folder, body) = (tempfile::tempdir().unwrap(), revisions.concat());
+    let file = folder.path().join("etcd.db");
+    std::fs::write(&file, [body.clone(), hex::decode(pin(&body)).unwrap()].concat()).unwrap();
+    Backup::open(&file, &Keys::default()).unwrap()
+}
+
+#[test]
+fn a_bare_snapshot_is_restored_only_onto_its_own_cluster() {
+    let [ca, proxy, other_ca, other_proxy] =
+        ["a", "b", "c", "d"].map(|name| Pair::authority(name, KeyKind::P256).unwrap());
+    let ours = Credentials {
+        shared: [("ca", ca.clone()), ("front-proxy-ca", proxy.clone())].into(),
+        ..Credentials::default()
+    };
+    let trusting = |ca: &Pair, proxy: &Pair| {
+        let text = format!("client-ca-file{}requestheader-client-ca-file{}", ca.certificate, proxy.certificate);
+        revision("kube-system/extension-apiserver-authentication", 5, &text)
+    };
+    let named = revision("kube-system/kubeadm-config", 5, "apiServer: {}\nclusterName: two\n");
+    let our_certificate = revision("fleet/members", 9, &proxy.certificate);
+    let rows = [
+        // The snapshot; the refusal; whether it stands when the user vouches for the file.
+        (vec![trusting(&ca, &proxy)], "", false),
+        (vec![trusting(&other_ca, &proxy)], "", false),
+        (vec![trusting(&other_ca, &other_proxy), our_certificate.clone()], "is of another cluster", true),
+        (vec![trusting(&ca, &other_proxy)], "another front proxy's", false),
+        (vec![trusting(&ca, &proxy), named], "taken of 'two', and this is 'one'", false),
+        (vec![our_certificate], "does not show", false),
+    ];
+    for (revisions, refusal, stands) in rows {
+        let backup = bare_snapshot(&revisions);
+        let said = check_origin(&backup, &ours, Some("one"), false).err().map(|it| it.msg.clone()).unwrap_or_default();
+        assert!(said.contains(refusal) && said.is_empty() == refusal.is_empty(), "{refusal}: {said}");
+        assert_eq!(check_origin(&backup, &ours, Some("one"), true).is_err(), stands, "{refusal}");
+    }
+}
+
+#[test]
+fn a_bare_snapshot_is_of_the_version_in_its_newest_configuration() {
+    let at = |number, version| {
+        revision("kube-system/kubeadm-config", number, &format!("a: b\nkubernetesVersion: {version}\n"))
+    };
+    let backup = bare_snapshot(&[at(3, "v1.32.0"), at(9, "v1.34.3"), at(5, "v1.33.4")]);
+    assert_eq!(backup.version(), Some(Version(1, 34, 3)));
 }

@@ -3,9 +3,9 @@
 use super::{Site, map_of, messages};
 use crate::error::Error;
 use crate::kubernetes::checks;
-use crate::kubernetes::cluster::{Cluster, Leaver, Purpose};
+use crate::kubernetes::cluster::{Cluster, Leaver, Purpose, Unreachable};
 use crate::kubernetes::lifecycle::quorum::{Etcd, Member};
-use crate::kubernetes::lifecycle::{remove, status, upgrade};
+use crate::kubernetes::lifecycle::{remove, silent_leavers, status, upgrade};
 use crate::kubernetes::probe::{Node, Probe};
 use crate::kubernetes::version::Version;
 use crate::value::Value;
@@ -163,6 +163,27 @@ fn a_dead_target_never_stands_for_a_host_that_is_alive() {
         cluster.leavers =
             vec![Leaver { target: target.clone(), name: name.into(), addresses: vec![address.parse().unwrap()] }];
         assert_eq!(said(remove::mistaken(&cluster)).contains("give -t cp2"), is_refused, "{name} at {address}");
+    }
+}
+
+#[test]
+fn a_host_that_refuses_is_not_taken_for_dead() {
+    let mut cluster = running("1.34.3", "{}", "");
+    let target = cluster.hosts.remove(3).target;
+    for (code, is_refused) in [
+        ("CONNECT_ERROR", false),
+        ("HOST_KEY_ERROR", true),
+        ("AUTH_ERROR", true),
+        ("SUDO_DENIED", true),
+        ("TIMEOUT", true),
+    ] {
+        let error = Error::new("puppetlabs.tasks/connect-error", "the cause").code(code);
+        cluster.unreachable = vec![Unreachable { target: target.clone(), chosen: true, controller: false, error }];
+        assert_eq!(
+            said(silent_leavers::answering(&cluster)).contains("it is not dead: the cause"),
+            is_refused,
+            "{code}"
+        );
     }
 }
 

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::workflows;
 use crate::error::{Error, Result};
+use crate::kubernetes::drain::{self, Consent, Drain, Errand, Kubectl, Progress};
 use crate::plan::Context;
 use crate::value::{Map, Value, map};
-use crate::workloads::fields::{Fields, entries, items, scalar, string};
-use crate::workloads::functions::confirm;
+use crate::workloads::fields::{Fields, entries, scalar};
 use crate::workloads::kubectl::{Call, Cluster};
 use crate::workloads::object::{self, Id, merge_patch};
-use crate::workloads::site::{Log, Site};
+use crate::workloads::site::Site;
 use crate::workloads::{Json, changes, diff, names};
 use crate::yaml::writer;
 
@@ -63,66 +63,65 @@ pub fn label(context: &Context, site: &Site) -> Result<Value> {
     Ok(site.summary(context, &[]).into())
 }
 
-fn cordon(cluster: &Cluster, node: &Json, closed: bool, log: &mut Log) -> Result<()> {
-    if (node["spec"]["unschedulable"] == true) != closed {
-        patch(cluster, node, &json!({"spec": {"unschedulable": closed.then_some(true)}}))?;
-        log.add(if closed { "cordon" } else { "uncordon" }, Id::of(node), "");
-    }
-    Ok(())
-}
-
 pub fn uncordon(context: &Context, site: &Site) -> Result<Value> {
     let cluster = site.cluster(context);
     let node = node(&cluster)?;
-    site.step(context, &format!("uncordon {}", Id::of(&node)), |log| cordon(&cluster, &node, false, log))?;
+    site.step(context, &format!("uncordon {}", Id::of(&node)), |log| {
+        if node["spec"]["unschedulable"] == true {
+            patch(&cluster, &node, &json!({"spec": {"unschedulable": null}}))?;
+            log.add("uncordon", Id::of(&node), "");
+        }
+        Ok(())
+    })?;
     Ok(site.summary(context, &[]).into())
+}
+
+impl Kubectl for Cluster<'_> {
+    fn run(&self, calls: &[Vec<String>], errand: Errand) -> Result<Vec<drain::Reply>> {
+        let call = |words: &Vec<String>| match errand {
+            Errand::Eviction(seconds) => Call::new(words).lasting(seconds),
+            Errand::Request | Errand::Cleanup => Call::new(words),
+        };
+        let replies = self.calls(&Vec::from_iter(calls.iter().map(call)))?;
+        Ok(replies.into_iter().map(|reply| if reply.ok { Ok(reply.out) } else { Err(reply.err) }).collect())
+    }
 }
 
 pub fn drain(context: &Context, site: &Site) -> Result<Value> {
     let cluster = site.cluster(context);
     let node = node(&cluster)?;
-    let name = Id::of(&node).name;
-    let controller = |pod: &Json| {
-        items(&pod["metadata"]["ownerReferences"])
-            .iter()
-            .find(|it| it["controller"] == true)
-            .map(|it| string(&it["kind"]).to_owned())
+    let id = Id::of(&node);
+    let needs_cordon = node["spec"]["unschedulable"] != true;
+    let drain = Drain {
+        context,
+        kubectl: &cluster,
+        nodes: &[drain::Node { name: id.name.clone(), needs_cordon, is_alive: true }],
+        seconds: site.max_wait,
+        is_temporary: false,
+        noop: context.noop,
     };
-    let mut pods = cluster.get(["pods", "--all-namespaces", &format!("--field-selector=spec.nodeName={name}")])?;
-    pods.retain(|pod| !matches!(controller(pod).as_deref(), Some("DaemonSet" | "Node")));
+    let mut consent = Consent::new(site.is_set("force"), site.options["confirm"] == false);
+    consent.keeps_local_data = !site.is_set("delete_local_data");
+    drain.ask(&mut consent)?;
 
-    // kubectl would find these only after it has cordoned the node.
-    let (mut problems, mut lost) = (Vec::new(), Vec::new());
-    for pod in pods.iter().filter(|pod| !["Succeeded", "Failed"].contains(&string(&pod["status"]["phase"]))) {
-        let has_data = items(&pod["spec"]["volumes"]).iter().any(|volume| volume["emptyDir"].is_object());
-        let risks = [
-            (controller(pod).is_none(), "force", format!("{}, which no controller makes again", Id::of(pod))),
-            (has_data, "delete_local_data", format!("the emptyDir volumes of {}", Id::of(pod))),
-        ];
-        for (_, option, loss) in risks.into_iter().filter(|(applies, ..)| *applies) {
-            let problem = Error::new("kube/would-lose", format!("draining {name} would destroy {loss}"));
-            problems.extend((!site.is_set(option)).then(|| problem.hint(format!("{option}=true allows it"))));
-            lost.push(loss);
+    site.step(context, &format!("drain {id}"), |log| {
+        let mut progress = Progress::default();
+        let outcome = drain.run(&mut consent, &mut progress);
+        let has_cordoned = !progress.cordoned.is_empty();
+        if has_cordoned {
+            log.add("cordon", &id, "");
         }
-    }
-    Error::all(problems)?;
-    if !lost.is_empty() {
-        confirm(context, site, &lost)?;
-    }
-    site.step(context, &format!("drain {}", Id::of(&node)), |log| {
-        cordon(&cluster, &node, true, log)?;
-        if !context.noop {
-            let flags = [
-                format!("--force={}", site.is_set("force")),
-                format!("--delete-emptydir-data={}", site.is_set("delete_local_data")),
-                format!("--timeout={}s", site.max_wait),
-            ];
-            let call = Call::new(["drain", &name, "--ignore-daemonsets"]).with(flags).lasting(site.max_wait);
-            let hint = format!("{name} stays cordoned until kube::uncordon; max_wait is {} s", site.max_wait);
-            cluster.must(&format!("drain {name}"), call).map_err(|error| error.hint(hint))?;
+        for pod in &progress.evicted {
+            log.add("evict", pod, "");
         }
-        pods.iter().for_each(|pod| log.add("evict", Id::of(pod), ""));
-        Ok(())
+        outcome.map_err(|error| {
+            if has_cordoned && !context.noop {
+                let mut notes = Vec::from_iter(error.hint.clone());
+                notes.push(format!("{} stays cordoned until kube::uncordon", id.name));
+                return error.hint(notes.join("; "));
+            }
+            error
+        })
     })?;
     Ok(site.summary(context, &[]).into())
 }

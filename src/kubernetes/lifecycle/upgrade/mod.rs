@@ -4,7 +4,7 @@ pub mod risks;
 pub mod rules;
 
 use super::quorum::{self};
-use super::{backup, by_role, not_nodes, running, silent_controllers, targets};
+use super::{backup, by_role, drain, not_nodes, running, silent_controllers, targets};
 use crate::error::{Error, Result};
 use crate::kubernetes::State;
 use crate::kubernetes::cluster::Cluster;
@@ -62,6 +62,7 @@ pub fn begin(context: &Context, state: &mut State, cluster: &mut Cluster, option
         risks.drain(..).for_each(|risk| log::warn!("{}", risk.msg));
     }
     Error::all(problems.into_iter().chain(risks))?;
+    drain::ask_first(context, cluster, &due, options)?;
 
     let plane_hosts = cluster.chosen().filter(|host| host.is_controller());
     let is_whole = cluster.controllers().all(|host| host.chosen || !host.probe.joined());
