@@ -106,6 +106,9 @@ impl Extension for Kubernetes {
             return results;
         }
         let mut state = self.state(Some(call.targets));
+        if !call.context.noop {
+            state.forget_previews();
+        }
         let mut checked = state.take(call.targets);
         // In any other job, an install's task applies its own guards, as if it were run by itself.
         state.checked.extend(checked.take_if(|cluster| step.guard != Guard::Plan && !cluster.purpose.admits()));

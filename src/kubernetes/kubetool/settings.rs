@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::Inputs;
 use crate::error::Result;
-use crate::kubernetes::cluster::usual_pod_range;
+use crate::kubernetes::cluster::POD_RANGE;
 use crate::kubernetes::host::is_url;
 use crate::kubernetes::settings::kinds::{Endpoint, Network, Runtime, Url};
 use crate::kubernetes::steps::network::{manifest_urls, provider_version};
@@ -52,7 +52,7 @@ fn network(inputs: &Inputs, current: &impl Fn(&str) -> Option<Value>) -> Result<
             .map(|name| (name.into(), Value::Null))
             .collect();
     let provider = if is_url(given) { None } else { inputs.get::<Network>("CNI_PROVIDER")? };
-    settings.insert("cni_pod_cidr".into(), current("cni_pod_cidr").unwrap_or_else(|| usual_pod_range(None).into()));
+    settings.insert("cni_pod_cidr".into(), current("cni_pod_cidr").unwrap_or_else(|| POD_RANGE.into()));
     let Some(provider) = provider else {
         settings.insert("cni_network_provider".into(), inputs.get::<Url>("CNI_PROVIDER")?.as_ref().into());
         return Ok(settings);
