@@ -26,11 +26,6 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub fn compare(cluster: &Cluster, manifests: &[Json], found: Vec<Json>, choice: &Choice) -> Result<Objects> {
-        let namespace = manifests.iter().chain(&found).next().map(|it| Id::of(it).namespace).unwrap_or_default();
-        Objects::to_deploy(cluster, Holder::new(cluster.site, "dcae", &namespace), manifests, found, choice)
-    }
-
     /// `manifests` is all that the data wants here, of which the chosen workloads are compared.
     /// `found` is all that carries the project's labels, in any namespace.
     pub fn to_deploy(

@@ -10,8 +10,6 @@ use crate::error::{Error, Result};
 use crate::phrase::list;
 use crate::plan::Context;
 
-pub use super::objects::{Objects, describe_deletion as doom};
-
 /// Each workload, and those that it needs.
 pub type Graph = IndexMap<String, Vec<String>>;
 
