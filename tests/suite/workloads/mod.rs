@@ -1,6 +1,7 @@
 //! Workloads' data, as far as it can be judged without a cluster. tests/scenarios deploys it.
 
 mod components;
+mod drain;
 mod import;
 mod microservices;
 mod removal;
