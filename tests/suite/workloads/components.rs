@@ -203,8 +203,9 @@ fn an_undeploy_leaves_the_projects_other_namespaces_alone() {
     with_services(&["dcae", "prod"], "app")
         .run("run plan dcae::undeploy -t n1 --noop")
         .exits(0)
-        .says("Service dcae/a")
-        .never_says("prod/a");
+        .says("delete Service dcae/a")
+        .says("1 change would be made")
+        .never_says("delete Service prod/a");
 }
 
 #[test]
