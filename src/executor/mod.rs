@@ -124,7 +124,8 @@ impl Executor {
         self.stopping.is_cancelled() && self.halted().is_none()
     }
 
-    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+    /// For a plan's thread, which is outside the runtime.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
         let start = || {
             let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();

@@ -118,6 +118,20 @@ fn background_blocks_copy_loop_variables_and_are_joined() {
 }
 
 #[test]
+fn wait_sleeps_until_the_block_ends() {
+    // The command's parent is a shell that keelbolt started, so the test tells it keelbolt's own id.
+    let body = r#"wait(background(|| sleep(1.5)));
+        run_command("cat /proc/$(cat pid)/task/*/status", "n1").first.value.stdout"#;
+    let project = with_plan(body);
+    let run =
+        crate::support::beside(&project, "sh", &["-c", "echo $$ >pid; exec keelbolt run plan demo::p --format json"]);
+    let status = run.exits(0).document();
+    let counts = status.as_str().unwrap().lines().filter_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+    let most_wakings = counts.map(|count| count.trim().parse::<u32>().unwrap()).max().unwrap();
+    assert!(most_wakings < 250, "a thread woke {most_wakings} times");
+}
+
+#[test]
 fn errors_keep_their_kind_and_details() {
     let body = r#"try { fail_plan("m", "a/b", #{ n: 1 }) } catch (e) { return [e.kind, e.msg, e.details.n]; }"#;
     run(body).gives(json!(["a/b", "m", 1]));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -55,6 +55,8 @@ struct Job {
     name: String,
     outcome: OnceLock<Result<Value>>,
     cancel: CancellationToken,
+    /// Set off once there is an outcome, to wake those that wait for it.
+    ended: CancellationToken,
     /// Whether the plan has seen how it ended.
     awaited: AtomicBool,
 }
@@ -91,14 +93,43 @@ pub fn background(context: &Context, mut args: Args) -> Result<Value> {
     let name = args.maybe_text().unwrap_or_else(|| (context.futures.locked().len() + 1).to_string());
     let mut inner = context.clone();
     inner.cancel = context.cancel.child_token();
-    let job =
-        Arc::new(Job { name, outcome: OnceLock::new(), cancel: inner.cancel.clone(), awaited: AtomicBool::new(false) });
+    let job = Arc::new(Job {
+        name,
+        outcome: OnceLock::new(),
+        cancel: inner.cancel.clone(),
+        ended: CancellationToken::new(),
+        awaited: AtomicBool::new(false),
+    });
     let future = Future(job.clone());
     // Held, so that the block cannot look at the list before it is in it.
     let mut futures = context.futures.locked();
-    thread().spawn(move || drop(job.outcome.set(block.call(&inner, Vec::new())))).map_err(no_thread)?;
+    let work = move || {
+        drop(job.outcome.set(block.call(&inner, Vec::new())));
+        job.ended.cancel();
+    };
+    thread().spawn(work).map_err(no_thread)?;
     futures.push(future.clone());
     Ok(Value::object(future))
+}
+
+/// Sleeps until all have ended or the time is up. It fails if the waiting block is cancelled first.
+fn await_all(context: &Context, futures: &[Future], patience: Option<Duration>) -> Result<()> {
+    if futures.iter().all(|future| future.0.outcome.get().is_some()) {
+        return Ok(());
+    }
+    let all_ended = async {
+        for future in futures {
+            future.0.ended.cancelled().await;
+        }
+    };
+    context.session.executor.block_on(async {
+        tokio::select! {
+            biased;
+            () = context.cancel.cancelled() => Err(Error::interrupted()),
+            () = all_ended => Ok(()),
+            () = tokio::time::sleep(patience.unwrap_or_default()), if patience.is_some() => Ok(()),
+        }
+    })
 }
 
 pub fn wait(context: &Context, mut args: Args) -> Result<Value> {
@@ -112,14 +143,9 @@ pub fn wait(context: &Context, mut args: Args) -> Result<Value> {
         return Err(error.hint("name the futures to wait for"));
     }
     let seconds = args.maybe(|value| value.as_number().map(|_| value.clone())).unwrap_or_default();
-    let (patience, options, started) = (args.seconds(&seconds)?, args.options()?, Instant::now());
+    let (patience, options) = (args.seconds(&seconds)?, args.options()?);
     let catch = args.known(options, &["_catch_errors"])?.get("_catch_errors").is_true();
-    while futures.iter().any(|future| future.0.outcome.get().is_none())
-        && patience.is_none_or(|most| started.elapsed() < most)
-    {
-        context.proceed()?;
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    await_all(context, &futures, patience)?;
     let outcome = |Future(job): &Future| {
         job.awaited.store(true, Ordering::Relaxed);
         // A block that is late starts no further step, and stays a failure whatever it goes on to return.
