@@ -1,6 +1,6 @@
 //! Where each exporter comes from, and how it runs.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::settings::{Method, Settings, kernel_name};
 use crate::error::Result;
@@ -9,6 +9,7 @@ use crate::project::Location;
 use crate::service::input::Download;
 use crate::service::version::Version;
 use crate::service::{Host, platform};
+use crate::settings::text::range;
 use crate::value::{Map, Value, With, map};
 use crate::yaml::writer;
 
@@ -74,6 +75,14 @@ impl Exporter<'_> {
     }
 }
 
+/// They ask for no login, so they listen only where Prometheus is told to look.
+fn listen_address(host: &Host<Settings>) -> Result<IpAddr> {
+    match host.settings.listen_address {
+        Some(address) => Ok(address),
+        None => host.address(),
+    }
+}
+
 /// With `wanted` false it lists nothing, and so the task removes everything.
 pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
     let settings = &host.settings;
@@ -101,7 +110,8 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
                     program
                 }
             };
-        let listen = settings.listen_address.map_or(format!(":{port}"), |it| SocketAddr::new(it, port).to_string());
+        let address = listen_address(host)?;
+        let listen = SocketAddr::new(address, port);
         let unit = map! {
             "description" => format!("Prometheus {kind} exporter"),
             "command" => format!("{program} --web.listen-address={listen}{}", exporter.arguments),
@@ -118,8 +128,11 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
                 map! { "path" => PROCESS_LIST, "content" => writer::document(&list.into()), "service" => &service },
             );
         }
-        let local = settings.listen_address.filter(|it| !it.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
-        services.push(map! { "name" => service, "kind" => kind, "port" => port, "url" => format!("http://{}/metrics", SocketAddr::new(local, port)) });
+        let local = if address.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address };
+        services.push(map! {
+            "name" => service, "kind" => kind, "port" => port, "address" => local.to_string(),
+            "url" => format!("http://{}/metrics", SocketAddr::new(local, port)),
+        });
     }
     packages.extend(
         ["curl", "ca-certificates"]
@@ -128,12 +141,13 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
             .map(|name| map! { "name" => name }),
     );
     packages.extend((!downloads.is_empty()).then(|| map! { "name" => "tar" }));
-    let mut input = host.firewall(exporters.iter().map(|exporter| exporter.port));
-    // Closing them would blind Prometheus.
-    let in_use: Vec<String> = exporters.iter().map(|exporter| format!("{}/tcp", exporter.port)).collect();
+    let ports: Vec<u16> = exporters.iter().map(|exporter| exporter.port).collect();
+    let scrapers = settings.scrapers.iter().filter_map(|text| range(text)).collect();
+    let mut input = host.firewall(&ports, &scrapers, true);
+    let admits_nobody = wanted && host.common.manage_firewall && settings.scrapers.is_empty();
     input.extend(map! {
         "packages" => packages, "downloads" => downloads, "files" => files, "services" => services, "programs" => PROGRAMS,
-        "firewall_in_use" => in_use.join(" "),
+        "admits_nobody" => admits_nobody,
     });
     Ok(input)
 }
@@ -142,6 +156,26 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
 mod tests {
     use super::*;
     use crate::real;
+
+    #[test]
+    fn each_default_archive_has_its_digest() {
+        for hardware in ["x86_64", "aarch64"] {
+            let host = Host {
+                target: crate::inventory::Target::localhost().unwrap(),
+                settings: Settings { processes: vec!["etcd".into()], ..Settings::default() },
+                common: Default::default(),
+                facts: map! {
+                    "os" => map! { "family" => "RedHat", "hardware" => hardware }, "networking" => map! { "ip" => "192.0.2.1" },
+                }
+                .into(),
+            };
+            let input = input(&host, true).unwrap();
+            assert_eq!(input["downloads"].items().len(), 2);
+            for download in input["downloads"].items() {
+                assert!(download.get("checksum").as_str().is_some(), "{}", download.get("url"));
+            }
+        }
+    }
 
     #[test]
     fn systemd_accepts_the_units() {
@@ -158,7 +192,7 @@ mod tests {
                     ..Settings::default()
                 },
                 common: Default::default(),
-                facts: map! { "os" => map! { "family" => "Debian", "hardware" => "x86_64" } }.into(),
+                facts: map! { "os" => map! { "family" => "Debian", "hardware" => "x86_64" }, "networking" => map! { "ip" => "192.0.2.1" } }.into(),
             };
             assert_eq!(real::verify_units(&real::files(input(&host, true).unwrap())).map(|units| units.len()), Ok(2));
         }

@@ -7,6 +7,7 @@ mod settings;
 mod top;
 
 use crate::error::Result;
+use crate::phrase::list;
 use crate::plan::functions::Function;
 use crate::plan::{Extension, TaskCall};
 use crate::service;
@@ -58,6 +59,16 @@ impl Extension for Monitoring {
         if call.task.name != "monitoring::exporters" {
             return Err(call.not_for_users());
         }
-        service::converge(call, |host, given| exporters::input(host, given.get("ensure").as_str() == Some("present")))
+        let results = service::converge(call, |host, given| {
+            exporters::input(host, given.get("ensure").as_str() == Some("present"))
+        })?;
+        let closed = results.filter(|result| result.value.get("firewalled").is_true());
+        if !closed.is_empty() {
+            let hosts = list(closed.iter().map(|result| &result.target));
+            log::warn!(
+                "keelbolt opens the exporters' ports in firewalld to nobody on {hosts}; list Prometheus's addresses in monitoring::scrapers"
+            );
+        }
+        Ok(results)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::service::settings;
 use crate::service::version::Version;
-use crate::settings::text::{is_hex, is_made_of, url_flaw};
+use crate::settings::text::{is_hex, is_made_of, range, url_flaw};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +20,8 @@ pub enum Method {
 pub struct Settings {
     pub processes: Vec<String>,
     pub listen_address: Option<IpAddr>,
+    /// Addresses and ranges.
+    pub scrapers: Vec<String>,
     pub install_method: Option<Method>,
     pub node_exporter_port: u16,
     pub node_exporter_version: Option<String>,
@@ -36,6 +38,7 @@ impl Default for Settings {
         Settings {
             processes: Vec::new(),
             listen_address: None,
+            scrapers: Vec::new(),
             install_method: None,
             node_exporter_port: 9100,
             node_exporter_version: None,
@@ -67,6 +70,16 @@ fn version_flaw(text: &str) -> Option<String> {
     Version::try_from(text.to_owned()).is_err().then(|| "it is not a version such as 1.2.3".into())
 }
 
+fn scraper_flaw(text: &str) -> Option<String> {
+    match range(text) {
+        None => Some(format!("'{text:.60}' is not an IP address or a range")),
+        Some(range) if range != range.trunc() => {
+            Some(format!("{range} is not the start of its range, {}", range.trunc()))
+        }
+        Some(_) => None,
+    }
+}
+
 fn checksum_flaw(text: &str) -> Option<String> {
     (!is_hex(text, 64)).then(|| "it is not 64 hexadecimal digits".into())
 }
@@ -76,6 +89,7 @@ impl settings::Settings for Settings {
 
     fn flaws(&self) -> Vec<(&'static str, String)> {
         let mut flaws: Vec<_> = process_flaws(&self.processes).into_iter().map(|why| ("processes", why)).collect();
+        flaws.extend(self.scrapers.iter().filter_map(|text| scraper_flaw(text)).map(|why| ("scrapers", why)));
         let is_package = self.install_method == Some(Method::Package);
         let mut check = |name: &'static str, value: &Option<String>, flaw: fn(&str) -> Option<String>| {
             let idle = || is_package.then(|| "it is for an archive, and monitoring::install_method is package".into());

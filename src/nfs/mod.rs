@@ -1,5 +1,6 @@
 //! The `nfs` module: who may mount what, and from where.
 
+mod options;
 mod settings;
 
 use std::collections::{BTreeSet, HashMap};
@@ -103,16 +104,18 @@ fn exports(context: &Context, server: &Host<Settings>, given: &Value) -> Result<
             Err(error) => return Err(error.within(format!("the client {target}"))),
         }
     }
-    let word = |range: IpNet| if range == range.addr().into() { range.addr().to_string() } else { range.to_string() };
-    let clients: Vec<String> = BTreeSet::from_iter(ranges).into_iter().map(word).collect();
+    let ranges = BTreeSet::from_iter(ranges);
+    let clients: Vec<String> = ranges.iter().copied().map(service::firewall::source_word).collect();
     let paths: BTreeSet<String> = settings.shares().into_iter().map(|(path, _)| path).collect();
     let package = if server.is_debian() { "nfs-kernel-server" } else { "nfs-utils" };
-    let mut input = server.firewall(paths.first().map(|_| PORT));
+    let ports: &[u16] = if paths.is_empty() { &[] } else { &[PORT] };
+    let mut input = server.firewall(ports, &ranges, !is_partial);
     input.extend(map! {
-        "firewall_in_use" => paths.first().map(|_| format!("{PORT}/tcp")), "packages" => vec![map! { "name" => package }],
+        "packages" => vec![map! { "name" => package }],
         "paths" => paths.into_iter().collect::<Value>(), "mode" => settings.mode.clone(), "clients" => clients.join(" "),
-        "keep_clients" => is_partial, "options" => settings.export_options.join(","),
+        "keep_clients" => is_partial,
     });
+    input.extend(options::for_export(&settings.export_options));
     Ok(input)
 }
 
@@ -177,8 +180,11 @@ fn mounts(context: &Context, host: &Host<Settings>, given: &Value, known: &mut S
         let shares = settings.shares().into_iter().filter(|(path, point)| !is_server || path != point);
         mounts.extend(shares.map(|(path, point)| map! { "source" => format!("{address}:{path}"), "point" => point }));
     }
-    // A server that is down must not keep the host from booting. The last one marks the line as ours.
-    let options = [&settings.mount_options[..], &["_netdev,nofail,x-keelbolt".to_owned()]].concat().join(",");
-    let package = mounts.first().map(|_| map! { "name" => if host.is_debian() { "nfs-common" } else { "nfs-utils" } });
-    Ok(map! { "mounts" => mounts, "options" => options, "packages" => Vec::from_iter(package) })
+    let mut packages = Vec::new();
+    if !mounts.is_empty() {
+        packages.push(map! { "name" => if host.is_debian() { "nfs-common" } else { "nfs-utils" } });
+        // It has chattr.
+        packages.push(map! { "name" => "e2fsprogs" });
+    }
+    Ok(map! { "mounts" => mounts, "options" => options::for_mount(&settings.mount_options), "packages" => packages })
 }

@@ -27,7 +27,7 @@ impl Default for Settings {
             paths: words("/dockerdata-nfs"),
             mode: None,
             clients: None,
-            export_options: words("rw,sync,no_root_squash,no_subtree_check"),
+            export_options: words("rw,sync"),
             server: None,
             mount_points: IndexMap::new(),
             mount_options: words("vers=4,hard"),

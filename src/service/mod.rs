@@ -1,14 +1,17 @@
 //! What the modules that set up services on hosts have in common. `nfs` and `monitoring` are little more than this.
 
+pub mod firewall;
 pub mod input;
 pub mod platform;
 pub mod problems;
 pub mod settings;
 pub mod version;
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use settings::{Common, Settings};
 
 use crate::error::{Error, Result};
@@ -86,12 +89,18 @@ impl<S: Settings> Host<S> {
             .ok_or_else(|| self.unfit("it has no address").hint(format!("set {}::address", S::MODULE)))
     }
 
-    /// What `tasks/keelbolt/lib/firewall.sh` needs to open these TCP ports.
-    pub fn firewall(&self, ports: impl IntoIterator<Item = u16>) -> Map {
-        let rule = |port: u16| map! { "kind" => "port", "value" => format!("{port}/tcp") };
-        let rules: Value = ports.into_iter().filter(|_| self.common.manage_firewall).map(rule).collect();
+    /// What `tasks/keelbolt/lib/firewall.sh` needs to open these TCP ports, to these sources only. Unless `is_whole`
+    /// says that no source is missing, the ports stay open to all that an earlier run admitted.
+    pub fn firewall(&self, ports: &[u16], sources: &BTreeSet<IpNet>, is_whole: bool) -> Map {
+        let ports: Vec<String> = ports.iter().map(|port| format!("{port}/tcp")).collect();
+        let mut rules = Vec::new();
+        if self.common.manage_firewall {
+            rules.extend(ports.iter().map(|port| firewall::limited_rule(port, sources)));
+        }
+        // A service that goes on running keeps its rules, even if they are no longer managed.
+        let in_use = if self.common.manage_firewall && is_whole { String::new() } else { ports.join(" ") };
         let link = self.links().find(|(_, own)| self.address().is_ok_and(|address| address == *own));
-        map! { "firewall" => rules, "interface" => link.map(|(name, _)| name) }
+        map! { "firewall_limited" => rules, "firewall_in_use" => in_use, "interface" => link.map(|(name, _)| name) }
     }
 
     fn base(&self) -> Result<Map> {

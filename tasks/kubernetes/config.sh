@@ -60,6 +60,12 @@ relax_selinux() {
 "
 }
 
+# This host is no target of the run. It only has to let new nodes in.
+if [ "${PT_admit_only:-false}" = true ]; then
+  if firewalld_runs; then open_firewall config; fi
+  exit 0
+fi
+
 ensure_files config
 each modules ensure_module
 sysctls=''

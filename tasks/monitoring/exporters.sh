@@ -22,6 +22,14 @@ check_port() {
     fail port-in-use "another program listens on port $3; stop it, or set monitoring::$2_exporter_port"
 }
 
+# An address that is translated on its way to the host is not one that a program can listen on.
+check_address() {
+  case $1 in 127.* | ::1) return 0 ;; esac
+  command -v ip >/dev/null || return 0
+  ip -o address show | awk '{ sub(/\/.*/, "", $4); print $4 }' | grep -qxF "$1" ||
+    fail bad-address "the exporters cannot listen on $1, as no interface has it; set monitoring::listen_address to one of the host's own, or to 0.0.0.0"
+}
+
 claim() {
   case $1 in prometheus-*) ;; *) return 0 ;; esac
   noop || [ -n "$(installed_version "$1")" ] || { mkdir -p "$installed" && : >"$installed/$1"; }
@@ -44,6 +52,7 @@ run() {
 each services want name
 each packages want name
 each downloads want path
+each services check_address address
 each services check_port name kind port
 
 each packages claim name
@@ -64,6 +73,7 @@ fi
 ensure_files monitoring
 each services run name url
 ensure_firewall monitoring
+if [ "$PT_admits_nobody" = true ] && firewalld_runs; then answer=',"firewalled":true'; fi
 
 for program in "$PT_programs/node_exporter" "$PT_programs/process-exporter"; do is_wanted "$program" || remove_file "$program"; done
 for record in "$installed"/*; do

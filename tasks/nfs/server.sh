@@ -18,6 +18,48 @@ check_path() {
   done
 }
 
+# was_exported_with PATH OPTION
+was_exported_with() {
+  printf %s "$old" | awk -v path="$1" '$1 == path { print $2 }' | grep -q "[(,]$2[,)]"
+}
+
+# A bind mount or a subvolume is mounted too, but is only a part of its filesystem.
+is_whole_filesystem() {
+  awk -v path="$(readlink -m "$1")" '$5 == path { root = $4 } END { exit root != "/" }' /proc/self/mountinfo
+}
+
+# Clients that write as root would lose the use of their files, so that is for the site to decide.
+check_squash() {
+  [ "$PT_squashes_by_default" = true ] || return 0
+  [ -d "$1" ] || return 0
+  was_exported_with "$1" no_root_squash || return 0
+  roots=$(find "$1/" -xdev -mindepth 1 -user 0 ! -name lost+found -print -quit)
+  [ -z "$roots" ] || fail conflict "$1 is exported with no_root_squash, and holds files of root's such as $roots, \
+which clients could no longer change; give them to the user nobody, or add root_squash or no_root_squash to nfs::export_options"
+}
+
+# The bare folder must not take the place of a filesystem that clients use.
+check_mounted() {
+  [ "$PT_choose_subtree_check" = true ] || return 0
+  if was_exported_with "$1" mountpoint && ! is_whole_filesystem "$1"; then
+    fail not-mounted "$1 was exported as a filesystem of its own, and is not mounted as one now; \
+mount it, or add subtree_check to nfs::export_options"
+  fi
+}
+
+# Without subtree_check, a client can reach every file of the filesystem that the folder is on.
+# options_for PATH
+options_for() {
+  if [ "$PT_choose_subtree_check" = false ]; then
+    echo "$PT_options"
+  elif is_whole_filesystem "$1"; then
+    # With mountpoint, nothing is exported while the filesystem is not mounted.
+    echo "$PT_options,no_subtree_check,mountpoint"
+  else
+    echo "$PT_options,subtree_check"
+  fi
+}
+
 # A folder that exists keeps its mode, unless the data gives one.
 share() {
   if [ ! -d "$1" ]; then
@@ -26,8 +68,9 @@ share() {
     # With fewer than five digits, chmod leaves a folder's setgid bit.
     ! change chmod "folder $1" || chmod "00$PT_mode" "$1"
   fi
+  options=$(options_for "$1")
   for client in $clients; do
-    exports="$exports$1 $client${PT_options:+($PT_options)}
+    exports="$exports$1 $client($options)
 "
   done
 }
@@ -35,6 +78,8 @@ share() {
 each paths check_path
 clients=$PT_clients old='' exports=''
 [ ! -e $file ] || { read_file $file && old=$text; }
+each paths check_squash
+each paths check_mounted
 [ "$PT_keep_clients" = false ] || clients="$clients $(printf %s "$old" | awk '/^\// { sub(/\(.*/, "", $2); print $2 }')"
 # shellcheck disable=SC2086 # Each is an address or a range.
 clients=$(printf '%s\n' $clients | sort -uV)

@@ -2,11 +2,11 @@
 
 use super::Found;
 use crate::error::Error;
-use crate::kubernetes::CONTRADICTION;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
 use crate::kubernetes::settings::kinds::{ClusterState, EndpointKind, Network};
+use crate::kubernetes::{CONTRADICTION, firewall, pod_range};
 use crate::phrase::list;
 use crate::pki::x509;
 use crate::value::Value;
@@ -53,6 +53,8 @@ pub(super) fn networks(cluster: &Cluster, found: &mut Found) {
             raw.problem(name, format!("{ranges} holds the address of {}", list(inside.iter().map(|host| &host.target))))
         });
     }
+    found.0.extend(pod_range::overlaps(cluster));
+    found.0.extend(firewall::problems(cluster));
     let host_bits = |range: &ipnet::IpNet| range.max_prefix_len() - range.prefix_len();
     found.when(services.0.iter().any(|range| !(4..=20).contains(&host_bits(range))), || {
         raw.problem("service_cidr", "its size must be from /28 to /12, or as many addresses in IPv6")

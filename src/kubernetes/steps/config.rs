@@ -1,12 +1,13 @@
 //! The kernel settings, files and services that make a host ready for kubeadm.
 
 use super::input::{self, File, variable};
-use super::{Runner, endpoint, network, runtime};
+use super::{Runner, endpoint, runtime};
 use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::credentials::Slot;
+use crate::kubernetes::firewall::{self, admission};
 use crate::kubernetes::host::Host;
-use crate::kubernetes::settings::kinds::{Network, ProxyMode, Selinux};
+use crate::kubernetes::settings::kinds::{ProxyMode, Selinux};
 use crate::task::TargetResult;
 use crate::transport::quote::quote;
 use crate::value::{Map, With, map};
@@ -25,7 +26,12 @@ pub fn service(name: &str, verb: &str, check: &str) -> Map {
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (live, new): (Vec<&Host>, Vec<&Host>) = runner.hosts().into_iter().partition(|host| host.probe.joined());
-    Ok([runner.together(&new, input), runner.rolling(&live, input)].concat())
+    let mut results = runner.together(&new, input);
+    if results.iter().all(TargetResult::ok) {
+        results.extend(admission::admit(runner, &new)?);
+    }
+    results.extend(runner.rolling(&live, input));
+    Ok(results)
 }
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
@@ -68,7 +74,7 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         files.extend(part.files);
         services.extend(part.services);
     }
-    Ok(input::base(host).with(firewall(cluster, host)).with(map! {
+    Ok(input::base(host).with(firewall::input(cluster, host)).with(map! {
         "files" => files, "services" => services, "modules" => modules, "sysctls" => sysctls,
         "disable_swap" => settings.disable_swap, "joined" => host.probe.joined(),
         "relax_selinux" => !host.is_debian() && settings.selinux_mode == Selinux::Permissive,
@@ -82,11 +88,8 @@ fn certificates(cluster: &Cluster, host: &Host) -> Vec<File> {
     else {
         return Vec::new();
     };
-    let mut pairs: Vec<_> = credentials.shared.iter().map(|(file, pair)| (*file, pair)).collect();
-    pairs.sort_by_key(|(file, _)| *file);
-    pairs.extend(credentials.leaves.get(&host.target.name).into_iter().flatten().map(|(file, pair)| (*file, pair)));
     let mut files = Vec::new();
-    for (name, pair) in pairs {
+    for (name, pair) in credentials.pairs_for(host) {
         // etcd reads its own pairs at each connection, and the API server its client's.
         let file = |name: String, text: &str| File::new(format!("/etc/kubernetes/pki/{name}"), text).kept();
         // The key goes first: a certificate that is found without one would stop the next run.
@@ -129,51 +132,4 @@ fn proxy_drop_in(cluster: &Cluster, host: &Host, service: &str) -> Option<File> 
     let file =
         File::new(format!("/etc/systemd/system/{service}.service.d/keelbolt-proxy.conf"), text.as_str()).of(service);
     Some(if text.contains('@') { file.secret() } else { file })
-}
-
-/// A pod network's ports and protocols.
-fn network_traffic(provider: Network) -> (&'static [&'static str], &'static [&'static str]) {
-    match provider {
-        Network::Calico | Network::Tigera => (&["179/tcp", "5473/tcp", "4789/udp"], &["4"]),
-        Network::Cilium => (&["8472/udp", "4240/tcp"], &[]),
-        Network::Weave => (&["6783/tcp", "6783-6784/udp"], &[]),
-        Network::Flannel => (&["8472/udp"], &[]),
-        Network::None => (&[], &[]),
-    }
-}
-
-/// firewalld's rules, and those that must stay open even if they are no longer managed.
-fn firewall(cluster: &Cluster, host: &Host) -> Map {
-    let settings = &host.settings;
-    let mut ports: Vec<String> =
-        ["10250/tcp", "10256/tcp", "30000-32767/tcp", "30000-32767/udp"].map(str::to_owned).into();
-    let mut protocols = Vec::new();
-    if host.is_controller() {
-        ports.push(format!("{}/tcp", settings.kube_api_bind_port));
-        ports.extend(settings.manage_etcd.then(|| "2379-2380/tcp".into()));
-    }
-    if cluster.runs_keepalived(host) {
-        ports.push(format!("{}/tcp", cluster.endpoint().port));
-        protocols.push("vrrp");
-    }
-    let provider = settings.cni_provider.or_else(|| network::running_provider(cluster));
-    let (network_ports, network_protocols) = network_traffic(provider.unwrap_or(Network::Flannel));
-    ports.extend(network_ports.iter().map(|port| (*port).to_owned()));
-    protocols.extend(network_protocols);
-    let rule = |zone: &str, kind: &str, value: String| map! { "zone" => zone, "kind" => kind, "value" => value };
-    let ranges = cluster.pod_ranges().0.into_iter().chain(settings.service_cidr.0.iter().copied());
-    let mut rules: Vec<Map> = (ports.into_iter().map(|port| rule("", "port", port)))
-        .chain(protocols.into_iter().map(|protocol| rule("", "protocol", protocol.into())))
-        .chain(ranges.map(|range| rule("trusted", "source", range.to_string())))
-        .collect();
-    let mut in_use: Vec<String> = rules.iter().map(|rule| rule["value"].to_string()).collect();
-    if provider.is_none_or(|provider| provider == Network::None) {
-        // Any pod network may be running.
-        for (ports, protocols) in [Network::Calico, Network::Cilium, Network::Weave].map(network_traffic) {
-            in_use.extend(ports.iter().chain(protocols).map(ToString::to_string));
-        }
-    }
-    in_use.retain(|_| host.probe.has("kubelet.conf"));
-    rules.retain(|_| settings.manage_firewall);
-    map! { "firewall" => rules, "firewall_in_use" => in_use.join(" "), "interface" => host.link().map(|(name, _)| name) }
 }

@@ -4,6 +4,7 @@ mod archive;
 mod checks;
 mod digests;
 mod effects;
+mod firewall;
 mod keys;
 mod lifecycle;
 mod manual;

@@ -1,6 +1,11 @@
 # shellcheck shell=sh disable=SC2154
 # Rules in firewalld, where that is running. Needs converge.sh.
 # Each change is made twice, for now and for good: a reload would flush the pod network's rules.
+#
+# The list `firewall` is opened to everyone, and each item of `firewall_limited` only to its `sources`.
+# The rules that an owner opened are in $state/OWNER.firewall, each as ZONE KIND VALUE, and a limited one with its SOURCE.
+
+firewalld_runs() { command -v firewall-cmd >/dev/null && firewall-cmd -q --state; }
 
 # firewall_rule VERB WHEN ZONE KIND VALUE
 firewall_rule() { firewall-cmd -q ${2:+"$2"} --zone="$3" "--$1-$4=$5"; }
@@ -37,24 +42,131 @@ close_rule() {
   done
 }
 
-# ensure_firewall OWNER opens the list `firewall`, where no zone means that of `interface`. It closes what that
-# owner opened before and no longer wants, except for the values in `firewall_in_use`.
-ensure_firewall() {
+# rich_rule KIND VALUE SOURCE sets $_rich to the rule, spelt as firewalld lists it.
+rich_rule() {
+  case $3 in
+    *:*) _family=ipv6 ;;
+    *) _family=ipv4 ;;
+  esac
+  case $1 in
+    port) _traffic="port port=\"${2%/*}\" protocol=\"${2#*/}\"" ;;
+    *) _traffic="protocol value=\"$2\"" ;;
+  esac
+  _rich="rule family=\"$_family\" source address=\"$3\" $_traffic accept"
+}
+
+# list_rich_rules WHEN ZONE writes them to $work/rich.
+list_rich_rules() {
+  firewall-cmd ${1:+"$1"} --zone="$2" --list-rich-rules >"$work/rich" ||
+    fail command-failed "cannot list the rules of firewalld's zone $2:
+$(log_end 4)"
+}
+
+# change_limited open|close WHEN ZONE FILE does that to those of the file's rules that are in the zone.
+# A large cluster has many, so they go to firewall-cmd in one call.
+change_limited() {
+  _act=$1 _when=$2 _where=$3 _list=$4
+  list_rich_rules "$_when" "$_where"
+  : >"$work/due"
+  set --
+  while read -r _in _kind _value _source; do
+    [ "$_in" = "$_where" ] || continue
+    rich_rule "$_kind" "$_value" "$_source"
+    if grep -qxF "$_rich" "$work/rich"; then
+      _needs=close _option=--remove-rich-rule
+    else
+      _needs=open _option=--add-rich-rule
+    fi
+    [ "$_needs" = "$_act" ] || continue
+    change "$_act" "firewalld $_kind $_value from $_source${_when:+ (permanent)}" || continue
+    set -- "$@" "$_option=$_rich"
+    echo "$_rich" >>"$work/due"
+    if [ "$_act" = open ] && [ -n "$_when" ]; then
+      mkdir -p "$state"
+      echo "$_in $_kind $_value $_source" >>"$_opened"
+    fi
+  done <"$_list"
+  [ $# -gt 0 ] || return 0
+  must "$_act rules in firewalld" firewall-cmd ${_when:+"$_when"} --zone="$_where" "$@"
+
+  # firewall-cmd succeeds if it took any one of the rules.
+  list_rich_rules "$_when" "$_where"
+  if [ "$_act" = open ]; then
+    _missed=$(grep -vxFf "$work/rich" "$work/due" || true)
+  else
+    _missed=$(grep -xFf "$work/rich" "$work/due" || true)
+  fi
+  [ -z "$_missed" ] || fail command-failed "firewalld did not $_act these rules:
+$_missed
+$(log_end 4)"
+}
+
+# want_limited KIND VALUE SOURCES ONLY_IF_OURS. With the last, it is wanted only if this owner has opened it before.
+want_limited() {
+  if [ "$4" = true ] && ! grep -Eqs "^[^ ]+ $1 $2( |\$)" "$_opened"; then return 0; fi
+  for _source in $3; do
+    echo "$_zone $1 $2 $_source" >>"$work/limited"
+  done
+}
+
+# open_firewall OWNER opens both lists, and closes nothing. A rule with no zone gets that of `interface`.
+open_firewall() {
   _opened=$state/$1.firewall
-  [ "${PT_firewall_count:-0}" -gt 0 ] || [ -s "$_opened" ] || return 0
-  command -v firewall-cmd >/dev/null && firewall-cmd -q --state || return 0
   _zone=$(firewall-cmd --get-zone-of-interface="${PT_interface:-lo}") || _zone=$(firewall-cmd --get-default-zone)
   : >"$work/rules"
+  : >"$work/limited"
   each firewall open_rule zone kind value
-  [ -e "$_opened" ] || return 0
-  _kept=''
-  while read -r _in _kind _value; do
-    if grep -qxF "$_in $_kind $_value" "$work/rules" || echo " ${PT_firewall_in_use:-} " | grep -qF " $_value "; then
-      _kept="$_kept$_in $_kind $_value
-"
+  each firewall_limited want_limited kind value sources only_if_ours
+  if [ -s "$work/limited" ]; then
+    change_limited open '' "$_zone" "$work/limited"
+    change_limited open --permanent "$_zone" "$work/limited"
+  fi
+  cat "$work/limited" >>"$work/rules"
+}
+
+is_in_use() {
+  case " ${PT_firewall_in_use:-} " in
+    *" $1 "*) return 0 ;;
+    *) return 1 ;;
+  esac
+}
+
+# Closes the recorded rules that open_firewall did not want, except for the values in `firewall_in_use`.
+close_unwanted() {
+  : >"$work/kept-rules"
+  : >"$work/unwanted"
+  sort -u "$_opened" >"$work/recorded"
+  while read -r _in _kind _value _source; do
+    _rule="$_in $_kind $_value${_source:+ $_source}"
+    if grep -qxF "$_rule" "$work/rules" || is_in_use "$_value"; then
+      echo "$_rule" >>"$work/kept-rules"
+    elif [ -n "$_source" ]; then
+      echo "$_rule" >>"$work/unwanted"
     else
       close_rule "$_in" "$_kind" "$_value" </dev/null
     fi
-  done <"$_opened"
-  if noop; then :; elif [ -n "$_kept" ]; then printf %s "$_kept" | sort -u >"$_opened"; else rm "$_opened"; fi
+  done <"$work/recorded"
+  _zones=$(cut -d ' ' -f 1 "$work/unwanted" | sort -u)
+  for _old_zone in $_zones; do
+    # A zone that the site has deleted took its rules with it.
+    firewall-cmd --get-zones | tr ' ' '\n' | grep -qxF "$_old_zone" || continue
+    change_limited close '' "$_old_zone" "$work/unwanted"
+    change_limited close --permanent "$_old_zone" "$work/unwanted"
+  done
+  if noop; then return 0; fi
+  if [ -s "$work/kept-rules" ]; then
+    cat "$work/kept-rules" >"$_opened"
+  else
+    rm "$_opened"
+  fi
+}
+
+# ensure_firewall OWNER opens what is wanted. Only then does it close the rest of that owner's rules,
+# so that traffic goes on flowing while a narrow rule replaces a wide one.
+ensure_firewall() {
+  _wanted_rules=$((${PT_firewall_count:-0} + ${PT_firewall_limited_count:-0}))
+  if [ "$_wanted_rules" = 0 ] && [ ! -s "$state/$1.firewall" ]; then return 0; fi
+  firewalld_runs || return 0
+  open_firewall "$1"
+  if [ -e "$_opened" ]; then close_unwanted; fi
 }

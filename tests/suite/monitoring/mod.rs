@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::nfs::EMPTY_FIREWALLD;
 use crate::support::Project;
 
 #[test]
@@ -59,4 +60,25 @@ fn the_scrape_file_keeps_all_but_the_targets_and_hosts_that_have_left() {
     project
         .run("run plan monitoring::install -t n1 --noop file=inventory.yaml")
         .fails_with("not a list of Prometheus's targets");
+}
+
+/// A host with firewalld and one interface.
+fn firewalled(data: &str) -> Project {
+    Project::demo()
+        .file("hiera/common.yaml", format!("monitoring::node_exporter_port: 19100\n{data}"))
+        .executable("bin/firewall-cmd", EMPTY_FIREWALLD)
+        .executable("bin/ip", "#!/bin/sh\n[ \"$1\" != -o ] || echo '2: eth0    inet 192.0.2.1/24 scope global eth0'")
+}
+
+#[test]
+fn the_exporters_listen_on_one_address_and_firewalld_admits_only_scrapers() {
+    let preview = |data: &str| firewalled(data).run("run plan monitoring::install -t n1 --noop");
+    let run = preview("");
+    run.exits(0).says("--web.listen-address=192.0.2.1:19100").says("monitoring::scrapers").never_says("firewalld port");
+    let run = preview("monitoring::scrapers: [198.51.100.7]");
+    run.exits(0).says("port 19100/tcp from 198.51.100.7").never_says("port 19100/tcp (permanent)");
+    run.never_says("monitoring::scrapers");
+    preview("monitoring::scrapers: [prometheus]").fails_with("is not an IP address or a range");
+    preview("monitoring::address: 203.0.113.1").fails_with("cannot listen on 203.0.113.1");
+    preview("monitoring::listen_address: 0.0.0.0").exits(0).says("--web.listen-address=0.0.0.0:19100");
 }
