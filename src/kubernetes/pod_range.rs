@@ -22,14 +22,18 @@ pub fn is_pod_interface(name: &str) -> bool {
 }
 
 /// Where the host's routes lead, except for those that an earlier cluster left behind.
-fn routes(host: &Host) -> Vec<IpNet> {
+fn routes(cluster: &Cluster, host: &Host) -> Vec<IpNet> {
     let mut routes = Vec::new();
     for line in host.probe.text("routes").unwrap_or_default().lines() {
         let words: Vec<&str> = line.split_whitespace().collect();
         let after = |key: &str| words.windows(2).find(|pair| pair[0] == key).map(|pair| pair[1]);
         // The default route, and one that leads nowhere, start with a word.
         let Some(destination) = words.first().and_then(|word| range(word)) else { continue };
-        let is_left_behind = after("dev").is_some_and(is_pod_interface);
+        // A pod network with no tunnel routes each node's pods through that node. BIRD is Calico's router.
+        let gateway = after("via").and_then(|word| word.parse::<IpAddr>().ok());
+        let leads_to_node = gateway.is_some_and(|gateway| cluster.hosts.iter().any(|other| other.address == gateway));
+        let is_left_behind =
+            leads_to_node || after("proto") == Some("bird") || after("dev").is_some_and(is_pod_interface);
         if destination.prefix_len() >= WIDEST_ROUTE && !is_left_behind {
             routes.push(destination);
         }
@@ -38,7 +42,7 @@ fn routes(host: &Host) -> Vec<IpNet> {
 }
 
 /// The first thing of the host's that is in the range, in words.
-fn clash(host: &Host, pods: IpNet) -> Option<String> {
+fn clash(cluster: &Cluster, host: &Host, pods: IpNet) -> Option<String> {
     let overlaps = |other: &IpNet| pods.contains(other) || other.contains(&pods);
     for (name, own) in host.probe.addresses() {
         if overlaps(&own.trunc()) && !is_pod_interface(name) {
@@ -53,7 +57,7 @@ fn clash(host: &Host, pods: IpNet) -> Option<String> {
     if host.waives("PodRangeOverlap") {
         return None;
     }
-    let route = routes(host).into_iter().find(overlaps)?;
+    let route = routes(cluster, host).into_iter().find(overlaps)?;
     Some(format!("the route to {route} (to go on, add PodRangeOverlap to kubernetes::ignore_preflight_errors)"))
 }
 
@@ -67,7 +71,7 @@ pub fn overlaps(cluster: &Cluster) -> Vec<Error> {
     for pods in cluster.pod_ranges().0 {
         // A range that holds a node's own address is refused for every cluster, by another check.
         for host in cluster.hosts.iter().filter(|host| !pods.contains(&host.address)) {
-            if let Some(clash) = clash(host, pods) {
+            if let Some(clash) = clash(cluster, host, pods) {
                 let problem = host.raw.problem("cni_pod_cidr", format!("{pods} overlaps {clash}"));
                 problems.push((host.target.clone(), problem.hint("set a range that your network does not use")));
             }

@@ -134,7 +134,8 @@ fn a_new_pod_range_keeps_clear_of_subnets_routes_and_name_servers() {
     }
     assert_eq!(refusal("ignore_preflight_errors: [PodRangeOverlap]", route), "");
     let harmless = "\n4: tunl0@NONE inet 10.244.7.1/32\n@@ routes\n0.0.0.0/1 via 10.8.0.1 dev tun0\n\
-                    blackhole 10.244.7.0/26 proto bird\n10.244.1.0/24 via 10.244.1.0 dev flannel.1 onlink";
+                    blackhole 10.244.7.0/26 proto bird\n10.244.1.0/24 via 10.244.1.0 dev flannel.1 onlink\n\
+                    10.244.2.0/24 via 10.0.0.4 dev eth0\n10.244.3.0/26 via 10.0.0.77 dev eth0 proto bird";
     assert_eq!(refusal("{}", harmless), "");
     assert!(!refusal("{}", &format!("{route}\n@@ kubelet.conf\n")).contains("overlaps"), "the cluster exists");
 }
