@@ -156,7 +156,8 @@ fn note_uncertain<'a>(cluster: &Cluster, objects: impl Iterator<Item = &'a Json>
     let ids: Vec<Id> = objects.map(Id::of).collect();
     if !ids.is_empty() {
         cluster.site.note(format!(
-            "These stay, as they carry this project's name but may be another deploy's: {}. kube::delete deletes one.",
+            "These stay, as they carry this project's name but may be another deploy's: {}. An undeploy with their \
+             namespace=NAME deletes them, and kube::delete deletes one.",
             list(ids)
         ));
     }
