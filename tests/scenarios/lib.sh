@@ -23,6 +23,15 @@ hosts() {
 # needs PACKAGE... installs them on this machine. It comes before `hosts`, whose network has no route to them.
 needs() { [[ -n ${LAB_RUN:-} ]] || need_packages "$@"; }
 
+# install_from_git CHECKOUT FOLDER ARGUMENT... runs `cargo install`, with the checkout's compiled dependencies.
+install_from_git() {
+  # With the very same settings, cargo would take the checkout's own binary for this one, and build nothing.
+  cargo install -q --locked --debug --config profile.dev.package.keelbolt.incremental=false \
+    --target-dir "$1/target" --root "$2" --git "${@:3}"
+  # This puts the checkout's own binary back in its place.
+  cargo build -q --locked --manifest-path "$1/Cargo.toml"
+}
+
 say() { echo "  $SECONDS s: $*"; }
 
 die() { echo "FAILED: $*" >&2 && exit 1; }
