@@ -95,6 +95,17 @@ impl Value {
         }
     }
 
+    /// Plain data, with every secret replaced.
+    pub fn redact(&self) -> Value {
+        match self {
+            Value::Sensitive(_) => REDACTED.into(),
+            Value::Object(object) => object.to_data().redact(),
+            Value::Array(items) => items.iter().map(Value::redact).collect(),
+            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (key.clone(), value.redact())).collect()),
+            plain => plain.clone(),
+        }
+    }
+
     /// The member of a map; null if there is none.
     pub fn get(&self, key: &str) -> &Value {
         self.as_map().and_then(|map| map.get(key)).unwrap_or(&NULL)

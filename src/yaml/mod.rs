@@ -1,7 +1,7 @@
 //! YAML, read as Ruby reads it, because users' files were written for Bolt and Hiera.
 //!
 //! serde_yaml forgets whether a scalar was quoted, which decides both its type and, in a YAML plan,
-//! whether it is evaluated. So reading goes through an event parser, and serde_yaml only writes.
+//! whether it is evaluated. So reading goes through an event parser.
 
 mod reader;
 mod scalar;
@@ -102,7 +102,7 @@ pub fn read(path: &Path) -> Result<Value> {
 
 /// Writes YAML for people to read. Secrets are redacted.
 pub fn write(value: &Value) -> String {
-    serde_yaml::to_string(value).unwrap_or_else(|_| value.to_pretty_json())
+    writer::document(&value.redact())
 }
 
 #[cfg(test)]

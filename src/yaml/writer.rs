@@ -1,4 +1,4 @@
-//! YAML for other programs to read. serde_yaml leaves `yes` and `on` bare, which Ruby and Go take for booleans.
+//! YAML that every reader gives the same types. serde_yaml leaves `yes` and `on` bare, which Ruby and Go take for booleans.
 
 use crate::value::Value;
 
@@ -34,6 +34,9 @@ fn block(value: &Value, depth: usize) -> String {
 fn inline(value: &Value, depth: usize) -> String {
     let is_tidy =
         |line: &str| !line.is_empty() && line.trim() == line && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    if let Value::Float(number) = value {
+        return float(*number);
+    }
     match value.as_str() {
         Some(text) if text.strip_suffix('\n').is_some_and(|lines| lines.split('\n').all(is_tidy)) => {
             text.lines().fold("|".to_owned(), |block, line| format!("{block}\n{}{line}", "  ".repeat(depth)))
@@ -41,6 +44,18 @@ fn inline(value: &Value, depth: usize) -> String {
         Some(text) => word(text),
         None => value.to_json(),
     }
+}
+
+/// Ruby takes a number with an exponent for a string, unless it has a dot and the exponent has a sign.
+fn float(number: f64) -> String {
+    if number.is_nan() {
+        return ".nan".to_owned();
+    }
+    let text = format!("{number:?}").replace("inf", ".inf");
+    let Some((digits, exponent)) = text.split_once('e') else { return text };
+    let fraction = if digits.contains('.') { "" } else { ".0" };
+    let sign = if exponent.starts_with('-') { "" } else { "+" };
+    format!("{digits}{fraction}e{sign}{exponent}")
 }
 
 /// Bare only if no reader could take it for anything but this string.
@@ -72,6 +87,12 @@ mod tests {
         #[test]
         fn any_string_reads_back_as_itself(text in "yes|On|1\\.30|0644|~|(.|[-:#\n '\"a/]){0,12}|([a-z#:]{1,4}\n){1,3}") {
             let value = Value::from(map! { text.as_str() => vec![Value::from(map! { "a" => &text, "b" => vec![vec![&text]] }), 1.into()] });
+            prop_assert_eq!(crate::yaml::parse(&super::document(&value), "t".as_ref()).unwrap(), value);
+        }
+
+        #[test]
+        fn any_float_reads_back_as_itself(number in prop_oneof![any::<f64>(), Just(1e21), Just(f64::NEG_INFINITY)]) {
+            let value = Value::Float(number);
             prop_assert_eq!(crate::yaml::parse(&super::document(&value), "t".as_ref()).unwrap(), value);
         }
     }

@@ -36,6 +36,17 @@ fn each_target_gets_its_own_value() {
 }
 
 #[test]
+fn yaml_that_is_printed_reads_back_with_the_same_types() {
+    let data = "data: {country: 'no', 'on': ['yes', 'Off', '1_000', '0644', '1.30', 1.0e+21, 2.5e-9, no]}";
+    let plan = r#"fn plan(params) { let data = lookup("data"); from_yaml(to_yaml(data)) == data }"#;
+    let project = Project::demo().file("hiera/common.yaml", data).file("facts.yaml", "{}").file("plans/p.rhai", plan);
+    project.json("run plan demo::p").gives(json!(true));
+
+    let shown = project.run("config show -t n1 --facts facts.yaml");
+    shown.says(r#"country: "no""#).says(r#""on":"#).says(r#"- "1_000""#).says("- 1.0e+21").says("- false");
+}
+
+#[test]
 fn config_show_names_the_file_and_line_behind_each_value() {
     let expected = json!({"n1": {"from": {"value": "node", "sources": ["hiera/nodes/n1.yaml:1"]}, "release": {"value": "Ubuntu"}}});
     layered().json("config show -t n1 --explain").exits(0).includes(expected);
