@@ -1,6 +1,6 @@
 //! YAML that every reader gives the same types. serde_yaml leaves `yes` and `on` bare, which Ruby and Go take for booleans.
 
-use crate::value::Value;
+use crate::value::{REDACTED, Value};
 
 /// Secrets are written as they are.
 pub fn document(value: &Value) -> String {
@@ -41,6 +41,7 @@ fn inline(value: &Value, depth: usize) -> String {
         Some(text) if text.strip_suffix('\n').is_some_and(|lines| lines.split('\n').all(is_tidy)) => {
             text.lines().fold("|".to_owned(), |block, line| format!("{block}\n{}{line}", "  ".repeat(depth)))
         }
+        Some(REDACTED) => REDACTED.to_owned(),
         Some(text) => word(text),
         None => value.to_json(),
     }
