@@ -114,7 +114,8 @@ fn masked(value: &Json, other: &Json, hidden: bool, side: &str) -> Json {
             let member = |(key, member): (&String, &Json)| {
                 let hides = (names_a_secret(key) && !member.is_object())
                     || (key == "value" && names_a_secret(string(&value["name"])))
-                    || (["data", "stringData"].contains(&key.as_str()) && Id::of(value).is(&["Secret"]));
+                    || key == "stringData"
+                    || (key == "data" && string(&value["kind"]).eq_ignore_ascii_case("Secret"));
                 (key.clone(), masked(member, &other[key], hidden || hides, side))
             };
             Json::Object(members.iter().map(member).collect())

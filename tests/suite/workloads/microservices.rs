@@ -128,6 +128,15 @@ fn a_sensitive_value_is_not_printed() {
 }
 
 #[test]
+fn a_secret_whose_kind_is_mistyped_is_still_redacted() {
+    for (kind, field) in [("secret", "data"), ("SECRET", "data"), ("Secert", "stringData")] {
+        let manifest = format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: a}}, {field}: {{word: sesame00}}}}");
+        let project = with_data(&format!("kube::microservices: {{a: {{config: {manifest}}}}}"));
+        render(&project, "kube").says("[redacted]").never_says("sesame");
+    }
+}
+
+#[test]
 fn overrides_of_another_form_are_refused() {
     let project = with_data(
         "kube::microservices: {a: {config_path: web.yaml, run_overrides: {spec: {}}}, b: {image: b, config_overrides: ['[0] = 1']}}",
