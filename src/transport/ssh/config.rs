@@ -8,6 +8,7 @@ use crate::files;
 use crate::transport::options::LOCAL_USER;
 
 const DEEPEST: usize = 16;
+const PROXIES: [&str; 2] = ["proxyjump", "proxycommand"];
 
 enum Line {
     Host(Vec<String>),
@@ -22,7 +23,31 @@ pub struct Config(Vec<Vec<Line>>);
 
 /// Every value given for each keyword, in order. For most keywords the first one counts.
 #[derive(Default)]
-pub struct Settings(HashMap<String, Vec<String>>);
+pub struct Settings {
+    values: HashMap<String, Vec<String>>,
+    /// The keywords that a block might have set, with the criterion that only ssh can decide.
+    pub doubts: Vec<(String, String)>,
+    wants_final_pass: bool,
+}
+
+/// One reading of the files.
+struct Pass<'a> {
+    /// As the target names it.
+    original: &'a str,
+    /// The same, or in the final pass its `HostName`.
+    host: &'a str,
+    user: Option<&'a str>,
+    is_final: bool,
+}
+
+/// Whether the lines of a block count.
+#[derive(Clone)]
+enum Holds {
+    Yes,
+    No,
+    /// It depends on this criterion.
+    Maybe(String),
+}
 
 impl Config {
     pub fn load() -> Config {
@@ -30,62 +55,94 @@ impl Config {
         Config(vec![read(&own.join("config"), &own, 0), read(&system.join("ssh_config"), system, 0)])
     }
 
+    /// As in OpenSSH, `Match final` asks for a second reading, against the real name. What the first has set stays.
     pub fn settings(&self, host: &str, user: Option<&str>) -> Settings {
         let mut settings = Settings::default();
-        self.0.iter().for_each(|file| settings.apply(file, host, user));
+        let first = Pass { original: host, host, user, is_final: false };
+        self.0.iter().for_each(|file| settings.apply(file, &first, &Holds::Yes));
+        if settings.wants_final_pass {
+            let real = settings.real_name(host);
+            settings.values.insert("hostname".into(), vec![real.clone()]);
+            let second = Pass { host: &real, is_final: true, ..first };
+            self.0.iter().for_each(|file| settings.apply(file, &second, &Holds::Yes));
+        }
         settings
     }
 }
 
 impl Settings {
-    fn apply(&mut self, lines: &[Line], host: &str, user: Option<&str>) {
-        let mut active = true;
+    /// `outer` is of the block that includes these lines.
+    fn apply(&mut self, lines: &[Line], pass: &Pass, outer: &Holds) {
+        let within = |inner: Holds| match (outer, inner) {
+            (Holds::No, _) | (_, Holds::No) => Holds::No,
+            (_, Holds::Yes) => outer.clone(),
+            (_, doubt) => doubt,
+        };
+        let mut holds = outer.clone();
         for line in lines {
-            match line {
-                Line::Host(patterns) => active = list_matches(patterns.iter().map(String::as_str), host),
-                Line::Match(criteria) => active = self.satisfies(criteria, host, user),
-                Line::Include(files) if active => files.iter().for_each(|file| self.apply(file, host, user)),
-                // Of ProxyJump and ProxyCommand, only the first to appear counts.
-                Line::Setting(keyword, _) if keyword.starts_with("proxy") && self.has_proxy() => {}
-                Line::Setting(keyword, value) if active => {
-                    self.0.entry(keyword.clone()).or_default().push(value.clone())
+            match (line, &holds) {
+                (Line::Host(patterns), _) => {
+                    let is_named = list_matches(patterns.iter().map(String::as_str), pass.host);
+                    holds = within(if is_named { Holds::Yes } else { Holds::No });
                 }
-                _ => {}
+                (Line::Match(criteria), _) => {
+                    self.wants_final_pass |= criteria.iter().any(|word| word.eq_ignore_ascii_case("final"));
+                    holds = within(self.satisfies(criteria, pass));
+                }
+                (Line::Include(files), _) => files.iter().for_each(|file| self.apply(file, pass, &holds)),
+                (Line::Setting(..), Holds::No) => {}
+                // Of ProxyJump and ProxyCommand, only the first to appear counts.
+                (Line::Setting(keyword, _), _) if PROXIES.contains(&keyword.as_str()) && self.has_proxy() => {}
+                (Line::Setting(keyword, value), Holds::Yes) => {
+                    let values = self.values.entry(keyword.clone()).or_default();
+                    values.extend((!values.contains(value)).then(|| value.clone()));
+                }
+                (Line::Setting(keyword, _), Holds::Maybe(criterion)) => {
+                    log::warn!(
+                        "ssh config: a 'Match {criterion}' block is skipped; set native-ssh to have ssh read it"
+                    );
+                    self.doubts.extend(self.raw(keyword).is_none().then(|| (keyword.clone(), criterion.clone())));
+                }
             }
         }
     }
 
     fn has_proxy(&self) -> bool {
-        self.0.contains_key("proxyjump") || self.0.contains_key("proxycommand")
+        PROXIES.iter().any(|keyword| self.values.contains_key(*keyword))
     }
 
-    fn satisfies(&self, criteria: &[String], host: &str, user: Option<&str>) -> bool {
-        let mut words = criteria.iter();
+    pub fn real_name(&self, host: &str) -> String {
+        self.word("hostname").map_or(host.to_owned(), |name| name.replace("%h", host))
+    }
+
+    fn satisfies(&self, criteria: &[String], pass: &Pass) -> Holds {
+        let (mut words, mut holds) = (criteria.iter(), Holds::Yes);
         while let Some(word) = words.next() {
-            let subject = match word.trim_start_matches('!').to_lowercase().as_str() {
-                "all" | "final" if word.starts_with('!') => return false,
-                "all" | "final" => continue,
-                "canonical" => return false,
-                "host" => self.word("hostname").map_or(host.to_owned(), |name| name.replace("%h", host)),
-                "originalhost" => host.to_owned(),
-                "user" => user.map(str::to_owned).or(self.word("user")).unwrap_or(LOCAL_USER.clone()),
-                "localuser" => LOCAL_USER.clone(),
+            let mut matches = |subject: &str| words.next().is_some_and(|it| list_matches(it.split(','), subject));
+            let is_met = match word.trim_start_matches('!').to_lowercase().as_str() {
+                "all" => true,
+                "final" | "canonical" => pass.is_final,
+                "host" => matches(&self.real_name(pass.original)),
+                "originalhost" => matches(pass.original),
+                "user" => matches(&pass.user.map(str::to_owned).or(self.word("user")).unwrap_or(LOCAL_USER.clone())),
+                "localuser" => matches(&LOCAL_USER),
+                "tagged" => matches(&self.word("tag").unwrap_or_default()),
                 other => {
-                    log::warn!("ssh config: a 'Match {other}' block is skipped; set native-ssh to have ssh read it");
-                    return false;
+                    words.next();
+                    holds = Holds::Maybe(other.to_owned());
+                    continue;
                 }
             };
-            if words.next().is_some_and(|patterns| list_matches(patterns.split(','), &subject)) == word.starts_with('!')
-            {
-                return false;
+            if is_met == word.starts_with('!') {
+                return Holds::No;
             }
         }
-        true
+        holds
     }
 
     /// The first value, as it was written.
     pub fn raw(&self, keyword: &str) -> Option<&str> {
-        self.0.get(keyword)?.first().map(String::as_str)
+        self.values.get(keyword)?.first().map(String::as_str)
     }
 
     pub fn words(&self, keyword: &str) -> Option<Vec<String>> {
@@ -98,7 +155,7 @@ impl Settings {
 
     /// For keywords whose values add up.
     pub fn all(&self, keyword: &str) -> Vec<String> {
-        self.0.get(keyword).into_iter().flatten().flat_map(|value| split(value)).collect()
+        self.values.get(keyword).into_iter().flatten().flat_map(|value| split(value)).collect()
     }
 }
 
@@ -106,12 +163,18 @@ fn split(text: &str) -> Vec<String> {
     shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect())
 }
 
+/// To ssh a file is bytes, so a Latin-1 comment does no harm, and one that cannot be read is empty.
+pub fn read_as_ssh_does(path: &Path) -> String {
+    let bytes = std::fs::read(path).inspect_err(|error| log::warn!("{} is not read: {error}", path.display()));
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_start_matches('\u{feff}').to_owned()
+}
+
 /// A relative `Include` starts at `base`.
 fn read(path: &Path, base: &Path, depth: usize) -> Vec<Line> {
     if depth > DEEPEST || !path.is_file() {
         return Vec::new();
     }
-    let text = files::read_text(path).inspect_err(|error| log::warn!("{error}")).unwrap_or_default();
+    let text = read_as_ssh_does(path);
     let line = |line: &str| {
         let (keyword, rest) =
             line.trim().split_once([' ', '\t', '=']).filter(|(keyword, _)| !keyword.starts_with('#'))?;

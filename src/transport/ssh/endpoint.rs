@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+
 use super::config::Settings;
 use crate::error::Result;
 use crate::files;
@@ -50,13 +52,15 @@ pub struct Endpoint {
     pub key_name: String,
     pub key_port: u16,
     pub known_hosts: Vec<PathBuf>,
+    pub revoked_keys: Option<PathBuf>,
     /// Where a new key is recorded.
     pub own_known_hosts: Option<PathBuf>,
 }
 
 impl Endpoint {
     pub fn new(alias: &str, options: &Options, config: &Settings, project: &Path) -> Result<Endpoint> {
-        let host = config.word("hostname").map_or(alias.to_owned(), |name| name.replace("%h", alias));
+        refuse_doubts(alias, options, config)?;
+        let host = config.real_name(alias);
         let port = match (options.port, config.word("port")) {
             (None, Some(text)) => text.parse().map_err(|_| {
                 connect_error(
@@ -68,6 +72,7 @@ impl Endpoint {
         };
         let user = options.user.clone().or(config.word("user")).unwrap_or_else(|| LOCAL_USER.clone());
         let home = files::home();
+        let (machine, jump) = (crate::operator::machine(), config.word("proxyjump").filter(|hops| hops != "none"));
         let fill = |template: &str, escape: fn(&str) -> String| {
             let token = |letter: char| match letter {
                 'h' => Some(host.clone()),
@@ -76,6 +81,15 @@ impl Endpoint {
                 'r' => Some(user.clone()),
                 'u' => Some(LOCAL_USER.clone()),
                 'd' => Some(home.display().to_string()),
+                'i' => Some(rustix::process::getuid().as_raw().to_string()),
+                'j' => Some(jump.clone().unwrap_or_default()),
+                'k' => Some(config.word("hostkeyalias").unwrap_or_else(|| alias.to_owned())),
+                'l' => Some(machine.clone()),
+                'L' => machine.split('.').next().map(str::to_owned),
+                'C' => {
+                    let all = format!("{machine}{host}{port}{user}{}", jump.as_deref().unwrap_or_default());
+                    Some(hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, all.as_bytes())))
+                }
                 _ => None,
             };
             fill_tokens(template, |letter| token(letter).map(|text| escape(&text)))
@@ -84,7 +98,7 @@ impl Endpoint {
             names
                 .iter()
                 .filter(|name| *name != "none")
-                .map(|name| files::expand(fill(name, str::to_owned), &home))
+                .map(|name| files::expand(fill(&with_variables(name), str::to_owned), &home))
                 .collect()
         };
         let listed_or = |keyword: &str, usual: &[&str]| {
@@ -102,8 +116,8 @@ impl Endpoint {
         let agent = match config.word("identityagent").as_deref() {
             _ if !options.load_config => None,
             None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-            Some(named) => match named.strip_prefix('$') {
-                Some(variable) => std::env::var_os(variable.trim_matches(['{', '}'])).map(PathBuf::from),
+            Some(named) => match named.strip_prefix('$').filter(|rest| !rest.starts_with('{')) {
+                Some(variable) => std::env::var_os(variable).map(PathBuf::from),
                 None => paths(vec![named.to_owned()]).pop(),
             },
         };
@@ -123,6 +137,7 @@ impl Endpoint {
         known_hosts.extend(listed_or("globalknownhostsfile", &["/etc/ssh/ssh_known_hosts"]));
         let (key_name, key_port) =
             config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name.to_lowercase(), 22));
+        let revoked_keys = listed_or("revokedhostkeys", &[]).pop().filter(|_| checking != Checking::Off);
         let certificates = paths(config.all("certificatefile"));
         let identities_only = config.word("identitiesonly").is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
         let password = options.password.clone();
@@ -142,6 +157,7 @@ impl Endpoint {
             key_name,
             key_port,
             known_hosts,
+            revoked_keys,
             own_known_hosts,
         })
     }
@@ -151,6 +167,36 @@ impl std::fmt::Display for Endpoint {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} port {}", self.host, self.port)
     }
+}
+
+/// A block that only ssh can decide on must not be skipped if it may lead elsewhere, or to another key.
+fn refuse_doubts(alias: &str, options: &Options, config: &Settings) -> Result<()> {
+    let matters = |keyword: &str| match keyword {
+        "hostname" => true,
+        "port" => options.port.is_none(),
+        "proxyjump" | "proxycommand" => options.proxyjump.is_none(),
+        "hostkeyalias"
+        | "userknownhostsfile"
+        | "globalknownhostsfile"
+        | "revokedhostkeys"
+        | "stricthostkeychecking" => options.host_key_check != Some(false),
+        _ => false,
+    };
+    let Some((keyword, criterion)) = config.doubts.iter().find(|(keyword, _)| matters(keyword)) else { return Ok(()) };
+    let why =
+        format!("the ssh config may give {alias} a {keyword} in a 'Match {criterion}' block, which only ssh reads");
+    Err(connect_error("CONNECT_ERROR", why).hint("set native-ssh, or set load-config to false"))
+}
+
+/// Fills in each `${NAME}` that the environment has.
+fn with_variables(text: &str) -> String {
+    let mut pieces = text.split("${");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let filled = |piece: &str| {
+        let (name, rest) = piece.split_once('}')?;
+        Some(std::env::var(name).ok()?.replace('%', "%%") + rest)
+    };
+    pieces.fold(first, |text, piece| text + filled(piece).unwrap_or_else(|| format!("${{{piece}")).as_str())
 }
 
 fn fill_tokens(template: &str, token: impl Fn(char) -> Option<String>) -> String {

@@ -11,10 +11,11 @@ use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
+use super::config::read_as_ssh_does;
 use super::endpoint::{Checking, Endpoint};
 use super::pattern::list_matches;
+use super::revoked::is_revoked;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::lock::Locked;
 use crate::transport::connect_error;
 
@@ -63,6 +64,7 @@ pub struct Trust {
     host: String,
     name: String,
     own_file: Option<PathBuf>,
+    revoked_keys: Option<PathBuf>,
     known_hosts: KnownHosts,
 }
 
@@ -71,11 +73,11 @@ impl KnownHosts {
         let host = endpoint.key_name.clone();
         let name = if endpoint.key_port == 22 { host.clone() } else { format!("[{host}]:{}", endpoint.key_port) };
         let files = if endpoint.checking == Checking::Off { &[][..] } else { &endpoint.known_hosts };
-        let mut keys = self.listed(files, &name)?;
+        let mut keys = self.listed(files, &name);
         if name != host {
             // As OpenSSH does, fall back to the name without its port. A revocation there always counts.
             let unlisted = keys.iter().all(|(_, role, _)| *role == Role::Revoked);
-            keys.extend(self.listed(files, &host)?.into_iter().filter(|(_, role, _)| match role {
+            keys.extend(self.listed(files, &host).into_iter().filter(|(_, role, _)| match role {
                 Role::Host => unlisted && endpoint.checking != Checking::AcceptNew,
                 Role::Authority => unlisted,
                 Role::Revoked => true,
@@ -91,15 +93,23 @@ impl KnownHosts {
             keys.push((key.key_data().clone(), Role::Host, GIVEN.into()));
         }
         let (own_file, known_hosts) = (endpoint.own_known_hosts.clone(), self.clone());
-        Ok(Trust { keys, checking: endpoint.checking, host, name, own_file, known_hosts })
+        Ok(Trust {
+            keys,
+            checking: endpoint.checking,
+            host,
+            name,
+            own_file,
+            revoked_keys: endpoint.revoked_keys.clone(),
+            known_hosts,
+        })
     }
 
-    fn listed(&self, paths: &[PathBuf], name: &str) -> Result<Vec<(KeyData, Role, String)>> {
+    fn listed(&self, paths: &[PathBuf], name: &str) -> Vec<(KeyData, Role, String)> {
         let mut keys = Vec::new();
         for path in paths {
             let files = &mut self.0.locked().files;
             if !files.contains_key(path) {
-                files.insert(path.clone(), read(path)?);
+                files.insert(path.clone(), read(path));
             }
             let file = &files[path];
             let patterned = file.others.iter().filter(|at| names_match(&file.entries[**at].names, name));
@@ -110,13 +120,13 @@ impl KnownHosts {
                 );
             }
         }
-        Ok(keys)
+        keys
     }
 }
 
-fn read(path: &Path) -> Result<File> {
+fn read(path: &Path) -> File {
     let mut file = File::default();
-    let text = if path.is_file() { files::read_text(path)? } else { String::new() };
+    let text = if path.is_file() { read_as_ssh_does(path) } else { String::new() };
     for (line, text) in (1..).zip(text.lines()) {
         let (role, names, key) = match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["@cert-authority", names, _, key, ..] => (Role::Authority, names, key),
@@ -133,7 +143,7 @@ fn read(path: &Path) -> Result<File> {
         }
         file.entries.push(Entry { role, names: names.to_owned(), key: key.to_owned(), line });
     }
-    Ok(file)
+    file
 }
 
 fn names_match(names: &str, name: &str) -> bool {
@@ -174,6 +184,13 @@ impl Trust {
         {
             return Err(refuse(format!("is revoked by {place}")));
         }
+        if let Some(file) = &self.revoked_keys {
+            match is_revoked(file, presented) {
+                Ok(false) => {}
+                Ok(true) => return Err(refuse(format!("is revoked by {}", file.display()))),
+                Err(why) => return Err(refuse(format!("cannot be checked against {}: {why}", file.display()))),
+            }
+        }
         let flaw = certificate.map(|certificate| self.flaw(certificate));
         if self.checking == Checking::Off
             || flaw == Some(None)
@@ -210,9 +227,10 @@ impl Trust {
             Some("has expired, or is not signed by a trusted authority")
         } else if certificate.cert_type() != CertType::Host || !certificate.critical_options().is_empty() {
             Some("is not a plain host certificate")
+        } else if principals.is_empty() {
+            Some("names no host")
         } else {
-            (!principals.is_empty() && !list_matches(principals.iter().map(String::as_str), &self.host))
-                .then_some("names other hosts")
+            (!list_matches(principals.iter().map(String::as_str), &self.host)).then_some("names other hosts")
         }
     }
 

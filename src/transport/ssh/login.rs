@@ -29,10 +29,12 @@ struct Login<'a> {
     notes: Vec<String>,
     /// Whether something was accepted, but the server wants a further method.
     advanced: bool,
+    /// A question that the password does not answer. It ends the login.
+    unanswered: Option<String>,
 }
 
 pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring: &Keyring) -> Result<()> {
-    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new(), advanced: false };
+    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new(), advanced: false, unanswered: None };
     let mut outcome = login.try_everything(keyring).await;
     // What the server would not take at first, it may take now.
     for _ in 0..MOST_FACTORS {
@@ -40,6 +42,16 @@ pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring:
             login.notes = vec!["it wants more than one method".into()];
             outcome = login.try_everything(keyring).await;
         }
+    }
+    if let Some(question) = &login.unanswered {
+        let why = format!(
+            "{endpoint} asks {} for '{:.100}', which the password does not answer",
+            endpoint.user,
+            question.trim()
+        );
+        return Err(
+            connect_error("AUTH_ERROR", why).hint("log in once with ssh, or set native-ssh with batch-mode: false")
+        );
     }
     let offered: Vec<&str> = login.offered.iter().flat_map(|methods| methods.iter()).map(Into::into).collect();
     let ending = match outcome {
@@ -84,7 +96,9 @@ impl Login<'_> {
     }
 
     fn may(&self, method: MethodKind) -> bool {
-        !self.advanced && self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
+        !self.advanced
+            && self.unanswered.is_none()
+            && self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
     }
 
     fn accepted(&mut self, answer: AuthResult) -> bool {
@@ -186,10 +200,21 @@ impl Login<'_> {
         }
         self.notes.push(refused("the password"));
         let mut round = self.handle.authenticate_keyboard_interactive_start(user, None).await?;
+        let mut unsent = Some(password);
+        // A round with no question only shows a message.
         for _ in 0..8 {
             let Interactive::InfoRequest { prompts, .. } = round else { break };
-            let answers = prompts.iter().map(|prompt| if prompt.echo { String::new() } else { password.clone() });
-            round = self.handle.authenticate_keyboard_interactive_respond(answers.collect()).await?;
+            let mut answers = Vec::new();
+            for question in prompts {
+                // sshd puts PAM's messages in front of the question.
+                let prompt = question.prompt.trim().lines().next_back().unwrap_or_default();
+                let Some(password) = unsent.take_if(|_| !question.echo && asks_for_password(prompt)) else {
+                    self.unanswered = Some(prompt.to_owned());
+                    return Ok(false);
+                };
+                answers.push(password.clone());
+            }
+            round = self.handle.authenticate_keyboard_interactive_respond(answers).await?;
         }
         Ok(match round {
             Interactive::Failure { remaining_methods, partial_success } => {
@@ -198,6 +223,15 @@ impl Login<'_> {
             other => matches!(other, Interactive::Success),
         })
     }
+}
+
+/// Such as "Password:" or "LDAP Password for ann:", but not for a new one or a one-time one. SSSD says "First Factor:".
+fn asks_for_password(prompt: &str) -> bool {
+    let prompt = prompt.to_lowercase();
+    let Some((before, _)) = prompt.split_once("password") else { return prompt.starts_with("first factor") };
+    // A login's name may be any word.
+    let mut words = before.split_whitespace().filter(|word| !word.contains('@') && !word.ends_with("'s"));
+    !words.any(|word| ["new", "retype", "re-enter", "one-time", "time", "otp", "totp"].contains(&word))
 }
 
 fn refused(what: impl std::fmt::Display) -> String {

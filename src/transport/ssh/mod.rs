@@ -7,6 +7,7 @@ mod keys;
 mod known_hosts;
 mod login;
 mod pattern;
+mod revoked;
 mod route;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ use crate::error::{Error, Result};
 pub const NO_SESSION: &str = "NO_SESSION";
 /// A silent host is given up after four of these.
 const KEEPALIVE: Duration = Duration::from_secs(15);
-/// As long as sshd waits, which leaves time to type a passphrase.
+/// As long as sshd waits.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What all connections share.

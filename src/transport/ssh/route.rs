@@ -18,6 +18,7 @@ use crate::transport::options::Options;
 use crate::transport::{connect_error, tail};
 
 const MOST_HOPS: usize = 8;
+const HEAD_START: Duration = Duration::from_millis(250);
 /// The hosts behind a jump host share one failure, instead of each waiting for its own.
 const FAILURE_MEMORY: Duration = Duration::from_secs(2);
 
@@ -51,9 +52,7 @@ impl Way {
     pub async fn dial(&self, endpoint: &Endpoint) -> Result<Box<dyn Duplex>, String> {
         match self {
             Way::Direct => {
-                let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port))
-                    .await
-                    .map_err(|error| error.to_string())?;
+                let stream = connect(&endpoint.host, endpoint.port).await.map_err(|error| error.to_string())?;
                 // Without this, each small step waits for a delayed acknowledgement.
                 stream.set_nodelay(true).map_err(|error| error.to_string())?;
                 Ok(Box::new(stream))
@@ -99,6 +98,23 @@ impl Way {
             tokio::spawn(child.wait_with_output());
         }
     }
+}
+
+/// Each further address of the name is tried a moment later, so that a dead IPv6 address does not hide IPv4.
+async fn connect(host: &str, port: u16) -> std::io::Result<TcpStream> {
+    let attempt = |(turn, address)| {
+        Box::pin(async move {
+            if turn > 0 {
+                tokio::time::sleep(HEAD_START * turn).await;
+            }
+            TcpStream::connect(address).await
+        })
+    };
+    let attempts: Vec<_> = (0..).zip(tokio::net::lookup_host((host, port)).await?).map(attempt).collect();
+    if attempts.is_empty() {
+        return Err(std::io::Error::other("the name has no address"));
+    }
+    futures::future::select_ok(attempts).await.map(|(stream, _)| stream)
 }
 
 /// A jump host gets the target's key and host key policy, but neither its user nor its password.

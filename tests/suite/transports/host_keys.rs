@@ -106,6 +106,7 @@ fn host_certificates() {
         (&good, "@cert-authority * <key>", "not signed by a trusted authority"),
         (&good, "@cert-authority *.example <other>", "is not in known_hosts"),
         (&serve("other", "-n web"), "@cert-authority * <other>", "names other hosts"),
+        (&serve("nameless", ""), "@cert-authority * <other>", "names no host"),
         (&serve("old", "-n 127.0.0.1 -V 20200101:20200102"), "@cert-authority * <other>", "has expired"),
     ];
     for (server, lines, why) in refused {
@@ -138,4 +139,32 @@ fn an_alias_is_found_whatever_its_case() {
     let another = format!("Shared {}", machine.read("key.pub"));
     let project = server.project(json!({})).file("../home/.ssh/config", config).file(KNOWN_HOSTS, another);
     project.whoami().is_refused(CONNECT, "HOST_KEY_ERROR");
+}
+
+#[test]
+fn revoked_host_keys_are_refused_from_a_list_or_a_krl() {
+    let Some(machine) = Machine::start() else { return };
+    machine.sh("ssh-keygen -qkf own.krl host_key.pub; ssh-keygen -qkf other.krl key.pub; echo junk >junk");
+    let server = machine.sshd(&[]);
+    let with = |file: &str| {
+        server
+            .project(json!({}))
+            .file("../home/.ssh/config", format!("RevokedHostKeys {}", machine.path(file)))
+            .whoami()
+    };
+    let refused = [("host_key.pub", "revoked"), ("own.krl", "revoked"), ("absent", "No such file"), ("junk", "line 1")];
+    for (file, why) in refused {
+        with(file).is_refused(CONNECT, "HOST_KEY_ERROR").says(why);
+    }
+    assert_eq!(server.logins(), 0);
+    with("key.pub").prints("deploy\n");
+    with("other.krl").prints("deploy\n");
+}
+
+#[test]
+fn a_latin_1_comment_spoils_neither_known_hosts_nor_the_config() {
+    let Some(machine) = Machine::start() else { return };
+    let (server, comment) = (machine.sshd(&[]), &b"# caf\xe9\n"[..]);
+    let project = server.project(json!({"user": null})).file("../home/.ssh/config", [comment, b"User app"].concat());
+    project.file(KNOWN_HOSTS, [comment, machine.read("known_hosts").as_bytes()].concat()).whoami().prints("app\n");
 }

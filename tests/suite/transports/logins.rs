@@ -189,3 +189,14 @@ fn a_server_may_want_two_methods_in_any_order() {
         server.project(json!({})).whoami().is_refused(CONNECT, "AUTH_ERROR").says("it takes ");
     }
 }
+
+#[test]
+fn the_password_answers_no_other_question() {
+    let Some(machine) = Machine::start() else { return };
+    // The password has expired, so PAM goes on to ask for it again, and for a new one.
+    machine.sh("sed '/^deploy:/s/:19000:/:0:/' /etc/shadow >shadow; cat shadow >/etc/shadow
+        echo 'password required pam_unix.so' >>/etc/pam.d/other");
+    let server = machine.sshd(&["PasswordAuthentication no", "KbdInteractiveAuthentication yes"]);
+    let run = server.project(json!({"private-key": null, "password": PASSWORD})).whoami();
+    run.is_refused(CONNECT, "AUTH_ERROR").says("password:', which the password does not answer");
+}

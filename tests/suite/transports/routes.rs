@@ -140,3 +140,65 @@ fn a_server_with_only_nist_key_exchange_is_reached() {
     let Some(machine) = Machine::start() else { return };
     machine.sshd(&["KexAlgorithms ecdh-sha2-nistp384"]).project(json!({})).whoami().prints("deploy\n");
 }
+
+#[test]
+fn match_final_is_read_as_ssh_reads_it() {
+    let Some(machine) = Machine::start() else { return };
+    let port = machine.sshd(&[]).port;
+    let configs = [
+        "Match final all\n User guest\nHost *\n User app",
+        "Host web1\n HostName 127.0.0.1\nHost 127.0.0.1\n User app\nMatch final all",
+        "Host web1\n HostName 127.0.0.1\nHost 127.0.0.1\n User guest\nMatch !final\n User app",
+        "Match final host 127.*\n User app\n HostName 127.0.0.9",
+        "Match canonical\n User app\nMatch final\n User guest",
+    ];
+    for config in configs {
+        let project = configured(&machine, &format!("{config}\nHost *\nPort {port}\nHostName 127.0.0.1"));
+        let project = project.file("for-ssh", format!("{config}\nHost *\nHostName 127.0.0.1"));
+        crate::support::beside(&project, "ssh", &["-G", "-F", "for-ssh", "web1"]).says("\nuser app\n");
+        project.whoami().prints("app\n");
+    }
+}
+
+#[test]
+fn a_block_that_only_ssh_can_decide_must_not_change_the_route_or_the_key() {
+    let Some(machine) = Machine::start() else { return };
+    let server = machine.sshd(&[]);
+    let with = |config: &str| server.project(json!({})).file("../home/.ssh/config", config).whoami();
+    for line in ["ProxyJump gate", "ProxyCommand false", "HostName 127.0.0.9", "HostKeyAlias other"] {
+        with(&format!("Match exec true\n {line}")).is_refused(CONNECT, "CONNECT_ERROR").says("'Match exec' block");
+    }
+    assert_eq!(server.logins(), 0);
+    with("Match exec true host other\n ProxyJump gate").prints("deploy\n");
+    with("ProxyJump none\nMatch localnetwork 127.0.0.0/8\n ProxyJump gate").prints("deploy\n");
+}
+
+#[test]
+fn the_other_tokens_and_variables_are_filled_in_as_by_ssh() {
+    let Some(machine) = Machine::start() else { return };
+    let server = machine.sshd(&[]);
+    let project = server.project(json!({})).env("PLACE", machine.path(""));
+    let project = project.file("../home/.ssh/config", "UserKnownHostsFile ${PLACE}%C-%i-%k-%l-%L");
+    let port = server.port.to_string();
+    let read =
+        crate::support::beside(&project, "ssh", &["-GF", "../home/.ssh/config", "-p", &port, "deploy@127.0.0.1"]);
+    let file = read.stdout.lines().find_map(|line| line.strip_prefix("userknownhostsfile ")).unwrap();
+    std::fs::write(file, machine.read("known_hosts")).unwrap();
+    project.whoami().prints("deploy\n");
+}
+
+#[test]
+fn a_silent_address_does_not_hide_the_names_next_one() {
+    let Some(machine) = Machine::start() else { return };
+    let server = machine.sshd(&[]);
+    let address = std::net::SocketAddr::from((std::net::Ipv6Addr::LOCALHOST, server.port));
+    let Ok(silent) = std::net::TcpListener::bind(address) else { return super::announce_skip("it needs ::1") };
+    // Once its queue is full, a listener answers nobody.
+    let patience = std::time::Duration::from_millis(300);
+    let queued: Vec<_> = std::iter::from_fn(|| std::net::TcpStream::connect_timeout(&address, patience).ok()).collect();
+    machine.sh("printf '::1 twice\\n127.0.0.1 twice\\n' >hosts; mount --bind hosts /etc/hosts");
+    let project =
+        server.project(json!({"host": "twice", "host-key": machine.read("host_key.pub"), "connect-timeout": 20}));
+    machine.json(&project.env("RESOLV_MULTI", "on"), "run command 'id -un' -t host").prints("deploy\n");
+    drop((silent, queued));
+}
