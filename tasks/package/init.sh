@@ -31,6 +31,11 @@ look_rpm() {
   state=$(rpm -q --whatprovides --queryformat '%{VERSION}-%{RELEASE}\n' -- "$name" 2>&1) ||
     case $state in 'no package provides'*) state= ;; *) fail "cannot ask rpm: $state" ;; esac
   version=$(echo "$state" | sort -V | tail -n 1) present=$state latest=
+  # Several versions may be installed, as of the kernel. An uninstall is about the one that it names.
+  if [ "$action" = uninstall ] && [ -n "$wanted" ]; then
+    newest=$version
+    for version in $state "$newest"; do ! is_wanted || break; done
+  fi
   [ -n "$version" ] && [ "$action" != uninstall ] || return 0
   # 100 means that there are updates.
   state=$("$provider" -q -y $options check-update "$name" 2>&1)
@@ -45,10 +50,14 @@ is_wanted() {
   case $family:$version in "apt:$wanted" | "rpm:${wanted#*:}" | "rpm:${wanted#*:}"-*) ;; *) return 1 ;; esac
 }
 
+# Options for apt-get may come first.
 act_apt() {
-  set -- install -- "$name${wanted:+=$wanted}"
-  [ -z "$wanted" ] || set -- --allow-downgrades "$@"
-  [ "$action" != uninstall ] || set -- remove -- "$name"
+  if [ "$action" = uninstall ]; then
+    set -- "$@" remove -- "$name"
+  else
+    # A package that conflicts with this one is not ours to remove.
+    set -- "$@" --no-remove ${wanted:+--allow-downgrades} install -- "$name${wanted:+=$wanted}"
+  fi
   $noop && set -- --simulate "$@"
   apt-get -qy -o DPkg::Lock::Timeout=600 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef \
     -o Dpkg::Options::=--force-confold $options "$@"
@@ -59,12 +68,25 @@ act_rpm() {
   case $noop:$action in
     true:uninstall) ;;
     true:*) "$provider" -q -y $options list --showduplicates "$1" || "$provider" -q -y $options provides "$1" ;;
-    *:uninstall) "$provider" -y $options remove "$name" ;;
+    *:uninstall) "$provider" -y $options remove "$1" ;;
     *:upgrade) "$provider" -y $options upgrade "$1" ;;
     # Only dnf goes back to an older version by itself.
     *) "$provider" -y $options install "$1" && { [ "$provider" = dnf ] || [ -z "$wanted" ] || { look_rpm && is_wanted; } ||
       yum -y $options downgrade "$1"; } ;;
   esac
+}
+
+# Each prints an action and a package, for everything that the change brings with it.
+foresee_apt() {
+  act_apt --simulate | awk '$1 == "Remv" { print "uninstall", $2 } $1 == "Inst" { print ($3 ~ /^\[/ ? "upgrade" : "install"), $2 }'
+}
+
+# A long name has its row's other columns on the next line.
+foresee_rpm() {
+  verb=$action && [ "$verb" != uninstall ] || verb=remove
+  "$provider" --assumeno $options $verb "$name${wanted:+-$wanted}" | awk '
+    /^[^ ]/ { doing = /^Removing/ ? "uninstall" : /^Installing/ ? "install" : /^(Upgrading|Updating|Downgrading).*:$/ ? "upgrade" : "" }
+    doing != "" && /^ [^ ]/ { print doing, $1 }'
 }
 
 needs_change() {
@@ -90,13 +112,15 @@ old=$version changed=false changes=
 if needs_change; then
   [ "$family:$action:$version$latest" != apt:install: ] ||
     fail "no repository offers a package named $name; if it is new, run apt-get update"
+  others=$("foresee_$family" 2>/dev/null </dev/null | awk -v own="${name%%:*}" '$2 != own && index($2, own ":") != 1 {
+    gsub(/[\\"]/, ""); printf ", {\"resource\": \"package %s\", \"action\": \"%s\"}", $2, $1 }')
   said=$("act_$family" 2>&1 </dev/null) || fail "cannot $action $name: $(echo "$said" | tail -n 15)"
   if ! $noop; then
     "look_$family"
     [ "$action" = upgrade ] && [ "$version" != "$old" ] || ! needs_change ||
       fail "$provider reported success, but did not $action $name: $(echo "$said" | tail -n 15)"
   fi
-  changed=true changes="{\"resource\": \"package $name\", \"action\": \"$action\"}"
+  changed=true changes="{\"resource\": \"package $name\", \"action\": \"$action\"}$others"
 fi
 
 if [ -n "$version" ]; then status=installed; else status=uninstalled latest=; fi

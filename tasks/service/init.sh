@@ -1,6 +1,6 @@
 #!/bin/sh
 # Answers with the keys of puppetlabs-service's shell task, and with `running`, `changed` and `changes`.
-name=${PT_name:?} action=${PT_action:?} provider=${PT_provider-}
+name=${PT_name:?} action=${PT_action:?} provider=${PT_provider-} unit=$PT_name
 export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"
 
 json() { printf '"%s"' "$(printf %s "$1" | tr -c ' -~' ' ' | sed 's/[\\"]/\\&/g')"; }
@@ -12,7 +12,12 @@ fail() {
 look_systemd() {
   status=$(systemctl show --property=MainPID,LoadState,ActiveState -- "$name" 2>&1) || fail "cannot ask systemd: $status"
   status=$(printf %s "$status" | tr '\n' ,)
-  enabled=$(systemctl is-enabled -- "$name" 2>/dev/null)
+  enabled=$(systemctl is-enabled -- "$unit" 2>/dev/null)
+  # An alias, such as sshd on Debian, cannot be enabled or disabled: its unit can.
+  if [ "$enabled" = alias ] && unit=$(systemctl show --property=Id -- "$name"); then
+    unit=${unit#Id=}
+    enabled=$(systemctl is-enabled -- "$unit" 2>/dev/null)
+  fi
   # A unit that is between two states is neither, so both start and stop act on it.
   case $status in
     *ActiveState=active* | *ActiveState=reloading*) running=true stopped=false ;;
@@ -36,7 +41,13 @@ look_service() {
   for link in /etc/rc[2-5].d/S[0-9][0-9]"$name"; do [ -e "$link" ] && enabled=enabled; done
 }
 
-act_systemd() { systemctl "$action" --no-ask-password -- "$name"; }
+act_systemd() { systemctl "$action" --no-ask-password -- "$unit"; }
+
+# A oneshot unit is not meant to stay.
+has_done_its_job() {
+  [ "$provider" = systemd ] && $stopped &&
+    [ "$(systemctl show --property=Type,Result -- "$unit" | sort | tr '\n' ,)" = Result=success,Type=oneshot, ]
+}
 
 # The daemon may inherit the script's output, and would hold a pipe open for ever.
 act_service() {
@@ -62,7 +73,11 @@ if $changed && [ "${PT__noop-}" != true ]; then
   before=$enabled
   said=$("act_$provider" 2>&1 </dev/null) || fail "cannot $action $name: $said"
   "look_$provider"
-  case $action in enable | disable) [ "$enabled" != "$before" ] || changed=false ;; esac
+  case $action:$running in
+    *able:*) [ "$enabled" != "$before" ] || changed=false ;;
+    *start:false | reload:false) has_done_its_job || fail "$name is not running after its $action: $status" ;;
+    stop:true) fail "$name is still running after its stop: $status" ;;
+  esac
 fi
 
 changes=

@@ -1,4 +1,4 @@
-//! The bundled `package` task, with the real apt and dpkg on an empty database and a repository of three files.
+//! The bundled `package` task, with the real apt and dpkg on an empty database and a repository of a few files.
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use serde_json::json;
@@ -14,10 +14,10 @@ fn with_repository(machine: &Machine) -> Project {
         mkdir -p /etc/apt/apt.conf.d /etc/apt/preferences.d /var/lib/dpkg/info /var/lib/dpkg/updates /var/cache/apt/archives/partial
         mkdir -p /var/log/apt /run/repo /run/deb/DEBIAN; touch /var/lib/dpkg/status; cd /run/repo
         build() {
-          printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: nobody\nDescription: none\n' $1 $2 >/run/deb/DEBIAN/control
+          printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: nobody\n%bDescription: none\n' $1 $2 "${3-}" >/run/deb/DEBIAN/control
           dpkg-deb -Znone -b /run/deb $1_$2.deb
         }
-        build tiny 1.0; build tiny 2.0
+        build tiny 1.0; build tiny 2.0; build user 1.0 'Depends: tiny\n'; build rival 1.0 'Conflicts: tiny\n'
         printf '#!/bin/sh\necho "it \"broke\""; exit 1\n' | install /dev/stdin /run/deb/DEBIAN/preinst; build faulty 1.0
         apt-ftparchive packages . >Packages
         echo 'deb [trusted=yes] file:/run/repo ./' >/etc/apt/sources.list; apt-get update"#);
@@ -102,4 +102,20 @@ fn the_dpkg_lock_is_waited_for() {
     wait_for("apt to wait", || machine.sh(is_waiting).contains("nanosleep") || child.try_wait().unwrap().is_some());
     drop(lock);
     Run::from(child.wait_with_output().unwrap()).exits(0).says("install package tiny");
+}
+
+#[test]
+fn every_package_of_a_change_is_named_and_an_install_removes_none() {
+    let Some(machine) = Machine::start() else { return };
+    let project = with_repository(&machine);
+    let change = |name: &str, action: &str| json!({"resource": format!("package {name}"), "action": action});
+    for mode in ["--noop", ""] {
+        let run = package(&project, &format!("name=user action=install {mode}"));
+        run.exits(0).answers(json!({"changes": [change("user", "install"), change("tiny", "install")]}));
+    }
+    for mode in ["--noop", ""] {
+        package(&project, &format!("name=rival action=install {mode}")).fails_with("remove is disabled");
+        let run = package(&project, &format!("name=tiny action=uninstall {mode}"));
+        run.exits(0).answers(json!({"changes": [change("tiny", "uninstall"), change("user", "uninstall")]}));
+    }
 }

@@ -12,6 +12,10 @@ case $spec in
   tiny-1.0 | tiny-1.0-1) version=1.0-1 ;;
   *) echo "Error: Unable to find a match: $spec" >&2 && exit 1 ;;
 esac
+case $1:$verb in
+  --assumeno:remove) printf 'Removing:\n tiny  noarch  %s  @base  1 k\n' "$have" && exit 1 ;;
+  --assumeno:*) printf 'Installing:\n tiny  noarch  %s  base  1 k\n' "$version" && exit 1 ;;
+esac
 case $program:$verb:$have in
   *:check-update:1.0-1) printf '\ntiny.noarch    2.0-1    base\n' && exit 100 ;;
   yum:install:2.0-1) echo 'Nothing to do' ;;

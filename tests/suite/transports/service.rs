@@ -31,7 +31,7 @@ fn systemd_units_converge() {
     let Some(machine) = Machine::start() else { return };
     std::fs::write(machine.path("systemctl"), include_str!("systemctl.sh")).unwrap();
     machine.sh("install systemctl /usr/local/sbin; mkdir -p /run/systemd/system /run/units; cd /run/units
-        for unit in web fixed broken; do mkdir $unit; echo inactive >$unit/active; echo disabled >$unit/enabled; done
+        for unit in web fixed broken brief job; do mkdir $unit; echo inactive >$unit/active; echo disabled >$unit/enabled; done
         echo static >fixed/enabled");
     let project = machine.sshd(&[]).project(json!({}));
     let status =
@@ -52,6 +52,10 @@ fn systemd_units_converge() {
     assert_eq!(machine.sh("cut -d' ' -f1 /run/units/log | xargs"), "start enable restart reload disable stop\n");
 
     service(&project, "name=broken action=start").fails_with(r#"See \"systemctl status broken.service\""#);
+    service(&project, "name=brief action=start").fails_with("brief is not running after its start");
+    service(&project, "name=job action=start").exits(0);
+    service(&project, "name=nickname action=enable").exits(0).answers(json!({"enabled": "enabled", "changed": true}));
+    leaves_alone(&project, "name=nickname action=enable");
     service(&project, "name=absent action=start").fails_with("no service is named absent");
     service(&project, "name=web action=reload --noop").fails_with("is not running");
     for name in ["--all", "'*'", "'a b'"] {
