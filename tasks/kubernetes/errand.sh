@@ -6,9 +6,10 @@
 . "${0%/*}/../lib/cluster.sh"
 . "${0%/*}/../lib/etcd.sh"
 
-# The gateway sends a snapshot as lines of JSON, each with a piece in base64.
+# The gateway sends a snapshot as lines of JSON, each with a piece in base64. keelbolt decodes them: each piece is
+# padded, which the base64 of uutils refuses.
 save_snapshot() {
-  etcd_curl $((patience * 6)) -f -d '{}' "$PT_url/v3/maintenance/snapshot" | sed -n 's/.*"blob": *"\([^"]*\)".*/\1/p' | base64 -d >"$1" && [ -s "$1" ]
+  etcd_curl $((patience * 6)) -f -d '{}' "$PT_url/v3/maintenance/snapshot" | sed -n 's/.*"blob": *"\([^"]*\)".*/\1/p' >"$1" && [ -s "$1" ]
 }
 
 get() { kube --request-timeout 60s get --raw "$1" >"$work/text"; }
@@ -35,7 +36,7 @@ $(log_end 1)" ;;
     find "$state" -maxdepth 1 -name 'backup.*' -mtime +0 -exec rm -rf {} +
     folder=$(mktemp -d "$state/backup.XXXXXX")
     cleanup="rm -rf $folder"
-    must "take a snapshot of etcd at $PT_url" save_snapshot "$folder/snapshot.db"
+    must "take a snapshot of etcd at $PT_url" save_snapshot "$folder/snapshot.txt"
     cleanup=:
     echo "$folder" >"$work/text"
     ;;

@@ -1,7 +1,11 @@
 //! Fetches a snapshot from a healthy member, and stores it with the keys that it is useless without.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 
 use super::archive::{self, CONFIGURATION, Manifest};
@@ -58,11 +62,22 @@ fn keys_of(cluster: &Cluster, host: &Host) -> IndexMap<String, String> {
 fn download(context: &Context, cluster: &Cluster, host: &Host, url: &str, folder: &Path) -> Result<PathBuf> {
     let made = errand(context, cluster, host, map! { "job" => "snapshot", "url" => url })?;
     let options = context.step_options().aside(context.session.choices.limits);
-    let action = Action::Download { source: &format!("{made}/snapshot.db"), folder };
+    let action = Action::Download { source: &format!("{made}/snapshot.txt"), folder };
     let result = &context.perform(&action, std::slice::from_ref(&host.target), &options)[0];
     let discarded = errand(context, cluster, host, map! { "job" => "discard", "folder" => &made });
     result.error().map_or(discarded, |error| Err(error.within(&host.target)))?;
-    Ok(result.value.get("path").to_string().into())
+    let (pieces, snapshot) = (PathBuf::from(result.value.get("path").to_string()), folder.join("snapshot.db"));
+    decode(&pieces, &snapshot).map_err(|error| Error::file(&snapshot, error))?;
+    Ok(snapshot)
+}
+
+/// Each line of `pieces` is base64 by itself.
+fn decode(pieces: &Path, snapshot: &Path) -> std::io::Result<()> {
+    let mut whole = File::options().write(true).create_new(true).mode(0o600).open(snapshot)?;
+    for line in BufReader::new(File::open(pieces)?).lines() {
+        whole.write_all(&BASE64_STANDARD.decode(line?).map_err(std::io::Error::other)?)?;
+    }
+    std::fs::remove_file(pieces)
 }
 
 pub fn take(context: &Context, cluster: &Cluster, file: Option<&str>, plaintext: bool) -> Result<Value> {
