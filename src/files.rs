@@ -4,6 +4,7 @@ use std::fs::{File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::string::FromUtf8Error;
 
 use tempfile::NamedTempFile;
 
@@ -12,6 +13,7 @@ use crate::value::Value;
 
 /// The largest text file that is read whole.
 const LARGEST: u64 = 64 << 20;
+pub const UTF16: &str = "it is saved as UTF-16, as by PowerShell's >; save it as UTF-8";
 
 /// UTF-8 text, less any byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -23,12 +25,27 @@ pub fn read_if_there(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn read_from(source: impl Read, name: &Path) -> Result<String> {
-    let mut text = String::new();
-    source.take(LARGEST + 1).read_to_string(&mut text).map_err(|error| Error::file(name, error))?;
-    if text.len() as u64 > LARGEST {
+    let mut bytes = Vec::new();
+    source.take(LARGEST + 1).read_to_end(&mut bytes).map_err(|error| Error::file(name, error))?;
+    if bytes.len() as u64 > LARGEST {
         return Err(Error::file(name, format!("larger than the limit of {} MiB", LARGEST >> 20)));
     }
+    let text = String::from_utf8(bytes).map_err(|error| not_utf8(name, &error))?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}
+
+fn not_utf8(name: &Path, error: &FromUtf8Error) -> Error {
+    if is_utf16(error.as_bytes()) {
+        return Error::file(name, UTF16);
+    }
+    let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+    let line = valid.split(|byte| *byte == b'\n').count();
+    let why = "a byte is not UTF-8, as in Latin-1 or binary data; save the text as UTF-8";
+    Error::file(name, format!("line {line}: {why}")).detail("line", line)
 }
 
 pub fn read_json(path: &Path) -> Result<Value> {
@@ -51,6 +68,19 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let file = stage(path, content)?;
     let placed = file.as_file().set_permissions(Permissions::from_mode(mode)).and_then(|()| Ok(file.persist(path)?));
     placed.map(drop).map_err(|error| unwritten(path, error))
+}
+
+/// Removes a folder, with the read-only ones in it. No link is followed.
+pub fn remove_tree(folder: &Path) -> Result<()> {
+    fn open(folder: &Path) -> std::io::Result<()> {
+        std::fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        folder.read_dir()?.try_for_each(|entry| {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() { open(&entry.path()) } else { Ok(()) }
+        })
+    }
+    let opened = if folder.is_symlink() { Ok(()) } else { open(folder) };
+    opened.and_then(|()| std::fs::remove_dir_all(folder)).map_err(|error| Error::file(folder, error))
 }
 
 pub fn unwritten(path: &Path, error: std::io::Error) -> Error {

@@ -14,7 +14,7 @@ use crate::inventory::Target;
 use crate::plan::{Context, TaskCall, TaskParameters, environment};
 use crate::report::results;
 use crate::task::{Parameters, ResultSet, TargetResult};
-use crate::transport::{Invocation, Payload};
+use crate::transport::{Attributes, Invocation, Payload};
 use crate::value::{Map, Object, Value, map};
 
 impl App {
@@ -69,11 +69,8 @@ impl App {
         self.refuse_noop().and(self.refuse_environment())?;
         self.adhoc("upload", |context, targets, options| {
             let source = self.project.find_file(name, &files::here())?;
-            Ok(context.perform(
-                &Action::Upload { name, payload: Payload::File(&source), destination },
-                targets,
-                &options,
-            ))
+            let payload = &Payload::read(&source, name, Attributes::default())?;
+            Ok(context.perform(&Action::Upload { name, payload, destination }, targets, &options))
         })
     }
 
@@ -93,6 +90,7 @@ impl App {
             if action != "task" {
                 self.executor.expect_last_step();
             }
+            self.outdate_rerun();
             let results = context.session.finish(work(&context, &chosen.targets, context.step_options()))?;
             let unknown: Vec<_> =
                 chosen.unknown.iter().map(|(target, error)| TargetResult::failed(target, action, error)).collect();
@@ -112,7 +110,7 @@ impl App {
             Err(error) => return Err(error),
         };
         self.reporter.flush(self.flags.run.noop);
-        self.remember(Some(&results));
+        self.remember(Some(&results), true);
         let elapsed = started.elapsed();
         let document = map! { "items" => Value::object(results.clone()), "target_count" => results.len(), "elapsed_time" => elapsed.as_secs() };
         self.print(document, |_| results::summary(&results, elapsed.as_secs_f64()));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::flags::{Flags, Format, switch};
 use crate::error::{Error, Result};
@@ -29,6 +30,8 @@ pub struct App {
     pub reporter: Arc<Reporter>,
     pub executor: Arc<Executor>,
     pub plugins: Arc<Plugins>,
+    /// Whether `--rerun failure` would now finish what this run began.
+    pub can_retry_failures: AtomicBool,
     openstack: OpenStack,
 }
 
@@ -65,7 +68,7 @@ impl App {
         if data.clear_cache {
             plugins.clear_cache()?;
         }
-        Ok(App { flags, project, reporter, executor, plugins, openstack })
+        Ok(App { flags, project, reporter, executor, plugins, can_retry_failures: AtomicBool::new(false), openstack })
     }
 
     /// Reads the inventory. `facts` stands in for what hosts would say.
@@ -163,11 +166,11 @@ fn overrides(words: &[String]) -> Result<Map> {
     pairs(words, "--set")?.into_iter().map(value).collect()
 }
 
-/// `1.30` stays as it was typed: as a number it would be 1.3.
+/// `1.30` and `0644` stay as they were typed: as numbers they would be 1.3 and 420.
 fn override_value(key: &str, text: &str) -> Result<Value> {
     match yaml::typed(text) {
-        _ if text.starts_with(['[', '{', '"', '\'']) => yaml::parse(text, Path::new(&format!("--set {key}"))),
-        Value::Float(number) if number.to_string() != text => Ok(text.into()),
+        _ if text.starts_with(['[', '{', '"', '\'']) => yaml::parse_strictly(text, Path::new(&format!("--set {key}"))),
+        number if number.is_respelt(text) => Ok(text.into()),
         typed => Ok(typed),
     }
 }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::Ending;
 use super::app::App;
 use crate::error::{Error, Result, UNSUPPORTED};
+use crate::hiera::SEALED;
+use crate::inventory::Target;
 use crate::phrase::plural;
 use crate::pki::pkcs7;
 use crate::plan::{Choices, Context, Session};
@@ -17,6 +19,11 @@ use crate::{files, yaml};
 
 /// They stand for those of a host that the inventory says nothing of.
 const FACTS: &str = "{os: {name: Debian, family: Debian, hardware: x86_64}, kernel: Linux, networking: {hostname: host, ip: 192.0.2.1}}";
+
+/// Those that the `facts` task finds on any host.
+const USUAL_FACTS: &str = "os networking processors identity memory kernel kernelrelease hostname domain fqdn osfamily \
+    operatingsystem operatingsystemrelease operatingsystemmajrelease lsbdistcodename architecture hardwaremodel \
+    virtual is_virtual timezone processorcount";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Problem {
@@ -41,7 +48,7 @@ impl App {
         })?;
         let facts = yaml::parse(FACTS, "facts".as_ref())?.as_map().cloned();
         let session = self.session_of(inventory, Choices { facts, ..self.choices()? })?;
-        let targets = session.inventory.select(&"all".into()).unwrap_or_else(|error| {
+        let targets = session.inventory.known_targets().unwrap_or_else(|error| {
             findings.add(&file, error);
             Vec::new()
         });
@@ -61,6 +68,7 @@ impl App {
                 || Error::all(session.extensions.iter().filter_map(|it| it.check_data(&context, target).err()));
             looked_up.and_then(|()| by_module()).unwrap_or_else(|error| findings.add(&hierarchy, error));
         }
+        note_skipped_levels(&session, &targets);
         let (tasks, plans) = (findings.content(&session, "tasks"), findings.content(&session, "plans"));
 
         let problems = findings.problems;
@@ -87,7 +95,7 @@ impl Findings<'_> {
     /// `file` is where the error is, unless it says otherwise.
     fn add(&mut self, file: &Path, mut error: Error) {
         std::mem::take(&mut error.others).into_iter().for_each(|other| self.add(file, other));
-        if error.kind == UNSUPPORTED || error.msg.contains("needs the private key") {
+        if error.kind == UNSUPPORTED || error.has_code(SEALED) {
             return log::warn!("not checked: {error}");
         }
         let find = |pattern: &str| {
@@ -96,17 +104,25 @@ impl Findings<'_> {
         };
         let placed = error.places.first().map(|place| (place.file.clone(), Some(place.line)));
         let cited = || find(r"([^\s(]+\.(?:e?ya?ml|json))(?::(\d+))").or_else(|| find(r"(/[^\s:]+):.*?\bline (\d+)"));
-        let (file, line) = match placed.or_else(cited) {
+        let path = error.details.get("path").and_then(Value::as_str);
+        let line = error.details.get("line").and_then(|line| usize::try_from(line.as_int()?).ok());
+        let detailed = path.zip(line).map(|(path, line)| (path.to_owned(), Some(line)));
+        let (file, line) = match placed.or(detailed).or_else(cited) {
             Some((cited, line)) => (self.root.join(cited), line),
             None => {
-                let file =
-                    error.details.get("path").and_then(Value::as_str).map_or(file.to_owned(), |it| self.root.join(it));
+                let file = path.map_or(file.to_owned(), |it| self.root.join(it));
                 let line = line_about(&file, &error.msg);
                 (file, line)
             }
         };
         let msg =
             error.msg.replace(&format!("{}: ", file.display()), "").replace(&format!("{}/", self.root.display()), "");
+        // The place comes in front of the message.
+        let file_name = file.strip_prefix(self.root).unwrap_or(&file).display();
+        let places = line
+            .iter()
+            .flat_map(|line| [format!("{file_name}:{line}: "), format!("{file_name}: "), format!("line {line}: ")]);
+        let msg = places.fold(msg, |msg, place| msg.strip_prefix(&place).map(str::to_owned).unwrap_or(msg));
         self.note(&file, line, &msg, error.hint.clone());
     }
 
@@ -131,8 +147,12 @@ impl Findings<'_> {
             .for_each(|key| *uses.entry(key).or_default() += 1);
         for (path, data) in &all {
             let Ok(data) = data.as_ref().map_err(|error| self.add(path, error.clone())) else { continue };
+            data.losses.iter().for_each(|loss| self.add(path, loss.clone()));
             for (key, value) in &data.values {
                 let Some(module) = key.split_inclusive("::").next().filter(|it| it.ends_with("::")) else { continue };
+                // Other keys of such a module are the parameters of its classes.
+                let folder = session.project.module_dir(module.trim_end_matches(':'));
+                let is_puppets = folder.is_some_and(|folder| folder.join("manifests").is_dir());
                 let (line, mut siblings) =
                     (data.lines.get(key).copied(), known.iter().filter(|it| it.0.starts_with(module)).peekable());
                 let text = value.to_json();
@@ -145,7 +165,7 @@ impl Findings<'_> {
                         let why = session.extensions[*at].check_setting(key, value).err();
                         why.into_iter().for_each(|why| self.note(path, line, &format!("{key}: {why}"), None));
                     }
-                    None if siblings.peek().is_some() => {
+                    None if siblings.peek().is_some() && !is_puppets => {
                         let near = Error::invalid("").suggest(key, siblings.map(|it| &it.0));
                         self.note(path, line, &format!("{key} is not a setting"), near.hint.clone());
                     }
@@ -183,6 +203,31 @@ impl Findings<'_> {
             count += 1;
         }
         count
+    }
+}
+
+/// Names each level that no target reads for want of a variable. Only a host knows its own facts, so those get a note.
+fn note_skipped_levels(session: &Session, targets: &[Target]) {
+    let Ok(hiera) = session.hiera() else { return };
+    let mut lacking = targets.iter().map(|target| hiera.undefined_variables(&session.scope(target)));
+    let Some(mut levels) = lacking.next() else { return };
+    for of_another in lacking {
+        for ((_, names), (_, others)) in levels.iter_mut().zip(of_another) {
+            names.retain(|name| others.contains(name));
+        }
+    }
+    for (level, name) in levels.iter().flat_map(|(level, names)| names.iter().map(move |name| (level, name))) {
+        let plain = name.trim_start_matches("::");
+        let root = plain.trim_start_matches("facts.").split('.').next().unwrap_or_default();
+        if USUAL_FACTS.split_whitespace().any(|fact| fact == root) || root.starts_with("ipaddress") {
+            continue;
+        } else if plain.starts_with("facts.") {
+            text::err(&harmless(&format!(
+                "note: the level '{level}' is skipped on hosts that lack the fact '{root}'\n"
+            )));
+        } else {
+            log::warn!("the level '{level}' is skipped: no target has '{name}'; for a host's fact, write facts.{root}");
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::sync::atomic::Ordering;
 
 use super::app::App;
 use crate::inventory::uri::without_password;
@@ -23,10 +24,8 @@ impl App {
         } else if tally.host_count() > 0 && (reporter.in_plan || (at_terminal && tally.host_count() > 1)) {
             text::err(&tally.table(self.flags.run.noop));
         }
-        // A plan that stopped has left work undone on its other hosts too.
-        let has_stopped = reporter.in_plan && ![0, 2].contains(&status);
-        let only_failures = !has_stopped && self.can_rerun();
-        if tally.has_failures() && (only_failures || ![0, 2].contains(&status)) {
+        let only_failures = self.can_retry_failures.load(Ordering::Relaxed);
+        if only_failures || (tally.has_failures() && ![0, 2].contains(&status)) {
             let lead = if only_failures { "To retry the failures" } else { "To retry" };
             text::err(&harmless(&format!("{lead}: {}\n", retry(arguments, only_failures, at_terminal))));
         }

@@ -2,6 +2,7 @@
 
 mod passwords;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use super::Ending;
 use super::app::{App, pairs};
 use super::grammar::{DataView, Lookup};
 use crate::error::{Error, Result};
-use crate::hiera::{Answer, Outcome, Scope, Step, Strategy, View, not_found};
+use crate::hiera::{Answer, Outcome, SEALED, Scope, Step, Strategy, View, not_found};
 use crate::inventory::{Data, Target};
 use crate::plan::Session;
 use crate::report::errors;
@@ -43,8 +44,11 @@ impl App {
             }
             Ok(Value::Map(found))
         };
+        let mut unasked = None;
         let mut view = match (&lookup.node, lookup.plan_hierarchy, self.target_words()?) {
-            (Some(node), _, None) => session.hiera()?.node(node_scope(&session, node, variables)?),
+            (Some(node), _, None) => {
+                session.hiera()?.node(unasked.insert(node_scope(&session, node, variables)?).clone())
+            }
             (None, true, None) => session.hiera()?.plan(variables),
             (None, false, Some(words)) => {
                 let targets = self.choose(&session, words)?.all()?;
@@ -56,7 +60,13 @@ impl App {
             }
             _ => return Err(Error::usage("lookup needs exactly one of --targets, --node and --plan-hierarchy")),
         };
-        let found = find(&mut view).inspect_err(|error| self.explain_failure(error))?;
+        let found = find(&mut view);
+        let missed = unasked.filter(|_| lookup.view.facts.is_none()).map(|it| it.missed_facts()).unwrap_or_default();
+        if !missed.is_empty() {
+            let names = missed.join(", ");
+            log::warn!("the answer may depend on facts that --node does not ask for: {names}; use -t, or give --facts");
+        }
+        let found = found.inspect_err(|error| self.explain_failure(error))?;
         self.print(if lookup.view.explain { found.clone() } else { found.get("value").clone() }, |_| describe(&found));
         Ok(Ending::Success)
     }
@@ -64,10 +74,16 @@ impl App {
     pub fn show_config(&self, options: &DataView) -> Result<Ending> {
         let session = self.data_session(options)?;
         let targets = self.required_targets(&session)?.all()?;
+        let settings: HashSet<String> =
+            session.extensions.iter().flat_map(|it| it.settings()).map(|(key, _)| key).collect();
         let answers = session.with_data(&targets, |_, view| {
             let mut data = Map::new();
-            for key in view.keys()? {
-                let answer = view.lookup_whole(&key)?;
+            for key in view.keys(|key| settings.contains(key))? {
+                let answer = match view.lookup_whole(&key) {
+                    // It would be redacted if it could be opened.
+                    Err(error) if error.has_code(SEALED) && !options.reveal => sealed(&error),
+                    answer => answer?,
+                };
                 let Some(value) = answer.value.as_ref() else { continue };
                 let value = options.shown(&key, value, answer.decrypted);
                 let explained =
@@ -94,7 +110,11 @@ impl App {
 
     fn data_session(&self, options: &DataView) -> Result<Arc<Session>> {
         let parse = |file: &Path| {
-            if file.extension().is_some_and(|it| it == "json") { files::read_json(file) } else { yaml::read(file) }
+            if file.extension().is_some_and(|it| it == "json") {
+                files::read_json(file)
+            } else {
+                yaml::read_strictly(file)
+            }
         };
         let read = |file: &Path| match parse(file)? {
             Value::Map(facts) => Ok(facts),
@@ -152,6 +172,13 @@ impl DataView {
     }
 }
 
+fn sealed(error: &Error) -> Answer {
+    let outcome = Outcome::Found { line: None, value: Value::Null };
+    let file = error.details.get("place").map(Value::to_string).unwrap_or_default();
+    let steps = vec![Step { level: String::new(), file, outcome }];
+    Answer { value: Some(Value::Null), merge: "first", decrypted: true, steps }
+}
+
 /// A node has its groups, vars and facts if the inventory knows it. It is never asked for more.
 fn node_scope(session: &Session, node: &str, variables: Map) -> Result<Scope> {
     let known = if session.inventory.defines(node) { session.inventory.select(&node.into())?.pop() } else { None };
@@ -173,6 +200,7 @@ fn explanation(key: &str, answer: &Answer, options: &DataView) -> Map {
         let mut shown = map! { "level" => &step.level, "file" => &step.file };
         shown.extend(match &step.outcome {
             Outcome::NoFile => map! { "outcome" => "no such file" },
+            Outcome::Undefined(names) => map! { "outcome" => format!("skipped: no value for {}", names.join(", ")) },
             Outcome::NoKey => map! { "outcome" => "no such key" },
             Outcome::Found { line, value } => {
                 map! { "outcome" => "found", "line" => *line, "value" => options.shown(key, value, is_secret) }

@@ -19,6 +19,7 @@ mod lookup;
 mod manual;
 mod plan;
 mod plan_tests;
+mod rerun;
 mod schemas;
 mod secret;
 mod targets;
@@ -30,7 +31,10 @@ use grammar::{Catalog, Command, Config, File, Group, History, Import, Inventory,
 
 use crate::error::{Error, Result};
 use crate::report::{Reporter, errors, text};
-use crate::value::Object;
+use crate::terminal;
+use crate::value::Value;
+
+const INTERRUPTED: u8 = 130;
 
 /// How a command that has printed its own answer ended.
 enum Ending {
@@ -39,6 +43,17 @@ enum Ending {
 }
 
 pub fn run(arguments: Vec<OsString>) -> u8 {
+    let outcome = std::panic::catch_unwind(|| answer(arguments));
+    let is_interrupted = matches!(outcome, Ok(INTERRUPTED));
+    let written = terminal::flush(|| is_interrupted);
+    let status = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let Err(error) = written else { return status };
+    text::err(&errors::render(&error));
+    let _ = terminal::flush(|| is_interrupted);
+    if is_interrupted { status } else { 1 }
+}
+
+fn answer(arguments: Vec<OsString>) -> u8 {
     if arguments.get(1).is_some_and(|word| word == completion::ASK) {
         text::out(&completion::answer(&arguments[2..]));
         return 0;
@@ -69,13 +84,20 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Ok(Ending::Failure) => 1,
         Err(error) => fail(&error, &app.reporter),
     };
-    let status = if app.executor.was_interrupted() { 130 } else { status };
+    app.plugins.close();
+    app.executor.close();
+    let is_written = terminal::flush(|| app.executor.was_interrupted()).is_ok();
+    let status = match (app.executor.was_interrupted(), is_written) {
+        (true, _) => INTERRUPTED,
+        (false, true) => status,
+        (false, false) => 1,
+    };
     if let Some(started) = record {
         app.end_record(started, status);
         app.close_report(&arguments, status);
+        // Signals are heard only while the executor lives.
+        let _ = terminal::flush(|| app.executor.was_interrupted());
     }
-    app.plugins.close();
-    app.executor.close();
     status
 }
 
@@ -121,7 +143,7 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
 
 fn fail(error: &Error, reporter: &Reporter) -> u8 {
     if reporter.json {
-        reporter.document(&error.to_data())
+        reporter.document(&Value::object(error.clone()))
     } else {
         text::err(&errors::render(error))
     }

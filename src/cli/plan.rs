@@ -4,31 +4,38 @@ use super::Ending;
 use super::app::App;
 use super::grammar::Call;
 use crate::error::{Error, Result};
-use crate::plan::{Context, on_own_thread};
+use crate::lock::Locked;
+use crate::plan::{Context, LEFT_OUT, on_own_thread};
 use crate::report::{results, text};
 use crate::task::ResultSet;
 use crate::value::Value;
+use crate::value::secret::{scrub, scrub_failures};
 
 impl App {
     pub fn run_plan(&self, call: &Call) -> Result<Ending> {
         self.refuse_environment()?;
         let outcome = on_own_thread(|| self.plan_value(call));
-        // A report that ends in a failure is still the plan's result.
+        // A report that ends in a failure, and the value of a plan that left hosts out, are still its result.
         if let (Err(error), false) = (&outcome, self.reporter.json) {
-            let report = error.details.get("_output").and_then(Value::as_str);
-            report.into_iter().for_each(|report| text::out(&text::indent(&text::harmless(report), 0)));
+            let value = error.details.get("value").filter(|_| error.has_code(LEFT_OUT));
+            if let Some(result) = value.or(error.details.get("_output")).and_then(Value::present) {
+                text::out(&scrub(&self.describe(result)));
+            }
         }
-        self.print(outcome?, |value| match (value, value.downcast::<ResultSet>()) {
-            (Value::Null, _) => "Plan completed successfully with no result\n".into(),
-            (_, Some(results)) => results::blocks(results, true, self.flags.run.noop),
-            // As in a task's result, `_output` is the part meant for people.
-            (Value::String(text), _) => text::indent(&text::harmless(text), 0),
-            _ => text::indent(
-                &text::harmless(&value.get("_output").as_str().map_or_else(|| value.to_pretty_json(), str::to_owned)),
-                0,
-            ),
-        });
+        self.print(outcome?, |value| self.describe(value));
         Ok(Ending::Success)
+    }
+
+    fn describe(&self, value: &Value) -> String {
+        // As in a task's result, `_output` is the part meant for people.
+        let text = match (value, value.downcast::<ResultSet>(), value.get("_output").as_str()) {
+            (Value::Null, ..) => return "Plan completed successfully with no result\n".into(),
+            (_, Some(results), _) => return results::blocks(results, true, self.flags.run.noop),
+            (Value::String(text), ..) => text.clone(),
+            (.., Some(text)) => text.to_owned(),
+            _ => scrub_failures(value).to_pretty_json(),
+        };
+        text::indent(&text::harmless(&text), 0)
     }
 
     fn plan_value(&self, call: &Call) -> Result<Value> {
@@ -58,9 +65,25 @@ impl App {
             }
             (None, _) => {}
         }
+        self.outdate_rerun();
         let outcome = session.finish(Context::new(session.clone(), self.flags.run.noop).run_plan(&plan, parameters));
         let results = outcome.as_ref().map_or_else(|error| error.details.get("result_set"), Some);
-        self.remember(results.and_then(Value::downcast));
-        outcome
+        // A plan that stopped has left work undone on its other hosts too.
+        self.remember(session.left_out.among(results.and_then(Value::downcast)).as_ref(), outcome.is_ok());
+        self.count_failures(outcome.as_ref().err(), &session.left_out.failures());
+        match (outcome, session.left_out.error()) {
+            (Ok(value), Some(error)) => Err(error.detail("value", value)),
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// An error that names no results was raised by the plan, for the hosts that had just failed if any had.
+    fn count_failures(&self, error: Option<&Error>, left_out: &ResultSet) {
+        let errors = error.into_iter().flat_map(Error::each);
+        let sets: Vec<&ResultSet> = errors.filter_map(|error| error.details.get("result_set")?.downcast()).collect();
+        let mut tally = self.reporter.tally.locked();
+        let unnamed = if error.is_some() && sets.is_empty() { tally.failing() } else { Vec::new() };
+        let failed = sets.into_iter().chain([left_out]).flat_map(|set| set.iter()).filter(|result| !result.ok());
+        tally.settle(failed.map(|result| result.target.safe_name.as_str()).chain(unnamed.iter().map(String::as_str)));
     }
 }

@@ -127,7 +127,7 @@ fn difference(wanted: &[Value], calls: &[Call], any_order: bool) -> Option<Strin
 
 /// Each case, with its file and line.
 fn read(path: &Path) -> Result<Vec<(String, Case)>> {
-    let yaml::Kind::List(items) = yaml::Node::parse(&files::read_text(path)?, path)?.kind else {
+    let yaml::Kind::List(items) = yaml::Node::parse_strictly(&files::read_text(path)?, path)?.kind else {
         return Err(Error::file(path, "should hold a list of tests, each starting with `- name:`"));
     };
     let case = |node: &yaml::Node| {

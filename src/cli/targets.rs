@@ -1,15 +1,9 @@
 //! Which targets a command means: `--targets`, `--rerun` and `--where`.
 
-use std::path::PathBuf;
-
 use super::app::{App, indirect, pairs};
-use super::flags::switch;
 use crate::error::{Error, Result, UNSUPPORTED};
-use crate::files;
 use crate::inventory::Target;
 use crate::plan::Session;
-use crate::task::{ResultSet, TargetResult};
-use crate::value::{Value, map};
 
 pub struct Chosen {
     pub targets: Vec<Target>,
@@ -33,7 +27,12 @@ impl App {
             let lines = text
                 .lines()
                 .map(|line| if text == *word { line } else { line.split('#').next().unwrap_or_default().trim() });
-            Ok(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(","))
+            let names = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(",");
+            if names.chars().all(|it| it == ',' || it.is_whitespace()) {
+                let problem = Error::usage(format!("--targets '{word}' names no target"));
+                return Err(problem.hint("if it comes from a variable or a file, that is empty"));
+            }
+            Ok(names)
         };
         (!selection.targets.is_empty()).then(|| selection.targets.iter().map(listed).collect()).transpose()
     }
@@ -82,52 +81,6 @@ impl App {
         let root = &self.project.root;
         root.ends_with("Boltdir")
             || ["bolt-project.yaml", "inventory.yaml", ".rerun.json"].iter().any(|it| root.join(it).exists())
-    }
-
-    fn saves_rerun(&self) -> bool {
-        let run = &self.flags.run;
-        switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool()) != Some(false)
-    }
-
-    /// Whether `--rerun` now means this run.
-    pub fn can_rerun(&self) -> bool {
-        self.saves_rerun() && self.rerun_file().exists()
-    }
-
-    fn rerun_file(&self) -> PathBuf {
-        if self.is_in_project() {
-            self.project.path("rerunfile", ".rerun.json")
-        } else {
-            files::home().join(".puppetlabs/bolt/.rerun.json")
-        }
-    }
-
-    fn last_targets(&self, wanted: &str) -> Result<Vec<String>> {
-        let file = self.rerun_file();
-        let record =
-            files::read_json(&file).map_err(|error| error.hint("--rerun needs an earlier run in this project"))?;
-        let is_entry = |entry: &Value| entry.get("target").as_str().is_some() && entry.get("status").as_str().is_some();
-        if !matches!(&record, Value::Array(entries) if entries.iter().all(is_entry)) {
-            return Err(Error::file(file, "should be a list of {\"target\", \"status\"}"));
-        }
-        let kept =
-            record.items().iter().filter(|entry| wanted == "all" || entry.get("status").as_str() == Some(wanted));
-        Ok(kept.map(|entry| entry.get("target").to_string()).collect())
-    }
-
-    /// Records results for `--rerun`, or with none forgets the last ones.
-    pub fn remember(&self, results: Option<&ResultSet>) {
-        if !self.saves_rerun() {
-            return;
-        }
-        let entry = |result: &TargetResult| map! { "target" => &result.target.name, "status" => result.status() };
-        let file = self.rerun_file();
-        match results.map(|results| results.iter().map(entry).collect::<Value>().to_json()) {
-            // A target's name may hold a password.
-            Some(record) => files::write(&file, record.as_bytes(), 0o600)
-                .unwrap_or_else(|error| log::warn!("--rerun will not work: {error}")),
-            None => drop(std::fs::remove_file(file)),
-        }
     }
 }
 

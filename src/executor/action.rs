@@ -6,8 +6,10 @@ use super::capture::Capture;
 use crate::error::Result;
 use crate::inventory::Target;
 use crate::inventory::uri::encoded;
+use crate::phrase::list;
 use crate::task::{Implementation, Task};
-use crate::transport::{Bundle, Invocation, Payload, Shell};
+use crate::transport::{Attributes, Bundle, Invocation, Payload, Preview, Shell};
+use crate::value::secret::scrub;
 use crate::value::{Map, map};
 
 pub enum Action<'a> {
@@ -29,7 +31,14 @@ pub enum Action<'a> {
     },
     Upload {
         name: &'a str,
-        payload: Payload<'a>,
+        payload: &'a Payload,
+        destination: &'a str,
+    },
+    /// Only looks at what an upload of this text would change.
+    Preview {
+        text: &'a str,
+        is_secret: bool,
+        attributes: &'a Attributes,
         destination: &'a str,
     },
     Download {
@@ -53,6 +62,7 @@ impl<'a> Action<'a> {
             Action::Script { name, .. } => ("script", name),
             Action::Task { task, .. } => ("task", &task.name),
             Action::Upload { name, .. } => ("upload", name),
+            Action::Preview { destination, .. } => ("upload", destination),
             Action::Download { source, .. } => ("download", source),
             Action::Reach => ("wait_until_available", ""),
         }
@@ -105,16 +115,32 @@ impl<'a> Action<'a> {
                 Ok(capture.finish(status).task_value())
             }
             Action::Upload { name, payload, destination } => {
-                shell.upload(payload, destination).await?;
-                Ok(map! { "_output" => format!("Uploaded '{name}' to '{target}:{destination}'") })
+                let uploaded = shell.upload(payload, destination).await?;
+                let words = match uploaded.changed {
+                    true => format!("Uploaded '{name}' to '{target}:{}'", uploaded.path),
+                    false => format!("'{target}:{}' is up to date", uploaded.path),
+                };
+                Ok(map! { "_output" => words, "changed" => uploaded.changed })
+            }
+            Action::Preview { text, is_secret, attributes, destination } => {
+                let (action, diff) = match shell.preview(text, attributes, destination).await? {
+                    Preview::Same => return Ok(map! { "changed" => false }),
+                    Preview::Create => ("create", None),
+                    Preview::Update(diff) => ("update", Some(scrub(&diff)).filter(|_| !is_secret)),
+                };
+                let change = map! { "resource" => *destination, "action" => action, "diff" => diff };
+                Ok(map! { "changed" => true, "changes" => vec![change], "_skipped" => true })
             }
             Action::Download { source, folder } => {
                 let name = encoded(&target.safe_name);
                 let name = if name.trim_matches('.').is_empty() { name.replace('.', "%2E") } else { name };
-                let path = shell.download(source, &folder.join(name)).await?;
-                Ok(
-                    map! { "path" => path.as_path(), "_output" => format!("Downloaded '{target}:{source}' to '{}'", path.display()) },
-                )
+                let copy = shell.download(source, &folder.join(name)).await?;
+                let mut words = format!("Downloaded '{target}:{source}' to '{}'", copy.path.display());
+                if !copy.left_out.is_empty() {
+                    let names = list(copy.left_out.iter().map(|name| name.display()));
+                    words += &format!(", less its sockets, pipes and devices: {names}");
+                }
+                Ok(map! { "path" => copy.path.as_path(), "_output" => words })
             }
             Action::Reach => shell.command(":", &[], sink).await.map(|_| Map::new()),
         }

@@ -66,6 +66,10 @@ pub enum Event<'a> {
         title: &'a str,
         targets: &'a [Target],
     },
+    /// Failures that the plan goes on after, without those hosts.
+    LeftOut {
+        results: &'a [TargetResult],
+    },
     Message {
         text: &'a str,
         verbose: bool,

@@ -4,6 +4,7 @@ mod action;
 mod capture;
 pub mod event;
 pub mod limits;
+mod signals;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
@@ -17,15 +18,15 @@ use event::{Count, Event, Listener, StepInfo};
 use futures::StreamExt;
 use limits::Limits;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result, SKIPPED};
 use crate::inventory::Target;
 use crate::task::{Outcome, ResultSet, TargetResult};
-use crate::transport::Transports;
-use crate::value::{Object, secret};
+use crate::terminal;
+use crate::transport::{Stop, Transports};
+use crate::value::{Map, Object, secret};
 
 pub struct Executor {
     /// Started by the first step, so that commands which need no host start at once.
@@ -98,7 +99,7 @@ impl Executor {
 
     /// Says that no host has more than one step ahead, so those that are done need not stay connected.
     pub fn expect_last_step(&self) {
-        self.transports.keep_at_most(self.concurrency);
+        self.transports.expect_last_step(self.concurrency);
     }
 
     /// Whether any step changed something, or would have.
@@ -130,10 +131,18 @@ impl Executor {
             let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
             let runtime = runtime.expect("threads and an event queue can be made");
-            runtime.spawn(watch_signals(self.stopping.clone(), self.aborting.clone()));
+            runtime.spawn(signals::watch(self.stopping.clone(), self.aborting.clone()));
             runtime
         };
         self.runtime.get_or_init(start).block_on(work)
+    }
+
+    /// For a plan's thread. It waits for a slow reader, as the messages of a loop would otherwise fill the memory.
+    pub fn say(&self, text: &str, verbose: bool) {
+        while terminal::is_behind() && !self.stopping.is_cancelled() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self.listener.hear(Event::Message { text, verbose });
     }
 
     /// Ends early if the run is interrupted.
@@ -155,8 +164,8 @@ impl Executor {
         let tolerated = max_failures.map(|amount| amount.of(targets.len())).or(batch.map(|_| 0));
         let (failures, ended) = (Cell::new(0), Cell::new(0));
         let (running, slowest, allowance) = (RefCell::new(Vec::new()), Cell::new(None), Allowance::default());
-        // Only a task can say whether it changed anything. For a command, script or upload, assume so.
-        let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. } | Action::Upload { .. });
+        // A command or a script cannot say whether it changed anything, so assume that it did.
+        let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. });
         // A batch that has begun is finished, so that which targets were touched does not depend on timing.
         let one = async |(at, target, failed_before): (usize, &Target, usize)| {
             let _slot = if options.urgent { None } else { Some(self.slots.acquire().await) };
@@ -234,22 +243,29 @@ impl Executor {
             // A secret would be streamed before the result could be marked as holding one.
             let streams = self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
             let mut capture = Capture::new(target, allowance, streams.then_some(&*self.listener), kind == "task");
+            shell.paced = streams;
             let timeout = options.limits.timeout;
             let mut error = tokio::select! {
-                value = action.perform(&mut shell, target, &host, &mut capture) => return value,
+                biased;
+                value = action.perform(&mut shell, target, &host, &mut capture) => {
+                    shell.release().await;
+                    return value;
+                }
                 () = tokio::time::sleep(timeout.unwrap_or_default()), if timeout.is_some() => {
                     Error::new("keelbolt/timeout", format!("timed out after {} s", timeout.unwrap_or_default().as_secs_f64())).code("TIMEOUT")
                 }
                 () = self.aborting.cancelled() => Error::interrupted(),
             };
-            let (outcome, words) = match shell.kill(&self.transports).await {
-                true => (Outcome::Stopped, ", and was stopped"),
-                false => (Outcome::Unknown, ", and may still be running"),
+            let (outcome, words) = match shell.stop(&self.transports).await {
+                Stop::Stopped => (Outcome::Stopped, ", and was stopped"),
+                Stop::TooLate => (Outcome::Unknown, ", and may have run to its end"),
+                Stop::Unsure => (Outcome::Unknown, ", and may still be running"),
             };
             error.msg += words;
-            let mut value = capture.finish(0).command_value();
-            value.retain(|key, _| key != "exit_code" && kind != "task");
-            value.insert("_error".into(), error.detail("outcome", outcome.name()).to_data());
+            let (output, error) = (capture.finish(0), error.detail("outcome", outcome.name()).to_data());
+            let mut value = if kind == "task" { Map::new() } else { output.command_value() };
+            value.shift_remove("exit_code");
+            value.insert("_error".into(), if kind == "task" { output.with_stderr(error) } else { error });
             Ok(value)
         };
         match attempt.await {
@@ -277,17 +293,4 @@ impl Drop for Executor {
 
 fn not_started() -> Error {
     Error::interrupted().within("not started").detail("outcome", Outcome::NotStarted.name())
-}
-
-async fn watch_signals(stopping: CancellationToken, aborting: CancellationToken) -> Option<()> {
-    let (mut interrupts, mut terminations) =
-        (signal(SignalKind::interrupt()).ok()?, signal(SignalKind::terminate()).ok()?);
-    let mut next = async || tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} };
-    next().await;
-    log::warn!("interrupted: running steps will finish, and nothing new starts; press Ctrl-C again to stop them");
-    stopping.cancel();
-    next().await;
-    aborting.cancel();
-    next().await;
-    std::process::exit(130)
 }

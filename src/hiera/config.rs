@@ -11,6 +11,9 @@ use crate::project::{Location, Project};
 use crate::value::{Map, Value, map};
 use crate::yaml;
 
+const BACKENDS: [&str; 3] = ["yaml_data", "json_data", "eyaml_lookup_key"];
+pub const USE: &str = "use data_hash: yaml_data or json_data, or lookup_key: eyaml_lookup_key";
+
 pub struct Config {
     pub hierarchy: Vec<Level>,
     pub plan_hierarchy: Option<Vec<Level>>,
@@ -27,11 +30,13 @@ pub struct Level {
     pub paths: Paths,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Backend {
     Yaml,
     Json,
     Eyaml,
+    /// By its function's name. It fails the lookups that reach it.
+    Unsupported(String),
 }
 
 pub enum Paths {
@@ -66,6 +71,8 @@ struct Entry {
     glob: Option<String>,
     globs: Option<Vec<String>>,
     mapped_paths: Option<(String, String, String)>,
+    uri: Option<String>,
+    uris: Option<Vec<String>>,
 }
 
 impl Config {
@@ -99,7 +106,7 @@ impl Config {
             name: name.to_owned(),
             base: base.clone(),
             datadir: "hiera".into(),
-            backend,
+            backend: backend.clone(),
             options: options.clone(),
             paths,
         };
@@ -107,10 +114,11 @@ impl Config {
     }
 
     pub fn read(path: &Path, in_module: bool) -> Result<Config> {
-        let document = yaml::read(path)?;
+        let document = yaml::read_strictly(path)?;
         if is_version_3(&document) {
-            log::warn!("{} lacks `version: 5`, so it is ignored, and none of its data is read", path.display());
-            return Ok(Config { hierarchy: Vec::new(), plan_hierarchy: None, default_hierarchy: Vec::new() });
+            let problem =
+                Error::call(format!("{}: it lacks `version: 5`; Hiera's version 3 is not read", path.display()));
+            return Err(problem.hint("rewrite it in version 5, or name another with --hiera-config; see docs/hiera.md"));
         }
         let base = Location::Disk(path.parent().unwrap_or(path).into());
         Config::parse(&document, &base, in_module).map_err(|why| Error::call(format!("{}: {why}", path.display())))
@@ -176,9 +184,8 @@ impl Entry {
             ([Some("yaml_data"), ..], [_]) => Ok(Some(Backend::Yaml)),
             ([Some("json_data"), ..], [_]) => Ok(Some(Backend::Json)),
             ([_, Some("eyaml_lookup_key"), ..], [_]) => Ok(Some(Backend::Eyaml)),
-            (_, [other]) => Err(format!(
-                "the backend '{other}' is not supported; use data_hash: yaml_data or json_data, or lookup_key: eyaml_lookup_key"
-            )),
+            (_, [other]) if BACKENDS.contains(other) => Err(format!("'{other}' is under the wrong key; {USE}")),
+            (_, [other]) => Ok(Some(Backend::Unsupported((**other).to_owned()))),
             _ => Err("more than one backend is named".into()),
         }
     }
@@ -196,8 +203,10 @@ impl Entry {
             return Err(format!("'{key}' is empty"));
         }
         let backend = self.backend()?.or(defaults.backend()?).ok_or("neither it nor 'defaults' names a backend")?;
-        let Ok([paths]) = <[Paths; 1]>::try_from(self.paths()) else {
-            return Err("it needs exactly one of path, paths, glob, globs and mapped_paths".into());
+        let paths = match (<[Paths; 1]>::try_from(self.paths()), &backend, self.uri.is_some() || self.uris.is_some()) {
+            (Ok([paths]), _, false) => paths,
+            (_, Backend::Unsupported(_), _) => Paths::Listed(Vec::new()),
+            _ => return Err("it needs exactly one of path, paths, glob, globs and mapped_paths".into()),
         };
         let options = self.options.or(defaults.options.clone()).unwrap_or_default();
         if let Some(reserved) = ["path", "uri"].into_iter().find(|key| options.contains_key(*key)) {

@@ -9,16 +9,20 @@ use super::key::{ILLEGAL_MARK, INTEGER_MARK};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::lock::Locked;
-use crate::pki::pkcs7::PrivateKey;
+use crate::pki::pkcs7::{NOT_TEXT, PrivateKey};
 use crate::project::Location;
 use crate::value::{Map, Value};
 use crate::yaml::{Kind, Node};
+
+pub const SEALED: &str = "SEALED";
 
 #[derive(Default)]
 pub struct DataFile {
     pub values: Map,
     /// The line of each key, where the format tells.
     pub lines: HashMap<String, usize>,
+    /// What the file holds but Hiera does not read: a repeated key's first value, and a second document.
+    pub losses: Vec<Error>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -37,7 +41,7 @@ pub struct Store {
 
 impl Store {
     /// Nothing if the file does not exist.
-    pub fn file(&self, location: &Location, backend: Backend) -> Result<Option<Arc<DataFile>>> {
+    pub fn file(&self, location: &Location, backend: &Backend) -> Result<Option<Arc<DataFile>>> {
         let mut files = self.files.locked();
         if let Some(known) = files.get(location) {
             return Ok(known.clone());
@@ -56,6 +60,7 @@ impl Store {
         Ok(file)
     }
 
+    /// An error has the issue code [`SEALED`] if the value is sound, but cannot be had here.
     pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<String> {
         let mut keys = self.keys.locked();
         if !keys.contains_key(source) {
@@ -68,27 +73,32 @@ impl Store {
                     (Path::new(name), std::env::var(name).map_err(|_| Error::file(name, "the variable is not set")))
                 }
             };
-            let pem = pem.map_err(|error| error.within("an encrypted value needs the private key"))?;
+            let pem = pem.map_err(|error| error.within("an encrypted value needs the private key").code(SEALED))?;
             keys.insert(source.clone(), PrivateKey::from_pem(&pem).map_err(|why| Error::file(name, why))?);
         }
-        keys[source].decrypt(text).map_err(Error::call)
+        keys[source]
+            .decrypt(text)
+            .map_err(|why| if why == NOT_TEXT { Error::call(why).code(SEALED) } else { Error::call(why) })
     }
 }
 
-fn read(location: &Location, backend: Backend) -> Result<DataFile> {
-    if backend == Backend::Json {
+fn read(location: &Location, backend: &Backend) -> Result<DataFile> {
+    if *backend == Backend::Json {
         return match files::read_json(location.path())? {
             Value::Map(values) => Ok(DataFile { values, ..DataFile::default() }),
             other => Err(Error::file(location.path(), format!("should hold an object, not {}", other.type_name()))),
         };
     }
-    let top = Node::parse(&location.text()?, location.path())?;
+    let (top, losses) = Node::parse_noting_losses(&location.text()?, location.path())?;
     if !matches!(top.kind, Kind::Map(_)) && !top.to_value().is_null() {
-        log::warn!("{location} does not hold a map of keys, so it counts as empty; each line reads `key: value`");
+        let problem =
+            Error::file(location.path(), format!("should hold a map of keys, not {}", top.to_value().type_name()));
+        return Err(problem.hint("each line reads `key: value`, with a space after the colon"));
     }
     Ok(DataFile {
         values: top.entries().iter().map(|(key, value)| (key.text().to_owned(), marked(value))).collect(),
         lines: top.entries().iter().map(|(key, _)| (key.text().to_owned(), key.line)).collect(),
+        losses,
     })
 }
 

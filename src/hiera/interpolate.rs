@@ -63,7 +63,12 @@ pub fn pasted(value: &Value) -> Result<String> {
 /// Expands a string of data. `lookup` answers null for a null, and "" for a missing key.
 pub fn string(text: &str, scope: &Scope, lookup: &mut dyn FnMut(&str) -> Result<Value>) -> Result<Value> {
     let parts = parts(text, true)?;
-    let mut expanded = String::new();
+    let (mut expanded, mut holds_secret) = (String::new(), false);
+    let mut paste = |value: Value| {
+        let plain = value.reveal();
+        holds_secret |= plain != value;
+        pasted(&plain)
+    };
     for part in &parts {
         match part {
             Part::Alias(key) if parts.len() == 1 => return lookup(key),
@@ -71,14 +76,15 @@ pub fn string(text: &str, scope: &Scope, lookup: &mut dyn FnMut(&str) -> Result<
                 return Err(Error::call("alias() must be the whole string").hint("use lookup() inside text"));
             }
             Part::Text(text) => expanded += text,
-            Part::Variable(name) => expanded += &pasted(&scope.variable(name)?)?,
-            Part::Lookup(key) => expanded += &pasted(&lookup(key)?)?,
+            Part::Variable(name) => expanded += &paste(scope.variable(name)?)?,
+            Part::Lookup(key) => expanded += &paste(lookup(key)?)?,
         }
         if expanded.len() > LONGEST {
             return Err(Error::call(format!("interpolation makes a string of more than {} MiB", LONGEST >> 20)));
         }
     }
-    Ok(expanded.into())
+    // Only the secret in it is kept out of logs: the text around that may be common words.
+    Ok(if holds_secret { Value::Sensitive(Box::new(expanded.into())) } else { expanded.into() })
 }
 
 #[cfg(test)]

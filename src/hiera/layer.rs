@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::config::{Backend, Level};
+use super::config::{Backend, Level, Paths, USE};
 use super::data::{DataFile, KeySource};
 use super::scope::Scope;
 use super::{Hiera, locate};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UNSUPPORTED};
 use crate::project::Location;
 use crate::value::Map;
 
@@ -16,6 +16,7 @@ pub struct Layer {
     pub levels: Vec<Vec<Source>>,
 }
 
+#[derive(Default)]
 pub struct Source {
     pub level: String,
     /// The file's name, as short as it can be shown.
@@ -24,22 +25,50 @@ pub struct Source {
     pub data: Option<Arc<DataFile>>,
     /// Set where `ENC[...]` values are decrypted.
     pub key: Option<KeySource>,
+    /// The variables that its level names, and that have no value.
+    pub undefined: Vec<String>,
+    /// Why it cannot be read, if its backend is not one of ours.
+    pub refusal: Option<Error>,
 }
 
 impl Layer {
     pub fn resolve(hiera: &Hiera, levels: &[Level], scope: &Scope) -> Result<Layer> {
         let sources = |level: &Level| -> Result<Vec<Source>> {
+            if let Backend::Unsupported(name) = &level.backend {
+                let why = format!("hiera.yaml: level '{}': the backend '{name}' is not supported", level.name);
+                let refusal = Some(Error::new(UNSUPPORTED, why).hint(USE));
+                // A level of files answers only for the nodes that have one.
+                let has_no_paths = matches!(&level.paths, Paths::Listed(paths) if paths.is_empty());
+                let is_used = has_no_paths || locate::files(level, scope)?.iter().any(Location::exists);
+                return Ok(Vec::from_iter(is_used.then(|| Source { refusal, ..Source::default() })));
+            }
+            let undefined = locate::undefined(level, scope);
             let key = (level.backend == Backend::Eyaml).then(|| key_source(hiera, level, scope)).transpose()?;
             let source = |location: Location| {
                 let name = hiera.project.shorten(&location);
-                let data = hiera.store.file(&location, level.backend)?;
+                let data = hiera.store.file(&location, &level.backend)?;
                 if data.is_some() && key.is_none() && !level.options.is_empty() {
                     let why = "yaml_data and json_data take no options, not even from 'defaults'";
                     return Err(Error::call(format!("hiera.yaml: level '{}': {why}", level.name)));
                 }
-                Ok(Source { level: level.name.clone(), name, data, key: key.clone() })
+                Ok(Source {
+                    level: level.name.clone(),
+                    name,
+                    data,
+                    key: key.clone(),
+                    undefined: undefined.clone(),
+                    refusal: None,
+                })
             };
             let files = locate::files(level, scope).map_err(|error| error.within(format!("level '{}'", level.name)))?;
+            if files.is_empty() && !undefined.is_empty() {
+                return Ok(vec![Source {
+                    level: level.name.clone(),
+                    name: "-".into(),
+                    undefined,
+                    ..Source::default()
+                }]);
+            }
             files.into_iter().map(source).collect()
         };
         Ok(Layer { levels: levels.iter().map(sources).collect::<Result<_>>()? })
@@ -47,7 +76,7 @@ impl Layer {
 
     pub fn of_overrides(values: &Map) -> Layer {
         let data = Some(Arc::new(DataFile { values: values.clone(), ..DataFile::default() }));
-        let source = Source { level: "command line".into(), name: "--set".into(), data, key: None };
+        let source = Source { level: "command line".into(), name: "--set".into(), data, ..Source::default() };
         Layer { levels: if values.is_empty() { Vec::new() } else { vec![vec![source]] } }
     }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path};
 
+use indexmap::IndexSet;
+
 use super::config::{Level, Paths};
 use super::interpolate::{Part, parts, pasted};
 use super::scope::Scope;
@@ -54,6 +56,23 @@ pub fn files(level: &Level, scope: &Scope) -> Result<Vec<Location>> {
             Ok(found)
         }
     }
+}
+
+/// The variables of a level's paths that are known to have no value.
+pub fn undefined(level: &Level, scope: &Scope) -> Vec<String> {
+    let (templates, mut names, element) = match &level.paths {
+        Paths::Listed(templates) | Paths::Globs(templates) => (&templates[..], Vec::new(), None),
+        Paths::Mapped { list, variable, template } => {
+            (std::slice::from_ref(template), vec![list.as_str()], Some(variable))
+        }
+    };
+    for template in templates.iter().chain([&level.datadir]) {
+        let variables = parts(template, false).unwrap_or_default().into_iter();
+        names.extend(variables.filter_map(|part| if let Part::Variable(name) = part { Some(name) } else { None }));
+    }
+    let is_element = |name: &str| element.is_some_and(|element| name.split('.').next() == Some(element));
+    names.retain(|name| !is_element(name) && scope.lacks(name));
+    names.into_iter().map(str::to_owned).collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// The files that the level names for any values of its variables.

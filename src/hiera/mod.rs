@@ -17,8 +17,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use config::Config;
-pub use data::DataFile;
+use config::{Backend, Config};
+pub use data::{DataFile, SEALED};
 pub use merge::Strategy;
 pub use scope::{NEEDS_FACTS, Scope};
 pub use view::{Answer, Outcome, Step, View};
@@ -68,7 +68,9 @@ impl Hiera {
     /// The YAML files that the project's levels name outright, whether or not they exist, and whether each is decrypted.
     pub fn listed_files(&self, scope: &Scope) -> Result<Vec<(PathBuf, bool)>> {
         let mut files = Vec::new();
-        for level in self.config.hierarchy.iter().filter(|level| level.backend != config::Backend::Json) {
+        for level in
+            self.config.hierarchy.iter().filter(|level| matches!(level.backend, Backend::Yaml | Backend::Eyaml))
+        {
             let (config::Paths::Listed(templates), Some(datadir)) =
                 (&level.paths, locate::fill(&level.datadir, scope, str::to_owned)?)
             else {
@@ -79,7 +81,7 @@ impl Hiera {
                 let path = locate::fill(template, scope, str::to_owned)?
                     .filter(|path| !format!("/{path}").contains("/.") && !path.contains("//"));
                 files.extend(path.map(|path| {
-                    (level.base.join(&datadir).join(path).path().to_owned(), level.backend == config::Backend::Eyaml)
+                    (level.base.join(&datadir).join(path).path().to_owned(), level.backend == Backend::Eyaml)
                 }));
             }
         }
@@ -90,12 +92,20 @@ impl Hiera {
     pub fn every_file(&self) -> Vec<(PathBuf, Result<Arc<DataFile>>)> {
         let mut found = indexmap::IndexMap::new();
         for level in self.config.hierarchy.iter().chain(self.config.plan_hierarchy.iter().flatten()) {
+            if matches!(level.backend, Backend::Unsupported(_)) {
+                continue;
+            }
             let folder = level.base.join(&level.datadir);
             for path in locate::every(level, folder.path()) {
-                found.entry(path.clone()).or_insert_with(|| self.store.file(&Location::Disk(path), level.backend));
+                found.entry(path.clone()).or_insert_with(|| self.store.file(&Location::Disk(path), &level.backend));
             }
         }
         found.into_iter().filter_map(|(path, file)| Some((path, file.transpose()?))).collect()
+    }
+
+    /// Each of the project's levels, with the variables in its paths that this node lacks.
+    pub fn undefined_variables(&self, scope: &Scope) -> Vec<(&str, Vec<String>)> {
+        self.config.hierarchy.iter().map(|level| (level.name.as_str(), locate::undefined(level, scope))).collect()
     }
 
     /// Where the public and the private key for `ENC[...]` values are, or would be.
@@ -114,7 +124,7 @@ impl Hiera {
 
     /// The bundled levels need facts, so only the keys of modules that they mention consult them.
     fn has_bundled_defaults(&self, module: &str) -> Result<bool> {
-        let common = self.store.file(&Location::Bundled("hiera/common.yaml".into()), config::Backend::Yaml)?;
+        let common = self.store.file(&Location::Bundled("hiera/common.yaml".into()), &Backend::Yaml)?;
         let owns = |key: &String| key.split_once("::").is_some_and(|(owner, _)| owner == module);
         Ok(common.is_some_and(|file| file.values.keys().any(owns)))
     }

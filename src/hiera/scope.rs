@@ -1,9 +1,11 @@
 //! The variables that `%{...}` can see for one node.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use super::key::{self, Segment};
 use crate::error::{Error, Result};
+use crate::lock::Locked;
 use crate::value::{Map, Value, deep_merge, map};
 
 /// The issue code of a lookup that cannot go on until the host has been asked for its facts.
@@ -17,6 +19,8 @@ pub struct Scope {
     complete: bool,
     /// The variable of a `mapped_paths` level.
     element: Option<(String, Value)>,
+    /// The names that were asked for and had no value. Its copies share them.
+    missed: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Scope {
@@ -24,6 +28,8 @@ impl Scope {
     /// a lookup gives the same answer whether or not the host had to be asked.
     pub fn node(name: &str, groups: &[String], vars: &Map, facts: &Map, gathered: Option<&Map>) -> Scope {
         let mut all_facts = gathered.cloned().unwrap_or_default();
+        // It chooses a node's own file, so a host cannot say it for itself.
+        all_facts.insert("clientcert".into(), name.into());
         deep_merge(&mut all_facts, facts);
         let (hostname, domain) = name.split_once('.').map_or((name, None), |(host, domain)| (host, Some(domain)));
         let trusted =
@@ -33,12 +39,17 @@ impl Scope {
         variables.extend(map! { "facts" => all_facts, "trusted" => trusted });
         let vars_environment = vars.get("environment").or(facts.get("environment"));
         variables.insert("environment".into(), vars_environment.cloned().unwrap_or_else(|| "production".into()));
-        Scope { variables: Arc::new(variables.into()), complete: gathered.is_some(), element: None }
+        Scope {
+            variables: Arc::new(variables.into()),
+            complete: gathered.is_some(),
+            element: None,
+            missed: Arc::default(),
+        }
     }
 
     /// For plan code, which has variables but no node.
     pub fn plan(variables: Map) -> Scope {
-        Scope { variables: Arc::new(variables.into()), complete: true, element: None }
+        Scope { variables: Arc::new(variables.into()), complete: true, element: None, missed: Arc::default() }
     }
 
     /// Takes the facts that it has for all that there are.
@@ -50,8 +61,26 @@ impl Scope {
         Scope { element: Some((variable.to_owned(), value.clone())), ..self.clone() }
     }
 
+    /// The names that lookups have asked for in vain, and that a host's facts might have answered.
+    pub fn missed_facts(&self) -> Vec<String> {
+        self.missed.locked().iter().filter(|name| !name.starts_with("trusted.")).cloned().collect()
+    }
+
+    /// Whether it is known to have no value.
+    pub(super) fn lacks(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|value| value.is_null())
+    }
+
     /// The value of a dotted name; null if it is undefined.
     pub fn variable(&self, name: &str) -> Result<Value> {
+        let value = self.find(name)?;
+        if value.is_null() {
+            self.missed.locked().insert(name.trim_start_matches("::").to_owned());
+        }
+        Ok(value)
+    }
+
+    fn find(&self, name: &str) -> Result<Value> {
         let (root, mut path) = key::split(name.strip_prefix("::").unwrap_or(name)).map_err(Error::call)?;
         let mapped = self.element.as_ref().filter(|(variable, _)| *variable == root).map(|(_, value)| value);
         let is_settled = self.complete || mapped.is_some() || root == "trusted";

@@ -7,7 +7,7 @@ use super::config::Level;
 use super::layer::{Layer, Source};
 use super::merge::Strategy;
 use super::scope::Scope;
-use super::{Hiera, interpolate, key, options};
+use super::{Hiera, SEALED, interpolate, key, options};
 use crate::error::{Error, Result};
 use crate::pki::pkcs7;
 use crate::value::{Map, Value, secret};
@@ -35,8 +35,13 @@ pub struct Step {
 
 pub enum Outcome {
     NoFile,
+    /// No file, and these variables of the level have no value.
+    Undefined(Vec<String>),
     NoKey,
-    Found { line: Option<usize>, value: Value },
+    Found {
+        line: Option<usize>,
+        value: Value,
+    },
 }
 
 impl Answer {
@@ -99,15 +104,20 @@ impl<'a> View<'a> {
         Ok(own.keys().chain(self.hiera.overrides.keys()).filter(|key| *key != options::KEY).cloned().collect())
     }
 
-    /// Those, and the defaults of each module that they mention.
-    pub fn keys(&mut self) -> Result<BTreeSet<String>> {
+    /// Those, and the defaults of each module that they mention. The bundled ones come only with a key that `is_setting`.
+    pub fn keys(&mut self, is_setting: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
         let mut keys = self.own_keys()?;
+        for refusal in self.own_layer()?.levels.iter().flatten().filter_map(|source| source.refusal.as_ref()) {
+            log::warn!("{refusal}, so its keys are not listed");
+        }
         let modules: BTreeSet<String> = keys.iter().map(|key| module_of(key).to_owned()).collect();
+        let in_use: BTreeSet<String> =
+            keys.iter().filter(|key| is_setting(key)).map(|key| module_of(key).to_owned()).collect();
         for (module, last_resort) in modules.iter().flat_map(|module| [(module, false), (module, true)]) {
             let stack = self.stack(module, last_resort)?;
-            keys.extend(
-                stack.layers.iter().flat_map(|layer| layer.keys()).filter(|key| module_of(key) == module).cloned(),
-            );
+            let is_unused = !last_resort && self.hiera.has_bundled_defaults(module)? && !in_use.contains(module);
+            let layers = &stack.layers[..stack.layers.len() - usize::from(is_unused)];
+            keys.extend(layers.iter().flat_map(|layer| layer.keys()).filter(|key| module_of(key) == module).cloned());
         }
         keys.remove(options::KEY);
         Ok(keys)
@@ -223,10 +233,15 @@ impl<'a> View<'a> {
     }
 
     fn read(&mut self, source: &Source, key: &str, steps: &mut Vec<Step>) -> Result<Option<Value>> {
+        if let Some(refusal) = &source.refusal {
+            // Every lookup first asks every level for the options.
+            return if key == options::KEY { Ok(None) } else { Err(refusal.clone()) };
+        }
         let line = source.data.as_ref().and_then(|data| data.lines.get(key).copied());
         let raw = source.data.as_ref().and_then(|data| data.values.get(key));
         let value = raw.map(|raw| self.expand(raw, source)).transpose().map_err(|error| {
             let place = line.map_or_else(|| source.name.clone(), |line| format!("{}:{line}", source.name));
+            let error = if error.has_code(SEALED) { error.detail("place", &place) } else { error };
             if error.details.contains_key("path") {
                 error
             } else {
@@ -234,6 +249,7 @@ impl<'a> View<'a> {
             }
         })?;
         let outcome = match (&source.data, &value) {
+            (None, _) if !source.undefined.is_empty() => Outcome::Undefined(source.undefined.clone()),
             (None, _) => Outcome::NoFile,
             (_, None) => Outcome::NoKey,
             (_, Some(value)) => Outcome::Found { line, value: value.clone() },
@@ -258,7 +274,7 @@ impl<'a> View<'a> {
             (Value::Array(items), _) => items.iter().map(|item| self.expand(item, source)).collect(),
             (Value::Map(map), _) => {
                 let entry = |(key, member): (&String, _)| {
-                    Ok((self.interpolate(key)?.to_string(), self.expand(member, source)?))
+                    Ok((self.interpolate(key)?.reveal().to_string(), self.expand(member, source)?))
                 };
                 map.iter().map(entry).collect::<Result<Map>>().map(Value::Map)
             }

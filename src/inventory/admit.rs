@@ -4,7 +4,7 @@ use super::tree::{Group, Tree, broken, check_target_name};
 use super::{Inventory, Target};
 use crate::error::Result;
 use crate::lock::Locked;
-use crate::value::Value;
+use crate::value::{Value, map};
 
 impl Inventory {
     /// Defines each entry, a map with `name` and `uri`, in a group that is made if there is none.
@@ -44,6 +44,22 @@ impl Inventory {
             admitted.push(self.target(&mut state, &name)?);
         }
         Ok(admitted)
+    }
+
+    /// Makes a target from a map such as the file holds. It replaces one of that name, but not its groups.
+    pub fn create(&self, entry: &Value) -> Result<Target> {
+        let mut alone = Tree::read(&map! { "targets" => vec![entry.clone()] }.into(), &*self.plugins)?;
+        let (name, definition) =
+            alone.targets.drain().next().ok_or_else(|| broken("a target needs a name or a uri"))?;
+        let mut state = self.state.locked();
+        if state.tree.groups.contains_key(&name) {
+            return Err(broken(format!("'{name}' names a group")));
+        }
+        state.tree.groups["all"].members.insert(name.clone());
+        state.tree.aliases.extend(alone.aliases);
+        state.tree.targets.insert(name.clone(), definition);
+        state.selected.remove(&name);
+        self.target(&mut state, &name)
     }
 
     /// Forgets those of the targets that have been chosen so far which no longer exist.

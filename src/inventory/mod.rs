@@ -59,11 +59,14 @@ impl Inventory {
             log::warn!("inventory.yml is not read; rename it to inventory.yaml");
         }
         let origin = source.as_deref().unwrap_or(&default);
-        let document = yaml::parse(&text, origin)?;
+        let document = yaml::parse_strictly(&text, origin)?;
         if !matches!(document, Value::Map(_) | Value::Null) {
             return Err(Error::file(origin, format!("should hold a map, not {}", document.type_name())));
         }
         let tree = Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
+        for refusal in tree.unlisted.values() {
+            log::warn!("{refusal}, so no target gets that group's data from it");
+        }
         let mut base = resolve_all(&*plugins, project.setting("inventory-config"))?.to_map();
         config::drop_nulls(&mut base);
         deep_merge(&mut base, &flags);
@@ -86,6 +89,13 @@ impl Inventory {
                 }
             }
         }
+        names.iter().map(|name| self.target(&mut state, name)).collect()
+    }
+
+    /// All, less those that only an unsupported plugin could list.
+    pub fn known_targets(&self) -> Result<Vec<Target>> {
+        let (mut state, mut names) = (self.state.locked(), IndexSet::new());
+        state.tree.members("all", &mut names);
         names.iter().map(|name| self.target(&mut state, name)).collect()
     }
 

@@ -4,6 +4,7 @@ use globset::GlobBuilder;
 use indexmap::IndexSet;
 
 use super::tree::Tree;
+use super::uri::without_password;
 use crate::error::{Error, Result};
 
 /// Cuts at commas and white space, except inside `{}` and `[]`.
@@ -23,6 +24,7 @@ pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
 /// Adds what `piece` names: a group, a target, an alias, a glob's matches, or else a new target.
 pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<()> {
     if tree.groups.contains_key(piece) {
+        tree.require_listed(piece)?;
         tree.members(piece, names);
     } else if let Some(name) = tree.aliases.get(piece) {
         names.insert(name.clone());
@@ -30,7 +32,13 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
         && piece.contains(['*', '?', '[', ']', '{', '}'])
         && !piece.contains("://")
     {
+        tree.require_listed("all")?;
         names.extend(glob(tree, piece)?);
+    } else if !tree.targets.contains_key(piece) && piece.contains('@') {
+        // Records and messages name a target without its password.
+        let mut hidden: Vec<&String> = tree.targets.keys().filter(|name| without_password(name) == piece).collect();
+        hidden.sort();
+        names.insert(hidden.first().map_or(piece, |name| name).to_owned());
     } else {
         names.insert(piece.to_owned());
     }

@@ -98,6 +98,7 @@ impl Target {
         let parts = uri.map(Uri::parse).transpose()?.unwrap_or_default();
         secret::remember(parts.password.as_deref().unwrap_or_default());
         let (safe_name, uri) = (without_password(name), uri.map(str::to_owned));
+        secret::remember_name(name, &safe_name);
         Ok(Target(Arc::new(Identity {
             name: name.to_owned(),
             safe_name,

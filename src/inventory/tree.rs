@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::reference::{Plugins, is_reference, resolve_all, resolve_top};
 use super::target::Data;
 use super::uri::{Uri, without_password};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UNSUPPORTED};
 use crate::project::warn_unknown;
 use crate::value::{Value, map};
 
@@ -36,6 +36,8 @@ pub struct Tree {
     pub groups: IndexMap<String, Group>,
     pub targets: HashMap<String, Definition>,
     pub aliases: IndexMap<String, String>,
+    /// The groups whose members come from a plugin that is not supported, and its refusal.
+    pub unlisted: IndexMap<String, Error>,
 }
 
 pub fn broken(msg: impl Into<String>) -> Error {
@@ -81,7 +83,7 @@ impl Tree {
         }
         check_keys(&subject, body, &["name", "targets", "groups", "version"])?;
         let mut children = Vec::new();
-        for child in entries(&subject, body, "groups", plugins)? {
+        for child in entries(&subject, body, "groups", plugins, None)? {
             if child.as_map().is_none() {
                 return Err(Error::invalid(format!(
                     "{subject}: each of its groups should be a map with a 'name', not {child}"
@@ -94,7 +96,9 @@ impl Tree {
             children.push(child_name);
         }
         let (mut members, mut defined) = (IndexSet::new(), HashSet::new());
-        let mut targets = entries(&subject, body, "targets", plugins)?;
+        let mut refusal = None;
+        let mut targets = entries(&subject, body, "targets", plugins, Some(&mut refusal))?;
+        self.unlisted.extend(refusal.map(|refusal| (name.to_owned(), refusal.within(&subject))));
         // Bolt's order, which decides who goes first in a rolling run.
         targets.sort_by_key(|entry| entry.as_str().is_some());
         for entry in targets {
@@ -190,6 +194,12 @@ impl Tree {
         }
     }
 
+    /// Fails if the members of this group, or of one below it, cannot be listed.
+    pub fn require_listed(&self, group: &str) -> Result<()> {
+        let is_below = |name: &&String| self.descendants(group).contains(&name.as_str());
+        self.unlisted.keys().find(is_below).map_or(Ok(()), |name| Err(self.unlisted[name].clone()))
+    }
+
     /// A group and all below it, in the order of the file.
     pub fn descendants<'a>(&'a self, group: &'a str) -> Vec<&'a str> {
         let children = self.groups.get(group).into_iter().flat_map(|group| &group.children);
@@ -252,8 +262,15 @@ fn text(body: &Value, key: &str, plugins: &dyn Plugins) -> Result<Option<String>
     }
 }
 
-/// The list under `key`, with the answers of references spliced in.
-fn entries(subject: &str, body: &Value, key: &str, plugins: &dyn Plugins) -> Result<Vec<Value>> {
+/// The list under `key`, with the answers of references spliced in. With `refusal`, an unsupported plugin's error is
+/// put there, and the list goes on.
+fn entries(
+    subject: &str,
+    body: &Value,
+    key: &str,
+    plugins: &dyn Plugins,
+    mut refusal: Option<&mut Option<Error>>,
+) -> Result<Vec<Value>> {
     let mut pending = match body.get(key) {
         Value::Null => return Ok(Vec::new()),
         list if matches!(list, Value::Array(_)) || is_reference(list) => vec![(list.clone(), 0)],
@@ -261,7 +278,14 @@ fn entries(subject: &str, body: &Value, key: &str, plugins: &dyn Plugins) -> Res
     };
     let mut found = Vec::new();
     while let Some((entry, depth)) = pending.pop() {
-        match if is_reference(&entry) { resolve_top(plugins, &entry)? } else { entry } {
+        let answer = if is_reference(&entry) { resolve_top(plugins, &entry) } else { Ok(entry) };
+        if let (Err(error), Some(refusal)) = (&answer, refusal.as_deref_mut())
+            && error.kind == UNSUPPORTED
+        {
+            *refusal = Some(error.clone());
+            continue;
+        }
+        match answer? {
             Value::Array(_) if depth > DEEPEST => return Err(broken(format!("{subject}: '{key}' refers to itself"))),
             Value::Array(items) => pending.extend(items.into_iter().rev().map(|item| (item, depth + 1))),
             Value::Null => {}

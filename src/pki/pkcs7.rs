@@ -19,6 +19,7 @@ use x509_cert::spki::AlgorithmIdentifierOwned as Algorithm;
 use crate::value::secret;
 
 /// Where a project keeps its keys.
+pub const NOT_TEXT: &str = "an ENC[...] value holds binary data, which is not UTF-8; encrypt its base64 instead";
 pub const PRIVATE_KEY: &str = "keys/private_key.pkcs7.pem";
 pub const PUBLIC_KEY: &str = "keys/public_key.pkcs7.pem";
 
@@ -110,6 +111,7 @@ impl PrivateKey {
                 return Err(format!("ENC[{method},...] is not supported; only PKCS7 is"));
             }
             let opened = self.open(encoded).map_err(|_| "an ENC[...] value is damaged, or was made for another key")?;
+            let opened = String::from_utf8(opened).map_err(|_| NOT_TEXT)?;
             secret::remember(&opened);
             plain.extend([before, &opened]);
             text = after;
@@ -117,7 +119,7 @@ impl PrivateKey {
         Ok(plain + text)
     }
 
-    fn open(&self, encoded: &str) -> Attempt<String> {
+    fn open(&self, encoded: &str) -> Attempt<Vec<u8>> {
         let der = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>())?;
         let envelope: EnvelopedData = ContentInfo::from_der(&der)?.content.decode_as()?;
         let unwrap = |recipient: &RecipientInfo| {
@@ -134,7 +136,7 @@ impl PrivateKey {
         let mut content = sealed.encrypted_content.ok_or("no content")?.into_bytes();
         let key = PaddedBlockDecryptingKey::cbc_pkcs7(UnboundCipherKey::new(cipher, &key)?)?;
         let plain = key.decrypt(&mut content, DecryptionContext::Iv128(iv.as_bytes().try_into()?))?;
-        Ok(String::from_utf8(plain.to_vec())?)
+        Ok(plain.to_vec())
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use super::Context;
 use crate::error::{Error, Result};
-use crate::executor::event::Event;
+use crate::executor::event::{Event, StepInfo};
+use crate::executor::limits::Limits;
 use crate::executor::{Action, StepOptions};
 use crate::inventory::Target;
 use crate::task::{Output, ResultSet, TargetResult, Task};
@@ -51,6 +53,31 @@ impl Context {
         targets.iter().map(|target| TargetResult::new(target, kind, object, value.clone())).collect()
     }
 
+    /// Shows what a write would change. A host that cannot be asked yet, as its user is still to be made, is listed
+    /// as skipped.
+    pub fn preview(&self, preview: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
+        let (title, executor) = (options.title(preview), &self.session.executor);
+        let limits = Limits { batch: None, max_failures: None, ..options.limits };
+        let started = Instant::now();
+        let answers = executor.run(preview, targets, &options.clone().aside(limits));
+        let (seen, unseen) = (answers.filter(TargetResult::ok), answers.filter(|result| !result.ok()));
+        let targets_of = |set: &ResultSet| set.iter().map(|result| result.target.clone()).collect::<Vec<_>>();
+        if !seen.is_empty() && !options.quiet {
+            let step = &StepInfo { title: &title, noop: true };
+            executor.listener.hear(Event::StepStarted { step, targets: &targets_of(&seen) });
+            seen.iter().for_each(|result| executor.listener.hear(Event::finished(&title, result)));
+            executor.listener.hear(Event::StepEnded { step, results: &seen, elapsed: started.elapsed() });
+        }
+        if seen.iter().any(TargetResult::changed) {
+            self.session.skipped.fetch_add(1, Ordering::Relaxed);
+            executor.note_change();
+        }
+        let options = StepOptions { read_only: false, ..options.clone() };
+        let skipped = self.perform(preview, &targets_of(&unseen), &options);
+        let mut skipped = skipped.iter();
+        answers.iter().filter_map(|answer| if answer.ok() { Some(answer) } else { skipped.next() }).cloned().collect()
+    }
+
     pub fn skip(&self, title: &str, targets: &[Target]) {
         self.session.skipped.fetch_add(1, Ordering::Relaxed);
         self.session.executor.note_change();
@@ -68,7 +95,7 @@ impl Context {
     ) -> Result<ResultSet> {
         let project = &self.session.project;
         let script = project.find_file(reference, base)?;
-        let bundle = Bundle::new(vec![(script.file_name(), script.bytes()?)]);
+        let bundle = Bundle::new(vec![(script.file_name(), script.bytes()?)])?;
         let invocation =
             Invocation { interpreters: project.setting("future").get("script_interpreter").is_true(), ..invocation };
         let name = if base.join(reference).exists() { reference.to_owned() } else { script.to_string() };

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
 use super::functions::Future;
@@ -31,6 +32,8 @@ pub struct Context {
     pub quiet: bool,
     /// What `%{...}` sees in a lookup that names no target.
     pub variables: Arc<Map>,
+    /// The texts that the running plan got for its parameters of type TargetSpec.
+    pub(super) target_specs: Arc<[String]>,
     /// Whether an unknown option only warns, as YAML plans written for Bolt expect.
     pub(super) lenient: bool,
     pub(super) cancel: CancellationToken,
@@ -42,8 +45,19 @@ pub struct Context {
 impl Context {
     pub fn new(session: Arc<Session>, noop: bool) -> Context {
         let cancel = session.executor.stopping.child_token();
-        let (variables, futures) = Default::default();
-        Context { session, noop, run_as: None, quiet: false, variables, lenient: false, cancel, futures, depth: 0 }
+        let (variables, target_specs, futures) = Default::default();
+        Context {
+            session,
+            noop,
+            run_as: None,
+            quiet: false,
+            variables,
+            target_specs,
+            lenient: false,
+            cancel,
+            futures,
+            depth: 0,
+        }
     }
 
     /// Fails once this code should stop.
@@ -81,7 +95,7 @@ impl Context {
     }
 
     pub fn say(&self, text: &str) {
-        self.session.executor.listener.hear(Event::Message { text, verbose: false });
+        self.session.executor.say(text, false);
     }
 
     /// Fails unless the user agrees, or need not be asked.
@@ -100,14 +114,20 @@ impl Context {
     pub fn run_plan(&self, plan: &Arc<Plan>, parameters: Map) -> Result<Value> {
         let parameters = plan.bind(parameters)?;
         let variables = Arc::new(parameters.clone());
-        let inner = Context { variables, futures: Arc::default(), ..self.deeper()? };
+        let specs = plan.header.parameters.0.iter().filter(|(_, parameter)| parameter.takes_targets());
+        let target_specs = specs.filter_map(|(name, _)| parameters.get(name)?.as_str().map(str::to_owned)).collect();
+        let inner = Context { variables, target_specs, futures: Arc::default(), ..self.deeper()? };
         if !self.quiet {
             self.session.executor.listener.hear(Event::PlanStarted { name: &plan.name, noop: self.noop });
         }
         let outcome = plan.run(&inner, parameters);
         // A block may start others, and looks for itself in the list.
-        (0..).map_while(|at| inner.futures.locked().get(at).cloned()).for_each(|future| future.finish());
-        outcome
+        let futures = (0..).map_while(|at| inner.futures.locked().get(at).cloned());
+        let unseen: Vec<Error> = futures.filter_map(|future| future.finish()).collect();
+        if outcome.is_err() {
+            unseen.iter().for_each(|error| log::warn!("{error}"));
+        }
+        outcome.and_then(|value| Error::all(unseen).map(|()| value))
     }
 }
 
@@ -144,6 +164,16 @@ impl Object for Closure {
 /// The builder for every thread that runs plan code.
 pub fn thread() -> std::thread::Builder {
     std::thread::Builder::new().stack_size(STACK)
+}
+
+/// How many more such threads to start at once. Under a limit on the address space, their stacks must leave half of it.
+pub fn room_for_threads() -> usize {
+    const MOST: usize = 1024;
+    let Some(limit) = getrlimit(Resource::As).current else { return MOST };
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.trim_end_matches("kB").trim().parse().ok());
+    let free = (limit / 2).saturating_sub(kib.unwrap_or(0u64) << 10);
+    usize::try_from(free / STACK as u64).map_or(MOST, |room| room.min(MOST))
 }
 
 /// Runs plan code on such a thread, and waits for it.

@@ -3,6 +3,7 @@
 mod actions;
 mod context;
 pub mod functions;
+mod left_out;
 #[cfg(test)]
 mod manual;
 mod members;
@@ -10,6 +11,7 @@ mod puppet;
 pub mod rehearsal;
 mod rhai;
 mod session;
+mod size;
 pub mod template;
 mod unsupported;
 mod yaml;
@@ -19,6 +21,7 @@ use std::sync::OnceLock;
 
 pub use actions::{Parameters as TaskParameters, TaskCall, environment};
 pub use context::{Context, on_own_thread, thread};
+pub use left_out::LEFT_OUT;
 pub use rehearsal::Rehearsal;
 pub use session::{Choices, Extension, Session};
 
@@ -54,7 +57,8 @@ enum Body {
 
 impl Plan {
     fn load(session: &Session, name: &str) -> Result<Plan> {
-        let name = name.strip_suffix("::init").unwrap_or(name);
+        // Only a module's own `init` goes by the module's name.
+        let name = name.strip_suffix("::init").filter(|module| !module.contains("::")).unwrap_or(name);
         let mut unknown = Error::new("bolt/unknown-plan", format!("no plan is named '{name}'"))
             .hint("`keelbolt plan show` lists every plan");
         for home in session.project.candidates("plans", name) {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::actions::TaskCall;
 use super::functions::{self, Function};
+use super::left_out::LeftOut;
 use super::{Context, Plan, Rehearsal, rhai};
 use crate::error::{Error, Result};
 use crate::executor::limits::Limits;
@@ -72,6 +73,7 @@ pub struct Session {
     pub executor: Arc<Executor>,
     pub choices: Choices,
     pub extensions: Vec<Box<dyn Extension>>,
+    pub left_out: LeftOut,
     pub(super) engine: OnceLock<Arc<rhai::Engine>>,
     /// How many steps a no-op run has left out.
     pub(super) skipped: AtomicUsize,
@@ -89,8 +91,21 @@ impl Session {
         choices: Choices,
         extensions: Vec<Box<dyn Extension>>,
     ) -> Session {
-        let (engine, skipped, hiera, tasks, plans, gathered) = Default::default();
-        Session { project, inventory, executor, choices, extensions, engine, skipped, hiera, tasks, plans, gathered }
+        let (left_out, engine, skipped, hiera, tasks, plans, gathered) = Default::default();
+        Session {
+            project,
+            inventory,
+            executor,
+            choices,
+            extensions,
+            left_out,
+            engine,
+            skipped,
+            hiera,
+            tasks,
+            plans,
+            gathered,
+        }
     }
 
     pub fn extension<T: Extension>(&self) -> Result<&T> {

@@ -97,7 +97,7 @@ impl reference::Plugins for Offline {
     fn answer(&self, reference: &Map) -> Result<Value> {
         let name = reference.get("_plugin").cloned().unwrap_or_default().to_string();
         match name.as_str() {
-            "yaml" => self.0.answer(reference),
+            "yaml" | "puppetdb" => self.0.answer(reference),
             // Whoever only checks a project may have neither its variables nor its key.
             "env_var" | "pkcs7" => Ok(self.0.answer(reference).unwrap_or_default()),
             name if BUILT_IN.contains(&name) => Ok(Value::Null),

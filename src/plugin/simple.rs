@@ -50,7 +50,7 @@ pub fn yaml(project: &Project, options: Map) -> Result<Value> {
         filepath: String,
     }
     let Options { filepath } = decode(options)?;
-    yaml::read(&files::expand(filepath, &project.root)).map_err(failure)
+    yaml::read_strictly(&files::expand(filepath, &project.root)).map_err(failure)
 }
 
 pub fn task(project: &Project, localhost: &Localhost, options: Map) -> Result<Value> {

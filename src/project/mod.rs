@@ -158,7 +158,7 @@ fn read_settings(path: &Path) -> Result<Map> {
     if !path.exists() {
         return Ok(Map::new());
     }
-    let mut settings = match yaml::read(path)? {
+    let mut settings = match yaml::read_strictly(path)? {
         Value::Map(settings) => settings,
         Value::Null => Map::new(),
         other => return Err(Error::file(path, format!("should hold a map of settings, not {}", other.type_name()))),

@@ -36,7 +36,8 @@ fn one(error: &Error) -> String {
     let (headline, body) = title.split_once('\n').unwrap_or((&title, ""));
     let mut group = Group::with_title(Level::ERROR.primary_title(headline).id(&kind));
     // The lines of a bundled plan would tell its user nothing.
-    let places: Vec<&Place> = error.places.iter().filter(|place| !place.file.starts_with("(bundled)")).collect();
+    let mut places: Vec<&Place> = error.places.iter().filter(|place| !place.file.starts_with("(bundled)")).collect();
+    places.dedup_by_key(|place| (&place.file, place.line));
     if let Some(place) = places.first() {
         let start =
             place.excerpt.char_indices().nth(place.column.saturating_sub(1)).map_or(place.excerpt.len(), |(at, _)| at);

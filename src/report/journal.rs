@@ -12,7 +12,7 @@ use crate::executor::event::Event;
 use crate::inventory::Target;
 use crate::lock::Locked;
 use crate::transport::Stream;
-use crate::value::secret::scrub;
+use crate::value::secret::{scrub, scrub_all, scrub_failures};
 use crate::value::{Map, Value, map};
 
 #[derive(Default)]
@@ -25,12 +25,13 @@ pub struct Journal {
 pub fn line(event: &str, fields: impl IntoIterator<Item = (String, Value)>) -> String {
     let mut all = map! { "event" => event };
     all.extend(fields);
-    text::harmless_json(Value::Map(all).to_json()) + "\n"
+    text::harmless_json(scrub_failures(&all.into()).to_json()) + "\n"
 }
 
 impl Journal {
     /// `unrecorded` is only streamed.
     pub fn note(&self, event: &str, recorded: Map, unrecorded: Map) {
+        let recorded = scrub_all(&recorded.into()).to_map();
         if let Some(record) = self.record.locked().as_mut().filter(|_| !recorded.is_empty()) {
             // A full disk is no reason to stop halfway through a change.
             let _ = record.write_all(line(event, recorded.clone()).as_bytes());
@@ -58,7 +59,7 @@ impl Journal {
                 // Past its first line, a message quotes what the host printed.
                 recorded.extend(result.error().map(|error| {
                     let msg = scrub(error.msg.lines().next().unwrap_or_default());
-                    ("error".into(), map! { "kind" => scrub(&error.kind), "msg" => format!("{msg:.300}") }.into())
+                    ("error".into(), map! { "kind" => &error.kind, "msg" => format!("{msg:.300}") }.into())
                 }));
                 (
                     "target_finished",
@@ -74,7 +75,7 @@ impl Journal {
                 ("step_ended", map! { "step" => step.title, "seconds" => elapsed.as_secs_f64() }, map! {})
             }
             Event::Skipped { title, targets } => {
-                ("step_skipped", map! { "step" => scrub(title), "targets" => names(targets) }, map! {})
+                ("step_skipped", map! { "step" => *title, "targets" => names(targets) }, map! {})
             }
             Event::Line { target, stream, text } => {
                 let stream = if *stream == Stream::Out { "stdout" } else { "stderr" };
@@ -83,7 +84,7 @@ impl Journal {
             Event::Message { text, verbose } => {
                 ("message", map! {}, map! { "text" => scrub(text), "verbose" => *verbose })
             }
-            Event::Waiting { .. } | Event::Timed { .. } => return,
+            Event::Waiting { .. } | Event::Timed { .. } | Event::LeftOut { .. } => return,
         };
         self.note(name, recorded, unrecorded);
     }

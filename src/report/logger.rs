@@ -48,7 +48,9 @@ pub fn start(console: Option<LevelFilter>) {
 /// `--log-level`, if it was given, wins over the project's level for the console.
 pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
     for (name, spec) in project.setting("log").entries() {
-        let level = level(spec.as_str().or(spec.get("level").as_str()).unwrap_or("warn")).map_err(Error::invalid)?;
+        let level = level(spec.as_str().or(spec.get("level").as_str()).unwrap_or("warn"));
+        let level = level
+            .map_err(|why| Error::invalid(format!("log.{name}, in bolt-project.yaml or bolt-defaults.yaml: {why}")))?;
         if name == "console" && !console_is_set {
             LOGGER.0.locked().console = level;
         } else if name != "console" && level != LevelFilter::Off {

@@ -10,6 +10,7 @@ pub mod text;
 pub mod timings;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use journal::Journal;
@@ -21,9 +22,9 @@ use crate::executor::event::{Event, Listener};
 use crate::lock::Locked;
 use crate::phrase::{list, plural};
 use crate::task::TargetResult;
-use crate::terminal;
+use crate::terminal::{self, Outlet};
 use crate::transport::Stream;
-use crate::value::secret::scrub;
+use crate::value::secret::{scrub, scrub_failures};
 use crate::value::{Value, map};
 
 /// How often a long step says what it is waiting for, in seconds.
@@ -40,6 +41,8 @@ pub struct Reporter {
     pub timings: Option<Timings>,
     pub journal: Journal,
     pub tally: Mutex<Tally>,
+    /// A file about the last run, which is removed when this one's first step starts.
+    pub outdated: Mutex<Option<PathBuf>>,
     /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer for a log.
     pending: Mutex<Vec<TargetResult>>,
 }
@@ -53,13 +56,13 @@ impl Reporter {
     pub fn document(&self, document: &Value) {
         text::out(&match self.journal.streams {
             true => journal::line("result", map! { "value" => document }),
-            false => text::harmless_json(document.to_pretty_json()) + "\n",
+            false => text::harmless_json(scrub_failures(document).to_pretty_json()) + "\n",
         });
     }
 
     /// Text that is the answer for a person, but must keep out of a JSON document.
     fn answer(&self, text: &str) {
-        if self.json { text::err(text) } else { text::out(text) }
+        if self.json { text::err(text) } else { text::out(&scrub(text)) }
     }
 
     pub fn flush(&self, noop: bool) {
@@ -80,6 +83,7 @@ impl Listener for Reporter {
                 text::err(&(paint(BOLD, &format!("Plan {name}{}", if noop { " (no-op)" } else { "" })) + "\n"));
             }
             Event::StepStarted { step, targets } => {
+                self.outdated.locked().take().into_iter().for_each(|file| drop(std::fs::remove_file(file)));
                 log::info!("Starting: {} on {}", step.title, list(targets));
                 if self.in_plan {
                     text::err(&format!("Starting: {} on {}\n", harmless(step.title), harmless(&list(targets))));
@@ -105,7 +109,7 @@ impl Listener for Reporter {
                     self.flush(step.noop);
                 }
                 if let Some(width) = terminal::width() {
-                    terminal::show_status(&progress::line(step.title, running, count, elapsed, width));
+                    terminal::print(Outlet::Status, progress::line(step.title, running, count, elapsed, width));
                 } else if is_due && !running.is_empty() && !self.stream {
                     let reminder =
                         format!("  {} is still running on {} ({} s)", step.title, list(running), elapsed.as_secs());
@@ -133,7 +137,14 @@ impl Listener for Reporter {
             }
             Event::Skipped { title, targets } => {
                 let place = if targets.is_empty() { String::new() } else { format!(" on {}", list(targets)) };
-                self.answer(&(paint(YELLOW, &scrub(&format!("Skipped (no-op): {title}{place}"))) + "\n"));
+                self.answer(&(paint(YELLOW, &format!("Skipped (no-op): {title}{place}")) + "\n"));
+            }
+            Event::LeftOut { results } => {
+                if !self.verbose {
+                    text::err(&text::indent(&results::blocks(results, !self.stream, false), 2));
+                }
+                let names = list(results.iter().map(|result| &result.target));
+                text::err(&(paint(YELLOW, &format!("  The plan goes on without {names}")) + "\n"));
             }
             Event::Message { text, verbose } if self.verbose || !verbose => text::err(&(harmless(text) + "\n")),
             Event::Message { .. } => {}

@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 
 use super::text::{DIM, GREEN, RED, YELLOW, harmless, indent, paint};
+use crate::error::Error;
 use crate::inventory::Target;
 use crate::phrase::{list, plural};
 use crate::task::TargetResult;
-use crate::value::secret::scrub;
-use crate::value::{Map, Value};
+use crate::value::Value;
+use crate::value::secret::{scrub, scrub_failures};
 
 /// Groups targets by what there is to say of them, in order of first appearance.
 pub fn fold<'a, T: std::hash::Hash + Eq>(
@@ -21,9 +22,15 @@ pub fn fold<'a, T: std::hash::Hash + Eq>(
 /// Why a result failed, with the end of a command's output.
 pub fn cause(result: &TargetResult) -> Option<String> {
     let error = result.error()?;
-    let lines: Vec<&str> = result.value.get("merged_output").as_str().unwrap_or_default().lines().collect();
+    let printed = result.value.get("merged_output").as_str().or(stderr(&error));
+    let lines: Vec<&str> = printed.unwrap_or_default().lines().collect();
     let output = indent(&lines[lines.len().saturating_sub(10)..].join("\n"), 2);
     Some(scrub(format!("{}\n{output}", error.msg.trim_end()).trim_end()))
+}
+
+/// What a failed task printed there.
+fn stderr(error: &Error) -> Option<&str> {
+    error.details.get("stderr")?.as_str()
 }
 
 /// What a converging task changed, one line a resource.
@@ -45,14 +52,15 @@ fn is_change(change: &Value) -> bool {
 
 /// Everything in a result. `output` is false where it has been streamed already.
 fn body(result: &TargetResult, output: bool) -> String {
-    let mut rest: Map = result.value.to_map();
+    let Value::Map(mut rest) = scrub_failures(&result.value) else { return String::new() };
     let mut text = String::new();
-    if let Some(error) = rest.shift_remove("_error").and(result.error()) {
-        text += &(paint(RED, scrub(&error.msg).trim_end()) + "\n");
+    if let Some(error) = rest.shift_remove("_error").as_ref().and_then(Error::from_data) {
+        text += &(paint(RED, error.msg.trim_end()) + "\n");
+        text.extend(stderr(&error).filter(|_| output).map(|it| format!("stderr:\n{}", indent(&harmless(it), 2))));
         text.extend(error.hint.iter().map(|hint| format!("help: {}\n", harmless(hint))));
     }
     if result.action != "task" {
-        rest.retain(|key, _| !["stdout", "stderr", "exit_code", "path"].contains(&key.as_str()));
+        rest.retain(|key, _| !["stdout", "stderr", "exit_code", "path", "changed"].contains(&key.as_str()));
     }
     for key in ["merged_output", "_output"] {
         let printed = rest.shift_remove(key).filter(|_| output || result.action.ends_with("load"));
@@ -60,7 +68,7 @@ fn body(result: &TargetResult, output: bool) -> String {
     }
     if rest.get("changes").is_some_and(|changes| matches!(changes, Value::Array(all) if all.iter().all(is_change))) {
         text += &if result.changed() || !result.ok() { changes(result, true) } else { "no changes\n".into() };
-        rest.retain(|key, _| key != "changes" && key != "changed");
+        rest.retain(|key, _| !["changes", "changed", "_skipped"].contains(&key.as_str()));
     }
     if !rest.is_empty() {
         text += &(harmless(&Value::Map(rest).to_pretty_json()) + "\n");

@@ -1,6 +1,6 @@
 //! What became of each host over a whole run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
@@ -16,8 +16,10 @@ const NAMES: usize = 48;
 
 #[derive(Default)]
 pub struct Tally {
-    /// For each host, how many steps changed it, left it unchanged, and failed.
-    hosts: BTreeMap<String, [usize; 3]>,
+    /// For each host, how many steps changed it, left it unchanged, failed, and failed but were caught.
+    hosts: BTreeMap<String, [usize; 4]>,
+    /// The hosts whose latest step failed.
+    failing: BTreeSet<String>,
     /// Each step's last outcome on each host. The latest step is last.
     steps: IndexMap<String, IndexMap<String, Outcome>>,
 }
@@ -31,9 +33,31 @@ impl Tally {
             Outcome::NotStarted => {}
             Outcome::Failed | Outcome::Stopped | Outcome::Unknown => counts[2] += 1,
         }
+        if outcome.is_success() {
+            self.failing.remove(&target.safe_name);
+        } else {
+            self.failing.insert(target.to_string());
+        }
         let mut hosts = self.steps.shift_remove(title).unwrap_or_default();
         hosts.insert(target.to_string(), outcome);
         self.steps.insert(title.to_owned(), hosts);
+    }
+
+    /// At a plan's end: `uncaught` has a host once for each failure that the plan ended with. The rest were caught.
+    pub fn settle<'a>(&mut self, uncaught: impl IntoIterator<Item = &'a str>) {
+        for counts in self.hosts.values_mut() {
+            counts.swap(2, 3);
+        }
+        for name in uncaught {
+            if let Some(counts) = self.hosts.get_mut(name).filter(|counts| counts[3] > 0) {
+                counts[3] -= 1;
+                counts[2] += 1;
+            }
+        }
+    }
+
+    pub fn failing(&self) -> Vec<String> {
+        self.failing.iter().cloned().collect()
     }
 
     pub fn host_count(&self) -> usize {
@@ -46,16 +70,17 @@ impl Tally {
 
     /// Hosts with the same counts share a row, and those with failures come first.
     pub fn table(&self, noop: bool) -> String {
-        let mut rows: IndexMap<[usize; 3], Vec<&str>> = IndexMap::new();
+        let mut rows: IndexMap<[usize; 4], Vec<&str>> = IndexMap::new();
         self.hosts.iter().for_each(|(name, counts)| rows.entry(*counts).or_default().push(name));
         rows.sort_by(|one, _, other, _| other[2].min(1).cmp(&one[2].min(1)));
-        let row = |(counts, names): (&[usize; 3], &Vec<&str>)| {
-            [fitted(names)].into_iter().chain(counts.iter().map(usize::to_string)).collect()
+        let columns = if rows.keys().any(|counts| counts[3] > 0) { 4 } else { 3 };
+        let row = |(counts, names): (&[usize; 4], &Vec<&str>)| {
+            [fitted(names)].into_iter().chain(counts[..columns].iter().map(usize::to_string)).collect()
         };
-        let header = ["HOSTS", if noop { "WOULD CHANGE" } else { "CHANGED" }, "UNCHANGED", "FAILED"];
+        let header = ["HOSTS", if noop { "WOULD CHANGE" } else { "CHANGED" }, "UNCHANGED", "FAILED", "CAUGHT"];
         let left_out: usize = rows.values().skip(MOST_ROWS).map(Vec::len).sum();
         let more = if left_out > 0 { format!("and {}\n", plural(left_out, "other host")) } else { String::new() };
-        format!("{}{more}", table(&header, rows.iter().take(MOST_ROWS).map(row)))
+        format!("{}{more}", table(&header[..=columns], rows.iter().take(MOST_ROWS).map(row)))
     }
 
     /// For a run that was interrupted: how far each step got.

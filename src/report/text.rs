@@ -1,10 +1,9 @@
 //! Text on its way to a terminal.
 
-use std::io::Write;
-
 use anstream::ColorChoice;
 
-use crate::terminal;
+use crate::terminal::{self, Outlet};
+use crate::value::secret::{scrub, scrub_names};
 
 pub const BOLD: &str = "\x1b[1m";
 pub const DIM: &str = "\x1b[2m";
@@ -23,15 +22,19 @@ pub fn paint(color: &str, text: &str) -> String {
     format!("{color}{}\x1b[0m", harmless(text))
 }
 
+/// Control characters, and those that reorder or break the line around them.
+fn is_obeyed(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Hosts write much of what is printed, so control characters are shown, never obeyed.
 pub fn harmless(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {
             '\n' | '\t' => clean.push(character),
-            // These reorder or break the line around them.
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => clean.extend(character.escape_default()),
-            control if control.is_control() => clean.extend(control.escape_default()),
+            unsafe_one if is_obeyed(unsafe_one) => clean.extend(unsafe_one.escape_default()),
             plain => clean.push(plain),
         }
     }
@@ -44,17 +47,21 @@ pub fn indent(text: &str, width: usize) -> String {
 
 /// JSON need not escape these, but a terminal would obey them.
 pub fn harmless_json(text: String) -> String {
-    let escape = |text: String, code: u8| text.replace(char::from(code), &format!("\\u{code:04x}"));
-    if text.contains(|c| ('\x7f'..='\u{9f}').contains(&c)) { (0x7f..=0x9f).fold(text, escape) } else { text }
+    let is_raw = |character: char| character >= '\x7f' && is_obeyed(character);
+    if !text.contains(is_raw) {
+        return text;
+    }
+    text.chars().map(|it| if is_raw(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() }).collect()
 }
 
-/// A closed pipe is no error: the reader has seen enough.
+/// An answer, which may hold a secret that was asked for. A target's password never is one.
 pub fn out(text: &str) {
-    terminal::above_status(|| drop(anstream::stdout().write_all(text.as_bytes())));
+    terminal::print(Outlet::Stdout, scrub_names(text));
 }
 
+/// Everything else goes this way, and holds no secret.
 pub fn err(text: &str) {
-    terminal::above_status(|| drop(anstream::stderr().write_all(text.as_bytes())));
+    terminal::print(Outlet::Stderr, scrub(text));
 }
 
 /// Columns without rules, so that a row can be grepped.

@@ -185,7 +185,7 @@ impl Implementation {
             let folder = if self.files.is_empty() { String::new() } else { format!("{module}/tasks/") };
             let main = (folder + self.executable.file_name().as_str(), self.executable.clone());
             let files = [&main].into_iter().chain(&self.files).map(|(path, file)| Ok((path.clone(), file.bytes()?)));
-            files.collect::<Result<_>>().map(Bundle::new)
+            files.collect::<Result<_>>().and_then(Bundle::new)
         };
         self.bundle.get_or_init(read).as_ref().map_err(Error::clone)
     }

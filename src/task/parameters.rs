@@ -46,10 +46,19 @@ impl Parameters {
 
     /// The value of `name=text` on the command line: JSON if that fits the declared type, else the text.
     pub fn parse_word(&self, name: &str, text: &str) -> Value {
-        let fits = |value: &Value| {
-            self.0.get(name).is_none_or(|parameter| parameter.kind.accepts(&parameter.wrap(value.clone())))
-        };
-        Value::from_json(text).ok().filter(fits).unwrap_or_else(|| text.into())
+        match Value::from_json(text).ok().filter(|value| self.accepts(name, value)) {
+            Some(value) => self.as_typed(name, text, value),
+            None => text.into(),
+        }
+    }
+
+    /// A number that would print differently, such as 1.30, stays text wherever the parameter takes text.
+    pub fn as_typed(&self, name: &str, text: &str, value: Value) -> Value {
+        if value.is_respelt(text) && self.accepts(name, &text.into()) { text.into() } else { value }
+    }
+
+    fn accepts(&self, name: &str, value: &Value) -> bool {
+        self.0.get(name).is_none_or(|parameter| parameter.kind.accepts(&parameter.wrap(value.clone())))
     }
 
     /// The error for a name that is not declared.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::error::{Error, SKIPPED};
 use crate::inventory::Target;
 use crate::phrase::list;
-use crate::value::{Map, Object, Value, map, secret};
+use crate::value::{Map, Object, REDACTED, Value, deep_merge, map, secret};
+
+const MOST_STDERR: usize = 64 << 10;
 
 /// Everything that a process printed, and how it ended.
 #[derive(Default)]
@@ -184,20 +186,37 @@ impl Output {
         value
     }
 
+    /// A task's error, with the end of its stderr as `details.stderr` unless the message has that.
+    pub fn with_stderr(&self, error: Value) -> Value {
+        let stderr = String::from_utf8_lossy(&self.stderr[self.stderr.len().saturating_sub(MOST_STDERR)..]);
+        if error.get("msg").to_string().contains(stderr.trim()) {
+            return error;
+        }
+        let mut error = error.to_map();
+        deep_merge(&mut error, &map! { "details" => map! { "stderr" => stderr.as_ref() } });
+        error.into()
+    }
+
     pub fn task_value(&self) -> Map {
         let failure = |msg: String| Error::new("puppetlabs.tasks/task-error", msg).code("TASK_ERROR");
         let stdout = match str::from_utf8(&self.stdout) {
             Ok(stdout) if !self.cut => stdout,
             Err(_) if !self.cut => {
-                return map! { "_error" => failure("The task's output is not valid UTF-8".into()).to_data() };
+                let error = failure("The task's output is not valid UTF-8".into());
+                return map! { "_error" => self.with_stderr(error.to_data()) };
             }
             _ => {
-                return map! { "_error" => failure("The task printed more than is kept: at most 64 MiB".into()).to_data() };
+                let error = failure("The task printed more than is kept: at most 64 MiB".into());
+                return map! { "_error" => self.with_stderr(error.to_data()) };
             }
         };
         let mut value = match Value::from_json(stdout) {
             Ok(Value::Map(value)) => value,
-            _ => map! { "_output" => stdout },
+            // Stray text around an answer must not give its secret away.
+            _ => match stdout.split_once("\"_sensitive\"") {
+                Some((before, _)) => map! { "_output" => format!("{before}\"_sensitive\": {REDACTED}\n") },
+                None => map! { "_output" => stdout },
+            },
         };
         let error = match value.get("_error").filter(|error| !error.is_null() || self.exit_code == 0) {
             Some(Value::Map(own)) if own.get("msg").is_some_and(|msg| msg.as_str().is_some()) => {
@@ -224,7 +243,7 @@ impl Output {
             }
             None => None,
         };
-        value.extend(error.map(|error| ("_error".to_owned(), error)));
+        value.extend(error.map(|error| ("_error".to_owned(), self.with_stderr(error))));
         if let Some(secret) = value.get_mut("_sensitive") {
             *secret = Value::sensitive(std::mem::take(secret));
         }

@@ -8,12 +8,15 @@ use super::link::Link;
 use super::options::Options;
 use super::quote::quote;
 use super::shell::Shell;
+use super::stop::{Stop, stop};
 use super::{Transports, ssh, start};
 use crate::error::Result;
 use crate::lock::Locked;
 
 /// A session that has just closed still counts against MaxSessions for a moment.
 const SESSION_PATIENCE: Duration = Duration::from_secs(3);
+/// Spent shells are kept, because what their steps left running may need their scripts. sshd allows 10 sessions.
+const MOST_SPENT: usize = 4;
 
 pub struct Host {
     transport: String,
@@ -59,9 +62,10 @@ impl Host {
         let link = self.link(transports).await?;
         let user =
             run_as.or(self.options.run_as.as_deref()).filter(|user| !user.is_empty() && Some(*user) != link.user());
+        let is_fit = |shell: &Shell| shell.user.as_deref() == user && !shell.spent;
         let mut deadline = Instant::now() + SESSION_PATIENCE;
         loop {
-            let mut lease = Lease { host: self.clone(), shell: self.take_idle(|shell| shell.user.as_deref() == user) };
+            let mut lease = Lease { host: self.clone(), shell: self.take_idle(is_fit) };
             let others = self.lent.fetch_add(1, Ordering::SeqCst);
             if lease.shell.is_some() {
                 return Ok(lease);
@@ -77,7 +81,7 @@ impl Host {
                 Err(_) => {}
             }
             drop(lease);
-            if let Some(other) = self.take_idle(|shell| shell.user.as_deref() != user) {
+            if let Some(other) = self.take_idle(|shell| !is_fit(shell)) {
                 other.close().await;
                 deadline = Instant::now() + SESSION_PATIENCE;
             }
@@ -97,8 +101,8 @@ impl Host {
         Some(shell)
     }
 
-    /// Runs code beside a busy shell, through a second connection if the first allows no more sessions.
-    async fn beside(&self, busy: &Shell, code: &str, transports: &Transports) -> Result<i32> {
+    /// Stops a busy shell's step, through a second connection if the first allows no more sessions.
+    async fn stop(&self, busy: &Shell, transports: &Transports) -> Result<Stop> {
         let (mut link, user) = (self.link(transports).await?, busy.user.as_deref());
         let mut shell = match self.start(&link, user).await {
             Err(error) if error.has_code(ssh::NO_SESSION) => {
@@ -107,9 +111,13 @@ impl Host {
             }
             started => started?,
         };
-        let status = shell.step(code, &mut |_, _| {}).await;
+        let seen = stop(&mut shell, busy).await?;
+        // A shell that was killed has not cleaned up.
+        let folder = busy.folder.as_deref().filter(|_| self.options.cleanup).map(quote);
+        let folders: Vec<String> = folder.into_iter().chain(busy.relay.as_ref().map(|it| it.folder.clone())).collect();
+        shell.step(&format!("rm -rf -- {}", folders.join(" ")), &mut |_, _| {}).await?;
         shell.close().await;
-        status
+        Ok(seen)
     }
 
     pub async fn close(&self) {
@@ -122,27 +130,24 @@ impl Host {
 }
 
 impl Lease {
-    /// Ends the step that is running, with every process in its group. Tells whether that is certain.
-    pub async fn kill(mut self, transports: &Transports) -> bool {
-        let cleanup = self
-            .folder
-            .as_deref()
-            .filter(|_| self.options.cleanup)
-            .map(|folder| format!("rm -rf -- {}", quote(folder)));
-        let code = format!(
-            "kb_group={pid} kb_own=; {{ read -r _ _ _ _ kb_group _ </proc/{pid}/stat; read -r _ _ _ _ kb_own _ </proc/$$/stat; }} 2>/dev/null
-            [ \"$kb_group\" -gt 1 ] && [ \"$kb_group\" != \"$kb_own\" ] && kill -HUP {pid} && {{
-              kill -TERM \"-$kb_group\"
-              for _ in 1 2 3 4 5 6 7 8 9 10; do kill -0 \"-$kb_group\" || break; sleep 0.2; done
-              kill -KILL \"-$kb_group\"; {}; :
-            }}",
-            cleanup.as_deref().unwrap_or(":"),
-            pid = self.pid,
-        );
+    /// Ends the step that is running, and says what was seen of that.
+    pub async fn stop(mut self, transports: &Transports) -> Stop {
         // Closing a channel kills nothing, so a second shell has to do it.
         self.pipe.mute(true);
-        let patience = self.options.connect_timeout() + Duration::from_secs(5);
-        matches!(tokio::time::timeout(patience, self.host.beside(&self, &code, transports)).await, Ok(Ok(0)))
+        self.spent = true;
+        let patience = self.options.connect_timeout() + Duration::from_secs(20);
+        let seen = tokio::time::timeout(patience, self.host.stop(&self, transports)).await;
+        seen.ok().and_then(Result::ok).unwrap_or(Stop::Unsure)
+    }
+
+    /// Gives the shell back after a step that has ended.
+    pub async fn release(mut self) {
+        self.recover().await;
+        let host = self.host.clone();
+        let is_crowded = host.idle.locked().iter().filter(|shell| shell.spent).count() >= MOST_SPENT;
+        if let Some(earlier) = host.take_idle(|shell| is_crowded && self.spent && shell.spent) {
+            earlier.close().await;
+        }
     }
 }
 
@@ -150,6 +155,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(mut shell) = self.shell.take().filter(|shell| shell.settled) {
             shell.pipe.mute(true);
+            shell.paced = false;
             self.host.idle.locked().push(shell);
         }
         self.host.lent.fetch_sub(1, Ordering::SeqCst);

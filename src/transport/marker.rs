@@ -1,5 +1,7 @@
 //! Finds the line that ends a step's output, however the network cuts it up.
 
+use super::pipe::Stream;
+
 /// Passes on everything before `marker`, and keeps the rest of the marker's line.
 pub struct Scanner {
     marker: Vec<u8>,
@@ -35,6 +37,55 @@ impl Scanner {
         };
         self.verdict = Some(String::from_utf8_lossy(&line[..end]).trim().to_owned());
         line[end + 1..].to_vec()
+    }
+}
+
+/// Looks for one marker on both of a shell's streams.
+pub struct Ends {
+    scanners: [Scanner; 2],
+    /// What came after the marker on each stream.
+    rest: [Vec<u8>; 2],
+    /// On a terminal, stderr is replayed after the first marker.
+    terminal: bool,
+}
+
+impl Ends {
+    pub fn new(marker: &str, terminal: bool) -> Ends {
+        Ends { scanners: [Scanner::new(marker), Scanner::new(marker)], rest: Default::default(), terminal }
+    }
+
+    pub fn feed(&mut self, stream: Stream, mut bytes: Vec<u8>, sink: &mut dyn FnMut(Stream, &[u8])) {
+        let streams: &[Stream] = match (self.terminal, stream) {
+            (true, Stream::Out) => &[Stream::Out, Stream::Err],
+            (true, Stream::Err) => &[],
+            (false, _) => &[stream],
+        };
+        for each in streams {
+            bytes = self.scanners[*each as usize].feed(&bytes, &mut |bytes| sink(*each, bytes));
+        }
+        // Only a further marker matters in it, and that comes last.
+        let rest = &mut self.rest[stream as usize];
+        rest.extend(bytes);
+        rest.drain(..rest.len().saturating_sub(LONGEST_VERDICT));
+    }
+
+    pub fn have_come(&self) -> bool {
+        self.scanners.iter().all(|scanner| scanner.verdict.is_some())
+    }
+
+    /// What followed the marker on stdout.
+    pub fn verdict(&self) -> &str {
+        self.scanners[0].verdict.as_deref().unwrap_or_default()
+    }
+
+    /// The search for a marker that comes after this one, and on a terminal comes only once.
+    pub fn followed_by(self, marker: &str) -> Ends {
+        let mut next = Ends::new(marker, false);
+        next.scanners[1].verdict = self.terminal.then(String::new);
+        for (stream, bytes) in [Stream::Out, Stream::Err].into_iter().zip(self.rest) {
+            next.feed(stream, bytes, &mut |_, _| {});
+        }
+        next
     }
 }
 

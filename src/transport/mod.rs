@@ -1,29 +1,36 @@
 //! Reaches targets. Every transport only starts a program; the shell protocol above that is the same for all.
 
+mod download;
 mod host;
 mod link;
 mod marker;
 mod options;
+mod payload;
 mod pipe;
+mod preview;
 mod program;
 pub mod quote;
+mod relay;
 mod shell;
 mod ssh;
 mod start;
-mod transfer;
+mod stop;
+mod upload;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use host::Host;
 pub use host::Lease;
+pub use payload::{Attributes, Payload};
 pub use pipe::Stream;
+pub use preview::Preview;
 pub use program::{Bundle, Invocation};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use shell::Shell;
-pub use transfer::Payload;
+pub use stop::Stop;
 
 use crate::error::{Error, Result};
 use crate::inventory::Target;
@@ -47,6 +54,7 @@ pub struct Transports {
     /// Keyed by every option, so a target whose config changes gets a new connection.
     hosts: Mutex<HashMap<String, Arc<Host>>>,
     room: AtomicUsize,
+    is_last_step: AtomicBool,
 }
 
 impl Transports {
@@ -57,7 +65,8 @@ impl Transports {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
         let files = getrlimit(Resource::Nofile).current.map_or(MOST_FILES, |files| files.min(MOST_FILES));
         let room = AtomicUsize::new((files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize);
-        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts: Mutex::default(), room }
+        let (hosts, is_last_step) = Default::default();
+        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts, room, is_last_step }
     }
 
     /// How many hosts can be connected at once, within the limit on open files.
@@ -65,7 +74,9 @@ impl Transports {
         self.room.load(Ordering::Relaxed)
     }
 
-    pub fn keep_at_most(&self, hosts: usize) {
+    /// Says that no host has more than one step ahead, and how many hosts work on that at once.
+    pub fn expect_last_step(&self, hosts: usize) {
+        self.is_last_step.store(true, Ordering::Relaxed);
         self.room.fetch_min(hosts, Ordering::Relaxed);
     }
 
@@ -98,7 +109,9 @@ impl Transports {
                 host
             }
         };
-        host.lend(self, run_as).await
+        let mut lease = host.lend(self, run_as).await?;
+        lease.is_last = self.is_last_step.load(Ordering::Relaxed);
+        Ok(lease)
     }
 
     pub async fn close(&self) {

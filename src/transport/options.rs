@@ -50,12 +50,16 @@ pub struct Options {
 impl Options {
     /// A path for one shell's private folder. A host may have several shells at once.
     pub fn new_folder(&self) -> String {
-        let tmpdir = self.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
+        let tmpdir = self.tmpdir();
         match (&self.script_dir, self.folders.fetch_add(1, Ordering::Relaxed)) {
             (None, _) => format!("{tmpdir}/{}", super::unguessable()),
             (Some(name), 0) => format!("{tmpdir}/{name}"),
             (Some(name), earlier) => format!("{tmpdir}/{name}-{}", earlier + 1),
         }
+    }
+
+    pub fn tmpdir(&self) -> &str {
+        self.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/')
     }
 
     pub fn connect_timeout(&self) -> Duration {

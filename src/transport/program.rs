@@ -7,10 +7,12 @@ use std::path::Path;
 use super::options::words;
 use super::quote::{self, quote};
 use super::shell::{Shell, Sink};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::files;
 
 /// Text up to this size travels inside the step that needs it.
 pub(super) const INLINE: usize = 128 << 10;
+const ELF: &[u8] = b"\x7fELF";
 
 /// An executable and the files that go with it. Each shell receives it once.
 pub struct Bundle {
@@ -20,22 +22,27 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn new(mut files: Vec<(String, Cow<'static, [u8]>)>) -> Bundle {
+    pub fn new(mut files: Vec<(String, Cow<'static, [u8]>)>) -> Result<Bundle> {
         for (at, (path, content)) in files.iter_mut().enumerate() {
-            // A script saved on Windows cannot run as it is.
-            let Ok(text) = str::from_utf8(content) else { continue };
-            let script = text.trim_start_matches('\u{feff}');
-            let from_windows = script.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
-            if (at == 0 || script.starts_with("#!") || path.ends_with(".sh"))
-                && (from_windows || script.len() < text.len())
-            {
-                *content =
-                    Cow::Owned(if from_windows { script.replace("\r\n", "\n") } else { script.into() }.into_bytes());
+            let script = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+            let is_script = script.starts_with(b"#!") || path.ends_with(".sh") || (at == 0 && !script.starts_with(ELF));
+            if is_script && files::is_utf16(script) && !path.ends_with(".ps1") {
+                return Err(Error::file(&path, files::UTF16));
+            }
+            // A script saved on Windows cannot run as it is. One with an archive at its end must keep its bytes.
+            let lines = || script.split_inclusive(|byte| *byte == b'\n');
+            let from_windows = lines().next().is_some_and(|line| line.ends_with(b"\r\n"));
+            if is_script && (from_windows || script.len() < content.len()) && !script.contains(&0) {
+                let plain = lines().flat_map(|line| match line.strip_suffix(b"\r\n").filter(|_| from_windows) {
+                    Some(text) => [text, b"\n"],
+                    None => [line, b""],
+                });
+                *content = Cow::Owned(plain.flatten().copied().collect());
             }
         }
         let mut hasher = DefaultHasher::new();
         files.hash(&mut hasher);
-        Bundle { id: hasher.finish(), files }
+        Ok(Bundle { id: hasher.finish(), files })
     }
 }
 
@@ -119,7 +126,7 @@ impl Shell {
             Some(input) => format!("printf %s {} 2>/dev/null | ({exports}{launch})", quote(input)),
             None => format!("({exports}{launch}) {}", self.idle_input()),
         };
-        self.step(&code, sink).await
+        self.users_step(&code, sink).await
     }
 }
 
@@ -134,7 +141,7 @@ fn interpreter(content: &[u8]) -> Vec<String> {
     let first = String::from_utf8_lossy(content.split(|byte| *byte == b'\n').next().unwrap_or_default());
     match first.strip_prefix("#!") {
         Some(line) => line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect(),
-        None if content.starts_with(b"\x7fELF") => Vec::new(),
+        None if content.starts_with(ELF) => Vec::new(),
         None => vec!["sh".into()],
     }
 }

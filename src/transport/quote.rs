@@ -9,6 +9,15 @@ pub fn quote(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
+/// One word from a file's name, which need not be UTF-8.
+pub fn bytes(name: &[u8]) -> String {
+    let piece = |chunk: std::str::Utf8Chunk| {
+        let escaped: String = chunk.invalid().iter().map(|byte| format!("\"$(printf '\\{byte:o}')\"")).collect();
+        quote(chunk.valid()) + escaped.as_str()
+    };
+    name.utf8_chunks().map(piece).collect()
+}
+
 pub fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }

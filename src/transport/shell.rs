@@ -2,7 +2,8 @@
 //!
 //! A step is one write and one round trip. Its output ends with a random marker on each stream, and the
 //! marker on stdout carries the exit status. Users' code runs only in child processes, with its own
-//! stdin, so that it cannot disturb the shell.
+//! stdin, so that it cannot disturb the shell. After users' code, the shell takes another step only if its
+//! [`Relay`] shows that nothing was left on its streams.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,13 +12,15 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 
 use super::link::Link;
-use super::marker::Scanner;
+use super::marker::Ends;
 use super::options::Options;
 use super::pipe::{Input, Pipe, Stream};
 use super::quote::{self, quote};
+use super::relay::Relay;
 use super::start::Started;
 use super::{Complaint, connect_error, file_error, tail, unguessable};
 use crate::error::{Error, Result};
+use crate::terminal;
 
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]);
 
@@ -32,6 +35,16 @@ pub struct Shell {
     pub(super) login: bool,
     /// False from the start of a step until its markers arrive. Only a settled shell is reused.
     pub(super) settled: bool,
+    /// Whether it takes no further step, as something may still print into it.
+    pub(super) spent: bool,
+    /// Whether no step will follow this one, so that none needs to be shielded from it.
+    pub(super) is_last: bool,
+    pub(super) runs_users_code: bool,
+    /// Whether its output is printed as it comes, and so must wait for a slow reader.
+    pub paced: bool,
+    pub(super) relay: Option<Relay>,
+    /// The search for the relay's end marks, from the end of a step until they have come.
+    end_marks: Option<Ends>,
     /// Code that goes out with the next step.
     preamble: String,
     /// Commands that must succeed before the next step runs.
@@ -42,11 +55,17 @@ pub struct Shell {
     pub(super) staged: HashMap<u64, String>,
 }
 
+/// How long a step's streams may stay open after it, before its shell is given up.
+const LINGERING: Duration = Duration::from_millis(500);
+
 /// Without the traps on signals, one would skip the trap that cleans up. The shell outlives TERM, which
 /// scripts send to their whole group with `kill 0`. `kb_box` holds an upload until it is complete.
-const TRAPS: &str = r#"kb_folder= kb_box=
-trap '[ -z "$kb_folder$kb_box" ] || rm -rf -- ${kb_folder:+"$kb_folder"} ${kb_box:+"$kb_box"}' EXIT
-trap exit HUP PIPE; trap : INT TERM
+const TRAPS: &str = r#"kb_folder= kb_box= kb_relay=
+kb_clean() {
+  set -- ${kb_folder:+"$kb_folder"} ${kb_box:+"$kb_box"} ${kb_relay:+"$kb_relay"}
+  kb_folder= kb_box= kb_relay=; [ $# = 0 ] || rm -rf -- "$@"
+}
+trap kb_clean EXIT; trap exit HUP PIPE; trap : INT TERM
 "#;
 
 impl Shell {
@@ -60,8 +79,25 @@ impl Shell {
             preamble += "cd 2>/dev/null\n";
         }
         let login = user.is_none() && link.has_terminals();
-        let (user, staging, staged) = (user.map(str::to_owned), Vec::new(), HashMap::new());
-        Shell { pipe, pid, terminal, user, options, login, settled: true, preamble, staging, folder: None, staged }
+        Shell {
+            pipe,
+            pid,
+            terminal,
+            user: user.map(str::to_owned),
+            options,
+            login,
+            settled: true,
+            spent: false,
+            is_last: false,
+            runs_users_code: false,
+            paced: false,
+            relay: None,
+            end_marks: None,
+            preamble,
+            staging: Vec::new(),
+            folder: None,
+            staged: HashMap::new(),
+        }
     }
 
     /// The private folder. It is made with the next step, and removed when the shell ends.
@@ -83,7 +119,19 @@ impl Shell {
 
     /// What a step reads when it is given no input.
     pub(super) fn idle_input(&self) -> &'static str {
-        if self.terminal && self.options.tty { "<&1" } else { "</dev/null" }
+        if self.lends_terminal() { "<&1" } else { "</dev/null" }
+    }
+
+    fn lends_terminal(&self) -> bool {
+        self.terminal && self.options.tty
+    }
+
+    /// A step that starts users' code.
+    pub(super) async fn users_step(&mut self, code: &str, sink: Sink<'_>) -> Result<i32> {
+        self.runs_users_code = true;
+        let status = self.step(code, sink).await;
+        self.runs_users_code = false;
+        status
     }
 
     /// Runs shell code in the shell itself, after any staging, and returns its exit status.
@@ -98,24 +146,52 @@ impl Shell {
         if let (true, Some(folder)) = (self.terminal, &self.folder) {
             let spool = quote(&format!("{folder}/stderr"));
             // Without the `:`, dash drops the redirections of a subshell that stands alone in braces.
-            (code, epilogue) = (format!("{{ :; {code}}} 2>{spool}"), format!("cat {spool} 2>/dev/null; echo {marker}"));
+            (code, epilogue) =
+                (format!("{{ :; {code}}} 2>{spool}"), format!("cat {spool} 2>/dev/null; rm -f {spool}; echo {marker}"));
         }
         // One compound command: if the connection is cut while it is sent, none of it runs.
         let ready = if staging.is_empty() { ":".into() } else { staging.join(" &&\n") };
-        let script =
-            format!("if {ready}; then {code}\necho {marker} $?; else echo {marker} unstaged; fi; {epilogue}\n");
-        quote::no_nul(&script)?;
+        quote::no_nul(&ready)?;
+        let call = if self.runs_users_code && !self.is_last && !self.lends_terminal() {
+            self.relay.get_or_insert_with(|| Relay::new(&self.options, self.terminal)).carry("kb_step")
+        } else {
+            "kb_step".into()
+        };
+        let script = format!(
+            "kb_step() {{ {code}\necho {marker} $? $1; {epilogue}; }}\n\
+             if {ready}; then {call}; else echo {marker} unstaged; {epilogue}; fi\n"
+        );
         let mut complaint = Complaint::default();
         let mut listen = |stream: Stream, bytes: &[u8]| {
             complaint.hear(if staging.is_empty() { &[] } else { bytes });
             sink(stream, bytes);
         };
-        let verdict = self.exchange(script.as_bytes(), &marker, &mut listen).await?;
-        self.settled = verdict.parse::<i32>().is_ok();
-        verdict.parse().map_err(|_| {
+        let ends = self.exchange(script.as_bytes(), &marker, &mut listen).await?;
+        let (status, way) = ends.verdict().split_once(' ').unwrap_or((ends.verdict(), ""));
+        let Ok(status) = status.parse() else {
             let problem = file_error("TMPDIR_ERROR", format!("cannot stage files: {complaint}"));
-            problem.hint("choose another folder with --tmpdir")
-        })
+            return Err(problem.hint("choose another folder with --tmpdir"));
+        };
+        self.settled = true;
+        self.spent |= self.runs_users_code;
+        if let Some(relay) = self.relay.as_ref().filter(|_| way == "relayed") {
+            self.end_marks = Some(ends.followed_by(&relay.end_mark));
+        }
+        Ok(status)
+    }
+
+    /// Looks whether the last step has left the shell fit for another. What is printed meanwhile is dropped.
+    pub(super) async fn recover(&mut self) {
+        let Some(mut ends) = self.end_marks.take() else { return };
+        let read = async {
+            while !ends.have_come() {
+                let (stream, bytes) = self.pipe.output.recv().await?;
+                ends.feed(stream, bytes, &mut |_, _| {});
+            }
+            Some(())
+        };
+        let is_clear = matches!(tokio::time::timeout(LINGERING, read).await, Ok(Some(())));
+        self.spent = !is_clear || self.relay.as_ref().is_none_or(Relay::is_used_up);
     }
 
     /// A step of our own, which must succeed. Returns its stdout.
@@ -145,44 +221,42 @@ impl Shell {
         self.exchange(script.as_bytes(), &go, &mut |_, _| {}).await?;
         let mut said = Complaint::default();
         let mut keep = |_, bytes: &[u8]| said.hear(bytes);
-        let verdict = self.exchange(Exactly(content, size), &marker, &mut keep).await?;
+        let ends = self.exchange(Exactly(content, size), &marker, &mut keep).await?;
         self.settled = true;
-        match verdict.as_str() {
+        match ends.verdict() {
             "0" => Ok(()),
             _ => Err(file_error("WRITE_ERROR", format!("cannot write the file: {said}"))),
         }
     }
 
     /// Writes while it reads: either side may fill its buffers first.
-    async fn exchange(&mut self, message: impl Message, marker: &str, sink: Sink<'_>) -> Result<String> {
+    async fn exchange(&mut self, message: impl Message, marker: &str, sink: Sink<'_>) -> Result<Ends> {
         self.settled = false;
         let Pipe { input, output, .. } = &mut self.pipe;
         let preamble = std::mem::take(&mut self.preamble);
         let write = message.write(preamble, input);
         let read = async {
-            let (mut out, mut err) = (Scanner::new(marker), Scanner::new(marker));
-            while out.verdict.is_none() || err.verdict.is_none() {
-                let (stream, mut bytes) = output.recv().await.ok_or_else(lost)?;
-                if stream == Stream::Out {
-                    bytes = out.feed(&bytes, &mut |bytes| sink(Stream::Out, bytes));
+            let mut ends = Ends::new(marker, self.terminal);
+            while !ends.have_come() {
+                while self.paced && terminal::is_behind() {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
                 }
-                // On a terminal, stderr is replayed after the first marker.
-                if (stream == Stream::Err) != self.terminal {
-                    err.feed(&bytes, &mut |bytes| sink(Stream::Err, bytes));
-                }
+                let (stream, bytes) = output.recv().await.ok_or_else(lost)?;
+                ends.feed(stream, bytes, sink);
             }
-            Ok(out.verdict.unwrap_or_default())
+            Ok(ends)
         };
-        tokio::try_join!(write, read).map(|((), verdict)| verdict)
+        tokio::try_join!(write, read).map(|((), ends)| ends)
     }
 
     /// Ends the shell. Waits only if there is something to clean up: a daemon may hold its output for ever.
     pub(super) async fn close(mut self) {
-        if let Some(folder) = self.folder.clone().filter(|_| self.options.cleanup && self.settled) {
+        let has_files = self.relay.is_some() || (self.folder.is_some() && self.options.cleanup);
+        if has_files && self.settled {
             let patience = Duration::from_secs(self.options.disconnect_timeout.unwrap_or(5).min(3600));
-            let code = format!("rm -rf -- {}; kb_folder=", quote(&folder));
+            let discard = self.relay.as_ref().filter(|_| self.spent).map(Relay::discard).unwrap_or_default();
             self.staging.clear();
-            let _ = tokio::time::timeout(patience, self.step(&code, &mut |_, _| {})).await;
+            let _ = tokio::time::timeout(patience, self.step(&format!("{discard}kb_clean"), &mut |_, _| {})).await;
         }
     }
 }

@@ -69,7 +69,7 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
         let said = || tail(&String::from_utf8_lossy(&noise).replace(&prompt, ""));
         let (stream, bytes) = match chunk {
             Ok(Some(chunk)) if noise.len() < MOST_NOISE => chunk,
-            Ok(_) => return Err(refusal(link, user, &said())),
+            Ok(_) => return Err(refusal(link, options, user, &said())),
             Err(_) => {
                 let problem = connect_error("EXEC_ERROR", format!("gave up waiting for a shell to start: {}", said()));
                 return Err(problem.hint("look for a start-up file or a ForceCommand that waits for input"));
@@ -107,10 +107,13 @@ fn escalate_error(code: &str, user: &str, why: &str) -> Error {
 }
 
 /// Why the program ended before any shell started.
-fn refusal(link: &Link, user: Option<&str>, said: &str) -> Error {
+fn refusal(link: &Link, options: &Options, user: Option<&str>, said: &str) -> Error {
     match (link.explain(said), user) {
         (Some(error), _) => error,
         (None, Some(user)) if said.contains("must have a tty") => escalate_error(NEEDS_TTY, user, said),
+        (None, Some(user)) if options.run_as_command.is_some() => escalate_error("SUDO_DENIED", user, said).hint(
+            "run-as-command gets no password and no terminal; it must run sh without asking, as doas does with nopass",
+        ),
         (None, Some(user)) if said.contains("incorrect password") => {
             escalate_error("BAD_PASSWORD", user, "sudo refused the password")
         }
@@ -118,9 +121,9 @@ fn refusal(link: &Link, user: Option<&str>, said: &str) -> Error {
             let problem = escalate_error("NO_PASSWORD", user, "sudo wants a password, and none was given");
             problem.hint("give one with --sudo-password-prompt, or allow this user NOPASSWD in sudoers")
         }
-        (None, Some(user)) => {
-            escalate_error("SUDO_DENIED", user, said).hint("the login user must be allowed to run sh as that user")
-        }
+        // Only sudo's English is understood, so this may be either.
+        (None, Some(user)) => escalate_error("SUDO_DENIED", user, said)
+            .hint("the login user must be allowed to run sh as that user, and be given any password that sudo wants"),
         (None, None) => connect_error("EXEC_ERROR", format!("no shell could be started: {said}")),
     }
 }

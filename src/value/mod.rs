@@ -163,6 +163,11 @@ impl Value {
         }
     }
 
+    /// Whether it is a number that does not print as the text that it was read from.
+    pub fn is_respelt(&self, text: &str) -> bool {
+        self.as_number().is_some() && self.to_string() != text.trim()
+    }
+
     pub fn as_map(&self) -> Option<&Map> {
         if let Value::Map(map) = self { Some(map) } else { None }
     }

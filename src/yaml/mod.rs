@@ -12,7 +12,7 @@ use std::path::Path;
 pub use granit_parser::ScalarKind as Style;
 pub use scalar::typed;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use crate::value::Value;
 
@@ -33,7 +33,18 @@ pub enum Kind {
 impl Node {
     /// The first document of `text`. `origin` names it in errors.
     pub fn parse(text: &str, origin: &Path) -> Result<Node> {
+        Ok(Node::parse_noting_losses(text, origin)?.0)
+    }
+
+    /// With an error for each repeated key and for a second document.
+    pub fn parse_noting_losses(text: &str, origin: &Path) -> Result<(Node, Vec<Error>)> {
         reader::first_document(text, origin)
+    }
+
+    /// Refuses what would be lost.
+    pub fn parse_strictly(text: &str, origin: &Path) -> Result<Node> {
+        let (node, losses) = Node::parse_noting_losses(text, origin)?;
+        Error::all(losses).map(|()| node)
     }
 
     pub fn entries(&self) -> &[(Node, Node)] {
@@ -91,13 +102,22 @@ pub fn parse(text: &str, origin: &Path) -> Result<Value> {
     Ok(Node::parse(text, origin)?.to_value())
 }
 
+pub fn parse_strictly(text: &str, origin: &Path) -> Result<Value> {
+    Ok(Node::parse_strictly(text, origin)?.to_value())
+}
+
 /// Every document of a stream. An empty one is null.
 pub fn parse_all(text: &str, origin: &Path) -> Result<Vec<Value>> {
     Ok(reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?.iter().map(Node::to_value).collect())
 }
 
+/// A file that was written for another program, which takes the last of two keys.
 pub fn read(path: &Path) -> Result<Value> {
     parse(&files::read_text(path)?, path)
+}
+
+pub fn read_strictly(path: &Path) -> Result<Value> {
+    parse_strictly(&files::read_text(path)?, path)
 }
 
 /// Writes YAML for people to read. Secrets are redacted.

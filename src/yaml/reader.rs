@@ -15,13 +15,29 @@ const ALIAS_BUDGET: usize = 64 << 20;
 const NO_BREAK: char = '\u{a0}';
 const PASTED: &str = "a no-break space, as in text from a web page, stands where YAML needs a plain one";
 
-pub fn first_document(text: &str, origin: &Path) -> Result<Node> {
+/// The first document, and an error for each part of the text that is not in it.
+pub fn first_document(text: &str, origin: &Path) -> Result<(Node, Vec<Error>)> {
     let mut reader = Reader::new(text, origin);
     let empty = Node { kind: Kind::Scalar(String::new(), Style::Plain), line: 1 };
     let node = reader.node(0)?.unwrap_or(empty);
     // The end of the document, where stray text after a complete value is found.
     reader.node(0)?;
-    Ok(node)
+    let mut lost = std::mem::take(&mut reader.repeats);
+    let is_empty =
+        |node: &Node| matches!(&node.kind, Kind::Scalar(text, Style::Plain) if text.is_empty() || text == "~");
+    loop {
+        match reader.node(0) {
+            Ok(None) => break,
+            Ok(Some(further)) if is_empty(&further) && reader.node(0).is_ok() => {}
+            _ => {
+                let second =
+                    reader.problem(reader.document_line, "a second document starts here, and would not be read");
+                lost.push(second.hint("remove the ---"));
+                break;
+            }
+        }
+    }
+    Ok((node, lost))
 }
 
 pub fn all_documents(text: &str, origin: &Path) -> Result<Vec<Node>> {
@@ -40,11 +56,16 @@ struct Reader<'a> {
     origin: &'a Path,
     anchors: HashMap<usize, Node>,
     expanded: usize,
+    /// An error for each key that a map has a second time.
+    repeats: Vec<Error>,
+    /// Where the latest document starts.
+    document_line: usize,
 }
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str, origin: &'a Path) -> Reader<'a> {
-        Reader { parser: Parser::new_from_str(text), text, origin, anchors: HashMap::new(), expanded: 0 }
+        let (anchors, expanded, repeats) = Default::default();
+        Reader { parser: Parser::new_from_str(text), text, origin, anchors, expanded, repeats, document_line: 1 }
     }
 
     fn problem(&self, line: usize, what: impl std::fmt::Display) -> Error {
@@ -84,9 +105,17 @@ impl<'a> Reader<'a> {
                 Event::MappingStart { anchor_id, .. } => (self.map(depth)?, anchor_id),
                 Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, depth).map(Some),
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } | Event::DocumentEnd { .. } => break,
+                Event::DocumentStart { .. } => {
+                    self.document_line = line;
+                    continue;
+                }
                 _ => continue,
             };
             let node = Node { kind, line };
+            // A whole file of `key: value` lines with such spaces is one plain scalar.
+            if depth == 0 && matches!(&node.kind, Kind::Scalar(text, Style::Plain) if text.contains(":\u{a0}")) {
+                return Err(self.problem(line, PASTED));
+            }
             if anchor != 0 {
                 self.anchors.insert(anchor, node.clone());
             }
@@ -111,6 +140,8 @@ impl<'a> Reader<'a> {
 
     fn map(&mut self, depth: usize) -> Result<Kind> {
         let mut entries: IndexMap<String, (Node, Node)> = IndexMap::new();
+        // A key that came by `<<` may be given again.
+        let mut own_lines: HashMap<String, usize> = HashMap::new();
         while let (Some(key), Some(value)) = self.pair(depth + 1)? {
             let sources = match &value.kind {
                 Kind::List(items) => items.as_slice(),
@@ -127,6 +158,11 @@ impl<'a> Reader<'a> {
             } else if matches!(&key.kind, Kind::Scalar(text, Style::Plain) if text.starts_with(NO_BREAK)) {
                 return Err(self.problem(key.line, PASTED));
             } else if matches!(key.kind, Kind::Scalar(..)) {
+                if let Some(first) = own_lines.insert(key.text().to_owned(), key.line) {
+                    let what = format!("the key '{}' is given again, which hides that of line {first}", key.text());
+                    let hint = "keep one; if a new item of a list starts here, put a - before it";
+                    self.repeats.push(self.problem(key.line, what).hint(hint));
+                }
                 entries.insert(key.text().to_owned(), (key, value));
             } else {
                 return Err(self.problem(key.line, "a key is a list or a map; quote a value that starts with { or ["));

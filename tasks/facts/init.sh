@@ -1,9 +1,34 @@
 #!/bin/sh
 # Prints facts as JSON. Facter answers where it is installed, because hierarchies may use a site's own facts.
 PATH=$PATH:/usr/sbin:/sbin:/opt/puppetlabs/bin
-if command -v facter >/dev/null && answer=$(facter --json --show-legacy 2>/dev/null); then
+answer_with() {
+  command -v "$1" >/dev/null && answer=$("$@" 2>/dev/null) || return 0
   case $answer in '{'*) printf '%s\n' "$answer" && exit ;; esac
-fi
+}
+# Only Puppet knows where its modules' custom facts are. Before Puppet 7 there is no `facts show`, but `facter -p`.
+answer_with puppet facts show --show-legacy --render-as json
+! command -v puppet >/dev/null || answer_with facter -p --json --show-legacy
+answer_with facter --json --show-legacy
+
+# In Facter's words. systemd knows best; without it, a container's marker and the firmware's names tell.
+virtual() {
+  found=$(systemd-detect-virt)
+  [ -n "$found" ] || { [ -e /.dockerenv ] && found=docker; } || { [ -e /run/.containerenv ] && found=podman; } ||
+    found=$(cat /sys/class/dmi/id/sys_vendor /sys/class/dmi/id/product_name | tr '\n' ' ')
+  case $found in
+    qemu | amazon | *KVM* | *QEMU* | *OpenStack* | *'Amazon EC2'*) echo kvm ;;
+    oracle | *VirtualBox*) echo virtualbox ;;
+    microsoft | Microsoft*'Virtual Machine'*) echo hyperv ;;
+    google | Google*) echo gce ;;
+    *VMware*) echo vmware ;;
+    xen | *'HVM domU'*) echo xenhvm ;;
+    lxc*) echo lxc ;;
+    systemd-nspawn) echo systemd_nspawn ;;
+    none) echo physical ;;
+    '' | *' '*) grep -qw hypervisor /proc/cpuinfo || echo physical ;;
+    *) echo "$found" ;;
+  esac
+}
 
 # Each source becomes lines that start with its name, and one awk turns them all into JSON.
 {
@@ -17,6 +42,8 @@ fi
   sed 's/^/hosts /' /etc/hosts
   sed 's/^/resolver /' /etc/resolv.conf
   echo "cpus $(nproc || getconf _NPROCESSORS_ONLN)"
+  echo "virtual $(virtual)"
+  echo "zone $(date +%Z)"
   echo "user $(id -u) $(id -un)"
   ip -o address show | sed 's/^/address /'
   { ip -4 route show default; ip -6 route show default; } | sed 's/^/route /'
@@ -34,6 +61,8 @@ $1 == "SwapTotal" { swap = $2 * 1024 }
 $1 == "hosts" && $2 !~ /^#/ { for (i = 3; i <= NF; i++) if (long == "" && index($i, node ".") == 1) long = $i }
 $1 == "resolver" && ($2 == "domain" || $2 == "search") && search == "" && $3 != "." { search = $3 }
 $1 == "cpus" { cpus = $2 }
+$1 == "virtual" { virtual = $2 }
+$1 == "zone" { zone = $2 }
 $1 == "user" { uid = $2; user = $3 }
 $1 == "address" && $5 !~ /^fe80/ {
   link = $3; sub(/@.*/, "", link); split($5, parts, "/")
@@ -57,10 +86,10 @@ END {
   if (long == "") long = index(node, ".") || search == "" ? node : node "." search
   host = long; sub(/\..*/, "", host); domain = substr(long, length(host) + 2)
   for (i = 1; i <= count; i++) {
-    link = links[i]; flat = link; gsub(/[^A-Za-z0-9_]/, "_", flat)
+    link = links[i]
     if (primary == "" && link != "lo") primary = link
     interfaces = interfaces object(link, pair("ip", address[link, "inet"]) pair("ip6", address[link, "inet6"]))
-    legacy = legacy pair("ipaddress_" flat, address[link, "inet"]) pair("ipaddress6_" flat, address[link, "inet6"])
+    legacy = legacy pair("ipaddress_" link, address[link, "inet"]) pair("ipaddress6_" link, address[link, "inet6"])
   }
   ip = address[primary, "inet"]; ip6 = address[primary, "inet6"]
 
@@ -75,5 +104,8 @@ END {
   facts = facts pair("osfamily", family) pair("operatingsystem", name) pair("operatingsystemrelease", full)
   facts = facts pair("operatingsystemmajrelease", major) pair("lsbdistcodename", os["VERSION_CODENAME"])
   facts = facts pair("architecture", architecture) pair("hardwaremodel", machine) pair("ipaddress", ip) pair("ipaddress6", ip6) legacy
+  # A hypervisor that has no name here is still one.
+  facts = facts pair("virtual", virtual) ",\"is_virtual\":" (virtual == "physical" ? "false" : "true")
+  facts = facts pair("timezone", zone) ",\"processorcount\":" cpus + 0
   print "{" substr(facts, 2) "}"
 }'

@@ -14,7 +14,7 @@ use crate::kubernetes::{CONTRADICTION, State, encryption, foreign, https};
 use crate::plan::Context;
 use crate::project::Location;
 use crate::task::TargetResult;
-use crate::transport::Payload;
+use crate::transport::{Attributes, Payload};
 use crate::value::{Map, Value, map};
 
 const UPLOAD: &str = "/var/lib/keelbolt/snapshot.db";
@@ -129,7 +129,8 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let backup = cluster.backup.as_ref().ok_or_else(|| Error::call("a restore needs a file"))?;
     if stage == "prepare" {
         let (context, source) = (runner.call.context, Location::Disk(backup.snapshot.clone()));
-        let upload = Action::Upload { name: "etcd's snapshot", payload: Payload::File(&source), destination: UPLOAD };
+        let payload = &Payload::read(&source, "", Attributes { mode: Some(0o600), owner: None })?;
+        let upload = Action::Upload { name: "etcd's snapshot", payload, destination: UPLOAD };
         let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
         let options = StepOptions { description: Some("upload etcd's snapshot".into()), ..context.step_options() };
         let sent = context.perform(&upload, &targets, &options);

@@ -9,7 +9,7 @@ use crate::executor::limits;
 use crate::inventory::Target;
 use crate::plan::Context;
 use crate::plan::context::Closure;
-use crate::value::{Map, Value};
+use crate::value::{Map, REDACTED, Value};
 
 pub struct Args {
     function: &'static Function,
@@ -62,9 +62,18 @@ impl Args {
 
     /// A string, or a secret that holds one.
     pub fn secret_text(&mut self) -> Result<String> {
-        self.take("a string", |value| {
+        let text = self.take("a string", |value| {
             value.reveal().as_str().filter(|_| !matches!(value, Value::Object(_))).map(str::to_owned)
-        })
+        })?;
+        if text.contains(REDACTED) {
+            let problem = self.problem(format!("a secret was pasted into its text as '{REDACTED}'"));
+            return Err(problem.hint("paste secret.unwrap, or better pass the secret in _env_vars or to a template"));
+        }
+        Ok(text)
+    }
+
+    pub fn next_is_sensitive(&self) -> bool {
+        matches!(self.rest.front(), Some(Value::Sensitive(_)))
     }
 
     pub fn maybe_text(&mut self) -> Option<String> {

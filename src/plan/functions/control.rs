@@ -37,6 +37,11 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
     Function {
+        signature: "noop()",
+        doc: "Whether this is a no-op run, in which what a step would have made is not there to be checked.",
+        body: |context, _| Ok(context.noop.into()),
+    },
+    Function {
         signature: "is_error(value)",
         doc: "Whether a value is an Error.",
         body: |_, mut args| Ok(args.value().downcast::<Error>().is_some().into()),
@@ -67,7 +72,7 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "background([name], block)",
-        doc: "Starts the block, and returns a Future at once. The plan does not end before it does.",
+        doc: "Starts the block, and returns a Future at once. The plan does not end before it does, and fails with it unless it has waited for it.",
         body: threads::background,
     },
     Function {

@@ -6,7 +6,7 @@ use super::{Args, Function};
 use crate::error::{Error, Result};
 use crate::hiera::{Strategy, not_found};
 use crate::inventory::Target;
-use crate::plan::{Context, template};
+use crate::plan::{Context, size, template};
 use crate::transport::quote;
 use crate::value::types::Type;
 use crate::value::{Map, Value};
@@ -73,7 +73,9 @@ pub const FUNCTIONS: &[Function] = &[
             let items = Value::from(args.list()?).flatten();
             let texts: Vec<String> =
                 items.iter().map(|item| if item.is_null() { String::new() } else { item.to_string() }).collect();
-            Ok(texts.join(&args.maybe_text().unwrap_or_default()).into())
+            let separator = args.maybe_text().unwrap_or_default();
+            size::allow(texts.len().saturating_mul(separator.len()))?;
+            Ok(texts.join(&separator).into())
         },
     },
     Function {
@@ -86,6 +88,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The text with each `old` replaced.",
         body: |_, mut args| {
             let (text, old, new) = (args.text()?, args.text()?, args.text()?);
+            size::allow(text.matches(&old).count().saturating_mul(new.len()))?;
             Ok(text.replace(&old, &new).into())
         },
     },
@@ -104,7 +107,15 @@ pub const FUNCTIONS: &[Function] = &[
 fn lookup(context: &Context, mut args: Args) -> Result<Value> {
     let fallback = args.maybe_block();
     let as_target = |value: &Value| value.downcast::<Target>().map(|_| value.clone());
-    let (before, keys, after) = (args.maybe(as_target), args.value(), args.maybe(as_target));
+    let (mut before, mut keys, after) = (args.maybe(as_target), args.value(), args.maybe(as_target));
+    // A type's name starts with a capital. So here a key follows, and the first word is the target's name.
+    let as_key = |value: &Value| value.as_str().filter(|it| it.starts_with(char::is_lowercase)).map(Value::from);
+    if let Some(key) = (before.is_none() && after.is_none()).then(|| args.maybe(as_key)).flatten() {
+        if !context.session.inventory.defines(&keys.to_string()) && keys.as_str() != Some("localhost") {
+            return Err(args.problem(format!("'{keys}' is no target of the inventory, and '{key}' is no type")));
+        }
+        before = Some(std::mem::replace(&mut keys, key));
+    }
     // One map may hold the key too.
     let (whole, keys) = (keys.as_map().cloned(), keys.as_map().map_or(&keys, |_| keys.get("name")));
     let options = whole.or_else(|| args.maybe(|value| value.as_map().cloned())).unwrap_or_else(|| {
@@ -122,21 +133,17 @@ fn lookup(context: &Context, mut args: Args) -> Result<Value> {
     }
 
     // Of several keys, the first that has a value counts.
+    let is_needed = default.is_none() && fallback.is_none();
     let search = |view: &mut crate::hiera::View| {
-        keys.items()
-            .iter()
-            .find_map(|key| view.lookup(&key.to_string(), merge.as_ref()).map(|answer| answer.value).transpose())
-            .transpose()
+        let found = |key: &Value| view.lookup(&key.to_string(), merge.as_ref()).map(|answer| answer.value).transpose();
+        match keys.items().iter().find_map(found).transpose()? {
+            None if is_needed => Err(not_found(&keys.to_string()).suggest(&keys.to_string(), view.own_keys()?)),
+            value => Ok(value),
+        }
     };
     let session = &context.session;
-    let found = match before
-        .or(after)
-        .as_ref()
-        .or(given("target"))
-        .map(|spec| session.inventory.select(spec))
-        .transpose()?
-        .as_deref()
-    {
+    let spec = before.or(after).or(given("target").cloned());
+    let found = match spec.map(|spec| session.inventory.select(&spec)).transpose()?.as_deref() {
         None => search(&mut session.hiera()?.plan(context.variables.as_ref().clone()))?,
         Some(one @ [target]) => {
             session.with_data(one, |_, view| search(view))?.remove(0).map_err(|error| error.within(target))?
@@ -144,9 +151,8 @@ fn lookup(context: &Context, mut args: Args) -> Result<Value> {
         Some(_) => return Err(args.problem("it takes exactly one target")),
     };
     let value = match (found.or(default), fallback) {
-        (Some(value), _) => value,
         (None, Some(block)) => block.call(context, vec![keys.clone()])?,
-        (None, None) => return Err(not_found(&keys.to_string())),
+        (value, _) => value.unwrap_or_default(),
     };
     match kind.and_then(|kind| kind.mismatch(&value, true)) {
         Some(why) => Err(Error::call(format!("the lookup of '{keys}' {why}"))),

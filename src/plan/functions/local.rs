@@ -6,7 +6,6 @@ use log::Level;
 
 use super::{Args, Function};
 use crate::error::{Error, Result};
-use crate::executor::event::Event;
 use crate::plan::Context;
 use crate::project::Location;
 use crate::value::Value;
@@ -135,7 +134,7 @@ fn say(context: &Context, mut args: Args, verbose: bool) -> Result<Value> {
         data @ (Value::Map(_) | Value::Array(_)) => data.to_pretty_json(),
         other => other.to_string(),
     };
-    context.session.executor.listener.hear(Event::Message { text: &text, verbose });
+    context.session.executor.say(&text, verbose);
     Ok(Value::Null)
 }
 

@@ -1,17 +1,21 @@
 //! Functions that act on targets, and `run_plan`.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::control::caught;
 use super::{Args, Function};
 use crate::error::{Error, Result};
+use crate::executor::event::Event;
 use crate::executor::limits::{Limits, batch_size};
 use crate::executor::{Action, StepOptions};
+use crate::files;
 use crate::inventory::Target;
+use crate::plan::left_out::LeftOut;
 use crate::plan::{Context, TaskCall, TaskParameters, environment};
 use crate::project::content::stays_inside;
 use crate::task::{ResultSet, TargetResult};
-use crate::transport::{EXCEPTION, Invocation, Payload};
+use crate::transport::{Attributes, EXCEPTION, Invocation, Payload};
 use crate::value::{Map, Value, secret};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -46,7 +50,7 @@ pub const FUNCTIONS: &[Function] = &[
         body: |context, mut args| {
             let name = args.text()?;
             let step = Step::read(context, &mut args, &["_noop", PARAMETERS])?;
-            step.task(context, &name, TaskParameters::Same(&step.parameters))
+            step.task(&name, TaskParameters::Same(&step.parameters))
         },
     },
     Function {
@@ -59,7 +63,7 @@ pub const FUNCTIONS: &[Function] = &[
                 Value::Map(parameters) => Ok(parameters),
                 other => Err(args.problem(format!("its block should return a map, not {}", other.type_name()))),
             };
-            step.task(context, &name, TaskParameters::Each(&step.targets.iter().map(of).collect::<Result<Vec<_>>>()?))
+            step.task(&name, TaskParameters::Each(&step.targets.iter().map(of).collect::<Result<Vec<_>>>()?))
         },
     },
     Function {
@@ -69,36 +73,21 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "upload_file(source, destination, targets, [description], [options])",
-        doc: "Uploads a file or folder: `module/file`, or a path from the project.",
+        doc: "Uploads a file or folder: `module/file`, or a path from the project. Also takes `_mode` and `_owner`.",
         body: |context, mut args| {
             let (name, destination) = (args.text()?, args.text()?);
             let source = context.session.project.find_file(&name, &context.session.project.root)?;
-            let step = Step::read(context, &mut args, &[])?;
-            let action = Action::Upload {
-                name: &source.to_string(),
-                payload: Payload::File(&source),
-                destination: &destination,
-            };
+            let step = Step::read(context, &mut args, &["_mode", "_owner"])?;
+            let payload = &Payload::read(&source, &name, step.attributes(&args)?)?;
+            let action = Action::Upload { name: &source.to_string(), payload, destination: &destination };
             step.conclude(context.perform(&action, &step.targets, &step.options), &name)
         },
     },
     Function {
         signature: "write_file(text, destination, targets, [description], [options])",
-        doc: "Writes text to a file on the targets. `_mode`, a string such as \"0644\", sets who may read it; the default is \"0600\".",
-        body: |context, mut args| {
-            let (text, destination) = (args.secret_text()?, args.text()?);
-            let step = Step::read(context, &mut args, &["_mode"])?;
-            let mode = match step.given.get("_mode") {
-                Value::Null => Some(0o600),
-                given => {
-                    given.as_str().and_then(|digits| u32::from_str_radix(digits, 8).ok()).filter(|mode| *mode <= 0o7777)
-                }
-            };
-            let mode = mode.ok_or_else(|| args.problem("_mode should be a string such as \"0644\""))?;
-            let action =
-                Action::Upload { name: &destination, payload: Payload::Text(&text, mode), destination: &destination };
-            step.conclude(context.perform(&action, &step.targets, &step.options), &destination)
-        },
+        doc: "Writes text to a file on the targets. `_mode` is a string such as \"0644\", and `_owner` one such as \"app:app\". \
+              Without them a file keeps its own, and a new one has mode 0600.",
+        body: write_file,
     },
     Function {
         signature: "download_file(source, destination, targets, [description], [options])",
@@ -118,17 +107,22 @@ const OPTIONS: [&str; 7] =
 const PARAMETERS: &str = "its parameters";
 
 /// The arguments from the targets onward, which all steps share.
-struct Step {
+struct Step<'a> {
+    context: &'a Context,
     function: &'static str,
+    /// All that the plan named.
+    named: Vec<Target>,
+    /// Those, less the ones that are left out.
     targets: Vec<Target>,
     options: StepOptions,
     given: Value,
     parameters: Map,
 }
 
-impl Step {
-    fn read(context: &Context, args: &mut Args, extra: &[&str]) -> Result<Step> {
-        let (targets, description) = (args.targets(context)?, args.maybe_text());
+impl<'a> Step<'a> {
+    fn read(context: &'a Context, args: &mut Args, extra: &[&str]) -> Result<Step<'a>> {
+        let (named, description) = (args.targets(context)?, args.maybe_text());
+        let targets: Vec<Target> = named.iter().filter(|it| !context.session.left_out.has(it)).cloned().collect();
         let is_parameter = |(key, _): &(String, Value)| extra.contains(&PARAMETERS) && !key.starts_with('_');
         let (parameters, given): (Map, Map) = args.options()?.into_iter().partition(is_parameter);
         let given = args.known(given, &[&OPTIONS, extra].concat())?;
@@ -160,21 +154,72 @@ impl Step {
             "write_file" => "upload_file",
             name => name,
         };
-        Ok(Step { function, targets, options, given, parameters })
+        Ok(Step { context, function, named, targets, options, given, parameters })
     }
 
-    fn task(&self, context: &Context, name: &str, parameters: TaskParameters) -> Result<Value> {
+    fn attributes(&self, args: &Args) -> Result<Attributes> {
+        let read_mode = |given: &Value| {
+            let mode = given.as_str().and_then(|digits| u32::from_str_radix(digits, 8).ok());
+            mode.filter(|mode| *mode <= 0o7777).ok_or_else(|| args.problem("_mode should be a string such as \"0644\""))
+        };
+        let read_owner = |given: &Value| {
+            let owner = Some(given.to_string()).filter(|owner| !owner.is_empty() && !owner.starts_with('-'));
+            owner.ok_or_else(|| args.problem("_owner should be a string such as \"app\" or \"app:www\""))
+        };
+        Ok(Attributes {
+            mode: self.given.get("_mode").present().map(read_mode).transpose()?,
+            owner: self.given.get("_owner").present().map(read_owner).transpose()?,
+        })
+    }
+
+    fn task(&self, name: &str, parameters: TaskParameters) -> Result<Value> {
+        let context = self.context;
         let (task, noop) = (&context.session.task(name)?, self.given.get("_noop").is_true());
         let call = TaskCall { context, task, targets: &self.targets, parameters, options: self.options.clone(), noop };
-        self.conclude(call.run()?, name)
+        let has_nobody_left = self.targets.is_empty() && !self.named.is_empty();
+        self.conclude(if has_nobody_left { ResultSet::default() } else { call.run()? }, name)
     }
 
     fn conclude(&self, results: ResultSet, object: &str) -> Result<Value> {
         let tolerated = self.options.limits.max_failures.map_or(0, |amount| amount.of(results.len()));
-        let goes_on =
-            self.given.get("_catch_errors").is_true() || results.iter().filter(|it| !it.ok()).count() <= tolerated;
-        if goes_on { Ok(results) } else { results.or_fail(self.function, &secret::scrub(object)) }.map(Value::object)
+        let failures = results.filter(|result| !result.ok());
+        if !failures.is_empty() && !self.given.get("_catch_errors").is_true() {
+            if failures.len() > tolerated || self.context.proceed().is_err() {
+                return results.or_fail(self.function, &secret::scrub(object)).map(Value::object);
+            }
+            self.context.session.left_out.add(&results);
+            self.context.session.executor.listener.hear(Event::LeftOut { results: &failures });
+        }
+        Ok(Value::object(self.with_left_out(results)))
     }
+
+    fn with_left_out(&self, results: ResultSet) -> ResultSet {
+        if self.named.len() == self.targets.len() {
+            return results;
+        }
+        let by_name: HashMap<&str, &TargetResult> = results.iter().map(|it| (it.target.name.as_str(), it)).collect();
+        let action = self.function.trim_start_matches("run_").trim_end_matches("_file");
+        let result = |target: &Target| match by_name.get(target.name.as_str()) {
+            Some(result) => (*result).clone(),
+            None => LeftOut::skipped(target, action),
+        };
+        self.named.iter().map(result).collect()
+    }
+}
+
+fn write_file(context: &Context, mut args: Args) -> Result<Value> {
+    let is_secret = args.next_is_sensitive();
+    let (text, destination) = (&args.secret_text()?, &args.text()?);
+    let step = Step::read(context, &mut args, &["_mode", "_owner"])?;
+    let attributes = step.attributes(&args)?;
+    let results = if context.noop && !step.options.read_only && context.rehearsal().is_none() {
+        let preview = Action::Preview { text, is_secret, attributes: &attributes, destination };
+        context.preview(&preview, &step.targets, &step.options)
+    } else {
+        let action = Action::Upload { name: destination, payload: &Payload::text(text, attributes), destination };
+        context.perform(&action, &step.targets, &step.options)
+    };
+    step.conclude(results, destination)
 }
 
 fn run_plan(context: &Context, mut args: Args) -> Result<Value> {
@@ -206,7 +251,7 @@ fn download_file(context: &Context, mut args: Args) -> Result<Value> {
     let step = Step::read(context, &mut args, &[])?;
     let folder = context.session.project.root.join("downloads").join(destination);
     if folder.exists() && context.rehearsal().is_none() && (!context.noop || step.options.read_only) {
-        std::fs::remove_dir_all(&folder).map_err(|error| Error::file(&folder, error))?;
+        files::remove_tree(&folder)?;
     }
     step.conclude(
         context.perform(&Action::Download { source: &source, folder: &folder }, &step.targets, &step.options),

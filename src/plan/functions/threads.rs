@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::executor::limits::batch_size;
 use crate::lock::Locked;
 use crate::parallel;
-use crate::plan::context::MISTAKE;
+use crate::plan::context::{MISTAKE, room_for_threads};
 use crate::plan::{Context, thread};
 use crate::value::{Object, Value};
 
@@ -31,7 +31,7 @@ pub fn parallelize(context: &Context, mut args: Args) -> Result<Value> {
         }
     };
     let work = |item: &Value| block.0.detach().and_then(|own| own.call(context, vec![item.clone()]));
-    gather(parallel::map(&items, width.clamp(1, 1024), thread, work).map_err(no_thread)?, false)
+    gather(parallel::map(&items, width.min(room_for_threads()).max(1), thread, work).map_err(no_thread)?, false)
 }
 
 fn gather(outcomes: Vec<Result<Value>>, catch: bool) -> Result<Value> {
@@ -70,11 +70,10 @@ impl Future {
         }
     }
 
-    /// Waits for the block, and warns of a failure that nobody looked at.
-    pub(in crate::plan) fn finish(&self) {
-        if let (Err(error), false) = (self.0.outcome.wait(), self.0.awaited.load(Ordering::Relaxed)) {
-            log::warn!("Future '{}' failed, and the plan never waited for it: {error}", self.0.name);
-        }
+    /// Waits for the block, and gives its failure if the plan has not looked at that.
+    pub(in crate::plan) fn finish(&self) -> Option<Error> {
+        let error = self.0.outcome.wait().clone().err().filter(|_| !self.0.awaited.load(Ordering::Relaxed))?;
+        Some(error.within(format!("Future '{}', which the plan never waited for", self.0.name)))
     }
 }
 

@@ -7,12 +7,13 @@ use super::scope::{Jump, Scope};
 use super::{Source, library, mistake, operators, text};
 use crate::error::{Error, Result};
 use crate::plan::context::{Block, Closure};
+pub use crate::plan::size::HEAVIEST;
+use crate::plan::size::ITEM;
 use crate::plan::{Context, Session, members};
 use crate::value::types::Type;
 use crate::value::{Map, Value};
 
 /// What an expression may build. A value weighs 64, plus the bytes of its text.
-pub const HEAVIEST: usize = 256 << 20;
 const DEEPEST: usize = 128;
 
 /// The functions that see the variables of the code that calls them.
@@ -185,7 +186,7 @@ pub fn too_large() -> Error {
 /// Past the limit if it is nested too deeply.
 pub fn weight(value: &Value) -> usize {
     fn at(value: &Value, depth: usize) -> usize {
-        64 + match value {
+        ITEM + match value {
             _ if depth > DEEPEST => HEAVIEST,
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(|item| at(item, depth + 1)).sum(),

@@ -187,13 +187,34 @@ impl Parser<'_> {
         }
         let (is_method, mut arguments) = (receiver.is_some(), Vec::from_iter(receiver));
         if has_list {
-            arguments.extend(self.list(")", Self::expression)?);
+            arguments.extend(self.arguments()?);
         }
         if self.lexer.eat("|") {
             let lambda = Lambda { parameters: self.list("|", Self::parameter)?, body: self.block()? };
             arguments.push(self.node(Kind::Lambda(Arc::new(lambda)), at)?);
         }
         self.node(Kind::Call { name: name.into(), arguments, is_method }, at)
+    }
+
+    /// Pairs in a row, such as `'a' => 1, 'b' => 2`, are one hash without its braces.
+    fn arguments(&mut self) -> Result<Vec<Expr>> {
+        let argument = |parser: &mut Self| {
+            let first = parser.expression()?;
+            Ok((first, parser.lexer.eat("=>").then(|| parser.expression()).transpose()?))
+        };
+        let (mut given, mut arguments) = (self.list(")", argument)?.into_iter().peekable(), Vec::new());
+        while let Some((first, value)) = given.next() {
+            let Some(value) = value else {
+                arguments.push(first);
+                continue;
+            };
+            let (at, mut pairs) = (first.at, vec![(first, value)]);
+            while let Some((key, Some(value))) = given.next_if(|(_, value)| value.is_some()) {
+                pairs.push((key, value));
+            }
+            arguments.push(self.node(Kind::Hash(pairs), at)?);
+        }
+        Ok(arguments)
     }
 
     fn parameter(&mut self) -> Result<Parameter> {

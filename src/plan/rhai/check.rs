@@ -30,6 +30,8 @@ struct Survey {
     imports: Vec<(String, Option<String>, Position)>,
     /// A map's member may be a closure, which is called like a method.
     keys: HashSet<String>,
+    /// Each variable that a closure captures while it is given to a method of that variable, and that method.
+    clashes: Vec<(String, String, Position)>,
 }
 
 impl Survey {
@@ -48,6 +50,7 @@ impl Survey {
                     argument.walk(&mut Vec::new(), &mut |path| self.visit(path));
                 }
             }
+            Some(ASTNode::Expr(Expr::Dot(access, ..))) => self.clashes.extend(clash(&access.lhs, &access.rhs)),
             Some(ASTNode::Expr(Expr::Map(entries, _))) => {
                 self.keys.extend(entries.0.iter().map(|(key, _)| key.name.to_string()))
             }
@@ -57,6 +60,21 @@ impl Survey {
             _ => {}
         }
         true
+    }
+}
+
+/// The method holds the variable while it runs, so the closure cannot have it.
+fn clash(subject: &Expr, member: &Expr) -> Option<(String, String, Position)> {
+    let Expr::Variable(variable, _, at) = subject else { return None };
+    let is_captured =
+        |statement: &Stmt| matches!(statement, Stmt::Share(all) if all.iter().any(|it| it.0.name == variable.1));
+    let captures = |argument: &Expr| matches!(argument, Expr::Stmt(block) if block.iter().any(is_captured));
+    match member {
+        Expr::Dot(chain, ..) | Expr::Index(chain, ..) => clash(subject, &chain.lhs),
+        Expr::MethodCall(call, _) if call.args.iter().any(captures) => {
+            Some((variable.1.to_string(), call.name.to_string(), *at))
+        }
+        _ => None,
     }
 }
 
@@ -96,6 +114,14 @@ impl Script {
             |name: &str| session.functions().any(|function| function.name().ends_with(&format!("::{name}")));
         let known: Signatures = natives.into_iter().chain(own.iter().cloned()).collect();
 
+        // These only keep a closure, and a script's own method may do so too.
+        let keeps = |method: &str| ["push", "insert", "set"].contains(&method) || own.iter().any(|it| it.0 == method);
+        for (variable, method, position) in
+            survey.clashes.iter().filter(|it| !keeps(&it.1) && !survey.keys.contains(&it.1))
+        {
+            let error = Error::new(MISTAKE, format!("'{variable}' is used inside a closure while its {method} runs"));
+            problems.push(place(error.hint(super::errors::COPY_FIRST), *position));
+        }
         for call in &survey.calls {
             let (name, namespace) = (call.expression.name.as_str(), call.expression.namespace.to_string());
             let count = call.expression.args.len() + usize::from(call.is_method);

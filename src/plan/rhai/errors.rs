@@ -1,12 +1,15 @@
 //! Errors on their way into and out of Rhai, with the place in the script where each arose.
 
-use rhai::{EvalAltResult, Position};
+use rhai::{EvalAltResult, LexError, ParseErrorType, Position};
 
 use super::Engine;
 use super::convert::{to_dynamic, to_value};
 use crate::error::{Error, INTERRUPTED};
+use crate::plan::INVALID;
 use crate::plan::context::MISTAKE;
 use crate::value::Value;
+
+pub const COPY_FIRST: &str = "call it as a function, as in parallelize(items, |item| ...), or copy the variable first";
 
 /// A script's `catch` receives the error whole. It cannot catch an interrupt.
 pub fn raise(error: Error) -> Box<EvalAltResult> {
@@ -14,6 +17,15 @@ pub fn raise(error: Error) -> Box<EvalAltResult> {
         INTERRUPTED => EvalAltResult::ErrorTerminated(().into(), Position::NONE),
         _ => EvalAltResult::ErrorRuntime(to_dynamic(Value::object(error)), Position::NONE),
     })
+}
+
+pub fn malformed(flaw: &ParseErrorType) -> Error {
+    match flaw {
+        ParseErrorType::BadInput(LexError::MalformedChar(_)) => {
+            Error::new(INVALID, "single quotes hold one character").hint("strings take double quotes, or backticks")
+        }
+        other => Error::new(INVALID, other.to_string()),
+    }
 }
 
 /// `file` is the script in which the failure's own position counts.
@@ -34,11 +46,20 @@ pub fn lower(engine: &Engine, failure: EvalAltResult, file: &str) -> Error {
             Err(error) => error,
         },
         EvalAltResult::ErrorDataRace(name, _) => {
-            mistake(format!("'{name}' is used inside a closure while a method runs on it"))
-                .hint("call it as a function, as in parallelize(items, |item| ...), or copy the variable first")
+            mistake(format!("'{name}' is used inside a closure while a method runs on it")).hint(COPY_FIRST)
         }
-        EvalAltResult::ErrorPropertyNotFound(key, _) => mistake(format!("the map has no key '{key}'"))
-            .hint(format!("where it may be missing, write map.get(\"{key}\") ?? default")),
+        EvalAltResult::ErrorPropertyNotFound(key, _) => {
+            let error = engine.place(mistake(format!("the map has no key '{key}'")), file, position);
+            let is_of_facts = error.places.first().is_some_and(|place| place.excerpt.contains("facts"));
+            let gather = "a target has only the inventory's facts until run_plan(\"facts\", targets) has run; ";
+            let lead = if is_of_facts { gather } else { "" };
+            error.hint(format!("{lead}where it may be missing, write map.get(\"{key}\") ?? default"))
+        }
+        EvalAltResult::ErrorFunctionNotFound(call, _) if call.contains(" (ResultSet") => {
+            let name = call.split(' ').next().unwrap_or_default();
+            mistake(format!("a ResultSet has no '{name}'")).hint(format!("its array has: write .results.{name}(...)"))
+        }
+        EvalAltResult::ErrorStackOverflow(_) => super::size::too_many_calls().within(file),
         mut other => {
             let is_constant = matches!(
                 other,

@@ -5,13 +5,13 @@ mod check;
 mod convert;
 mod errors;
 mod setup;
+mod size;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rhai::{AST, CallFnOptions, Dynamic, Position, Scope};
-use tokio_util::sync::CancellationToken;
 
 use super::{Context, Header, INVALID, Session};
 use crate::error::{Error, Place, Result};
@@ -59,9 +59,8 @@ impl Script {
         let file = session.project.shorten(location);
         let compiled = engine.rhai.compile(&text);
         engine.sources.locked().insert(file.clone(), text);
-        let mut ast = compiled.map_err(|error| {
-            engine.place(Error::new(INVALID, error.err_type().to_string()), &file, error.position())
-        })?;
+        let mut ast =
+            compiled.map_err(|error| engine.place(errors::malformed(error.err_type()), &file, error.position()))?;
         ast.set_source(file.as_str());
         Ok(Script { engine, location: location.clone(), file, ast })
     }
@@ -86,7 +85,8 @@ impl Script {
         let sources = self.engine.sources.locked();
         let lines = sources.get(&self.file).into_iter().flat_map(|text| text.lines());
         let text: Vec<&str> = lines.map(|line| line.trim_start().strip_prefix("//!").unwrap_or_default()).collect();
-        let header = yaml::parse(&text.join("\n"), self.file.as_ref()).map_err(|error| error.with_kind(INVALID))?;
+        let header =
+            yaml::parse_strictly(&text.join("\n"), self.file.as_ref()).map_err(|error| error.with_kind(INVALID))?;
         if let Some((key, _)) = header.entries().find(|(key, _)| !HEADER_KEYS.contains(&key.as_str())) {
             return Err(invalid(format!("its //! header has an unknown key, '{key}'")).suggest(key, HEADER_KEYS));
         }
@@ -125,18 +125,30 @@ impl Script {
 }
 
 thread_local! {
-    /// Rhai's progress callback is told nothing of who is running.
-    static CANCEL: RefCell<Option<CancellationToken>> = const { RefCell::new(None) };
+    /// Rhai's progress callback and its iterators are told nothing of who is running.
+    static RUNNING: RefCell<Option<Context>> = const { RefCell::new(None) };
 }
 
 /// Runs script code so that it stops, even in a loop, once `context` is cancelled.
 fn watched<T>(context: &Context, work: impl FnOnce() -> T) -> T {
-    let outer = CANCEL.replace(Some(context.cancel.clone()));
+    let outer = RUNNING.replace(Some(context.clone()));
     let outcome = work();
-    CANCEL.set(outer);
+    RUNNING.set(outer);
     outcome
 }
 
 fn is_cancelled() -> bool {
-    CANCEL.with_borrow(|token| token.as_ref().is_some_and(CancellationToken::is_cancelled))
+    RUNNING.with_borrow(|context| context.as_ref().is_some_and(|context| context.cancel.is_cancelled()))
+}
+
+/// What `for` goes over in a string: its characters, or its targets if the plan got it as a TargetSpec.
+fn items_of(text: &str) -> Result<Vec<Dynamic>> {
+    let is_spec = |context: &Context| context.target_specs.iter().any(|spec| spec == text);
+    match RUNNING.with_borrow(|context| context.clone().filter(is_spec)) {
+        Some(context) => {
+            let targets = context.session.inventory.select(&text.into())?;
+            Ok(targets.iter().map(|target| convert::to_dynamic(target.into())).collect())
+        }
+        None => Ok(text.chars().map(Dynamic::from).collect()),
+    }
 }

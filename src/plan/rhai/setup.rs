@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rhai::module_resolvers::ModuleResolver;
 use rhai::{
-    Dynamic, EvalAltResult, FuncRegistration, GlobalRuntimeState, Module, NativeCallContext, OptimizationLevel,
-    Position, RhaiFunc, Scope, Shared, Token,
+    Dynamic, EvalAltResult, FuncRegistration, GlobalRuntimeState, ImmutableString, Module, NativeCallContext,
+    OptimizationLevel, Position, RhaiFunc, Scope, Shared, Token,
 };
 
 use super::block::RhaiBlock;
@@ -15,7 +15,6 @@ use super::convert::{register_types, to_dynamic, to_value};
 use super::errors::{lower, raise};
 use super::{Engine, Script};
 use crate::error::Error;
-use crate::executor::event::Event;
 use crate::plan::context::{Block, MISTAKE};
 use crate::plan::functions::Function;
 use crate::plan::{Context, Session};
@@ -31,7 +30,7 @@ pub fn engine(session: &Session) -> rhai::Engine {
     engine.set_optimization_level(OptimizationLevel::None);
     engine.set_strict_variables(true).set_fail_on_invalid_map_property(true);
     // The defaults differ between debug and release builds.
-    engine.set_max_call_levels(64).set_max_expr_depths(128, 128);
+    engine.set_max_expr_depths(128, 128);
     engine.disable_symbol("eval").set_module_resolver(Libraries);
     #[allow(deprecated, reason = "Rhai marks its volatile API this way")]
     engine.on_parse_token(|token, _, _| match token {
@@ -39,10 +38,11 @@ pub fn engine(session: &Session) -> rhai::Engine {
         other => other,
     });
     engine.on_progress(|count| (count % 64 == 0 && super::is_cancelled()).then_some(Dynamic::UNIT));
-    let listener = session.executor.listener.clone();
-    engine.on_print(move |text| listener.hear(Event::Message { text, verbose: false }));
+    let executor = session.executor.clone();
+    engine.on_print(move |text| executor.say(text, false));
     engine.on_debug(|text, _, _| log::debug!("{text}"));
     register_types(&mut engine);
+    super::size::limit(&mut engine);
 
     let mut modules: BTreeMap<&str, Module> = BTreeMap::new();
     for function in session.functions() {
@@ -58,6 +58,12 @@ pub fn engine(session: &Session) -> rhai::Engine {
         };
         replaced.into_iter().for_each(|kind| define(modules.entry("").or_default(), name, vec![kind], function));
     }
+    modules.entry("").or_default().set_iter_result(TypeId::of::<ImmutableString>(), |text: Dynamic| {
+        match super::items_of(&text.to_string()) {
+            Ok(items) => Box::new(items.into_iter().map(Ok)),
+            Err(error) => Box::new(std::iter::once(Err(raise(error)))),
+        }
+    });
     for (namespace, module) in modules {
         match namespace {
             "" => engine.register_global_module(module.into()),

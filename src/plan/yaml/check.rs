@@ -52,7 +52,7 @@ fn declare(scope: &mut Scope, name: &str) {
 impl Checker<'_> {
     fn form(&mut self, form: &Form, scope: &Scope) {
         match form {
-            Form::Literal(_) => {}
+            Form::Literal(_) | Form::Respelt(..) => {}
             Form::Code(code) => {
                 self.expr(code, &code.tree, &mut scope.inner(), Setting { is_certain: true, is_caught: false })
             }

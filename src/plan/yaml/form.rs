@@ -9,6 +9,8 @@ use crate::yaml::{Kind, Node, Style};
 
 pub enum Form {
     Literal(Value),
+    /// A number that would print differently, such as 1.30 or 0644, and its text.
+    Respelt(Value, String),
     Code(Code),
     /// Code that stops a run, but not `plan show`.
     Broken(Error),
@@ -38,6 +40,7 @@ impl Form {
             Style::DoubleQuoted if text.contains('$') => Code::template(source),
             Style::Plain if text.starts_with('$') => Code::statements(source),
             Style::Literal => Code::statements(source),
+            _ if node.to_value().is_respelt(text) => return Form::Respelt(node.to_value(), text.clone()),
             _ => return Form::Literal(node.to_value()),
         };
         match (code, malformed.filter(|_| style != Style::DoubleQuoted)) {
@@ -54,7 +57,7 @@ impl Form {
 
     pub fn evaluate(&self, context: &Context, scope: &Scope) -> Result<Value> {
         match self {
-            Form::Literal(value) => Ok(value.clone()),
+            Form::Literal(value) | Form::Respelt(value, _) => Ok(value.clone()),
             Form::Code(code) => code.evaluate(context, scope),
             Form::Broken(error) => Err(error.clone()),
             Form::List(items) => items.iter().map(|item| item.evaluate(context, scope)).collect(),
@@ -62,6 +65,21 @@ impl Form {
                 let entry = |(key, item): &(Node, Form)| Ok((key.text().to_owned(), item.evaluate(context, scope)?));
                 entries.iter().map(entry).collect::<Result<Map>>().map(Value::Map)
             }
+        }
+    }
+
+    /// Its value, with each number that would print differently put back as it was typed.
+    pub fn as_typed(&self, value: &Value) -> Value {
+        match (self, value) {
+            (Form::Respelt(_, text), _) => text.into(),
+            (Form::List(forms), Value::Array(items)) => {
+                forms.iter().zip(items).map(|(it, item)| it.as_typed(item)).collect()
+            }
+            (Form::Map(entries), Value::Map(_)) => {
+                let member = |(key, form): &(Node, Form)| (key.text().to_owned(), form.as_typed(value.get(key.text())));
+                Value::Map(entries.iter().map(member).collect())
+            }
+            _ => value.clone(),
         }
     }
 

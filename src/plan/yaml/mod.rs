@@ -81,7 +81,7 @@ impl Program {
     /// Reports everything that is malformed together.
     pub fn read(session: &Session, location: &Location) -> Result<(Header, Program)> {
         let file = File { name: session.project.shorten(location).into(), text: location.text()?.into() };
-        let plan = Node::parse(&file.text, (*file.name).as_ref()).map_err(|error| error.with_kind(INVALID))?;
+        let plan = Node::parse_strictly(&file.text, (*file.name).as_ref()).map_err(|error| error.with_kind(INVALID))?;
         let mut problems = file.strangers(&plan, &KEYS, "a plan");
         let header = file.header(&plan, &mut problems);
         let mut steps: Vec<Step> = Vec::new();

@@ -84,7 +84,7 @@ impl Step {
                     None
                 }
                 ("arguments", _) => Some("a list"),
-                ("parameters" | "env_vars", Form::Literal(_) | Form::List(_)) => Some("a map"),
+                ("parameters" | "env_vars", Form::Literal(_) | Form::Respelt(..) | Form::List(_)) => Some("a map"),
                 _ => None,
             };
             problems.extend(wanted.map(|wanted| file.invalid(format!("'{}' should be {wanted}", key.text()), key)));
@@ -98,13 +98,33 @@ impl Step {
 
     pub fn run(&self, file: &File, context: &Context, scope: &mut Scope) -> Result<()> {
         context.proceed()?;
-        let body = self.body.evaluate(context, scope)?;
+        let body = self.keep_spellings(self.body.evaluate(context, scope)?, context);
         let value = match library::find(&context.session, self.action.function) {
             Some(function) => (self.arguments(&body).and_then(|arguments| function.call(context, arguments)))
                 .map_err(|error| file.blame(error, &self.subject))?,
             None => body.get("eval").clone(),
         };
         self.name.as_ref().map_or(Ok(()), |name| scope.set(name, value))
+    }
+
+    /// A script, a variable and a task's parameter that takes text get 1.30 and 0644 as they were typed.
+    fn keep_spellings(&self, body: Value, context: &Context) -> Value {
+        let Value::Map(mut body) = body else { return body };
+        for key in ["arguments", "env_vars"] {
+            if let (Some(form), Some(value)) = (self.body.get(key), body.get_mut(key)) {
+                *value = form.as_typed(value);
+            }
+        }
+        let task = body.get("task").and_then(|name| context.session.task(name.as_str()?).ok());
+        if let (Some(task), Some(Value::Map(given))) = (task, body.get_mut("parameters")) {
+            for (name, form) in self.body.get("parameters").map_or(&[][..], Form::entries) {
+                if let (Form::Respelt(number, text), false) = (form, name.text().starts_with('_')) {
+                    let declared = task.parameters.clone().unwrap_or_default();
+                    given.insert(name.text().to_owned(), declared.as_typed(name.text(), text, number.clone()));
+                }
+            }
+        }
+        body.into()
     }
 
     fn arguments(&self, body: &Value) -> Result<Vec<Value>> {

@@ -96,7 +96,7 @@ fn files_are_read_as_ruby_reads_them() {
         ("\u{feff}---\na: 1\nk: 2\n---\nk: 3", "2"),
         ("", r#""lower""#),
         ("# nothing", r#""lower""#),
-        ("[k]", r#""lower""#),
+        ("[k]", "error: should hold a map"),
         ("k: %{role}", "error: line 1"),
         ("k: *nowhere", "error: line 1"),
     ];

@@ -93,7 +93,7 @@ fn hiera_yaml_is_checked() {
         ("version: '5'", "error: version"),
         ("version: 4", "error: version"),
         ("hierarchy: [{name: a, path: common.yaml}]", "error: version"),
-        (":backends: [yaml]\n:hierarchy: [common]\n:yaml: {':datadir': data}", MISSING),
+        (":backends: [yaml]\n:hierarchy: [common]\n:yaml: {':datadir': data}", "error: version 3"),
     ];
     for (config, expected) in rows {
         finds(&tree(config), "k", expected);
@@ -107,7 +107,7 @@ fn hiera_yaml_is_checked() {
         ("paths: []", "empty"),
         ("mapped_paths: [a, b]", "length"),
         ("path: a, colour: red", "colour"),
-        ("path: a, data_hash: hocon_data", "hocon_data"),
+        ("path: common.yaml, data_hash: hocon_data", "hocon_data"),
         ("path: a, data_hash: yaml_data, lookup_key: eyaml_lookup_key", "more than one"),
         ("path: a, options: {path: b}", "'path'"),
         (r#"path: "%{literal('a')}""#, "literal()"),

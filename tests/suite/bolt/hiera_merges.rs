@@ -136,7 +136,7 @@ fn convert_to_changes_the_final_value() {
         ("{a: pin}", "Sensitive", "k.a --reveal", r#""pin""#),
         ("pin", "Sensitive", "aliased", r#""Sensitive [value redacted]""#),
         ("pin", "Sensitive", "aliased --reveal", r#""pin""#),
-        ("pin", "Sensitive", "pasted --reveal", r#""is Sensitive [value redacted]""#),
+        ("pin", "Sensitive", "pasted --reveal", r#""is pin""#),
     ];
     for (value, kind, words, expected) in rows {
         let users = "aliased: \"%{alias('k')}\"\npasted: \"is %{lookup('k')}\"";

@@ -167,7 +167,7 @@ fn stdout_and_the_exit_code_make_the_result() {
     for (script, expected) in rows {
         let run = run(&task(json!({}), &format!("#!/bin/sh\n{script}")), "");
         run.exits(expected.get("_error").is_some().into()).includes(json!({"items": [{"value": expected}]}));
-        run.never_says("noise");
+        assert_eq!(run.stdout.contains("noise"), script.contains("noise >&2; exit"));
     }
     run(&task(json!({}), "#!/bin/sh\necho why >&2; exit 2"), "").fails_with("stderr contained:\\nwhy");
 }

@@ -214,6 +214,34 @@ fn a_timeout_kills_the_process_group(Site { project, place }: Site) {
     assert_eq!(place.leftovers(), 0);
 }
 
+fn what_a_step_leaves_running_reaches_no_later_one(Site { project, place }: Site) {
+    std::fs::write(place.path("data"), noise(2 << 20)).unwrap();
+    let stop = place.path("stop");
+    let project = project.file("tasks/init.sh", r#"sleep 0.1; echo '{"whole": true}'"#).with_steps(&format!(
+        r#"let chatter = "while [ ! -e {stop} ] && [ -d {} ]; do echo out; echo err >&2; sleep 0.01; done";
+        let child = run_command(`(${{chatter}}) & echo $! >{}`, t);
+        let later = run_command("sleep 0.1; echo own", t)[0].value;
+        let answers = [later.stdout, later.stderr, run_task("demo", t)[0].value.whole, download_file("{}", "d", t).ok];
+        answers + [run_command("kill -0 $(cat {1}) && touch {stop}", t).ok]"#,
+        place.path(""),
+        place.path("child"),
+        place.path("data")
+    ));
+    project.run_steps().gives(json!(["own\n", "", true, true, true]));
+    assert!(std::fs::read(project.path("downloads/d/host/data")).unwrap() == noise(2 << 20));
+    assert_eq!(place.leftovers(), 0);
+}
+
+fn a_timeout_kills_only_its_own_step(Site { project, place: _place }: Site) {
+    let project = project.with_steps(
+        r#"let earlier = trimmed(run_command("nohup sleep 60 >/dev/null 2>&1 & echo $!", t)[0].value.stdout);
+        let late = run_command("(sleep 600 & echo $!); timeout 600 sleep 600 & echo $!; wait", t, #{ _timeout: 2, _catch_errors: true })[0];
+        let lives = |id| run_command(`grep -qv ') Z ' /proc/${id}/stat && kill ${id}`, t, #{ _catch_errors: true }).ok;
+        [late.error.details.outcome] + ([earlier] + trimmed(late.value.stdout).split("\n")).map(|id| lives.call(id))"#,
+    );
+    project.run_steps().gives(json!(["stopped", true, false, false]));
+}
+
 fn a_shell_that_dies_is_reported_and_replaced(Site { project, place }: Site) {
     // The child keeps the shell's outputs open, and the system's ssh would wait for it.
     let child = if place.way == "native" { "" } else { "while echo; do sleep 0.2; done &" };
@@ -234,7 +262,8 @@ fn a_plan_uses_one_connection_and_one_shell(Site { project, place }: Site) {
         first == run_command("echo $PPID", t)[0].value.stdout"#,
         place.path("a")
     ));
-    project.run_steps().gives(json!(true));
+    // With `tty`, each step has a terminal of its own.
+    project.run_steps().gives(json!(place.way != "tty"));
     assert!(place.server.as_ref().is_none_or(|server| server.logins() == 1));
 }
 
@@ -254,5 +283,6 @@ macro_rules! contract {
 contract!(local openssh dropbear native tty requiretty docker: [
     commands a_step_cannot_disturb_the_next output_is_whole scripts tasks a_step_may_empty_the_temporary_folder
     transfers run_as a_timeout_kills_the_process_group a_shell_that_dies_is_reported_and_replaced
-    a_plan_uses_one_connection_and_one_shell
+    a_plan_uses_one_connection_and_one_shell what_a_step_leaves_running_reaches_no_later_one
+    a_timeout_kills_only_its_own_step
 ]);

@@ -88,7 +88,8 @@ fn a_plan_takes_limits_from_the_flags_unless_a_step_has_its_own() {
     assert_eq!(outcomes(&stopped.exits(1).document()["details"]["result_set"]), "..F.ss");
     let own = steps("_batch: 1, _catch_errors: true").json("run plan demo::steps -t all --batch 2");
     assert_eq!(outcomes(&own.exits(0).document()), "..Fsss");
-    assert_eq!(outcomes(&steps("_batch: 1, _max_failures: 1").run_steps().exits(0).document()), "..F...");
+    let tolerant = steps("_batch: 1, _max_failures: 1").run_steps();
+    assert_eq!(outcomes(&tolerant.exits(1).document()["details"]["value"]), "..F...");
 }
 
 #[test]

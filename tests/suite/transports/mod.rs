@@ -2,6 +2,7 @@
 
 mod containers;
 mod contract;
+mod failures;
 mod host_keys;
 mod limits;
 mod logins;
@@ -13,6 +14,7 @@ mod routes;
 mod service;
 mod sessions;
 mod sudo;
+mod transfers;
 mod untrusted;
 mod users_text;
 

@@ -9,9 +9,15 @@ use crate::support::Project;
 fn does_everything(project: Project, flags: &str) {
     let (folder, blob) = (shared_folder(), [0, 255, 10, 13].repeat(50_000));
     let project = project.file("a.sh", r#"printf %s "$1""#).file("tasks/init.sh", r#"printf %s "$PT_word""#);
-    let project = project.file("tree/blob", &blob).with_steps(&format!(
+    let project = project.file("tree/blob", &blob);
+    std::os::unix::fs::symlink("blob", project.path("tree/link")).unwrap();
+    let project = project.with_steps(&format!(
         r#"let word = "it's $HOME! \\";
+        let shell = || run_command("echo $PPID", t)[0].value.stdout;
+        let first = shell.call();
         upload_file("tree", "{0}", t);
+        if upload_file("tree", "{0}", t).changed || shell.call() != first {{ fail_plan("it did its work twice") }}
+        run_command("while [ -d {0} ] && echo noise; do sleep 0.01; done &", t);
         download_file("{0}/tree", "back", t);
         [run_command("printf %s " + shell_quote([word]), t)[0].value.stdout,
          run_script("a.sh", t, #{{ arguments: [word] }})[0].value.stdout,
@@ -21,7 +27,7 @@ fn does_everything(project: Project, flags: &str) {
     ));
     let word = "it's $HOME! \\";
     project.json(&format!("run plan demo::steps -t all {flags}")).gives(json!([word, word, word, "stopped"]));
-    assert!(std::fs::read(project.path("downloads/back/host/tree/blob")).unwrap() == blob);
+    assert!(std::fs::read(project.path("downloads/back/host/tree/link")).unwrap() == blob);
 }
 
 #[test]
@@ -43,6 +49,15 @@ fn busybox_is_all_the_tools_that_it_needs() {
     let server = machine.sshd(&[]);
     let shell = server.project(json!({})).json("run command 'readlink /proc/$PPID/exe' --run-as root -t host");
     shell.exits(0).says("busybox");
+    does_everything(server.project(json!({})), "--run-as root");
+}
+
+#[test]
+fn sh_may_be_bash() {
+    let Some(machine) = Machine::start() else { return };
+    machine.sh("ln -s $(command -v bash) /usr/local/sbin/sh");
+    let server = machine.sshd(&[]);
+    server.project(json!({})).json("run command 'readlink /proc/$PPID/exe' --run-as root -t host").says("bash");
     does_everything(server.project(json!({})), "--run-as root");
 }
 

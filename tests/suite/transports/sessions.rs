@@ -133,3 +133,45 @@ fn more_hosts_than_open_files_take_turns() {
     let limited = "exec prlimit --nofile=48:48 keelbolt --format json run plan demo::steps -t all";
     beside(&project, "sh", &["-c", limited]).gives(json!([40, 40]));
 }
+
+#[test]
+fn a_daemon_outlives_the_shell_that_started_it() {
+    let Some(machine) = Machine::start() else { return };
+    let (server, ticks) = (machine.sshd(&["MaxSessions 1"]), machine.path("ticks"));
+    let project = server.project(json!({})).with_steps(&format!(
+        r#"run_command("while echo && echo >&2; do echo >>{ticks}; sleep 0.05; done &", t);
+        run_command("rm {ticks}; until [ -e {ticks} ]; do sleep 0.05; done", t)[0].value.merged_output"#
+    ));
+    project.run_steps().gives(json!(""));
+}
+
+#[test]
+fn a_long_plan_leaves_no_process_and_no_file() {
+    let Some(machine) = Machine::start() else { return };
+    let tmpdir = shared_folder();
+    let steps =
+        r#"let all = []; for n in 0..300 { all.push(run_command(`echo ${n}`, t)[0].value.stdout == n + "\n") } all"#;
+    let project = machine.sshd(&[]).project(json!({"tmpdir": tmpdir.path()})).with_steps(steps);
+    project.run_steps().gives(json!([true; 300].to_vec()));
+    wait_for("the user's processes to end", || machine.sh("ps -u deploy -o stat= | grep -v Z || :").is_empty());
+    assert_eq!(std::fs::read_dir(tmpdir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn commands_need_no_temporary_folder_and_are_still_kept_apart() {
+    let Some(machine) = Machine::start() else { return };
+    let project = machine.sshd(&[]).project(json!({"tmpdir": "/run/sshd"})).with_steps(
+        r#"run_command("while echo noise; do sleep 0.01; done &", t); run_command("sleep 0.1; echo own", t)[0].value.stdout"#,
+    );
+    project.run_steps().gives(json!("own\n"));
+}
+
+#[test]
+fn a_step_is_called_stopped_only_if_all_of_it_is() {
+    let Some(machine) = Machine::start() else { return };
+    let project = machine.sshd(&[]).project(json!({}));
+    for command in ["sudo sh -c \\\"sleep 600; :\\\"", "setsid sleep 600; :"] {
+        let run = project.json(&format!("run command \"{command}\" -t host --timeout 2"));
+        run.fails_with("may still be running").answers(json!({"_error": {"details": {"outcome": "unknown"}}}));
+    }
+}

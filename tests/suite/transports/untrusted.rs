@@ -38,8 +38,10 @@ fn facts_cannot_reach_another_hosts_data() {
 fn a_download_stays_in_its_folder() {
     let Some(machine) = Machine::start() else { return };
     let project = machine.sshd(&[]).project(json!({"run-as": "root"}));
-    for name in ["../../../escaped", &project.path("escaped").display().to_string()] {
-        let liar = format!("#!/bin/sh\ncase $* in *'type d'*) printf '.\\0' ;; *) printf '%s\\0' {name} ;; esac\n");
+    let outside = project.path("").display().to_string();
+    // Each is a file's name, after the top folder and a link that leads out of it.
+    for name in ["../../../escaped", &format!("{outside}/escaped"), "./link/escaped", "./link"] {
+        let liar = format!("#!/bin/sh\nprintf '%s\\0' '41ed\na1ff\n81a4' . '' ./link {outside} {name} ''\n");
         std::fs::write(machine.path("find"), liar).unwrap();
         machine.sh("install find /usr/local/sbin/find");
         project.json("file download /etc back -t host").fails_with("which is outside it");

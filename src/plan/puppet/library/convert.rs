@@ -15,7 +15,7 @@ use crate::value::types::Type;
 functions! {
     "new(type, [values...])",
     "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), `Boolean`, `Array`, `Hash`, \
-     `Regexp`, `Sensitive`, `Target` (from a name) or `Error` (message, kind, details). `Integer('5')` is short for it.",
+     `Regexp`, `Sensitive`, `Target` (from a name, or a hash as in the inventory) or `Error` (message, kind, details). `Integer('5')` is short for it.",
     |context, mut args| new(context, &kind(&mut args)?, args.value(), args);
     "convert_to(value, type, [values...])", "The same, with the value first.",
     |context, mut args| { let value = args.value(); new(context, &kind(&mut args)?, value, args) };
@@ -104,6 +104,7 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
             [only] => Some(only.into()),
             _ => None,
         },
+        ("Target", Value::Map(_), _) => Some((&context.session.inventory.create(&value)?).into()),
         ("Error", Value::Map(_), _) => Error::from_data(&value).map(Value::object),
         ("Error", Value::String(msg), kind) => {
             let mut error = Error::new(kind.as_str().unwrap_or("bolt/error"), msg);
