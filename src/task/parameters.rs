@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::project::content::is_word;
 use crate::value::types::Type;
 use crate::value::{Map, Value, secret};
+use crate::yaml::Node;
 
 #[derive(Clone)]
 pub struct Parameter {
@@ -47,14 +48,25 @@ impl Parameters {
     /// The value of `name=text` on the command line: JSON if that fits the declared type, else the text.
     pub fn parse_word(&self, name: &str, text: &str) -> Value {
         match Value::from_json(text).ok().filter(|value| self.accepts(name, value)) {
-            Some(value) => self.as_typed(name, text, value),
+            Some(value) if value.is_respelt(text) => self.prefer(name, text.into(), value),
+            Some(value) => value,
             None => text.into(),
         }
     }
 
-    /// A number that would print differently, such as 1.30, stays text wherever the parameter takes text.
-    pub fn as_typed(&self, name: &str, text: &str, value: Value) -> Value {
-        if value.is_respelt(text) && self.accepts(name, &text.into()) { text.into() } else { value }
+    /// `spelt` has numbers such as 1.30 as the text that was typed. It is taken if the parameter accepts it.
+    pub fn prefer(&self, name: &str, spelt: Value, value: Value) -> Value {
+        if self.accepts(name, &spelt) { spelt } else { value }
+    }
+
+    /// The same for each default, from the YAML that declares the parameters.
+    pub fn keep_spellings(&mut self, declared: &Node) {
+        for (name, node) in declared.entries().iter().filter_map(|(name, it)| Some((name.text(), it.get("default")?))) {
+            let default = self.prefer(name, node.to_spelt_value(), node.to_value());
+            if let Some(parameter) = self.0.get_mut(name) {
+                parameter.default = default.present().cloned();
+            }
+        }
     }
 
     fn accepts(&self, name: &str, value: &Value) -> bool {

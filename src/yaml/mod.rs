@@ -86,6 +86,18 @@ impl Node {
         }
     }
 
+    /// Its value, but a number that would print differently stays the text that was typed.
+    pub fn to_spelt_value(&self) -> Value {
+        match &self.kind {
+            Kind::Scalar(text, _) if self.to_value().is_respelt(text) => text.into(),
+            Kind::Scalar(..) => self.to_value(),
+            Kind::List(items) => items.iter().map(Node::to_spelt_value).collect(),
+            Kind::Map(entries) => {
+                Value::Map(entries.iter().map(|(key, value)| (key.text().to_owned(), value.to_spelt_value())).collect())
+            }
+        }
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar(text, Style::Plain) => scalar::typed(text),

@@ -145,6 +145,12 @@ fn numbers_reach_a_script_or_a_task_as_they_were_typed() {
     let typed =
         project.file("tasks/init.json", r#"{"parameters": {"a": {"type": "Float"}, "b": {"type": "Integer"}}}"#);
     typed.json("run plan demo").exits(0).includes(json!([{}, "1.3 420\n"]));
+    let declared = "parameters: {a: {default: 1.30}, b: {type: Float, default: 1.30}}";
+    let typed = typed.file("plans/inner.rhai", format!("//! {declared}\nfn plan(it) {{ [it.a, it.b] }}"));
+    let outer = "steps: [{name: it, plan: 'demo::inner', parameters: {a: [0644], b: 2.50}}]\nreturn: [$a, $b, $it]";
+    let typed = typed.file("plans/outer.yaml", format!("{declared}\n{outer}"));
+    typed.json("run plan demo::inner").gives(json!(["1.30", 1.3]));
+    typed.json("run plan demo::outer").gives(json!(["1.30", 1.3, [["0644"], 2.5]]));
     typed.json("lookup mode --node n1 --set mode=0644").gives(json!("0644"));
 }
 

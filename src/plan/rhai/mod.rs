@@ -19,7 +19,7 @@ use crate::lock::Locked;
 use crate::project::Location;
 use crate::task::Parameters;
 use crate::value::{Map, Value};
-use crate::yaml;
+use crate::yaml::Node;
 
 const HEADER_KEYS: [&str; 4] = ["summary", "description", "private", "parameters"];
 
@@ -85,17 +85,19 @@ impl Script {
         let sources = self.engine.sources.locked();
         let lines = sources.get(&self.file).into_iter().flat_map(|text| text.lines());
         let text: Vec<&str> = lines.map(|line| line.trim_start().strip_prefix("//!").unwrap_or_default()).collect();
-        let header =
-            yaml::parse_strictly(&text.join("\n"), self.file.as_ref()).map_err(|error| error.with_kind(INVALID))?;
+        let node = Node::parse_strictly(&text.join("\n"), self.file.as_ref()).map_err(|it| it.with_kind(INVALID))?;
+        let header = node.to_value();
         if let Some((key, _)) = header.entries().find(|(key, _)| !HEADER_KEYS.contains(&key.as_str())) {
             return Err(invalid(format!("its //! header has an unknown key, '{key}'")).suggest(key, HEADER_KEYS));
         }
         let text = |key: &str| header.get(key).as_str().map(|text| text.trim_end().to_owned());
+        let mut parameters = Parameters::read(header.get("parameters"), "Any").map_err(invalid)?;
+        node.get("parameters").into_iter().for_each(|declared| parameters.keep_spellings(declared));
         Ok(Header {
             summary: text("summary").or(header.as_str().map(str::to_owned)),
             description: text("description"),
             private: header.get("private").is_true(),
-            parameters: Parameters::read(header.get("parameters"), "Any").map_err(invalid)?,
+            parameters,
         })
     }
 

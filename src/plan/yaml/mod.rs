@@ -71,6 +71,7 @@ impl File {
                 Err(why) => problems.push(self.invalid(why, name)),
             }
         }
+        plan.get("parameters").into_iter().for_each(|declared| parameters.keep_spellings(declared));
         let given = |key: &str| plan.get(key).map(Node::to_value).filter(|value| !value.is_null());
         let private = given("private").is_some_and(|flag| flag.is_true());
         Header { summary: None, description: given("description").map(|text| text.to_string()), private, parameters }

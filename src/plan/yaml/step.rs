@@ -107,7 +107,7 @@ impl Step {
         self.name.as_ref().map_or(Ok(()), |name| scope.set(name, value))
     }
 
-    /// A script, a variable and a task's parameter that takes text get 1.30 and 0644 as they were typed.
+    /// A script, a variable and a parameter that takes text get 1.30 and 0644 as they were typed.
     fn keep_spellings(&self, body: Value, context: &Context) -> Value {
         let Value::Map(mut body) = body else { return body };
         for key in ["arguments", "env_vars"] {
@@ -115,13 +115,14 @@ impl Step {
                 *value = form.as_typed(value);
             }
         }
-        let task = body.get("task").and_then(|name| context.session.task(name.as_str()?).ok());
-        if let (Some(task), Some(Value::Map(given))) = (task, body.get_mut("parameters")) {
-            for (name, form) in self.body.get("parameters").map_or(&[][..], Form::entries) {
-                if let (Form::Respelt(number, text), false) = (form, name.text().starts_with('_')) {
-                    let declared = task.parameters.clone().unwrap_or_default();
-                    given.insert(name.text().to_owned(), declared.as_typed(name.text(), text, number.clone()));
-                }
+        let name_of = |key: &str| body.get(key).and_then(Value::as_str);
+        let of_task = name_of("task").and_then(|name| context.session.task(name).ok()?.parameters.clone());
+        let of_plan = name_of("plan").and_then(|name| Some(context.session.plan(name).ok()?.header.parameters.clone()));
+        let declared = of_task.or(of_plan).unwrap_or_default();
+        if let (Some(forms), Some(Value::Map(given))) = (self.body.get("parameters"), body.get_mut("parameters")) {
+            for (name, value) in given.iter_mut().filter(|(name, _)| !name.starts_with('_')) {
+                let spelt = forms.get(name).map(|form| form.as_typed(value)).filter(|spelt| spelt != value);
+                spelt.into_iter().for_each(|spelt| *value = declared.prefer(name, spelt, value.clone()));
             }
         }
         body.into()
