@@ -68,7 +68,7 @@ impl Shell {
             }
             None => format!("exec sh -c {}", quote(text)),
         };
-        self.child(&launch, &Invocation { env, ..Invocation::default() }, sink).await
+        self.child(&in_subshell(&launch, env), None, sink).await
     }
 
     /// Makes sure that the bundle is on the target by the next step, and returns its folder.
@@ -105,29 +105,49 @@ impl Shell {
         let chosen = extension.and_then(|extension| self.options.interpreters.get(&extension));
         let mut launch = chosen.filter(|_| invocation.interpreters).map_or_else(|| interpreter(content), words);
         launch.push(format!("{folder}/{path}"));
-        let launch = format!("exec {}", quote::join(launch.iter().chain(invocation.arguments)));
+        launch.extend(invocation.arguments.iter().cloned());
+        let launch = start(&launch, invocation.env);
         if was_sent {
             // It may have been removed since, and then the step does not run.
             self.folder();
             self.staging.push(format!("[ -f {} ]", quote(&format!("{folder}/{path}"))));
-            match self.child(&launch, invocation, sink).await {
+            match self.child(&launch, invocation.stdin, sink).await {
                 Err(error) if error.has_code("TMPDIR_ERROR") => self.send(bundle, &folder).await?,
                 outcome => return outcome,
             }
         }
-        self.child(&launch, invocation, sink).await
+        self.child(&launch, invocation.stdin, sink).await
     }
 
-    /// `export` and `printf` are built into the shell, so no process has these values among its arguments.
-    async fn child(&mut self, launch: &str, invocation: &Invocation<'_>, sink: Sink<'_>) -> Result<i32> {
-        let exportable = invocation.env.iter().filter(|(name, _)| quote::is_variable_name(name));
-        let exports: String = exportable.map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
-        let code = match invocation.stdin {
-            Some(input) => format!("printf %s {} 2>/dev/null | ({exports}{launch})", quote(input)),
-            None => format!("({exports}{launch}) {}", self.idle_input()),
+    /// The shell itself passes the input on, so no process has it among its arguments. It gets a final line break.
+    async fn child(&mut self, launch: &str, stdin: Option<&str>, sink: Sink<'_>) -> Result<i32> {
+        let code = match stdin.map(quote) {
+            // This spares the host a process for each task.
+            Some(input) if self.pipes_documents => format!("kb_input={input}; {launch} <<END\n$kb_input\nEND"),
+            Some(input) => format!("printf '%s\\n' {input} 2>/dev/null | {launch}"),
+            None => format!("{launch} {}", self.idle_input()),
         };
         self.users_step(&code, sink).await
     }
+}
+
+/// A simple command costs the host less than a subshell. But it could run a builtin, or set a variable of the shell's own.
+fn start(words: &[String], env: &[(String, String)]) -> String {
+    let is_program = words[0] == "sh" || words[0].contains('/');
+    if is_program && env.iter().all(|(name, _)| name.starts_with("PT_")) {
+        return assignments(env).chain([quote::join(words)]).collect::<Vec<_>>().join(" ");
+    }
+    in_subshell(&format!("exec {}", quote::join(words)), env)
+}
+
+fn in_subshell(code: &str, env: &[(String, String)]) -> String {
+    let exports: String = assignments(env).map(|assignment| format!("export {assignment}; ")).collect();
+    format!("({exports}{code})")
+}
+
+fn assignments(env: &[(String, String)]) -> impl Iterator<Item = String> {
+    let named = env.iter().filter(|(name, _)| quote::is_variable_name(name));
+    named.map(|(name, value)| format!("{name}={}", quote(value)))
 }
 
 /// Shell code that writes `content` to `path`, if it is small and is text.

@@ -28,6 +28,7 @@ pub struct Shell {
     pub(super) pipe: Pipe,
     pub(super) pid: u32,
     terminal: bool,
+    pub(super) pipes_documents: bool,
     /// Who it was escalated to.
     pub(super) user: Option<String>,
     pub(super) options: Arc<Options>,
@@ -70,7 +71,7 @@ trap kb_clean EXIT; trap exit HUP PIPE; trap : INT TERM
 
 impl Shell {
     pub(super) fn new(started: Started, link: &Link, options: Arc<Options>, user: Option<&str>) -> Shell {
-        let Started { pipe, pid, terminal } = started;
+        let Started { pipe, pid, terminal, pipes_documents } = started;
         let mut preamble = String::from(TRAPS);
         if terminal {
             preamble += "exec 2>&1\n";
@@ -83,6 +84,7 @@ impl Shell {
             pipe,
             pid,
             terminal,
+            pipes_documents,
             user: user.map(str::to_owned),
             options,
             login,

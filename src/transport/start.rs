@@ -25,6 +25,8 @@ pub struct Started {
     pub pid: u32,
     /// On a terminal both outputs arrive as one.
     pub terminal: bool,
+    /// Whether its here-documents are pipes, as in dash and BusyBox. Other shells may write them to disk.
+    pub pipes_documents: bool,
 }
 
 pub async fn shell(link: &Link, options: &Options, user: Option<&str>) -> Result<Started> {
@@ -40,10 +42,11 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
     let (ready, prompt) = (format!("keelbolt-ready-{token}"), format!("keelbolt-password-{token}"));
     // sudo's refusals quote the command, so the marker must not stand in it whole.
     let announce = format!("echo keelbolt-\"ready\"-{token}");
+    let about = "$$ ${BASH_VERSION+x}${KSH_VERSION+x}${ZSH_VERSION+x}${YASH_VERSION+x}";
     let boot = match terminal {
         // dash takes `+i` as "not interactive"; bash looks at whether its stderr is a terminal.
-        true => format!("stty raw -echo -iexten; {announce} $$; exec sh +i 2>/dev/null"),
-        false => format!("{announce} $$; {announce} >&2; {OWN_GROUP}"),
+        true => format!("stty raw -echo -iexten; {announce} {about}; exec sh +i 2>/dev/null"),
+        false => format!("{announce} {about}; {announce} >&2; {OWN_GROUP}"),
     };
     let password = options.sudo_password.as_ref().or(options.password.as_ref());
     let password = password.filter(|_| options.run_as_command.is_none()).map(|it| it.trim_end_matches(['\r', '\n']));
@@ -90,7 +93,9 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
         }
         prompts = asked;
     }
-    Ok(Started { pipe, pid: out.verdict.and_then(|pid| pid.parse().ok()).unwrap_or(0), terminal })
+    let about = out.verdict.unwrap_or_default();
+    let (pid, other_shell) = about.split_once(' ').unwrap_or((&about, ""));
+    Ok(Started { pipe, pid: pid.parse().unwrap_or(0), terminal, pipes_documents: other_shell.is_empty() })
 }
 
 fn escalation(options: &Options, user: &str, prompt: Option<&str>) -> Vec<String> {
