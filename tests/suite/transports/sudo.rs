@@ -21,7 +21,7 @@ fn the_password_goes_to_sudo_and_nowhere_else() {
             let project = project.file("tasks/who.sh", "id -un; pwd; cat");
             let run = project.json("run task demo::who -t host --run-as app --log-level trace");
             run.exits(0)
-                .answers(json!({"_output": "app\n/run/home/app\n{\"_task\":\"demo::who\"}"}))
+                .answers(json!({"_output": "app\n/run/home/app\n{\"_task\":\"demo::who\"}\n"}))
                 .never_says(PASSWORD);
         }
     }
