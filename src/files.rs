@@ -100,6 +100,12 @@ pub fn children(folder: &Path) -> Vec<String> {
     names
 }
 
+/// What the kernel says of this process under that name in /proc/self/status.
+pub fn process_status(name: &str) -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
+}
+
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }

@@ -117,7 +117,7 @@ impl Findings<'_> {
         };
         let msg =
             error.msg.replace(&format!("{}: ", file.display()), "").replace(&format!("{}/", self.root.display()), "");
-        // The place comes in front of the message.
+        // A problem is printed after its file and line, so the message need not repeat them.
         let file_name = file.strip_prefix(self.root).unwrap_or(&file).display();
         let places = line
             .iter()
@@ -150,9 +150,6 @@ impl Findings<'_> {
             data.losses.iter().for_each(|loss| self.add(path, loss.clone()));
             for (key, value) in &data.values {
                 let Some(module) = key.split_inclusive("::").next().filter(|it| it.ends_with("::")) else { continue };
-                // Other keys of such a module are the parameters of its classes.
-                let folder = session.project.module_dir(module.trim_end_matches(':'));
-                let is_puppets = folder.is_some_and(|folder| folder.join("manifests").is_dir());
                 let (line, mut siblings) =
                     (data.lines.get(key).copied(), known.iter().filter(|it| it.0.starts_with(module)).peekable());
                 let text = value.to_json();
@@ -165,7 +162,7 @@ impl Findings<'_> {
                         let why = session.extensions[*at].check_setting(key, value).err();
                         why.into_iter().for_each(|why| self.note(path, line, &format!("{key}: {why}"), None));
                     }
-                    None if siblings.peek().is_some() && !is_puppets => {
+                    None if siblings.peek().is_some() && !is_puppet_module(session, module) => {
                         let near = Error::invalid("").suggest(key, siblings.map(|it| &it.0));
                         self.note(path, line, &format!("{key} is not a setting"), near.hint.clone());
                     }
@@ -204,6 +201,11 @@ impl Findings<'_> {
         }
         count
     }
+}
+
+/// Keys of a module that has classes may be their parameters. `prefix` is such as `nfs::`.
+fn is_puppet_module(session: &Session, prefix: &str) -> bool {
+    session.project.module_dir(prefix.trim_end_matches(':')).is_some_and(|folder| folder.join("manifests").is_dir())
 }
 
 /// Names each level that no target reads for want of a variable. Only a host knows its own facts, so those get a note.

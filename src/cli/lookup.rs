@@ -44,10 +44,10 @@ impl App {
             }
             Ok(Value::Map(found))
         };
-        let mut unasked = None;
+        let mut offline_scope = None;
         let mut view = match (&lookup.node, lookup.plan_hierarchy, self.target_words()?) {
             (Some(node), _, None) => {
-                session.hiera()?.node(unasked.insert(node_scope(&session, node, variables)?).clone())
+                session.hiera()?.node(offline_scope.insert(node_scope(&session, node, variables)?).clone())
             }
             (None, true, None) => session.hiera()?.plan(variables),
             (None, false, Some(words)) => {
@@ -61,7 +61,8 @@ impl App {
             _ => return Err(Error::usage("lookup needs exactly one of --targets, --node and --plan-hierarchy")),
         };
         let found = find(&mut view);
-        let missed = unasked.filter(|_| lookup.view.facts.is_none()).map(|it| it.missed_facts()).unwrap_or_default();
+        let missed =
+            offline_scope.filter(|_| lookup.view.facts.is_none()).map(|it| it.missed_facts()).unwrap_or_default();
         if !missed.is_empty() {
             let names = missed.join(", ");
             log::warn!("the answer may depend on facts that --node does not ask for: {names}; use -t, or give --facts");
@@ -81,7 +82,7 @@ impl App {
             for key in view.keys(|key| settings.contains(key))? {
                 let answer = match view.lookup_whole(&key) {
                     // It would be redacted if it could be opened.
-                    Err(error) if error.has_code(SEALED) && !options.reveal => sealed(&error),
+                    Err(error) if error.has_code(SEALED) && !options.reveal => redacted_answer(&error),
                     answer => answer?,
                 };
                 let Some(value) = answer.value.as_ref() else { continue };
@@ -172,7 +173,8 @@ impl DataView {
     }
 }
 
-fn sealed(error: &Error) -> Answer {
+/// Stands for an encrypted value that could not be read. It is shown as any secret is, with its file and line.
+fn redacted_answer(error: &Error) -> Answer {
     let outcome = Outcome::Found { line: None, value: Value::Null };
     let file = error.details.get("place").map(Value::to_string).unwrap_or_default();
     let steps = vec![Step { level: String::new(), file, outcome }];

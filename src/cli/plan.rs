@@ -77,7 +77,8 @@ impl App {
         }
     }
 
-    /// An error that names no results was raised by the plan, for the hosts that had just failed if any had.
+    /// Tells the tally which failures were not caught. An error that names no results was raised by the plan itself,
+    /// and then each host whose last step failed counts.
     fn count_failures(&self, error: Option<&Error>, left_out: &ResultSet) {
         let errors = error.into_iter().flat_map(Error::each);
         let sets: Vec<&ResultSet> = errors.filter_map(|error| error.details.get("result_set")?.downcast()).collect();

@@ -44,14 +44,15 @@ impl App {
         Ok(kept.map(|entry| entry.get("target").to_string()).collect())
     }
 
-    /// The record goes with this run's first step. So a run that is killed leaves none, and a mistyped one leaves it.
+    /// Has the last run's record removed when this run's first step starts. So a run that is killed leaves no record,
+    /// and a mistyped command leaves the old one.
     pub fn outdate_rerun(&self) {
         *self.reporter.outdated.locked() = self.saves_rerun().then(|| self.rerun_file());
     }
 
-    /// Records results, or with none forgets the last ones. `is_whole` says that nothing is left to do on the hosts
+    /// Records results, or with none forgets the last ones. `ran_to_end` says that nothing is left to do on the hosts
     /// that succeeded.
-    pub fn remember(&self, results: Option<&ResultSet>, is_whole: bool) {
+    pub fn remember(&self, results: Option<&ResultSet>, ran_to_end: bool) {
         if !self.saves_rerun() {
             return;
         }
@@ -60,7 +61,7 @@ impl App {
         let Some(results) = results else { return };
         let entry = |result: &TargetResult| map! { "target" => &result.target.safe_name, "status" => result.status() };
         match files::write(&file, results.iter().map(entry).collect::<Value>().to_json().as_bytes(), 0o600) {
-            Ok(()) => self.can_retry_failures.store(is_whole && !results.ok(), Ordering::Relaxed),
+            Ok(()) => self.can_retry_failures.store(ran_to_end && !results.ok(), Ordering::Relaxed),
             Err(error) => log::warn!("--rerun will not work: {error}"),
         }
     }

@@ -23,7 +23,6 @@ pub async fn watch(stopping: CancellationToken, aborting: CancellationToken) -> 
 
 /// As under nohup. HUP is the lowest bit of the mask.
 fn ignores_hangups() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()).is_none_or(|mask| mask & 1 == 1)
+    let mask = crate::files::process_status("SigIgn");
+    mask.and_then(|mask| u128::from_str_radix(&mask, 16).ok()).is_none_or(|mask| mask & 1 == 1)
 }

@@ -12,7 +12,7 @@ use crate::value::{Map, Value, map};
 use crate::yaml;
 
 const BACKENDS: [&str; 3] = ["yaml_data", "json_data", "eyaml_lookup_key"];
-pub const USE: &str = "use data_hash: yaml_data or json_data, or lookup_key: eyaml_lookup_key";
+pub const BACKEND_ADVICE: &str = "use data_hash: yaml_data or json_data, or lookup_key: eyaml_lookup_key";
 
 pub struct Config {
     pub hierarchy: Vec<Level>,
@@ -184,7 +184,9 @@ impl Entry {
             ([Some("yaml_data"), ..], [_]) => Ok(Some(Backend::Yaml)),
             ([Some("json_data"), ..], [_]) => Ok(Some(Backend::Json)),
             ([_, Some("eyaml_lookup_key"), ..], [_]) => Ok(Some(Backend::Eyaml)),
-            (_, [other]) if BACKENDS.contains(other) => Err(format!("'{other}' is under the wrong key; {USE}")),
+            (_, [other]) if BACKENDS.contains(other) => {
+                Err(format!("'{other}' is under the wrong key; {BACKEND_ADVICE}"))
+            }
             (_, [other]) => Ok(Some(Backend::Unsupported((**other).to_owned()))),
             _ => Err("more than one backend is named".into()),
         }

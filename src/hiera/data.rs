@@ -14,6 +14,7 @@ use crate::project::Location;
 use crate::value::{Map, Value};
 use crate::yaml::{Kind, Node};
 
+/// The issue code for an encrypted value that cannot be read here: the private key is missing, or it holds no text.
 pub const SEALED: &str = "SEALED";
 
 #[derive(Default)]
@@ -60,7 +61,6 @@ impl Store {
         Ok(file)
     }
 
-    /// An error has the issue code [`SEALED`] if the value is sound, but cannot be had here.
     pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<String> {
         let mut keys = self.keys.locked();
         if !keys.contains_key(source) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::config::{Backend, Level, Paths, USE};
+use super::config::{BACKEND_ADVICE, Backend, Level, Paths};
 use super::data::{DataFile, KeySource};
 use super::scope::Scope;
 use super::{Hiera, locate};
@@ -36,7 +36,7 @@ impl Layer {
         let sources = |level: &Level| -> Result<Vec<Source>> {
             if let Backend::Unsupported(name) = &level.backend {
                 let why = format!("hiera.yaml: level '{}': the backend '{name}' is not supported", level.name);
-                let refusal = Some(Error::new(UNSUPPORTED, why).hint(USE));
+                let refusal = Some(Error::new(UNSUPPORTED, why).hint(BACKEND_ADVICE));
                 // A level of files answers only for the nodes that have one.
                 let has_no_paths = matches!(&level.paths, Paths::Listed(paths) if paths.is_empty());
                 let is_used = has_no_paths || locate::files(level, scope)?.iter().any(Location::exists);

@@ -170,8 +170,7 @@ pub fn thread() -> std::thread::Builder {
 pub fn room_for_threads() -> usize {
     const MOST: usize = 1024;
     let Some(limit) = getrlimit(Resource::As).current else { return MOST };
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.trim_end_matches("kB").trim().parse().ok());
+    let kib = crate::files::process_status("VmSize").and_then(|size| size.trim_end_matches("kB").trim().parse().ok());
     let free = (limit / 2).saturating_sub(kib.unwrap_or(0u64) << 10);
     usize::try_from(free / STACK as u64).map_or(MOST, |room| room.min(MOST))
 }

@@ -11,21 +11,16 @@ use crate::phrase::list;
 use crate::task::{ResultSet, TargetResult};
 use crate::value::Value;
 
-/// The issue code of such a plan's error.
+/// The issue code of the error with which a plan ends after it has left hosts out.
 pub const LEFT_OUT: &str = "LEFT_OUT";
 
-/// By target, the results of the steps whose failures were tolerated. A failure is never replaced.
+/// By target, the results of the steps whose failures were tolerated.
 #[derive(Default)]
 pub struct LeftOut(Mutex<IndexMap<String, TargetResult>>);
 
 impl LeftOut {
     pub fn add(&self, results: &ResultSet) {
-        let mut known = self.0.locked();
-        for result in results.iter() {
-            if known.get(&result.target.name).is_none_or(TargetResult::ok) {
-                known.insert(result.target.name.clone(), result.clone());
-            }
-        }
+        merge(&mut self.0.locked(), results);
     }
 
     pub fn has(&self, target: &Target) -> bool {
@@ -37,13 +32,11 @@ impl LeftOut {
         TargetResult::failed(target, action, &Error::new(SKIPPED, "not started: it failed an earlier step"))
     }
 
-    /// These results, with each such host's own failure in place of its later ones.
+    /// A plan's last results for `--rerun`, in which each host that was left out has the failure that caused that.
     pub fn among(&self, results: Option<&ResultSet>) -> Option<ResultSet> {
         let mut all = self.0.locked().clone();
-        for result in results.into_iter().flat_map(|results| results.iter()) {
-            if all.get(&result.target.name).is_none_or(TargetResult::ok) {
-                all.insert(result.target.name.clone(), result.clone());
-            }
+        if let Some(results) = results {
+            merge(&mut all, results);
         }
         (results.is_some() || !all.is_empty()).then(|| all.into_values().collect())
     }
@@ -58,5 +51,14 @@ impl LeftOut {
         let error =
             Error::new("bolt/run-failure", format!("the plan failed on {names}, and went on with the other targets"));
         (!failures.is_empty()).then(|| error.code(LEFT_OUT).detail("result_set", Value::object(failures)))
+    }
+}
+
+/// A host's newer result replaces its success, but never its failure.
+fn merge(known: &mut IndexMap<String, TargetResult>, results: &ResultSet) {
+    for result in results.iter() {
+        if known.get(&result.target.name).is_none_or(TargetResult::ok) {
+            known.insert(result.target.name.clone(), result.clone());
+        }
     }
 }

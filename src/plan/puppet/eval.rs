@@ -13,7 +13,7 @@ use crate::plan::{Context, Session, members};
 use crate::value::types::Type;
 use crate::value::{Map, Value};
 
-/// What an expression may build. A value weighs 64, plus the bytes of its text.
+/// How deeply a value that an expression builds may be nested.
 const DEEPEST: usize = 128;
 
 /// The functions that see the variables of the code that calls them.
