@@ -107,8 +107,7 @@ impl Extension for OpenStack {
 
 /// The values, in the order of the items. Every item is tried, and each distinct failure reported.
 fn in_parallel<T: Sync, U: Send + Sync>(items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
-    let outcomes = parallel::map(items, WIDTH, std::thread::Builder::new, work)
-        .map_err(|error| Error::call(format!("cannot start a thread: {error}")))?;
+    let outcomes = parallel::map(items, WIDTH, std::thread::Builder::new, work);
     let problems = outcomes.iter().map(|outcome| outcome.as_ref().err());
     if problems.clone().flatten().any(|problem| problem.kind == INTERRUPTED) {
         return Err(Error::interrupted());

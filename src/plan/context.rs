@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
 use super::functions::Future;
@@ -17,8 +16,6 @@ use crate::value::{Map, Object, Value};
 
 /// Plans and closures may call each other this deep.
 const DEEPEST: usize = 48;
-/// Rhai recurses on the native stack, and an overflow would abort the process. Untouched pages cost nothing.
-const STACK: usize = 256 << 20;
 
 /// The kind of a mistake in a plan's code. `catch_errors` lets it through.
 pub const MISTAKE: &str = "keelbolt/plan-error";
@@ -158,27 +155,5 @@ impl Object for Closure {
 
     fn to_data(&self) -> Value {
         "<block>".into()
-    }
-}
-
-/// The builder for every thread that runs plan code.
-pub fn thread() -> std::thread::Builder {
-    std::thread::Builder::new().stack_size(STACK)
-}
-
-/// How many more such threads to start at once. Under a limit on the address space, their stacks must leave half of it.
-pub fn room_for_threads() -> usize {
-    const MOST: usize = 1024;
-    let Some(limit) = getrlimit(Resource::As).current else { return MOST };
-    let kib = crate::files::process_status("VmSize").and_then(|size| size.trim_end_matches("kB").trim().parse().ok());
-    let free = (limit / 2).saturating_sub(kib.unwrap_or(0u64) << 10);
-    usize::try_from(free / STACK as u64).map_or(MOST, |room| room.min(MOST))
-}
-
-/// Runs plan code on such a thread, and waits for it.
-pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    match std::thread::scope(|scope| thread().spawn_scoped(scope, work).map(|running| running.join())) {
-        Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Err(Error::call(format!("cannot start the plan's thread: {error}"))),
     }
 }

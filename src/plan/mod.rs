@@ -12,6 +12,7 @@ pub mod rehearsal;
 mod rhai;
 mod session;
 mod size;
+mod stacks;
 pub mod template;
 mod unsupported;
 mod yaml;
@@ -20,10 +21,11 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 pub use actions::{Parameters as TaskParameters, TaskCall, environment};
-pub use context::{Context, on_own_thread, thread};
+pub use context::Context;
 pub use left_out::LEFT_OUT;
 pub use rehearsal::Rehearsal;
 pub use session::{Choices, Extension, Session};
+pub use stacks::on_own_thread;
 
 use crate::error::{Error, Result};
 use crate::project::Location;

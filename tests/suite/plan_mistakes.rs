@@ -55,7 +55,7 @@ fn partials_may_recurse_but_not_without_end() {
 
 #[test]
 fn many_parallel_blocks_fit_a_limited_address_space() {
-    let body = "let a = []; a.pad(300, 1); parallelize(a, #{ _concurrency: 300 }, |n| { sleep(0.01); parallelize([1, 2], |m| m) }).len()";
+    let body = "let a = []; a.pad(300, 1); parallelize(a, #{ _concurrency: 300 }, |n| { parallelize([1, 2, 3], |m| sleep(0.01)) }).len()";
     run(&rhai(body), "--format json").gives(json!(300));
 }
 

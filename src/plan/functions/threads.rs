@@ -12,12 +12,13 @@ use crate::error::{Error, Result};
 use crate::executor::limits::batch_size;
 use crate::lock::Locked;
 use crate::parallel;
-use crate::plan::context::{MISTAKE, room_for_threads};
-use crate::plan::{Context, thread};
+use crate::plan::Context;
+use crate::plan::context::MISTAKE;
+use crate::plan::stacks::{Reservation, thread};
 use crate::value::{Object, Value};
 
 fn no_thread(error: std::io::Error) -> Error {
-    Error::new(MISTAKE, format!("cannot start a thread: {error}")).hint("lower --concurrency")
+    Error::new(MISTAKE, format!("cannot start a thread: {error}")).hint("run fewer background blocks at once")
 }
 
 /// Each call has threads of its own: with one shared pool, nested calls would wait for each other.
@@ -31,7 +32,8 @@ pub fn parallelize(context: &Context, mut args: Args) -> Result<Value> {
         }
     };
     let work = |item: &Value| block.0.detach().and_then(|own| own.call(context, vec![item.clone()]));
-    gather(parallel::map(&items, width.min(room_for_threads()).max(1), thread, work).map_err(no_thread)?, false)
+    let room = Reservation::up_to(width.min(items.len()));
+    gather(parallel::map(&items, room.threads, thread, work), false)
 }
 
 fn gather(outcomes: Vec<Result<Value>>, catch: bool) -> Result<Value> {
@@ -102,8 +104,11 @@ pub fn background(context: &Context, mut args: Args) -> Result<Value> {
     let future = Future(job.clone());
     // Held, so that the block cannot look at the list before it is in it.
     let mut futures = context.futures.locked();
+    // A background block needs a thread even where none fits. Its reservation only holds back `parallelize`.
+    let room = Reservation::up_to(1);
     let work = move || {
         drop(job.outcome.set(block.call(&inner, Vec::new())));
+        drop(room);
         job.ended.cancel();
     };
     thread().spawn(work).map_err(no_thread)?;
