@@ -63,6 +63,8 @@ pub struct Project {
     pub name: Option<String>,
     pub modulepath: Vec<PathBuf>,
     settings: Value,
+    /// Each file that was read, with its own settings. Later files win.
+    sources: Vec<(PathBuf, Value)>,
 }
 
 impl Project {
@@ -71,8 +73,12 @@ impl Project {
         let here = std::env::current_dir().map_err(|error| Error::file(".", error))?;
         let root = find_root(folder, &here)?;
         let mut settings = Map::new();
+        let mut sources = Vec::new();
         for folder in [PathBuf::from("/etc/puppetlabs/bolt"), files::home().join(".puppetlabs/etc/bolt")] {
-            deep_merge(&mut settings, &read_settings(&folder.join("bolt-defaults.yaml"))?);
+            let file = folder.join("bolt-defaults.yaml");
+            let defaults = read_settings(&file)?;
+            deep_merge(&mut settings, &defaults);
+            sources.push((file, Value::Map(defaults)));
         }
         let mut own = read_settings(&root.join(FILE))?;
         if own.shift_remove("inventory-config").is_some() {
@@ -80,6 +86,7 @@ impl Project {
         }
         settings.retain(|key, _| !OWN_ONLY.contains(&key.as_str()));
         deep_merge(&mut settings, &own);
+        sources.push((root.join(FILE), Value::Map(own)));
         let settings = Value::Map(settings);
 
         let name = settings.get("name").as_str().map(str::to_owned);
@@ -94,12 +101,19 @@ impl Project {
         };
         let entries = listed.items().iter().filter_map(Value::as_str).flat_map(|entry| entry.split(':'));
         let modulepath = entries.map(|entry| files::expand(entry, base)).chain([root.join(".modules")]).collect();
-        Ok(Project { root, name, modulepath, settings })
+        Ok(Project { root, name, modulepath, settings, sources })
     }
 
     /// Null if it is not set.
     pub fn setting(&self, key: &str) -> &Value {
         self.settings.get(key)
+    }
+
+    /// The file that gave the setting at this path of keys its value.
+    pub fn file_that_sets(&self, keys: &[&str]) -> Option<&Path> {
+        let is_set = |settings: &Value| !keys.iter().fold(settings, |value, key| value.get(key)).is_null();
+        let (file, _) = self.sources.iter().rfind(|(_, settings)| is_set(settings))?;
+        Some(file)
     }
 
     /// A file's name for messages: from the project's folder, if it is inside.

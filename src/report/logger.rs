@@ -49,8 +49,10 @@ pub fn start(console: Option<LevelFilter>) {
 pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
     for (name, spec) in project.setting("log").entries() {
         let level = level(spec.as_str().or(spec.get("level").as_str()).unwrap_or("warn"));
-        let level = level
-            .map_err(|why| Error::invalid(format!("log.{name}, in bolt-project.yaml or bolt-defaults.yaml: {why}")))?;
+        let level = level.map_err(|why| {
+            let file = project.file_that_sets(&["log", name, "level"]).or(project.file_that_sets(&["log", name]));
+            Error::invalid(format!("log.{name}: {why}")).within(file.unwrap_or(&project.root).display())
+        })?;
         if name == "console" && !console_is_set {
             LOGGER.0.locked().console = level;
         } else if name != "console" && level != LevelFilter::Off {

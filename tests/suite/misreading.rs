@@ -204,7 +204,16 @@ fn an_unsupported_group_or_level_stops_only_what_uses_it() {
     project
         .file("bolt-project.yaml", "log: {console: {level: notice}}")
         .run("task show")
-        .fails_with("log.console, in bolt-project.yaml");
+        .fails_with("bolt-project.yaml: log.console");
+}
+
+#[test]
+fn a_bad_log_level_names_the_file_that_set_it() {
+    Project::demo()
+        .file("bolt-project.yaml", "log: {console: {append: true}}")
+        .file("../home/.puppetlabs/etc/bolt/bolt-defaults.yaml", "log: {console: {level: notice}}")
+        .run("task show")
+        .fails_with("bolt-defaults.yaml: log.console: no log level is named 'notice'");
 }
 
 #[test]
