@@ -234,9 +234,9 @@ fn what_a_step_leaves_running_reaches_no_later_one(Site { project, place }: Site
 
 fn a_timeout_kills_only_its_own_step(Site { project, place: _place }: Site) {
     let project = project.with_steps(
-        r#"let earlier = trimmed(run_command("nohup sleep 60 >/dev/null 2>&1 & echo $!", t)[0].value.stdout);
+        r#"let earlier = trimmed(run_command("nohup sleep 600 >/dev/null 2>&1 & echo $!", t)[0].value.stdout);
         let late = run_command("(sleep 600 & echo $!); timeout 600 sleep 600 & echo $!; wait", t, #{ _timeout: 2, _catch_errors: true })[0];
-        let lives = |id| run_command(`grep -qv ') Z ' /proc/${id}/stat && kill ${id}`, t, #{ _catch_errors: true }).ok;
+        let lives = |id| run_command(`grep -sqv ') Z ' /proc/${id}/stat && kill ${id} && echo lives; true`, t)[0].value.stdout != "";
         [late.error.details.outcome] + ([earlier] + trimmed(late.value.stdout).split("\n")).map(|id| lives.call(id))"#,
     );
     project.run_steps().gives(json!(["stopped", true, false, false]));
