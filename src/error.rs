@@ -42,14 +42,27 @@ pub struct Place {
 impl Place {
     /// Lines and columns count from 1.
     pub fn new(file: &str, source: &str, line: usize, column: usize) -> Place {
-        let excerpt = source.lines().nth(line.saturating_sub(1)).unwrap_or_default().to_owned();
-        Place { file: file.to_owned(), line, column, excerpt }
+        let excerpt = source
+            .lines()
+            .nth(line.saturating_sub(1))
+            .unwrap_or_default()
+            .to_owned();
+        Place {
+            file: file.to_owned(),
+            line,
+            column,
+            excerpt,
+        }
     }
 }
 
 impl Error {
     pub fn new(kind: &str, msg: impl Into<String>) -> Error {
-        Error(Box::new(Fields { kind: kind.to_owned(), msg: msg.into(), ..Fields::default() }))
+        Error(Box::new(Fields {
+            kind: kind.to_owned(),
+            msg: msg.into(),
+            ..Fields::default()
+        }))
     }
 
     pub fn usage(msg: impl Into<String>) -> Error {
@@ -78,7 +91,9 @@ impl Error {
     /// Succeeds if there are no problems; otherwise reports them all, under the first one's kind.
     pub fn all(problems: impl IntoIterator<Item = Error>) -> Result<()> {
         let mut flat = problems.into_iter().flat_map(Error::into_each);
-        let Some(mut first) = flat.next() else { return Ok(()) };
+        let Some(mut first) = flat.next() else {
+            return Ok(());
+        };
         first.others = flat.collect();
         Err(first)
     }
@@ -116,9 +131,17 @@ impl Error {
     }
 
     /// Puts "did you mean" in front of the hint, if one of `known` is near `wrong`.
-    pub fn suggest<S: AsRef<str>>(mut self, wrong: &str, known: impl IntoIterator<Item = S>) -> Error {
+    pub fn suggest<S: AsRef<str>>(
+        mut self,
+        wrong: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Error {
         if let Some(near) = nearest(wrong, known) {
-            let rest = self.hint.take().map(|hint| format!(" {hint}")).unwrap_or_default();
+            let rest = self
+                .hint
+                .take()
+                .map(|hint| format!(" {hint}"))
+                .unwrap_or_default();
             self.hint = Some(format!("did you mean '{near}'?{rest}"));
         }
         self
@@ -148,7 +171,10 @@ impl Error {
 
     /// The reverse of `to_data`.
     pub fn from_data(data: &Value) -> Option<Error> {
-        let mut error = Error::new(data.get("kind").as_str().unwrap_or("bolt/error"), data.get("msg").as_str()?);
+        let mut error = Error::new(
+            data.get("kind").as_str().unwrap_or("bolt/error"),
+            data.get("msg").as_str()?,
+        );
         error.details = data.get("details").to_map();
         error.issue_code = data.get("issue_code").as_str().map(str::to_owned);
         error.hint = data.get("details").get("hint").as_str().map(str::to_owned);
@@ -170,11 +196,13 @@ impl Object for Error {
             details.insert("hint".into(), hint.into());
         }
         if !self.others.is_empty() {
-            details.insert("others".into(), self.others.iter().map(Error::to_data).collect());
+            details.insert(
+                "others".into(),
+                self.others.iter().map(Error::to_data).collect(),
+            );
         }
         let messages: Vec<&str> = self.each().map(|error| error.msg.as_str()).collect();
-        let mut data =
-            map! { "kind" => &self.kind, "msg" => secret::scrub(&messages.join("\n")), "details" => details };
+        let mut data = map! { "kind" => &self.kind, "msg" => secret::scrub(&messages.join("\n")), "details" => details };
         if let Some(code) = &self.issue_code {
             data.insert("issue_code".into(), code.into());
         }

@@ -7,5 +7,8 @@ pub fn compare(file: &str, page: &str) {
         std::fs::write(&path, page).unwrap();
     }
     let is_current = std::fs::read_to_string(path).is_ok_and(|text| text == page);
-    assert!(is_current, "{file} is stale: run UPDATE_DOCS=1 cargo test --lib manual");
+    assert!(
+        is_current,
+        "{file} is stale: run UPDATE_DOCS=1 cargo test --lib manual"
+    );
 }

@@ -12,9 +12,14 @@ pub fn map<T: Sync, U: Send + Sync>(
     thread: fn() -> Builder,
     work: impl Fn(&T) -> U + Sync,
 ) -> Vec<U> {
-    let (next, outcomes) = (AtomicUsize::new(0), Vec::from_iter(items.iter().map(|_| OnceLock::new())));
+    let (next, outcomes) = (
+        AtomicUsize::new(0),
+        Vec::from_iter(items.iter().map(|_| OnceLock::new())),
+    );
     let worker = || {
-        for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < items.len()) {
+        for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|at| *at < items.len())
+        {
             outcomes[at].get_or_init(|| work(&items[at]));
         }
     };
@@ -26,5 +31,8 @@ pub fn map<T: Sync, U: Send + Sync>(
         }
     });
     worker();
-    outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+    outcomes
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect()
 }

@@ -14,7 +14,11 @@ pub fn provided(variable: &str, test: &str) -> Option<std::ffi::OsString> {
     if found.is_none() {
         assert!(std::env::var_os("CI").is_none(), "CI must set {variable}");
         // Past the harness's capture, so that it is seen.
-        writeln!(std::io::stderr(), "SKIPPED: {test}; tests/run provides what it needs").unwrap();
+        writeln!(
+            std::io::stderr(),
+            "SKIPPED: {test}; tests/run provides what it needs"
+        )
+        .unwrap();
     }
     found
 }
@@ -43,16 +47,36 @@ pub fn run(files: &Files, script: &str) -> Result<String, String> {
         std::fs::write(path, text).unwrap();
     }
     let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/still-host"))
-        .args([std::env::var_os("KEELBOLT_TEST_HOST").unwrap(), folder.path().into(), script.into()])
+        .args([
+            std::env::var_os("KEELBOLT_TEST_HOST").unwrap(),
+            folder.path().into(),
+            script.into(),
+        ])
         .output()
         .unwrap();
-    let [said, warned] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    if output.status.success() && warned.is_empty() { Ok(said) } else { Err(format!("{script}\n{said}{warned}")) }
+    let [said, warned] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    if output.status.success() && warned.is_empty() {
+        Ok(said)
+    } else {
+        Err(format!("{script}\n{said}{warned}"))
+    }
 }
 
 /// Fails unless `systemd-analyze verify` has nothing to say of the units and drop-ins among the files. Returns their names.
 pub fn verify_units(files: &Files) -> Result<Vec<String>, String> {
-    let unit = |path: &String| Some(path.strip_prefix("/etc/systemd/system/")?.split(".d/").next()?.to_owned());
+    let unit = |path: &String| {
+        Some(
+            path.strip_prefix("/etc/systemd/system/")?
+                .split(".d/")
+                .next()?
+                .to_owned(),
+        )
+    };
     let units: Vec<String> = files.keys().filter_map(unit).collect();
-    run(files, &format!("systemd-analyze verify --man=no {} >&2", units.join(" "))).map(|_| units)
+    run(
+        files,
+        &format!("systemd-analyze verify --man=no {} >&2", units.join(" ")),
+    )
+    .map(|_| units)
 }

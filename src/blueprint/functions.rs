@@ -9,7 +9,13 @@ use crate::workloads::FILL_IN;
 const DEEPEST: usize = 32;
 const MOST_VALUES: usize = 500_000;
 
-const KNOWN: [&str; 5] = ["get_input", "get_secret", "get_property", "get_attribute", "concat"];
+const KNOWN: [&str; 5] = [
+    "get_input",
+    "get_secret",
+    "get_property",
+    "get_attribute",
+    "concat",
+];
 /// Those of later releases of Cloudify. Their values are left to the user.
 const LATER: [&str; 13] = [
     "get_capability",
@@ -29,7 +35,11 @@ const LATER: [&str; 13] = [
 
 pub fn function(value: &Value) -> Option<(&str, &Value)> {
     let (name, arguments) = value.as_map().filter(|map| map.len() == 1)?.first()?;
-    KNOWN.iter().chain(&LATER).any(|known| known == name).then_some((name, arguments))
+    KNOWN
+        .iter()
+        .chain(&LATER)
+        .any(|known| known == name)
+        .then_some((name, arguments))
 }
 
 /// Text that Hiera gives back as it is.
@@ -44,10 +54,20 @@ fn key_word(name: &str) -> String {
 /// A key and the path below it, as `lookup` takes them.
 pub fn dotted(key: &str, path: &[Value]) -> String {
     let segment = |text: String, is_index: bool| {
-        if !is_index && (text.contains('.') || text.parse::<i64>().is_ok()) { format!("\"{text}\"") } else { text }
+        if !is_index && (text.contains('.') || text.parse::<i64>().is_ok()) {
+            format!("\"{text}\"")
+        } else {
+            text
+        }
     };
-    let below = path.iter().map(|step| segment(step.to_string(), step.as_int().is_some()));
-    [segment(key.to_owned(), false)].into_iter().chain(below).collect::<Vec<_>>().join(".")
+    let below = path
+        .iter()
+        .map(|step| segment(step.to_string(), step.as_int().is_some()));
+    [segment(key.to_owned(), false)]
+        .into_iter()
+        .chain(below)
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 /// What a function stands for.
@@ -81,7 +101,14 @@ impl Import<'_> {
                     self.data.insert(key.clone(), value);
                 }
             }
-            let is_text = self.blueprint.whole.get("inputs").get(name).get("type").as_str() == Some("string");
+            let is_text = self
+                .blueprint
+                .whole
+                .get("inputs")
+                .get(name)
+                .get("type")
+                .as_str()
+                == Some("string");
             if is_text && matches!(input.value, Value::Float(_)) {
                 self.notes.insert(format!(
                     "the input {name} reads as the number {}; if it is a version such as 1.10, quote it in {key}",
@@ -89,8 +116,14 @@ impl Import<'_> {
                 ));
             }
             let origin = input.is_given.then_some("From the inputs file.");
-            let comment = input.description.split_whitespace().chain(origin).collect::<Vec<_>>().join(" ");
-            self.comments.extend((!comment.is_empty()).then_some((key, comment)));
+            let comment = input
+                .description
+                .split_whitespace()
+                .chain(origin)
+                .collect::<Vec<_>>()
+                .join(" ");
+            self.comments
+                .extend((!comment.is_empty()).then_some((key, comment)));
         }
     }
 
@@ -101,7 +134,9 @@ impl Import<'_> {
             let marker = (!key.starts_with("openstack::")).then(|| format!("{FILL_IN}{key})"));
             self.data.insert(key.to_owned(), marker.into());
             self.to_fill_in.insert(key.to_owned(), what.to_owned());
-            self.comments.entry(key.to_owned()).or_insert(format!("Fill this in: {what}."));
+            self.comments
+                .entry(key.to_owned())
+                .or_insert(format!("Fill this in: {what}."));
         }
     }
 
@@ -121,17 +156,35 @@ impl Import<'_> {
         } else if name == "concat" {
             return Meaning::Text(arguments.items().to_vec());
         }
-        let path: Vec<Value> = arguments.items().iter().map(|step| self.shape_at(step, depth + 1)).collect();
-        let (first, rest) =
-            path.split_first().map_or((String::new(), &[][..]), |(first, rest)| (first.to_string(), rest));
+        let path: Vec<Value> = arguments
+            .items()
+            .iter()
+            .map(|step| self.shape_at(step, depth + 1))
+            .collect();
+        let (first, rest) = path
+            .split_first()
+            .map_or((String::new(), &[][..]), |(first, rest)| {
+                (first.to_string(), rest)
+            });
         let call = format!("{name} {}", Value::from(path.clone()));
         let near = |names: Vec<&String>| did_you_mean(&first, names);
-        match (name, self.blueprint.inputs.get(&first), self.blueprint.nodes.get(&first)) {
-            ("get_input", None, _) => self
-                .refuse(format!("{call}: no such input is declared{}", near(self.blueprint.inputs.keys().collect()))),
+        match (
+            name,
+            self.blueprint.inputs.get(&first),
+            self.blueprint.nodes.get(&first),
+        ) {
+            ("get_input", None, _) => self.refuse(format!(
+                "{call}: no such input is declared{}",
+                near(self.blueprint.inputs.keys().collect())
+            )),
             ("get_input", Some(input), _) => match self.dig(input.value.clone(), rest, depth) {
-                None if !input.value.is_null() => self.refuse(format!("{call}: the input has no such member")),
-                value => Meaning::Key(dotted(&self.input_key(&first), rest), value.unwrap_or_default()),
+                None if !input.value.is_null() => {
+                    self.refuse(format!("{call}: the input has no such member"))
+                }
+                value => Meaning::Key(
+                    dotted(&self.input_key(&first), rest),
+                    value.unwrap_or_default(),
+                ),
             },
             ("get_secret", input, _) => {
                 let is_setting = self.is_openstack && openstack::KEYS.contains(&first.as_str());
@@ -140,15 +193,23 @@ impl Import<'_> {
                 } else {
                     key_word(&first) + if input.is_some() { "_secret" } else { "" }
                 };
-                self.ask_for(&key, "one of the blueprint's secrets; `keelbolt secret encrypt -` hides its value");
+                self.ask_for(
+                    &key,
+                    "one of the blueprint's secrets; `keelbolt secret encrypt -` hides its value",
+                );
                 Meaning::Key(dotted(&key, rest), Value::Null)
             }
-            ("get_property" | "get_attribute", _, None) => {
-                self.refuse(format!("{call}: no node has that name{}", near(self.blueprint.nodes.keys().collect())))
-            }
+            ("get_property" | "get_attribute", _, None) => self.refuse(format!(
+                "{call}: no node has that name{}",
+                near(self.blueprint.nodes.keys().collect())
+            )),
             ("get_property" | "get_attribute", _, Some(node)) => {
                 let fixed_name = [Value::from("service_component_name_override")];
-                let rest = if rest == ["service_component_name".into()] { &fixed_name } else { rest };
+                let rest = if rest == ["service_component_name".into()] {
+                    &fixed_name
+                } else {
+                    rest
+                };
                 // An attribute that is also a property has that property's value.
                 match self
                     .dig(node.properties.clone().into(), rest, depth)
@@ -164,7 +225,13 @@ impl Import<'_> {
 
     /// A value that is known only at run time, or only to a type that was not read.
     fn unknown(&mut self, words: &[Value], call: &str) -> Meaning {
-        let key = key_word(&words.iter().map(Value::to_string).collect::<Vec<_>>().join("_"));
+        let key = key_word(
+            &words
+                .iter()
+                .map(Value::to_string)
+                .collect::<Vec<_>>()
+                .join("_"),
+        );
         self.ask_for(&key, &format!("the value of {call}"));
         Meaning::Key(dotted(&key, &[]), Value::Null)
     }
@@ -177,7 +244,9 @@ impl Import<'_> {
                     .filter(|_| depth <= DEEPEST);
             }
             value = match (&value, step.as_int()) {
-                (Value::Array(items), Some(index)) => items.get(usize::try_from(index).ok()?)?.clone(),
+                (Value::Array(items), Some(index)) => {
+                    items.get(usize::try_from(index).ok()?)?.clone()
+                }
                 _ => value.as_map()?.get(&step.to_string())?.clone(),
             };
         }
@@ -186,13 +255,19 @@ impl Import<'_> {
 
     /// The value that it has now, as far down as its first level. Null if that is not known.
     pub fn current(&mut self, value: &Value, depth: usize) -> Value {
-        let Some((name, arguments)) = function(value) else { return value.clone() };
+        let Some((name, arguments)) = function(value) else {
+            return value.clone();
+        };
         self.built += 1;
         match self.meaning(name, arguments, depth) {
             Meaning::Key(_, value) | Meaning::Same(value) => self.current(&value, depth + 1),
             Meaning::Text(parts) => {
-                let parts: Vec<Value> = parts.iter().map(|part| self.current(part, depth + 1)).collect();
-                let text = (!parts.contains(&Value::Null)).then(|| parts.iter().map(python_text).collect::<String>());
+                let parts: Vec<Value> = parts
+                    .iter()
+                    .map(|part| self.current(part, depth + 1))
+                    .collect();
+                let text = (!parts.contains(&Value::Null))
+                    .then(|| parts.iter().map(python_text).collect::<String>());
                 self.built += text.as_ref().map_or(0, |text| text.len() / 64);
                 text.into()
             }
@@ -205,10 +280,14 @@ impl Import<'_> {
     }
 
     fn shape_at(&mut self, value: &Value, depth: usize) -> Value {
-        let Some((name, _)) = function(value) else { return value.clone() };
+        let Some((name, _)) = function(value) else {
+            return value.clone();
+        };
         let current = self.current(value, depth);
         if current.is_null() {
-            self.refuse(format!("the import needs the value of {value}; give it in --inputs, or in the blueprint"));
+            self.refuse(format!(
+                "the import needs the value of {value}; give it in --inputs, or in the blueprint"
+            ));
         } else if name != "get_property" {
             self.notes
                 .insert(format!("{value} is fixed at the value that it has now, where the import had to look into it"));
@@ -234,10 +313,15 @@ impl Import<'_> {
                 }
             },
             (_, Value::String(text)) => escaped(text).into(),
-            (_, Value::Array(items)) => items.iter().map(|item| self.convert_at(item, depth)).collect(),
-            (_, Value::Map(members)) => {
-                members.iter().map(|(key, it)| (escaped(key), self.convert_at(it, depth))).collect::<Map>().into()
-            }
+            (_, Value::Array(items)) => items
+                .iter()
+                .map(|item| self.convert_at(item, depth))
+                .collect(),
+            (_, Value::Map(members)) => members
+                .iter()
+                .map(|(key, it)| (escaped(key), self.convert_at(it, depth)))
+                .collect::<Map>()
+                .into(),
             (_, scalar) => scalar.clone(),
         }
     }
@@ -245,15 +329,21 @@ impl Import<'_> {
     /// Adds a part of a `concat`. Text is escaped only once it is whole, since `%` and `{` may come apart.
     fn paste(&mut self, part: &Value, done: &mut String, plain: &mut String, depth: usize) {
         self.built += 1 + part.as_str().map_or(0, |text| text.len() / 64);
-        let Some((name, arguments)) = function(part) else { return plain.push_str(&python_text(part)) };
+        let Some((name, arguments)) = function(part) else {
+            return plain.push_str(&python_text(part));
+        };
         match self.meaning(name, arguments, depth) {
             // Hiera would write `true`.
             Meaning::Key(_, value) if self.current(&value, depth + 1).as_bool().is_some() => {
                 plain.push_str(&python_text(&self.shape_at(part, depth)))
             }
-            Meaning::Key(key, _) => *done += &format!("{}%{{lookup('{key}')}}", escaped(&std::mem::take(plain))),
+            Meaning::Key(key, _) => {
+                *done += &format!("{}%{{lookup('{key}')}}", escaped(&std::mem::take(plain)))
+            }
             Meaning::Same(value) => self.paste(&value, done, plain, depth + 1),
-            Meaning::Text(parts) => parts.iter().for_each(|part| self.paste(part, done, plain, depth + 1)),
+            Meaning::Text(parts) => parts
+                .iter()
+                .for_each(|part| self.paste(part, done, plain, depth + 1)),
         }
     }
 }

@@ -34,7 +34,10 @@ pub fn import(import: &mut Import, node: &Node) {
         container_runtime(import, node);
     }
     if flag(import, node, "install_agent") == Some(true) {
-        import.leave_out(format!("{}: the property install_agent", node.name), "keelbolt needs no agent, only SSH");
+        import.leave_out(
+            format!("{}: the property install_agent", node.name),
+            "keelbolt needs no agent, only SSH",
+        );
     }
     if node.properties.contains_key("master_port") {
         import.leave_out(
@@ -42,7 +45,11 @@ pub fn import(import: &mut Import, node: &Node) {
             "Kubernetes no longer has that plain HTTP port; kubectl on the master takes the address from its kubeconfig",
         );
     }
-    import.leave_out_properties(node, &INSTALL_KEYS, "the inventory and the kubernetes:: settings take its place");
+    import.leave_out_properties(
+        node,
+        &INSTALL_KEYS,
+        "the inventory and the kubernetes:: settings take its place",
+    );
 }
 
 /// A boolean property, as it is now. Nothing if it is absent, or known only at run time.
@@ -51,7 +58,12 @@ fn flag(import: &mut Import, node: &Node, name: &str) -> Option<bool> {
     if import.current(&property, 0).is_null() {
         return None;
     }
-    import.shape(&property).to_string().to_lowercase().parse().ok()
+    import
+        .shape(&property)
+        .to_string()
+        .to_lowercase()
+        .parse()
+        .ok()
 }
 
 fn container_runtime(import: &mut Import, node: &Node) {
@@ -73,15 +85,28 @@ fn container_runtime(import: &mut Import, node: &Node) {
 
 /// The line that a node joins with, and its labels.
 fn worker_settings(import: &mut Import, node: &Node) {
-    let task_properties = node.inputs("start").get("task_properties").cloned().unwrap_or_default().to_map();
-    for (name, inputs) in [("join_command", node.inputs("configure")), ("labels", task_properties)] {
+    let task_properties = node
+        .inputs("start")
+        .get("task_properties")
+        .cloned()
+        .unwrap_or_default()
+        .to_map();
+    for (name, inputs) in [
+        ("join_command", node.inputs("configure")),
+        ("labels", task_properties),
+    ] {
         let value = match inputs.get(name) {
             Some(value) => value.clone(),
-            None if import.blueprint.inputs.contains_key(name) => Value::from(map! { "get_input" => name }),
+            None if import.blueprint.inputs.contains_key(name) => {
+                Value::from(map! { "get_input" => name })
+            }
             None => continue,
         };
         let (key, value) = (format!("kubernetes::{name}"), import.convert(&value));
         import.data.insert(key.clone(), value);
-        import.comments.insert(key, "For the workers: move it to their group's file.".into());
+        import.comments.insert(
+            key,
+            "For the workers: move it to their group's file.".into(),
+        );
     }
 }

@@ -25,7 +25,9 @@ pub fn drop_inputs(import: &mut Import) {
     }
     for key in import.to_fill_in.keys() {
         if !read.contains(key) && import.data.contains_key(key) && dropped.insert(key.clone()) {
-            import.notes.insert(format!("{key} needs no value: nothing that was imported reads it"));
+            import.notes.insert(format!(
+                "{key} needs no value: nothing that was imported reads it"
+            ));
         }
     }
     // A key that looks up a dropped one is unread too, and would be left with nothing to find.
@@ -33,7 +35,13 @@ pub fn drop_inputs(import: &mut Import) {
     while let Some(key) = dropped.get_index(at).cloned() {
         import.data.shift_remove(&key);
         import.to_fill_in.shift_remove(&key);
-        dropped.extend(import.data.iter().filter(|(_, value)| looks_up(value, &key)).map(|(other, _)| other.clone()));
+        dropped.extend(
+            import
+                .data
+                .iter()
+                .filter(|(_, value)| looks_up(value, &key))
+                .map(|(other, _)| other.clone()),
+        );
         at += 1;
     }
 }
@@ -44,7 +52,13 @@ fn read_keys(import: &Import) -> IndexSet<String> {
     let mut read: IndexSet<String> = import.data.keys().filter(is_setting).cloned().collect();
     let mut at = 0;
     while let Some(value) = read.get_index(at).and_then(|key| import.data.get(key)) {
-        read.extend(import.data.keys().filter(|key| looks_up(value, key)).cloned());
+        read.extend(
+            import
+                .data
+                .keys()
+                .filter(|key| looks_up(value, key))
+                .cloned(),
+        );
         at += 1;
     }
     read
@@ -55,7 +69,9 @@ fn looks_up(value: &Value, key: &str) -> bool {
     match value {
         Value::String(text) => {
             let start = format!("('{}", dotted(key, &[]));
-            text.split(&start).skip(1).any(|rest| rest.starts_with(['\'', '.']))
+            text.split(&start)
+                .skip(1)
+                .any(|rest| rest.starts_with(['\'', '.']))
         }
         Value::Array(items) => items.iter().any(|item| looks_up(item, key)),
         Value::Map(members) => members.values().any(|member| looks_up(member, key)),

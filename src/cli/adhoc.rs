@@ -28,14 +28,25 @@ impl App {
             return Err(Error::usage("the command is empty"));
         }
         self.adhoc("command", |context, targets, options| {
-            Ok(context.perform(&Action::Command { text: &text, env: &env }, targets, &options))
+            Ok(context.perform(
+                &Action::Command {
+                    text: &text,
+                    env: &env,
+                },
+                targets,
+                &options,
+            ))
         })
     }
 
     pub fn run_script(&self, script: &str, arguments: &[String]) -> Result<Ending> {
         self.refuse_noop()?;
         let env = self.environment()?;
-        let invocation = Invocation { arguments, env: &env, ..Invocation::default() };
+        let invocation = Invocation {
+            arguments,
+            env: &env,
+            ..Invocation::default()
+        };
         self.adhoc("script", |context, targets, options| {
             context.run_script(script, &files::here(), invocation, targets, &options)
         })
@@ -51,7 +62,10 @@ impl App {
             let mut given = self.parameters(call, &task.parameters.clone().unwrap_or_default())?;
             // Names that start with _ are options, and never reach the task.
             let noop = self.flags.run.noop || given.get("_noop").is_some_and(Value::is_true);
-            let run_as = given.get("_run_as").and_then(Value::as_str).map(str::to_owned);
+            let run_as = given
+                .get("_run_as")
+                .and_then(Value::as_str)
+                .map(str::to_owned);
             given.retain(|name, _| !name.starts_with('_'));
             TaskCall {
                 context,
@@ -70,14 +84,27 @@ impl App {
         self.adhoc("upload", |context, targets, options| {
             let source = self.project.find_file(name, &files::here())?;
             let payload = &Payload::read(&source, name, Attributes::default())?;
-            Ok(context.perform(&Action::Upload { name, payload, destination }, targets, &options))
+            Ok(context.perform(
+                &Action::Upload {
+                    name,
+                    payload,
+                    destination,
+                },
+                targets,
+                &options,
+            ))
         })
     }
 
     pub fn download(&self, source: &str, folder: &Path) -> Result<Ending> {
         self.refuse_noop().and(self.refuse_environment())?;
-        let action = Action::Download { source, folder: &files::typed(folder) };
-        self.adhoc("download", |context, targets, options| Ok(context.perform(&action, targets, &options)))
+        let action = Action::Download {
+            source,
+            folder: &files::typed(folder),
+        };
+        self.adhoc("download", |context, targets, options| {
+            Ok(context.perform(&action, targets, &options))
+        })
     }
 
     fn adhoc(
@@ -91,20 +118,39 @@ impl App {
                 self.executor.expect_last_step();
             }
             self.outdate_rerun();
-            let results = context.session.finish(work(&context, &chosen.targets, context.step_options()))?;
-            let unknown: Vec<_> =
-                chosen.unknown.iter().map(|(target, error)| TargetResult::failed(target, action, error)).collect();
-            unknown.iter().for_each(|result| self.reporter.hear(Event::finished("facts", result)));
-            Ok(results.iter().cloned().chain(unknown).collect::<ResultSet>())
+            let results =
+                context
+                    .session
+                    .finish(work(&context, &chosen.targets, context.step_options()))?;
+            let unknown: Vec<_> = chosen
+                .unknown
+                .iter()
+                .map(|(target, error)| TargetResult::failed(target, action, error))
+                .collect();
+            unknown
+                .iter()
+                .for_each(|result| self.reporter.hear(Event::finished("facts", result)));
+            Ok(results
+                .iter()
+                .cloned()
+                .chain(unknown)
+                .collect::<ResultSet>())
         };
         let results = match self.required_targets(&context.session).and_then(attempt) {
             Ok(results) => results,
-            Err(error) if error.details.get("path").is_some_and(|path| path.to_string().ends_with("rerun.json")) => {
+            Err(error)
+                if error
+                    .details
+                    .get("path")
+                    .is_some_and(|path| path.to_string().ends_with("rerun.json")) =>
+            {
                 return Err(error);
             }
             Err(error) if self.reporter.json => {
-                self.reporter
-                    .document(&map! { "items" => Value::Array(Vec::new()), "_error" => error.to_data() }.into());
+                self.reporter.document(
+                    &map! { "items" => Value::Array(Vec::new()), "_error" => error.to_data() }
+                        .into(),
+                );
                 return Ok(Ending::Failure);
             }
             Err(error) => return Err(error),
@@ -113,8 +159,14 @@ impl App {
         self.remember(Some(&results), true);
         let elapsed = started.elapsed();
         let document = map! { "items" => Value::object(results.clone()), "target_count" => results.len(), "elapsed_time" => elapsed.as_secs() };
-        self.print(document, |_| results::summary(&results, elapsed.as_secs_f64()));
-        Ok(if results.ok() { Ending::Success } else { Ending::Failure })
+        self.print(document, |_| {
+            results::summary(&results, elapsed.as_secs_f64())
+        });
+        Ok(if results.ok() {
+            Ending::Success
+        } else {
+            Ending::Failure
+        })
     }
 
     /// From `--params`, as it is, or from `NAME=VALUE` words, read by their declared types.
@@ -122,19 +174,24 @@ impl App {
         let words = pairs(&call.parameters, "a parameter")?;
         if let Some((key, _)) = words.iter().find(|(name, _)| name.contains("::")) {
             return Err(
-                Error::usage(format!("'{key}' is a data key, not a parameter")).hint(format!("write --set {key}=..."))
+                Error::usage(format!("'{key}' is a data key, not a parameter"))
+                    .hint(format!("write --set {key}=...")),
             );
         }
         match &self.flags.run.params {
-            None => {
-                Ok(words.into_iter().map(|(name, text)| (name.clone(), declared.parse_word(&name, &text))).collect())
-            }
-            Some(_) if !words.is_empty() => {
-                Err(Error::usage("parameters are given both by --params and as NAME=VALUE; use one way"))
-            }
+            None => Ok(words
+                .into_iter()
+                .map(|(name, text)| (name.clone(), declared.parse_word(&name, &text)))
+                .collect()),
+            Some(_) if !words.is_empty() => Err(Error::usage(
+                "parameters are given both by --params and as NAME=VALUE; use one way",
+            )),
             Some(source) => match Value::from_json(&indirect(source)?) {
                 Ok(Value::Map(given)) => Ok(given),
-                Ok(other) => Err(Error::usage(format!("--params should be a JSON object, not {}", other.type_name()))),
+                Ok(other) => Err(Error::usage(format!(
+                    "--params should be a JSON object, not {}",
+                    other.type_name()
+                ))),
                 Err(error) => Err(Error::usage(format!("--params is not valid JSON: {error}"))),
             },
         }
@@ -142,18 +199,29 @@ impl App {
 
     fn environment(&self) -> Result<Vec<(String, String)>> {
         let given = pairs(&self.flags.run.env_var, "--env-var")?;
-        environment(&Value::Map(given.into_iter().map(|(name, value)| (name, value.into())).collect()))
+        environment(&Value::Map(
+            given
+                .into_iter()
+                .map(|(name, value)| (name, value.into()))
+                .collect(),
+        ))
     }
 
     fn refuse_noop(&self) -> Result<()> {
-        if self.flags.run.noop { Err(Error::usage("--noop works only for tasks and plans")) } else { Ok(()) }
+        if self.flags.run.noop {
+            Err(Error::usage("--noop works only for tasks and plans"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn refuse_environment(&self) -> Result<()> {
         if self.flags.run.env_var.is_empty() {
             Ok(())
         } else {
-            Err(Error::usage("--env-var works only for commands and scripts"))
+            Err(Error::usage(
+                "--env-var works only for commands and scripts",
+            ))
         }
     }
 }

@@ -37,23 +37,41 @@ pub struct App {
 
 impl App {
     pub fn new(flags: Flags, in_plan: bool) -> Result<App> {
-        let Flags { output, data, run, .. } = &flags;
+        let Flags {
+            output, data, run, ..
+        } = &flags;
         logger::start(output.log_level);
         text::set_color(switch(output.color, output.no_color));
-        let project = Arc::new(Project::load(data.project.as_deref(), data.modulepath.as_deref())?);
+        let project = Arc::new(Project::load(
+            data.project.as_deref(),
+            data.modulepath.as_deref(),
+        )?);
         logger::configure(&project, output.log_level.is_some())?;
-        text::set_color(switch(output.color, output.no_color).or(project.setting("color").as_bool()));
+        text::set_color(
+            switch(output.color, output.no_color).or(project.setting("color").as_bool()),
+        );
 
-        let json = output.format.map_or(project.setting("format").as_str() == Some("json"), Format::is_for_programs);
+        let json = output.format.map_or(
+            project.setting("format").as_str() == Some("json"),
+            Format::is_for_programs,
+        );
         let verbose = switch(output.verbose, output.no_verbose).unwrap_or(!in_plan);
-        let stream = switch(output.stream, output.no_stream).unwrap_or(project.setting("stream").is_true());
+        let stream =
+            switch(output.stream, output.no_stream).unwrap_or(project.setting("stream").is_true());
         let mut reporter = Reporter::new(json, verbose, stream, in_plan);
         reporter.journal.streams = output.format == Some(Format::Jsonl);
         reporter.timings = output.timings.then(Timings::start);
         let reporter = Arc::new(reporter);
-        let concurrency = run.concurrency.map(i128::from).or(project.setting("concurrency").as_int()).unwrap_or(100);
-        let executor =
-            Arc::new(Executor::new(&project.root, concurrency.try_into().unwrap_or(usize::MAX), reporter.clone()));
+        let concurrency = run
+            .concurrency
+            .map(i128::from)
+            .or(project.setting("concurrency").as_int())
+            .unwrap_or(100);
+        let executor = Arc::new(Executor::new(
+            &project.root,
+            concurrency.try_into().unwrap_or(usize::MAX),
+            reporter.clone(),
+        ));
         let openstack = OpenStack::new(executor.stopping.clone());
         let servers = {
             let (openstack, project) = (openstack.clone(), project.clone());
@@ -68,17 +86,36 @@ impl App {
         if data.clear_cache {
             plugins.clear_cache()?;
         }
-        Ok(App { flags, project, reporter, executor, plugins, can_retry_failures: AtomicBool::new(false), openstack })
+        Ok(App {
+            flags,
+            project,
+            reporter,
+            executor,
+            plugins,
+            can_retry_failures: AtomicBool::new(false),
+            openstack,
+        })
     }
 
     /// Reads the inventory. `facts` stands in for what hosts would say.
     pub fn session(&self, facts: Option<Map>) -> Result<Arc<Session>> {
         let inventory = self.inventory(self.plugins.clone())?;
-        self.session_of(inventory, Choices { facts, ..self.choices()? })
+        self.session_of(
+            inventory,
+            Choices {
+                facts,
+                ..self.choices()?
+            },
+        )
     }
 
     fn inventory(&self, plugins: Arc<dyn reference::Plugins>) -> Result<Inventory> {
-        Inventory::load(&self.project, self.flags.data.inventoryfile.as_deref(), self.transport_flags()?, plugins)
+        Inventory::load(
+            &self.project,
+            self.flags.data.inventoryfile.as_deref(),
+            self.transport_flags()?,
+            plugins,
+        )
     }
 
     /// The inventory, less what its plugins would have to ask anyone for.
@@ -88,15 +125,30 @@ impl App {
 
     /// For commands that go on without one.
     pub fn no_inventory(&self) -> Result<Inventory> {
-        Inventory::load(&self.project, Some("/dev/null".as_ref()), Map::new(), Arc::new(Offline(self.plugins.clone())))
+        Inventory::load(
+            &self.project,
+            Some("/dev/null".as_ref()),
+            Map::new(),
+            Arc::new(Offline(self.plugins.clone())),
+        )
     }
 
     pub fn choices(&self) -> Result<Choices> {
         let Flags { data, run, .. } = &self.flags;
-        let limits =
-            Limits { timeout: run.timeout, batch: run.batch, max_failures: run.max_failures, concurrency: None };
+        let limits = Limits {
+            timeout: run.timeout,
+            batch: run.batch,
+            max_failures: run.max_failures,
+            concurrency: None,
+        };
         let (hiera_file, overrides) = (hiera_file(&self.flags), overrides(&data.set)?);
-        Ok(Choices { hiera_file, overrides, limits, yes: run.yes, ..Choices::default() })
+        Ok(Choices {
+            hiera_file,
+            overrides,
+            limits,
+            yes: run.yes,
+            ..Choices::default()
+        })
     }
 
     pub fn session_of(&self, inventory: Inventory, choices: Choices) -> Result<Arc<Session>> {
@@ -134,12 +186,23 @@ impl App {
             "tty" => switch(flags.tty, flags.no_tty), "native-ssh" => switch(flags.native_ssh, flags.no_native_ssh),
             "ssh-command" => flags.ssh_command.clone(), "copy-command" => flags.copy_command.clone(),
         };
-        let mut config: Map = flags.transport.iter().map(|name| ("transport".to_owned(), name.into())).collect();
-        for transport in TRANSPORTS.into_iter().filter(|transport| *transport != "remote") {
+        let mut config: Map = flags
+            .transport
+            .iter()
+            .map(|name| ("transport".to_owned(), name.into()))
+            .collect();
+        for transport in TRANSPORTS
+            .into_iter()
+            .filter(|transport| *transport != "remote")
+        {
             let applies = |key: &str| transport == "ssh" || (key == "tty" && transport != "local");
-            let options =
-                shared.iter().chain(ssh.iter().filter(|(key, _)| applies(key))).filter(|(_, value)| !value.is_null());
-            let options: Map = options.map(|(key, value)| (key.clone(), value.clone())).collect();
+            let options = shared
+                .iter()
+                .chain(ssh.iter().filter(|(key, _)| applies(key)))
+                .filter(|(_, value)| !value.is_null());
+            let options: Map = options
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect();
             config.extend((!options.is_empty()).then(|| (transport.to_owned(), options.into())));
         }
         Ok(config)
@@ -148,12 +211,18 @@ impl App {
     /// Prints `document` with `--format json`, and otherwise what `human` makes of it.
     pub fn print(&self, document: impl Into<Value>, human: impl FnOnce(&Value) -> String) {
         let document = document.into();
-        if self.reporter.json { self.reporter.document(&document) } else { text::out(&human(&document)) }
+        if self.reporter.json {
+            self.reporter.document(&document)
+        } else {
+            text::out(&human(&document))
+        }
     }
 
     /// For a report that has its own words in `_output`.
     pub fn print_report(&self, report: Value) {
-        self.print(report, |report| text::harmless(&report.get("_output").to_string()));
+        self.print(report, |report| {
+            text::harmless(&report.get("_output").to_string())
+        });
     }
 }
 
@@ -169,7 +238,9 @@ fn overrides(words: &[String]) -> Result<Map> {
 /// `1.30` and `0644` stay as they were typed: as numbers they would be 1.3 and 420.
 fn override_value(key: &str, text: &str) -> Result<Value> {
     match yaml::typed(text) {
-        _ if text.starts_with(['[', '{', '"', '\'']) => yaml::parse_strictly(text, Path::new(&format!("--set {key}"))),
+        _ if text.starts_with(['[', '{', '"', '\'']) => {
+            yaml::parse_strictly(text, Path::new(&format!("--set {key}")))
+        }
         number if number.is_respelt(text) => Ok(text.into()),
         typed => Ok(typed),
     }
@@ -179,7 +250,9 @@ fn override_value(key: &str, text: &str) -> Result<Value> {
 pub fn pairs(words: &[String], what: &str) -> Result<Vec<(String, String)>> {
     let pair = |word: &String| match word.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err(Error::usage(format!("{what} should read NAME=VALUE, but one is '{word}'"))),
+        _ => Err(Error::usage(format!(
+            "{what} should read NAME=VALUE, but one is '{word}'"
+        ))),
     };
     words.iter().map(pair).collect()
 }

@@ -26,7 +26,13 @@ pub struct Flags {
 #[command(next_help_heading = "Targets")]
 pub struct Selection {
     /// Names, groups, aliases, globs or URIs, separated by commas; or @FILE, or - for stdin
-    #[arg(short, long, global = true, value_name = "TARGETS", conflicts_with = "rerun")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "TARGETS",
+        conflicts_with = "rerun"
+    )]
     pub targets: Vec<String>,
     /// The targets of the last run
     #[arg(long, global = true, value_parser = ["all", "failure", "success"])]

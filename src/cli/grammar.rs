@@ -11,7 +11,12 @@ use super::kubetool::Kubetool;
 
 /// Runs commands, tasks and plans over SSH, and builds highly available kubeadm clusters
 #[derive(Parser)]
-#[command(name = "keelbolt", version, args_override_self = true, max_term_width = 110)]
+#[command(
+    name = "keelbolt",
+    version,
+    args_override_self = true,
+    max_term_width = 110
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -81,7 +86,12 @@ pub struct Init {
     /// It is made if need be [default: this one]
     pub folder: Option<PathBuf>,
     /// The controllers, as HOST or NAME=HOST, separated by commas
-    #[arg(long, visible_alias = "controllers", value_name = "HOSTS", value_delimiter = ',')]
+    #[arg(
+        long,
+        visible_alias = "controllers",
+        value_name = "HOSTS",
+        value_delimiter = ','
+    )]
     pub masters: Vec<String>,
     /// The workers, in the same way
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
@@ -270,7 +280,12 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     if arguments.get(1).is_some_and(|word| word == "kubetool") {
         let own = Kubetool::try_parse_from(&arguments[1..])?;
         let common = Cli::try_parse_from([&arguments[..2], &own.common_flags()].concat())?;
-        return Ok(Cli { command: Command::Kubetool { flags: Some(Box::new(own)) }, ..common });
+        return Ok(Cli {
+            command: Command::Kubetool {
+                flags: Some(Box::new(own)),
+            },
+            ..common
+        });
     }
     Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
 }
@@ -280,9 +295,14 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
 pub fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut at = 1;
-    while let Some(argument) = arguments.get(at).map(|argument| argument.to_string_lossy().into_owned()) {
-        let is_leaf =
-            words.first().and_then(|word| grammar.find_subcommand(word)).is_some_and(|it| !it.has_subcommands());
+    while let Some(argument) = arguments
+        .get(at)
+        .map(|argument| argument.to_string_lossy().into_owned())
+    {
+        let is_leaf = words
+            .first()
+            .and_then(|word| grammar.find_subcommand(word))
+            .is_some_and(|it| !it.has_subcommands());
         if argument == "--" || words.len() == 2 || is_leaf {
             break;
         } else if argument.starts_with('-') {
@@ -304,6 +324,11 @@ pub fn takes_value(command: &clap::Command, flag: &str) -> bool {
         Some(long) => argument.get_long() == Some(long),
         None => flag.len() == 2 && argument.get_short() == flag.chars().nth(1),
     };
-    command.get_arguments().filter(is_named).any(|argument| argument.get_action().takes_values())
-        || command.get_subcommands().any(|inner| takes_value(inner, flag))
+    command
+        .get_arguments()
+        .filter(is_named)
+        .any(|argument| argument.get_action().takes_values())
+        || command
+            .get_subcommands()
+            .any(|inner| takes_value(inner, flag))
 }

@@ -26,8 +26,15 @@ const KEPT: usize = 200;
 impl App {
     /// Where this machine keeps what it makes for the project. Git ignores it.
     pub fn own_folder(&self) -> Result<PathBuf> {
-        let (folder, ignore) = (self.project.root.join(".keelbolt"), self.project.root.join(".keelbolt/.gitignore"));
-        if ignore.exists() { Ok(folder) } else { files::write(&ignore, b"*\n", 0o644).map(|()| folder) }
+        let (folder, ignore) = (
+            self.project.root.join(".keelbolt"),
+            self.project.root.join(".keelbolt/.gitignore"),
+        );
+        if ignore.exists() {
+            Ok(folder)
+        } else {
+            files::write(&ignore, b"*\n", 0o644).map(|()| folder)
+        }
     }
 
     fn records(&self) -> PathBuf {
@@ -51,7 +58,10 @@ impl App {
         };
         let (now, journal) = (time::OffsetDateTime::now_utc(), &self.reporter.journal);
         let time = operator::timestamp(now);
-        let digits: String = time.chars().filter(|c| c.is_ascii_digit() || *c == 'T').collect();
+        let digits: String = time
+            .chars()
+            .filter(|c| c.is_ascii_digit() || *c == 'T')
+            .collect();
         let id = format!("{digits}-{:03}{}", now.millisecond(), random::hex::<1>());
         if self.project.setting("save-history").as_bool() != Some(false) {
             match self.open_record(&id) {
@@ -59,9 +69,16 @@ impl App {
                 Err(error) => log::warn!("this run is not recorded: {error}"),
             }
         }
-        let names: Value = words.iter().filter_map(|word| Some(word.split_once('=')?.0)).collect();
+        let names: Value = words
+            .iter()
+            .filter_map(|word| Some(word.split_once('=')?.0))
+            .collect();
         // The data has not been read yet, so the secrets that a command's own text may quote are not known.
-        let what = if action == "command" { action.into() } else { StepOptions::default().title_of((action, object)) };
+        let what = if action == "command" {
+            action.into()
+        } else {
+            StepOptions::default().title_of((action, object))
+        };
         let opening = map! {
             "format" => Value::Int(FORMAT), "id" => id, "time" => time, "user" => operator::user(), "machine" => operator::machine(),
             "project" => self.project.root.as_path(), "run" => what, "parameters" => names, "noop" => self.flags.run.noop,
@@ -78,13 +95,21 @@ impl App {
         for old in &names[..names.len().saturating_sub(KEPT - 1)] {
             let _ = std::fs::remove_file(folder.join(format!("{old}.jsonl")));
         }
-        let create =
-            || File::options().write(true).create_new(true).mode(0o600).open(folder.join(format!("{id}.jsonl")));
-        std::fs::create_dir_all(&folder).and_then(|()| create()).map_err(|error| Error::file(&folder, error))
+        let create = || {
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(folder.join(format!("{id}.jsonl")))
+        };
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| create())
+            .map_err(|error| Error::file(&folder, error))
     }
 
     pub fn end_record(&self, started: Instant, status: u8) {
-        let closing = map! { "exit_code" => u16::from(status), "seconds" => started.elapsed().as_secs_f64() };
+        let closing =
+            map! { "exit_code" => u16::from(status), "seconds" => started.elapsed().as_secs_f64() };
         self.reporter.journal.note("run_ended", closing, Map::new());
     }
 
@@ -100,11 +125,19 @@ impl App {
     /// A run that was killed may have left half a line.
     fn read_record(&self, id: &str) -> Result<Vec<Value>> {
         let path = self.records().join(format!("{id}.jsonl"));
-        let events: Vec<Value> =
-            files::read_text(&path)?.lines().map_while(|line| Value::from_json(line).ok()).collect();
-        match events.first().and_then(|first| first.get("format").as_int()) {
+        let events: Vec<Value> = files::read_text(&path)?
+            .lines()
+            .map_while(|line| Value::from_json(line).ok())
+            .collect();
+        match events
+            .first()
+            .and_then(|first| first.get("format").as_int())
+        {
             Some(FORMAT) => Ok(events),
-            Some(other) => Err(Error::file(path, format!("it is in format {other}, which a newer keelbolt wrote"))),
+            Some(other) => Err(Error::file(
+                path,
+                format!("it is in format {other}, which a newer keelbolt wrote"),
+            )),
             None => Err(Error::file(path, "it is not the record of a run")),
         }
     }
@@ -112,44 +145,80 @@ impl App {
     pub fn show_history(&self, id: Option<&str>) -> Result<Ending> {
         let ids = self.record_ids();
         let Some(id) = id else {
-            let read = |id: &String| self.read_record(id).inspect_err(|error| log::warn!("{error}")).ok();
-            let runs: Vec<Value> = ids.iter().filter_map(read).map(|events| summary(&events)).collect();
+            let read = |id: &String| {
+                self.read_record(id)
+                    .inspect_err(|error| log::warn!("{error}"))
+                    .ok()
+            };
+            let runs: Vec<Value> = ids
+                .iter()
+                .filter_map(read)
+                .map(|events| summary(&events))
+                .collect();
             let row = |run: &Value| {
                 let title = format!(
                     "{:.40}{}",
                     run.get("run").to_string(),
-                    if run.get("noop").is_true() { " (no-op)" } else { "" }
+                    if run.get("noop").is_true() {
+                        " (no-op)"
+                    } else {
+                        ""
+                    }
                 );
-                vec![run.get("id").to_string(), run.get("user").to_string(), run.get("status").to_string(), title]
+                vec![
+                    run.get("id").to_string(),
+                    run.get("user").to_string(),
+                    run.get("status").to_string(),
+                    title,
+                ]
             };
             self.print(map! { "runs" => runs.clone() }, |_| {
                 table(&["ID", "USER", "STATUS", "RUN"], runs.iter().map(row))
             });
             return Ok(Ending::Success);
         };
-        let unknown =
-            || Error::usage(format!("no run is recorded as '{id}'")).hint("`keelbolt history show` lists them");
-        let found = if id == "last" { ids.last() } else { ids.iter().find(|known| *known == id) };
+        let unknown = || {
+            Error::usage(format!("no run is recorded as '{id}'"))
+                .hint("`keelbolt history show` lists them")
+        };
+        let found = if id == "last" {
+            ids.last()
+        } else {
+            ids.iter().find(|known| *known == id)
+        };
         let events = self.read_record(found.ok_or_else(|| unknown().suggest(id, &ids))?)?;
-        self.print(map! { "run" => summary(&events), "events" => events.clone() }, |_| describe(&events));
+        self.print(
+            map! { "run" => summary(&events), "events" => events.clone() },
+            |_| describe(&events),
+        );
         Ok(Ending::Success)
     }
 }
 
 fn summary(events: &[Value]) -> Value {
-    let last =
-        events.last().filter(|last| last.get("event").as_str() == Some("run_ended")).cloned().unwrap_or_default();
+    let last = events
+        .last()
+        .filter(|last| last.get("event").as_str() == Some("run_ended"))
+        .cloned()
+        .unwrap_or_default();
     let status = match last.get("exit_code").as_int() {
         Some(0 | 2) => "succeeded",
         Some(130) => "interrupted",
         Some(_) => "failed",
         None => "unfinished",
     };
-    let mut run: Map =
-        events.iter().take(1).chain([&last]).flat_map(Value::entries).map(|(k, v)| (k.clone(), v.clone())).collect();
+    let mut run: Map = events
+        .iter()
+        .take(1)
+        .chain([&last])
+        .flat_map(Value::entries)
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .collect();
     run.shift_remove("event");
-    if let Some(step) =
-        events.iter().find(|event| !event.get("step").is_null()).filter(|_| run["run"] == "command".into())
+    if let Some(step) = events
+        .iter()
+        .find(|event| !event.get("step").is_null())
+        .filter(|_| run["run"] == "command".into())
     {
         run.insert("run".into(), step.get("step").clone());
     }
@@ -160,20 +229,48 @@ fn summary(events: &[Value]) -> Value {
 fn describe(events: &[Value]) -> String {
     let run = summary(events);
     let field = |name: &str| run.get(name).to_string();
-    let took = run.get("seconds").as_number().map(|seconds| format!(" in {seconds:.1} s")).unwrap_or_default();
-    let mode = if run.get("noop").is_true() { " (no-op)" } else { "" };
+    let took = run
+        .get("seconds")
+        .as_number()
+        .map(|seconds| format!(" in {seconds:.1} s"))
+        .unwrap_or_default();
+    let mode = if run.get("noop").is_true() {
+        " (no-op)"
+    } else {
+        ""
+    };
     let mut text = format!("{}{mode}: {}{took}\n", field("run"), field("status"));
-    text +=
-        &format!("Run by {} on {} at {}, in {}\n", field("user"), field("machine"), field("time"), field("project"));
+    text += &format!(
+        "Run by {} on {} at {}, in {}\n",
+        field("user"),
+        field("machine"),
+        field("time"),
+        field("project")
+    );
     let mut steps: IndexMap<String, IndexMap<String, Vec<&Value>>> = IndexMap::new();
-    for event in events.iter().filter(|event| event.get("event").as_str() == Some("target_finished")) {
-        let cause = event.get("error").get("msg").as_str().map(|msg| format!(" ({msg})")).unwrap_or_default();
+    for event in events
+        .iter()
+        .filter(|event| event.get("event").as_str() == Some("target_finished"))
+    {
+        let cause = event
+            .get("error")
+            .get("msg")
+            .as_str()
+            .map(|msg| format!(" ({msg})"))
+            .unwrap_or_default();
         let outcomes = steps.entry(event.get("step").to_string()).or_default();
-        outcomes.entry(format!("{}{cause}", event.get("outcome"))).or_default().push(event.get("target"));
+        outcomes
+            .entry(format!("{}{cause}", event.get("outcome")))
+            .or_default()
+            .push(event.get("target"));
     }
     for (step, outcomes) in steps {
         text += &format!("  {step}\n");
-        text.extend(outcomes.iter().map(|(outcome, targets)| format!("    {}: {outcome}\n", list(targets))));
+        text.extend(
+            outcomes
+                .iter()
+                .map(|(outcome, targets)| format!("    {}: {outcome}\n", list(targets))),
+        );
     }
     harmless(&text)
 }

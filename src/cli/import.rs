@@ -11,12 +11,23 @@ use crate::hiera::{Hiera, Scope};
 use crate::value::Map;
 
 impl App {
-    pub fn import_blueprint(&self, file: &Path, inputs: Option<&Path>, out: Option<&Path>) -> Result<Ending> {
+    pub fn import_blueprint(
+        &self,
+        file: &Path,
+        inputs: Option<&Path>,
+        out: Option<&Path>,
+    ) -> Result<Ending> {
         let (root, data_file) = match out.map(files::typed) {
             Some(folder) => {
-                let root = folder.parent().filter(|_| folder.ends_with("hiera")).unwrap_or(&folder);
+                let root = folder
+                    .parent()
+                    .filter(|_| folder.ends_with("hiera"))
+                    .unwrap_or(&folder);
                 if root.join("hiera.yaml").exists() {
-                    log::warn!("{} has a hiera.yaml, which must list hiera/common.yaml", root.display());
+                    log::warn!(
+                        "{} has a hiera.yaml, which must list hiera/common.yaml",
+                        root.display()
+                    );
                 }
                 (root.to_owned(), root.join("hiera/common.yaml"))
             }
@@ -24,7 +35,8 @@ impl App {
                 let named = hiera_file(&self.flags);
                 let hiera = Hiera::load(self.project.clone(), named.as_deref(), Map::new())?;
                 let lowest = hiera.listed_files(&Scope::plan(Map::new()))?.pop();
-                let none = Error::usage("the hierarchy has no YAML file that every target sees").hint("give --out DIR");
+                let none = Error::usage("the hierarchy has no YAML file that every target sees")
+                    .hint("give --out DIR");
                 (self.project.root.clone(), lowest.ok_or(none)?.0)
             }
         };

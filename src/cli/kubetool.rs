@@ -16,7 +16,12 @@ use crate::kubernetes::kubetool::{self, Inputs, Request};
 /// Each flag beats the variable that it names, which beats the env file. A rerun keeps the authorities,
 /// and adds or renews only what is missing.
 #[derive(Clone, Parser)]
-#[command(name = "keelbolt kubetool", bin_name = "keelbolt kubetool", args_override_self = true, max_term_width = 110)]
+#[command(
+    name = "keelbolt kubetool",
+    bin_name = "keelbolt kubetool",
+    args_override_self = true,
+    max_term_width = 110
+)]
 #[command(after_help = super::examples::text("kubetool"))]
 pub struct Kubetool {
     /// A file of NAME=value lines
@@ -26,7 +31,12 @@ pub struct Kubetool {
     #[arg(short, long, value_name = "TARGETS")]
     targets: Vec<String>,
     /// ETCD_INITIAL_CLUSTER: the members, as NAME:IP,NAME:IP,...
-    #[arg(short = 'i', long, alias = "etcd_initial_cluster", value_name = "MEMBERS")]
+    #[arg(
+        short = 'i',
+        long,
+        alias = "etcd_initial_cluster",
+        value_name = "MEMBERS"
+    )]
     etcd_initial_cluster: Option<String>,
     /// OS: names the shared file [default: Debian]
     #[arg(short, long, aliases = ["os-type", "os_type"])]
@@ -41,7 +51,12 @@ pub struct Kubetool {
     #[arg(short, long, alias = "cni_provider", value_name = "NAME")]
     cni_provider: Option<String>,
     /// CNI_PROVIDER_VERSION: its release
-    #[arg(short = 'p', long, alias = "cni_provider_version", value_name = "VERSION")]
+    #[arg(
+        short = 'p',
+        long,
+        alias = "cni_provider_version",
+        value_name = "VERSION"
+    )]
     cni_provider_version: Option<String>,
     /// ETCD_IP: each member's address, usually a fact such as %{facts.networking.ip}
     #[arg(long, alias = "etcd_ip", value_name = "ADDRESS")]
@@ -102,8 +117,16 @@ impl Kubetool {
             ("hiera-config", &self.hiera_config),
             ("format", &self.format),
         ];
-        let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
-        valued.chain(self.detailed_exitcodes.then(|| "--detailed-exitcodes".into())).map(OsString::from).collect()
+        let valued = valued
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        valued
+            .chain(
+                self.detailed_exitcodes
+                    .then(|| "--detailed-exitcodes".into()),
+            )
+            .map(OsString::from)
+            .collect()
     }
 }
 
@@ -111,9 +134,11 @@ impl App {
     pub fn kubetool(&self, flags: &Kubetool) -> Result<Ending> {
         let (flags, session) = (flags.clone(), self.session(None)?);
         let is_address = |word: &String| {
-            word.contains("%{") || (word.parse::<std::net::IpAddr>().is_ok() && !session.inventory.defines(word))
+            word.contains("%{")
+                || (word.parse::<std::net::IpAddr>().is_ok() && !session.inventory.defines(word))
         };
-        let (mut addresses, names): (Vec<String>, Vec<String>) = flags.targets.into_iter().partition(is_address);
+        let (mut addresses, names): (Vec<String>, Vec<String>) =
+            flags.targets.into_iter().partition(is_address);
         let given = [
             ("OS", flags.os),
             ("VERSION", flags.version),
@@ -132,7 +157,9 @@ impl App {
         let out = flags.out.map(files::typed);
         let request = Request {
             inputs: Inputs::read(flags.env_file.as_deref(), &given)?,
-            targets: (!names.is_empty()).then(|| self.choose(&session, names)?.all()).transpose()?,
+            targets: (!names.is_empty())
+                .then(|| self.choose(&session, names)?.all())
+                .transpose()?,
             out: out.as_deref(),
             replace: flags.replace_ca,
             plaintext: flags.plaintext,

@@ -22,19 +22,31 @@ use crate::{files, yaml};
 impl App {
     pub fn lookup(&self, lookup: &Lookup) -> Result<Ending> {
         let session = self.data_session(&lookup.view)?;
-        let variables: Map =
-            pairs(&lookup.variables, "a variable")?.into_iter().map(|(name, text)| (name, text.into())).collect();
-        let merge =
-            lookup.merge.as_ref().map(|text| Strategy::read(&Value::from_json(text).unwrap_or_else(|_| text.into())));
-        let merge = merge.transpose().map_err(|why| Error::usage(format!("--merge: {why}")))?;
+        let variables: Map = pairs(&lookup.variables, "a variable")?
+            .into_iter()
+            .map(|(name, text)| (name, text.into()))
+            .collect();
+        let merge = lookup
+            .merge
+            .as_ref()
+            .map(|text| Strategy::read(&Value::from_json(text).unwrap_or_else(|_| text.into())));
+        let merge = merge
+            .transpose()
+            .map_err(|why| Error::usage(format!("--merge: {why}")))?;
         let find = |view: &mut View| {
             let answer = view.lookup(&lookup.key, merge.as_ref())?;
-            let mut found =
-                if lookup.view.explain { explanation(&lookup.key, &answer, &lookup.view) } else { Map::new() };
+            let mut found = if lookup.view.explain {
+                explanation(&lookup.key, &answer, &lookup.view)
+            } else {
+                Map::new()
+            };
             match &answer.value {
                 Some(value) => {
                     let is_secret = answer.decrypted && lookup.view.explain;
-                    found.insert("value".into(), lookup.view.shown(&lookup.key, value, is_secret));
+                    found.insert(
+                        "value".into(),
+                        lookup.view.shown(&lookup.key, value, is_secret),
+                    );
                 }
                 None => {
                     let mut missing = not_found(&lookup.key).suggest(&lookup.key, view.own_keys()?);
@@ -46,37 +58,67 @@ impl App {
         };
         let mut offline_scope = None;
         let mut view = match (&lookup.node, lookup.plan_hierarchy, self.target_words()?) {
-            (Some(node), _, None) => {
-                session.hiera()?.node(offline_scope.insert(node_scope(&session, node, variables)?).clone())
-            }
+            (Some(node), _, None) => session.hiera()?.node(
+                offline_scope
+                    .insert(node_scope(&session, node, variables)?)
+                    .clone(),
+            ),
             (None, true, None) => session.hiera()?.plan(variables),
             (None, false, Some(words)) => {
                 let targets = self.choose(&session, words)?.all()?;
-                targets
-                    .iter()
-                    .try_for_each(|target| target.change(&Data { vars: variables.clone(), ..Data::default() }))?;
+                targets.iter().try_for_each(|target| {
+                    target.change(&Data {
+                        vars: variables.clone(),
+                        ..Data::default()
+                    })
+                })?;
                 let answers = session.with_data(&targets, |_, view| find(view))?;
-                return Ok(self.per_target(&targets, answers, &lookup.key, ResultSet::to_data, describe));
+                return Ok(self.per_target(
+                    &targets,
+                    answers,
+                    &lookup.key,
+                    ResultSet::to_data,
+                    describe,
+                ));
             }
-            _ => return Err(Error::usage("lookup needs exactly one of --targets, --node and --plan-hierarchy")),
+            _ => {
+                return Err(Error::usage(
+                    "lookup needs exactly one of --targets, --node and --plan-hierarchy",
+                ));
+            }
         };
         let found = find(&mut view);
-        let missed =
-            offline_scope.filter(|_| lookup.view.facts.is_none()).map(|it| it.missed_facts()).unwrap_or_default();
+        let missed = offline_scope
+            .filter(|_| lookup.view.facts.is_none())
+            .map(|it| it.missed_facts())
+            .unwrap_or_default();
         if !missed.is_empty() {
             let names = missed.join(", ");
-            log::warn!("the answer may depend on facts that --node does not ask for: {names}; use -t, or give --facts");
+            log::warn!(
+                "the answer may depend on facts that --node does not ask for: {names}; use -t, or give --facts"
+            );
         }
         let found = found.inspect_err(|error| self.explain_failure(error))?;
-        self.print(if lookup.view.explain { found.clone() } else { found.get("value").clone() }, |_| describe(&found));
+        self.print(
+            if lookup.view.explain {
+                found.clone()
+            } else {
+                found.get("value").clone()
+            },
+            |_| describe(&found),
+        );
         Ok(Ending::Success)
     }
 
     pub fn show_config(&self, options: &DataView) -> Result<Ending> {
         let session = self.data_session(options)?;
         let targets = self.required_targets(&session)?.all()?;
-        let settings: HashSet<String> =
-            session.extensions.iter().flat_map(|it| it.settings()).map(|(key, _)| key).collect();
+        let settings: HashSet<String> = session
+            .extensions
+            .iter()
+            .flat_map(|it| it.settings())
+            .map(|(key, _)| key)
+            .collect();
         let answers = session.with_data(&targets, |_, view| {
             let mut data = Map::new();
             for key in view.keys(|key| settings.contains(key))? {
@@ -94,19 +136,34 @@ impl App {
             Ok(Value::Map(data))
         })?;
         let by_name = |results: &ResultSet| {
-            Value::Map(results.iter().map(|it| (it.target.to_string(), (*it.value).clone())).collect())
+            Value::Map(
+                results
+                    .iter()
+                    .map(|it| (it.target.to_string(), (*it.value).clone()))
+                    .collect(),
+            )
         };
         let entry = |(key, entry): (&String, &Value)| {
             if !options.explain {
                 return yaml::write(&map! { key => entry }.into());
             }
             let sources = entry.get("sources").texts();
-            let merge = if sources.len() > 1 { format!(" ({} merge)", entry.get("merge")) } else { String::new() };
-            format!("# {}{merge}\n{}", sources.join(", "), yaml::write(&map! { key => entry.get("value") }.into()))
+            let merge = if sources.len() > 1 {
+                format!(" ({} merge)", entry.get("merge"))
+            } else {
+                String::new()
+            };
+            format!(
+                "# {}{merge}\n{}",
+                sources.join(", "),
+                yaml::write(&map! { key => entry.get("value") }.into())
+            )
         };
-        Ok(self.per_target(&targets, answers, "config", by_name, |data| {
-            harmless(&data.entries().map(entry).collect::<String>())
-        }))
+        Ok(
+            self.per_target(&targets, answers, "config", by_name, |data| {
+                harmless(&data.entries().map(entry).collect::<String>())
+            }),
+        )
     }
 
     fn data_session(&self, options: &DataView) -> Result<Arc<Session>> {
@@ -119,7 +176,10 @@ impl App {
         };
         let read = |file: &Path| match parse(file)? {
             Value::Map(facts) => Ok(facts),
-            other => Err(Error::file(file, format!("should hold a map of facts, not {}", other.type_name()))),
+            other => Err(Error::file(
+                file,
+                format!("should hold a map of facts, not {}", other.type_name()),
+            )),
         };
         self.session(options.facts.as_deref().map(read).transpose()?)
     }
@@ -135,7 +195,9 @@ impl App {
         let result = |(target, answer): (&Target, Result<Value>)| {
             let value = answer.unwrap_or_else(|mut error| {
                 if error.kind.starts_with("puppetlabs.tasks/") {
-                    error = error.within("its facts are needed").hint("to look without connecting, give --facts FILE");
+                    error = error
+                        .within("its facts are needed")
+                        .hint("to look without connecting, give --facts FILE");
                 }
                 if !self.reporter.json {
                     self.explain_failure(&error);
@@ -151,9 +213,21 @@ impl App {
             }
         };
         let results: ResultSet = targets.iter().zip(answers).map(result).collect();
-        let block = |result: &TargetResult| format!("{}:\n{}", result.target, indent(&human(&result.value), 2));
-        self.print(document(&results), |_| results.iter().filter(|result| result.ok()).map(block).collect());
-        if results.ok() { Ending::Success } else { Ending::Failure }
+        let block = |result: &TargetResult| {
+            format!("{}:\n{}", result.target, indent(&human(&result.value), 2))
+        };
+        self.print(document(&results), |_| {
+            results
+                .iter()
+                .filter(|result| result.ok())
+                .map(block)
+                .collect()
+        });
+        if results.ok() {
+            Ending::Success
+        } else {
+            Ending::Failure
+        }
     }
 
     fn explain_failure(&self, error: &Error) {
@@ -175,18 +249,46 @@ impl DataView {
 
 /// Stands for an encrypted value that could not be read. It is shown as any secret is, with its file and line.
 fn redacted_answer(error: &Error) -> Answer {
-    let outcome = Outcome::Found { line: None, value: Value::Null };
-    let file = error.details.get("place").map(Value::to_string).unwrap_or_default();
-    let steps = vec![Step { level: String::new(), file, outcome }];
-    Answer { value: Some(Value::Null), merge: "first", decrypted: true, steps }
+    let outcome = Outcome::Found {
+        line: None,
+        value: Value::Null,
+    };
+    let file = error
+        .details
+        .get("place")
+        .map(Value::to_string)
+        .unwrap_or_default();
+    let steps = vec![Step {
+        level: String::new(),
+        file,
+        outcome,
+    }];
+    Answer {
+        value: Some(Value::Null),
+        merge: "first",
+        decrypted: true,
+        steps,
+    }
 }
 
 /// A node has its groups, vars and facts if the inventory knows it. It is never asked for more.
 fn node_scope(session: &Session, node: &str, variables: Map) -> Result<Scope> {
-    let known = if session.inventory.defines(node) { session.inventory.select(&node.into())?.pop() } else { None };
-    let (name, profile) =
-        known.map_or_else(|| (node.to_owned(), Arc::default()), |target| (target.to_string(), target.profile()));
-    let vars = profile.data.vars.clone().into_iter().chain(variables).collect();
+    let known = if session.inventory.defines(node) {
+        session.inventory.select(&node.into())?.pop()
+    } else {
+        None
+    };
+    let (name, profile) = known.map_or_else(
+        || (node.to_owned(), Arc::default()),
+        |target| (target.to_string(), target.profile()),
+    );
+    let vars = profile
+        .data
+        .vars
+        .clone()
+        .into_iter()
+        .chain(variables)
+        .collect();
     Ok(Scope::node(
         &name,
         &profile.groups,
@@ -215,7 +317,11 @@ fn explanation(key: &str, answer: &Answer, options: &DataView) -> Map {
 
 fn searched_table(searched: &Value) -> String {
     let row = |step: &Value| {
-        let line = step.get("line").as_int().map(|line| format!(":{line}")).unwrap_or_default();
+        let line = step
+            .get("line")
+            .as_int()
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
         let value = if step.get("outcome").as_str() == Some("found") {
             format!(": {:.60}", step.get("value").to_json())
         } else {
@@ -227,7 +333,10 @@ fn searched_table(searched: &Value) -> String {
             format!("{}{value}", step.get("outcome")),
         ]
     };
-    table(&["LEVEL", "FILE", "OUTCOME"], searched.items().iter().map(row))
+    table(
+        &["LEVEL", "FILE", "OUTCOME"],
+        searched.items().iter().map(row),
+    )
 }
 
 fn describe(found: &Value) -> String {
@@ -238,6 +347,10 @@ fn describe(found: &Value) -> String {
     let value = indent(&harmless(&value), 0);
     match found.get("searched") {
         Value::Null => value,
-        searched => format!("{}\nResult ({} merge):\n{value}", searched_table(searched), found.get("merge")),
+        searched => format!(
+            "{}\nResult ({} merge):\n{value}",
+            searched_table(searched),
+            found.get("merge")
+        ),
     }
 }

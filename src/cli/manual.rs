@@ -15,7 +15,8 @@ Bolt's word order works too: `plan run NAME` is `run plan NAME`. Every command b
 
 /// Each command that has none below it, with its words.
 fn leaves(command: &Command, words: &str) -> Vec<(String, Command)> {
-    let below = |inner: &Command| leaves(inner, format!("{words} {}", inner.get_name()).trim_start());
+    let below =
+        |inner: &Command| leaves(inner, format!("{words} {}", inner.get_name()).trim_start());
     match command.has_subcommands() {
         true => command.get_subcommands().flat_map(below).collect(),
         false => vec![(words.into(), command.clone())],
@@ -23,33 +24,67 @@ fn leaves(command: &Command, words: &str) -> Vec<(String, Command)> {
 }
 
 fn row(argument: &Arg) -> String {
-    let name = argument.get_value_names().map_or(String::new(), |names| names[0].to_string());
-    let value = if argument.get_action().takes_values() { name } else { String::new() };
-    let (short, long) =
-        (argument.get_short().map(|it| format!("-{it}, ")), argument.get_long().map(|it| format!("--{it} ")));
-    let usage = format!("{}{}{value}", short.unwrap_or_default(), long.unwrap_or_default());
-    format!("| `{}` | {} |\n", usage.trim(), argument.get_help().map(ToString::to_string).unwrap_or_default())
+    let name = argument
+        .get_value_names()
+        .map_or(String::new(), |names| names[0].to_string());
+    let value = if argument.get_action().takes_values() {
+        name
+    } else {
+        String::new()
+    };
+    let (short, long) = (
+        argument.get_short().map(|it| format!("-{it}, ")),
+        argument.get_long().map(|it| format!("--{it} ")),
+    );
+    let usage = format!(
+        "{}{}{value}",
+        short.unwrap_or_default(),
+        long.unwrap_or_default()
+    );
+    format!(
+        "| `{}` | {} |\n",
+        usage.trim(),
+        argument
+            .get_help()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    )
 }
 
 fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
-    let rows: String = arguments.filter(|it| !it.is_hide_set() && it.get_help().is_some()).map(row).collect();
-    if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
+    let rows: String = arguments
+        .filter(|it| !it.is_hide_set() && it.get_help().is_some())
+        .map(row)
+        .collect();
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\n| Argument | Meaning |\n|---|---|\n{rows}")
+    }
 }
 
 #[test]
 fn the_commands_page_is_current() {
     let (root, mut page) = (grammar::command(), INTRODUCTION.to_owned());
     for (words, command) in leaves(&root, "") {
-        let lines = examples::text(&words).replace("Examples:", "").replace("\n  ", "\n");
+        let lines = examples::text(&words)
+            .replace("Examples:", "")
+            .replace("\n  ", "\n");
         let (about, own) = (command.get_about().unwrap(), table(command.get_arguments()));
         page += &format!("\n## {words}\n\n{about}.\n\n```sh{lines}\n```\n{own}");
     }
     page += "\n## Common flags\n";
-    let headings: indexmap::IndexSet<&str> = root.get_arguments().filter_map(Arg::get_help_heading).collect();
+    let headings: indexmap::IndexSet<&str> = root
+        .get_arguments()
+        .filter_map(Arg::get_help_heading)
+        .collect();
     for heading in headings {
         page += &format!(
             "\n### {heading}\n{}",
-            table(root.get_arguments().filter(|it| it.get_help_heading() == Some(heading)))
+            table(
+                root.get_arguments()
+                    .filter(|it| it.get_help_heading() == Some(heading))
+            )
         );
     }
     crate::generated::compare("docs/commands.md", &page);
@@ -58,9 +93,18 @@ fn the_commands_page_is_current() {
 #[test]
 fn every_command_has_examples_that_parse() {
     let named: Vec<&str> = EXAMPLES.iter().map(|(words, _)| *words).collect();
-    assert_eq!(leaves(&grammar::command(), "").iter().map(|(words, _)| words).collect::<Vec<_>>(), named);
+    assert_eq!(
+        leaves(&grammar::command(), "")
+            .iter()
+            .map(|(words, _)| words)
+            .collect::<Vec<_>>(),
+        named
+    );
     for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
-        let words = format!("keelbolt {line}").split(' ').map(Into::into).collect();
+        let words = format!("keelbolt {line}")
+            .split(' ')
+            .map(Into::into)
+            .collect();
         assert!(grammar::parse(words).is_ok(), "{line}");
     }
 }

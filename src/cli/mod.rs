@@ -60,15 +60,22 @@ fn answer(arguments: Vec<OsString>) -> u8 {
     }
     // Known before parsing, so that even a usage error is JSON.
     let asks_for = |format: &str| {
-        arguments.windows(2).any(|pair| pair == ["--format", format])
-            || arguments.iter().any(|word| *word == *format!("--format={format}"))
+        arguments
+            .windows(2)
+            .any(|pair| pair == ["--format", format])
+            || arguments
+                .iter()
+                .any(|word| *word == *format!("--format={format}"))
     };
     let mut early = Reporter::new(asks_for("json") || asks_for("jsonl"), false, false, false);
     early.journal.streams = asks_for("jsonl");
     let mut cli = match grammar::parse(arguments.clone()) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && early.json => {
-            return fail(&Error::usage(usage.to_string().trim().trim_start_matches("error: ")), &early);
+            return fail(
+                &Error::usage(usage.to_string().trim().trim_start_matches("error: ")),
+                &early,
+            );
         }
         Err(usage) => return u8::from(usage.print().is_err() || usage.use_stderr()),
     };
@@ -109,11 +116,16 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Run(Run::Script { script, arguments }) => app.run_script(script, arguments),
         Command::Run(Run::Task(call)) => app.run_task(call),
         Command::Run(Run::Plan(call)) => app.run_plan(call),
-        Command::File(File::Upload { source, destination }) => app.upload(source, destination),
+        Command::File(File::Upload {
+            source,
+            destination,
+        }) => app.upload(source, destination),
         Command::File(File::Download { source, folder }) => app.download(source, folder),
         Command::Inventory(Inventory::Show { detail }) => app.show_inventory(*detail),
         Command::Group(Group::Show) => app.show_groups(),
-        Command::Task(Catalog::Show { name, filter }) => app.show_tasks(name.as_deref(), filter.as_deref()),
+        Command::Task(Catalog::Show { name, filter }) => {
+            app.show_tasks(name.as_deref(), filter.as_deref())
+        }
         Command::Task(Catalog::New { name }) => app.new_task(name),
         Command::Plan(Plans::Catalog(Catalog::Show { name, filter })) => {
             app.show_plans(name.as_deref(), filter.as_deref())
@@ -127,16 +139,24 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Import(Import::Blueprint { file, inputs, out }) => {
             app.import_blueprint(file, inputs.as_deref(), out.as_deref())
         }
-        Command::Kubetool { flags } => flags.as_ref().map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
+        Command::Kubetool { flags } => flags
+            .as_ref()
+            .map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
         Command::Completions { shell } => {
             text::out(completion::script(*shell));
             Ok(Ending::Success)
         }
-        Command::Schemas { folder } => app.write_schemas(folder.as_deref()).map(|written| app.list_written(written)),
+        Command::Schemas { folder } => app
+            .write_schemas(folder.as_deref())
+            .map(|written| app.list_written(written)),
         Command::Man { folder } => {
-            let write =
-                || std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(grammar::command(), folder));
-            write().map(|()| Ending::Success).map_err(|error| Error::file(folder, error))
+            let write = || {
+                std::fs::create_dir_all(folder)
+                    .and_then(|()| clap_mangen::generate_to(grammar::command(), folder))
+            };
+            write()
+                .map(|()| Ending::Success)
+                .map_err(|error| Error::file(folder, error))
         }
     }
 }

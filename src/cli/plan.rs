@@ -17,8 +17,14 @@ impl App {
         let outcome = on_own_thread(|| self.plan_value(call));
         // A report that ends in a failure, and the value of a plan that left hosts out, are still its result.
         if let (Err(error), false) = (&outcome, self.reporter.json) {
-            let value = error.details.get("value").filter(|_| error.has_code(LEFT_OUT));
-            if let Some(result) = value.or(error.details.get("_output")).and_then(Value::present) {
+            let value = error
+                .details
+                .get("value")
+                .filter(|_| error.has_code(LEFT_OUT));
+            if let Some(result) = value
+                .or(error.details.get("_output"))
+                .and_then(Value::present)
+            {
                 text::out(&scrub(&self.describe(result)));
             }
         }
@@ -28,7 +34,11 @@ impl App {
 
     fn describe(&self, value: &Value) -> String {
         // As in a task's result, `_output` is the part meant for people.
-        let text = match (value, value.downcast::<ResultSet>(), value.get("_output").as_str()) {
+        let text = match (
+            value,
+            value.downcast::<ResultSet>(),
+            value.get("_output").as_str(),
+        ) {
             (Value::Null, ..) => return "Plan completed successfully with no result\n".into(),
             (_, Some(results), _) => return results::blocks(results, true, self.flags.run.noop),
             (Value::String(text), ..) => text.clone(),
@@ -54,22 +64,48 @@ impl App {
                 let chosen = self.choose(&session, words.clone())?.all()?;
                 // The words are passed on as they were typed, unless they name more than was chosen.
                 let names = chosen.iter().map(|target| target.name.clone());
-                let spec = if has_conditions { names.collect::<Vec<_>>() } else { words }.join(",");
-                parameters.insert(name.into(), if spec.is_empty() { Value::Array(Vec::new()) } else { spec.into() });
+                let spec = if has_conditions {
+                    names.collect::<Vec<_>>()
+                } else {
+                    words
+                }
+                .join(",");
+                parameters.insert(
+                    name.into(),
+                    if spec.is_empty() {
+                        Value::Array(Vec::new())
+                    } else {
+                        spec.into()
+                    },
+                );
             }
             (_, _) if has_conditions => {
-                return Err(Error::usage("--where needs --targets, and a plan that takes targets"));
+                return Err(Error::usage(
+                    "--where needs --targets, and a plan that takes targets",
+                ));
             }
             (Some(_), None) => {
-                log::warn!("plan {} has no 'targets' parameter of type TargetSpec, so --targets is ignored", plan.name)
+                log::warn!(
+                    "plan {} has no 'targets' parameter of type TargetSpec, so --targets is ignored",
+                    plan.name
+                )
             }
             (None, _) => {}
         }
         self.outdate_rerun();
-        let outcome = session.finish(Context::new(session.clone(), self.flags.run.noop).run_plan(&plan, parameters));
-        let results = outcome.as_ref().map_or_else(|error| error.details.get("result_set"), Some);
+        let outcome = session
+            .finish(Context::new(session.clone(), self.flags.run.noop).run_plan(&plan, parameters));
+        let results = outcome
+            .as_ref()
+            .map_or_else(|error| error.details.get("result_set"), Some);
         // A plan that stopped has left work undone on its other hosts too.
-        self.remember(session.left_out.among(results.and_then(Value::downcast)).as_ref(), outcome.is_ok());
+        self.remember(
+            session
+                .left_out
+                .among(results.and_then(Value::downcast))
+                .as_ref(),
+            outcome.is_ok(),
+        );
         self.count_failures(outcome.as_ref().err(), &session.left_out.failures());
         match (outcome, session.left_out.error()) {
             (Ok(value), Some(error)) => Err(error.detail("value", value)),
@@ -81,10 +117,24 @@ impl App {
     /// and then each host whose last step failed counts.
     fn count_failures(&self, error: Option<&Error>, left_out: &ResultSet) {
         let errors = error.into_iter().flat_map(Error::each);
-        let sets: Vec<&ResultSet> = errors.filter_map(|error| error.details.get("result_set")?.downcast()).collect();
+        let sets: Vec<&ResultSet> = errors
+            .filter_map(|error| error.details.get("result_set")?.downcast())
+            .collect();
         let mut tally = self.reporter.tally.locked();
-        let unnamed = if error.is_some() && sets.is_empty() { tally.failing() } else { Vec::new() };
-        let failed = sets.into_iter().chain([left_out]).flat_map(|set| set.iter()).filter(|result| !result.ok());
-        tally.settle(failed.map(|result| result.target.safe_name.as_str()).chain(unnamed.iter().map(String::as_str)));
+        let unnamed = if error.is_some() && sets.is_empty() {
+            tally.failing()
+        } else {
+            Vec::new()
+        };
+        let failed = sets
+            .into_iter()
+            .chain([left_out])
+            .flat_map(|set| set.iter())
+            .filter(|result| !result.ok());
+        tally.settle(
+            failed
+                .map(|result| result.target.safe_name.as_str())
+                .chain(unnamed.iter().map(String::as_str)),
+        );
     }
 }

@@ -16,7 +16,8 @@ use crate::value::{Value, map};
 impl App {
     fn saves_rerun(&self) -> bool {
         let run = &self.flags.run;
-        switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool()) != Some(false)
+        switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool())
+            != Some(false)
     }
 
     fn rerun_file(&self) -> PathBuf {
@@ -29,18 +30,32 @@ impl App {
 
     pub fn last_targets(&self, wanted: &str) -> Result<Vec<String>> {
         let file = self.rerun_file();
-        let record = files::read_json(&file)
-            .map_err(|error| error.hint("--rerun needs an earlier run in this project that came to its end"))?;
-        if file.parent().is_some_and(|folder| rustix::fs::access(folder, Access::WRITE_OK).is_err()) {
-            let problem = Error::file(file, "its folder cannot be written, so it may be of an older run");
+        let record = files::read_json(&file).map_err(|error| {
+            error.hint("--rerun needs an earlier run in this project that came to its end")
+        })?;
+        if file
+            .parent()
+            .is_some_and(|folder| rustix::fs::access(folder, Access::WRITE_OK).is_err())
+        {
+            let problem = Error::file(
+                file,
+                "its folder cannot be written, so it may be of an older run",
+            );
             return Err(problem.hint("name the targets with --targets"));
         }
-        let is_entry = |entry: &Value| entry.get("target").as_str().is_some() && entry.get("status").as_str().is_some();
+        let is_entry = |entry: &Value| {
+            entry.get("target").as_str().is_some() && entry.get("status").as_str().is_some()
+        };
         if !matches!(&record, Value::Array(entries) if entries.iter().all(is_entry)) {
-            return Err(Error::file(file, "should be a list of {\"target\", \"status\"}"));
+            return Err(Error::file(
+                file,
+                "should be a list of {\"target\", \"status\"}",
+            ));
         }
-        let kept =
-            record.items().iter().filter(|entry| wanted == "all" || entry.get("status").as_str() == Some(wanted));
+        let kept = record
+            .items()
+            .iter()
+            .filter(|entry| wanted == "all" || entry.get("status").as_str() == Some(wanted));
         Ok(kept.map(|entry| entry.get("target").to_string()).collect())
     }
 
@@ -60,8 +75,19 @@ impl App {
         let _ = std::fs::remove_file(&file);
         let Some(results) = results else { return };
         let entry = |result: &TargetResult| map! { "target" => &result.target.safe_name, "status" => result.status() };
-        match files::write(&file, results.iter().map(entry).collect::<Value>().to_json().as_bytes(), 0o600) {
-            Ok(()) => self.can_retry_failures.store(ran_to_end && !results.ok(), Ordering::Relaxed),
+        match files::write(
+            &file,
+            results
+                .iter()
+                .map(entry)
+                .collect::<Value>()
+                .to_json()
+                .as_bytes(),
+            0o600,
+        ) {
+            Ok(()) => self
+                .can_retry_failures
+                .store(ran_to_end && !results.ok(), Ordering::Relaxed),
             Err(error) => log::warn!("--rerun will not work: {error}"),
         }
     }

@@ -14,8 +14,10 @@ use crate::{files, project};
 
 impl App {
     pub fn write_schemas(&self, folder: Option<&Path>) -> Result<Vec<PathBuf>> {
-        let folder =
-            folder.map_or_else(|| self.own_folder().map(|it| it.join("schemas")), |it| Ok(files::typed(it)))?;
+        let folder = folder.map_or_else(
+            || self.own_folder().map(|it| it.join("schemas")),
+            |it| Ok(files::typed(it)),
+        )?;
         let session = self.session_of(self.no_inventory()?, self.choices()?)?;
         let schemas = [
             ("project", settings()),
@@ -31,7 +33,10 @@ impl App {
         let write = |(name, text): (String, String)| {
             files::write(&folder.join(&name), text.as_bytes(), 0o644).map(|()| folder.join(name))
         };
-        texts.chain([("keelbolt.d.rhai".into(), definitions(&session))]).map(write).collect()
+        texts
+            .chain([("keelbolt.d.rhai".into(), definitions(&session))])
+            .map(write)
+            .collect()
     }
 }
 
@@ -41,22 +46,34 @@ fn of(kind: &str) -> Json {
 
 /// An object with these members, each of a type in Puppet's language, and with `more`.
 fn closed<'a>(typed: impl IntoIterator<Item = (&'a str, &'a str)>, more: Json) -> Json {
-    let mut properties: serde_json::Map<_, _> =
-        typed.into_iter().map(|(name, kind)| (name.to_owned(), of(kind))).collect();
+    let mut properties: serde_json::Map<_, _> = typed
+        .into_iter()
+        .map(|(name, kind)| (name.to_owned(), of(kind)))
+        .collect();
     properties.extend(more.as_object().cloned().unwrap_or_default());
     json!({"type": "object", "properties": properties, "additionalProperties": false})
 }
 
 fn settings() -> Json {
-    closed(project::SETTINGS.into_iter().chain(project::INERT.map(|name| (name, "Any"))), json!({}))
+    closed(
+        project::SETTINGS
+            .into_iter()
+            .chain(project::INERT.map(|name| (name, "Any"))),
+        json!({}),
+    )
 }
 
 fn inventory() -> Json {
-    let or_plugin =
-        |schema: Json| json!({"anyOf": [schema, {"type": "object", "required": ["_plugin"]}, {"type": "null"}]});
+    let or_plugin = |schema: Json| json!({"anyOf": [schema, {"type": "object", "required": ["_plugin"]}, {"type": "null"}]});
     let options = |transport: &str| {
-        let own = OPTIONS.iter().filter(|(_, transports, _)| transports.contains(&transport));
-        let mut schema = closed([], own.map(|(name, _, kind)| (*name, or_plugin(of(kind)))).collect());
+        let own = OPTIONS
+            .iter()
+            .filter(|(_, transports, _)| transports.contains(&transport));
+        let mut schema = closed(
+            [],
+            own.map(|(name, _, kind)| (*name, or_plugin(of(kind))))
+                .collect(),
+        );
         schema["additionalProperties"] = (transport == "remote").into();
         or_plugin(schema)
     };
@@ -64,17 +81,35 @@ fn inventory() -> Json {
         FOREIGN_TRANSPORTS.map(|name| (name, "Hash")),
         TRANSPORTS.into_iter().map(|it| (it, options(it))).collect(),
     );
-    config["properties"]["transport"] = or_plugin(json!({"enum": ([&TRANSPORTS[..], &FOREIGN_TRANSPORTS].concat())}));
+    config["properties"]["transport"] =
+        or_plugin(json!({"enum": ([&TRANSPORTS[..], &FOREIGN_TRANSPORTS].concat())}));
     let with_data = |own: &[(&str, Json)]| {
-        let data =
-            [("name", of("String")), ("facts", of("Hash")), ("vars", of("Hash")), ("features", of("Array[String]"))];
-        let all = data.iter().chain(own).map(|(name, schema)| (*name, or_plugin(schema.clone())));
-        or_plugin(closed([], all.chain([("config", json!({"$ref": "#/definitions/config"}))]).collect()))
+        let data = [
+            ("name", of("String")),
+            ("facts", of("Hash")),
+            ("vars", of("Hash")),
+            ("features", of("Array[String]")),
+        ];
+        let all = data
+            .iter()
+            .chain(own)
+            .map(|(name, schema)| (*name, or_plugin(schema.clone())));
+        or_plugin(closed(
+            [],
+            all.chain([("config", json!({"$ref": "#/definitions/config"}))])
+                .collect(),
+        ))
     };
-    let target = with_data(&[("uri", of("String")), ("alias", of("Variant[String, Array[String]]"))]);
+    let target = with_data(&[
+        ("uri", of("String")),
+        ("alias", of("Variant[String, Array[String]]")),
+    ]);
     let mut group = with_data(&[
         ("version", json!({"const": 2})),
-        ("targets", json!({"type": "array", "items": {"anyOf": [{"type": "string"}, target]}})),
+        (
+            "targets",
+            json!({"type": "array", "items": {"anyOf": [{"type": "string"}, target]}}),
+        ),
         ("groups", json!({"type": "array", "items": {"$ref": "#"}})),
     ]);
     group["definitions"] = json!({"config": or_plugin(config)});
@@ -83,11 +118,23 @@ fn inventory() -> Json {
 
 /// A value may be spelt in several ways, or interpolated, so `keelbolt check` judges it and the schema only describes it.
 fn data(session: &Session) -> Json {
-    let settings: Vec<(String, String)> = session.extensions.iter().flat_map(|it| it.settings()).collect();
-    let modules: BTreeSet<&str> = settings.iter().filter_map(|(key, _)| key.split("::").next()).collect();
+    let settings: Vec<(String, String)> = session
+        .extensions
+        .iter()
+        .flat_map(|it| it.settings())
+        .collect();
+    let modules: BTreeSet<&str> = settings
+        .iter()
+        .filter_map(|(key, _)| key.split("::").next())
+        .collect();
     let others = format!("^(?!({})::)", Vec::from_iter(modules).join("|"));
-    let mut schema =
-        closed([], settings.iter().map(|(key, about)| (key.clone(), json!({"description": about}))).collect());
+    let mut schema = closed(
+        [],
+        settings
+            .iter()
+            .map(|(key, about)| (key.clone(), json!({"description": about})))
+            .collect(),
+    );
     schema["patternProperties"] = json!({others: {}});
     schema
 }
@@ -102,13 +149,27 @@ fn task() -> Json {
         ("puppet_task_version", "Integer"),
     ];
     let parameter = closed(
-        [("type", "String"), ("description", "String"), ("default", "Any"), ("sensitive", "Boolean")],
+        [
+            ("type", "String"),
+            ("description", "String"),
+            ("default", "Any"),
+            ("sensitive", "Boolean"),
+        ],
         json!({}),
     );
-    let implementation =
-        closed(shared.into_iter().chain([("name", "String"), ("requirements", "Array[String]")]), json!({}));
+    let implementation = closed(
+        shared
+            .into_iter()
+            .chain([("name", "String"), ("requirements", "Array[String]")]),
+        json!({}),
+    );
     let extension = closed(
-        [("data", "Hash[String, String]"), ("read_only", "Boolean"), ("shell_input", "Boolean"), ("driver", "String")],
+        [
+            ("data", "Hash[String, String]"),
+            ("read_only", "Boolean"),
+            ("shell_input", "Boolean"),
+            ("driver", "String"),
+        ],
         json!({}),
     );
     let nested = json!({
@@ -127,9 +188,15 @@ fn plan_test() -> Json {
             .chain([("targets", names), ("parameters", "Hash")])
     };
     let calls = json!({"type": "array", "items": closed(call(), json!({}))});
-    let stubs =
-        json!({"type": "array", "items": closed(call().chain([("result", "Any"), ("error", "String")]), json!({}))});
-    let expect = closed([("result", "Any"), ("error", "String"), ("any_order", "Boolean")], json!({"calls": calls}));
+    let stubs = json!({"type": "array", "items": closed(call().chain([("result", "Any"), ("error", "String")]), json!({}))});
+    let expect = closed(
+        [
+            ("result", "Any"),
+            ("error", "String"),
+            ("any_order", "Boolean"),
+        ],
+        json!({"calls": calls}),
+    );
     let own = [
         ("name", "String"),
         ("plan", "String"),
@@ -150,16 +217,30 @@ fn definitions(session: &Session) -> String {
         let all: Vec<&str> = function.parameters().collect();
         for optional in 0..=all.iter().filter(|it| it.starts_with('[')).count() {
             let mut left = optional;
-            let is_given =
-                |it: &&&str| !it.starts_with('[') || left.checked_sub(1).inspect(|rest| left = *rest).is_some();
-            let parameters: Vec<String> =
-                all.iter().filter(is_given).map(|it| format!("{}: ?", it.trim_matches(['[', ']', '.']))).collect();
-            *modules.entry(module).or_default() +=
-                &format!("/// {}\nfn {name}({}) -> ?;\n\n", function.doc, parameters.join(", "));
+            let is_given = |it: &&&str| {
+                !it.starts_with('[') || left.checked_sub(1).inspect(|rest| left = *rest).is_some()
+            };
+            let parameters: Vec<String> = all
+                .iter()
+                .filter(is_given)
+                .map(|it| format!("{}: ?", it.trim_matches(['[', ']', '.'])))
+                .collect();
+            *modules.entry(module).or_default() += &format!(
+                "/// {}\nfn {name}({}) -> ?;\n\n",
+                function.doc,
+                parameters.join(", ")
+            );
         }
     }
     let block = |(module, text): (&str, String)| {
-        if module.is_empty() { text } else { format!("module {module} {{\n{text}}}\n\n") }
+        if module.is_empty() {
+            text
+        } else {
+            format!("module {module} {{\n{text}}}\n\n")
+        }
     };
-    format!("module static;\n\n{}", modules.into_iter().map(block).collect::<String>())
+    format!(
+        "module static;\n\n{}",
+        modules.into_iter().map(block).collect::<String>()
+    )
 }

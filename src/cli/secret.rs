@@ -14,11 +14,21 @@ impl App {
     pub fn secret(&self, command: &Secret) -> Result<Ending> {
         let (hook, options) = match &command.action {
             SecretAction::Createkeys { force } => (Hook::CreateKeys, map! { "force" => *force }),
-            SecretAction::Encrypt { text } => (Hook::Encrypt, map! { "plaintext_value" => given(text)? }),
-            SecretAction::Decrypt { text } => (Hook::Decrypt, map! { "encrypted_value" => given(text)? }),
+            SecretAction::Encrypt { text } => {
+                (Hook::Encrypt, map! { "plaintext_value" => given(text)? })
+            }
+            SecretAction::Decrypt { text } => {
+                (Hook::Decrypt, map! { "encrypted_value" => given(text)? })
+            }
         };
         let answer = self.plugins.call(&command.plugin, hook, options)?;
-        self.print(answer, |answer| answer.items().iter().map(|line| format!("{line}\n")).collect());
+        self.print(answer, |answer| {
+            answer
+                .items()
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect()
+        });
         Ok(Ending::Success)
     }
 }
@@ -29,7 +39,11 @@ fn given(word: &str) -> Result<String> {
         "-" if terminal::is_interactive() => terminal::ask("Text: ", true)?,
         "-" => {
             let piped = files::read_from(std::io::stdin(), Path::new("stdin"))?;
-            piped.strip_suffix("\r\n").or(piped.strip_suffix('\n')).unwrap_or(&piped).to_owned()
+            piped
+                .strip_suffix("\r\n")
+                .or(piped.strip_suffix('\n'))
+                .unwrap_or(&piped)
+                .to_owned()
         }
         word => word.to_owned(),
     };

@@ -52,7 +52,12 @@ pub enum Action<'a> {
 impl<'a> Action<'a> {
     /// A task of the program's own, which runs on the targets themselves and never as a no-op.
     pub fn task(task: &'a Task, input: &'a dyn Fn(&Target) -> Map) -> Action<'a> {
-        Action::Task { task, input, proxy: &|target| Ok(target.clone()), noop: false }
+        Action::Task {
+            task,
+            input,
+            proxy: &|target| Ok(target.clone()),
+            noop: false,
+        }
     }
 
     /// The `action` and `object` of its results.
@@ -74,8 +79,14 @@ impl<'a> Action<'a> {
 
     /// The target to connect to. Fails if there is no point in connecting.
     pub(super) fn host(&self, target: &Target) -> Result<Target> {
-        let Action::Task { task, proxy, .. } = self else { return Ok(target.clone()) };
-        let host = if is_remote(target) { proxy(target)? } else { target.clone() };
+        let Action::Task { task, proxy, .. } = self else {
+            return Ok(target.clone());
+        };
+        let host = if is_remote(target) {
+            proxy(target)?
+        } else {
+            target.clone()
+        };
         implementation(task, target, &host).map(|_| host)
     }
 
@@ -92,11 +103,15 @@ impl<'a> Action<'a> {
                 let status = shell.command(text, env, sink).await?;
                 Ok(capture.finish(status).command_value())
             }
-            Action::Script { bundle, invocation, .. } => {
+            Action::Script {
+                bundle, invocation, ..
+            } => {
                 let status = shell.program(bundle, invocation, sink).await?;
                 Ok(capture.finish(status).command_value())
             }
-            Action::Task { task, input, noop, .. } => {
+            Action::Task {
+                task, input, noop, ..
+            } => {
                 let chosen = implementation(task, target, host)?;
                 let bundle = chosen.bundle(task)?;
                 let mut parameters = input(target);
@@ -109,12 +124,20 @@ impl<'a> Action<'a> {
                     parameters.insert("_target".into(), remote_description(target).into());
                 }
                 let input = chosen.input.encode(parameters);
-                let invocation =
-                    Invocation { arguments: &[], env: &input.env, stdin: input.stdin.as_deref(), interpreters: true };
+                let invocation = Invocation {
+                    arguments: &[],
+                    env: &input.env,
+                    stdin: input.stdin.as_deref(),
+                    interpreters: true,
+                };
                 let status = shell.program(bundle, &invocation, sink).await?;
                 Ok(capture.finish(status).task_value())
             }
-            Action::Upload { name, payload, destination } => {
+            Action::Upload {
+                name,
+                payload,
+                destination,
+            } => {
                 let uploaded = shell.upload(payload, destination).await?;
                 let words = match uploaded.changed {
                     true => format!("Uploaded '{name}' to '{target}:{}'", uploaded.path),
@@ -122,20 +145,33 @@ impl<'a> Action<'a> {
                 };
                 Ok(map! { "_output" => words, "changed" => uploaded.changed })
             }
-            Action::Preview { text, is_secret, attributes, destination } => {
+            Action::Preview {
+                text,
+                is_secret,
+                attributes,
+                destination,
+            } => {
                 let (action, diff) = match shell.preview(text, attributes, destination).await? {
                     Preview::Same => return Ok(map! { "changed" => false }),
                     Preview::Create => ("create", None),
                     Preview::Update(diff) => ("update", Some(scrub(&diff)).filter(|_| !is_secret)),
                 };
-                let change = map! { "resource" => *destination, "action" => action, "diff" => diff };
+                let change =
+                    map! { "resource" => *destination, "action" => action, "diff" => diff };
                 Ok(map! { "changed" => true, "changes" => vec![change], "_skipped" => true })
             }
             Action::Download { source, folder } => {
                 let name = encoded(&target.safe_name);
-                let name = if name.trim_matches('.').is_empty() { name.replace('.', "%2E") } else { name };
+                let name = if name.trim_matches('.').is_empty() {
+                    name.replace('.', "%2E")
+                } else {
+                    name
+                };
                 let copy = shell.download(source, &folder.join(name)).await?;
-                let mut words = format!("Downloaded '{target}:{source}' to '{}'", copy.path.display());
+                let mut words = format!(
+                    "Downloaded '{target}:{source}' to '{}'",
+                    copy.path.display()
+                );
                 if !copy.left_out.is_empty() {
                     let names = list(copy.left_out.iter().map(|name| name.display()));
                     words += &format!(", less its sockets, pipes and devices: {names}");
@@ -151,13 +187,22 @@ fn is_remote(target: &Target) -> bool {
     target.profile().transport == "remote"
 }
 
-fn implementation<'a>(task: &'a Task, target: &Target, host: &Target) -> Result<&'a Implementation> {
+fn implementation<'a>(
+    task: &'a Task,
+    target: &Target,
+    host: &Target,
+) -> Result<&'a Implementation> {
     task.implementation(&host.profile().data.features, is_remote(target))
 }
 
 fn remote_description(target: &Target) -> Map {
     let mut description = target.options();
     description.extend(map! { "name" => &target.name, "protocol" => target.protocol() });
-    description.extend(target.uri.as_ref().map(|uri| ("uri".to_owned(), uri.into())));
+    description.extend(
+        target
+            .uri
+            .as_ref()
+            .map(|uri| ("uri".to_owned(), uri.into())),
+    );
     description
 }

@@ -22,7 +22,9 @@ impl Allowance {
     /// How many of `offered` bytes a stream may add to the `kept` that it has.
     fn grant(&self, kept: usize, offered: usize) -> usize {
         let own = OWN_SHARE.saturating_sub(kept);
-        let granted = offered.min(MOST_OUTPUT - kept).min(own + SHARED - self.0.get());
+        let granted = offered
+            .min(MOST_OUTPUT - kept)
+            .min(own + SHARED - self.0.get());
         self.0.set(self.0.get() + granted.saturating_sub(own));
         granted
     }
@@ -59,13 +61,22 @@ impl<'a> Capture<'a> {
     }
 
     pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
-        let kept = if stream == Stream::Out { &mut self.output.stdout } else { &mut self.output.stderr };
+        let kept = if stream == Stream::Out {
+            &mut self.output.stdout
+        } else {
+            &mut self.output.stderr
+        };
         let fitting = &bytes[..self.allowance.grant(kept.len(), bytes.len())];
         kept.extend(fitting);
         self.output.merged.extend(fitting);
         self.output.cut |= fitting.len() < bytes.len();
-        for piece in
-            bytes.split_inclusive(|byte| *byte == b'\n').take(if self.listener.is_some() { usize::MAX } else { 0 })
+        for piece in bytes
+            .split_inclusive(|byte| *byte == b'\n')
+            .take(if self.listener.is_some() {
+                usize::MAX
+            } else {
+                0
+            })
         {
             self.partial[stream as usize].extend(piece);
             if piece.ends_with(b"\n") || self.partial[stream as usize].len() > LONGEST_LINE {
@@ -78,10 +89,15 @@ impl<'a> Capture<'a> {
         let line = std::mem::take(&mut self.partial[stream as usize]);
         if let Some(listener) = self.listener.filter(|_| !line.is_empty()) {
             let text = String::from_utf8_lossy(&line);
-            self.withholding |= self.is_task && stream == Stream::Out && text.contains("\"_sensitive\"");
+            self.withholding |=
+                self.is_task && stream == Stream::Out && text.contains("\"_sensitive\"");
             if !self.withholding || stream == Stream::Err {
                 let text = &scrub(text.trim_end_matches(['\r', '\n']));
-                listener.hear(Event::Line { target: self.target, stream, text });
+                listener.hear(Event::Line {
+                    target: self.target,
+                    stream,
+                    text,
+                });
             }
         }
     }
@@ -90,7 +106,10 @@ impl<'a> Capture<'a> {
     pub fn finish(&mut self, exit_code: i32) -> Output {
         self.pass_line(Stream::Out);
         self.pass_line(Stream::Err);
-        Output { exit_code, ..std::mem::take(&mut self.output) }
+        Output {
+            exit_code,
+            ..std::mem::take(&mut self.output)
+        }
     }
 }
 
@@ -103,6 +122,9 @@ mod tests {
         let allowance = Allowance::default();
         let flood = || (0..100).fold(0, |kept, _| kept + allowance.grant(kept, 3 << 20));
         let kept: Vec<usize> = (0..1000).map(|_| flood()).collect();
-        assert_eq!((kept[0], kept[999], kept.iter().sum()), (MOST_OUTPUT, OWN_SHARE, SHARED + 1000 * OWN_SHARE));
+        assert_eq!(
+            (kept[0], kept[999], kept.iter().sum()),
+            (MOST_OUTPUT, OWN_SHARE, SHARED + 1000 * OWN_SHARE)
+        );
     }
 }

@@ -79,7 +79,11 @@ pub enum Event<'a> {
 impl<'a> Event<'a> {
     /// For a result that says itself whether it changed anything.
     pub fn finished(title: &'a str, result: &'a TargetResult) -> Event<'a> {
-        Event::Finished { title, result, outcome: result.outcome() }
+        Event::Finished {
+            title,
+            result,
+            outcome: result.outcome(),
+        }
     }
 }
 

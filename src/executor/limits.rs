@@ -25,17 +25,27 @@ impl FromStr for Amount {
 
     fn from_str(text: &str) -> Result<Amount, String> {
         let amount = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|percent| *percent <= 100).map(Amount::Percent),
+            Some(percent) => percent
+                .parse()
+                .ok()
+                .filter(|percent| *percent <= 100)
+                .map(Amount::Percent),
             None => text.parse().ok().map(Amount::Count),
         };
-        amount.ok_or_else(|| format!("'{text}' is neither a count such as 5 nor a share such as 25%"))
+        amount
+            .ok_or_else(|| format!("'{text}' is neither a count such as 5 nor a share such as 25%"))
     }
 }
 
 /// A batch of nothing would never finish.
 pub fn batch_size(text: &str) -> Result<Amount, String> {
-    text.parse()
-        .and_then(|amount: Amount| if amount.of(100) == 0 { Err("a batch cannot be empty".into()) } else { Ok(amount) })
+    text.parse().and_then(|amount: Amount| {
+        if amount.of(100) == 0 {
+            Err("a batch cannot be empty".into())
+        } else {
+            Ok(amount)
+        }
+    })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,7 +61,10 @@ pub struct Limits {
 
 impl Limits {
     pub fn within(timeout: Duration) -> Limits {
-        Limits { timeout: Some(timeout), ..Limits::default() }
+        Limits {
+            timeout: Some(timeout),
+            ..Limits::default()
+        }
     }
 
     pub fn or(self, other: Limits) -> Limits {
@@ -69,5 +82,7 @@ pub fn seconds(number: f64) -> Result<Duration, String> {
     Duration::try_from_secs_f64(number)
         .ok()
         .filter(|_| number <= YEAR)
-        .ok_or(format!("{number} is not a number of seconds from 0 to a year"))
+        .ok_or(format!(
+            "{number} is not a number of seconds from 0 to a year"
+        ))
 }

@@ -62,7 +62,12 @@ pub struct StepOptions {
 impl StepOptions {
     /// For a question that the program asks for itself: it goes unreported, and is asked in a no-op run too.
     pub fn aside(self, limits: Limits) -> StepOptions {
-        StepOptions { quiet: true, read_only: true, limits, ..self }
+        StepOptions {
+            quiet: true,
+            read_only: true,
+            limits,
+            ..self
+        }
     }
 
     pub fn title(&self, action: &Action) -> String {
@@ -71,8 +76,17 @@ impl StepOptions {
 
     pub fn title_of(&self, (kind, object): (&str, &str)) -> String {
         let first_line = object.lines().next().unwrap_or_default();
-        let more = if first_line.len() < object.trim_end().len() { " ..." } else { "" };
-        secret::scrub(&self.description.clone().unwrap_or_else(|| format!("{kind} {first_line}{more}")))
+        let more = if first_line.len() < object.trim_end().len() {
+            " ..."
+        } else {
+            ""
+        };
+        secret::scrub(
+            &self
+                .description
+                .clone()
+                .unwrap_or_else(|| format!("{kind} {first_line}{more}")),
+        )
     }
 }
 
@@ -128,8 +142,12 @@ impl Executor {
     /// For a plan's thread, which is outside the runtime.
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
         let start = || {
-            let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+            let threads =
+                std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(threads)
+                .enable_all()
+                .build();
             let runtime = runtime.expect("threads and an event queue can be made");
             runtime.spawn(signals::watch(self.stopping.clone(), self.aborting.clone()));
             runtime
@@ -147,29 +165,63 @@ impl Executor {
 
     /// Ends early if the run is interrupted.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
-        let interrupted =
-            self.block_on(async { tokio::time::timeout(duration, self.stopping.cancelled()).await.is_ok() });
-        if interrupted { Err(Error::interrupted()) } else { Ok(()) }
+        let interrupted = self.block_on(async {
+            tokio::time::timeout(duration, self.stopping.cancelled())
+                .await
+                .is_ok()
+        });
+        if interrupted {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     /// One target's failure does not stop the others, unless `options` sets a threshold.
     pub fn run(&self, action: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
         let title = options.title(action);
-        let step = StepInfo { title: &title, noop: matches!(action, Action::Task { noop: true, .. }) };
-        let tell = |event: Event| (!options.quiet && !targets.is_empty()).then(|| self.listener.hear(event));
+        let step = StepInfo {
+            title: &title,
+            noop: matches!(action, Action::Task { noop: true, .. }),
+        };
+        let tell = |event: Event| {
+            (!options.quiet && !targets.is_empty()).then(|| self.listener.hear(event))
+        };
         let started = Instant::now();
-        tell(Event::StepStarted { step: &step, targets });
+        tell(Event::StepStarted {
+            step: &step,
+            targets,
+        });
 
-        let Limits { batch, max_failures, concurrency, .. } = options.limits;
-        let tolerated = max_failures.map(|amount| amount.of(targets.len())).or(batch.map(|_| 0));
+        let Limits {
+            batch,
+            max_failures,
+            concurrency,
+            ..
+        } = options.limits;
+        let tolerated = max_failures
+            .map(|amount| amount.of(targets.len()))
+            .or(batch.map(|_| 0));
         let (failures, ended) = (Cell::new(0), Cell::new(0));
-        let (running, slowest, allowance) = (RefCell::new(Vec::new()), Cell::new(None), Allowance::default());
+        let (running, slowest, allowance) = (
+            RefCell::new(Vec::new()),
+            Cell::new(None),
+            Allowance::default(),
+        );
         // A command or a script cannot say whether it changed anything, so assume that it did.
         let is_opaque = matches!(action, Action::Command { .. } | Action::Script { .. });
         // A batch that has begun is finished, so that which targets were touched does not depend on timing.
         let one = async |(at, target, failed_before): (usize, &Target, usize)| {
-            let _slot = if options.urgent { None } else { Some(self.slots.acquire().await) };
-            let failed = if batch.is_some() { failed_before } else { failures.get() };
+            let _slot = if options.urgent {
+                None
+            } else {
+                Some(self.slots.acquire().await)
+            };
+            let failed = if batch.is_some() {
+                failed_before
+            } else {
+                failures.get()
+            };
             let result = if self.stopping.is_cancelled() && !options.cleanup {
                 TargetResult::failed(target, action.label().0, &not_started())
             } else if tolerated.is_some_and(|most| failed > most) {
@@ -187,29 +239,56 @@ impl Executor {
                 failures.set(failures.get() + usize::from(!result.ok()));
                 result
             };
-            let outcome =
-                if is_opaque && !options.read_only && result.ok() { Outcome::Changed } else { result.outcome() };
+            let outcome = if is_opaque && !options.read_only && result.ok() {
+                Outcome::Changed
+            } else {
+                result.outcome()
+            };
             ended.set(ended.get() + 1);
-            tell(Event::Finished { title: &title, result: &result, outcome });
+            tell(Event::Finished {
+                title: &title,
+                result: &result,
+                outcome,
+            });
             (at, result)
         };
         let work = async {
-            let (numbered, mut results): (Vec<_>, Vec<_>) = (targets.iter().enumerate().collect(), Vec::new());
-            for wave in numbered.chunks(batch.map_or(targets.len(), |amount| amount.of(targets.len())).max(1)) {
+            let (numbered, mut results): (Vec<_>, Vec<_>) =
+                (targets.iter().enumerate().collect(), Vec::new());
+            for wave in numbered.chunks(
+                batch
+                    .map_or(targets.len(), |amount| amount.of(targets.len()))
+                    .max(1),
+            ) {
                 let failed_before = failures.get();
-                let jobs = futures::stream::iter(wave).map(|(at, target)| one((*at, target, failed_before)));
+                let jobs = futures::stream::iter(wave)
+                    .map(|(at, target)| one((*at, target, failed_before)));
                 results.extend(
-                    jobs.buffer_unordered(concurrency.unwrap_or(self.concurrency).max(1)).collect::<Vec<_>>().await,
+                    jobs.buffer_unordered(concurrency.unwrap_or(self.concurrency).max(1))
+                        .collect::<Vec<_>>()
+                        .await,
                 );
             }
             results.sort_by_key(|(at, _)| *at);
-            results.into_iter().map(|(_, result)| result).collect::<ResultSet>()
+            results
+                .into_iter()
+                .map(|(_, result)| result)
+                .collect::<ResultSet>()
         };
         let ticks = async {
             loop {
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                let count = Count { all: targets.len(), ended: ended.get(), failed: failures.get() };
-                tell(Event::Waiting { step: &step, running: &running.borrow(), count, elapsed: started.elapsed() });
+                let count = Count {
+                    all: targets.len(),
+                    ended: ended.get(),
+                    failed: failures.get(),
+                };
+                tell(Event::Waiting {
+                    step: &step,
+                    running: &running.borrow(),
+                    count,
+                    elapsed: started.elapsed(),
+                });
             }
         };
         let results = self.block_on(async {
@@ -221,9 +300,17 @@ impl Executor {
         }
         // An urgent step keeps something alive beside the others, and nothing waits for it.
         if let Some((took, at)) = slowest.get().filter(|_| !options.urgent) {
-            self.listener.hear(Event::Timed { title: &title, started, slowest: (&targets[at], took) });
+            self.listener.hear(Event::Timed {
+                title: &title,
+                started,
+                slowest: (&targets[at], took),
+            });
         }
-        tell(Event::StepEnded { step: &step, results: &results, elapsed: started.elapsed() });
+        tell(Event::StepEnded {
+            step: &step,
+            results: &results,
+            elapsed: started.elapsed(),
+        });
         results
     }
 
@@ -237,12 +324,23 @@ impl Executor {
         let (kind, object) = action.label();
         let attempt = async {
             let host = action.host(target)?;
-            let cancelling = if options.cleanup { &self.aborting } else { &self.stopping };
-            let connecting = cancelling.run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
+            let cancelling = if options.cleanup {
+                &self.aborting
+            } else {
+                &self.stopping
+            };
+            let connecting = cancelling
+                .run_until_cancelled(self.transports.shell(&host, options.run_as.as_deref()));
             let mut shell = connecting.await.ok_or_else(not_started)??;
             // A secret would be streamed before the result could be marked as holding one.
-            let streams = self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
-            let mut capture = Capture::new(target, allowance, streams.then_some(&*self.listener), kind == "task");
+            let streams =
+                self.listener.wants_lines() && !options.quiet && !action.may_print_secrets();
+            let mut capture = Capture::new(
+                target,
+                allowance,
+                streams.then_some(&*self.listener),
+                kind == "task",
+            );
             shell.paced = streams;
             let timeout = options.limits.timeout;
             let mut error = tokio::select! {
@@ -262,10 +360,24 @@ impl Executor {
                 Stop::Unsure => (Outcome::Unknown, ", and may still be running"),
             };
             error.msg += words;
-            let (output, error) = (capture.finish(0), error.detail("outcome", outcome.name()).to_data());
-            let mut value = if kind == "task" { Map::new() } else { output.command_value() };
+            let (output, error) = (
+                capture.finish(0),
+                error.detail("outcome", outcome.name()).to_data(),
+            );
+            let mut value = if kind == "task" {
+                Map::new()
+            } else {
+                output.command_value()
+            };
             value.shift_remove("exit_code");
-            value.insert("_error".into(), if kind == "task" { output.with_stderr(error) } else { error });
+            value.insert(
+                "_error".into(),
+                if kind == "task" {
+                    output.with_stderr(error)
+                } else {
+                    error
+                },
+            );
             Ok(value)
         };
         match attempt.await {
@@ -292,5 +404,7 @@ impl Drop for Executor {
 }
 
 fn not_started() -> Error {
-    Error::interrupted().within("not started").detail("outcome", Outcome::NotStarted.name())
+    Error::interrupted()
+        .within("not started")
+        .detail("outcome", Outcome::NotStarted.name())
 }

@@ -47,7 +47,11 @@ impl Store {
         if let Some(known) = files.get(location) {
             return Ok(known.clone());
         }
-        let file = location.exists().then(|| read(location, backend)).transpose()?.map(Arc::new);
+        let file = location
+            .exists()
+            .then(|| read(location, backend))
+            .transpose()?
+            .map(Arc::new);
         if let (None, Location::Disk(path)) = (&file, location)
             && path.with_extension("yml").is_file()
         {
@@ -67,37 +71,70 @@ impl Store {
             let (name, pem) = match source {
                 KeySource::File(path) => (path.as_path(), files::read_text(path)),
                 KeySource::Unnamed(option) => {
-                    return Err(Error::call(format!("an encrypted value needs '{option}' in its level's options")));
+                    return Err(Error::call(format!(
+                        "an encrypted value needs '{option}' in its level's options"
+                    )));
                 }
-                KeySource::Variable(name) => {
-                    (Path::new(name), std::env::var(name).map_err(|_| Error::file(name, "the variable is not set")))
-                }
+                KeySource::Variable(name) => (
+                    Path::new(name),
+                    std::env::var(name).map_err(|_| Error::file(name, "the variable is not set")),
+                ),
             };
-            let pem = pem.map_err(|error| error.within("an encrypted value needs the private key").code(SEALED))?;
-            keys.insert(source.clone(), PrivateKey::from_pem(&pem).map_err(|why| Error::file(name, why))?);
+            let pem = pem.map_err(|error| {
+                error
+                    .within("an encrypted value needs the private key")
+                    .code(SEALED)
+            })?;
+            keys.insert(
+                source.clone(),
+                PrivateKey::from_pem(&pem).map_err(|why| Error::file(name, why))?,
+            );
         }
-        keys[source]
-            .decrypt(text)
-            .map_err(|why| if why == NOT_TEXT { Error::call(why).code(SEALED) } else { Error::call(why) })
+        keys[source].decrypt(text).map_err(|why| {
+            if why == NOT_TEXT {
+                Error::call(why).code(SEALED)
+            } else {
+                Error::call(why)
+            }
+        })
     }
 }
 
 fn read(location: &Location, backend: &Backend) -> Result<DataFile> {
     if *backend == Backend::Json {
         return match files::read_json(location.path())? {
-            Value::Map(values) => Ok(DataFile { values, ..DataFile::default() }),
-            other => Err(Error::file(location.path(), format!("should hold an object, not {}", other.type_name()))),
+            Value::Map(values) => Ok(DataFile {
+                values,
+                ..DataFile::default()
+            }),
+            other => Err(Error::file(
+                location.path(),
+                format!("should hold an object, not {}", other.type_name()),
+            )),
         };
     }
     let (top, losses) = Node::parse_noting_losses(&location.text()?, location.path())?;
     if !matches!(top.kind, Kind::Map(_)) && !top.to_value().is_null() {
-        let problem =
-            Error::file(location.path(), format!("should hold a map of keys, not {}", top.to_value().type_name()));
+        let problem = Error::file(
+            location.path(),
+            format!(
+                "should hold a map of keys, not {}",
+                top.to_value().type_name()
+            ),
+        );
         return Err(problem.hint("each line reads `key: value`, with a space after the colon"));
     }
     Ok(DataFile {
-        values: top.entries().iter().map(|(key, value)| (key.text().to_owned(), marked(value))).collect(),
-        lines: top.entries().iter().map(|(key, _)| (key.text().to_owned(), key.line)).collect(),
+        values: top
+            .entries()
+            .iter()
+            .map(|(key, value)| (key.text().to_owned(), marked(value)))
+            .collect(),
+        lines: top
+            .entries()
+            .iter()
+            .map(|(key, _)| (key.text().to_owned(), key.line))
+            .collect(),
         losses,
     })
 }
@@ -111,6 +148,11 @@ fn marked(node: &Node) -> Value {
     match &node.kind {
         Kind::Scalar(..) => node.to_value(),
         Kind::List(items) => items.iter().map(marked).collect(),
-        Kind::Map(entries) => Value::Map(entries.iter().map(|(key, value)| (name(key), marked(value))).collect()),
+        Kind::Map(entries) => Value::Map(
+            entries
+                .iter()
+                .map(|(key, value)| (name(key), marked(value)))
+                .collect(),
+        ),
     }
 }

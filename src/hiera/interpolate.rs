@@ -19,13 +19,18 @@ pub enum Part<'a> {
 /// Cuts a string into plain text and expressions. A path may call no functions.
 pub fn parts(mut text: &str, functions: bool) -> Result<Vec<Part<'_>>> {
     let mut parts = Vec::new();
-    while let Some((before, (inside, after))) = text.split_once("%{").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
+    while let Some((before, (inside, after))) = text
+        .split_once("%{")
+        .and_then(|(a, b)| Some((a, b.split_once('}')?)))
+    {
         parts.extend((!before.is_empty()).then_some(Part::Text(before)));
         parts.push(match (inside.trim(), call(inside.trim())) {
             ("" | "::" | "''" | "\"\"" | "'::'" | "\"::\"", _) => Part::Text(""),
             (name, None) => Part::Variable(name),
             (_, Some((name, _))) if !functions => {
-                return Err(Error::call(format!("hiera.yaml cannot call {name}(); only data can")));
+                return Err(Error::call(format!(
+                    "hiera.yaml cannot call {name}(); only data can"
+                )));
             }
             (_, Some(("lookup" | "hiera", key))) => Part::Lookup(key),
             (_, Some(("alias", key))) => Part::Alias(key),
@@ -33,7 +38,10 @@ pub fn parts(mut text: &str, functions: bool) -> Result<Vec<Part<'_>>> {
             (_, Some(("literal", text))) => Part::Text(text),
             (_, Some((name, _))) => {
                 let known = ["lookup", "hiera", "alias", "scope", "literal"];
-                return Err(Error::call(format!("%{{...}} has no function named '{name}'")).suggest(name, known));
+                return Err(
+                    Error::call(format!("%{{...}} has no function named '{name}'"))
+                        .suggest(name, known),
+                );
             }
         });
         text = after;
@@ -45,10 +53,14 @@ pub fn parts(mut text: &str, functions: bool) -> Result<Vec<Part<'_>>> {
 fn call(expression: &str) -> Option<(&str, &str)> {
     let (name, quoted) = expression.strip_suffix(')')?.split_once('(')?;
     let unquote = |quote: char| {
-        quoted.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.is_empty() && !it.contains(quote))
+        quoted
+            .strip_prefix(quote)?
+            .strip_suffix(quote)
+            .filter(|it| !it.is_empty() && !it.contains(quote))
     };
     let argument = unquote('\'').or_else(|| unquote('"'))?;
-    (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')).then_some((name, argument))
+    (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        .then_some((name, argument))
 }
 
 /// A value as it is pasted into text.
@@ -56,12 +68,18 @@ pub fn pasted(value: &Value) -> Result<String> {
     Ok(if value.is_null() {
         String::new()
     } else {
-        super::key::unmark(value.clone()).map_err(Error::call)?.to_string()
+        super::key::unmark(value.clone())
+            .map_err(Error::call)?
+            .to_string()
     })
 }
 
 /// Expands a string of data. `lookup` answers null for a null, and "" for a missing key.
-pub fn string(text: &str, scope: &Scope, lookup: &mut dyn FnMut(&str) -> Result<Value>) -> Result<Value> {
+pub fn string(
+    text: &str,
+    scope: &Scope,
+    lookup: &mut dyn FnMut(&str) -> Result<Value>,
+) -> Result<Value> {
     let parts = parts(text, true)?;
     let (mut expanded, mut holds_secret) = (String::new(), false);
     let mut paste = |value: Value| {
@@ -73,18 +91,26 @@ pub fn string(text: &str, scope: &Scope, lookup: &mut dyn FnMut(&str) -> Result<
         match part {
             Part::Alias(key) if parts.len() == 1 => return lookup(key),
             Part::Alias(_) => {
-                return Err(Error::call("alias() must be the whole string").hint("use lookup() inside text"));
+                return Err(Error::call("alias() must be the whole string")
+                    .hint("use lookup() inside text"));
             }
             Part::Text(text) => expanded += text,
             Part::Variable(name) => expanded += &paste(scope.variable(name)?)?,
             Part::Lookup(key) => expanded += &paste(lookup(key)?)?,
         }
         if expanded.len() > LONGEST {
-            return Err(Error::call(format!("interpolation makes a string of more than {} MiB", LONGEST >> 20)));
+            return Err(Error::call(format!(
+                "interpolation makes a string of more than {} MiB",
+                LONGEST >> 20
+            )));
         }
     }
     // Only the secret in it is kept out of logs: the text around that may be common words.
-    Ok(if holds_secret { Value::Sensitive(Box::new(expanded.into())) } else { expanded.into() })
+    Ok(if holds_secret {
+        Value::Sensitive(Box::new(expanded.into()))
+    } else {
+        expanded.into()
+    })
 }
 
 #[cfg(test)]
@@ -98,13 +124,22 @@ mod tests {
             r#"%{lookup('a::b.0')} %{hiera("c")} %{scope('disks')} %{literal('%')}{x}"#,
             "%{alias('a.\"b\"')}",
         ];
-        let facts = Value::from_json(r#"{"disks": ["sda"], "a.b": {"c": 1}}"#).unwrap().as_map().cloned().unwrap();
+        let facts = Value::from_json(r#"{"disks": ["sda"], "a.b": {"c": 1}}"#)
+            .unwrap()
+            .as_map()
+            .cloned()
+            .unwrap();
         let scope = Scope::node("n1", &[], &crate::value::Map::new(), &facts, Some(&facts));
         crate::fuzz::run(SAMPLES, |text| {
-            let mut lookup =
-                |key: &str| super::super::key::split(key).map(|(root, _)| root.into()).map_err(Error::call);
+            let mut lookup = |key: &str| {
+                super::super::key::split(key)
+                    .map(|(root, _)| root.into())
+                    .map_err(Error::call)
+            };
             let expanded = string(text, &scope, &mut lookup);
-            assert!(text.contains("%{") || expanded.as_ref().is_ok_and(|it| it.as_str() == Some(text)));
+            assert!(
+                text.contains("%{") || expanded.as_ref().is_ok_and(|it| it.as_str() == Some(text))
+            );
             expanded.is_ok()
         });
     }

@@ -33,14 +33,22 @@ pub fn split(key: &str) -> Result<(String, Vec<Segment>), String> {
         let start = rest.trim_start();
         let (segment, after) = match start.chars().next() {
             Some(quote @ ('"' | '\'')) => {
-                let (name, after) =
-                    start[1..].split_once(quote).filter(|(name, _)| !name.is_empty()).ok_or_else(bad)?;
+                let (name, after) = start[1..]
+                    .split_once(quote)
+                    .filter(|(name, _)| !name.is_empty())
+                    .ok_or_else(bad)?;
                 (Segment::Name(name.to_owned()), after.trim_start())
             }
             None | Some('.') => return Err(bad()),
             Some(_) => {
-                let (word, after) = start.split_at(start.find(['.', '"', '\'']).unwrap_or(start.len()));
-                (word.trim().parse().map_or_else(|_| Segment::Name(word.trim().to_owned()), Segment::Index), after)
+                let (word, after) =
+                    start.split_at(start.find(['.', '"', '\'']).unwrap_or(start.len()));
+                (
+                    word.trim()
+                        .parse()
+                        .map_or_else(|_| Segment::Name(word.trim().to_owned()), Segment::Index),
+                    after,
+                )
             }
         };
         segments.push(segment);
@@ -58,7 +66,9 @@ pub fn dig<'a>(mut value: &'a Value, path: &[Segment]) -> Result<Option<&'a Valu
             (Value::Null, _) => None,
             (Value::Map(map), Segment::Name(name)) => map.get(name),
             (Value::Map(map), Segment::Index(index)) => map.get(&format!("{INTEGER_MARK}{index}")),
-            (Value::Array(items), Segment::Index(index)) => usize::try_from(*index).ok().and_then(|at| items.get(at)),
+            (Value::Array(items), Segment::Index(index)) => {
+                usize::try_from(*index).ok().and_then(|at| items.get(at))
+            }
             (other, _) => {
                 return Err(format!(
                     "cannot look for '{}' inside a value of type {}",
@@ -67,7 +77,9 @@ pub fn dig<'a>(mut value: &'a Value, path: &[Segment]) -> Result<Option<&'a Valu
                 ));
             }
         };
-        let Some(member) = member else { return Ok(None) };
+        let Some(member) = member else {
+            return Ok(None);
+        };
         value = member;
     }
     Ok(Some(value))
@@ -80,8 +92,13 @@ pub fn unmark(value: Value) -> Result<Value, String> {
         Value::Sensitive(inner) => Value::Sensitive(Box::new(unmark(*inner)?)),
         Value::Map(map) => {
             let entry = |(key, member): (String, Value)| match key.strip_prefix(ILLEGAL_MARK) {
-                Some(word) => Err(format!("YAML reads the key `{word}` as a boolean or null; put it in quotes")),
-                None => Ok((key.trim_start_matches(INTEGER_MARK).to_owned(), unmark(member)?)),
+                Some(word) => Err(format!(
+                    "YAML reads the key `{word}` as a boolean or null; put it in quotes"
+                )),
+                None => Ok((
+                    key.trim_start_matches(INTEGER_MARK).to_owned(),
+                    unmark(member)?,
+                )),
             };
             Value::Map(map.into_iter().map(entry).collect::<Result<_, _>>()?)
         }

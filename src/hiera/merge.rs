@@ -28,7 +28,9 @@ impl Strategy {
     /// Takes a name, or a map with `strategy` and the options of `deep`.
     pub fn read(spec: &Value) -> Merged<Strategy> {
         let mut options = spec.to_map();
-        let name = options.shift_remove("strategy").unwrap_or_else(|| spec.clone());
+        let name = options
+            .shift_remove("strategy")
+            .unwrap_or_else(|| spec.clone());
         let plain = match name.as_str() {
             Some("deep") if spec.get("knockout_prefix").as_str() == Some("") => {
                 return Err("knockout_prefix cannot be empty".into());
@@ -37,9 +39,15 @@ impl Strategy {
             Some("first" | "default") => Strategy::First,
             Some("unique") => Strategy::Unique,
             Some("hash") => Strategy::Hash,
-            _ => return Err(format!("no merge is named {name}; use first, unique, hash or deep")),
+            _ => {
+                return Err(format!(
+                    "no merge is named {name}; use first, unique, hash or deep"
+                ));
+            }
         };
-        options.keys().next().map_or(Ok(plain), |option| Err(format!("only a deep merge takes '{option}'")))
+        options.keys().next().map_or(Ok(plain), |option| {
+            Err(format!("only a deep merge takes '{option}'"))
+        })
     }
 
     pub fn name(&self) -> &'static str {
@@ -85,9 +93,10 @@ fn union(first: Vec<Value>, second: Vec<Value>) -> Vec<Value> {
 
 fn unique(upper: &Value, lower: &Value) -> Merged {
     match lower {
-        Value::Map(_) | Value::Null => {
-            Err(format!("a unique merge takes arrays and scalars, not {}", lower.type_name()))
-        }
+        Value::Map(_) | Value::Null => Err(format!(
+            "a unique merge takes arrays and scalars, not {}",
+            lower.type_name()
+        )),
         _ => Ok(union(upper.flatten(), lower.flatten()).into()),
     }
 }
@@ -97,11 +106,16 @@ fn hash(upper: Value, lower: Value) -> Merged {
         (Value::Map(upper), Value::Map(mut lower)) => {
             lower.extend(upper);
             if lower.keys().any(|key| key.starts_with(INTEGER_MARK)) {
-                return Err("a hash merge takes only keys that are strings; put numbers in quotes".into());
+                return Err(
+                    "a hash merge takes only keys that are strings; put numbers in quotes".into(),
+                );
             }
             Ok(lower.into())
         }
-        (Value::Map(_), other) | (other, _) => Err(format!("a hash merge takes hashes, not {}", other.type_name())),
+        (Value::Map(_), other) | (other, _) => Err(format!(
+            "a hash merge takes hashes, not {}",
+            other.type_name()
+        )),
     }
 }
 
@@ -111,7 +125,10 @@ impl Deep {
             (Value::Null, only) | (only, Value::Null) => only,
             (Value::Map(upper), Value::Map(lower)) => self.hashes(upper, lower)?.into(),
             (Value::Array(upper), Value::Array(lower)) => self.arrays(upper, lower)?.into(),
-            (Value::Array(upper), _) => upper.into_iter().filter(|item| self.knocked_out(item).is_none()).collect(),
+            (Value::Array(upper), _) => upper
+                .into_iter()
+                .filter(|item| self.knocked_out(item).is_none())
+                .collect(),
             (upper, _) if self.knocked_out(&upper).is_some() => "".into(),
             (upper, _) => upper,
         })
@@ -119,14 +136,17 @@ impl Deep {
 
     /// What a knockout marker names.
     fn knocked_out<'a>(&self, item: &'a Value) -> Option<&'a str> {
-        item.as_str()?.strip_prefix(self.knockout_prefix.as_deref()?)
+        item.as_str()?
+            .strip_prefix(self.knockout_prefix.as_deref()?)
     }
 
     fn hashes(&self, upper: Map, mut lower: Map) -> Merged<Map> {
         for (key, value) in upper {
             let slot = lower.entry(key).or_default();
             // With nothing below it, a value is merged with itself, which sorts it and spends its markers.
-            let below = Some(std::mem::take(slot)).filter(|below| !below.is_null()).unwrap_or_else(|| value.clone());
+            let below = Some(std::mem::take(slot))
+                .filter(|below| !below.is_null())
+                .unwrap_or_else(|| value.clone());
             *slot = self.merge(value, below)?;
         }
         Ok(lower)
@@ -137,16 +157,29 @@ impl Deep {
             let named = self.knocked_out(&marker);
             lower.retain(|item| named != Some("") && item.as_str() != named && *item != marker);
         }
-        let mut merged = if self.merge_hash_arrays && upper.iter().chain(&lower).all(|item| item.as_map().is_some()) {
+        let mut merged = if self.merge_hash_arrays
+            && upper
+                .iter()
+                .chain(&lower)
+                .all(|item| item.as_map().is_some())
+        {
             let mut upper = upper.into_iter();
-            let paired = lower.into_iter().map(|below| self.merge(upper.next().unwrap_or_default(), below));
-            paired.collect::<Merged<Vec<_>>>()?.into_iter().chain(upper).collect()
+            let paired = lower
+                .into_iter()
+                .map(|below| self.merge(upper.next().unwrap_or_default(), below));
+            paired
+                .collect::<Merged<Vec<_>>>()?
+                .into_iter()
+                .chain(upper)
+                .collect()
         } else {
             union(lower, upper)
         };
         if self.sort_merged_arrays {
             if merged.len() > 1 && merged.iter().any(|item| order(item, &merged[0]).is_none()) {
-                return Err("sort_merged_arrays needs arrays of only numbers or only strings".into());
+                return Err(
+                    "sort_merged_arrays needs arrays of only numbers or only strings".into(),
+                );
             }
             merged.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
         }

@@ -26,19 +26,31 @@ pub struct Scope {
 impl Scope {
     /// `gathered` is what the host said, if it was asked. The inventory's `facts` win over that, so that
     /// a lookup gives the same answer whether or not the host had to be asked.
-    pub fn node(name: &str, groups: &[String], vars: &Map, facts: &Map, gathered: Option<&Map>) -> Scope {
+    pub fn node(
+        name: &str,
+        groups: &[String],
+        vars: &Map,
+        facts: &Map,
+        gathered: Option<&Map>,
+    ) -> Scope {
         let mut all_facts = gathered.cloned().unwrap_or_default();
         // It chooses a node's own file, so a host cannot say it for itself.
         all_facts.insert("clientcert".into(), name.into());
         deep_merge(&mut all_facts, facts);
-        let (hostname, domain) = name.split_once('.').map_or((name, None), |(host, domain)| (host, Some(domain)));
-        let trusted =
-            map! { "certname" => name, "hostname" => hostname, "domain" => domain, "groups" => groups.to_vec() };
+        let (hostname, domain) = name
+            .split_once('.')
+            .map_or((name, None), |(host, domain)| (host, Some(domain)));
+        let trusted = map! { "certname" => name, "hostname" => hostname, "domain" => domain, "groups" => groups.to_vec() };
         let mut variables = all_facts.clone();
         variables.extend(vars.clone());
         variables.extend(map! { "facts" => all_facts, "trusted" => trusted });
         let vars_environment = vars.get("environment").or(facts.get("environment"));
-        variables.insert("environment".into(), vars_environment.cloned().unwrap_or_else(|| "production".into()));
+        variables.insert(
+            "environment".into(),
+            vars_environment
+                .cloned()
+                .unwrap_or_else(|| "production".into()),
+        );
         Scope {
             variables: Arc::new(variables.into()),
             complete: gathered.is_some(),
@@ -49,21 +61,37 @@ impl Scope {
 
     /// For plan code, which has variables but no node.
     pub fn plan(variables: Map) -> Scope {
-        Scope { variables: Arc::new(variables.into()), complete: true, element: None, missed: Arc::default() }
+        Scope {
+            variables: Arc::new(variables.into()),
+            complete: true,
+            element: None,
+            missed: Arc::default(),
+        }
     }
 
     /// Takes the facts that it has for all that there are.
     pub fn settled(self) -> Scope {
-        Scope { complete: true, ..self }
+        Scope {
+            complete: true,
+            ..self
+        }
     }
 
     pub(super) fn with(&self, variable: &str, value: &Value) -> Scope {
-        Scope { element: Some((variable.to_owned(), value.clone())), ..self.clone() }
+        Scope {
+            element: Some((variable.to_owned(), value.clone())),
+            ..self.clone()
+        }
     }
 
     /// The names that lookups have asked for in vain, and that a host's facts might have answered.
     pub fn missed_facts(&self) -> Vec<String> {
-        self.missed.locked().iter().filter(|name| !name.starts_with("trusted.")).cloned().collect()
+        self.missed
+            .locked()
+            .iter()
+            .filter(|name| !name.starts_with("trusted."))
+            .cloned()
+            .collect()
     }
 
     /// Whether it is known to have no value.
@@ -75,14 +103,21 @@ impl Scope {
     pub fn variable(&self, name: &str) -> Result<Value> {
         let value = self.find(name)?;
         if value.is_null() {
-            self.missed.locked().insert(name.trim_start_matches("::").to_owned());
+            self.missed
+                .locked()
+                .insert(name.trim_start_matches("::").to_owned());
         }
         Ok(value)
     }
 
     fn find(&self, name: &str) -> Result<Value> {
-        let (root, mut path) = key::split(name.strip_prefix("::").unwrap_or(name)).map_err(Error::call)?;
-        let mapped = self.element.as_ref().filter(|(variable, _)| *variable == root).map(|(_, value)| value);
+        let (root, mut path) =
+            key::split(name.strip_prefix("::").unwrap_or(name)).map_err(Error::call)?;
+        let mapped = self
+            .element
+            .as_ref()
+            .filter(|(variable, _)| *variable == root)
+            .map(|(_, value)| value);
         let is_settled = self.complete || mapped.is_some() || root == "trusted";
         if mapped.is_none() {
             path.insert(0, Segment::Name(root));

@@ -48,7 +48,9 @@ impl Answer {
     /// `file:line` of each value that counted, highest first.
     pub fn sources(&self) -> Vec<String> {
         let place = |step: &Step| match step.outcome {
-            Outcome::Found { line: Some(line), .. } => Some(format!("{}:{line}", step.file)),
+            Outcome::Found {
+                line: Some(line), ..
+            } => Some(format!("{}:{line}", step.file)),
             Outcome::Found { .. } => Some(step.file.clone()),
             _ => None,
         };
@@ -76,14 +78,27 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub(super) fn new(hiera: &'a Hiera, levels: &'a [Level], scope: Scope) -> View<'a> {
-        View { hiera, levels, scope, own: None, stacks: HashMap::new(), active: Vec::new(), built: 0, decrypted: false }
+        View {
+            hiera,
+            levels,
+            scope,
+            own: None,
+            stacks: HashMap::new(),
+            active: Vec::new(),
+            built: 0,
+            decrypted: false,
+        }
     }
 
     /// `merge` replaces whatever `lookup_options` says.
     pub fn lookup(&mut self, key: &str, merge: Option<&Strategy>) -> Result<Answer> {
         (self.built, self.decrypted) = (0, false);
         let mut answer = self.find(key, merge)?;
-        answer.value = answer.value.map(key::unmark).transpose().map_err(|why| Error::call(format!("{key}: {why}")))?;
+        answer.value = answer
+            .value
+            .map(key::unmark)
+            .transpose()
+            .map_err(|why| Error::call(format!("{key}: {why}")))?;
         for step in &mut answer.steps {
             if let Outcome::Found { value, .. } = &mut step.outcome {
                 *value = key::unmark(std::mem::take(value)).unwrap_or_default();
@@ -101,23 +116,48 @@ impl<'a> View<'a> {
     /// The keys that the command line and the project give this node.
     pub fn own_keys(&mut self) -> Result<BTreeSet<String>> {
         let own = self.own_layer()?;
-        Ok(own.keys().chain(self.hiera.overrides.keys()).filter(|key| *key != options::KEY).cloned().collect())
+        Ok(own
+            .keys()
+            .chain(self.hiera.overrides.keys())
+            .filter(|key| *key != options::KEY)
+            .cloned()
+            .collect())
     }
 
     /// Those, and the defaults of each module that they mention. The bundled ones come only with a key that `is_setting`.
     pub fn keys(&mut self, is_setting: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
         let mut keys = self.own_keys()?;
-        for refusal in self.own_layer()?.levels.iter().flatten().filter_map(|source| source.refusal.as_ref()) {
+        for refusal in self
+            .own_layer()?
+            .levels
+            .iter()
+            .flatten()
+            .filter_map(|source| source.refusal.as_ref())
+        {
             log::warn!("{refusal}, so its keys are not listed");
         }
         let modules: BTreeSet<String> = keys.iter().map(|key| module_of(key).to_owned()).collect();
-        let in_use: BTreeSet<String> =
-            keys.iter().filter(|key| is_setting(key)).map(|key| module_of(key).to_owned()).collect();
-        for (module, last_resort) in modules.iter().flat_map(|module| [(module, false), (module, true)]) {
+        let in_use: BTreeSet<String> = keys
+            .iter()
+            .filter(|key| is_setting(key))
+            .map(|key| module_of(key).to_owned())
+            .collect();
+        for (module, last_resort) in modules
+            .iter()
+            .flat_map(|module| [(module, false), (module, true)])
+        {
             let stack = self.stack(module, last_resort)?;
-            let is_unused = !last_resort && self.hiera.has_bundled_defaults(module)? && !in_use.contains(module);
+            let is_unused = !last_resort
+                && self.hiera.has_bundled_defaults(module)?
+                && !in_use.contains(module);
             let layers = &stack.layers[..stack.layers.len() - usize::from(is_unused)];
-            keys.extend(layers.iter().flat_map(|layer| layer.keys()).filter(|key| module_of(key) == module).cloned());
+            keys.extend(
+                layers
+                    .iter()
+                    .flat_map(|layer| layer.keys())
+                    .filter(|key| module_of(key) == module)
+                    .cloned(),
+            );
         }
         keys.remove(options::KEY);
         Ok(keys)
@@ -139,33 +179,62 @@ impl<'a> View<'a> {
         }
         let mut layers = Vec::new();
         if !last_resort {
-            layers.extend([Rc::new(Layer::of_overrides(&self.hiera.overrides)), self.own_layer()?]);
+            layers.extend([
+                Rc::new(Layer::of_overrides(&self.hiera.overrides)),
+                self.own_layer()?,
+            ]);
         }
         let project_layers = layers.len();
         if let Some(config) = self.hiera.module_config(module)? {
-            let levels = if last_resort { &config.default_hierarchy } else { &config.hierarchy };
+            let levels = if last_resort {
+                &config.default_hierarchy
+            } else {
+                &config.hierarchy
+            };
             layers.push(Rc::new(Layer::resolve(self.hiera, levels, &self.scope)?));
         }
         // The bundled files serve several modules, so their options may name any.
         let module_layers = project_layers..layers.len();
         if !last_resort && self.hiera.has_bundled_defaults(module)? {
-            layers.push(Rc::new(Layer::resolve(self.hiera, &self.hiera.bundled.hierarchy, &self.scope)?));
+            layers.push(Rc::new(Layer::resolve(
+                self.hiera,
+                &self.hiera.bundled.hierarchy,
+                &self.scope,
+            )?));
         }
         // Options may hold lookups of their own; those see no options.
-        self.stacks.insert(id.clone(), Rc::new(Stack { layers: layers.clone(), options: Map::new() }));
+        self.stacks.insert(
+            id.clone(),
+            Rc::new(Stack {
+                layers: layers.clone(),
+                options: Map::new(),
+            }),
+        );
         let gathered = Strategy::Hash.fold(layers.iter().enumerate(), |(at, layer)| {
-            match self.search(std::slice::from_ref(layer), options::KEY, &Strategy::Hash, &mut Vec::new())? {
+            match self.search(
+                std::slice::from_ref(layer),
+                options::KEY,
+                &Strategy::Hash,
+                &mut Vec::new(),
+            )? {
                 Some(Value::Map(given)) if module_layers.contains(&at) => {
                     options::check_owner(&given, module).map(|()| Some(given.into()))
                 }
                 Some(Value::Map(given)) => Ok(Some(given.into())),
                 Some(Value::Null) | None => Ok(None),
-                Some(other) => Err(format!("{} should be a hash, not {}", options::KEY, other.type_name())),
+                Some(other) => Err(format!(
+                    "{} should be a hash, not {}",
+                    options::KEY,
+                    other.type_name()
+                )),
             }
             .map_err(Error::call)
         });
         self.stacks.remove(&id);
-        let stack = Rc::new(Stack { layers, options: gathered?.unwrap_or_default().to_map() });
+        let stack = Rc::new(Stack {
+            layers,
+            options: gathered?.unwrap_or_default().to_map(),
+        });
         Ok(self.stacks.entry(id).or_insert(stack).clone())
     }
 
@@ -173,10 +242,22 @@ impl<'a> View<'a> {
         let (root, path) = key::split(key)?;
         if self.active.contains(&root) || self.active.len() > DEEPEST {
             let too_deep = format!("is more than {DEEPEST} lookups deep");
-            let why = if self.active.contains(&root) { "refers to itself" } else { &too_deep };
-            return Err(Error::call(format!("'{root}' {why}: {} -> {root}", self.active.join(" -> "))));
+            let why = if self.active.contains(&root) {
+                "refers to itself"
+            } else {
+                &too_deep
+            };
+            return Err(Error::call(format!(
+                "'{root}' {why}: {} -> {root}",
+                self.active.join(" -> ")
+            )));
         }
-        let mut answer = Answer { value: None, merge: "first", decrypted: false, steps: Vec::new() };
+        let mut answer = Answer {
+            value: None,
+            merge: "first",
+            decrypted: false,
+            steps: Vec::new(),
+        };
         if root == options::KEY {
             return Ok(answer);
         }
@@ -184,7 +265,10 @@ impl<'a> View<'a> {
         let mut conversion = Value::Null;
         for last_resort in [false, true] {
             let stack = self.stack(module_of(&root), last_resort)?;
-            let entry = options::entry(&stack.options, &root).map_err(about)?.cloned().unwrap_or_default();
+            let entry = options::entry(&stack.options, &root)
+                .map_err(about)?
+                .cloned()
+                .unwrap_or_default();
             let strategy = match (merge, entry.get("merge")) {
                 (Some(given), _) if !last_resort => given.clone(),
                 (_, Value::Null) => Strategy::First,
@@ -198,14 +282,21 @@ impl<'a> View<'a> {
             self.active.pop();
             if let Some(whole) = found? {
                 let part = key::dig(&whole, &path).map_err(about)?.cloned();
-                answer.value = part.map(|part| options::convert(part, &conversion)).transpose().map_err(about)?;
+                answer.value = part
+                    .map(|part| options::convert(part, &conversion))
+                    .transpose()
+                    .map_err(about)?;
                 answer.merge = strategy.name();
             }
             if answer.value.is_some() {
                 break;
             }
         }
-        for step in answer.steps.iter_mut().filter(|_| options::is_sensitive(&conversion)) {
+        for step in answer
+            .steps
+            .iter_mut()
+            .filter(|_| options::is_sensitive(&conversion))
+        {
             if let Outcome::Found { value, .. } = &mut step.outcome {
                 *value = Value::Sensitive(Box::new(std::mem::take(value)));
             }
@@ -225,36 +316,75 @@ impl<'a> View<'a> {
         // A unique merge wraps a lone value in an array, which would hide a hash or a null from the next fold.
         let mut from_file = |source: &Source| self.read(source, key, steps);
         let merged = if *merge == Strategy::Unique {
-            merge.fold(layers.iter().flat_map(|layer| &layer.levels).flatten(), &mut from_file)
+            merge.fold(
+                layers.iter().flat_map(|layer| &layer.levels).flatten(),
+                &mut from_file,
+            )
         } else {
-            merge.fold(layers, |layer| merge.fold(&layer.levels, |level| merge.fold(level, &mut from_file)))
+            merge.fold(layers, |layer| {
+                merge.fold(&layer.levels, |level| merge.fold(level, &mut from_file))
+            })
         };
-        merged.map_err(|error| if error.details.contains_key("path") { error } else { error.within(key) })
+        merged.map_err(|error| {
+            if error.details.contains_key("path") {
+                error
+            } else {
+                error.within(key)
+            }
+        })
     }
 
     fn read(&mut self, source: &Source, key: &str, steps: &mut Vec<Step>) -> Result<Option<Value>> {
         if let Some(refusal) = &source.refusal {
             // Every lookup first asks every level for the options.
-            return if key == options::KEY { Ok(None) } else { Err(refusal.clone()) };
-        }
-        let line = source.data.as_ref().and_then(|data| data.lines.get(key).copied());
-        let raw = source.data.as_ref().and_then(|data| data.values.get(key));
-        let value = raw.map(|raw| self.expand(raw, source)).transpose().map_err(|error| {
-            let place = line.map_or_else(|| source.name.clone(), |line| format!("{}:{line}", source.name));
-            let error = if error.has_code(SEALED) { error.detail("place", &place) } else { error };
-            if error.details.contains_key("path") {
-                error
+            return if key == options::KEY {
+                Ok(None)
             } else {
-                error.within(format!("{place}: {key}")).detail("path", &source.name)
-            }
-        })?;
+                Err(refusal.clone())
+            };
+        }
+        let line = source
+            .data
+            .as_ref()
+            .and_then(|data| data.lines.get(key).copied());
+        let raw = source.data.as_ref().and_then(|data| data.values.get(key));
+        let value = raw
+            .map(|raw| self.expand(raw, source))
+            .transpose()
+            .map_err(|error| {
+                let place = line.map_or_else(
+                    || source.name.clone(),
+                    |line| format!("{}:{line}", source.name),
+                );
+                let error = if error.has_code(SEALED) {
+                    error.detail("place", &place)
+                } else {
+                    error
+                };
+                if error.details.contains_key("path") {
+                    error
+                } else {
+                    error
+                        .within(format!("{place}: {key}"))
+                        .detail("path", &source.name)
+                }
+            })?;
         let outcome = match (&source.data, &value) {
-            (None, _) if !source.undefined.is_empty() => Outcome::Undefined(source.undefined.clone()),
+            (None, _) if !source.undefined.is_empty() => {
+                Outcome::Undefined(source.undefined.clone())
+            }
             (None, _) => Outcome::NoFile,
             (_, None) => Outcome::NoKey,
-            (_, Some(value)) => Outcome::Found { line, value: value.clone() },
+            (_, Some(value)) => Outcome::Found {
+                line,
+                value: value.clone(),
+            },
         };
-        steps.push(Step { level: source.level.clone(), file: source.name.clone(), outcome });
+        steps.push(Step {
+            level: source.level.clone(),
+            file: source.name.clone(),
+            outcome,
+        });
         Ok(value)
     }
 
@@ -262,7 +392,9 @@ impl<'a> View<'a> {
     fn expand(&mut self, raw: &Value, source: &Source) -> Result<Value> {
         self.built += 1 + raw.as_str().map_or(0, |text| text.len() / 64);
         if self.built > MOST_VALUES {
-            return Err(Error::call(format!("interpolation builds more than {MOST_VALUES} values")));
+            return Err(Error::call(format!(
+                "interpolation builds more than {MOST_VALUES} values"
+            )));
         }
         match (raw, &source.key) {
             (Value::String(text), Some(key)) if pkcs7::has_token(text) => {
@@ -271,12 +403,20 @@ impl<'a> View<'a> {
                 self.interpolate(plain.strip_suffix('\n').unwrap_or(&plain))
             }
             (Value::String(text), _) => self.interpolate(text),
-            (Value::Array(items), _) => items.iter().map(|item| self.expand(item, source)).collect(),
+            (Value::Array(items), _) => {
+                items.iter().map(|item| self.expand(item, source)).collect()
+            }
             (Value::Map(map), _) => {
                 let entry = |(key, member): (&String, _)| {
-                    Ok((self.interpolate(key)?.reveal().to_string(), self.expand(member, source)?))
+                    Ok((
+                        self.interpolate(key)?.reveal().to_string(),
+                        self.expand(member, source)?,
+                    ))
                 };
-                map.iter().map(entry).collect::<Result<Map>>().map(Value::Map)
+                map.iter()
+                    .map(entry)
+                    .collect::<Result<Map>>()
+                    .map(Value::Map)
             }
             (scalar, _) => Ok(scalar.clone()),
         }
@@ -287,10 +427,13 @@ impl<'a> View<'a> {
             return Ok(text.into());
         }
         let scope = self.scope.clone();
-        let value =
-            interpolate::string(text, &scope, &mut |key| Ok(self.find(key, None)?.value.unwrap_or_else(|| "".into())))?;
+        let value = interpolate::string(text, &scope, &mut |key| {
+            Ok(self.find(key, None)?.value.unwrap_or_else(|| "".into()))
+        })?;
         // A variable may hold what one of the inventory's plugins decrypted.
-        self.decrypted |= value.as_str().is_some_and(|text| secret::scrub(text) != text);
+        self.decrypted |= value
+            .as_str()
+            .is_some_and(|text| secret::scrub(text) != text);
         Ok(value)
     }
 }

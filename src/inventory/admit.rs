@@ -12,7 +12,10 @@ impl Inventory {
     /// The file is read again, so that a target which a plugin now lists has the groups and the data that the next
     /// run will give it.
     pub fn admit(&self, entries: &[(&str, Value)]) -> Result<Vec<Target>> {
-        let (mut fresh, mut state) = (Tree::read(&self.document, &*self.plugins)?, self.state.locked());
+        let (mut fresh, mut state) = (
+            Tree::read(&self.document, &*self.plugins)?,
+            self.state.locked(),
+        );
         let mut admitted = Vec::new();
         for (group, entry) in entries {
             let name = entry.get("name").to_string();
@@ -25,12 +28,23 @@ impl Inventory {
             }
             if !tree.groups.contains_key(*group) {
                 let (children, members, source) = Default::default();
-                let made = Group { parent: Some("all".into()), children, members, source };
-                tree.groups.shift_insert(tree.groups.len() - 1, (*group).to_owned(), made);
+                let made = Group {
+                    parent: Some("all".into()),
+                    children,
+                    members,
+                    source,
+                };
+                tree.groups
+                    .shift_insert(tree.groups.len() - 1, (*group).to_owned(), made);
                 tree.groups["all"].children.push((*group).to_owned());
             }
             for (label, known) in &mut tree.groups {
-                if label == group || fresh.groups.get(label).is_some_and(|it| it.members.contains(&name)) {
+                if label == group
+                    || fresh
+                        .groups
+                        .get(label)
+                        .is_some_and(|it| it.members.contains(&name))
+                {
                     known.members.insert(name.clone());
                 }
             }
@@ -48,9 +62,15 @@ impl Inventory {
 
     /// Makes a target from a map such as the file holds. It replaces one of that name, but not its groups.
     pub fn create(&self, entry: &Value) -> Result<Target> {
-        let mut alone = Tree::read(&map! { "targets" => vec![entry.clone()] }.into(), &*self.plugins)?;
-        let (name, definition) =
-            alone.targets.drain().next().ok_or_else(|| broken("a target needs a name or a uri"))?;
+        let mut alone = Tree::read(
+            &map! { "targets" => vec![entry.clone()] }.into(),
+            &*self.plugins,
+        )?;
+        let (name, definition) = alone
+            .targets
+            .drain()
+            .next()
+            .ok_or_else(|| broken("a target needs a name or a uri"))?;
         let mut state = self.state.locked();
         if state.tree.groups.contains_key(&name) {
             return Err(broken(format!("'{name}' names a group")));
@@ -68,7 +88,11 @@ impl Inventory {
         for (name, _) in state.selected.extract_if(|_, target| is_gone(target)) {
             state.tree.targets.remove(&name);
             state.tree.aliases.retain(|_, meant| *meant != name);
-            state.tree.groups.values_mut().for_each(|group| group.members.retain(|member| *member != name));
+            state
+                .tree
+                .groups
+                .values_mut()
+                .for_each(|group| group.members.retain(|member| *member != name));
         }
     }
 }

@@ -21,7 +21,11 @@ const WORDS: &str = "Variant[String, Array[String]]";
 pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("tmpdir", ANY, "String"),
     ("cleanup", ANY, "Boolean"),
-    ("interpreters", ANY, "Hash[String, Variant[String, Array[String]]]"),
+    (
+        "interpreters",
+        ANY,
+        "Hash[String, Variant[String, Array[String]]]",
+    ),
     ("extensions", ANY, "Array"),
     ("run-as", ANY, "String"),
     ("sudo-password", ANY, "String"),
@@ -32,7 +36,11 @@ pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("port", SSH, "Integer[0, 65535]"),
     ("user", SSH, "String"),
     ("password", SSH, "String"),
-    ("private-key", SSH, "Variant[String, Struct[{'key-data' => String}]]"),
+    (
+        "private-key",
+        SSH,
+        "Variant[String, Struct[{'key-data' => String}]]",
+    ),
     ("host-key-check", SSH, "Boolean"),
     ("host-key", SSH, "String"),
     ("connect-timeout", SSH, "Integer[1]"),
@@ -41,7 +49,11 @@ pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("proxyjump", SSH, "String"),
     ("proxyjump-host-key", SSH, "String"),
     ("script-dir", SSH, "String"),
-    ("login-shell", SSH, "Enum[sh, bash, zsh, dash, ksh, fish, tcsh, csh, powershell]"),
+    (
+        "login-shell",
+        SSH,
+        "Enum[sh, bash, zsh, dash, ksh, fish, tcsh, csh, powershell]",
+    ),
     ("encryption-algorithms", SSH, "Array[String]"),
     ("kex-algorithms", SSH, "Array[String]"),
     ("mac-algorithms", SSH, "Array[String]"),
@@ -56,8 +68,12 @@ pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("run-on", &["remote"], "String"),
 ];
 
-static TYPES: LazyLock<Vec<Type>> =
-    LazyLock::new(|| OPTIONS.iter().map(|(.., kind)| Type::parse(kind).unwrap_or_else(|_| Type::any())).collect());
+static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
+    OPTIONS
+        .iter()
+        .map(|(.., kind)| Type::parse(kind).unwrap_or_else(|_| Type::any()))
+        .collect()
+});
 
 fn defaults(transport: &str) -> Map {
     match transport {
@@ -76,7 +92,9 @@ pub fn check_written(config: &Value, subject: &str) -> Result<()> {
     let check = |(key, value): (&String, &Value)| match (key.as_str(), value) {
         (_, Value::Null) => Ok(()),
         ("transport", name) if names().any(|known| name.as_str() == Some(known)) => Ok(()),
-        ("transport", name) => Err(unknown(&name.to_string(), subject).with_kind("bolt/validation-error")),
+        ("transport", name) => {
+            Err(unknown(&name.to_string(), subject).with_kind("bolt/validation-error"))
+        }
         (transport, given) if names().any(|known| known == transport) => {
             let mut written = given.clone();
             if let Value::Map(written) = &mut written {
@@ -85,11 +103,17 @@ pub fn check_written(config: &Value, subject: &str) -> Result<()> {
             options(transport, &map! { transport => written }.into(), subject).map(drop)
         }
         _ => {
-            warn_unknown(format!("the config of {subject}"), key, names().chain(["transport"]));
+            warn_unknown(
+                format!("the config of {subject}"),
+                key,
+                names().chain(["transport"]),
+            );
             Ok(())
         }
     };
-    let written = config.entries().filter(|(_, value)| !is_reference(config) && !is_reference(value));
+    let written = config
+        .entries()
+        .filter(|(_, value)| !is_reference(config) && !is_reference(value));
     Error::all(written.filter_map(|entry| check(entry).err()))
 }
 
@@ -104,8 +128,13 @@ pub fn drop_nulls(config: &mut Map) {
 }
 
 fn unknown(transport: &str, subject: &str) -> Error {
-    let problem = Error::new("bolt/unknown-transport", format!("{subject}: no transport is named '{transport}'"));
-    problem.hint(format!("the transports are {}", TRANSPORTS.join(", "))).suggest(transport, TRANSPORTS)
+    let problem = Error::new(
+        "bolt/unknown-transport",
+        format!("{subject}: no transport is named '{transport}'"),
+    );
+    problem
+        .hint(format!("the transports are {}", TRANSPORTS.join(", ")))
+        .suggest(transport, TRANSPORTS)
 }
 
 /// One transport's options, checked and with their defaults.
@@ -115,31 +144,55 @@ pub fn options(transport: &str, config: &Value, subject: &str) -> Result<Map> {
     }
     let given = config.get(transport).reveal();
     if !matches!(given, Value::Map(_) | Value::Null) {
-        return Err(Error::invalid(format!("{subject}: config.{transport} should be a map of options")));
+        return Err(Error::invalid(format!(
+            "{subject}: config.{transport} should be a map of options"
+        )));
     }
     let mut options = defaults(transport);
     let mut problems = Vec::new();
     for (key, value) in given.entries().filter(|(_, value)| !value.is_null()) {
-        let is_secret = key.ends_with("password") || key == "token" || value.get("key-data") != &Value::Null;
+        let is_secret =
+            key.ends_with("password") || key == "token" || value.get("key-data") != &Value::Null;
         if is_secret {
-            secret::remember(value.as_str().or(value.get("key-data").as_str()).unwrap_or_default());
+            secret::remember(
+                value
+                    .as_str()
+                    .or(value.get("key-data").as_str())
+                    .unwrap_or_default(),
+            );
         }
-        match OPTIONS.iter().position(|(name, transports, _)| name == key && transports.contains(&transport)) {
+        match OPTIONS
+            .iter()
+            .position(|(name, transports, _)| name == key && transports.contains(&transport))
+        {
             Some(at) => {
                 let why = TYPES[at].mismatch(value, is_secret);
-                problems.extend(why.map(|why| Error::invalid(format!("{subject}: config.{transport}.{key} {why}"))));
+                problems.extend(why.map(|why| {
+                    Error::invalid(format!("{subject}: config.{transport}.{key} {why}"))
+                }));
             }
             None if ANY.contains(&transport) => {
-                let known = OPTIONS.iter().filter(|(_, transports, _)| transports.contains(&transport));
-                warn_unknown(format!("config.{transport}"), key, known.map(|(name, ..)| *name))
+                let known = OPTIONS
+                    .iter()
+                    .filter(|(_, transports, _)| transports.contains(&transport));
+                warn_unknown(
+                    format!("config.{transport}"),
+                    key,
+                    known.map(|(name, ..)| *name),
+                )
             }
             None => {}
         }
         options.insert(key.clone(), value.clone());
     }
     if let Some(Value::Map(interpreters)) = options.get_mut("interpreters") {
-        let dotted = |(key, program): (String, Value)| (format!(".{}", key.trim_start_matches('.')), program);
-        *interpreters = std::mem::take(interpreters).into_iter().map(dotted).collect();
+        let dotted = |(key, program): (String, Value)| {
+            (format!(".{}", key.trim_start_matches('.')), program)
+        };
+        *interpreters = std::mem::take(interpreters)
+            .into_iter()
+            .map(dotted)
+            .collect();
     }
     Error::all(problems).map(|()| options)
 }

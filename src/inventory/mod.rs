@@ -44,15 +44,32 @@ struct State {
 
 impl Inventory {
     /// `flags` has the shape of `config`.
-    pub fn load(project: &Project, file: Option<&Path>, flags: Map, plugins: Arc<dyn Plugins>) -> Result<Inventory> {
+    pub fn load(
+        project: &Project,
+        file: Option<&Path>,
+        flags: Map,
+        plugins: Arc<dyn Plugins>,
+    ) -> Result<Inventory> {
         let default = project.root.join("inventory.yaml");
-        let (source, text) = match (std::env::var("BOLT_INVENTORY").ok().filter(|text| !text.is_empty()), file) {
+        let (source, text) = match (
+            std::env::var("BOLT_INVENTORY")
+                .ok()
+                .filter(|text| !text.is_empty()),
+            file,
+        ) {
             (Some(_), Some(_)) => {
-                return Err(Error::usage("both BOLT_INVENTORY and --inventoryfile are given; keep one"));
+                return Err(Error::usage(
+                    "both BOLT_INVENTORY and --inventoryfile are given; keep one",
+                ));
             }
             (Some(text), None) => (Some("BOLT_INVENTORY".into()), text),
-            (None, Some(file)) => (Some(std::path::absolute(file).unwrap_or(file.into())), files::read_text(file)?),
-            (None, None) if default.exists() => (Some(default.clone()), files::read_text(&default)?),
+            (None, Some(file)) => (
+                Some(std::path::absolute(file).unwrap_or(file.into())),
+                files::read_text(file)?,
+            ),
+            (None, None) if default.exists() => {
+                (Some(default.clone()), files::read_text(&default)?)
+            }
             (None, None) => (None, String::new()),
         };
         if source.is_none() && project.root.join("inventory.yml").exists() {
@@ -61,17 +78,33 @@ impl Inventory {
         let origin = source.as_deref().unwrap_or(&default);
         let document = yaml::parse_strictly(&text, origin)?;
         if !matches!(document, Value::Map(_) | Value::Null) {
-            return Err(Error::file(origin, format!("should hold a map, not {}", document.type_name())));
+            return Err(Error::file(
+                origin,
+                format!("should hold a map, not {}", document.type_name()),
+            ));
         }
-        let tree = Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
+        let tree =
+            Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
         for refusal in tree.unlisted.values() {
             log::warn!("{refusal}, so no target gets that group's data from it");
         }
         let mut base = resolve_all(&*plugins, project.setting("inventory-config"))?.to_map();
         config::drop_nulls(&mut base);
         deep_merge(&mut base, &flags);
-        let state = State { tree, selected: HashMap::new(), group_data: HashMap::new(), adhoc: HashSet::new() };
-        Ok(Inventory { source, plugins, base, flags: flags.into(), document, state: Mutex::new(state) })
+        let state = State {
+            tree,
+            selected: HashMap::new(),
+            group_data: HashMap::new(),
+            adhoc: HashSet::new(),
+        };
+        Ok(Inventory {
+            source,
+            plugins,
+            base,
+            flags: flags.into(),
+            document,
+            state: Mutex::new(state),
+        })
     }
 
     /// The targets that `spec` names: text, targets, or lists of those. Repeats are dropped.
@@ -82,21 +115,31 @@ impl Inventory {
             match (&part, part.downcast::<Target>()) {
                 (_, Some(target)) => drop(names.insert(target.name.clone())),
                 (Value::String(text), _) => {
-                    select::pieces(text).try_for_each(|piece| select::expand(&state.tree, piece, &mut names))?;
+                    select::pieces(text)
+                        .try_for_each(|piece| select::expand(&state.tree, piece, &mut names))?;
                 }
                 (other, _) => {
-                    return Err(Error::call(format!("targets are named by strings, not by {}", other.type_name())));
+                    return Err(Error::call(format!(
+                        "targets are named by strings, not by {}",
+                        other.type_name()
+                    )));
                 }
             }
         }
-        names.iter().map(|name| self.target(&mut state, name)).collect()
+        names
+            .iter()
+            .map(|name| self.target(&mut state, name))
+            .collect()
     }
 
     /// All, less those that only an unsupported plugin could list.
     pub fn known_targets(&self) -> Result<Vec<Target>> {
         let (mut state, mut names) = (self.state.locked(), IndexSet::new());
         state.tree.members("all", &mut names);
-        names.iter().map(|name| self.target(&mut state, name)).collect()
+        names
+            .iter()
+            .map(|name| self.target(&mut state, name))
+            .collect()
     }
 
     pub fn group_names(&self) -> Vec<String> {
@@ -108,13 +151,18 @@ impl Inventory {
     /// Whether the inventory itself has a target of this name or alias.
     pub fn defines(&self, name: &str) -> bool {
         let state = self.state.locked();
-        (state.tree.targets.contains_key(name) && !state.adhoc.contains(name)) || state.tree.aliases.contains_key(name)
+        (state.tree.targets.contains_key(name) && !state.adhoc.contains(name))
+            || state.tree.aliases.contains_key(name)
     }
 
     /// The group or target that a word which named neither may have meant.
     pub fn near(&self, word: &str) -> Option<String> {
         let state = self.state.locked();
-        let targets = state.tree.targets.keys().filter(|name| !state.adhoc.contains(*name));
+        let targets = state
+            .tree
+            .targets
+            .keys()
+            .filter(|name| !state.adhoc.contains(*name));
         crate::phrase::nearest(word, state.tree.groups.keys().chain(targets))
     }
 
@@ -122,12 +170,16 @@ impl Inventory {
     pub fn set_membership(&self, target: &Target, group: &str, member: bool) -> Result<()> {
         let mut state = self.state.locked();
         if !state.tree.groups.contains_key(group) {
-            return Err(broken(format!("no group is named '{group}'")).suggest(group, state.tree.groups.keys()));
+            return Err(broken(format!("no group is named '{group}'"))
+                .suggest(group, state.tree.groups.keys()));
         } else if group == "all" && !member {
             return Err(broken("a target cannot leave the group 'all'"));
         }
         let mut pending = vec![group.to_owned()];
-        while let Some(group) = pending.pop().and_then(|name| state.tree.groups.get_mut(&name)) {
+        while let Some(group) = pending
+            .pop()
+            .and_then(|name| state.tree.groups.get_mut(&name))
+        {
             if member {
                 group.members.insert(target.name.clone());
             } else {
@@ -146,11 +198,16 @@ impl Inventory {
             return Ok(target.clone());
         }
         let target = match state.tree.targets.get(name) {
-            Some(definition) => Target::new(name, definition.uri.as_deref(), definition.aliases.clone())?,
+            Some(definition) => {
+                Target::new(name, definition.uri.as_deref(), definition.aliases.clone())?
+            }
             None => {
                 tree::check_target_name(name)?;
                 let target = Target::new(name, Some(name), Vec::new())?;
-                state.tree.targets.insert(name.to_owned(), Definition::default());
+                state
+                    .tree
+                    .targets
+                    .insert(name.to_owned(), Definition::default());
                 state.tree.groups["all"].members.insert(name.to_owned());
                 state.adhoc.insert(name.to_owned());
                 target
@@ -164,16 +221,24 @@ impl Inventory {
 
     fn inherit(&self, state: &mut State, target: &Target) -> Result<()> {
         let resolved = |subject: &str, source: &Value| -> Result<Data> {
-            let source = resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
-            let mut data = Data::read(subject, |key| Ok(source.get(key).clone())).map_err(|it| broken(&it.msg))?;
+            let source =
+                resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
+            let mut data = Data::read(subject, |key| Ok(source.get(key).clone()))
+                .map_err(|it| broken(&it.msg))?;
             config::drop_nulls(&mut data.config);
             Ok(data)
         };
         let groups = state.tree.groups_of(&target.name);
-        let mut data = Data { config: self.base.clone(), ..Data::default() };
+        let mut data = Data {
+            config: self.base.clone(),
+            ..Data::default()
+        };
         for group in groups.iter().rev() {
             if !state.group_data.contains_key(group) {
-                let own = resolved(&format!("group '{group}'"), &state.tree.groups[group].source)?;
+                let own = resolved(
+                    &format!("group '{group}'"),
+                    &state.tree.groups[group].source,
+                )?;
                 state.group_data.insert(group.clone(), own);
             }
             data.absorb(&state.group_data[group]);
@@ -181,7 +246,13 @@ impl Inventory {
         if target.name == "localhost" {
             data.config.insert("transport".into(), "local".into());
         }
-        for source in state.tree.targets.get(&target.name).into_iter().flat_map(|it| it.sources.iter().rev()) {
+        for source in state
+            .tree
+            .targets
+            .get(&target.name)
+            .into_iter()
+            .flat_map(|it| it.sources.iter().rev())
+        {
             data.absorb(&resolved(&format!("target '{target}'"), source)?);
         }
         target.inherit(data, groups)

@@ -13,7 +13,9 @@ pub trait Plugins: Send + Sync {
 }
 
 pub fn is_reference(value: &Value) -> bool {
-    value.as_map().is_some_and(|map| map.contains_key("_plugin"))
+    value
+        .as_map()
+        .is_some_and(|map| map.contains_key("_plugin"))
 }
 
 pub fn holds_reference(value: &Value) -> bool {
@@ -36,7 +38,9 @@ pub fn resolve_top(plugins: &dyn Plugins, value: &Value) -> Result<Value> {
 
 fn resolve(plugins: &dyn Plugins, value: &Value, deep: bool, depth: usize) -> Result<Value> {
     let members = |map: &Map| -> Result<Map> {
-        map.iter().map(|(key, member)| Ok((key.clone(), resolve(plugins, member, true, depth)?))).collect()
+        map.iter()
+            .map(|(key, member)| Ok((key.clone(), resolve(plugins, member, true, depth)?)))
+            .collect()
     };
     match value {
         Value::Map(_) if is_reference(value) && depth == DEEPEST => {
@@ -46,9 +50,14 @@ fn resolve(plugins: &dyn Plugins, value: &Value, deep: bool, depth: usize) -> Re
                 format!("the {plugin} plugin's answers refer on more than {DEEPEST} times"),
             ))
         }
-        Value::Map(map) if is_reference(value) => resolve(plugins, &plugins.answer(&members(map)?)?, deep, depth + 1),
+        Value::Map(map) if is_reference(value) => {
+            resolve(plugins, &plugins.answer(&members(map)?)?, deep, depth + 1)
+        }
         Value::Map(map) if deep => members(map).map(Value::Map),
-        Value::Array(items) if deep => items.iter().map(|item| resolve(plugins, item, true, depth)).collect(),
+        Value::Array(items) if deep => items
+            .iter()
+            .map(|item| resolve(plugins, item, true, depth))
+            .collect(),
         other => Ok(other.clone()),
     }
 }

@@ -36,7 +36,11 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
         names.extend(glob(tree, piece)?);
     } else if !tree.targets.contains_key(piece) && piece.contains('@') {
         // Records and messages name a target without its password.
-        let mut hidden: Vec<&String> = tree.targets.keys().filter(|name| without_password(name) == piece).collect();
+        let mut hidden: Vec<&String> = tree
+            .targets
+            .keys()
+            .filter(|name| without_password(name) == piece)
+            .collect();
         hidden.sort();
         names.insert(hidden.first().map_or(piece, |name| name).to_owned());
     } else {
@@ -46,20 +50,46 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
 }
 
 fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
-    let failed = |why: String| Error::new("bolt.inventory/wildcard-error", format!("the pattern '{pattern}' {why}"));
-    let glob = GlobBuilder::new(pattern).case_insensitive(true).empty_alternates(true).build();
-    let matcher = glob.map_err(|error| failed(format!("is not valid: {}", error.kind())))?.compile_matcher();
+    let failed = |why: String| {
+        Error::new(
+            "bolt.inventory/wildcard-error",
+            format!("the pattern '{pattern}' {why}"),
+        )
+    };
+    let glob = GlobBuilder::new(pattern)
+        .case_insensitive(true)
+        .empty_alternates(true)
+        .build();
+    let matcher = glob
+        .map_err(|error| failed(format!("is not valid: {}", error.kind())))?
+        .compile_matcher();
     let (mut found, mut everything) = (IndexSet::new(), IndexSet::new());
-    let groups = tree.descendants("all").into_iter().filter(|group| matcher.is_match(group));
+    let groups = tree
+        .descendants("all")
+        .into_iter()
+        .filter(|group| matcher.is_match(group));
     groups.for_each(|group| tree.members(group, &mut found));
     tree.members("all", &mut everything);
-    found.extend(everything.iter().filter(|name| matcher.is_match(name)).cloned());
-    let aliases = |name: &String| tree.targets.get(name).into_iter().flat_map(|target| &target.aliases);
-    found.extend(everything.into_iter().filter(|name| aliases(name).any(|alias| matcher.is_match(alias))));
+    found.extend(
+        everything
+            .iter()
+            .filter(|name| matcher.is_match(name))
+            .cloned(),
+    );
+    let aliases = |name: &String| {
+        tree.targets
+            .get(name)
+            .into_iter()
+            .flat_map(|target| &target.aliases)
+    };
+    found.extend(
+        everything
+            .into_iter()
+            .filter(|name| aliases(name).any(|alias| matcher.is_match(alias))),
+    );
     if found.is_empty() {
-        return Err(
-            failed("matches no group, target or alias".into()).hint("`keelbolt inventory show` lists the targets")
-        );
+        return Err(failed("matches no group, target or alias".into())
+            .hint("`keelbolt inventory show` lists the targets"));
     }
     Ok(found)
 }
@@ -68,16 +98,23 @@ fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
 mod tests {
     #[test]
     fn fuzz() {
-        const SAMPLES: &[&str] =
-            &["web*, w?b[1-2] {web,db}1,all", "ssh://a%40b:p%3Aw@[::1]:2222/x?y#z,me:pw@db1:22\nfirst"];
+        const SAMPLES: &[&str] = &[
+            "web*, w?b[1-2] {web,db}1,all",
+            "ssh://a%40b:p%3Aw@[::1]:2222/x?y#z,me:pw@db1:22\nfirst",
+        ];
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("inventory.yaml"), "targets: [{uri: web1, alias: first}, web2, db1]")
-            .unwrap();
+        std::fs::write(
+            folder.path().join("inventory.yaml"),
+            "targets: [{uri: web1, alias: first}, web2, db1]",
+        )
+        .unwrap();
         let project = crate::project::Project::load(Some(folder.path()), None).unwrap();
         let plugins = std::sync::Arc::new(super::super::reference::NoPlugins);
         crate::fuzz::run(SAMPLES, |text| {
             // Each unknown word adds a target, so each text gets an inventory of its own.
-            let inventory = super::super::Inventory::load(&project, None, Default::default(), plugins.clone()).unwrap();
+            let inventory =
+                super::super::Inventory::load(&project, None, Default::default(), plugins.clone())
+                    .unwrap();
             inventory.select(&text.into()).is_ok()
         });
     }

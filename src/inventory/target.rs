@@ -24,7 +24,10 @@ impl Data {
     /// `member` gives the value of each key.
     pub fn read(subject: &str, member: impl Fn(&str) -> Result<Value>) -> Result<Data> {
         let wrong = |key: &str, wanted: &str, got: &Value| {
-            Error::invalid(format!("{subject}: '{key}' should be {wanted}, not {}", got.type_name()))
+            Error::invalid(format!(
+                "{subject}: '{key}' should be {wanted}, not {}",
+                got.type_name()
+            ))
         };
         let map = |key: &str| match member(key)? {
             Value::Map(map) => Ok(map),
@@ -128,20 +131,29 @@ impl Target {
             "password" => self.parts.password.clone().into(),
             _ => Value::Null,
         };
-        if from_uri.is_null() { self.profile().options.get(key).cloned().unwrap_or_default() } else { from_uri }
+        if from_uri.is_null() {
+            self.profile().options.get(key).cloned().unwrap_or_default()
+        } else {
+            from_uri
+        }
     }
 
     /// Every option, with the URI's parts laid over them.
     pub fn options(&self) -> Map {
         let mut options = self.profile().options.clone();
-        options.extend(["host", "port", "user", "password"].map(|key| (key.to_owned(), self.option(key))));
+        options.extend(
+            ["host", "port", "user", "password"].map(|key| (key.to_owned(), self.option(key))),
+        );
         options.retain(|_, value| !value.is_null());
         options
     }
 
     /// The scheme of the URI, or else the transport.
     pub fn protocol(&self) -> String {
-        self.parts.scheme.clone().unwrap_or_else(|| self.profile().transport.clone())
+        self.parts
+            .scheme
+            .clone()
+            .unwrap_or_else(|| self.profile().transport.clone())
     }
 
     /// `config` as `inventory show --detail` prints it.
@@ -161,27 +173,43 @@ impl Target {
         let mut state = self.state.locked();
         let before = state.changed.clone();
         state.changed.absorb(data);
-        state.withdrawn_features.retain(|feature| !data.features.contains(feature));
+        state
+            .withdrawn_features
+            .retain(|feature| !data.features.contains(feature));
         let groups = state.profile.groups.clone();
-        self.refresh(&mut state, groups).inspect_err(|_| state.changed = before)
+        self.refresh(&mut state, groups)
+            .inspect_err(|_| state.changed = before)
     }
 
     pub fn withdraw_feature(&self, feature: &str) -> Result<()> {
-        self.state.locked().withdrawn_features.push(feature.to_owned());
+        self.state
+            .locked()
+            .withdrawn_features
+            .push(feature.to_owned());
         self.change(&Data::default())
     }
 
     fn refresh(&self, state: &mut State, groups: Vec<String>) -> Result<()> {
         let mut data = state.inherited.clone();
         data.absorb(&state.changed);
-        data.features.retain(|feature| !state.withdrawn_features.contains(feature));
+        data.features
+            .retain(|feature| !state.withdrawn_features.contains(feature));
         let config = Value::Map(data.config.clone());
         let configured = config.get("transport").present().map(Value::to_string);
         // A remote target's scheme is the device's protocol, such as https.
-        let from_uri = self.parts.scheme.clone().filter(|_| configured.as_deref() != Some("remote"));
+        let from_uri = self
+            .parts
+            .scheme
+            .clone()
+            .filter(|_| configured.as_deref() != Some("remote"));
         let transport = from_uri.or(configured).unwrap_or_else(|| "ssh".into());
         let options = config::options(&transport, &config, &self.safe_name)?;
-        state.profile = Arc::new(Profile { data, groups, transport, options });
+        state.profile = Arc::new(Profile {
+            data,
+            groups,
+            transport,
+            options,
+        });
         Ok(())
     }
 

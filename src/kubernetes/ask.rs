@@ -23,7 +23,13 @@ pub fn probe(
     purpose: Purpose,
     settle: bool,
 ) -> Result<Vec<Result<Probe>>> {
-    run(context, hosts, purpose, settle, purpose.uses_keys() && !context.noop)
+    run(
+        context,
+        hosts,
+        purpose,
+        settle,
+        purpose.uses_keys() && !context.noop,
+    )
 }
 
 /// With `keys`, controllers send their private keys too.
@@ -36,7 +42,9 @@ fn run(
 ) -> Result<Vec<Result<Probe>>> {
     let task = context.session.bundled_task("kubernetes::probe")?;
     let setting = |raw: &Raw, name: &str| raw.values.get(name).cloned().unwrap_or_default();
-    let waits = hosts.iter().filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok());
+    let waits = hosts
+        .iter()
+        .filter_map(|(.., raw)| setting(raw, "wait_timeout").as_int()?.try_into().ok());
     let patience = waits.max().unwrap_or(0u64).max(120);
     let input = |(target, role, raw): &(&Target, Role, &Raw)| {
         let input = map! {
@@ -55,16 +63,30 @@ fn run(
     let results = context.perform(&action, &targets, &context.step_options().aside(limits));
     context.proceed()?;
     // The host read its clock somewhere between these two moments.
-    let window = format!("\n@@ asked\n{started}\n@@ answered\n{}", time::OffsetDateTime::now_utc().unix_timestamp());
+    let window = format!(
+        "\n@@ asked\n{started}\n@@ answered\n{}",
+        time::OffsetDateTime::now_utc().unix_timestamp()
+    );
     let read = |result: &crate::task::TargetResult| {
         let probe = Probe::parse(&format!("{}{window}", result.value.get("_output")));
-        if context.noop { probe.with_stand_in_keys() } else { probe }
+        if context.noop {
+            probe.with_stand_in_keys()
+        } else {
+            probe
+        }
     };
-    Ok(results.iter().map(|result| result.error().map_or_else(|| Ok(read(result)), Err)).collect())
+    Ok(results
+        .iter()
+        .map(|result| result.error().map_or_else(|| Ok(read(result)), Err))
+        .collect())
 }
 
 /// Asks these hosts again, after a step has changed them.
-pub fn refresh(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool) -> Result<()> {
+pub fn refresh(
+    context: &Context,
+    cluster: &mut Cluster,
+    stale: impl Fn(&Host) -> bool,
+) -> Result<()> {
     let keys = cluster.purpose.uses_keys() && !context.noop;
     ask_again(context, cluster, stale, keys)
 }
@@ -74,9 +96,21 @@ pub fn fetch_keys(context: &Context, cluster: &mut Cluster) -> Result<()> {
     ask_again(context, cluster, |host| host.probe.withholds_keys(), true)
 }
 
-fn ask_again(context: &Context, cluster: &mut Cluster, stale: impl Fn(&Host) -> bool, keys: bool) -> Result<()> {
-    let hosts: Vec<&mut Host> = cluster.hosts.iter_mut().filter(|host| stale(host)).collect();
-    let asked: Vec<_> = hosts.iter().map(|host| (&host.target, host.role, &host.raw)).collect();
+fn ask_again(
+    context: &Context,
+    cluster: &mut Cluster,
+    stale: impl Fn(&Host) -> bool,
+    keys: bool,
+) -> Result<()> {
+    let hosts: Vec<&mut Host> = cluster
+        .hosts
+        .iter_mut()
+        .filter(|host| stale(host))
+        .collect();
+    let asked: Vec<_> = hosts
+        .iter()
+        .map(|host| (&host.target, host.role, &host.raw))
+        .collect();
     let probes = run(context, &asked, cluster.purpose, false, keys)?;
     let mut problems = Vec::new();
     for (host, probe) in hosts.into_iter().zip(probes) {

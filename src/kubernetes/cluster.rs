@@ -61,17 +61,26 @@ pub enum Purpose {
 impl Purpose {
     /// Whether the job runs an install's checks and settles the credentials, which an install's tasks rely on.
     pub fn admits(self) -> bool {
-        matches!(self, Purpose::Install | Purpose::Upgrade | Purpose::Remove | Purpose::Restore)
+        matches!(
+            self,
+            Purpose::Install | Purpose::Upgrade | Purpose::Remove | Purpose::Restore
+        )
     }
 
     /// Whether the job always stores the private keys, or signs with them. Any other fetches them only if it must.
     pub fn uses_keys(self) -> bool {
-        matches!(self, Purpose::Backup | Purpose::Restore | Purpose::Renew | Purpose::RotateCa)
+        matches!(
+            self,
+            Purpose::Backup | Purpose::Restore | Purpose::Renew | Purpose::RotateCa
+        )
     }
 
     /// Whether the cluster's other workers are asked too, and not only its other controllers.
     pub fn needs_everyone(self) -> bool {
-        matches!(self, Purpose::Report | Purpose::Remove | Purpose::RotateCa | Purpose::Restore)
+        matches!(
+            self,
+            Purpose::Report | Purpose::Remove | Purpose::RotateCa | Purpose::Restore
+        )
     }
 }
 
@@ -94,7 +103,10 @@ pub struct Unreachable {
 
 impl Unreachable {
     pub fn may_hold_the_cluster(&self) -> Error {
-        let subject = format!("the controller {} may hold the cluster, but cannot be asked", self.target);
+        let subject = format!(
+            "the controller {} may hold the cluster, but cannot be asked",
+            self.target
+        );
         self.error.clone().within(subject).hint(
             "a cluster is founded only when every controller says that there is none; bring it back, or take it out of the inventory",
         )
@@ -125,12 +137,15 @@ impl Cluster {
     }
 
     pub fn is_leaving(&self, address: IpAddr) -> bool {
-        self.leavers.iter().any(|leaver| leaver.addresses.contains(&address))
+        self.leavers
+            .iter()
+            .any(|leaver| leaver.addresses.contains(&address))
     }
 
     /// The controllers that remain after a removal.
     pub fn staying(&self) -> impl Iterator<Item = &Host> {
-        self.controllers().filter(|host| !self.is_leaving(host.address))
+        self.controllers()
+            .filter(|host| !self.is_leaving(host.address))
     }
 
     pub fn silent_controllers(&self) -> impl Iterator<Item = &Unreachable> {
@@ -143,24 +158,36 @@ impl Cluster {
     }
 
     pub fn silent_targets(&self) -> impl Iterator<Item = (Target, Error)> {
-        self.unreachable.iter().filter(|it| it.chosen).map(|it| (it.target.clone(), it.error.clone()))
+        self.unreachable
+            .iter()
+            .filter(|it| it.chosen)
+            .map(|it| (it.target.clone(), it.error.clone()))
     }
 
     /// The certificate of its CA, as its controllers have it.
     pub fn running_authority(&self) -> Option<&str> {
-        self.controllers().find_map(|host| host.probe.text("pki/ca.crt"))
+        self.controllers()
+            .find_map(|host| host.probe.text("pki/ca.crt"))
     }
 
     /// That one, or else the one that a restore or the data will give them.
     pub fn authority(&self) -> Option<&str> {
-        let restored = self.backup.as_ref().and_then(|backup| backup.file("pki/ca.crt"));
-        self.running_authority().or(restored).or(self.settings().kubernetes_ca_crt.as_deref())
+        let restored = self
+            .backup
+            .as_ref()
+            .and_then(|backup| backup.file("pki/ca.crt"));
+        self.running_authority()
+            .or(restored)
+            .or(self.settings().kubernetes_ca_crt.as_deref())
     }
 
     /// As the package manager is asked for it, with any revision that the data gives.
     pub fn package_version(&self, host: &Host) -> String {
         let given = host.settings.kubernetes_package_version.as_deref();
-        given.map_or_else(|| self.version_for(host).to_string(), |it| it.trim_start_matches('v').into())
+        given.map_or_else(
+            || self.version_for(host).to_string(),
+            |it| it.trim_start_matches('v').into(),
+        )
     }
 
     /// Whether any host says that the cluster has been founded.
@@ -177,20 +204,31 @@ impl Cluster {
     pub fn no_api(&self) -> Error {
         let name = &self.settings().kubernetes_cluster_name;
         if self.exists() {
-            let asked =
-                crate::phrase::list(self.controllers().filter(|host| host.probe.joined()).map(|host| &host.target));
-            Error::new("kubernetes/no-api", format!("no API server of the cluster '{name}' answers, on {asked}"))
-                .hint("`journalctl -u kubelet -u etcd` on a controller says why")
+            let asked = crate::phrase::list(
+                self.controllers()
+                    .filter(|host| host.probe.joined())
+                    .map(|host| &host.target),
+            );
+            Error::new(
+                "kubernetes/no-api",
+                format!("no API server of the cluster '{name}' answers, on {asked}"),
+            )
+            .hint("`journalctl -u kubelet -u etcd` on a controller says why")
         } else {
-            Error::new("kubernetes/no-cluster", format!("the cluster '{name}' has not been founded"))
-                .hint("run the plan kubernetes::controller first")
+            Error::new(
+                "kubernetes/no-cluster",
+                format!("the cluster '{name}' has not been founded"),
+            )
+            .hint("run the plan kubernetes::controller first")
         }
     }
 
     /// The first controller on which kubectl works.
     pub fn api_host(&self) -> Option<&Host> {
         self.staying().find(|host| {
-            host.probe.joined() && host.probe.text("nodes").is_some() && host.probe.text("records").is_some()
+            host.probe.joined()
+                && host.probe.text("nodes").is_some()
+                && host.probe.text("records").is_some()
         })
     }
 
@@ -214,12 +252,21 @@ impl Cluster {
     pub fn live_configuration(&self) -> Value {
         let joined = || self.controllers().filter(|host| host.probe.joined());
         let stored = joined().find_map(|host| host.probe.stored_configuration());
-        let recorded = || joined().next().map(|host| host.probe.recorded("ClusterConfiguration"));
-        stored.or_else(recorded).or_else(|| Some(self.backup.as_ref()?.configuration())).unwrap_or_default()
+        let recorded = || {
+            joined()
+                .next()
+                .map(|host| host.probe.recorded("ClusterConfiguration"))
+        };
+        stored
+            .or_else(recorded)
+            .or_else(|| Some(self.backup.as_ref()?.configuration()))
+            .unwrap_or_default()
     }
 
     pub fn live_version(&self) -> Option<Version> {
-        self.controllers().filter_map(|host| host.probe.control_plane_version()).min()
+        self.controllers()
+            .filter_map(|host| host.probe.control_plane_version())
+            .min()
     }
 
     /// The control plane's version.
@@ -227,14 +274,20 @@ impl Cluster {
         let first = &self.hosts[0];
         let asked = || first.settings.kubernetes_version.or(first.asked_version());
         let restored = self.backup.as_ref().and_then(|backup| backup.version());
-        self.live_version().or_else(asked).or(restored).or(first.probe.node_version()).unwrap_or(version::KUBERNETES)
+        self.live_version()
+            .or_else(asked)
+            .or(restored)
+            .or(first.probe.node_version())
+            .unwrap_or(version::KUBERNETES)
     }
 
     /// The version of a controller's static pods once this run is done with it.
     pub fn plane_version(&self, host: &Host) -> Version {
         let asked = host.settings.kubernetes_version.or(host.asked_version());
         let upgraded = asked.filter(|_| self.purpose == Purpose::Upgrade && host.chosen);
-        upgraded.or(host.probe.control_plane_version()).unwrap_or_else(|| self.version())
+        upgraded
+            .or(host.probe.control_plane_version())
+            .unwrap_or_else(|| self.version())
     }
 
     /// The version of a host's packages.
@@ -246,22 +299,32 @@ impl Cluster {
 
     pub fn endpoint_kind(&self) -> EndpointKind {
         let settings = self.settings();
-        settings.api_endpoint.unwrap_or(match (settings.virtual_ip, &settings.controller_address) {
-            (Some(_), _) => EndpointKind::VirtualIp,
-            (None, Some(_)) => EndpointKind::External,
-            (None, None) => EndpointKind::LocalProxy,
-        })
+        settings
+            .api_endpoint
+            .unwrap_or(match (settings.virtual_ip, &settings.controller_address) {
+                (Some(_), _) => EndpointKind::VirtualIp,
+                (None, Some(_)) => EndpointKind::External,
+                (None, None) => EndpointKind::LocalProxy,
+            })
     }
 
     /// Where nodes find the API.
     pub fn endpoint(&self) -> Endpoint {
         let settings = self.settings();
-        match (self.endpoint_kind(), &settings.controller_address, settings.virtual_ip) {
+        match (
+            self.endpoint_kind(),
+            &settings.controller_address,
+            settings.virtual_ip,
+        ) {
             (EndpointKind::External | EndpointKind::VirtualIp, Some(given), _) => given.clone(),
-            (EndpointKind::VirtualIp, None, Some(address)) => {
-                Endpoint { host: address.to_string(), port: settings.api_proxy_port }
-            }
-            _ => Endpoint { host: "127.0.0.1".into(), port: settings.api_proxy_port },
+            (EndpointKind::VirtualIp, None, Some(address)) => Endpoint {
+                host: address.to_string(),
+                port: settings.api_proxy_port,
+            },
+            _ => Endpoint {
+                host: "127.0.0.1".into(),
+                port: settings.api_proxy_port,
+            },
         }
     }
 
@@ -281,19 +344,37 @@ impl Cluster {
             .flatten()
             .filter(|node| node.controller)
             .filter_map(|node| node.addresses.first().copied());
-        let own = self.controllers().filter(|host| host.chosen || host.probe.joined() || !self.exists());
-        own.map(|host| host.address).chain(registered).filter(|it| !self.is_leaving(*it)).collect()
+        let own = self
+            .controllers()
+            .filter(|host| host.chosen || host.probe.joined() || !self.exists());
+        own.map(|host| host.address)
+            .chain(registered)
+            .filter(|it| !self.is_leaving(*it))
+            .collect()
     }
 
     /// The etcd members that API servers use once this run is done.
     pub fn etcd_addresses(&self) -> BTreeSet<IpAddr> {
         if !self.settings().manage_etcd {
-            return self.settings().etcd_peers.iter().flatten().copied().collect();
+            return self
+                .settings()
+                .etcd_peers
+                .iter()
+                .flatten()
+                .copied()
+                .collect();
         }
-        let own = self.controllers().filter(|host| host.chosen || host.probe.has("etcd-data")).map(Host::etcd_address);
-        let voters = self
-            .members()
-            .map(|members| members.iter().filter(|it| !it.learner).map(|it| it.address).collect::<Vec<_>>());
+        let own = self
+            .controllers()
+            .filter(|host| host.chosen || host.probe.has("etcd-data"))
+            .map(Host::etcd_address);
+        let voters = self.members().map(|members| {
+            members
+                .iter()
+                .filter(|it| !it.learner)
+                .map(|it| it.address)
+                .collect::<Vec<_>>()
+        });
         // An etcd that does not answer has lost no members.
         let remembered = || {
             let live = self.live_configuration();
@@ -305,24 +386,43 @@ impl Cluster {
                 .filter_map(|url| super::probe::address_in(url.as_str()?))
                 .collect()
         };
-        own.chain(voters.unwrap_or_else(remembered)).filter(|it| !self.is_leaving(*it)).collect()
+        own.chain(voters.unwrap_or_else(remembered))
+            .filter(|it| !self.is_leaving(*it))
+            .collect()
     }
 
     /// A running cluster keeps its range.
     pub fn pod_ranges(&self) -> Ranges {
         // A provider's own range is wide, and offices use it too. It is only a guess at what a cluster that cannot be asked has.
-        let is_new = !self.is_remote() && self.hosts.iter().all(|host| !host.probe.has("kubelet.conf"));
-        let usual = if is_new { POD_RANGE } else { usual_pod_range(self.settings().cni_provider) };
+        let is_new = !self.is_remote()
+            && self
+                .hosts
+                .iter()
+                .all(|host| !host.probe.has("kubelet.conf"));
+        let usual = if is_new {
+            POD_RANGE
+        } else {
+            usual_pod_range(self.settings().cni_provider)
+        };
         self.settings().cni_pod_cidr.clone().unwrap_or_else(|| {
             let live = self.live_configuration();
-            Ranges::try_from(live.get("networking").get("podSubnet").as_str().unwrap_or(usual).to_owned())
-                .unwrap_or(Ranges(Vec::new()))
+            Ranges::try_from(
+                live.get("networking")
+                    .get("podSubnet")
+                    .as_str()
+                    .unwrap_or(usual)
+                    .to_owned(),
+            )
+            .unwrap_or(Ranges(Vec::new()))
         })
     }
 
     pub fn skips_phase(&self, phase: &str) -> bool {
         self.skipped_phases().iter().any(|skipped| {
-            skipped == phase || phase.strip_prefix(skipped.as_str()).is_some_and(|rest| rest.starts_with('/'))
+            skipped == phase
+                || phase
+                    .strip_prefix(skipped.as_str())
+                    .is_some_and(|rest| rest.starts_with('/'))
         })
     }
 

@@ -40,7 +40,10 @@ impl Objects {
         let object = |line: &str| {
             let words: Vec<&str> = line.split_whitespace().collect();
             let (name, rest) = words.split_at_checked(3)?;
-            Some((name.join(" ").replace("<none>", "-"), digest(&rest.join(" "))))
+            Some((
+                name.join(" ").replace("<none>", "-"),
+                digest(&rest.join(" ")),
+            ))
         };
         Objects(text.lines().filter_map(object).collect())
     }
@@ -58,20 +61,47 @@ impl Objects {
         Objects::parse(record, str::to_owned)
     }
 
-    pub fn ask(context: &Context, cluster: &Cluster, host: &Host, references: &[&str]) -> Result<Objects> {
+    pub fn ask(
+        context: &Context,
+        cluster: &Cluster,
+        host: &Host,
+        references: &[&str],
+    ) -> Result<Objects> {
         if references.is_empty() {
             return Ok(Objects::default());
         }
-        let manifest = manifest::stream(references.iter().copied().filter_map(manifest::dereference));
-        errand(context, cluster, host, map! { "job" => "fields", "manifest" => manifest })
-            .map(|it| Objects::listed(&it))
+        let manifest =
+            manifest::stream(references.iter().copied().filter_map(manifest::dereference));
+        errand(
+            context,
+            cluster,
+            host,
+            map! { "job" => "fields", "manifest" => manifest },
+        )
+        .map(|it| Objects::listed(&it))
     }
 
     /// Stores these digests, in place of any that `older` has for the same objects.
-    pub fn record(self, context: &Context, cluster: &Cluster, host: &Host, mut older: Objects) -> Result<()> {
+    pub fn record(
+        self,
+        context: &Context,
+        cluster: &Cluster,
+        host: &Host,
+        mut older: Objects,
+    ) -> Result<()> {
         older.0.extend(self.0);
-        let text: String = older.0.iter().map(|(name, digest)| format!("{name} {digest}\n")).collect();
-        errand(context, cluster, host, map! { "job" => "record", "key" => KEY, "text" => text }).map(drop)
+        let text: String = older
+            .0
+            .iter()
+            .map(|(name, digest)| format!("{name} {digest}\n"))
+            .collect();
+        errand(
+            context,
+            cluster,
+            host,
+            map! { "job" => "record", "key" => KEY, "text" => text },
+        )
+        .map(drop)
     }
 
     fn get(&self, reference: &str) -> Option<&String> {
@@ -86,11 +116,16 @@ impl Objects {
     pub fn fate(&self, recorded: &Objects, reference: &str) -> Option<String> {
         let fate = match (self.get(reference), recorded.get(reference)) {
             (None, _) => "deleted",
-            (Some(now), Some(then)) if now != then && !is_written_by_its_addon(reference) => "edited",
+            (Some(now), Some(then)) if now != then && !is_written_by_its_addon(reference) => {
+                "edited"
+            }
             _ => return None,
         };
         let [name, _] = names(reference);
-        Some(format!("{fate} since it was applied: {}\n", name.replacen(" - ", " ", 1)))
+        Some(format!(
+            "{fate} since it was applied: {}\n",
+            name.replacen(" - ", " ", 1)
+        ))
     }
 }
 
@@ -101,21 +136,43 @@ mod tests {
     #[test]
     fn only_an_absence_or_a_loss_of_our_own_fields_counts() {
         let listing = |fields: &str| {
-            let names = ["ConfigMap default a", "ClusterRole   <none>  b", "Secret ns c", "Installation <none> d"];
-            Objects::listed(&names.map(|name| format!("{name}   map[f:data:map[{fields}]]\n")).concat())
+            let names = [
+                "ConfigMap default a",
+                "ClusterRole   <none>  b",
+                "Secret ns c",
+                "Installation <none> d",
+            ];
+            Objects::listed(
+                &names
+                    .map(|name| format!("{name}   map[f:data:map[{fields}]]\n"))
+                    .concat(),
+            )
         };
         let (then, now) = (listing("f:x:map[] f:y:map[]"), listing("f:x:map[]"));
         let rows = [
-            ("v1 ConfigMap - a", Some("edited since it was applied: ConfigMap a\n")),
-            ("rbac.authorization.k8s.io/v1 ClusterRole - b", Some("edited since it was applied: ClusterRole b\n")),
+            (
+                "v1 ConfigMap - a",
+                Some("edited since it was applied: ConfigMap a\n"),
+            ),
+            (
+                "rbac.authorization.k8s.io/v1 ClusterRole - b",
+                Some("edited since it was applied: ClusterRole b\n"),
+            ),
             ("v1 Secret ns c", None),
             ("operator.tigera.io/v1 Installation - d", None),
-            ("v1 Secret other c", Some("deleted since it was applied: Secret other c\n")),
+            (
+                "v1 Secret other c",
+                Some("deleted since it was applied: Secret other c\n"),
+            ),
         ];
         for (reference, fate) in rows {
             assert_eq!(now.fate(&then, reference).as_deref(), fate, "{reference}");
         }
         assert_eq!(then.fate(&then, rows[0].0), None);
-        assert_eq!(now.fate(&Objects::default(), rows[0].0), None, "with no digest, nothing is known to differ");
+        assert_eq!(
+            now.fate(&Objects::default(), rows[0].0),
+            None,
+            "with no digest, nothing is known to differ"
+        );
     }
 }

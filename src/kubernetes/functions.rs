@@ -27,16 +27,31 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "What `check` is to an install, for the plans `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca` and \
               `restore`. It takes the plan's name and parameters, and returns the hosts that each part of the job is for.",
         body: |context, mut args| {
-            let is_change = |job: &Purpose| !matches!(job, Purpose::Install | Purpose::Report | Purpose::Backup);
-            let job = args.take("the name of a plan", |name| name.decode().ok().filter(is_change))?;
-            lifecycle::begin(context, job, &args.targets(context)?, &args.options()?.into())
+            let is_change = |job: &Purpose| {
+                !matches!(job, Purpose::Install | Purpose::Report | Purpose::Backup)
+            };
+            let job = args.take("the name of a plan", |name| {
+                name.decode().ok().filter(is_change)
+            })?;
+            lifecycle::begin(
+                context,
+                job,
+                &args.targets(context)?,
+                &args.options()?.into(),
+            )
         },
     },
     Function {
         signature: "kubernetes::status(targets)",
         doc: "The `nodes` of the targets' cluster, its `etcd` members, and the `problems` that need attention.",
         body: |context, mut args| {
-            let cluster = survey_for(Purpose::Report, context, &args.targets(context)?, Roles::Declared, None)?;
+            let cluster = survey_for(
+                Purpose::Report,
+                context,
+                &args.targets(context)?,
+                Roles::Declared,
+                None,
+            )?;
             Ok(lifecycle::status::report(&cluster))
         },
     },
@@ -44,7 +59,13 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "kubernetes::certificates(targets)",
         doc: "The `certificates` on the targets, and the `problems` that need attention.",
         body: |context, mut args| {
-            let cluster = survey_for(Purpose::Report, context, &args.targets(context)?, Roles::Declared, None)?;
+            let cluster = survey_for(
+                Purpose::Report,
+                context,
+                &args.targets(context)?,
+                Roles::Declared,
+                None,
+            )?;
             Ok(lifecycle::certificates::report(&cluster))
         },
     },
@@ -53,9 +74,17 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Runs a pod on each target, and removes it. Returns the checks of the `nodes`, and the `problems`.",
         body: |context, mut args| {
             let targets = args.targets(context)?;
-            let in_range = |value: &Value| u64::try_from(value.as_int()?).ok().filter(|it| (1..=3600).contains(it));
+            let in_range = |value: &Value| {
+                u64::try_from(value.as_int()?)
+                    .ok()
+                    .filter(|it| (1..=3600).contains(it))
+            };
             let seconds = args.take("a timeout of 1 to 3600 seconds", in_range)?;
-            verify::run(context, &survey_for(Purpose::Report, context, &targets, Roles::Declared, None)?, seconds)
+            verify::run(
+                context,
+                &survey_for(Purpose::Report, context, &targets, Roles::Declared, None)?,
+                seconds,
+            )
         },
     },
     Function {
@@ -64,11 +93,17 @@ pub const FUNCTIONS: &[Function] = &[
               whether this machine `can_open` it. It is encrypted unless the option `plaintext` is true.",
         body: |context, mut args| {
             let targets = args.targets(context)?;
-            let file = args.maybe(|file| (file.is_null() || file.as_str().is_some()).then(|| file.clone()));
+            let file = args
+                .maybe(|file| (file.is_null() || file.as_str().is_some()).then(|| file.clone()));
             let options = args.options()?;
             let plaintext = args.flag(&args.known(options, &["plaintext"])?, "plaintext")?;
             let cluster = survey_for(Purpose::Backup, context, &targets, Roles::Declared, None)?;
-            lifecycle::backup::take(context, &cluster, file.unwrap_or_default().as_str(), plaintext)
+            lifecycle::backup::take(
+                context,
+                &cluster,
+                file.unwrap_or_default().as_str(),
+                plaintext,
+            )
         },
     },
     Function {
@@ -80,8 +115,17 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "kubernetes::write_kubeconfig(targets, [options])",
         doc: "Writes credentials for the targets' cluster. It takes the parameters of the plan `kubernetes::kubeconfig`.",
         body: |context, mut args| {
-            let cluster = survey(context, &args.targets(context)?, Roles::Default(Role::Controller))?;
-            Error::all(cluster.failures().into_iter().filter(|_| cluster.api_host().is_none()))?;
+            let cluster = survey(
+                context,
+                &args.targets(context)?,
+                Roles::Default(Role::Controller),
+            )?;
+            Error::all(
+                cluster
+                    .failures()
+                    .into_iter()
+                    .filter(|_| cluster.api_host().is_none()),
+            )?;
             kubeconfig::write(context, &cluster, &args.options()?.into())
         },
     },
@@ -113,7 +157,8 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     let mut cluster = state.survey(Purpose::Install, context, &targets, roles)?;
     let mut problems = cluster.failures();
     problems.extend(state.admit(&mut cluster).err());
-    let has_founder = cluster.controllers().any(|host| host.chosen) || cluster.silent_controllers().next().is_some();
+    let has_founder = cluster.controllers().any(|host| host.chosen)
+        || cluster.silent_controllers().next().is_some();
     if problems.is_empty()
         && !has_founder
         && !cluster.is_remote()
@@ -123,16 +168,36 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
         problems.push(cluster.no_api());
     }
     Error::all(problems)?;
-    let spared: Vec<_> =
-        cluster.chosen().filter(|host| host.is_foreign() && cluster.is_foreign()).map(|it| &it.target).collect();
+    let spared: Vec<_> = cluster
+        .chosen()
+        .filter(|host| host.is_foreign() && cluster.is_foreign())
+        .map(|it| &it.target)
+        .collect();
     if !spared.is_empty() {
-        log::warn!("keelbolt did not set up {}, and changes nothing there", list(spared));
+        log::warn!(
+            "keelbolt did not set up {}, and changes nothing there",
+            list(spared)
+        );
     }
-    let of = |role: Role| cluster.chosen().filter(|host| host.role == role).map(|host| &host.target).collect::<Value>();
-    let claim = state.lease.as_ref().filter(|_| !context.noop).map(Lease::claim);
-    let aside = claim.map(|claim| module.newcomers.set_aside(&cluster, claim)).unwrap_or_default();
-    let (newcomers, others): (Vec<&Target>, Vec<&Target>) =
-        cluster.chosen().map(|host| &host.target).partition(|target| aside.contains(&target.name));
+    let of = |role: Role| {
+        cluster
+            .chosen()
+            .filter(|host| host.role == role)
+            .map(|host| &host.target)
+            .collect::<Value>()
+    };
+    let claim = state
+        .lease
+        .as_ref()
+        .filter(|_| !context.noop)
+        .map(Lease::claim);
+    let aside = claim
+        .map(|claim| module.newcomers.set_aside(&cluster, claim))
+        .unwrap_or_default();
+    let (newcomers, others): (Vec<&Target>, Vec<&Target>) = cluster
+        .chosen()
+        .map(|host| &host.target)
+        .partition(|target| aside.contains(&target.name));
     let answer = map! {
         "newcomers" => newcomers, "others" => others,
         "name" => &cluster.settings().kubernetes_cluster_name, "version" => cluster.version().to_string(),
@@ -150,18 +215,30 @@ fn summary(context: &Context, mut args: Args) -> Result<Value> {
         .state(None)
         .take(&targets)
         .ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))?;
-    let mut changes: indexmap::IndexMap<String, Vec<Value>> =
-        targets.iter().map(|target| (target.to_string(), Vec::new())).collect();
+    let mut changes: indexmap::IndexMap<String, Vec<Value>> = targets
+        .iter()
+        .map(|target| (target.to_string(), Vec::new()))
+        .collect();
     for result in sets
         .iter()
         .filter_map(Value::downcast::<ResultSet>)
         .flat_map(|set| set.iter())
         .filter(|result| result.changed())
     {
-        changes.entry(result.target.to_string()).or_default().extend_from_slice(result.value.get("changes").items());
+        changes
+            .entry(result.target.to_string())
+            .or_default()
+            .extend_from_slice(result.value.get("changes").items());
     }
-    let (name, version) = (&cluster.settings().kubernetes_cluster_name, cluster.version());
-    let changed: Vec<&String> = changes.iter().filter(|(_, made)| !made.is_empty()).map(|(host, _)| host).collect();
+    let (name, version) = (
+        &cluster.settings().kubernetes_cluster_name,
+        cluster.version(),
+    );
+    let changed: Vec<&String> = changes
+        .iter()
+        .filter(|(_, made)| !made.is_empty())
+        .map(|(host, _)| host)
+        .collect();
     let count = plural(changes.values().map(Vec::len).sum(), "change");
     let outcome = match (changed.is_empty(), context.noop) {
         (true, _) => format!("nothing to change on {}", list(&targets)),

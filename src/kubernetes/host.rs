@@ -36,33 +36,71 @@ pub struct Host {
 
 impl Host {
     /// A host that has joined keeps its name and address unless the data says otherwise.
-    pub fn new(target: Target, role: Role, raw: Raw, facts: Value, probe: Probe, project: &Project) -> Result<Host> {
+    pub fn new(
+        target: Target,
+        role: Role,
+        raw: Raw,
+        facts: Value,
+        probe: Probe,
+        project: &Project,
+    ) -> Result<Host> {
         let settings = raw.typed()?;
-        let recorded = if probe.joined() { probe.recorded("InitConfiguration") } else { Value::Null };
-        let kept = recorded.get("nodeRegistration").get("name").as_str().map(str::to_owned);
-        let name = match (&settings.node_label, kept.or_else(|| probe.node_name().filter(|_| probe.joined()))) {
+        let recorded = if probe.joined() {
+            probe.recorded("InitConfiguration")
+        } else {
+            Value::Null
+        };
+        let kept = recorded
+            .get("nodeRegistration")
+            .get("name")
+            .as_str()
+            .map(str::to_owned);
+        let name = match (
+            &settings.node_label,
+            kept.or_else(|| probe.node_name().filter(|_| probe.joined())),
+        ) {
             (Some(name), _) => name.to_string(),
             (None, Some(kept)) => kept,
             (None, None) => {
                 let unfit = |why| {
-                    Error::new(super::UNFIT, format!("its host name cannot name a node: {why}"))
-                        .hint("set kubernetes::node_label")
+                    Error::new(
+                        super::UNFIT,
+                        format!("its host name cannot name a node: {why}"),
+                    )
+                    .hint("set kubernetes::node_label")
                 };
-                Name::try_from(facts.get("networking").get("hostname").to_string()).map_err(unfit)?.0
+                Name::try_from(facts.get("networking").get("hostname").to_string())
+                    .map_err(unfit)?
+                    .0
             }
         };
-        let is_own =
-            |address: &IpAddr| !address.is_loopback() && probe.addresses().any(|(_, own)| own.addr() == *address);
+        let is_own = |address: &IpAddr| {
+            !address.is_loopback() && probe.addresses().any(|(_, own)| own.addr() == *address)
+        };
         let address = (settings.kube_api_advertise_address)
-            .or(platform::address(recorded.get("localAPIEndpoint").get("advertiseAddress")))
+            .or(platform::address(
+                recorded.get("localAPIEndpoint").get("advertiseAddress"),
+            ))
             .or(probe.api_socket().map(|socket| socket.ip()))
             .or(platform::address(&target.option("host")).filter(is_own))
             .or(platform::default_address(&facts));
         let address = address.ok_or_else(|| {
-            Error::new(super::UNFIT, "it has no address").hint("set kubernetes::kube_api_advertise_address")
+            Error::new(super::UNFIT, "it has no address")
+                .hint("set kubernetes::kube_api_advertise_address")
         })?;
         let files = project_files(&raw, &settings, project)?;
-        Ok(Host { target, role, chosen: true, raw, settings, facts, probe, name, address, files })
+        Ok(Host {
+            target,
+            role,
+            chosen: true,
+            raw,
+            settings,
+            facts,
+            probe,
+            name,
+            address,
+            files,
+        })
     }
 
     pub fn is_controller(&self) -> bool {
@@ -71,7 +109,9 @@ impl Host {
 
     /// Whether it is a node that something else set up.
     pub fn is_foreign(&self) -> bool {
-        self.probe.has("stacked") || self.probe.has("unmanaged") || (self.probe.joined() && !self.probe.has("config"))
+        self.probe.has("stacked")
+            || self.probe.has("unmanaged")
+            || (self.probe.joined() && !self.probe.has("config"))
     }
 
     pub fn family(&self) -> &str {
@@ -88,11 +128,17 @@ impl Host {
 
     /// The interface that has the node's address, and its subnet.
     pub fn link(&self) -> Option<(&str, IpNet)> {
-        self.probe.addresses().find(|(_, own)| own.addr() == self.address).map(|(name, own)| (name, own.trunc()))
+        self.probe
+            .addresses()
+            .find(|(_, own)| own.addr() == self.address)
+            .map(|(name, own)| (name, own.trunc()))
     }
 
     pub fn etcd_address(&self) -> IpAddr {
-        self.settings.etcd_ip.or(self.recorded_etcd_address()).unwrap_or(self.address)
+        self.settings
+            .etcd_ip
+            .or(self.recorded_etcd_address())
+            .unwrap_or(self.address)
     }
 
     pub fn recorded_etcd_address(&self) -> Option<IpAddr> {
@@ -104,17 +150,36 @@ impl Host {
     }
 
     pub fn etcd_name(&self) -> String {
-        let recorded = self.probe.etcd_variable("etcd.env", "ETCD_NAME").filter(|_| self.probe.has("etcd-data"));
-        let founders = self.settings.etcd_initial_cluster.iter().flat_map(|members| &members.0);
-        let listed =
-            founders.into_iter().find(|(_, address)| *address == self.etcd_address()).map(|(name, _)| name.as_str());
-        self.settings.etcd_hostname.as_deref().or(recorded).or(listed).unwrap_or(&self.name).to_owned()
+        let recorded = self
+            .probe
+            .etcd_variable("etcd.env", "ETCD_NAME")
+            .filter(|_| self.probe.has("etcd-data"));
+        let founders = self
+            .settings
+            .etcd_initial_cluster
+            .iter()
+            .flat_map(|members| &members.0);
+        let listed = founders
+            .into_iter()
+            .find(|(_, address)| *address == self.etcd_address())
+            .map(|(name, _)| name.as_str());
+        self.settings
+            .etcd_hostname
+            .as_deref()
+            .or(recorded)
+            .or(listed)
+            .unwrap_or(&self.name)
+            .to_owned()
     }
 
     /// This controller's own API server; nothing on a worker.
     pub fn server(&self) -> Option<String> {
-        let port = self.probe.api_socket().map_or(self.settings.kube_api_bind_port, |socket| socket.port());
-        self.is_controller().then(|| super::https(self.address, port))
+        let port = self
+            .probe
+            .api_socket()
+            .map_or(self.settings.kube_api_bind_port, |socket| socket.port());
+        self.is_controller()
+            .then(|| super::https(self.address, port))
     }
 
     pub fn cri_socket(&self) -> String {
@@ -147,7 +212,11 @@ impl Host {
 
     /// The version that the data asks of this host's packages, if it asks.
     pub fn asked_version(&self) -> Option<Version> {
-        self.settings.kubernetes_package_version.as_deref().and_then(Version::find).or(self.settings.kubernetes_version)
+        self.settings
+            .kubernetes_package_version
+            .as_deref()
+            .and_then(Version::find)
+            .or(self.settings.kubernetes_version)
     }
 }
 
@@ -155,30 +224,55 @@ pub fn is_url(source: &str) -> bool {
     source.contains("://") && !source.starts_with("puppet:")
 }
 
-fn project_files(raw: &Raw, settings: &Settings, project: &Project) -> Result<HashMap<String, String>> {
-    let mut named = vec![("containerd_config_source", settings.containerd_config_source.as_ref())];
+fn project_files(
+    raw: &Raw,
+    settings: &Settings,
+    project: &Project,
+) -> Result<HashMap<String, String>> {
+    let mut named = vec![(
+        "containerd_config_source",
+        settings.containerd_config_source.as_ref(),
+    )];
     let manifests = [
         ("cni_network_provider", &settings.cni_network_provider),
         ("cni_network_preinstall", &settings.cni_network_preinstall),
         ("cni_rbac_binding", &settings.cni_rbac_binding),
-        ("kubernetes_dashboard_url", &settings.kubernetes_dashboard_url),
+        (
+            "kubernetes_dashboard_url",
+            &settings.kubernetes_dashboard_url,
+        ),
         ("metrics_server_url", &settings.metrics_server_url),
     ];
-    manifests.iter().filter_map(|(_, source)| source.as_deref()).for_each(remember_password);
-    named.extend(manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))));
-    named.extend(settings.control_plane_files.values().map(|source| ("control_plane_files", Some(source.as_ref()))));
+    manifests
+        .iter()
+        .filter_map(|(_, source)| source.as_deref())
+        .for_each(remember_password);
+    named.extend(
+        manifests.map(|(name, source)| (name, source.as_ref().filter(|source| !is_url(source)))),
+    );
+    named.extend(
+        settings
+            .control_plane_files
+            .values()
+            .map(|source| ("control_plane_files", Some(source.as_ref()))),
+    );
     let (mut files, mut problems) = (HashMap::new(), Vec::new());
-    for (name, source) in named.into_iter().filter_map(|(name, source)| Some((name, source?))) {
+    for (name, source) in named
+        .into_iter()
+        .filter_map(|(name, source)| Some((name, source?)))
+    {
         match project
-            .find_file(source.trim_start_matches("puppet:///modules/"), &project.root)
+            .find_file(
+                source.trim_start_matches("puppet:///modules/"),
+                &project.root,
+            )
             .and_then(|file| file.text())
         {
             Ok(text) => drop(files.insert(source.clone(), text.replace("\r\n", "\n"))),
             Err(error) if name == "cni_network_provider" && !source.contains(['/', '.']) => {
-                problems.push(
-                    raw.problem(name, error)
-                        .hint("it takes a manifest; a provider's name goes in kubernetes::cni_provider"),
-                );
+                problems.push(raw.problem(name, error).hint(
+                    "it takes a manifest; a provider's name goes in kubernetes::cni_provider",
+                ));
             }
             Err(error) => problems.push(raw.problem(name, error)),
         }

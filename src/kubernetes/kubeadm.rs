@@ -18,13 +18,19 @@ pub const FILES: &str = "/etc/kubernetes/files";
 const API: &str = "kubeadm.k8s.io/v1beta4";
 
 pub fn join_documents(documents: impl IntoIterator<Item = Map>) -> String {
-    documents.into_iter().map(|document| writer::document(&document.into())).collect::<Vec<_>>().join("---\n")
+    documents
+        .into_iter()
+        .map(|document| writer::document(&document.into()))
+        .collect::<Vec<_>>()
+        .join("---\n")
 }
 
 /// Leaves out members that are null or hold nothing.
 fn compact(mut map: Map) -> Map {
     map.retain(|_, value| {
-        !matches!(value, Value::Null) && *value != Value::Array(Vec::new()) && *value != Value::Map(Map::new())
+        !matches!(value, Value::Null)
+            && *value != Value::Array(Vec::new())
+            && *value != Value::Map(Map::new())
     });
     map
 }
@@ -32,21 +38,32 @@ fn compact(mut map: Map) -> Map {
 impl Cluster {
     /// What `/etc/kubernetes/config.yaml` holds. `token` is for the founding alone.
     pub fn kubeadm_file(&self, host: &Host, token: Option<&str>) -> String {
-        let mut init =
-            map! { "apiVersion" => API, "kind" => "InitConfiguration", "localAPIEndpoint" => local_endpoint(host) };
+        let mut init = map! { "apiVersion" => API, "kind" => "InitConfiguration", "localAPIEndpoint" => local_endpoint(host) };
         init.extend(node(host));
         init.extend(token.map(|token| {
-            ("bootstrapTokens".into(), vec![map! { "token" => token, "ttl" => &host.settings.ttl_duration }].into())
+            (
+                "bootstrapTokens".into(),
+                vec![map! { "token" => token, "ttl" => &host.settings.ttl_duration }].into(),
+            )
         }));
         let proxy = host.is_controller().then(|| self.proxy_configuration());
         join_documents(
-            [init, self.cluster_configuration(host), self.kubelet_configuration(host)].into_iter().chain(proxy),
+            [
+                init,
+                self.cluster_configuration(host),
+                self.kubelet_configuration(host),
+            ]
+            .into_iter()
+            .chain(proxy),
         )
     }
 
     pub fn join_configuration(&self, host: &Host, token: &str) -> Map {
         let settings = &host.settings;
-        let discovery = match (&settings.join_discovery_file, &settings.discovery_token_hash) {
+        let discovery = match (
+            &settings.join_discovery_file,
+            &settings.discovery_token_hash,
+        ) {
             (None, Some(pin)) if self.is_remote() => {
                 let pins = vec![format!("sha256:{pin}")];
                 map! { "bootstrapToken" => map! { "apiServerEndpoint" => self.endpoint().to_string(), "token" => token, "caCertHashes" => pins } }
@@ -68,7 +85,9 @@ impl Cluster {
     /// A kubeconfig for `server`, whose user has these members.
     pub fn kubeconfig(&self, server: &str, user: &str, login: Map) -> Map {
         let name = &self.settings().kubernetes_cluster_name;
-        let authority = self.running_authority().map(|text| BASE64_STANDARD.encode(text));
+        let authority = self
+            .running_authority()
+            .map(|text| BASE64_STANDARD.encode(text));
         // Every API server's certificate has this name, whatever address reaches it.
         let cluster = compact(
             map! { "server" => server, "certificate-authority-data" => authority, "tls-server-name" => "kubernetes" },
@@ -101,13 +120,30 @@ impl Cluster {
             "caFile" => "/etc/kubernetes/pki/etcd/ca.crt", "certFile" => "/etc/kubernetes/pki/etcd/client.crt",
             "keyFile" => "/etc/kubernetes/pki/etcd/client.key",
         };
-        let flag = |name: &str, value: String| Flag { name: name.into(), value };
-        let encrypted =
-            self.encryption_file().map(|_| flag("encryption-provider-config", format!("{FILES}/{}", encryption::FILE)));
-        let cloud = settings.cloud_provider.as_ref().map(|provider| flag("cloud-provider", provider.to_string()));
-        let mut api_server =
-            self.component(host, &settings.apiserver_extra_arguments, encrypted, &settings.apiserver_extra_volumes);
-        api_server.insert("certSANs".into(), self.extra_names(host).into_iter().collect());
+        let flag = |name: &str, value: String| Flag {
+            name: name.into(),
+            value,
+        };
+        let encrypted = self.encryption_file().map(|_| {
+            flag(
+                "encryption-provider-config",
+                format!("{FILES}/{}", encryption::FILE),
+            )
+        });
+        let cloud = settings
+            .cloud_provider
+            .as_ref()
+            .map(|provider| flag("cloud-provider", provider.to_string()));
+        let mut api_server = self.component(
+            host,
+            &settings.apiserver_extra_arguments,
+            encrypted,
+            &settings.apiserver_extra_volumes,
+        );
+        api_server.insert(
+            "certSANs".into(),
+            self.extra_names(host).into_iter().collect(),
+        );
         let disabled = |phase: &str| self.skips_phase(phase).then(|| map! { "disabled" => true });
         configuration.extend(compact(map! {
             "etcd" => map! { "external" => etcd }, "apiServer" => compact(api_server),
@@ -127,10 +163,21 @@ impl Cluster {
             .control_plane_files
             .iter()
             .map(|(name, source)| (name.to_string(), host.files[source.as_str()].clone()));
-        named.chain(self.encryption_file().map(|text| (encryption::FILE.to_owned(), text))).collect()
+        named
+            .chain(
+                self.encryption_file()
+                    .map(|text| (encryption::FILE.to_owned(), text)),
+            )
+            .collect()
     }
 
-    fn component(&self, host: &Host, given: &[Flag], own: Option<Flag>, volumes: &IndexMap<Name, Box<Volume>>) -> Map {
+    fn component(
+        &self,
+        host: &Host,
+        given: &[Flag],
+        own: Option<Flag>,
+        volumes: &IndexMap<Name, Box<Volume>>,
+    ) -> Map {
         let flags: Vec<&Flag> = own.iter().chain(given).collect();
         let volume = |(name, it): (&Name, &Volume)| {
             let (from, to, kind) = (&it.host_path, &it.mount_path, it.path_type.as_ref());
@@ -138,7 +185,10 @@ impl Cluster {
                 map! { "name" => name, "hostPath" => from, "mountPath" => to, "readOnly" => it.read_only, "pathType" => kind },
             )
         };
-        let mut volumes: Vec<Map> = volumes.iter().map(|(name, it)| volume((name, it))).collect();
+        let mut volumes: Vec<Map> = volumes
+            .iter()
+            .map(|(name, it)| volume((name, it)))
+            .collect();
         let mut environment = Vec::new();
         if flags.iter().any(|flag| flag.value.contains(FILES)) {
             volumes.push(map! { "name" => "keelbolt-files", "hostPath" => FILES, "mountPath" => FILES, "readOnly" => true, "pathType" => "DirectoryOrCreate" });
@@ -146,8 +196,13 @@ impl Cluster {
             let digest = x509::pin(format!("{:?}", self.control_plane_files(host)).as_bytes());
             environment.push(map! { "name" => "KEELBOLT_FILES", "value" => digest });
         }
-        let flags: Value = flags.iter().map(|flag| map! { "name" => &flag.name, "value" => &flag.value }).collect();
-        compact(map! { "extraArgs" => flags, "extraVolumes" => volumes, "extraEnvs" => environment })
+        let flags: Value = flags
+            .iter()
+            .map(|flag| map! { "name" => &flag.name, "value" => &flag.value })
+            .collect();
+        compact(
+            map! { "extraArgs" => flags, "extraVolumes" => volumes, "extraEnvs" => environment },
+        )
     }
 
     fn extra_names(&self, host: &Host) -> BTreeSet<String> {
@@ -157,7 +212,12 @@ impl Cluster {
             .map(|address| address.to_string())
             .into_iter()
             .chain(settings.controller_address.iter().map(|it| it.host.clone()));
-        settings.apiserver_cert_extra_sans.iter().map(ToString::to_string).chain(outside).collect()
+        settings
+            .apiserver_cert_extra_sans
+            .iter()
+            .map(ToString::to_string)
+            .chain(outside)
+            .collect()
     }
 
     /// Every name that kubeadm puts in this controller's API certificate.
@@ -176,10 +236,23 @@ impl Cluster {
             &format!("kubernetes.default.svc.{}", host.settings.dns_domain),
         ]
         .map(str::to_owned);
-        let own = [host.name.clone(), host.address.to_string(), self.endpoint().host];
-        let extra =
-            configuration.get("apiServer").get("certSANs").items().iter().map(|name| name.to_string().to_lowercase());
-        builtin.into_iter().chain(own).chain(service.map(|address| address.to_string())).chain(extra).collect()
+        let own = [
+            host.name.clone(),
+            host.address.to_string(),
+            self.endpoint().host,
+        ];
+        let extra = configuration
+            .get("apiServer")
+            .get("certSANs")
+            .items()
+            .iter()
+            .map(|name| name.to_string().to_lowercase());
+        builtin
+            .into_iter()
+            .chain(own)
+            .chain(service.map(|address| address.to_string()))
+            .chain(extra)
+            .collect()
     }
 
     pub fn kubelet_configuration(&self, host: &Host) -> Map {
@@ -217,23 +290,35 @@ fn taints(host: &Host) -> Vec<(String, Option<String>, String)> {
         .then(|| (CONTROL_PLANE.to_owned(), None, "NoSchedule".to_owned()));
     let extra = host.settings.node_extra_taints.iter();
     own.into_iter()
-        .chain(extra.map(|it| (it.key.to_string(), it.value.as_ref().map(ToString::to_string), it.effect.to_string())))
+        .chain(extra.map(|it| {
+            (
+                it.key.to_string(),
+                it.value.as_ref().map(ToString::to_string),
+                it.effect.to_string(),
+            )
+        }))
         .collect()
 }
 
 pub fn taint_words(host: &Host) -> Vec<String> {
-    taints(host).iter().map(|(key, value, effect)| taint_word(key, value.as_deref(), effect)).collect()
+    taints(host)
+        .iter()
+        .map(|(key, value, effect)| taint_word(key, value.as_deref(), effect))
+        .collect()
 }
 
 /// What founding and joining have in common.
 fn node(host: &Host) -> Map {
     let taints: Value = taints(host)
         .into_iter()
-        .map(|(key, value, effect)| compact(map! { "key" => key, "value" => value, "effect" => effect }))
+        .map(|(key, value, effect)| {
+            compact(map! { "key" => key, "value" => value, "effect" => effect })
+        })
         .collect();
     let waived: Value = host.settings.ignore_preflight_errors.iter().collect();
-    let mut registration =
-        compact(map! { "name" => &host.name, "criSocket" => host.cri_socket(), "ignorePreflightErrors" => waived });
+    let mut registration = compact(
+        map! { "name" => &host.name, "criSocket" => host.cri_socket(), "ignorePreflightErrors" => waived },
+    );
     // An empty list means no taints, where none at all would mean kubeadm's own.
     registration.insert("taints".into(), taints);
     let waits = [
@@ -244,7 +329,14 @@ fn node(host: &Host) -> Map {
         "tlsBootstrap",
         "discovery",
     ];
-    let timeouts: Map =
-        waits.into_iter().map(|wait| (wait.to_owned(), format!("{}s", host.settings.wait_timeout).into())).collect();
+    let timeouts: Map = waits
+        .into_iter()
+        .map(|wait| {
+            (
+                wait.to_owned(),
+                format!("{}s", host.settings.wait_timeout).into(),
+            )
+        })
+        .collect();
     map! { "nodeRegistration" => registration, "timeouts" => timeouts }
 }

@@ -16,21 +16,33 @@ use crate::{files, yaml};
 
 /// `options` holds the parameters of the plan `kubernetes::kubeconfig`.
 pub fn write(context: &Context, cluster: &Cluster, options: &Value) -> Result<Value> {
-    let (host, name) =
-        (cluster.api_host().ok_or_else(|| cluster.no_api())?, &cluster.settings().kubernetes_cluster_name);
+    let (host, name) = (
+        cluster.api_host().ok_or_else(|| cluster.no_api())?,
+        &cluster.settings().kubernetes_cluster_name,
+    );
     let user = options.get("user").as_str();
     let groups = options.get("groups").texts();
     if user.is_none() && !groups.is_empty() {
         return Err(Error::call("groups are given, but no user"));
     }
-    let usual = context.session.project.root.join(
-        user.map_or(format!("{name}.kubeconfig"), |user| format!("{name}-{}.kubeconfig", user.replace('/', "_"))),
-    );
+    let usual =
+        context
+            .session
+            .project
+            .root
+            .join(user.map_or(format!("{name}.kubeconfig"), |user| {
+                format!("{name}-{}.kubeconfig", user.replace('/', "_"))
+            }));
     let path = options.get("file").as_str().map_or(usual, files::typed);
-    let server =
-        options.get("server").as_str().map_or_else(|| format!("https://{}", reachable(cluster, host)), str::to_owned);
+    let server = options.get("server").as_str().map_or_else(
+        || format!("https://{}", reachable(cluster, host)),
+        str::to_owned,
+    );
     if !context.session.choices.yes && !is_replaceable(&path, name) {
-        let problem = Error::file(&path, format!("it holds something other than credentials for the cluster '{name}'"));
+        let problem = Error::file(
+            &path,
+            format!("it holds something other than credentials for the cluster '{name}'"),
+        );
         return Err(problem.hint("name another file, or give --yes to replace this one"));
     }
     let answer = |verb: &str| {
@@ -47,19 +59,34 @@ pub fn write(context: &Context, cluster: &Cluster, options: &Value) -> Result<Va
         return answer("Would write");
     }
 
-    let life = format!("{}s", seconds_in(&options.get("ttl").to_string()).unwrap_or(8 * 3600));
+    let life = format!(
+        "{}s",
+        seconds_in(&options.get("ttl").to_string()).unwrap_or(8 * 3600)
+    );
     let job = user.map_or(
         map! { "job" => "admin" },
         |user| map! { "job" => "user", "user" => user, "groups" => groups.join(","), "ttl" => life },
     );
-    let fetched = manifest::documents(&errand(context, cluster, host, job)?, "the controller's kubeconfig")?
-        .pop()
-        .unwrap_or_default();
+    let fetched = manifest::documents(
+        &errand(context, cluster, host, job)?,
+        "the controller's kubeconfig",
+    )?
+    .pop()
+    .unwrap_or_default();
     // Only these are taken: a kubeconfig can also name programs to run, and a host is not trusted that far.
-    let login = fetched.get("users").items().first().map(|entry| entry.get("user").clone()).unwrap_or_default();
+    let login = fetched
+        .get("users")
+        .items()
+        .first()
+        .map(|entry| entry.get("user").clone())
+        .unwrap_or_default();
     let login = map! { "client-certificate-data" => login.get("client-certificate-data").as_str(), "client-key-data" => login.get("client-key-data").as_str() };
     secret::remember(&login["client-key-data"].to_string());
-    let text = yaml::writer::document(&cluster.kubeconfig(&server, user.unwrap_or("admin"), login).into());
+    let text = yaml::writer::document(
+        &cluster
+            .kubeconfig(&server, user.unwrap_or("admin"), login)
+            .into(),
+    );
     if files::read_text(&path).ok().as_ref() != Some(&text) {
         context.session.executor.note_change();
     }
@@ -79,12 +106,16 @@ fn reachable(cluster: &Cluster, host: &Host) -> Endpoint {
         .as_str()
         .filter(|name| name.contains('.') || name.parse::<IpAddr>().is_ok())
         .map(str::to_owned);
-    Endpoint { host: named.unwrap_or_else(|| host.address.to_string()), port: host.settings.kube_api_bind_port }
+    Endpoint {
+        host: named.unwrap_or_else(|| host.address.to_string()),
+        port: host.settings.kube_api_bind_port,
+    }
 }
 
 fn is_replaceable(path: &Path, cluster: &str) -> bool {
     let is_ours = |old: Value| {
-        old.is_null() || matches!(old.get("clusters").items(), [only] if only.get("name").as_str() == Some(cluster))
+        old.is_null()
+            || matches!(old.get("clusters").items(), [only] if only.get("name").as_str() == Some(cluster))
     };
     !path.exists() || yaml::read(path).is_ok_and(is_ours)
 }

@@ -51,16 +51,24 @@ struct Holder {
 /// Two processes with the same answer can see each other in `/proc`.
 fn process_space() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    Some(format!("{}-{}", boot.trim(), std::fs::read_link("/proc/self/ns/pid").ok()?.display()))
+    Some(format!(
+        "{}-{}",
+        boot.trim(),
+        std::fs::read_link("/proc/self/ns/pid").ok()?.display()
+    ))
 }
 
 impl Holder {
     /// A run that was killed on this very machine need not be waited for.
     fn is_dead(&self) -> bool {
-        let [space, pid, _] = self.id.split('/').collect::<Vec<_>>()[..] else { return false };
+        let [space, pid, _] = self.id.split('/').collect::<Vec<_>>()[..] else {
+            return false;
+        };
         let pid = pid.parse().ok().and_then(rustix::process::Pid::from_raw);
         process_space().as_deref() == Some(space)
-            && pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+            && pid.is_some_and(|pid| {
+                rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH)
+            })
     }
 }
 
@@ -76,13 +84,16 @@ struct Answers {
 
 impl Shared {
     fn ask(&self, hosts: &[Target], life: Duration, held: bool, dead: &str) -> Answers {
-        let input =
-            map! { "id" => &self.id, "who" => &self.who, "seconds" => life.as_secs(), "held" => held, "dead" => dead };
+        let input = map! { "id" => &self.id, "who" => &self.who, "seconds" => life.as_secs(), "held" => held, "dead" => dead };
         let input_of = |_: &Target| input.clone();
         let action = Action::task(&self.task, &input_of);
         let options = StepOptions {
             run_as: self.run_as.clone(),
-            limits: Limits { timeout: Some(BEAT * 2), concurrency: Some(hosts.len()), ..Limits::default() },
+            limits: Limits {
+                timeout: Some(BEAT * 2),
+                concurrency: Some(hosts.len()),
+                ..Limits::default()
+            },
             quiet: true,
             read_only: true,
             cleanup: true,
@@ -91,17 +102,35 @@ impl Shared {
         };
         let mut answers = Answers::default();
         for result in self.executor.run(&action, hosts, &options).iter() {
-            match result.value.get("_output").to_string().trim().splitn(4, ' ').collect::<Vec<_>>()[..] {
+            match result
+                .value
+                .get("_output")
+                .to_string()
+                .trim()
+                .splitn(4, ' ')
+                .collect::<Vec<_>>()[..]
+            {
                 ["taken"] => answers.granted.push(result.target.clone()),
                 ["held", id, left, who] => {
                     let seconds_left = left.parse().unwrap_or(0);
-                    answers.holder = Some(Holder { id: id.into(), seconds_left, who: who.into() });
+                    answers.holder = Some(Holder {
+                        id: id.into(),
+                        seconds_left,
+                        who: who.into(),
+                    });
                 }
                 _ => {
-                    let cause = result.error().map_or("it gave no answer".into(), |error| error.msg.trim().to_owned());
-                    let problem = Error::new("kubernetes/no-lock", format!("cannot take the cluster's lock: {cause}"));
+                    let cause = result.error().map_or("it gave no answer".into(), |error| {
+                        error.msg.trim().to_owned()
+                    });
+                    let problem = Error::new(
+                        "kubernetes/no-lock",
+                        format!("cannot take the cluster's lock: {cause}"),
+                    );
                     let hint = "the lock is the file /run/keelbolt/lease there, which only root can write; mend the cause, and run it again";
-                    answers.failures.push((result.target.clone(), problem.hint(hint)));
+                    answers
+                        .failures
+                        .push((result.target.clone(), problem.hint(hint)));
                 }
             }
         }
@@ -113,8 +142,12 @@ impl Shared {
         let (hosts, started) = (self.hosts.locked().clone(), SystemTime::now());
         let answers = self.ask(&hosts, LIFE, true, "");
         if let Some(holder) = answers.holder {
-            let lost = Error::new(LOST, format!("this run lost the cluster's lock to {}", holder.who));
-            self.executor.halt(lost.hint("it has stopped; run it again once the other has ended"));
+            let lost = Error::new(
+                LOST,
+                format!("this run lost the cluster's lock to {}", holder.who),
+            );
+            self.executor
+                .halt(lost.hint("it has stopped; run it again once the other has ended"));
         } else if !answers.granted.is_empty() {
             *self.beaten.locked() = started;
         }
@@ -130,8 +163,13 @@ impl Lease {
             executor: context.session.executor.clone(),
             task: context.session.bundled_task("kubernetes::lease")?,
             run_as: context.run_as.clone(),
-            id: format!("{}/{pid}/{}", process_space().unwrap_or_default(), crate::random::hex::<8>()),
-            who: format!("{user} on {machine} (process {pid}, since {since})").replace(char::is_control, " "),
+            id: format!(
+                "{}/{pid}/{}",
+                process_space().unwrap_or_default(),
+                crate::random::hex::<8>()
+            ),
+            who: format!("{user} on {machine} (process {pid}, since {since})")
+                .replace(char::is_control, " "),
             hosts: Mutex::default(),
             beaten: Mutex::new(SystemTime::now()),
         });
@@ -141,14 +179,22 @@ impl Lease {
                 beating.beat();
             }
         });
-        Ok(Lease { shared, alive, heart })
+        Ok(Lease {
+            shared,
+            alive,
+            heart,
+        })
     }
 
     /// The first controller is asked by itself, so that of two runs which start together, one wins.
     /// Returns those that neither granted nor refused it. The run may go on only if they are down.
     pub fn take(&self, controllers: &[Target]) -> Result<Vec<(Target, Error)>> {
         let shared = &self.shared;
-        let new: Vec<Target> = controllers.iter().filter(|it| !shared.hosts.locked().contains(it)).cloned().collect();
+        let new: Vec<Target> = controllers
+            .iter()
+            .filter(|it| !shared.hosts.locked().contains(it))
+            .cloned()
+            .collect();
         let (first, rest) = new.split_at(new.len().min(1));
         let mut failures = Vec::new();
         for hosts in [first, rest] {
@@ -158,10 +204,21 @@ impl Lease {
             }
             shared.hosts.locked().extend(answers.granted);
             failures.extend(answers.failures);
-            if let Some(Holder { who, seconds_left, .. }) = answers.holder {
-                let held = Error::new("kubernetes/locked", format!("the cluster's lock is held by {who}"));
-                let hint = format!("wait for that run; if it has died, its lock expires by itself in {seconds_left} s");
-                return Err(held.detail("holder", who).detail("expires_in", seconds_left).hint(hint));
+            if let Some(Holder {
+                who, seconds_left, ..
+            }) = answers.holder
+            {
+                let held = Error::new(
+                    "kubernetes/locked",
+                    format!("the cluster's lock is held by {who}"),
+                );
+                let hint = format!(
+                    "wait for that run; if it has died, its lock expires by itself in {seconds_left} s"
+                );
+                return Err(held
+                    .detail("holder", who)
+                    .detail("expires_in", seconds_left)
+                    .hint(hint));
             }
         }
         Ok(failures)
@@ -192,8 +249,13 @@ impl Claim {
             }
         }
         if let Some((controller, error)) = failures.first().filter(|_| silence() >= LIFE) {
-            let lost = Error::new(LOST, format!("this run's lock has expired: {controller}: {}", error.msg));
-            shared.executor.halt(lost.hint("it has stopped; mend the cause, and run it again"));
+            let lost = Error::new(
+                LOST,
+                format!("this run's lock has expired: {controller}: {}", error.msg),
+            );
+            shared
+                .executor
+                .halt(lost.hint("it has stopped; mend the cause, and run it again"));
         }
     }
 }

@@ -99,12 +99,20 @@ impl Extension for Kubernetes {
         if call.task.name == API_TASK || self.stand_in(&call.task.name).is_some() {
             return api::run(call);
         }
-        let is_named = |step: &&Step| call.task.name.strip_prefix("kubernetes::") == Some(step.task);
-        let step = STEPS.iter().chain(lifecycle::STEPS).find(is_named).ok_or_else(|| call.not_for_users())?;
+        let is_named =
+            |step: &&Step| call.task.name.strip_prefix("kubernetes::") == Some(step.task);
+        let step = STEPS
+            .iter()
+            .chain(lifecycle::STEPS)
+            .find(is_named)
+            .ok_or_else(|| call.not_for_users())?;
         if call.targets.is_empty() {
             return Ok(ResultSet::default());
         }
-        if let Some(results) = self.newcomers.prepare(step.task, call.targets, |copy| perform(step, call, copy)) {
+        if let Some(results) = self
+            .newcomers
+            .prepare(step.task, call.targets, |copy| perform(step, call, copy))
+        {
             return results;
         }
         let mut state = self.state(Some(call.targets));
@@ -113,9 +121,15 @@ impl Extension for Kubernetes {
         }
         let mut checked = state.take(call.targets);
         // In any other job, an install's task applies its own guards, as if it were run by itself.
-        state.checked.extend(checked.take_if(|cluster| step.guard != Guard::Plan && !cluster.purpose.admits()));
+        state.checked.extend(
+            checked.take_if(|cluster| step.guard != Guard::Plan && !cluster.purpose.admits()),
+        );
         let is_in_plan = checked.is_some();
-        if step.guard == Guard::Plan && checked.as_ref().is_none_or(|cluster| cluster.purpose == Purpose::Install) {
+        if step.guard == Guard::Plan
+            && checked
+                .as_ref()
+                .is_none_or(|cluster| cluster.purpose == Purpose::Install)
+        {
             state.checked.extend(checked);
             return Err(call.not_for_users());
         }
@@ -135,7 +149,12 @@ impl Extension for Kubernetes {
     }
 
     fn finish(&self) {
-        self.state.locked().lease.take().into_iter().for_each(Lease::release);
+        self.state
+            .locked()
+            .lease
+            .take()
+            .into_iter()
+            .for_each(Lease::release);
     }
 }
 
@@ -143,7 +162,13 @@ fn perform(step: &Step, call: &TaskCall, cluster: &mut Cluster) -> Result<Result
     let targets = step.reach(cluster, call.targets);
     let results = match targets.is_empty() {
         true => Vec::new(),
-        false => (step.run)(&mut Runner { call: &TaskCall { targets: &targets, ..call.clone() }, cluster })?,
+        false => (step.run)(&mut Runner {
+            call: &TaskCall {
+                targets: &targets,
+                ..call.clone()
+            },
+            cluster,
+        })?,
     };
     Ok(steps::complete(&Runner { call, cluster }, results))
 }

@@ -57,12 +57,23 @@ pub struct Member {
 impl Probe {
     pub fn parse(output: &str) -> Probe {
         let section = |text: &str| {
-            text.split_once('\n').map_or((text.to_owned(), String::new()), |(name, body)| (name.into(), body.into()))
+            text.split_once('\n')
+                .map_or((text.to_owned(), String::new()), |(name, body)| {
+                    (name.into(), body.into())
+                })
         };
-        let sections: HashMap<String, String> = output.split("\n@@ ").skip(1).map(section).collect();
-        sections.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
-        let config = sections.get("config").filter(|_| !sections.contains_key("unmanaged"));
-        let recorded = config.and_then(|text| super::manifest::documents(text, "config.yaml").ok()).unwrap_or_default();
+        let sections: HashMap<String, String> =
+            output.split("\n@@ ").skip(1).map(section).collect();
+        sections
+            .iter()
+            .filter(|(name, _)| name.ends_with(".key"))
+            .for_each(|(_, key)| secret::remember(key));
+        let config = sections
+            .get("config")
+            .filter(|_| !sections.contains_key("unmanaged"));
+        let recorded = config
+            .and_then(|text| super::manifest::documents(text, "config.yaml").ok())
+            .unwrap_or_default();
         Probe { sections, recorded }
     }
 
@@ -72,14 +83,22 @@ impl Probe {
 
     /// Nothing if the section is absent or empty.
     pub fn text(&self, section: &str) -> Option<&str> {
-        self.sections.get(section).map(String::as_str).filter(|text| !text.trim().is_empty())
+        self.sections
+            .get(section)
+            .map(String::as_str)
+            .filter(|text| !text.trim().is_empty())
     }
 
     /// The sections whose names start with this word, by the rest of their names, in order.
     pub fn each(&self, word: &str) -> Vec<(&str, &str)> {
-        let sections = self.sections.iter().filter_map(|(name, text)| Some((name.split_once(' ')?, text.as_str())));
-        let mut found: Vec<_> =
-            sections.filter(|((first, _), _)| *first == word).map(|((_, rest), it)| (rest, it)).collect();
+        let sections = self
+            .sections
+            .iter()
+            .filter_map(|(name, text)| Some((name.split_once(' ')?, text.as_str())));
+        let mut found: Vec<_> = sections
+            .filter(|((first, _), _)| *first == word)
+            .map(|((_, rest), it)| (rest, it))
+            .collect();
         found.sort();
         found
     }
@@ -127,7 +146,8 @@ impl Probe {
         let (mode, public) = self.text(&format!("withheld {file}"))?.split_once('\n')?;
         let pair = pair_among(file, |name| self.text(name))?;
         // A host without openssl cannot read its key's public half.
-        let fits = public.trim() == "unread" || identity(&pair)? == x509::pin(pem::parse(public).ok()?.contents());
+        let fits = public.trim() == "unread"
+            || identity(&pair)? == x509::pin(pem::parse(public).ok()?.contents());
         fits.then_some(mode)
     }
 
@@ -143,7 +163,11 @@ impl Probe {
 
     /// For a preview, which goes through the motions of signing and copying without any real key.
     pub fn with_stand_in_keys(mut self) -> Probe {
-        let files: Vec<String> = self.each("withheld").into_iter().map(|(file, _)| file.to_owned()).collect();
+        let files: Vec<String> = self
+            .each("withheld")
+            .into_iter()
+            .map(|(file, _)| file.to_owned())
+            .collect();
         for file in files {
             if self.withholds(&file) {
                 let [_, key] = files_of(&file);
@@ -154,7 +178,9 @@ impl Probe {
     }
 
     pub fn has_stand_in_keys(&self) -> bool {
-        self.sections.iter().any(|(name, text)| name.ends_with(".key") && text == x509::stand_in_key())
+        self.sections
+            .iter()
+            .any(|(name, text)| name.ends_with(".key") && text == x509::stand_in_key())
     }
 
     pub fn number(&self, section: &str) -> Option<i64> {
@@ -173,42 +199,67 @@ impl Probe {
 
     /// The name that its kubelet logs in with.
     pub fn node_name(&self) -> Option<String> {
-        let subject = x509::inspect(self.text("kubelet-client")?).ok()?.common_name;
+        let subject = x509::inspect(self.text("kubelet-client")?)
+            .ok()?
+            .common_name;
         subject.strip_prefix("system:node:").map(str::to_owned)
     }
 
     /// Where the API server that this controller runs listens.
     pub fn api_socket(&self) -> Option<SocketAddr> {
-        let rest = self.text("apiserver")?.split_once("kube-apiserver.advertise-address.endpoint:")?.1;
-        rest.lines().next()?.trim().trim_matches(['\'', '"']).parse().ok()
+        let rest = self
+            .text("apiserver")?
+            .split_once("kube-apiserver.advertise-address.endpoint:")?
+            .1;
+        rest.lines()
+            .next()?
+            .trim()
+            .trim_matches(['\'', '"'])
+            .parse()
+            .ok()
     }
 
     /// The names of the flags in a static pod's manifest, or in the kubelet's environment file.
     pub fn flags(&self, section: &str) -> impl Iterator<Item = &str> {
-        let words = self.text(section).unwrap_or_default().split([' ', '\n', '"', '\'', '=']);
+        let words = self
+            .text(section)
+            .unwrap_or_default()
+            .split([' ', '\n', '"', '\'', '=']);
         words.filter_map(|word| word.strip_prefix("--"))
     }
 
     pub fn listens_on(&self, port: u16) -> bool {
-        self.text("ports").unwrap_or_default().lines().any(|hex| u16::from_str_radix(hex, 16) == Ok(port))
+        self.text("ports")
+            .unwrap_or_default()
+            .lines()
+            .any(|hex| u16::from_str_radix(hex, 16) == Ok(port))
     }
 
     /// Each interface's name, and an address on it with its prefix.
     pub fn addresses(&self) -> impl Iterator<Item = (&str, IpNet)> {
-        self.text("addresses").unwrap_or_default().lines().filter_map(|line| {
-            let words: Vec<&str> = line.split_whitespace().collect();
-            let address = words.get(3).and_then(|text| range(text));
-            Some((words.get(1)?.split('@').next()?, address?))
-        })
+        self.text("addresses")
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| {
+                let words: Vec<&str> = line.split_whitespace().collect();
+                let address = words.get(3).and_then(|text| range(text));
+                Some((words.get(1)?.split('@').next()?, address?))
+            })
     }
 
     pub fn image(&self, name: &str) -> Option<&str> {
-        self.text("images")?.lines().find(|image| image.contains(&format!("/{name}:")))
+        self.text("images")?
+            .lines()
+            .find(|image| image.contains(&format!("/{name}:")))
     }
 
     /// The document of this kind in the kubeadm configuration that an earlier run wrote.
     pub fn recorded(&self, kind: &str) -> Value {
-        self.recorded.iter().find(|document| document.get("kind").as_str() == Some(kind)).cloned().unwrap_or_default()
+        self.recorded
+            .iter()
+            .find(|document| document.get("kind").as_str() == Some(kind))
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// A variable in one of etcd's environment files.
@@ -228,42 +279,98 @@ impl Probe {
     pub fn nodes(&self) -> Option<Vec<Node>> {
         let node = |node: &Value| {
             let (metadata, status) = (node.get("metadata"), node.get("status"));
-            let is_ready =
-                |it: &Value| (it.get("type").as_str(), it.get("status").as_str()) == (Some("Ready"), Some("True"));
-            let internal =
-                status.get("addresses").items().iter().filter(|it| it.get("type").as_str() == Some("InternalIP"));
-            let taint = |it: &Value| {
-                taint_word(&it.get("key").to_string(), it.get("value").as_str(), &it.get("effect").to_string())
+            let is_ready = |it: &Value| {
+                (it.get("type").as_str(), it.get("status").as_str())
+                    == (Some("Ready"), Some("True"))
             };
-            let managed = metadata.get("annotations").get("keelbolt/taints").as_str().unwrap_or_default();
-            let announced = |key: &&str| range(metadata.get("annotations").get(key).as_str()?).map(|it| it.addr());
+            let internal = status
+                .get("addresses")
+                .items()
+                .iter()
+                .filter(|it| it.get("type").as_str() == Some("InternalIP"));
+            let taint = |it: &Value| {
+                taint_word(
+                    &it.get("key").to_string(),
+                    it.get("value").as_str(),
+                    &it.get("effect").to_string(),
+                )
+            };
+            let managed = metadata
+                .get("annotations")
+                .get("keelbolt/taints")
+                .as_str()
+                .unwrap_or_default();
+            let announced = |key: &&str| {
+                range(metadata.get("annotations").get(key).as_str()?).map(|it| it.addr())
+            };
             Node {
                 name: metadata.get("name").to_string(),
-                addresses: internal.filter_map(|it| it.get("address").as_str()?.parse().ok()).collect(),
+                addresses: internal
+                    .filter_map(|it| it.get("address").as_str()?.parse().ok())
+                    .collect(),
                 announced: ANNOUNCEMENTS.iter().filter_map(announced).collect(),
                 ready: status.get("conditions").items().iter().any(is_ready),
                 controller: !metadata.get("labels").get(super::CONTROL_PLANE).is_null(),
-                version: status.get("nodeInfo").get("kubeletVersion").as_str().and_then(Version::find),
+                version: status
+                    .get("nodeInfo")
+                    .get("kubeletVersion")
+                    .as_str()
+                    .and_then(Version::find),
                 cordoned: node.get("spec").get("unschedulable").is_true(),
-                held: !metadata.get("annotations").get("keelbolt/cordoned").is_null(),
-                taints: node.get("spec").get("taints").items().iter().map(taint).collect(),
+                held: !metadata
+                    .get("annotations")
+                    .get("keelbolt/cordoned")
+                    .is_null(),
+                taints: node
+                    .get("spec")
+                    .get("taints")
+                    .items()
+                    .iter()
+                    .map(taint)
+                    .collect(),
                 managed_taints: managed.split_terminator(',').map(str::to_owned).collect(),
-                labels: metadata.get("labels").entries().map(|(name, value)| format!("{name}={value}")).collect(),
-                managed_labels: metadata.get("annotations").get("keelbolt/labels").as_str().unwrap_or_default().into(),
+                labels: metadata
+                    .get("labels")
+                    .entries()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+                managed_labels: metadata
+                    .get("annotations")
+                    .get("keelbolt/labels")
+                    .as_str()
+                    .unwrap_or_default()
+                    .into(),
             }
         };
-        Some(self.json("nodes")?.get("items").items().iter().map(node).collect())
+        Some(
+            self.json("nodes")?
+                .get("items")
+                .items()
+                .iter()
+                .map(node)
+                .collect(),
+        )
     }
 
     /// What earlier runs applied to the cluster, by key. Nothing if the API server did not answer.
     pub fn records(&self) -> Option<Value> {
-        Some(self.json("records")?.get("items").items().first().map(|map| map.get("data").clone()).unwrap_or_default())
+        Some(
+            self.json("records")?
+                .get("items")
+                .items()
+                .first()
+                .map(|map| map.get("data").clone())
+                .unwrap_or_default(),
+        )
     }
 
     /// The ClusterConfiguration that the cluster itself holds.
     pub fn stored_configuration(&self) -> Option<Value> {
         crate::yaml::parse(
-            self.json("kubeadm-config")?.get("data").get("ClusterConfiguration").as_str()?,
+            self.json("kubeadm-config")?
+                .get("data")
+                .get("ClusterConfiguration")
+                .as_str()?,
             "kubeadm-config".as_ref(),
         )
         .ok()
@@ -273,18 +380,33 @@ impl Probe {
     pub fn members(&self) -> Option<Vec<Member>> {
         let member = |member: &Value| {
             let address = address_in(member.get("peerURLs").items().first()?.as_str()?)?;
-            Some(Member { address, learner: member.get("isLearner").is_true() })
+            Some(Member {
+                address,
+                learner: member.get("isLearner").is_true(),
+            })
         };
-        Some(self.json("members")?.get("members").items().iter().filter_map(member).collect())
+        Some(
+            self.json("members")?
+                .get("members")
+                .items()
+                .iter()
+                .filter_map(member)
+                .collect(),
+        )
     }
 }
 
 pub fn address_in(url: &str) -> Option<IpAddr> {
-    crate::inventory::uri::Uri::parse(url).ok()?.host?.parse().ok()
+    crate::inventory::uri::Uri::parse(url)
+        .ok()?
+        .host?
+        .parse()
+        .ok()
 }
 
 pub fn taint_word(key: &str, value: Option<&str>, effect: &str) -> String {
-    value
-        .filter(|value| !value.is_empty())
-        .map_or_else(|| format!("{key}:{effect}"), |value| format!("{key}={value}:{effect}"))
+    value.filter(|value| !value.is_empty()).map_or_else(
+        || format!("{key}:{effect}"),
+        |value| format!("{key}={value}:{effect}"),
+    )
 }

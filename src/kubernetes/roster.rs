@@ -16,11 +16,20 @@ pub struct Roster {
 pub fn roster(context: &Context, target: &Target) -> Result<Roster> {
     let (session, hiera) = (&context.session, context.session.hiera()?);
     let identities = |targets: &[Target]| -> Result<Vec<_>> {
-        let asked = session.with_scopes(targets, |target, scope| identify(target, &mut hiera.node(scope)));
+        let asked = session.with_scopes(targets, |target, scope| {
+            identify(target, &mut hiera.node(scope))
+        });
         // A host that is down still belongs, as far as its data says without its facts.
-        let unasked = |target: &Target| identify(target, &mut hiera.node(session.scope_without_asking(target)));
+        let unasked = |target: &Target| {
+            identify(
+                target,
+                &mut hiera.node(session.scope_without_asking(target)),
+            )
+        };
         let settle = |(target, answer): (&Target, Result<_>)| {
-            answer.or_else(|_| unasked(target)).map_err(|error| error.within(target))
+            answer
+                .or_else(|_| unasked(target))
+                .map_err(|error| error.within(target))
         };
         targets.iter().zip(asked).map(settle).collect()
     };

@@ -28,7 +28,13 @@ pub struct State {
 
 impl State {
     /// Surveys for a change, and so under the cluster's lock.
-    pub fn survey(&mut self, purpose: Purpose, context: &Context, targets: &[Target], roles: Roles) -> Result<Cluster> {
+    pub fn survey(
+        &mut self,
+        purpose: Purpose,
+        context: &Context,
+        targets: &[Target],
+        roles: Roles,
+    ) -> Result<Cluster> {
         let mut cluster = self.lock_and_ask(purpose, context, targets, roles)?;
         keys::fetch_if_needed(context, &mut cluster)?;
         Ok(cluster)
@@ -44,12 +50,26 @@ impl State {
         if !context.noop && self.lease.is_none() {
             self.lease = Some(Lease::start(context)?);
         }
-        let cluster =
-            survey::survey_for(purpose, context, targets, roles, self.lease.as_ref().filter(|_| !context.noop))?;
-        let busy: Vec<&Target> = cluster.hosts.iter().filter(|it| it.probe.has("busy")).map(|it| &it.target).collect();
+        let cluster = survey::survey_for(
+            purpose,
+            context,
+            targets,
+            roles,
+            self.lease.as_ref().filter(|_| !context.noop),
+        )?;
+        let busy: Vec<&Target> = cluster
+            .hosts
+            .iter()
+            .filter(|it| it.probe.has("busy"))
+            .map(|it| &it.target)
+            .collect();
         if !busy.is_empty() {
-            let problem = format!("gave up waiting for a task that an earlier run left running on {}", list(busy));
-            return Err(Error::new("kubernetes/locked", problem).hint("each task ends by itself; try again later"));
+            let problem = format!(
+                "gave up waiting for a task that an earlier run left running on {}",
+                list(busy)
+            );
+            return Err(Error::new("kubernetes/locked", problem)
+                .hint("each task ends by itself; try again later"));
         }
         Ok(cluster)
     }
@@ -57,7 +77,8 @@ impl State {
     /// The module's tasks use it, until `summary` ends the run.
     pub fn keep(&mut self, cluster: Cluster) {
         let name = &cluster.settings().kubernetes_cluster_name;
-        self.checked.retain(|other| other.settings().kubernetes_cluster_name != *name);
+        self.checked
+            .retain(|other| other.settings().kubernetes_cluster_name != *name);
         self.checked.push(cluster);
     }
 
@@ -69,7 +90,11 @@ impl State {
         }
         let name = cluster.settings().kubernetes_cluster_name.to_string();
         let credentials = Credentials::gather(cluster, self.made.get(&name));
-        Error::all(problems.into_iter().chain(credentials.as_ref().err().cloned()))?;
+        Error::all(
+            problems
+                .into_iter()
+                .chain(credentials.as_ref().err().cloned()),
+        )?;
         cluster.credentials = credentials.ok();
         if let Some(credentials) = &cluster.credentials {
             self.made.insert(name, credentials.at_hand(cluster));
@@ -79,37 +104,68 @@ impl State {
 
     /// A cluster that a preview checked holds stand-ins for its keys, which a real step must never write.
     pub fn forget_previews(&mut self) {
-        self.checked.retain(|cluster| !cluster.controllers().any(|host| host.probe.has_stand_in_keys()));
+        self.checked.retain(|cluster| {
+            !cluster
+                .controllers()
+                .any(|host| host.probe.has_stand_in_keys())
+        });
     }
 
     pub fn take(&mut self, targets: &[Target]) -> Option<Cluster> {
         let covers = |cluster: &Cluster| {
             let is_part = |target: &Target| {
-                cluster.host(target).is_some_and(|host| host.chosen || cluster.purpose != Purpose::Install)
-                    || cluster.leavers.iter().any(|leaver| leaver.target == *target)
+                cluster
+                    .host(target)
+                    .is_some_and(|host| host.chosen || cluster.purpose != Purpose::Install)
+                    || cluster
+                        .leavers
+                        .iter()
+                        .any(|leaver| leaver.target == *target)
             };
             targets.iter().all(is_part)
         };
-        self.checked.iter().position(covers).map(|at| self.checked.remove(at))
+        self.checked
+            .iter()
+            .position(covers)
+            .map(|at| self.checked.remove(at))
     }
 
     /// For a task that is run by itself.
     pub fn survey_for(&mut self, call: &TaskCall, step: &Step) -> Result<Cluster> {
-        let role = if step.for_controllers { Role::Controller } else { Role::Worker };
+        let role = if step.for_controllers {
+            Role::Controller
+        } else {
+            Role::Worker
+        };
         let mut context = call.context.clone();
         context.noop |= call.noop;
-        let mut cluster = self.lock_and_ask(Purpose::Install, &context, call.targets, Roles::Default(role))?;
-        Error::all(foreign::refusal(&cluster, "set up its nodes").filter(|_| cluster.chosen().any(Host::is_foreign)))?;
+        let mut cluster = self.lock_and_ask(
+            Purpose::Install,
+            &context,
+            call.targets,
+            Roles::Default(role),
+        )?;
+        Error::all(
+            foreign::refusal(&cluster, "set up its nodes")
+                .filter(|_| cluster.chosen().any(Host::is_foreign)),
+        )?;
         match step.guard {
             Guard::Plan => {}
             Guard::Host => Error::all(checks::basics(&cluster))?,
             Guard::Versions => Error::all(
-                [checks::basics(&cluster), checks::versions(&cluster), software_problems(&cluster)].concat(),
+                [
+                    checks::basics(&cluster),
+                    checks::versions(&cluster),
+                    software_problems(&cluster),
+                ]
+                .concat(),
             )?,
             Guard::Cluster => {
                 keys::fetch_if_needed(&context, &mut cluster)?;
                 // Without every controller's answer, nothing may be founded.
-                let decisive = if cluster.api_host().is_none() && cluster.silent_controllers().next().is_some() {
+                let decisive = if cluster.api_host().is_none()
+                    && cluster.silent_controllers().next().is_some()
+                {
                     cluster.failures()
                 } else {
                     Vec::new()

@@ -21,7 +21,9 @@ pub const NEWEST_MINOR: &str = "1.37";
 impl Version {
     /// The least release of this etcd minor from which the next minor may be entered.
     pub fn before_next_etcd(self) -> Option<Version> {
-        [Version(3, 5, 32), Version(3, 6, 11)].into_iter().find(|least| least.minor() == self.minor())
+        [Version(3, 5, 32), Version(3, 6, 11)]
+            .into_iter()
+            .find(|least| least.minor() == self.minor())
     }
 
     /// The tags of pause and CoreDNS that this minor's kubeadm uses, for when none is installed to ask.

@@ -36,7 +36,11 @@ pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
         repository: "prometheus/node_exporter",
         usual: (Version(1, 11, 1), "sha256sums.txt"),
         arguments: String::new(),
-        archive: [&settings.node_exporter_version, &settings.node_exporter_source, &settings.node_exporter_checksum],
+        archive: [
+            &settings.node_exporter_version,
+            &settings.node_exporter_source,
+            &settings.node_exporter_checksum,
+        ],
     };
     let process = Exporter {
         kind: "process",
@@ -51,21 +55,33 @@ pub fn exporters(settings: &Settings) -> Vec<Exporter<'_>> {
             &settings.process_exporter_checksum,
         ],
     };
-    [node].into_iter().chain((!settings.processes.is_empty()).then_some(process)).collect()
+    [node]
+        .into_iter()
+        .chain((!settings.processes.is_empty()).then_some(process))
+        .collect()
 }
 
 impl Exporter<'_> {
     fn download(&self, host: &Host<Settings>, service: &str) -> Result<Map> {
-        let architecture = platform::architecture(&host.facts).ok_or_else(|| host.unfit(platform::OTHER_PROCESSOR))?;
+        let architecture = platform::architecture(&host.facts)
+            .ok_or_else(|| host.unfit(platform::OTHER_PROCESSOR))?;
         let [version, source, checksum] = self.archive.map(Option::as_deref);
         let name = self.repository.rsplit('/').next().unwrap_or_default();
-        let asked = version.and_then(Version::find).or(source.and_then(Version::in_url));
-        let (version, checksum) = (asked.unwrap_or(self.usual.0), checksum.map(str::to_lowercase));
+        let asked = version
+            .and_then(Version::find)
+            .or(source.and_then(Version::in_url));
+        let (version, checksum) = (
+            asked.unwrap_or(self.usual.0),
+            checksum.map(str::to_lowercase),
+        );
         let download = Download {
             path: &format!("{PROGRAMS}/{name}"),
             repository: self.repository,
             version,
-            names: (format!("{name}-{version}.linux-{architecture}.tar.gz"), Some(self.usual.1.into())),
+            names: (
+                format!("{name}-{version}.linux-{architecture}.tar.gz"),
+                Some(self.usual.1.into()),
+            ),
             archive: None,
             source,
             checksum: checksum.as_deref(),
@@ -86,30 +102,40 @@ fn listen_address(host: &Host<Settings>) -> Result<IpAddr> {
 /// With `wanted` false it lists nothing, and so the task removes everything.
 pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
     let settings = &host.settings;
-    let exporters = if wanted { exporters(settings) } else { Vec::new() };
+    let exporters = if wanted {
+        exporters(settings)
+    } else {
+        Vec::new()
+    };
     let [mut packages, mut downloads, mut files, mut services] = [const { Vec::<Map>::new() }; 4];
     for exporter in &exporters {
         let (kind, port) = (exporter.kind, exporter.port);
         let service = format!("keelbolt-{kind}-exporter");
-        let has_package = host.is_debian() && exporter.archive.iter().all(|setting| setting.is_none());
-        let program =
-            match settings.install_method.unwrap_or(if has_package { Method::Package } else { Method::Archive }) {
-                Method::Package if !host.is_debian() => {
-                    return Err(host
-                        .unfit("only Debian and Ubuntu package the exporters")
-                        .hint("unset monitoring::install_method"));
-                }
-                Method::Package => {
-                    packages.push(map! { "name" => format!("prometheus-{kind}-exporter"), "service" => &service });
-                    format!("/usr/bin/prometheus-{kind}-exporter")
-                }
-                Method::Archive => {
-                    let download = exporter.download(host, &service)?;
-                    let program = download["path"].to_string();
-                    downloads.push(download);
-                    program
-                }
-            };
+        let has_package =
+            host.is_debian() && exporter.archive.iter().all(|setting| setting.is_none());
+        let program = match settings.install_method.unwrap_or(if has_package {
+            Method::Package
+        } else {
+            Method::Archive
+        }) {
+            Method::Package if !host.is_debian() => {
+                return Err(host
+                    .unfit("only Debian and Ubuntu package the exporters")
+                    .hint("unset monitoring::install_method"));
+            }
+            Method::Package => {
+                packages.push(
+                    map! { "name" => format!("prometheus-{kind}-exporter"), "service" => &service },
+                );
+                format!("/usr/bin/prometheus-{kind}-exporter")
+            }
+            Method::Archive => {
+                let download = exporter.download(host, &service)?;
+                let program = download["path"].to_string();
+                downloads.push(download);
+                program
+            }
+        };
         let address = listen_address(host)?;
         let listen = SocketAddr::new(address, port);
         let unit = map! {
@@ -123,12 +149,17 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
         files.push(map! { "path" => format!("/etc/systemd/system/{service}.service"), "content" => unit, "service" => &service });
         if kind == "process" {
             let group = |name: &String| map! { "name" => name, "comm" => vec![kernel_name(name)] };
-            let list = map! { "process_names" => settings.processes.iter().map(group).collect::<Value>() };
+            let list =
+                map! { "process_names" => settings.processes.iter().map(group).collect::<Value>() };
             files.push(
                 map! { "path" => PROCESS_LIST, "content" => writer::document(&list.into()), "service" => &service },
             );
         }
-        let local = if address.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address };
+        let local = if address.is_unspecified() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            address
+        };
         services.push(map! {
             "name" => service, "kind" => kind, "port" => port, "address" => local.to_string(),
             "url" => format!("http://{}/metrics", SocketAddr::new(local, port)),
@@ -142,7 +173,11 @@ pub fn input(host: &Host<Settings>, wanted: bool) -> Result<Map> {
     );
     packages.extend((!downloads.is_empty()).then(|| map! { "name" => "tar" }));
     let ports: Vec<u16> = exporters.iter().map(|exporter| exporter.port).collect();
-    let scrapers = settings.scrapers.iter().filter_map(|text| range(text)).collect();
+    let scrapers = settings
+        .scrapers
+        .iter()
+        .filter_map(|text| range(text))
+        .collect();
     let mut input = host.firewall(&ports, &scrapers, true);
     let admits_nobody = wanted && host.common.manage_firewall && settings.scrapers.is_empty();
     input.extend(map! {
@@ -172,7 +207,11 @@ mod tests {
             let input = input(&host, true).unwrap();
             assert_eq!(input["downloads"].items().len(), 2);
             for download in input["downloads"].items() {
-                assert!(download.get("checksum").as_str().is_some(), "{}", download.get("url"));
+                assert!(
+                    download.get("checksum").as_str().is_some(),
+                    "{}",
+                    download.get("url")
+                );
             }
         }
     }
@@ -182,7 +221,10 @@ mod tests {
         if !real::is_provided("systemd-analyze verify") {
             return;
         }
-        for (method, address) in [(Method::Package, None), (Method::Archive, "::1".parse().ok())] {
+        for (method, address) in [
+            (Method::Package, None),
+            (Method::Archive, "::1".parse().ok()),
+        ] {
             let host = Host {
                 target: crate::inventory::Target::localhost().unwrap(),
                 settings: Settings {
@@ -194,7 +236,11 @@ mod tests {
                 common: Default::default(),
                 facts: map! { "os" => map! { "family" => "Debian", "hardware" => "x86_64" }, "networking" => map! { "ip" => "192.0.2.1" } }.into(),
             };
-            assert_eq!(real::verify_units(&real::files(input(&host, true).unwrap())).map(|units| units.len()), Ok(2));
+            assert_eq!(
+                real::verify_units(&real::files(input(&host, true).unwrap()))
+                    .map(|units| units.len()),
+                Ok(2)
+            );
         }
     }
 }

@@ -23,8 +23,17 @@ const FUNCTIONS: &[Function] = &[
         doc: "What the plan `monitoring::top` returns.",
         body: |context, mut args| {
             let targets = args.targets(context)?;
-            let in_range = |value: &Value| value.as_number().filter(|seconds| (0.1..=3600.0).contains(seconds));
-            top::measure(context, &targets, args.take("an interval of 0.1 to 3600 seconds", in_range)?, &args.value())
+            let in_range = |value: &Value| {
+                value
+                    .as_number()
+                    .filter(|seconds| (0.1..=3600.0).contains(seconds))
+            };
+            top::measure(
+                context,
+                &targets,
+                args.take("an interval of 0.1 to 3600 seconds", in_range)?,
+                &args.value(),
+            )
         },
     },
     Function {
@@ -32,8 +41,17 @@ const FUNCTIONS: &[Function] = &[
         doc: "A scrape file with the targets `present` or `absent`: its `path`, its `text`, and whether that has `changed`.",
         body: |context, mut args| {
             let (targets, file) = (args.targets(context)?, args.text()?);
-            let ensure = |value: &Value| ["absent", "present"].iter().position(|it| value.as_str() == Some(it));
-            scrape::update(context, &targets, &file, args.take("present or absent", ensure)? == 1)
+            let ensure = |value: &Value| {
+                ["absent", "present"]
+                    .iter()
+                    .position(|it| value.as_str() == Some(it))
+            };
+            scrape::update(
+                context,
+                &targets,
+                &file,
+                args.take("present or absent", ensure)? == 1,
+            )
         },
     },
 ];

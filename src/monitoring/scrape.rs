@@ -15,24 +15,46 @@ const ORIGIN: &str = "__meta_keelbolt_origin";
 
 /// Other entries stay, except those of hosts that have left the inventory.
 pub fn update(context: &Context, targets: &[Target], file: &str, wanted: bool) -> Result<Value> {
-    let (path, inventory) = (files::expand(file, &context.session.project.root), &context.session.inventory);
+    let (path, inventory) = (
+        files::expand(file, &context.session.project.root),
+        &context.session.inventory,
+    );
     let text = files::read_if_there(&path)?.unwrap_or_default();
     let old = match crate::yaml::parse(&text, &path)? {
         Value::Null => Vec::new(),
-        Value::Array(groups) if groups.iter().all(|group| !group.get("targets").is_null()) => groups,
-        _ => return Err(Error::file(&path, "it is not a list of Prometheus's targets").hint("name another with file=")),
+        Value::Array(groups) if groups.iter().all(|group| !group.get("targets").is_null()) => {
+            groups
+        }
+        _ => {
+            return Err(
+                Error::file(&path, "it is not a list of Prometheus's targets")
+                    .hint("name another with file="),
+            );
+        }
     };
     let stays = |group: &&Value| {
-        let (host, origin) = (group.get("labels").get("host").to_string(), group.get("labels").get(ORIGIN));
+        let (host, origin) = (
+            group.get("labels").get("host").to_string(),
+            group.get("labels").get(ORIGIN),
+        );
         let has_left = origin.as_str() == Some("inventory") && !inventory.defines(&host);
         origin.is_null() || !(has_left || targets.iter().any(|target| target.to_string() == host))
     };
     let mut groups: Vec<Value> = old.iter().filter(stays).cloned().collect();
     let targets = if wanted { targets } else { &[] };
     for host in service::problems::all(targets, service::hosts::<Settings>(context, targets)?)? {
-        let listened = host.settings.listen_address.filter(|address| !address.is_unspecified());
-        let address = listened.map_or_else(|| host.address(), Ok).map_err(|error| error.within(&host.target))?;
-        let origin = if inventory.defines(&host.target.name) { "inventory" } else { "command-line" };
+        let listened = host
+            .settings
+            .listen_address
+            .filter(|address| !address.is_unspecified());
+        let address = listened
+            .map_or_else(|| host.address(), Ok)
+            .map_err(|error| error.within(&host.target))?;
+        let origin = if inventory.defines(&host.target.name) {
+            "inventory"
+        } else {
+            "command-line"
+        };
         groups.extend(exporters(&host.settings).into_iter().map(|exporter| {
             let labels = map! { "host" => host.target.to_string(), "exporter" => exporter.kind, ORIGIN => origin };
             map! { "targets" => vec![SocketAddr::new(address, exporter.port).to_string()], "labels" => labels }.into()

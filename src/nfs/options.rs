@@ -3,7 +3,9 @@
 use crate::value::{Map, map};
 
 fn names_any(options: &[String], names: &[&str]) -> bool {
-    options.iter().any(|option| names.contains(&option.as_str()))
+    options
+        .iter()
+        .any(|option| names.contains(&option.as_str()))
 }
 
 /// Only the server knows whether a path is a whole filesystem, so the task chooses the subtree check.

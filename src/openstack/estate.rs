@@ -29,8 +29,15 @@ pub enum Kind {
 
 impl Kind {
     /// Those that carry marks of their own.
-    pub const MARKED: [Kind; 7] =
-        [Kind::Server, Kind::FloatingIp, Kind::Port, Kind::Group, Kind::Router, Kind::Subnet, Kind::Network];
+    pub const MARKED: [Kind; 7] = [
+        Kind::Server,
+        Kind::FloatingIp,
+        Kind::Port,
+        Kind::Group,
+        Kind::Router,
+        Kind::Subnet,
+        Kind::Network,
+    ];
 
     /// What the API calls one, in a body and in a quota.
     pub fn key(self) -> &'static str {
@@ -47,7 +54,9 @@ impl Kind {
     }
 
     pub fn noun(self) -> String {
-        self.key().replace('_', " ").replace("floatingip", "floating IP")
+        self.key()
+            .replace('_', " ")
+            .replace("floatingip", "floating IP")
     }
 
     pub fn path(self) -> String {
@@ -55,7 +64,11 @@ impl Kind {
     }
 
     pub fn service(self) -> Service {
-        if self == Kind::Server { Service::Compute } else { Service::Network }
+        if self == Kind::Server {
+            Service::Compute
+        } else {
+            Service::Network
+        }
     }
 }
 
@@ -67,9 +80,13 @@ pub fn tag(key: &str, value: impl std::fmt::Display) -> String {
 /// are also its description, which it has from the start.
 pub fn mark<'a>(body: &'a Value, key: &str) -> Option<&'a str> {
     let tags = body.get("tags").items().iter().filter_map(Value::as_str);
-    let described = body.get("description").as_str().filter(|text| text.starts_with(MARK));
+    let described = body
+        .get("description")
+        .as_str()
+        .filter(|text| text.starts_with(MARK));
     let prefix = tag(key, "");
-    tags.chain(described.unwrap_or_default().split(' ')).find_map(|word| word.strip_prefix(&prefix))
+    tags.chain(described.unwrap_or_default().split(' '))
+        .find_map(|word| word.strip_prefix(&prefix))
 }
 
 #[derive(Clone)]
@@ -94,13 +111,20 @@ impl Resource {
 
     /// A port's first IPv4 address.
     pub fn address(&self) -> Option<&str> {
-        let addresses = self.body.get("fixed_ips").items().iter().filter_map(|it| it.get("ip_address").as_str());
+        let addresses = self
+            .body
+            .get("fixed_ips")
+            .items()
+            .iter()
+            .filter_map(|it| it.get("ip_address").as_str());
         addresses.min_by_key(|address| address.contains(':'))
     }
 
     /// A server whose first boot failed. It holds nothing, so another can take its place.
     pub fn is_stillborn(&self) -> bool {
-        self.kind == Kind::Server && self.text("status") == "ERROR" && self.text("OS-SRV-USG:launched_at").is_empty()
+        self.kind == Kind::Server
+            && self.text("status") == "ERROR"
+            && self.text("OS-SRV-USG:launched_at").is_empty()
     }
 
     pub fn is_going(&self) -> bool {
@@ -123,14 +147,36 @@ impl std::fmt::Display for Resource {
 pub fn owned(cloud: &Cloud, cluster: &str, kind: Kind, tagged: bool) -> Result<Vec<Resource>> {
     let own = tag("cluster", cluster);
     // An administrator's listing would hold every project's.
-    let filters = [("tags", own.as_str()), ("project_id", cloud.project.as_str())];
+    let filters = [
+        ("tags", own.as_str()),
+        ("project_id", cloud.project.as_str()),
+    ];
     let bodies = match kind {
         Kind::Server => cloud.list(Service::Compute, "servers/detail", &filters[..1])?,
-        _ => cloud.list(Service::Network, &kind.path(), &filters[usize::from(!tagged)..])?,
+        _ => cloud.list(
+            Service::Network,
+            &kind.path(),
+            &filters[usize::from(!tagged)..],
+        )?,
     };
-    let is_gone = |body: &Value| matches!(body.get("status").as_str(), Some("DELETED" | "SOFT_DELETED"));
-    let ours = bodies.into_iter().filter(|body| mark(body, "cluster") == Some(cluster) && !is_gone(body));
-    Ok(ours.filter_map(|body| Some(Resource { kind, part: mark(&body, "part")?.to_owned(), body })).collect())
+    let is_gone = |body: &Value| {
+        matches!(
+            body.get("status").as_str(),
+            Some("DELETED" | "SOFT_DELETED")
+        )
+    };
+    let ours = bodies
+        .into_iter()
+        .filter(|body| mark(body, "cluster") == Some(cluster) && !is_gone(body));
+    Ok(ours
+        .filter_map(|body| {
+            Some(Resource {
+                kind,
+                part: mark(&body, "part")?.to_owned(),
+                body,
+            })
+        })
+        .collect())
 }
 
 /// Waits until no server is one that `is_pending`.
@@ -147,12 +193,17 @@ pub fn await_servers(
         if pending.is_empty() {
             return Ok(());
         } else if started.elapsed().as_secs() >= settings.wait_timeout.into() {
-            let (names, patience) = (list(pending.iter().map(|server| server.text("name"))), settings.wait_timeout);
+            let (names, patience) = (
+                list(pending.iter().map(|server| server.text("name"))),
+                settings.wait_timeout,
+            );
             let problem = format!("gave up after {patience} s waiting for {names} {what}");
             return Err(Error::new("openstack/timeout", problem)
                 .hint("run the same command to wait on, or raise openstack::wait_timeout"));
         }
-        cloud.pause((started.elapsed() / 8).clamp(Duration::from_millis(500), Duration::from_secs(5)))?;
+        cloud.pause(
+            (started.elapsed() / 8).clamp(Duration::from_millis(500), Duration::from_secs(5)),
+        )?;
     }
 }
 
@@ -168,28 +219,43 @@ pub struct Estate {
 
 impl Estate {
     pub fn survey(cloud: &Cloud, cluster: &str) -> Result<Estate> {
-        Ok(Estate::sort(in_parallel(&Kind::MARKED, |kind| owned(cloud, cluster, *kind, false))?.concat()))
+        Ok(Estate::sort(
+            in_parallel(&Kind::MARKED, |kind| owned(cloud, cluster, *kind, false))?.concat(),
+        ))
     }
 
     /// Only what it takes to reach the hosts.
     pub fn glance(cloud: &Cloud, cluster: &str) -> Result<Estate> {
         let kinds = [Kind::Server, Kind::FloatingIp, Kind::Port];
-        Ok(Estate::sort(in_parallel(&kinds, |kind| owned(cloud, cluster, *kind, true))?.concat()))
+        Ok(Estate::sort(
+            in_parallel(&kinds, |kind| owned(cloud, cluster, *kind, true))?.concat(),
+        ))
     }
 
     pub fn sort(all: Vec<Resource>) -> Estate {
         let is_used = |resource: &Resource| match resource.kind {
             Kind::Port => !resource.text("device_id").is_empty(),
             Kind::FloatingIp => !resource.text("port_id").is_empty(),
-            _ => all.iter().filter(|user| matches!(user.kind, Kind::Port | Kind::Subnet)).any(|user| {
-                let subnets = user.body.get("fixed_ips").items().iter().map(|it| it.get("subnet_id"));
-                let mut used = subnets
-                    .chain(user.body.get("security_groups").items())
-                    .chain([user.body.get("device_id"), user.body.get("network_id")]);
-                used.any(|id| id.as_str() == Some(resource.id()))
-            }),
+            _ => all
+                .iter()
+                .filter(|user| matches!(user.kind, Kind::Port | Kind::Subnet))
+                .any(|user| {
+                    let subnets = user
+                        .body
+                        .get("fixed_ips")
+                        .items()
+                        .iter()
+                        .map(|it| it.get("subnet_id"));
+                    let mut used = subnets
+                        .chain(user.body.get("security_groups").items())
+                        .chain([user.body.get("device_id"), user.body.get("network_id")]);
+                    used.any(|id| id.as_str() == Some(resource.id()))
+                }),
         };
-        let mut ranked: Vec<(bool, &Resource)> = all.iter().map(|resource| (is_used(resource), resource)).collect();
+        let mut ranked: Vec<(bool, &Resource)> = all
+            .iter()
+            .map(|resource| (is_used(resource), resource))
+            .collect();
         ranked.sort_by_key(|(used, resource)| (!used, resource.id()));
         let mut estate = Estate::default();
         for (used, resource) in ranked {
@@ -205,7 +271,9 @@ impl Estate {
     }
 
     pub fn get(&self, kind: Kind, part: &str) -> Option<&Resource> {
-        self.parts.iter().find(|resource| resource.kind == kind && resource.part == part)
+        self.parts
+            .iter()
+            .find(|resource| resource.kind == kind && resource.part == part)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Resource> {
@@ -218,12 +286,18 @@ impl Estate {
     }
 
     pub fn floating_ip(&self) -> Option<&str> {
-        Some(self.get(Kind::FloatingIp, ENTRANCE)?.text("floating_ip_address"))
+        Some(
+            self.get(Kind::FloatingIp, ENTRANCE)?
+                .text("floating_ip_address"),
+        )
     }
 
     /// The part whose port has the floating IP.
     pub fn gateway(&self) -> Option<&str> {
         let port = self.get(Kind::FloatingIp, ENTRANCE)?.text("port_id");
-        self.parts.iter().find(|it| it.kind == Kind::Port && it.id() == port).map(|port| port.part.as_str())
+        self.parts
+            .iter()
+            .find(|it| it.kind == Kind::Port && it.id() == port)
+            .map(|port| port.part.as_str())
     }
 }

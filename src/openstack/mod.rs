@@ -53,28 +53,47 @@ pub struct OpenStack {
 
 impl OpenStack {
     pub fn new(stopping: CancellationToken) -> OpenStack {
-        OpenStack { logins: Arc::default(), checked: Arc::default(), stopping }
+        OpenStack {
+            logins: Arc::default(),
+            checked: Arc::default(),
+            stopping,
+        }
     }
 
     /// Answers `_plugin: openstack`. Beside `role`, a reference may hold any setting.
     pub fn targets(&self, hiera: &Hiera, project: &Path, mut options: Map) -> Result<Value> {
         let role = options.shift_remove("role").unwrap_or_default();
-        let role: Option<Role> =
-            role.decode().map_err(|_| Error::invalid(format!("'role' should be controller or worker, not {role}")))?;
+        let role: Option<Role> = role.decode().map_err(|_| {
+            Error::invalid(format!("'role' should be controller or worker, not {role}"))
+        })?;
         let (settings, cloud) = self.connect(hiera, project, &options)?;
         let estate = Estate::glance(&cloud, &settings.cluster_name)?;
-        let hosts = estate.hosts().into_iter().filter(|host| role.is_none_or(|role| role == host.slot.role));
-        Ok(hosts.map(|host| estate.entry(&host, &settings, project)).collect())
+        let hosts = estate
+            .hosts()
+            .into_iter()
+            .filter(|host| role.is_none_or(|role| role == host.slot.role));
+        Ok(hosts
+            .map(|host| estate.entry(&host, &settings, project))
+            .collect())
     }
 
     fn open(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
         let session = &context.session;
         // The executor listens for Ctrl-C once it has been used.
         session.executor.sleep(Duration::ZERO)?;
-        context.session.extension::<OpenStack>()?.connect(session.hiera()?, &session.project.root, &Map::new())
+        context.session.extension::<OpenStack>()?.connect(
+            session.hiera()?,
+            &session.project.root,
+            &Map::new(),
+        )
     }
 
-    fn connect(&self, hiera: &Hiera, project: &Path, overrides: &Map) -> Result<(Settings, Arc<Cloud>)> {
+    fn connect(
+        &self,
+        hiera: &Hiera,
+        project: &Path,
+        overrides: &Map,
+    ) -> Result<(Settings, Arc<Cloud>)> {
         let settings = Settings::read(&mut hiera.plan(Map::new()), overrides)?;
         let (access, mut logins) = (Access::find(&settings, project)?, self.logins.locked());
         let cloud = match logins.iter().find(|cloud| cloud.access == access) {
@@ -101,15 +120,26 @@ impl Extension for OpenStack {
 
     fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
         let name = key.split_once("::").map_or(key, |(_, name)| name);
-        if settings::is_unset(value) { Ok(()) } else { settings::accept(name, value).map(drop) }
+        if settings::is_unset(value) {
+            Ok(())
+        } else {
+            settings::accept(name, value).map(drop)
+        }
     }
 }
 
 /// The values, in the order of the items. Every item is tried, and each distinct failure reported.
-fn in_parallel<T: Sync, U: Send + Sync>(items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+fn in_parallel<T: Sync, U: Send + Sync>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
     let outcomes = parallel::map(items, WIDTH, std::thread::Builder::new, work);
     let problems = outcomes.iter().map(|outcome| outcome.as_ref().err());
-    if problems.clone().flatten().any(|problem| problem.kind == INTERRUPTED) {
+    if problems
+        .clone()
+        .flatten()
+        .any(|problem| problem.kind == INTERRUPTED)
+    {
         return Err(Error::interrupted());
     }
     Error::among(problems)?;

@@ -151,12 +151,27 @@ impl Settings {
     pub fn read(view: &mut View, overrides: &Map) -> Result<Settings> {
         let (mut given, mut origins) = (Map::new(), Origins::of(MODULE));
         let prefix = origins.key("");
-        let keys = view.own_keys()?.into_iter().filter_map(|key| Some((key.strip_prefix(&prefix)?.to_owned(), key)));
-        let borrowed = ("cluster_name".to_owned(), "kubernetes::kubernetes_cluster_name".to_owned());
+        let keys = view
+            .own_keys()?
+            .into_iter()
+            .filter_map(|key| Some((key.strip_prefix(&prefix)?.to_owned(), key)));
+        let borrowed = (
+            "cluster_name".to_owned(),
+            "kubernetes::kubernetes_cluster_name".to_owned(),
+        );
         for (name, key) in [borrowed].into_iter().chain(keys) {
             let answer = view.lookup_whole(&key)?;
-            if let Some(value) = answer.value.as_ref().map(Value::reveal).filter(|value| !is_unset(value)) {
-                origins.note(&name, key, answer.sources().into_iter().next().unwrap_or_default());
+            if let Some(value) = answer
+                .value
+                .as_ref()
+                .map(Value::reveal)
+                .filter(|value| !is_unset(value))
+            {
+                origins.note(
+                    &name,
+                    key,
+                    answer.sources().into_iter().next().unwrap_or_default(),
+                );
                 given.insert(name, value);
             }
         }
@@ -168,12 +183,18 @@ impl Settings {
         let known = settings::names::<Settings>();
         let (mut values, mut problems) = (Map::new(), Vec::new());
         for (name, value) in given {
-            if SECRETS.contains(&name.as_str()) || value.as_str().is_some_and(|text| text.contains("PRIVATE KEY")) {
+            if SECRETS.contains(&name.as_str())
+                || value
+                    .as_str()
+                    .is_some_and(|text| text.contains("PRIVATE KEY"))
+            {
                 secret::remember(&value.to_string());
             }
             if !known.contains(&name) {
                 let place = origins.place(&name).unwrap_or_default();
-                problems.push(settings::unknown(&origins.key(&name), &place, MODULE).suggest(&name, &known));
+                problems.push(
+                    settings::unknown(&origins.key(&name), &place, MODULE).suggest(&name, &known),
+                );
             } else if !is_unset(&value) {
                 match accept(&name, &value) {
                     Ok(value) => drop(values.insert(name, value)),
@@ -181,8 +202,14 @@ impl Settings {
                 }
             }
         }
-        let port = view.lookup("kubernetes::kube_api_bind_port", None)?.value.unwrap_or_default();
-        let mut settings = Settings { origins, ..Value::Map(values).decode().map_err(bad_setting)? };
+        let port = view
+            .lookup("kubernetes::kube_api_bind_port", None)?
+            .value
+            .unwrap_or_default();
+        let mut settings = Settings {
+            origins,
+            ..Value::Map(values).decode().map_err(bad_setting)?
+        };
         settings.api_port = port.to_string().trim().parse().unwrap_or(settings.api_port);
         settings.cluster_name = settings.cluster_name.to_lowercase();
         Error::all(problems.into_iter().chain(settings.problems())).map(|()| settings)
@@ -192,7 +219,8 @@ impl Settings {
         let is_word = |text: &str, longest: usize, signs: &str| {
             text.len() <= longest && !text.starts_with('.') && is_made_of(text, signs)
         };
-        let is_scalar = |value: &Value| matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_));
+        let is_scalar =
+            |value: &Value| matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_));
         let rules = [
             (
                 "cluster_name",
@@ -209,17 +237,24 @@ impl Settings {
             ("wait_timeout", self.wait_timeout > 0, "it takes at least 1 second".into()),
             ("labels", self.labels.values().all(is_scalar), "each value should be a string".into()),
         ];
-        let broken =
-            rules.into_iter().filter(|(_, holds, _)| !holds).map(|(name, _, why)| self.origins.problem(name, why));
+        let broken = rules
+            .into_iter()
+            .filter(|(_, holds, _)| !holds)
+            .map(|(name, _, why)| self.origins.problem(name, why));
         let flaws = self.security_group_rules.iter().filter_map(Rule::flaw);
-        let subnets =
-            [("public_subnet_cidr", self.public_subnet_cidr), ("private_subnet_cidr", self.private_subnet_cidr)];
-        let narrow = subnets.into_iter().filter(|(_, range)| !range.0.addr().is_ipv4() || range.0.prefix_len() > 29);
+        let subnets = [
+            ("public_subnet_cidr", self.public_subnet_cidr),
+            ("private_subnet_cidr", self.private_subnet_cidr),
+        ];
+        let narrow = subnets
+            .into_iter()
+            .filter(|(_, range)| !range.0.addr().is_ipv4() || range.0.prefix_len() > 29);
         broken
             .chain(flaws.map(|why| self.origins.problem("security_group_rules", why)))
-            .chain(
-                narrow.map(|(name, _)| self.origins.problem(name, "it takes an IPv4 range of /29 or more addresses")),
-            )
+            .chain(narrow.map(|(name, _)| {
+                self.origins
+                    .problem(name, "it takes an IPv4 range of /29 or more addresses")
+            }))
             .collect()
     }
 }
@@ -236,9 +271,10 @@ pub fn accept(name: &str, given: &Value) -> Result<Value, String> {
         Value::String(_) => accept(&trimmed(given)),
         // As a secret, a number may have lost a leading zero, and a wrong password can lock the account.
         Value::Int(_) if !SECRETS.contains(&name) => accept(given),
-        _ if accept(&"".into()).is_ok() => {
-            Err(format!("it takes a string, not {}; put it in quotes", given.type_name()))
-        }
+        _ if accept(&"".into()).is_ok() => Err(format!(
+            "it takes a string, not {}; put it in quotes",
+            given.type_name()
+        )),
         _ => accept(given),
     }
 }

@@ -40,7 +40,10 @@ pub enum Goal {
 pub fn no_cluster(settings: &Settings) -> Error {
     Error::new(
         "openstack/no-cluster",
-        format!("the cluster '{}' has no controller in this project", settings.cluster_name),
+        format!(
+            "the cluster '{}' has no controller in this project",
+            settings.cluster_name
+        ),
     )
     .hint("run the plan openstack::up first")
 }
@@ -50,43 +53,84 @@ impl Work {
     pub fn prepare(context: &Context, goal: &Goal, bootstrap: bool) -> Result<Work> {
         let (settings, cloud) = OpenStack::open(context)?;
         let estate = Estate::survey(&cloud, &settings.cluster_name)?;
-        let mut work = Work { settings, cloud, estate, design: None, foreseen: Vec::new() };
-        let Work { settings, cloud, estate, .. } = &work;
+        let mut work = Work {
+            settings,
+            cloud,
+            estate,
+            design: None,
+            foreseen: Vec::new(),
+        };
+        let Work {
+            settings,
+            cloud,
+            estate,
+            ..
+        } = &work;
         let layout = match goal {
             Goal::Declared => Some(Layout::declared(settings, estate)),
-            Goal::Scaled(_) if estate.filled(Role::Controller).is_empty() => return Err(no_cluster(settings)),
+            Goal::Scaled(_) if estate.filled(Role::Controller).is_empty() => {
+                return Err(no_cluster(settings));
+            }
             Goal::Scaled(amount) => Some(Layout::scaled(amount, estate)?),
             Goal::Nothing => None,
         };
         if let Some(layout) = layout {
             // An image that has been withdrawn does not stand in the way of scaling in.
             let may_make = matches!(goal, Goal::Declared)
-                || layout.staying.iter().any(|slot| estate.get(Kind::Server, &slot.part()).is_none());
+                || layout
+                    .staying
+                    .iter()
+                    .any(|slot| estate.get(Kind::Server, &slot.part()).is_none());
             let site = Site::find(cloud, settings, estate);
-            let machines = may_make.then(|| Machines::find(cloud, settings)).transpose();
-            let guest = may_make.then(|| Guest::new(settings, &context.session.project.root, bootstrap)).transpose();
-            let obstacles =
-                if bootstrap { hosts::obstacles(context, settings, estate, &layout, goal)? } else { Vec::new() };
-            let found = [site.as_ref().err(), machines.as_ref().err(), guest.as_ref().err()];
+            let machines = may_make
+                .then(|| Machines::find(cloud, settings))
+                .transpose();
+            let guest = may_make
+                .then(|| Guest::new(settings, &context.session.project.root, bootstrap))
+                .transpose();
+            let obstacles = if bootstrap {
+                hosts::obstacles(context, settings, estate, &layout, goal)?
+            } else {
+                Vec::new()
+            };
+            let found = [
+                site.as_ref().err(),
+                machines.as_ref().err(),
+                guest.as_ref().err(),
+            ];
             Error::among(found.into_iter().chain(obstacles.iter().map(Some)))?;
-            work.design = Some(Design { layout, site: site?, makings: machines?.zip(guest?) });
+            work.design = Some(Design {
+                layout,
+                site: site?,
+                makings: machines?.zip(guest?),
+            });
         }
         work.foreseen = work.foresee(&work.estate)?;
         quota::check(&work.cloud, &work.foreseen).map(|()| work)
     }
 
     fn is_scaling(&self) -> bool {
-        self.design.iter().flat_map(|design| &design.layout.records).any(|(key, _)| *key == SCALED)
+        self.design
+            .iter()
+            .flat_map(|design| &design.layout.records)
+            .any(|(key, _)| *key == SCALED)
     }
 
     pub fn is_leaving(&self, resource: &Resource) -> bool {
-        self.design.as_ref().is_none_or(|design| design.layout.loses(resource))
+        self.design
+            .as_ref()
+            .is_none_or(|design| design.layout.loses(resource))
     }
 
     fn walk(&self, pass: &Pass, estate: &Estate) -> Result<()> {
-        let Some(design) = &self.design else { return pass.discard(estate.all().collect()) };
+        let Some(design) = &self.design else {
+            return pass.discard(estate.all().collect());
+        };
         let twins = |rival: &Resource| {
-            let ids = estate.all().filter(|it| it.kind == rival.kind && it.part == rival.part).map(Resource::id);
+            let ids = estate
+                .all()
+                .filter(|it| it.kind == rival.kind && it.part == rival.part)
+                .map(Resource::id);
             Error::new("openstack/ambiguous", format!("more than one is marked as {rival}, and in use: {}", list(ids)))
                 .hint("delete the one that does not belong, or take its keelbolt- tags and description away")
         };
@@ -120,23 +164,40 @@ impl Work {
             }
             let pass = Pass::new(&self.cloud, &self.settings, &estate, Some(context));
             match self.walk(&pass, &estate) {
-                Err(error) if passes_left > 0 && self.design.is_some() && is_collision(&error) => log::info!("{error}"),
+                Err(error) if passes_left > 0 && self.design.is_some() && is_collision(&error) => {
+                    log::info!("{error}")
+                }
                 outcome => outcome?,
             }
             done.extend(pass.changes());
             estate = settled()?;
         }
-        Error::all(estate.spare.iter().filter(|it| it.is_stillborn()).map(|server| {
-            let reason = server.body.get("fault").get("message").as_str().unwrap_or("Nova gives no reason");
-            Error::new("openstack/server-failed", format!("{server} failed to start: {:.600}", reason.trim()))
-                .hint("it is left for you to look at; the same command replaces it")
-        }))?;
+        Error::all(
+            estate
+                .spare
+                .iter()
+                .filter(|it| it.is_stillborn())
+                .map(|server| {
+                    let reason = server
+                        .body
+                        .get("fault")
+                        .get("message")
+                        .as_str()
+                        .unwrap_or("Nova gives no reason");
+                    Error::new(
+                        "openstack/server-failed",
+                        format!("{server} failed to start: {:.600}", reason.trim()),
+                    )
+                    .hint("it is left for you to look at; the same command replaces it")
+                }),
+        )?;
         match self.foresee(&estate)? {
             left if left.is_empty() => Ok((done, estate)),
-            left => {
-                Err(Error::new("openstack/unsettled", format!("after {PASSES} passes it remains to {}", list(left)))
-                    .hint("is another run changing this cluster? If not, run this one again"))
-            }
+            left => Err(Error::new(
+                "openstack/unsettled",
+                format!("after {PASSES} passes it remains to {}", list(left)),
+            )
+            .hint("is another run changing this cluster? If not, run this one again")),
         }
     }
 
@@ -145,9 +206,13 @@ impl Work {
         let cluster = &self.settings.cluster_name;
         let estate = Estate::survey(&self.cloud, cluster)?;
         let pass = Pass::new(&self.cloud, &self.settings, &estate, None);
-        let is_built = |it: &&Resource| it.kind == Kind::Server && built.contains(&format!("{cluster}-{}", it.part));
+        let is_built = |it: &&Resource| {
+            it.kind == Kind::Server && built.contains(&format!("{cluster}-{}", it.part))
+        };
         let servers: Vec<&Resource> = estate.parts.iter().filter(is_built).collect();
-        super::in_parallel(&servers, |server| pass.note(server, &[tag(hosts::BUILT, true)]))?;
+        super::in_parallel(&servers, |server| {
+            pass.note(server, &[tag(hosts::BUILT, true)])
+        })?;
         match estate.get(Kind::Group, GROUP).filter(|_| self.is_scaling()) {
             Some(group) => pass.note(group, &[tag(SCALED, now())]),
             None => Ok(()),

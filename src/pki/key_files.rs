@@ -17,14 +17,23 @@ impl KeyFiles<'_> {
     pub fn save(&self, private_pem: &str, public_pem: &str, replace: bool) -> Result<()> {
         self.ignore_private_key()?;
         let staged = files::stage(self.private, private_pem.as_bytes())?;
-        staged.as_file().sync_all().map_err(|error| files::unwritten(self.private, error))?;
-        let placed = if replace { staged.persist(self.private) } else { staged.persist_noclobber(self.private) };
+        staged
+            .as_file()
+            .sync_all()
+            .map_err(|error| files::unwritten(self.private, error))?;
+        let placed = if replace {
+            staged.persist(self.private)
+        } else {
+            staged.persist_noclobber(self.private)
+        };
         placed.map_err(|failure| files::unwritten(self.private, failure.error))?;
         files::write(self.public, public_pem.as_bytes(), 0o644)
     }
 
     fn ignore_private_key(&self) -> Result<()> {
-        let Ok(inside) = self.private.strip_prefix(self.root) else { return Ok(()) };
+        let Ok(inside) = self.private.strip_prefix(self.root) else {
+            return Ok(());
+        };
         let mut pattern = String::new();
         for part in inside.components() {
             pattern.push('/');

@@ -11,14 +11,21 @@ pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
         2048 => RsaKeySize::_2048,
         3072 => RsaKeySize::_3072,
         4096 => RsaKeySize::_4096,
-        _ => return Err(format!("an RSA key has 2048, 3072 or 4096 bits, not {bits}")),
+        _ => {
+            return Err(format!(
+                "an RSA key has 2048, 3072 or 4096 bits, not {bits}"
+            ));
+        }
     };
     KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).map_err(|error| error.to_string())
 }
 
 /// PEM text that was pasted may be indented, or have blanks at the ends of its lines.
 pub fn tidy(pem: &str) -> String {
-    pem.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect()
+    pem.trim()
+        .lines()
+        .flat_map(|line| [line.trim(), "\n"])
+        .collect()
 }
 
 /// In hexadecimal digits.

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
 };
 use time::{Duration, OffsetDateTime};
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate, X509Name};
@@ -54,8 +54,10 @@ pub struct Contents {
 impl KeyKind {
     pub fn generate(self) -> Result<KeyPair, String> {
         match self {
-            KeyKind::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(|error| error.to_string()),
-            KeyKind::P384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).map_err(|error| error.to_string()),
+            KeyKind::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+                .map_err(|error| error.to_string()),
+            KeyKind::P384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384)
+                .map_err(|error| error.to_string()),
             KeyKind::Rsa(bits) => super::rsa_key(bits),
         }
     }
@@ -64,15 +66,22 @@ impl KeyKind {
 /// Takes PKCS#8, PKCS#1 and SEC1, after any `EC PARAMETERS` block.
 pub fn read_key(text: &str) -> Result<KeyPair, String> {
     let blocks = pem::parse_many(text).unwrap_or_default();
-    let key =
-        blocks.iter().find(|block| block.tag().ends_with("PRIVATE KEY")).ok_or("it is not a private key in PEM")?;
-    KeyPair::try_from(key.contents()).map_err(|_| "it is not an unencrypted RSA or ECDSA key".into())
+    let key = blocks
+        .iter()
+        .find(|block| block.tag().ends_with("PRIVATE KEY"))
+        .ok_or("it is not a private key in PEM")?;
+    KeyPair::try_from(key.contents())
+        .map_err(|_| "it is not an unencrypted RSA or ECDSA key".into())
 }
 
 /// The key that a preview signs with, in place of one that was left on its host. A preview writes nothing.
 pub fn stand_in_key() -> &'static str {
-    static KEY: LazyLock<String> =
-        LazyLock::new(|| KeyKind::P256.generate().map(|key| key.serialize_pem()).unwrap_or_default());
+    static KEY: LazyLock<String> = LazyLock::new(|| {
+        KeyKind::P256
+            .generate()
+            .map(|key| key.serialize_pem())
+            .unwrap_or_default()
+    });
     &KEY
 }
 
@@ -91,8 +100,9 @@ pub fn inspect(text: &str) -> Result<Contents, String> {
     let name = |name: &GeneralName| match name {
         GeneralName::DNSName(name) => Some(name.to_lowercase()),
         GeneralName::IPAddress(bytes) => {
-            let address =
-                <[u8; 4]>::try_from(*bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from));
+            let address = <[u8; 4]>::try_from(*bytes)
+                .map(IpAddr::from)
+                .or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from));
             address.ok().map(|address| address.to_string())
         }
         _ => None,
@@ -100,13 +110,21 @@ pub fn inspect(text: &str) -> Result<Contents, String> {
     with_certificate(text, |certificate| {
         let alternative = certificate.subject_alternative_name().ok().flatten();
         let common = |name: &X509Name| {
-            name.iter_common_name().next().and_then(|it| it.as_str().ok()).unwrap_or_default().to_owned()
+            name.iter_common_name()
+                .next()
+                .and_then(|it| it.as_str().ok())
+                .unwrap_or_default()
+                .to_owned()
         };
         Contents {
             common_name: common(certificate.subject()),
             issuer: common(certificate.issuer()),
             begins: certificate.validity().not_before.to_datetime(),
-            names: alternative.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect(),
+            names: alternative
+                .iter()
+                .flat_map(|names| &names.value.general_names)
+                .filter_map(name)
+                .collect(),
             expires: certificate.validity().not_after.to_datetime(),
             is_authority: certificate.is_ca(),
             pin: pin(certificate.public_key().raw),
@@ -118,18 +136,29 @@ pub fn inspect(text: &str) -> Result<Contents, String> {
 pub fn split(bundle: &str) -> Vec<String> {
     let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
     let blocks = pem::parse_many(bundle).unwrap_or_default();
-    blocks.iter().filter(|block| block.tag() == "CERTIFICATE").map(|block| pem::encode_config(block, style)).collect()
+    blocks
+        .iter()
+        .filter(|block| block.tag() == "CERTIFICATE")
+        .map(|block| pem::encode_config(block, style))
+        .collect()
 }
 
 /// The pin of each certificate of a bundle.
 pub fn pins(bundle: &str) -> Vec<String> {
-    split(bundle).iter().filter_map(|text| inspect(text).ok()).map(|contents| contents.pin).collect()
+    split(bundle)
+        .iter()
+        .filter_map(|text| inspect(text).ok())
+        .map(|contents| contents.pin)
+        .collect()
 }
 
 fn parameters(request: &Request) -> Result<CertificateParams, String> {
-    let mut parameters = CertificateParams::new(request.names).map_err(|error| error.to_string())?;
+    let mut parameters =
+        CertificateParams::new(request.names).map_err(|error| error.to_string())?;
     parameters.distinguished_name = DistinguishedName::new();
-    parameters.distinguished_name.push(DnType::CommonName, request.common_name);
+    parameters
+        .distinguished_name
+        .push(DnType::CommonName, request.common_name);
     // rcgen would derive it from the key, and so repeat it in a reissue.
     parameters.serial_number = Some([&[0x40][..], &crate::random::bytes::<15>()].concat().into());
     parameters.not_before = OffsetDateTime::now_utc() - BACKDATE;
@@ -139,13 +168,24 @@ fn parameters(request: &Request) -> Result<CertificateParams, String> {
 
 impl Pair {
     pub fn authority(common_name: &str, kind: KeyKind) -> Result<Pair, String> {
-        let mut parameters = parameters(&Request { common_name, names: &[], server: false, life: AUTHORITY_LIFE })?;
+        let mut parameters = parameters(&Request {
+            common_name,
+            names: &[],
+            server: false,
+            life: AUTHORITY_LIFE,
+        })?;
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        parameters.key_usages =
-            vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign, KeyUsagePurpose::DigitalSignature];
+        parameters.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::CrlSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
         let key = kind.generate()?;
         Ok(Pair {
-            certificate: parameters.self_signed(&key).map_err(|error| error.to_string())?.pem(),
+            certificate: parameters
+                .self_signed(&key)
+                .map_err(|error| error.to_string())?
+                .pem(),
             key: key.serialize_pem(),
         })
     }
@@ -161,23 +201,42 @@ impl Pair {
     }
 
     /// The same, for a member of an organization.
-    pub fn issue_to(&self, organization: Option<&str>, request: &Request, kind: KeyKind) -> Result<Pair, String> {
+    pub fn issue_to(
+        &self,
+        organization: Option<&str>,
+        request: &Request,
+        kind: KeyKind,
+    ) -> Result<Pair, String> {
         let signer = read_key(&self.key).map_err(|_| "the authority's key is not at hand")?;
-        let issuer = Issuer::from_ca_cert_pem(&self.certificate, signer).map_err(|error| error.to_string())?;
+        let issuer = Issuer::from_ca_cert_pem(&self.certificate, signer)
+            .map_err(|error| error.to_string())?;
         let mut parameters = parameters(request)?;
         if let Some(organization) = organization {
-            parameters.distinguished_name.push(DnType::OrganizationName, organization);
+            parameters
+                .distinguished_name
+                .push(DnType::OrganizationName, organization);
         }
-        parameters.not_after = parameters.not_after.min(inspect(&self.certificate)?.expires);
+        parameters.not_after = parameters
+            .not_after
+            .min(inspect(&self.certificate)?.expires);
         parameters.is_ca = IsCa::ExplicitNoCa;
         parameters.use_authority_key_identifier_extension = true;
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        parameters.key_usages.extend(matches!(kind, KeyKind::Rsa(_)).then_some(KeyUsagePurpose::KeyEncipherment));
+        parameters
+            .key_usages
+            .extend(matches!(kind, KeyKind::Rsa(_)).then_some(KeyUsagePurpose::KeyEncipherment));
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        parameters.extended_key_usages.extend(request.server.then_some(ExtendedKeyUsagePurpose::ServerAuth));
+        parameters.extended_key_usages.extend(
+            request
+                .server
+                .then_some(ExtendedKeyUsagePurpose::ServerAuth),
+        );
         let key = kind.generate()?;
         Ok(Pair {
-            certificate: parameters.signed_by(&key, &issuer).map_err(|error| error.to_string())?.pem(),
+            certificate: parameters
+                .signed_by(&key, &issuer)
+                .map_err(|error| error.to_string())?
+                .pem(),
             key: key.serialize_pem(),
         })
     }
@@ -187,23 +246,30 @@ impl Pair {
         let check = || {
             let contents = inspect(&self.certificate)?;
             let signed = |issuer: &X509Certificate| {
-                with_certificate(&self.certificate, |own| own.verify_signature(Some(issuer.public_key())).is_ok())
+                with_certificate(&self.certificate, |own| {
+                    own.verify_signature(Some(issuer.public_key())).is_ok()
+                })
             };
             if contents.expires < OffsetDateTime::now_utc() {
                 Err(format!("it expired on {}", contents.expires.date()))
             } else if self.has_real_key()
-                && pin(&read_key(&self.key).map_err(|why| format!("its key: {why}"))?.subject_public_key_info())
+                && pin(&read_key(&self.key)
+                    .map_err(|why| format!("its key: {why}"))?
+                    .subject_public_key_info())
                     != contents.pin
             {
                 Err("its key belongs to another certificate".into())
-            } else if let Some(missing) = names.iter().find(|name| !contents.names.contains(*name)) {
+            } else if let Some(missing) = names.iter().find(|name| !contents.names.contains(*name))
+            {
                 Err(format!("it is not valid for {missing}"))
             } else {
                 match authority {
                     Some(authority) if !with_certificate(&authority.certificate, signed)?? => {
                         Err("another authority issued it".into())
                     }
-                    None if !contents.is_authority => Err("it is not a certificate authority".into()),
+                    None if !contents.is_authority => {
+                        Err("it is not a certificate authority".into())
+                    }
                     _ => Ok(()),
                 }
             }

@@ -59,7 +59,11 @@ impl Context {
 
     /// Fails once this code should stop.
     pub fn proceed(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.cancel.is_cancelled() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn rehearsal(&self) -> Option<&Rehearsal> {
@@ -68,18 +72,31 @@ impl Context {
 
     /// A rehearsal has nothing to wait for.
     pub(super) fn sleep(&self, duration: Duration) -> Result<()> {
-        if self.rehearsal().is_some() { Ok(()) } else { self.session.executor.sleep(duration) }
+        if self.rehearsal().is_some() {
+            Ok(())
+        } else {
+            self.session.executor.sleep(duration)
+        }
     }
 
     pub(super) fn deeper(&self) -> Result<Context> {
         if self.depth >= DEEPEST {
-            return Err(Error::new(MISTAKE, format!("plans and blocks are nested more than {DEEPEST} deep")));
+            return Err(Error::new(
+                MISTAKE,
+                format!("plans and blocks are nested more than {DEEPEST} deep"),
+            ));
         }
-        Ok(Context { depth: self.depth + 1, ..self.clone() })
+        Ok(Context {
+            depth: self.depth + 1,
+            ..self.clone()
+        })
     }
 
     pub(super) fn strict(&self) -> Context {
-        Context { lenient: false, ..self.clone() }
+        Context {
+            lenient: false,
+            ..self.clone()
+        }
     }
 
     pub fn step_options(&self) -> StepOptions {
@@ -104,18 +121,37 @@ impl Context {
         let answer = terminal::ask(&format!("{question} [y/N] "), false)
             .map_err(|error| error.hint("give --yes to go ahead"))?;
         let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
-        if agreed { Ok(()) } else { Err(Error::new("keelbolt/declined", "not confirmed")) }
+        if agreed {
+            Ok(())
+        } else {
+            Err(Error::new("keelbolt/declined", "not confirmed"))
+        }
     }
 
     /// Checks the parameters, runs the plan, and waits for whatever it left in the background.
     pub fn run_plan(&self, plan: &Arc<Plan>, parameters: Map) -> Result<Value> {
         let parameters = plan.bind(parameters)?;
         let variables = Arc::new(parameters.clone());
-        let specs = plan.header.parameters.0.iter().filter(|(_, parameter)| parameter.takes_targets());
-        let target_specs = specs.filter_map(|(name, _)| parameters.get(name)?.as_str().map(str::to_owned)).collect();
-        let inner = Context { variables, target_specs, futures: Arc::default(), ..self.deeper()? };
+        let specs = plan
+            .header
+            .parameters
+            .0
+            .iter()
+            .filter(|(_, parameter)| parameter.takes_targets());
+        let target_specs = specs
+            .filter_map(|(name, _)| parameters.get(name)?.as_str().map(str::to_owned))
+            .collect();
+        let inner = Context {
+            variables,
+            target_specs,
+            futures: Arc::default(),
+            ..self.deeper()?
+        };
         if !self.quiet {
-            self.session.executor.listener.hear(Event::PlanStarted { name: &plan.name, noop: self.noop });
+            self.session.executor.listener.hear(Event::PlanStarted {
+                name: &plan.name,
+                noop: self.noop,
+            });
         }
         let outcome = plan.run(&inner, parameters);
         // A block may start others, and looks for itself in the list.

@@ -24,12 +24,19 @@ impl LeftOut {
     }
 
     pub fn has(&self, target: &Target) -> bool {
-        self.0.locked().get(&target.name).is_some_and(|result| !result.ok())
+        self.0
+            .locked()
+            .get(&target.name)
+            .is_some_and(|result| !result.ok())
     }
 
     /// What a later step answers for such a host.
     pub fn skipped(target: &Target, action: &'static str) -> TargetResult {
-        TargetResult::failed(target, action, &Error::new(SKIPPED, "not started: it failed an earlier step"))
+        TargetResult::failed(
+            target,
+            action,
+            &Error::new(SKIPPED, "not started: it failed an earlier step"),
+        )
     }
 
     /// A plan's last results for `--rerun`, in which each host that was left out has the failure that caused that.
@@ -42,15 +49,26 @@ impl LeftOut {
     }
 
     pub fn failures(&self) -> ResultSet {
-        self.0.locked().values().filter(|result| !result.ok()).cloned().collect()
+        self.0
+            .locked()
+            .values()
+            .filter(|result| !result.ok())
+            .cloned()
+            .collect()
     }
 
     pub fn error(&self) -> Option<Error> {
         let failures = self.failures();
         let names = list(failures.iter().map(|result| &result.target));
-        let error =
-            Error::new("bolt/run-failure", format!("the plan failed on {names}, and went on with the other targets"));
-        (!failures.is_empty()).then(|| error.code(LEFT_OUT).detail("result_set", Value::object(failures)))
+        let error = Error::new(
+            "bolt/run-failure",
+            format!("the plan failed on {names}, and went on with the other targets"),
+        );
+        (!failures.is_empty()).then(|| {
+            error
+                .code(LEFT_OUT)
+                .detail("result_set", Value::object(failures))
+        })
     }
 }
 

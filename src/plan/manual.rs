@@ -38,10 +38,16 @@ fn tables(topics: &[(&str, &[Function])], heading: &str) -> String {
 
 #[test]
 fn the_page_lists_every_function_and_member() {
-    let members = TYPES.map(|(name, members)| format!("| {name} | `{}` |\n", members.join("`, `"))).concat();
-    let (shared, own) = (tables(&functions::TOPICS, "##"), tables(&library::TOPICS, "###"));
-    let page =
-        format!("{INTRODUCTION}{shared}\n## Values\n\n| Type | Members |\n|---|---|\n{members}{MEMBERS}{LIBRARY}{own}");
+    let members = TYPES
+        .map(|(name, members)| format!("| {name} | `{}` |\n", members.join("`, `")))
+        .concat();
+    let (shared, own) = (
+        tables(&functions::TOPICS, "##"),
+        tables(&library::TOPICS, "###"),
+    );
+    let page = format!(
+        "{INTRODUCTION}{shared}\n## Values\n\n| Type | Members |\n|---|---|\n{members}{MEMBERS}{LIBRARY}{own}"
+    );
     crate::generated::compare("docs/functions.md", &page);
 }
 
@@ -49,6 +55,10 @@ fn the_page_lists_every_function_and_member() {
 fn no_function_hides_another() {
     let mut names = std::collections::HashSet::new();
     for function in library::all().chain(functions::all()) {
-        assert!(names.insert(function.name()), "{} is declared twice", function.name());
+        assert!(
+            names.insert(function.name()),
+            "{} is declared twice",
+            function.name()
+        );
     }
 }

@@ -30,7 +30,21 @@ pub const TYPES: [(&str, &[&str]); 6] = [
             "plugin_hooks",
         ],
     ),
-    ("Result", &["target", "value", "ok", "status", "changed", "message", "error", "sensitive", "action", "to_data"]),
+    (
+        "Result",
+        &[
+            "target",
+            "value",
+            "ok",
+            "status",
+            "changed",
+            "message",
+            "error",
+            "sensitive",
+            "action",
+            "to_data",
+        ],
+    ),
     (
         "ResultSet",
         &[
@@ -49,14 +63,20 @@ pub const TYPES: [(&str, &[&str]); 6] = [
             "to_data",
         ],
     ),
-    ("Error", &["kind", "msg", "message", "details", "issue_code"]),
+    (
+        "Error",
+        &["kind", "msg", "message", "details", "issue_code"],
+    ),
     ("Sensitive", &["unwrap"]),
     ("Future", &["state"]),
 ];
 
 /// The members of every type.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    TYPES.iter().flat_map(|(_, names)| names.iter().copied()).chain(["find"])
+    TYPES
+        .iter()
+        .flat_map(|(_, names)| names.iter().copied())
+        .chain(["find"])
 }
 
 /// Nothing if the value has no such member.
@@ -68,7 +88,12 @@ pub fn member(value: &Value, name: &str) -> Option<Value> {
         .or_else(|| of_result(value.downcast()?, name))
         .or_else(|| of_set(value.downcast()?, name))
         .or_else(|| of_error(value.downcast()?, name))
-        .or_else(|| value.downcast().filter(|_| name == "state").map(|future| Future::state(future).into()))
+        .or_else(|| {
+            value
+                .downcast()
+                .filter(|_| name == "state")
+                .map(|future| Future::state(future).into())
+        })
 }
 
 /// `result["key"]` and `set[0]`. Null if the key or position is absent.
@@ -78,12 +103,21 @@ pub fn index(value: &Value, key: &Value) -> Option<Value> {
     }
     let (set, at) = (value.downcast::<ResultSet>()?, key.as_int()?);
     let at = usize::try_from(if at < 0 { at + set.len() as i128 } else { at }).ok();
-    Some(at.and_then(|at| set.get(at)).cloned().map(Value::object).into())
+    Some(
+        at.and_then(|at| set.get(at))
+            .cloned()
+            .map(Value::object)
+            .into(),
+    )
 }
 
 /// `set.find("name")`.
 pub fn find(set: &ResultSet, name: &str) -> Value {
-    set.iter().find(|result| result.target.name == name).cloned().map(Value::object).into()
+    set.iter()
+        .find(|result| result.target.name == name)
+        .cloned()
+        .map(Value::object)
+        .into()
 }
 
 fn of_target(target: &Target, name: &str) -> Option<Value> {

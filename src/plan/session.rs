@@ -109,37 +109,61 @@ impl Session {
     }
 
     pub fn extension<T: Extension>(&self) -> Result<&T> {
-        let found = self.extensions.iter().find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref());
+        let found = self
+            .extensions
+            .iter()
+            .find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref());
         found.ok_or_else(|| Error::call("that function's module is not loaded"))
     }
 
     /// Ends a run. One that was halted fails with the reason for that.
     pub fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.extensions.iter().for_each(|extension| extension.finish());
+        self.extensions
+            .iter()
+            .for_each(|extension| extension.finish());
         self.executor.halted().cloned().map_or(outcome, Err)
     }
 
     /// Every function that plans can call.
     pub fn functions(&self) -> impl Iterator<Item = &'static Function> {
-        functions::all().chain(self.extensions.iter().flat_map(|extension| extension.functions()))
+        functions::all().chain(
+            self.extensions
+                .iter()
+                .flat_map(|extension| extension.functions()),
+        )
     }
 
     pub fn task(&self, name: &str) -> Result<Arc<Task>> {
         let load = || {
             let found = Task::load(&self.project, name, false);
-            let is_unknown = found.as_ref().is_err_and(|error| error.kind == "bolt/unknown-task");
-            let Some(real) = self.extensions.iter().find_map(|it| it.stand_in(name)).filter(|_| is_unknown) else {
+            let is_unknown = found
+                .as_ref()
+                .is_err_and(|error| error.kind == "bolt/unknown-task");
+            let Some(real) = self
+                .extensions
+                .iter()
+                .find_map(|it| it.stand_in(name))
+                .filter(|_| is_unknown)
+            else {
                 return found;
             };
             let real = Arc::into_inner(Task::load(&self.project, real, true)?);
-            real.map_or(found, |real| Ok(Arc::new(Task { name: name.to_owned(), parameters: None, ..real })))
+            real.map_or(found, |real| {
+                Ok(Arc::new(Task {
+                    name: name.to_owned(),
+                    parameters: None,
+                    ..real
+                }))
+            })
         };
         cached(&self.tasks, name, load)
     }
 
     /// A task of our own, which no project can hide.
     pub fn bundled_task(&self, name: &str) -> Result<Arc<Task>> {
-        cached(&self.tasks, &format!("bundled {name}"), || Task::load(&self.project, name, true))
+        cached(&self.tasks, &format!("bundled {name}"), || {
+            Task::load(&self.project, name, true)
+        })
     }
 
     pub fn plan(&self, name: &str) -> Result<Arc<Plan>> {
@@ -147,16 +171,34 @@ impl Session {
     }
 
     pub fn hiera(&self) -> Result<&Hiera> {
-        let load =
-            || Hiera::load(self.project.clone(), self.choices.hiera_file.as_deref(), self.choices.overrides.clone());
+        let load = || {
+            Hiera::load(
+                self.project.clone(),
+                self.choices.hiera_file.as_deref(),
+                self.choices.overrides.clone(),
+            )
+        };
         self.hiera.get_or_init(load).as_ref().map_err(Error::clone)
     }
 
     /// The variables of a target, with the host's own facts if it has been asked for them.
     pub fn scope(&self, target: &Target) -> Scope {
-        let (profile, gathered) = (target.profile(), self.gathered.locked().get(&target.name).cloned());
-        let gathered = self.choices.facts.as_ref().or(gathered.as_deref().and_then(Value::as_map));
-        Scope::node(&target.safe_name, &profile.groups, &profile.data.vars, &profile.data.facts, gathered)
+        let (profile, gathered) = (
+            target.profile(),
+            self.gathered.locked().get(&target.name).cloned(),
+        );
+        let gathered = self
+            .choices
+            .facts
+            .as_ref()
+            .or(gathered.as_deref().and_then(Value::as_map));
+        Scope::node(
+            &target.safe_name,
+            &profile.groups,
+            &profile.data.vars,
+            &profile.data.facts,
+            gathered,
+        )
     }
 
     /// The same, but with every fact that is not known yet taken as absent.
@@ -166,13 +208,22 @@ impl Session {
 
     /// Works something out from each target's variables. Only the hosts whose facts turn out to be
     /// needed are asked for them, all at once, and `work` then runs again for those.
-    pub fn with_scopes<T>(&self, targets: &[Target], work: impl Fn(&Target, Scope) -> Result<T>) -> Vec<Result<T>> {
-        let mut answers: Vec<Result<T>> = targets.iter().map(|target| work(target, self.scope(target))).collect();
-        let waiting = targets
+    pub fn with_scopes<T>(
+        &self,
+        targets: &[Target],
+        work: impl Fn(&Target, Scope) -> Result<T>,
+    ) -> Vec<Result<T>> {
+        let mut answers: Vec<Result<T>> = targets
             .iter()
-            .zip(&mut answers)
-            .filter(|(_, answer)| answer.as_ref().is_err_and(|error| error.has_code(NEEDS_FACTS)));
-        let (targets, slots): (Vec<Target>, Vec<_>) = waiting.map(|(target, slot)| (target.clone(), slot)).unzip();
+            .map(|target| work(target, self.scope(target)))
+            .collect();
+        let waiting = targets.iter().zip(&mut answers).filter(|(_, answer)| {
+            answer
+                .as_ref()
+                .is_err_and(|error| error.has_code(NEEDS_FACTS))
+        });
+        let (targets, slots): (Vec<Target>, Vec<_>) =
+            waiting.map(|(target, slot)| (target.clone(), slot)).unzip();
         for ((target, slot), gathered) in targets.iter().zip(slots).zip(self.gather(&targets)) {
             *slot = gathered.and_then(|()| work(target, self.scope(target)));
         }
@@ -186,7 +237,9 @@ impl Session {
         work: impl Fn(&Target, &mut View) -> Result<T>,
     ) -> Result<Vec<Result<T>>> {
         let hiera = self.hiera()?;
-        Ok(self.with_scopes(targets, |target, scope| work(target, &mut hiera.node(scope))))
+        Ok(self.with_scopes(targets, |target, scope| {
+            work(target, &mut hiera.node(scope))
+        }))
     }
 
     fn gather(&self, targets: &[Target]) -> Vec<Result<()>> {
@@ -196,19 +249,40 @@ impl Session {
             None => return Vec::new(),
         };
         // A device behind the remote transport has no shell to ask.
-        let (devices, hosts): (Vec<Target>, Vec<Target>) =
-            targets.iter().cloned().partition(|it| it.profile().transport == "remote");
+        let (devices, hosts): (Vec<Target>, Vec<Target>) = targets
+            .iter()
+            .cloned()
+            .partition(|it| it.profile().transport == "remote");
         let action = Action::task(&task, &|_| Map::new());
         let limits = Limits::within(std::time::Duration::from_secs(300));
-        let results = self.executor.run(&action, &hosts, &StepOptions::default().aside(limits));
+        let results = self
+            .executor
+            .run(&action, &hosts, &StepOptions::default().aside(limits));
         let mut gathered = self.gathered.locked();
-        gathered.extend(devices.iter().map(|device| (device.name.clone(), Arc::new(Map::new().into()))));
         gathered.extend(
-            results.iter().filter(|it| it.ok()).map(|result| (result.target.name.clone(), result.value.clone())),
+            devices
+                .iter()
+                .map(|device| (device.name.clone(), Arc::new(Map::new().into()))),
         );
-        let failures: HashMap<&str, Error> =
-            results.iter().filter_map(|it| Some((it.target.name.as_str(), it.error()?))).collect();
-        targets.iter().map(|target| failures.get(target.name.as_str()).cloned().map_or(Ok(()), Err)).collect()
+        gathered.extend(
+            results
+                .iter()
+                .filter(|it| it.ok())
+                .map(|result| (result.target.name.clone(), result.value.clone())),
+        );
+        let failures: HashMap<&str, Error> = results
+            .iter()
+            .filter_map(|it| Some((it.target.name.as_str(), it.error()?)))
+            .collect();
+        targets
+            .iter()
+            .map(|target| {
+                failures
+                    .get(target.name.as_str())
+                    .cloned()
+                    .map_or(Ok(()), Err)
+            })
+            .collect()
     }
 }
 
@@ -221,5 +295,9 @@ fn cached<T>(
         return Ok(known.clone());
     }
     let loaded = load()?;
-    Ok(cache.locked().entry(name.to_owned()).or_insert(loaded).clone())
+    Ok(cache
+        .locked()
+        .entry(name.to_owned())
+        .or_insert(loaded)
+        .clone())
 }

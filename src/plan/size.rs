@@ -11,6 +11,9 @@ pub fn allow(weight: usize) -> Result<()> {
     if weight <= HEAVIEST {
         return Ok(());
     }
-    let why = format!("a value is larger than the limit of {} MiB, or is nested too deeply", HEAVIEST >> 20);
+    let why = format!(
+        "a value is larger than the limit of {} MiB, or is nested too deeply",
+        HEAVIEST >> 20
+    );
     Err(Error::new(MISTAKE, why))
 }

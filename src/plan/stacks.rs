@@ -23,9 +23,15 @@ pub fn thread() -> std::thread::Builder {
 
 /// Runs plan code on such a thread, and waits for it.
 pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    match std::thread::scope(|scope| thread().spawn_scoped(scope, work).map(|running| running.join())) {
+    match std::thread::scope(|scope| {
+        thread()
+            .spawn_scoped(scope, work)
+            .map(|running| running.join())
+    }) {
         Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Err(Error::call(format!("cannot start the plan's thread: {error}"))),
+        Err(error) => Err(Error::call(format!(
+            "cannot start the plan's thread: {error}"
+        ))),
     }
 }
 
@@ -53,6 +59,8 @@ impl Drop for Reservation {
 
 /// Under a limit on the address space, the threads may take half of it. The other half is left for values.
 fn threads_that_fit() -> usize {
-    let limit = getrlimit(Resource::As).current.and_then(|bytes| usize::try_from(bytes).ok());
+    let limit = getrlimit(Resource::As)
+        .current
+        .and_then(|bytes| usize::try_from(bytes).ok());
     limit.map_or(usize::MAX, |bytes| bytes / 2 / (STACK + ARENA))
 }

@@ -33,7 +33,10 @@ impl Localhost {
     /// The task's whole output. `parameters` are already checked.
     pub fn task(&self, task: &Task, parameters: &Map) -> Result<Value> {
         if task.extension.driver.is_some() {
-            return Err(failed(format!("task {} works on hosts, and cannot serve as a plugin", task.name)));
+            return Err(failed(format!(
+                "task {} works on hosts, and cannot serve as a plugin",
+                task.name
+            )));
         }
         let input = |_: &Target| parameters.clone();
         let run = || self.run(&Action::task(task, &input));
@@ -42,7 +45,10 @@ impl Localhost {
 
     /// The `value` in a task's output.
     pub fn value(&self, task: &Task, parameters: &Map) -> Result<Value> {
-        let value = self.task(task, parameters)?.as_map().and_then(|output| output.get("value").cloned());
+        let value = self
+            .task(task, parameters)?
+            .as_map()
+            .and_then(|output| output.get("value").cloned());
         value.ok_or_else(|| {
             failed(format!("task {} gave no 'value'", task.name))
                 .hint("it must print one JSON object: {\"value\": ...}")
@@ -51,7 +57,8 @@ impl Localhost {
 
     /// What a command printed.
     pub fn stdout(&self, text: &str) -> Result<String> {
-        apart(|| self.run(&Action::Command { text, env: &[] })).map(|output| output.get("stdout").to_string())
+        apart(|| self.run(&Action::Command { text, env: &[] }))
+            .map(|output| output.get("stdout").to_string())
     }
 
     fn run(&self, action: &Action) -> Result<Value> {
@@ -62,7 +69,13 @@ impl Localhost {
         match result.error() {
             None => Ok((*result.value).clone()),
             Some(mut error) => {
-                error.msg.extend(result.value.get("stderr").as_str().map(|text| format!(":\n{}", text.trim_end())));
+                error.msg.extend(
+                    result
+                        .value
+                        .get("stderr")
+                        .as_str()
+                        .map(|text| format!(":\n{}", text.trim_end())),
+                );
                 Err(failure(error))
             }
         }
@@ -71,5 +84,6 @@ impl Localhost {
 
 /// A remote target's `run-on` is resolved inside a step, and a thread cannot wait on two runtimes.
 fn apart<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    std::thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

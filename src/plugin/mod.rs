@@ -25,7 +25,15 @@ use crate::project::Project;
 use crate::task::Task;
 use crate::value::{Map, Value, secret};
 
-const BUILT_IN: [&str; 7] = ["env_var", "prompt", "yaml", "task", "pkcs7", "terraform", "openstack"];
+const BUILT_IN: [&str; 7] = [
+    "env_var",
+    "prompt",
+    "yaml",
+    "task",
+    "pkcs7",
+    "terraform",
+    "openstack",
+];
 
 /// What a plugin can be asked to do.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,11 +76,21 @@ struct Chain<'a> {
 impl Plugins {
     pub fn new(project: Arc<Project>, executor: &Executor, servers: Servers) -> Plugins {
         let (localhost, cache) = (Localhost::new(&project, executor), Cache::new(&project));
-        Plugins { servers, project, localhost, cache, settings: Mutex::default() }
+        Plugins {
+            servers,
+            project,
+            localhost,
+            cache,
+            settings: Mutex::default(),
+        }
     }
 
     pub fn call(&self, name: &str, hook: Hook, options: Map) -> Result<Value> {
-        Chain { plugins: self, waiting: Vec::new() }.call(name, hook, options)
+        Chain {
+            plugins: self,
+            waiting: Vec::new(),
+        }
+        .call(name, hook, options)
     }
 
     pub fn clear_cache(&self) -> Result<()> {
@@ -86,7 +104,11 @@ impl Plugins {
 
 impl reference::Plugins for Plugins {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        Chain { plugins: self, waiting: Vec::new() }.answer(reference)
+        Chain {
+            plugins: self,
+            waiting: Vec::new(),
+        }
+        .answer(reference)
     }
 }
 
@@ -95,7 +117,11 @@ pub struct Offline(pub Arc<Plugins>);
 
 impl reference::Plugins for Offline {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        let name = reference.get("_plugin").cloned().unwrap_or_default().to_string();
+        let name = reference
+            .get("_plugin")
+            .cloned()
+            .unwrap_or_default()
+            .to_string();
         match name.as_str() {
             "yaml" | "puppetdb" => self.0.answer(reference),
             // Whoever only checks a project may have neither its variables nor its key.
@@ -108,13 +134,19 @@ impl reference::Plugins for Offline {
 
 impl reference::Plugins for Chain<'_> {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        let name = reference.get("_plugin").cloned().unwrap_or_default().to_string();
+        let name = reference
+            .get("_plugin")
+            .cloned()
+            .unwrap_or_default()
+            .to_string();
         let mut options = reference.clone();
         options.retain(|key, _| !key.starts_with('_'));
         let is_secret = matches!(name.as_str(), "prompt" | "pkcs7");
         // Its answer may hold a private key.
         let is_delicate = is_secret || self.is_servers(&name);
-        let answer = self.plugins.cache.answer(reference, is_delicate, || self.call(&name, Hook::Resolve, options))?;
+        let answer = self.plugins.cache.answer(reference, is_delicate, || {
+            self.call(&name, Hook::Resolve, options)
+        })?;
         if is_secret {
             secret::remember_all(&answer);
         }
@@ -124,21 +156,33 @@ impl reference::Plugins for Chain<'_> {
 
 impl Chain<'_> {
     fn call(&self, name: &str, hook: Hook, options: Map) -> Result<Value> {
-        let Plugins { project, localhost, .. } = self.plugins;
-        let with_settings = |options: Map| Ok::<Map, Error>(self.settings(name)?.into_iter().chain(options).collect());
+        let Plugins {
+            project, localhost, ..
+        } = self.plugins;
+        let with_settings = |options: Map| {
+            Ok::<Map, Error>(self.settings(name)?.into_iter().chain(options).collect())
+        };
         let answer = match (name, hook) {
             ("puppetdb", _) => {
                 let refusal = Error::new(UNSUPPORTED, "the puppetdb plugin is not supported");
-                return Err(refusal.hint("list the targets, or have a task plugin fetch them; see docs/migrating.md"));
+                return Err(refusal.hint(
+                    "list the targets, or have a task plugin fetch them; see docs/migrating.md",
+                ));
             }
             ("env_var", Hook::Resolve) => simple::env_var(options),
             ("prompt", Hook::Resolve) => simple::prompt(options),
             ("task", Hook::Resolve) => simple::task(project, localhost, options),
             ("yaml", Hook::Resolve) => simple::yaml(project, with_settings(options)?),
-            ("terraform", Hook::Resolve) => terraform::targets(project, localhost, with_settings(options)?),
+            ("terraform", Hook::Resolve) => {
+                terraform::targets(project, localhost, with_settings(options)?)
+            }
             ("pkcs7", _) => pkcs7::call(project, hook, with_settings(options)?),
-            (_, Hook::Resolve) if self.is_servers(name) => (self.plugins.servers)(with_settings(options)?),
-            _ if BUILT_IN.contains(&name) && (name != "openstack" || self.is_servers(name)) => Err(unsupported(hook)),
+            (_, Hook::Resolve) if self.is_servers(name) => {
+                (self.plugins.servers)(with_settings(options)?)
+            }
+            _ if BUILT_IN.contains(&name) && (name != "openstack" || self.is_servers(name)) => {
+                Err(unsupported(hook))
+            }
             _ => {
                 let module = Module::load(project, name)?;
                 module.call(localhost, hook, &self.settings(name)?, options)
@@ -156,15 +200,29 @@ impl Chain<'_> {
         if let Some(known) = self.plugins.settings.locked().get(name) {
             return Ok(known.clone());
         } else if self.waiting.contains(&name) {
-            return Err(failed(format!("the settings under plugins.{name} need the {name} plugin itself")));
+            return Err(failed(format!(
+                "the settings under plugins.{name} need the {name} plugin itself"
+            )));
         }
-        let inner = Chain { plugins: self.plugins, waiting: [&self.waiting[..], &[name]].concat() };
-        let settings = match resolve_all(&inner, self.plugins.project.setting("plugins").get(name))? {
+        let inner = Chain {
+            plugins: self.plugins,
+            waiting: [&self.waiting[..], &[name]].concat(),
+        };
+        let settings = match resolve_all(&inner, self.plugins.project.setting("plugins").get(name))?
+        {
             Value::Map(settings) => settings,
             Value::Null => Map::new(),
-            other => return Err(Error::invalid(format!("plugins.{name} should be a map, not {}", other.type_name()))),
+            other => {
+                return Err(Error::invalid(format!(
+                    "plugins.{name} should be a map, not {}",
+                    other.type_name()
+                )));
+            }
         };
-        self.plugins.settings.locked().insert(name.to_owned(), settings.clone());
+        self.plugins
+            .settings
+            .locked()
+            .insert(name.to_owned(), settings.clone());
         Ok(settings)
     }
 }
@@ -176,15 +234,23 @@ fn failed(msg: impl Into<String>) -> Error {
 
 /// The same, for a cause that has a kind of its own.
 fn failure(cause: Error) -> Error {
-    if cause.kind == INTERRUPTED { cause } else { cause.with_kind("bolt/plugin-error") }
+    if cause.kind == INTERRUPTED {
+        cause
+    } else {
+        cause.with_kind("bolt/plugin-error")
+    }
 }
 
 fn unsupported(hook: Hook) -> Error {
-    Error::new("bolt/unsupported-hook", format!("it has no {} hook", hook.name()))
+    Error::new(
+        "bolt/unsupported-hook",
+        format!("it has no {} hook", hook.name()),
+    )
 }
 
 fn bind(task: &Task, parameters: Map) -> Result<Map> {
-    task.bind(parameters).map_err(|error| error.with_kind("bolt/validation-error"))
+    task.bind(parameters)
+        .map_err(|error| error.with_kind("bolt/validation-error"))
 }
 
 /// A null option counts as one that is left out.

@@ -41,22 +41,47 @@ pub fn manifest_of(project: &Project, module: &str) -> Option<std::path::PathBuf
 impl<'a> Module<'a> {
     pub fn load(project: &'a Project, name: &str) -> Result<Module<'a>> {
         let Some(file) = manifest_of(project, name) else {
-            let modules = project.module_names().into_iter().filter(|module| manifest_of(project, module).is_some());
-            let hint = format!("{} are built in; any other is a module with a {FILE}", BUILT_IN.join(", "));
-            let unknown = Error::new("bolt/unknown-plugin", format!("no plugin is named '{name}'")).hint(hint);
+            let modules = project
+                .module_names()
+                .into_iter()
+                .filter(|module| manifest_of(project, module).is_some());
+            let hint = format!(
+                "{} are built in; any other is a module with a {FILE}",
+                BUILT_IN.join(", ")
+            );
+            let unknown = Error::new(
+                "bolt/unknown-plugin",
+                format!("no plugin is named '{name}'"),
+            )
+            .hint(hint);
             return Err(unknown.suggest(name, modules.chain(BUILT_IN.map(String::from))));
         };
         let invalid = |error: Error| error.with_kind("bolt/invalid-plugin-data");
         let manifest = files::read_json(&file).map_err(invalid)?;
-        let manifest: Manifest = manifest.decode().map_err(|why| invalid(Error::file(&file, why)))?;
+        let manifest: Manifest = manifest
+            .decode()
+            .map_err(|why| invalid(Error::file(&file, why)))?;
         if manifest.config.is_some() {
-            return Err(invalid(Error::file(&file, "'config' is not read; the tasks' parameters are the settings")));
+            return Err(invalid(Error::file(
+                &file,
+                "'config' is not read; the tasks' parameters are the settings",
+            )));
         }
         let mut hooks = HashMap::new();
         for (hook, Named { task }) in manifest.hooks {
-            hooks.insert(hook, Task::load(project, &task, false).map_err(|it| invalid(it.within(file.display())))?);
+            hooks.insert(
+                hook,
+                Task::load(project, &task, false)
+                    .map_err(|it| invalid(it.within(file.display())))?,
+            );
         }
-        let usual = [Hook::Resolve, Hook::CreateKeys, Hook::Encrypt, Hook::Decrypt].map(Hook::name);
+        let usual = [
+            Hook::Resolve,
+            Hook::CreateKeys,
+            Hook::Encrypt,
+            Hook::Decrypt,
+        ]
+        .map(Hook::name);
         for hook in usual.into_iter().chain([VALIDATE, "puppet_library"]) {
             match Task::load(project, &format!("{name}::{hook}"), false) {
                 Ok(task) => drop(hooks.entry(hook.to_owned()).or_insert(task)),
@@ -67,9 +92,18 @@ impl<'a> Module<'a> {
         Ok(Module { project, hooks })
     }
 
-    pub fn call(&self, localhost: &Localhost, hook: Hook, settings: &Map, options: Map) -> Result<Value> {
+    pub fn call(
+        &self,
+        localhost: &Localhost,
+        hook: Hook,
+        settings: &Map,
+        options: Map,
+    ) -> Result<Value> {
         self.check(settings)?;
-        let task = self.hooks.get(hook.name()).ok_or_else(|| unsupported(hook))?;
+        let task = self
+            .hooks
+            .get(hook.name())
+            .ok_or_else(|| unsupported(hook))?;
         let input = self.input(task, settings, &options)?;
         if let Some(validator) = self.hooks.get(VALIDATE).filter(|_| hook == Hook::Resolve) {
             localhost.task(validator, &self.input(validator, settings, &options)?)?;
@@ -79,11 +113,20 @@ impl<'a> Module<'a> {
 
     /// Each setting must suit a parameter of some hook's task.
     fn check(&self, settings: &Map) -> Result<()> {
-        let declared = || self.hooks.values().filter_map(|task| task.parameters.as_ref()).flat_map(|it| &it.0);
+        let declared = || {
+            self.hooks
+                .values()
+                .filter_map(|task| task.parameters.as_ref())
+                .flat_map(|it| &it.0)
+        };
         let problem = |(key, value): (&String, &Value)| {
-            let mut kinds = declared().filter(|(name, _)| *name == key).map(|(_, it)| &it.kind).peekable();
+            let mut kinds = declared()
+                .filter(|(name, _)| *name == key)
+                .map(|(_, it)| &it.kind)
+                .peekable();
             let Some(first) = kinds.peek().copied() else {
-                let stranger = Error::invalid(format!("none of its tasks declares the setting '{key}'"));
+                let stranger =
+                    Error::invalid(format!("none of its tasks declares the setting '{key}'"));
                 return Some(stranger.suggest(key, declared().map(|(name, _)| name)));
             };
             let fits = value.is_null() || kinds.any(|kind| kind.accepts(value));
@@ -93,9 +136,21 @@ impl<'a> Module<'a> {
     }
 
     fn input(&self, task: &Task, settings: &Map, options: &Map) -> Result<Map> {
-        let is_wanted = |key: &String| task.parameters.as_ref().is_none_or(|declared| declared.0.contains_key(key));
-        let given = settings.iter().filter(|(key, _)| is_wanted(key)).chain(options);
-        let mut input = bind(task, given.map(|(key, value)| (key.clone(), value.clone())).collect())?;
+        let is_wanted = |key: &String| {
+            task.parameters
+                .as_ref()
+                .is_none_or(|declared| declared.0.contains_key(key))
+        };
+        let given = settings
+            .iter()
+            .filter(|(key, _)| is_wanted(key))
+            .chain(options);
+        let mut input = bind(
+            task,
+            given
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+        )?;
         input.insert("_boltdir".into(), self.project.root.as_path().into());
         Ok(input)
     }

@@ -22,9 +22,16 @@ pub fn env_var(options: Map) -> Result<Value> {
         #[serde(default)]
         json: bool,
     }
-    let Options { var, default, optional, json } = decode(options)?;
+    let Options {
+        var,
+        default,
+        optional,
+        json,
+    } = decode(options)?;
     match std::env::var(&var) {
-        Ok(text) if json => Value::from_json(&text).map_err(|why| failed(format!("{var} is not valid JSON: {why}"))),
+        Ok(text) if json => {
+            Value::from_json(&text).map_err(|why| failed(format!("{var} is not valid JSON: {why}")))
+        }
         Ok(text) => Ok(text.into()),
         Err(VarError::NotUnicode(_)) => Err(failed(format!("{var} is not UTF-8 text"))),
         Err(VarError::NotPresent) => default.or(optional.then_some(Value::Null)).ok_or_else(|| {
@@ -40,7 +47,9 @@ pub fn prompt(options: Map) -> Result<Value> {
         message: String,
     }
     let Options { message } = decode(options)?;
-    terminal::ask(&format!("{message}: "), true).map(Value::from).map_err(failure)
+    terminal::ask(&format!("{message}: "), true)
+        .map(Value::from)
+        .map_err(failure)
 }
 
 pub fn yaml(project: &Project, options: Map) -> Result<Value> {

@@ -31,35 +31,73 @@ pub fn targets(project: &Project, localhost: &Localhost, options: Map) -> Result
     }
     let wanted = Pattern::new(&options.resource_type).map_err(failed)?;
     let folder = files::expand(&options.dir, &project.root);
-    let file = folder.join(options.state.as_deref().unwrap_or(Path::new("terraform.tfstate")));
+    let file = folder.join(
+        options
+            .state
+            .as_deref()
+            .unwrap_or(Path::new("terraform.tfstate")),
+    );
     let state = if options.backend.as_deref() == Some("remote") {
-        let text = localhost.stdout(&format!("cd {} && terraform state pull", quote(&folder.to_string_lossy())));
+        let text = localhost.stdout(&format!(
+            "cd {} && terraform state pull",
+            quote(&folder.to_string_lossy())
+        ));
         let text = text.map_err(|error| error.within("terraform state pull"))?;
-        Value::from_json(&text).map_err(|why| failed(format!("terraform state pull gave no state: {why}")))?
+        Value::from_json(&text)
+            .map_err(|why| failed(format!("terraform state pull gave no state: {why}")))?
     } else if file.exists() {
         files::read_json(&file).map_err(failure)?
     } else {
-        log::warn!("{} does not exist, so the terraform plugin gives no targets", file.display());
+        log::warn!(
+            "{} does not exist, so the terraform plugin gives no targets",
+            file.display()
+        );
         return Ok(Value::Array(Vec::new()));
     };
-    let matching = instances(&state)?.into_iter().filter(|(address, _)| wanted.matches(address));
-    matching.map(|(address, attributes)| fill(mapping, attributes).map_err(|error| error.within(address))).collect()
+    let matching = instances(&state)?
+        .into_iter()
+        .filter(|(address, _)| wanted.matches(address));
+    matching
+        .map(|(address, attributes)| {
+            fill(mapping, attributes).map_err(|error| error.within(address))
+        })
+        .collect()
 }
 
 /// Each instance's `type.name[.index]`, and its attributes.
 fn instances(state: &Value) -> Result<Vec<(String, &Value)>> {
-    let version = state.get("version").as_int().ok_or_else(|| failed("this is not a state: it has no 'version'"))?;
+    let version = state
+        .get("version")
+        .as_int()
+        .ok_or_else(|| failed("this is not a state: it has no 'version'"))?;
     if version < 4 {
-        let resources = state.get("modules").items().iter().flat_map(|module| module.get("resources").entries());
-        return Ok(resources.map(|(address, it)| (address.clone(), it.get("primary").get("attributes"))).collect());
+        let resources = state
+            .get("modules")
+            .items()
+            .iter()
+            .flat_map(|module| module.get("resources").entries());
+        return Ok(resources
+            .map(|(address, it)| (address.clone(), it.get("primary").get("attributes")))
+            .collect());
     }
     let mut found = Vec::new();
     for resource in state.get("resources").items() {
         for instance in resource.get("instances").items() {
-            let parts = [resource.get("type"), resource.get("name"), instance.get("index_key")];
-            let address: Vec<String> = parts.into_iter().filter(|it| !it.is_null()).map(Value::to_string).collect();
+            let parts = [
+                resource.get("type"),
+                resource.get("name"),
+                instance.get("index_key"),
+            ];
+            let address: Vec<String> = parts
+                .into_iter()
+                .filter(|it| !it.is_null())
+                .map(Value::to_string)
+                .collect();
             let nested = instance.get("attributes").present();
-            found.push((address.join("."), nested.unwrap_or(instance.get("attributes_flat"))));
+            found.push((
+                address.join("."),
+                nested.unwrap_or(instance.get("attributes_flat")),
+            ));
         }
     }
     Ok(found)
@@ -88,5 +126,6 @@ fn attribute<'a>(attributes: &'a Value, path: &str) -> Option<&'a Value> {
     };
     // Old states hold each whole path as one key.
     let flat = attributes.as_map()?.get(path);
-    flat.or_else(|| path.split('.').try_fold(attributes, member)).filter(|value| !value.is_null())
+    flat.or_else(|| path.split('.').try_fold(attributes, member))
+        .filter(|value| !value.is_null())
 }

@@ -23,15 +23,24 @@ pub enum Location {
 /// The embedded folder that a path starts with, and the rest of the path.
 fn split(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
     let tops = [("tasks", &TASKS), ("plans", &PLANS), ("hiera", &HIERA)];
-    tops.into_iter().find_map(|(name, top)| Some((top, path.strip_prefix(name).ok()?)))
+    tops.into_iter()
+        .find_map(|(name, top)| Some((top, path.strip_prefix(name).ok()?)))
 }
 
 fn bundled_file(path: &Path) -> Option<&'static [u8]> {
-    split(path).and_then(|(top, rest)| top.get_file(rest)).map(|file| file.contents())
+    split(path)
+        .and_then(|(top, rest)| top.get_file(rest))
+        .map(|file| file.contents())
 }
 
 fn bundled_dir(path: &Path) -> Option<&'static Dir<'static>> {
-    split(path).and_then(|(top, rest)| if rest.as_os_str().is_empty() { Some(top) } else { top.get_dir(rest) })
+    split(path).and_then(|(top, rest)| {
+        if rest.as_os_str().is_empty() {
+            Some(top)
+        } else {
+            top.get_dir(rest)
+        }
+    })
 }
 
 impl Location {
@@ -52,7 +61,11 @@ impl Location {
     }
 
     pub fn file_name(&self) -> String {
-        self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub fn is_file(&self) -> bool {
@@ -79,7 +92,10 @@ impl Location {
             Location::Disk(path) => files::children(path),
             Location::Bundled(path) => {
                 let entries = bundled_dir(path).map(Dir::entries).unwrap_or_default();
-                entries.iter().filter_map(|entry| Some(entry.path().file_name()?.to_str()?.to_owned())).collect()
+                entries
+                    .iter()
+                    .filter_map(|entry| Some(entry.path().file_name()?.to_str()?.to_owned()))
+                    .collect()
             }
         };
         names.iter().map(|name| self.join(name)).collect()
@@ -87,10 +103,12 @@ impl Location {
 
     pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {
         match self {
-            Location::Disk(path) => std::fs::read(path).map(Cow::Owned).map_err(|error| Error::file(path, error)),
-            Location::Bundled(path) => {
-                bundled_file(path).map(Cow::Borrowed).ok_or_else(|| Error::file(path, "is not bundled"))
-            }
+            Location::Disk(path) => std::fs::read(path)
+                .map(Cow::Owned)
+                .map_err(|error| Error::file(path, error)),
+            Location::Bundled(path) => bundled_file(path)
+                .map(Cow::Borrowed)
+                .ok_or_else(|| Error::file(path, "is not bundled")),
         }
     }
 

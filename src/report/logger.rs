@@ -14,7 +14,11 @@ use crate::lock::Locked;
 use crate::project::Project;
 use crate::value::secret::scrub;
 
-static LOGGER: Logger = Logger(Mutex::new(State { console: LevelFilter::Warn, files: Vec::new(), warned: None }));
+static LOGGER: Logger = Logger(Mutex::new(State {
+    console: LevelFilter::Warn,
+    files: Vec::new(),
+    warned: None,
+}));
 
 struct Logger(Mutex<State>);
 
@@ -29,9 +33,9 @@ pub fn level(name: &str) -> Result<LevelFilter, String> {
     match name {
         "fatal" => Ok(LevelFilter::Error),
         "disable" => Ok(LevelFilter::Off),
-        name => name
-            .parse()
-            .map_err(|_| format!("no log level is named '{name}'; use trace, debug, info, warn, error or fatal")),
+        name => name.parse().map_err(|_| {
+            format!("no log level is named '{name}'; use trace, debug, info, warn, error or fatal")
+        }),
     }
 }
 
@@ -48,10 +52,17 @@ pub fn start(console: Option<LevelFilter>) {
 /// `--log-level`, if it was given, wins over the project's level for the console.
 pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
     for (name, spec) in project.setting("log").entries() {
-        let level = level(spec.as_str().or(spec.get("level").as_str()).unwrap_or("warn"));
+        let level = level(
+            spec.as_str()
+                .or(spec.get("level").as_str())
+                .unwrap_or("warn"),
+        );
         let level = level.map_err(|why| {
-            let file = project.file_that_sets(&["log", name, "level"]).or(project.file_that_sets(&["log", name]));
-            Error::invalid(format!("log.{name}: {why}")).within(file.unwrap_or(&project.root).display())
+            let file = project
+                .file_that_sets(&["log", name, "level"])
+                .or(project.file_that_sets(&["log", name]));
+            Error::invalid(format!("log.{name}: {why}"))
+                .within(file.unwrap_or(&project.root).display())
         })?;
         if name == "console" && !console_is_set {
             LOGGER.0.locked().console = level;
@@ -60,9 +71,18 @@ pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
                 crate::files::expand(name.trim_start_matches("file:"), &project.root),
                 spec.get("append").as_bool().unwrap_or(true),
             );
-            let file =
-                File::options().create(true).write(true).append(append).truncate(!append).mode(0o600).open(&path);
-            LOGGER.0.locked().files.push((level, file.map_err(|error| Error::file(&path, error))?));
+            let file = File::options()
+                .create(true)
+                .write(true)
+                .append(append)
+                .truncate(!append)
+                .mode(0o600)
+                .open(&path);
+            LOGGER
+                .0
+                .locked()
+                .files
+                .push((level, file.map_err(|error| Error::file(&path, error))?));
         }
         log::set_max_level(log::max_level().max(level));
     }
@@ -79,8 +99,13 @@ impl log::Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (message, mut state) = (text::harmless(&scrub(&record.args().to_string())), self.0.locked());
-        if record.level() == Level::Warn && !state.warned.get_or_insert_default().insert(message.clone()) {
+        let (message, mut state) = (
+            text::harmless(&scrub(&record.args().to_string())),
+            self.0.locked(),
+        );
+        if record.level() == Level::Warn
+            && !state.warned.get_or_insert_default().insert(message.clone())
+        {
             return;
         }
         let (color, word) = match record.level() {
@@ -91,8 +116,16 @@ impl log::Log for Logger {
         if record.level() <= state.console {
             text::err(&format!("{}: {message}\n", text::paint(color, &word)));
         }
-        for (_, file) in state.files.iter_mut().filter(|(level, _)| record.level() <= *level) {
-            let _ = writeln!(file, "{} {word}: {message}", time::OffsetDateTime::now_utc());
+        for (_, file) in state
+            .files
+            .iter_mut()
+            .filter(|(level, _)| record.level() <= *level)
+        {
+            let _ = writeln!(
+                file,
+                "{} {word}: {message}",
+                time::OffsetDateTime::now_utc()
+            );
         }
     }
 

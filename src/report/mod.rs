@@ -49,7 +49,13 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(json: bool, verbose: bool, stream: bool, in_plan: bool) -> Reporter {
-        Reporter { json, verbose, stream, in_plan, ..Reporter::default() }
+        Reporter {
+            json,
+            verbose,
+            stream,
+            in_plan,
+            ..Reporter::default()
+        }
     }
 
     /// Prints a command's answer for a program.
@@ -62,12 +68,24 @@ impl Reporter {
 
     /// Text that is the answer for a person, but must keep out of a JSON document.
     fn answer(&self, text: &str) {
-        if self.json { text::err(text) } else { text::out(&scrub(text)) }
+        if self.json {
+            text::err(text)
+        } else {
+            text::out(&scrub(text))
+        }
     }
 
     pub fn flush(&self, noop: bool) {
-        let blocks = results::blocks(&std::mem::take(&mut *self.pending.locked()), !self.stream, noop);
-        if self.in_plan { text::err(&text::indent(&blocks, 2)) } else { text::out(&blocks) }
+        let blocks = results::blocks(
+            &std::mem::take(&mut *self.pending.locked()),
+            !self.stream,
+            noop,
+        );
+        if self.in_plan {
+            text::err(&text::indent(&blocks, 2))
+        } else {
+            text::out(&blocks)
+        }
     }
 }
 
@@ -80,48 +98,103 @@ impl Listener for Reporter {
         self.journal.hear(&event);
         match event {
             Event::PlanStarted { name, noop } => {
-                text::err(&(paint(BOLD, &format!("Plan {name}{}", if noop { " (no-op)" } else { "" })) + "\n"));
+                text::err(
+                    &(paint(
+                        BOLD,
+                        &format!("Plan {name}{}", if noop { " (no-op)" } else { "" }),
+                    ) + "\n"),
+                );
             }
             Event::StepStarted { step, targets } => {
-                self.outdated.locked().take().into_iter().for_each(|file| drop(std::fs::remove_file(file)));
+                self.outdated
+                    .locked()
+                    .take()
+                    .into_iter()
+                    .for_each(|file| drop(std::fs::remove_file(file)));
                 log::info!("Starting: {} on {}", step.title, list(targets));
                 if self.in_plan {
-                    text::err(&format!("Starting: {} on {}\n", harmless(step.title), harmless(&list(targets))));
+                    text::err(&format!(
+                        "Starting: {} on {}\n",
+                        harmless(step.title),
+                        harmless(&list(targets))
+                    ));
                 }
             }
             Event::Line { .. } if self.journal.streams => {}
-            Event::Line { target, stream, text } => {
+            Event::Line {
+                target,
+                stream,
+                text,
+            } => {
                 self.answer(&harmless(&format!(
                     "[{target}] {}: {text}\n",
                     if stream == Stream::Out { "out" } else { "err" }
                 )));
             }
-            Event::Finished { title, result, outcome } => {
+            Event::Finished {
+                title,
+                result,
+                outcome,
+            } => {
                 self.tally.locked().add(title, &result.target, outcome);
-                log::debug!("{} on {}: {}", result.action, result.target, result.status());
-                if (self.in_plan && self.verbose) || (!self.in_plan && !self.json && (self.verbose || !result.ok())) {
+                log::debug!(
+                    "{} on {}: {}",
+                    result.action,
+                    result.target,
+                    result.status()
+                );
+                if (self.in_plan && self.verbose)
+                    || (!self.in_plan && !self.json && (self.verbose || !result.ok()))
+                {
                     self.pending.locked().push(result.clone());
                 }
             }
-            Event::Waiting { step, running, count, elapsed } => {
+            Event::Waiting {
+                step,
+                running,
+                count,
+                elapsed,
+            } => {
                 let is_due = elapsed.as_secs() % REMINDER == 0;
                 if is_due || std::io::stdout().is_terminal() {
                     self.flush(step.noop);
                 }
                 if let Some(width) = terminal::width() {
-                    terminal::print(Outlet::Status, progress::line(step.title, running, count, elapsed, width));
+                    terminal::print(
+                        Outlet::Status,
+                        progress::line(step.title, running, count, elapsed, width),
+                    );
                 } else if is_due && !running.is_empty() && !self.stream {
-                    let reminder =
-                        format!("  {} is still running on {} ({} s)", step.title, list(running), elapsed.as_secs());
+                    let reminder = format!(
+                        "  {} is still running on {} ({} s)",
+                        step.title,
+                        list(running),
+                        elapsed.as_secs()
+                    );
                     text::err(&(paint(DIM, &reminder) + "\n"));
                 }
             }
-            Event::StepEnded { step, results, elapsed } => {
+            Event::StepEnded {
+                step,
+                results,
+                elapsed,
+            } => {
                 self.flush(step.noop);
-                let failures = plural(results.iter().filter(|result| !result.ok()).count(), "failure");
-                let ending = format!("Finished: {} with {failures} in {:.2} sec", step.title, elapsed.as_secs_f64());
+                let failures = plural(
+                    results.iter().filter(|result| !result.ok()).count(),
+                    "failure",
+                );
+                let ending = format!(
+                    "Finished: {} with {failures} in {:.2} sec",
+                    step.title,
+                    elapsed.as_secs_f64()
+                );
                 log::info!("{ending}");
-                let changes = if self.in_plan { results::change_blocks(results, step.noop) } else { String::new() };
+                let changes = if self.in_plan {
+                    results::change_blocks(results, step.noop)
+                } else {
+                    String::new()
+                };
                 // What would change is the answer of a no-op run.
                 if step.noop && !changes.is_empty() {
                     self.answer(&format!("{}\n{changes}", paint(BOLD, step.title)));
@@ -132,21 +205,36 @@ impl Listener for Reporter {
                     text::err(&(paint(DIM, &ending) + "\n"));
                 }
             }
-            Event::Timed { title, started, slowest } => {
-                self.timings.iter().for_each(|timings| timings.add(title, started, slowest));
+            Event::Timed {
+                title,
+                started,
+                slowest,
+            } => {
+                self.timings
+                    .iter()
+                    .for_each(|timings| timings.add(title, started, slowest));
             }
             Event::Skipped { title, targets } => {
-                let place = if targets.is_empty() { String::new() } else { format!(" on {}", list(targets)) };
+                let place = if targets.is_empty() {
+                    String::new()
+                } else {
+                    format!(" on {}", list(targets))
+                };
                 self.answer(&(paint(YELLOW, &format!("Skipped (no-op): {title}{place}")) + "\n"));
             }
             Event::LeftOut { results } => {
                 if !self.verbose {
-                    text::err(&text::indent(&results::blocks(results, !self.stream, false), 2));
+                    text::err(&text::indent(
+                        &results::blocks(results, !self.stream, false),
+                        2,
+                    ));
                 }
                 let names = list(results.iter().map(|result| &result.target));
                 text::err(&(paint(YELLOW, &format!("  The plan goes on without {names}")) + "\n"));
             }
-            Event::Message { text, verbose } if self.verbose || !verbose => text::err(&(harmless(text) + "\n")),
+            Event::Message { text, verbose } if self.verbose || !verbose => {
+                text::err(&(harmless(text) + "\n"))
+            }
             Event::Message { .. } => {}
         }
     }

@@ -11,12 +11,30 @@ use crate::phrase::list;
 const LONG: u64 = 10;
 
 /// The figures always fit. The title and the slow hosts share what is left of `width`.
-pub fn line(title: &str, running: &[Target], count: Count, elapsed: Duration, width: usize) -> String {
+pub fn line(
+    title: &str,
+    running: &[Target],
+    count: Count,
+    elapsed: Duration,
+    width: usize,
+) -> String {
     let Count { all, ended, failed } = count;
-    let failures = if failed > 0 { format!(", {failed} failed") } else { String::new() };
-    let figures = format!(": {ended}/{all} done, {} running{failures}, {} s", running.len(), elapsed.as_secs());
+    let failures = if failed > 0 {
+        format!(", {failed} failed")
+    } else {
+        String::new()
+    };
+    let figures = format!(
+        ": {ended}/{all} done, {} running{failures}, {} s",
+        running.len(),
+        elapsed.as_secs()
+    );
     let are_slow = !running.is_empty() && (ended * 2 >= all || elapsed.as_secs() >= LONG);
-    let slow = if are_slow { format!("; slow: {}", list(running)) } else { String::new() };
+    let slow = if are_slow {
+        format!("; slow: {}", list(running))
+    } else {
+        String::new()
+    };
     let room = width.saturating_sub(figures.len() + 1);
     let for_title = room - slow.len().min(room / 2);
     let flat = |text: &str| harmless(text).replace(['\n', '\t'], " ");

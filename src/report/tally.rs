@@ -65,34 +65,64 @@ impl Tally {
     }
 
     pub fn has_failures(&self) -> bool {
-        self.steps.values().flat_map(IndexMap::values).any(|outcome| !outcome.is_success())
+        self.steps
+            .values()
+            .flat_map(IndexMap::values)
+            .any(|outcome| !outcome.is_success())
     }
 
     /// Hosts with the same counts share a row, and those with failures come first.
     pub fn table(&self, noop: bool) -> String {
         let mut rows: IndexMap<[usize; 4], Vec<&str>> = IndexMap::new();
-        self.hosts.iter().for_each(|(name, counts)| rows.entry(*counts).or_default().push(name));
+        self.hosts
+            .iter()
+            .for_each(|(name, counts)| rows.entry(*counts).or_default().push(name));
         rows.sort_by(|one, _, other, _| other[2].min(1).cmp(&one[2].min(1)));
-        let columns = if rows.keys().any(|counts| counts[3] > 0) { 4 } else { 3 };
-        let row = |(counts, names): (&[usize; 4], &Vec<&str>)| {
-            [fitted(names)].into_iter().chain(counts[..columns].iter().map(usize::to_string)).collect()
+        let columns = if rows.keys().any(|counts| counts[3] > 0) {
+            4
+        } else {
+            3
         };
-        let header = ["HOSTS", if noop { "WOULD CHANGE" } else { "CHANGED" }, "UNCHANGED", "FAILED", "CAUGHT"];
+        let row = |(counts, names): (&[usize; 4], &Vec<&str>)| {
+            [fitted(names)]
+                .into_iter()
+                .chain(counts[..columns].iter().map(usize::to_string))
+                .collect()
+        };
+        let header = [
+            "HOSTS",
+            if noop { "WOULD CHANGE" } else { "CHANGED" },
+            "UNCHANGED",
+            "FAILED",
+            "CAUGHT",
+        ];
         let left_out: usize = rows.values().skip(MOST_ROWS).map(Vec::len).sum();
-        let more = if left_out > 0 { format!("and {}\n", plural(left_out, "other host")) } else { String::new() };
-        format!("{}{more}", table(&header[..=columns], rows.iter().take(MOST_ROWS).map(row)))
+        let more = if left_out > 0 {
+            format!("and {}\n", plural(left_out, "other host"))
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{more}",
+            table(&header[..=columns], rows.iter().take(MOST_ROWS).map(row))
+        )
     }
 
     /// For a run that was interrupted: how far each step got.
     pub fn ledger(&self) -> String {
         let mut text = paint(BOLD, "Interrupted. No step after these was started:") + "\n";
         let earlier = self.steps.len().saturating_sub(MOST_ROWS);
-        text.extend((earlier > 0).then(|| format!("  ({} before these)\n", plural(earlier, "step"))));
+        text.extend(
+            (earlier > 0).then(|| format!("  ({} before these)\n", plural(earlier, "step"))),
+        );
         for (title, hosts) in self.steps.iter().skip(earlier) {
             let mut groups: BTreeMap<Outcome, Vec<&String>> = BTreeMap::new();
-            hosts
-                .iter()
-                .for_each(|(name, outcome)| groups.entry(Outcome::Unchanged.max(*outcome)).or_default().push(name));
+            hosts.iter().for_each(|(name, outcome)| {
+                groups
+                    .entry(Outcome::Unchanged.max(*outcome))
+                    .or_default()
+                    .push(name)
+            });
             text += &harmless(&format!("  {title}\n"));
             for (outcome, names) in groups {
                 let word = match outcome {
@@ -103,7 +133,11 @@ impl Tally {
                 text += &harmless(&format!("    {word}: {}\n", list(names)));
             }
         }
-        if self.steps.is_empty() { paint(BOLD, "Interrupted before any step.") + "\n" } else { text }
+        if self.steps.is_empty() {
+            paint(BOLD, "Interrupted before any step.") + "\n"
+        } else {
+            text
+        }
     }
 }
 
@@ -113,5 +147,9 @@ fn fitted(names: &[&str]) -> String {
         0 => names.join(", "),
         rest => format!("{} and {rest} more", names[..shown].join(", ")),
     };
-    (2..=names.len().min(NAMES)).rev().map(with).find(|text| text.len() <= NAMES).unwrap_or_else(|| with(1))
+    (2..=names.len().min(NAMES))
+        .rev()
+        .map(with)
+        .find(|text| text.len() <= NAMES)
+        .unwrap_or_else(|| with(1))
 }

@@ -42,7 +42,15 @@ pub fn harmless(text: &str) -> String {
 }
 
 pub fn indent(text: &str, width: usize) -> String {
-    text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("{:width$}{line}\n", "") }).collect()
+    text.lines()
+        .map(|line| {
+            if line.is_empty() {
+                "\n".into()
+            } else {
+                format!("{:width$}{line}\n", "")
+            }
+        })
+        .collect()
 }
 
 /// JSON need not escape these, but a terminal would obey them.
@@ -51,7 +59,15 @@ pub fn harmless_json(text: String) -> String {
     if !text.contains(is_raw) {
         return text;
     }
-    text.chars().map(|it| if is_raw(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() }).collect()
+    text.chars()
+        .map(|it| {
+            if is_raw(it) {
+                format!("\\u{:04x}", u32::from(it))
+            } else {
+                it.to_string()
+            }
+        })
+        .collect()
 }
 
 /// An answer, which may hold a secret that was asked for. A target's password never is one.
@@ -67,8 +83,13 @@ pub fn err(text: &str) {
 /// Columns without rules, so that a row can be grepped.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header.to_vec());
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| harmless(cell)).collect::<Vec<_>>()));
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(header.to_vec());
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| harmless(cell)).collect::<Vec<_>>()),
+    );
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

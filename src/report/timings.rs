@@ -27,14 +27,25 @@ struct Span {
 
 impl Timings {
     pub fn start() -> Timings {
-        Timings { began: Instant::now(), spans: Mutex::default() }
+        Timings {
+            began: Instant::now(),
+            spans: Mutex::default(),
+        }
     }
 
     /// For a step that has just ended.
     pub fn add(&self, title: &str, started: Instant, (target, took): (&Target, Duration)) {
-        let (from, to) = ((started - self.began).as_secs_f64(), self.began.elapsed().as_secs_f64());
+        let (from, to) = (
+            (started - self.began).as_secs_f64(),
+            self.began.elapsed().as_secs_f64(),
+        );
         let title = title.strip_prefix("task ").unwrap_or(title).to_owned();
-        self.spans.locked().push(Span { title, from, to, slowest: (target.to_string(), took.as_secs_f64()) });
+        self.spans.locked().push(Span {
+            title,
+            from,
+            to,
+            slowest: (target.to_string(), took.as_secs_f64()),
+        });
     }
 
     pub fn draw(&self) -> String {
@@ -45,15 +56,34 @@ impl Timings {
 /// Each bar stands where its step ran, so steps that overlapped show as such.
 fn draw(spans: &mut [Span], total: f64) -> String {
     spans.sort_by(|a, b| a.from.total_cmp(&b.from));
-    let heading = format!("{:TITLE$} {total:6.2}s {:BARS$} Slowest host", "Timings", "");
-    let row = |Span { title, from, to, slowest: (host, took) }: &Span| {
+    let heading = format!(
+        "{:TITLE$} {total:6.2}s {:BARS$} Slowest host",
+        "Timings", ""
+    );
+    let row = |Span {
+                   title,
+                   from,
+                   to,
+                   slowest: (host, took),
+               }: &Span| {
         let column = |time: f64| (time / total * BARS as f64).round() as usize;
         let start = column(*from).min(BARS - 1);
-        let bar = format!("{}{}", "·".repeat(start), "█".repeat(column(*to).saturating_sub(start).max(1)));
+        let bar = format!(
+            "{}{}",
+            "·".repeat(start),
+            "█".repeat(column(*to).saturating_sub(start).max(1))
+        );
         let (title, host) = (harmless(title), harmless(host));
-        format!("{title:TITLE$.TITLE$} {:6.2}s {bar:·<BARS$} {host:.HOST$} {took:.1}s\n", to - from)
+        format!(
+            "{title:TITLE$.TITLE$} {:6.2}s {bar:·<BARS$} {host:.HOST$} {took:.1}s\n",
+            to - from
+        )
     };
-    format!("{}\n{}", paint(BOLD, &heading), spans.iter().map(row).collect::<String>())
+    format!(
+        "{}\n{}",
+        paint(BOLD, &heading),
+        spans.iter().map(row).collect::<String>()
+    )
 }
 
 #[cfg(test)]
@@ -62,10 +92,24 @@ mod tests {
 
     #[test]
     fn bars_stand_where_their_steps_ran() {
-        let span = |title: &str, from, to| Span { title: title.into(), from, to, slowest: ("web1".into(), 1.0) };
-        let drawn =
-            super::draw(&mut [span("late", 9.99, 10.0), span("first", 0.0, 5.0), span("beside", 2.5, 7.5)], 10.0);
-        let rows: Vec<String> = drawn.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        let span = |title: &str, from, to| Span {
+            title: title.into(),
+            from,
+            to,
+            slowest: ("web1".into(), 1.0),
+        };
+        let drawn = super::draw(
+            &mut [
+                span("late", 9.99, 10.0),
+                span("first", 0.0, 5.0),
+                span("beside", 2.5, 7.5),
+            ],
+            10.0,
+        );
+        let rows: Vec<String> = drawn
+            .lines()
+            .map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect();
         assert_eq!(rows[1], "first 5.00s ██████████·········· web1 1.0s");
         assert_eq!(rows[2], "beside 5.00s ·····██████████····· web1 1.0s");
         assert_eq!(rows[3], "late 0.01s ···················█ web1 1.0s");

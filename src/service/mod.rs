@@ -41,7 +41,12 @@ pub fn hosts<S: Settings>(context: &Context, targets: &[Target]) -> Result<Vec<R
     Ok(context.session.with_scopes(targets, |target, scope| {
         let facts = scope.variable("facts");
         let (settings, common) = settings::read(&mut hiera.node(scope))?;
-        Ok(Host { target: target.clone(), settings, common, facts: facts? })
+        Ok(Host {
+            target: target.clone(),
+            settings,
+            common,
+            facts: facts?,
+        })
     }))
 }
 
@@ -53,14 +58,35 @@ pub fn converge<S: Settings>(
     let prepare = |(at, host): (usize, Result<Host<S>>)| {
         let host = host?;
         let mut base = host.base()?;
-        base.extend(input(&host, &call.task.bind(call.given(at).clone())?.into())?);
+        base.extend(input(
+            &host,
+            &call.task.bind(call.given(at).clone())?.into(),
+        )?);
         Ok((host, Ok(base)))
     };
-    let prepared = hosts(call.context, call.targets)?.into_iter().enumerate().map(prepare).collect();
-    let (hosts, inputs): (Vec<Host<S>>, Vec<_>) = problems::all(call.targets, prepared)?.into_iter().unzip();
-    let timeout = hosts.iter().map(|host| deadline(host.common.wait_timeout)).max();
-    let limits = call.options.limits.or(Limits { timeout, ..Limits::default() });
-    Ok(TaskCall { options: StepOptions { limits, ..call.options.clone() }, ..call.clone() }.execute(inputs))
+    let prepared = hosts(call.context, call.targets)?
+        .into_iter()
+        .enumerate()
+        .map(prepare)
+        .collect();
+    let (hosts, inputs): (Vec<Host<S>>, Vec<_>) =
+        problems::all(call.targets, prepared)?.into_iter().unzip();
+    let timeout = hosts
+        .iter()
+        .map(|host| deadline(host.common.wait_timeout))
+        .max();
+    let limits = call.options.limits.or(Limits {
+        timeout,
+        ..Limits::default()
+    });
+    Ok(TaskCall {
+        options: StepOptions {
+            limits,
+            ..call.options.clone()
+        },
+        ..call.clone()
+    }
+    .execute(inputs))
 }
 
 impl<S: Settings> Host<S> {
@@ -76,17 +102,24 @@ impl<S: Settings> Host<S> {
     fn links(&self) -> impl Iterator<Item = (&String, IpAddr)> {
         let interfaces = self.facts.get("networking").get("interfaces").entries();
         interfaces.flat_map(|(name, link)| {
-            ["ip", "ip6"].into_iter().filter_map(move |it| Some((name, platform::address(link.get(it))?)))
+            ["ip", "ip6"]
+                .into_iter()
+                .filter_map(move |it| Some((name, platform::address(link.get(it))?)))
         })
     }
 
     /// The address by which other hosts know it. The inventory's may be one that is translated on the way.
     pub fn address(&self) -> Result<IpAddr> {
-        let is_own = |address: &IpAddr| !address.is_loopback() && self.links().any(|(_, own)| own == *address);
+        let is_own = |address: &IpAddr| {
+            !address.is_loopback() && self.links().any(|(_, own)| own == *address)
+        };
         (self.common.address)
             .or(platform::address(&self.target.option("host")).filter(is_own))
             .or(platform::default_address(&self.facts))
-            .ok_or_else(|| self.unfit("it has no address").hint(format!("set {}::address", S::MODULE)))
+            .ok_or_else(|| {
+                self.unfit("it has no address")
+                    .hint(format!("set {}::address", S::MODULE))
+            })
     }
 
     /// What `tasks/keelbolt/lib/firewall.sh` needs to open these TCP ports, to these sources only. Unless `is_whole`
@@ -95,18 +128,38 @@ impl<S: Settings> Host<S> {
         let ports: Vec<String> = ports.iter().map(|port| format!("{port}/tcp")).collect();
         let mut rules = Vec::new();
         if self.common.manage_firewall {
-            rules.extend(ports.iter().map(|port| firewall::limited_rule(port, sources)));
+            rules.extend(
+                ports
+                    .iter()
+                    .map(|port| firewall::limited_rule(port, sources)),
+            );
         }
         // A service that goes on running keeps its rules, even if they are no longer managed.
-        let in_use = if self.common.manage_firewall && is_whole { String::new() } else { ports.join(" ") };
-        let link = self.links().find(|(_, own)| self.address().is_ok_and(|address| address == *own));
+        let in_use = if self.common.manage_firewall && is_whole {
+            String::new()
+        } else {
+            ports.join(" ")
+        };
+        let link = self
+            .links()
+            .find(|(_, own)| self.address().is_ok_and(|address| address == *own));
         map! { "firewall_limited" => rules, "firewall_in_use" => in_use, "interface" => link.map(|(name, _)| name) }
     }
 
     fn base(&self) -> Result<Map> {
         platform::family_flaw(&self.facts).map_or(Ok(()), |why| Err(self.unfit(why)))?;
-        let Common { http_proxy, https_proxy, no_proxy, wait_timeout, .. } = &self.common;
-        let proxy = input::proxy(http_proxy.as_deref(), https_proxy.as_deref(), no_proxy.join(",").replace(' ', ","));
+        let Common {
+            http_proxy,
+            https_proxy,
+            no_proxy,
+            wait_timeout,
+            ..
+        } = &self.common;
+        let proxy = input::proxy(
+            http_proxy.as_deref(),
+            https_proxy.as_deref(),
+            no_proxy.join(",").replace(' ', ","),
+        );
         Ok(
             map! { "family" => platform::family(&self.facts), "wait_timeout" => u64::from(*wait_timeout), "proxy" => proxy },
         )

@@ -16,7 +16,9 @@ pub fn is_debian(facts: &Value) -> bool {
 
 /// The one that its default route uses.
 pub fn default_address(facts: &Value) -> Option<IpAddr> {
-    ["ip", "ip6"].into_iter().find_map(|key| address(facts.get("networking").get(key)))
+    ["ip", "ip6"]
+        .into_iter()
+        .find_map(|key| address(facts.get("networking").get(key)))
 }
 
 pub fn address(text: &Value) -> Option<IpAddr> {
@@ -32,7 +34,11 @@ pub fn family_flaw(facts: &Value) -> Option<String> {
 /// As Go names it; nothing if upstream's archives do not cover it.
 pub fn architecture(facts: &Value) -> Option<&'static str> {
     let os = facts.get("os");
-    match os.get("hardware").as_str().or(os.get("architecture").as_str())? {
+    match os
+        .get("hardware")
+        .as_str()
+        .or(os.get("architecture").as_str())?
+    {
         "x86_64" | "amd64" => Some("amd64"),
         "aarch64" | "arm64" => Some("arm64"),
         _ => None,

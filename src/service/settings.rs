@@ -34,7 +34,14 @@ pub struct Common {
 impl Default for Common {
     fn default() -> Common {
         let (address, http_proxy, https_proxy, no_proxy) = Default::default();
-        Common { address, manage_firewall: true, wait_timeout: 600, http_proxy, https_proxy, no_proxy }
+        Common {
+            address,
+            manage_firewall: true,
+            wait_timeout: 600,
+            http_proxy,
+            https_proxy,
+            no_proxy,
+        }
     }
 }
 
@@ -42,9 +49,18 @@ impl Settings for Common {
     const MODULE: &str = "kubernetes";
 
     fn flaws(&self) -> Vec<(&'static str, String)> {
-        let urls = [("http_proxy", &self.http_proxy), ("https_proxy", &self.https_proxy)];
-        let flaws = urls.into_iter().filter_map(|(name, url)| Some((name, url_flaw(url.as_ref()?)?)));
-        flaws.chain((self.wait_timeout == 0).then(|| ("wait_timeout", "it must be at least 1".into()))).collect()
+        let urls = [
+            ("http_proxy", &self.http_proxy),
+            ("https_proxy", &self.https_proxy),
+        ];
+        let flaws = urls
+            .into_iter()
+            .filter_map(|(name, url)| Some((name, url_flaw(url.as_ref()?)?)));
+        flaws
+            .chain(
+                (self.wait_timeout == 0).then(|| ("wait_timeout", "it must be at least 1".into())),
+            )
+            .collect()
     }
 }
 
@@ -59,12 +75,18 @@ fn accept<S: Settings>(name: &str, given: &Value) -> Result<Value, String> {
 }
 
 /// `keys` gives the keys that may hold a setting of `module`, of which the first with a value counts.
-fn typed<S: Settings>(view: &mut View, module: &'static str, keys: impl Fn(&str) -> Vec<String>) -> Result<Result<S>> {
+fn typed<S: Settings>(
+    view: &mut View,
+    module: &'static str,
+    keys: impl Fn(&str) -> Vec<String>,
+) -> Result<Result<S>> {
     let (mut values, mut origins, mut problems) = (Map::new(), Origins::of(module), Vec::new());
     for name in names::<S>() {
         for key in keys(&name) {
             let answer = view.lookup(&key, None)?;
-            let Some(value) = answer.value.as_ref().and_then(Value::present) else { continue };
+            let Some(value) = answer.value.as_ref().and_then(Value::present) else {
+                continue;
+            };
             origins.note(&name, key, answer.sources().join(", "));
             match accept::<S>(&name, &value.reveal()) {
                 Ok(value) => drop(values.insert(name, value)),
@@ -73,8 +95,15 @@ fn typed<S: Settings>(view: &mut View, module: &'static str, keys: impl Fn(&str)
             break;
         }
     }
-    let settings: S = Value::Map(values).decode().map_err(|why| bad_setting(module, why))?;
-    problems.extend(settings.flaws().into_iter().map(|(name, why)| origins.problem(name, why)));
+    let settings: S = Value::Map(values)
+        .decode()
+        .map_err(|why| bad_setting(module, why))?;
+    problems.extend(
+        settings
+            .flaws()
+            .into_iter()
+            .map(|(name, why)| origins.problem(name, why)),
+    );
     Ok(Error::all(problems).map(|()| settings))
 }
 
@@ -85,7 +114,13 @@ pub fn described<S: Settings>() -> Vec<(String, String)> {
 /// Each struct passes over a name that is the other's.
 pub fn check<S: Settings>(key: &str, value: &Value) -> Result<(), String> {
     let name = key.split_once("::").map_or(key, |(_, name)| name);
-    if value.is_null() { Ok(()) } else { accept::<S>(name, value).and(accept::<Common>(name, value)).map(drop) }
+    if value.is_null() {
+        Ok(())
+    } else {
+        accept::<S>(name, value)
+            .and(accept::<Common>(name, value))
+            .map(drop)
+    }
 }
 
 /// Fails with every problem that it finds.
@@ -94,10 +129,23 @@ pub fn read<S: Settings>(view: &mut View) -> Result<(S, Common)> {
     let known: Vec<String> = described::<S>().into_iter().map(|(key, _)| key).collect();
     let unknown = unknown_keys(view, S::MODULE, &known, S::MODULE)?;
     let inherited = |name: &str| {
-        format!("{}::{}", Common::MODULE, if name == "address" { "kube_api_advertise_address" } else { name })
+        format!(
+            "{}::{}",
+            Common::MODULE,
+            if name == "address" {
+                "kube_api_advertise_address"
+            } else {
+                name
+            }
+        )
     };
     let settings = typed::<S>(view, S::MODULE, |name| vec![own(name)])?;
     let common = typed::<Common>(view, S::MODULE, |name| vec![own(name), inherited(name)])?;
-    Error::among(unknown.iter().map(Some).chain([settings.as_ref().err(), common.as_ref().err()]))?;
+    Error::among(
+        unknown
+            .iter()
+            .map(Some)
+            .chain([settings.as_ref().err(), common.as_ref().err()]),
+    )?;
     Ok((settings?, common?))
 }

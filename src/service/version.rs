@@ -11,10 +11,15 @@ pub struct Version(pub u32, pub u32, pub u32);
 impl Version {
     /// The first `x.y.z` in a text, such as a program's `--version` or a package's version.
     pub fn find(text: &str) -> Option<Version> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
-            let mut numbers = word.split('.').map(|number| number.parse().ok());
-            Some(Version(numbers.next()??, numbers.next()??, numbers.next()??))
-        })
+        text.split(|c: char| !c.is_ascii_digit() && c != '.')
+            .find_map(|word| {
+                let mut numbers = word.split('.').map(|number| number.parse().ok());
+                Some(Version(
+                    numbers.next()??,
+                    numbers.next()??,
+                    numbers.next()??,
+                ))
+            })
     }
 
     /// The one in the name of the file that a URL points at, or else in its folder's.

@@ -8,8 +8,15 @@ pub enum Size {
 
 impl Size {
     pub fn parse(text: &str) -> Result<Size, String> {
-        let number = text.trim().parse::<i32>().map_err(|_| format!("should be such as 5, +2 or -1, not '{text}'"))?;
-        Ok(if text.trim().starts_with(['+', '-']) { Size::By(number.into()) } else { Size::To(number.into()) })
+        let number = text
+            .trim()
+            .parse::<i32>()
+            .map_err(|_| format!("should be such as 5, +2 or -1, not '{text}'"))?;
+        Ok(if text.trim().starts_with(['+', '-']) {
+            Size::By(number.into())
+        } else {
+            Size::To(number.into())
+        })
     }
 
     pub fn after(self, now: i64) -> i64 {

@@ -27,9 +27,10 @@ impl InputMethod {
     pub fn encode(self, parameters: Map) -> Input {
         let parameters = Value::Map(parameters).reveal();
         let env = match self {
-            InputMethod::Environment | InputMethod::Both | InputMethod::Powershell => {
-                parameters.entries().map(|(name, value)| (format!("PT_{name}"), value.to_string())).collect()
-            }
+            InputMethod::Environment | InputMethod::Both | InputMethod::Powershell => parameters
+                .entries()
+                .map(|(name, value)| (format!("PT_{name}"), value.to_string()))
+                .collect(),
             InputMethod::Stdin | InputMethod::Shell => Vec::new(),
         };
         let stdin = match self {
@@ -52,10 +53,18 @@ fn shell_input(parameters: &Value) -> String {
 fn assignments(name: &str, value: &Value) -> String {
     match value {
         _ if !is_variable_name(name) => String::new(),
-        Value::Map(map) => map.iter().map(|(key, member)| assignments(&format!("{name}_{key}"), member)).collect(),
+        Value::Map(map) => map
+            .iter()
+            .map(|(key, member)| assignments(&format!("{name}_{key}"), member))
+            .collect(),
         Value::Array(items) => {
-            let members = items.iter().enumerate().map(|(at, item)| assignments(&format!("{name}_{at}"), item));
-            members.chain([format!("{name}_count={}\n", items.len())]).collect()
+            let members = items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| assignments(&format!("{name}_{at}"), item));
+            members
+                .chain([format!("{name}_count={}\n", items.len())])
+                .collect()
         }
         Value::Null => format!("{name}=\n"),
         scalar => format!("{name}={}\n", quote(&scalar.to_string())),

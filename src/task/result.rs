@@ -63,7 +63,12 @@ impl Outcome {
 
 impl TargetResult {
     pub fn new(target: &Target, action: &'static str, object: &str, value: Map) -> TargetResult {
-        TargetResult { target: target.clone(), action, object: Some(object.to_owned()), value: Arc::new(value.into()) }
+        TargetResult {
+            target: target.clone(),
+            action,
+            object: Some(object.to_owned()),
+            value: Arc::new(value.into()),
+        }
     }
 
     pub fn failed(target: &Target, action: &'static str, error: &Error) -> TargetResult {
@@ -93,7 +98,9 @@ impl TargetResult {
 
     pub fn outcome(&self) -> Outcome {
         let error = self.value.get("_error");
-        let is_noted = |outcome: &Outcome| error.get("details").get("outcome").as_str() == Some(outcome.name());
+        let is_noted = |outcome: &Outcome| {
+            error.get("details").get("outcome").as_str() == Some(outcome.name())
+        };
         match error {
             Value::Null if self.changed() => Outcome::Changed,
             Value::Null => Outcome::Unchanged,
@@ -112,7 +119,11 @@ impl Object for TargetResult {
     }
 
     fn to_data(&self) -> Value {
-        let (target, object, value) = (&self.target.safe_name, self.object.as_deref().map(secret::scrub), &*self.value);
+        let (target, object, value) = (
+            &self.target.safe_name,
+            self.object.as_deref().map(secret::scrub),
+            &*self.value,
+        );
         map! { "target" => target, "action" => self.action, "object" => object, "status" => self.status(), "value" => value }.into()
     }
 }
@@ -135,9 +146,19 @@ impl ResultSet {
         if self.ok() {
             return Ok(self);
         }
-        let failed = list(self.iter().filter(|result| !result.ok()).map(|result| &result.target));
-        let error = Error::new("bolt/run-failure", format!("{function} '{object}' failed on {failed}"));
-        Err(error.detail("action", function).detail("object", object).detail("result_set", Value::object(self)))
+        let failed = list(
+            self.iter()
+                .filter(|result| !result.ok())
+                .map(|result| &result.target),
+        );
+        let error = Error::new(
+            "bolt/run-failure",
+            format!("{function} '{object}' failed on {failed}"),
+        );
+        Err(error
+            .detail("action", function)
+            .detail("object", object)
+            .detail("result_set", Value::object(self)))
     }
 }
 
@@ -181,24 +202,35 @@ impl Output {
                 "puppetlabs.tasks/command-error",
                 format!("The command failed with exit code {}", self.exit_code),
             );
-            value.insert("_error".into(), error.code("COMMAND_ERROR").detail("exit_code", self.exit_code).to_data());
+            value.insert(
+                "_error".into(),
+                error
+                    .code("COMMAND_ERROR")
+                    .detail("exit_code", self.exit_code)
+                    .to_data(),
+            );
         }
         value
     }
 
     /// A task's error, with the end of its stderr as `details.stderr` unless the message has that.
     pub fn with_stderr(&self, error: Value) -> Value {
-        let stderr = String::from_utf8_lossy(&self.stderr[self.stderr.len().saturating_sub(MOST_STDERR)..]);
+        let stderr =
+            String::from_utf8_lossy(&self.stderr[self.stderr.len().saturating_sub(MOST_STDERR)..]);
         if error.get("msg").to_string().contains(stderr.trim()) {
             return error;
         }
         let mut error = error.to_map();
-        deep_merge(&mut error, &map! { "details" => map! { "stderr" => stderr.as_ref() } });
+        deep_merge(
+            &mut error,
+            &map! { "details" => map! { "stderr" => stderr.as_ref() } },
+        );
         error.into()
     }
 
     pub fn task_value(&self) -> Map {
-        let failure = |msg: String| Error::new("puppetlabs.tasks/task-error", msg).code("TASK_ERROR");
+        let failure =
+            |msg: String| Error::new("puppetlabs.tasks/task-error", msg).code("TASK_ERROR");
         let stdout = match str::from_utf8(&self.stdout) {
             Ok(stdout) if !self.cut => stdout,
             Err(_) if !self.cut => {
@@ -214,21 +246,33 @@ impl Output {
             Ok(Value::Map(value)) => value,
             // Stray text around an answer must not give its secret away.
             _ => match stdout.split_once("\"_sensitive\"") {
-                Some((before, _)) => map! { "_output" => format!("{before}\"_sensitive\": {REDACTED}\n") },
+                Some((before, _)) => {
+                    map! { "_output" => format!("{before}\"_sensitive\": {REDACTED}\n") }
+                }
                 None => map! { "_output" => stdout },
             },
         };
-        let error = match value.get("_error").filter(|error| !error.is_null() || self.exit_code == 0) {
+        let error = match value
+            .get("_error")
+            .filter(|error| !error.is_null() || self.exit_code == 0)
+        {
             Some(Value::Map(own)) if own.get("msg").is_some_and(|msg| msg.as_str().is_some()) => {
                 let mut own = own.clone();
                 for (key, default) in map! { "kind" => "bolt/error", "details" => Map::new() } {
                     let given = own.entry(key).or_default();
-                    *given = if given.is_null() { default } else { given.clone() };
+                    *given = if given.is_null() {
+                        default
+                    } else {
+                        given.clone()
+                    };
                 }
                 Some(own.into())
             }
             Some(malformed) => {
-                let error = Error::new("bolt/invalid-task-error", "The task's _error is not an object with a 'msg'");
+                let error = Error::new(
+                    "bolt/invalid-task-error",
+                    "The task's _error is not an object with a 'msg'",
+                );
                 Some(error.detail("original_error", malformed).to_data())
             }
             None if self.exit_code != 0 => {
@@ -238,7 +282,10 @@ impl Output {
                     (true, false) => format!(" and no stdout, but stderr contained:\n{stderr}"),
                     (false, _) => String::new(),
                 };
-                let error = failure(format!("The task failed with exit code {}{more}", self.exit_code));
+                let error = failure(format!(
+                    "The task failed with exit code {}{more}",
+                    self.exit_code
+                ));
                 Some(error.detail("exit_code", self.exit_code).to_data())
             }
             None => None,

@@ -44,10 +44,13 @@ impl Shell {
             fs::create_dir_all(folder).map_err(|error| unwritten(folder, error))?;
             // The source may be a secret.
             self.fetch(&from, &path, 0o600, &doing).await?;
-            return Ok(Downloaded { path, left_out: Vec::new() });
+            return Ok(Downloaded {
+                path,
+                left_out: Vec::new(),
+            });
         }
-        let entries =
-            entries(&listing).map_err(|why| file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {why}")))?;
+        let entries = entries(&listing)
+            .map_err(|why| file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {why}")))?;
         // The copy has the host's modes, setuid too, so nobody else may reach it.
         let private = fs::create_dir_all(folder).and_then(|()| set_mode(folder, 0o700));
         private.map_err(|error| unwritten(folder, error))?;
@@ -65,7 +68,8 @@ impl Shell {
                 }
                 FileType::Symlink => {
                     let _ = fs::remove_file(&copy);
-                    std::os::unix::fs::symlink(link, &copy).map_err(|error| unwritten(&copy, error))?;
+                    std::os::unix::fs::symlink(link, &copy)
+                        .map_err(|error| unwritten(&copy, error))?;
                 }
                 _ => left_out.push(name.components().skip(1).collect()),
             }
@@ -78,28 +82,39 @@ impl Shell {
 
     /// The host sums the very bytes that it sends, so a log that grows meanwhile is no failure.
     async fn fetch(&mut self, from: &str, to: &Path, mode: u32, doing: &str) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to)).map_err(|it| unwritten(to, it))?;
-        let (mut written, mut said, mut digest) = (Ok(()), Complaint::default(), Context::new(&SHA256));
+        let mut file = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))
+            .map_err(|it| unwritten(to, it))?;
+        let (mut written, mut said, mut digest) =
+            (Ok(()), Complaint::default(), Context::new(&SHA256));
         let mut receive = |stream, bytes: &[u8]| match stream {
             Stream::Err => said.hear(bytes),
             Stream::Out => {
                 digest.update(bytes);
-                written = std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
+                written =
+                    std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
             }
         };
         // If the file cannot be read to its end, the sum is spoilt.
-        let code = format!("{{ {{ tee /dev/fd/4 4>&1 >&3 <{from} || echo unread; }} | sha256sum >&2; }} 3>&1");
+        let code = format!(
+            "{{ {{ tee /dev/fd/4 4>&1 >&3 <{from} || echo unread; }} | sha256sum >&2; }} 3>&1"
+        );
         self.step(&code, &mut receive).await?;
         let said = String::from_utf8_lossy(&said.0).into_owned();
         if !said.contains(&hex::encode(digest.finish())) {
-            let complaints: Vec<&str> = said.lines().filter(|line| !line.ends_with("  -")).collect();
+            let complaints: Vec<&str> =
+                said.lines().filter(|line| !line.ends_with("  -")).collect();
             let why = match complaints.is_empty() {
                 true => "what arrived is not what was sent".into(),
                 false => super::tail(&complaints.join("\n")),
             };
-            return Err(file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {why}")));
+            return Err(file_error(
+                "DOWNLOAD_ERROR",
+                format!("cannot {doing}: {why}"),
+            ));
         }
-        let placed = written.and_then(|()| set_mode(file.path(), mode)).and_then(|()| Ok(file.persist(to)?));
+        let placed = written
+            .and_then(|()| set_mode(file.path(), mode))
+            .and_then(|()| Ok(file.persist(to)?));
         placed.map(drop).map_err(|error| unwritten(to, error))
     }
 }
@@ -107,7 +122,10 @@ impl Shell {
 /// Each entry is in a folder that was listed before it, so no path leads through a link or out of the copy.
 fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
     const GARBLED: &str = "the host's list of its files is garbled";
-    let mut fields = listing.strip_suffix(b"\0").ok_or(GARBLED)?.split(|byte| *byte == 0);
+    let mut fields = listing
+        .strip_suffix(b"\0")
+        .ok_or(GARBLED)?
+        .split(|byte| *byte == 0);
     let (mut entries, mut folders, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
     while let Some(modes) = fields.next() {
         for mode in String::from_utf8_lossy(modes).lines() {
@@ -117,14 +135,20 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
             let is_folder = FileType::from_raw_mode(mode) == FileType::Directory;
             let is_inside = match name.components().next_back() {
                 Some(Component::CurDir) => is_folder,
-                Some(Component::Normal(_)) => name.parent().is_some_and(|parent| folders.contains(parent)),
+                Some(Component::Normal(_)) => {
+                    name.parent().is_some_and(|parent| folders.contains(parent))
+                }
                 _ => false,
             };
             if !is_inside || !seen.insert(name) {
                 return Err(format!("the host named {name:?}, which is outside it"));
             }
             folders.extend(is_folder.then_some(name));
-            entries.push(Listed { name, mode, link: OsStr::from_bytes(link.strip_suffix(b"\n").unwrap_or(link)) });
+            entries.push(Listed {
+                name,
+                mode,
+                link: OsStr::from_bytes(link.strip_suffix(b"\n").unwrap_or(link)),
+            });
         }
     }
     Ok(entries)
@@ -132,7 +156,10 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
 
 /// Makes the folder, or makes an earlier copy of it writable. A link of an earlier download is never followed.
 fn open_folder(path: &Path) -> std::io::Result<()> {
-    if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+    if !path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir())
+    {
         let _ = fs::remove_file(path);
         fs::create_dir(path)?;
     }
@@ -144,5 +171,8 @@ fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
 }
 
 fn unwritten(path: &Path, error: std::io::Error) -> Error {
-    file_error("DOWNLOAD_ERROR", format!("cannot write {}: {error}", path.display()))
+    file_error(
+        "DOWNLOAD_ERROR",
+        format!("cannot write {}: {error}", path.display()),
+    )
 }

@@ -45,7 +45,14 @@ impl Host {
     }
 
     async fn connect(&self, transports: &Transports) -> Result<Arc<Link>> {
-        Link::open(&self.transport, &self.options, &transports.ssh, &transports.project).await.map(Arc::new)
+        Link::open(
+            &self.transport,
+            &self.options,
+            &transports.ssh,
+            &transports.project,
+        )
+        .await
+        .map(Arc::new)
     }
 
     async fn link(&self, transports: &Transports) -> Result<Arc<Link>> {
@@ -58,14 +65,22 @@ impl Host {
     }
 
     /// An idle shell of that user, or a new one. Where sshd allows no more sessions, it waits for one.
-    pub async fn lend(self: &Arc<Host>, transports: &Transports, run_as: Option<&str>) -> Result<Lease> {
+    pub async fn lend(
+        self: &Arc<Host>,
+        transports: &Transports,
+        run_as: Option<&str>,
+    ) -> Result<Lease> {
         let link = self.link(transports).await?;
-        let user =
-            run_as.or(self.options.run_as.as_deref()).filter(|user| !user.is_empty() && Some(*user) != link.user());
+        let user = run_as
+            .or(self.options.run_as.as_deref())
+            .filter(|user| !user.is_empty() && Some(*user) != link.user());
         let is_fit = |shell: &Shell| shell.user.as_deref() == user && !shell.spent;
         let mut deadline = Instant::now() + SESSION_PATIENCE;
         loop {
-            let mut lease = Lease { host: self.clone(), shell: self.take_idle(is_fit) };
+            let mut lease = Lease {
+                host: self.clone(),
+                shell: self.take_idle(is_fit),
+            };
             let others = self.lent.fetch_add(1, Ordering::SeqCst);
             if lease.shell.is_some() {
                 return Ok(lease);
@@ -90,7 +105,12 @@ impl Host {
     }
 
     async fn start(&self, link: &Link, user: Option<&str>) -> Result<Shell> {
-        Ok(Shell::new(start::shell(link, &self.options, user).await?, link, self.options.clone(), user))
+        Ok(Shell::new(
+            start::shell(link, &self.options, user).await?,
+            link,
+            self.options.clone(),
+            user,
+        ))
     }
 
     fn take_idle(&self, wanted: impl Fn(&Shell) -> bool) -> Option<Shell> {
@@ -113,9 +133,18 @@ impl Host {
         };
         let seen = stop(&mut shell, busy).await?;
         // A shell that was killed has not cleaned up.
-        let folder = busy.folder.as_deref().filter(|_| self.options.cleanup).map(quote);
-        let folders: Vec<String> = folder.into_iter().chain(busy.relay.as_ref().map(|it| it.folder.clone())).collect();
-        shell.step(&format!("rm -rf -- {}", folders.join(" ")), &mut |_, _| {}).await?;
+        let folder = busy
+            .folder
+            .as_deref()
+            .filter(|_| self.options.cleanup)
+            .map(quote);
+        let folders: Vec<String> = folder
+            .into_iter()
+            .chain(busy.relay.as_ref().map(|it| it.folder.clone()))
+            .collect();
+        shell
+            .step(&format!("rm -rf -- {}", folders.join(" ")), &mut |_, _| {})
+            .await?;
         shell.close().await;
         Ok(seen)
     }
@@ -144,7 +173,13 @@ impl Lease {
     pub async fn release(mut self) {
         self.recover().await;
         let host = self.host.clone();
-        let is_crowded = host.idle.locked().iter().filter(|shell| shell.spent).count() >= MOST_SPENT;
+        let is_crowded = host
+            .idle
+            .locked()
+            .iter()
+            .filter(|shell| shell.spent)
+            .count()
+            >= MOST_SPENT;
         if let Some(earlier) = host.take_idle(|shell| is_crowded && self.spent && shell.spent) {
             earlier.close().await;
         }
@@ -166,12 +201,16 @@ impl std::ops::Deref for Lease {
     type Target = Shell;
 
     fn deref(&self) -> &Shell {
-        self.shell.as_ref().expect("a lease is handed out only with a shell")
+        self.shell
+            .as_ref()
+            .expect("a lease is handed out only with a shell")
     }
 }
 
 impl std::ops::DerefMut for Lease {
     fn deref_mut(&mut self) -> &mut Shell {
-        self.shell.as_mut().expect("a lease is handed out only with a shell")
+        self.shell
+            .as_mut()
+            .expect("a lease is handed out only with a shell")
     }
 }

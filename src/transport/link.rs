@@ -19,7 +19,12 @@ const SSH_FAILURES: &[&str] = &[
     "Connection reset",
     "Connection timed out",
 ];
-const ENGINE_FAILURES: &[&str] = &["Error response from daemon", "Error: ", "connect to the ", "error during connect"];
+const ENGINE_FAILURES: &[&str] = &[
+    "Error response from daemon",
+    "Error: ",
+    "connect to the ",
+    "error during connect",
+];
 
 pub enum Link {
     Local,
@@ -40,10 +45,17 @@ pub enum Link {
 }
 
 impl Link {
-    pub async fn open(transport: &str, options: &Options, ssh: &ssh::Client, project: &Path) -> Result<Link> {
+    pub async fn open(
+        transport: &str,
+        options: &Options,
+        ssh: &ssh::Client,
+        project: &Path,
+    ) -> Result<Link> {
         let host = || {
             let problem = connect_error("CONNECT_ERROR", "it has no host to connect to");
-            options.host.clone().ok_or(problem.hint(format!("give it a 'uri', or 'host' under config.{transport}")))
+            options.host.clone().ok_or(problem.hint(format!(
+                "give it a 'uri', or 'host' under config.{transport}"
+            )))
         };
         match transport {
             "local" => Ok(Link::Local),
@@ -51,7 +63,10 @@ impl Link {
             "ssh" => Ok(Link::Ssh(Arc::new(ssh.connect(&host()?, options).await?))),
             // Their clients refuse `exec -t` unless their own input is a terminal, and ours is a pipe.
             "docker" | "podman" if options.tty => {
-                let problem = Error::new(UNSUPPORTED, format!("'tty' is not supported with {transport}"));
+                let problem = Error::new(
+                    UNSUPPORTED,
+                    format!("'tty' is not supported with {transport}"),
+                );
                 Err(problem.hint(format!("remove it from config.{transport}")))
             }
             "docker" | "podman" => Ok(Link::Container {
@@ -59,10 +74,16 @@ impl Link {
                 name: host()?,
                 service_url: options.service_url.clone(),
             }),
-            "remote" => Err(connect_error("CONNECT_ERROR", "a remote target runs only remote tasks")),
+            "remote" => Err(connect_error(
+                "CONNECT_ERROR",
+                "a remote target runs only remote tasks",
+            )),
             other => {
                 let name = if other == "winrm" { "WinRM" } else { other };
-                let problem = Error::new(UNSUPPORTED, format!("the {name} transport is not supported"));
+                let problem = Error::new(
+                    UNSUPPORTED,
+                    format!("the {name} transport is not supported"),
+                );
                 Err(problem.hint("see docs/migrating.md"))
             }
         }
@@ -97,21 +118,43 @@ impl Link {
                 .map(String::as_str)
                 .chain([if terminal { "-tt" } else { "-T" }, "--", host, &line])
                 .collect(),
-            Link::Container { program: cli, name, .. } => {
-                [cli, "exec", "-i", "--", name].into_iter().chain(program.iter().map(String::as_str)).collect()
-            }
+            Link::Container {
+                program: cli, name, ..
+            } => [cli, "exec", "-i", "--", name]
+                .into_iter()
+                .chain(program.iter().map(String::as_str))
+                .collect(),
         };
         let (name, arguments) = argv.split_first().unwrap_or((&"", &[]));
         let mut command = Command::new(name);
         command.args(arguments);
-        if let Link::Container { program, service_url: Some(url), .. } = self {
-            command.env(if program == "podman" { "CONTAINER_HOST" } else { "DOCKER_HOST" }, url);
+        if let Link::Container {
+            program,
+            service_url: Some(url),
+            ..
+        } = self
+        {
+            command.env(
+                if program == "podman" {
+                    "CONTAINER_HOST"
+                } else {
+                    "DOCKER_HOST"
+                },
+                url,
+            );
         }
         // In a group of its own it does not see Ctrl-C, but it cannot ask anything at the terminal either.
-        if !matches!(self, Link::Native { may_prompt: true, .. }) {
+        if !matches!(
+            self,
+            Link::Native {
+                may_prompt: true,
+                ..
+            }
+        ) {
             command.process_group(0);
         }
-        Pipe::spawn(&mut command).map_err(|error| connect_error("EXEC_ERROR", format!("cannot start {name}: {error}")))
+        Pipe::spawn(&mut command)
+            .map_err(|error| connect_error("EXEC_ERROR", format!("cannot start {name}: {error}")))
     }
 
     /// The error, if what a client program said as it ended shows that it never reached the target.
@@ -119,7 +162,11 @@ impl Link {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         let code = match self {
             Link::Native { .. } if has(&["Host key verification failed"]) => "HOST_KEY_ERROR",
-            Link::Native { .. } if has(&["Permission denied (", "Too many authentication failures"]) => "AUTH_ERROR",
+            Link::Native { .. }
+                if has(&["Permission denied (", "Too many authentication failures"]) =>
+            {
+                "AUTH_ERROR"
+            }
             Link::Native { .. } if has(SSH_FAILURES) => "CONNECT_ERROR",
             Link::Container { .. } if has(&["executable file", "OCI runtime"]) => return None,
             Link::Container { .. } if has(ENGINE_FAILURES) => "CONNECT_ERROR",
@@ -130,30 +177,70 @@ impl Link {
 }
 
 fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
-    let mut client =
-        Some(words(&options.ssh_command)).filter(|words| !words.is_empty()).unwrap_or_else(|| vec!["ssh".into()]);
+    let mut client = Some(words(&options.ssh_command))
+        .filter(|words| !words.is_empty())
+        .unwrap_or_else(|| vec!["ssh".into()]);
     if options.host_key.is_some() || options.proxyjump_host_key.is_some() {
-        return Err(connect_error("CONNECT_ERROR", "native-ssh takes host keys from known_hosts, not from host-key"));
+        return Err(connect_error(
+            "CONNECT_ERROR",
+            "native-ssh takes host keys from known_hosts, not from host-key",
+        ));
     }
     let yes_no = |flag: bool| if flag { "yes" } else { "no" };
     let settings = [
         Some(format!("BatchMode={}", yes_no(options.batch_mode))),
-        Some(format!("ConnectTimeout={}", options.connect_timeout().as_secs())),
+        Some(format!(
+            "ConnectTimeout={}",
+            options.connect_timeout().as_secs()
+        )),
         Some("ServerAliveInterval=15".into()),
         Some("EscapeChar=none".into()),
-        options.host_key_check.map(|check| format!("StrictHostKeyChecking={}", yes_no(check))),
+        options
+            .host_key_check
+            .map(|check| format!("StrictHostKeyChecking={}", yes_no(check))),
         // Or ssh would record the key, and later runs that do check would trust it.
         (options.host_key_check == Some(false)).then(|| "UserKnownHostsFile=/dev/null".into()),
         options.port.map(|port| format!("Port={port}")),
-        options.proxyjump.as_ref().map(|jump| format!("ProxyJump={jump}")),
+        options
+            .proxyjump
+            .as_ref()
+            .map(|jump| format!("ProxyJump={jump}")),
     ];
-    client.extend(settings.into_iter().flatten().flat_map(|setting| ["-o".into(), setting]));
-    client.extend(options.user.iter().flat_map(|user| ["-l".into(), user.clone()]));
-    client.extend((!options.load_config).then(|| ["-F".into(), "/dev/null".into()]).into_iter().flatten());
+    client.extend(
+        settings
+            .into_iter()
+            .flatten()
+            .flat_map(|setting| ["-o".into(), setting]),
+    );
+    client.extend(
+        options
+            .user
+            .iter()
+            .flat_map(|user| ["-l".into(), user.clone()]),
+    );
+    client.extend(
+        (!options.load_config)
+            .then(|| ["-F".into(), "/dev/null".into()])
+            .into_iter()
+            .flatten(),
+    );
     match options.private_key.as_str() {
-        Some(path) => client.extend(["-i".into(), files::expand(path, project).display().to_string()]),
+        Some(path) => client.extend([
+            "-i".into(),
+            files::expand(path, project).display().to_string(),
+        ]),
         None if options.private_key.is_null() => {}
-        None => return Err(connect_error("CONNECT_ERROR", "native-ssh needs private-key to be a path, not key-data")),
+        None => {
+            return Err(connect_error(
+                "CONNECT_ERROR",
+                "native-ssh needs private-key to be a path, not key-data",
+            ));
+        }
     }
-    Ok(Link::Native { client, host, user: options.user.clone(), may_prompt: !options.batch_mode })
+    Ok(Link::Native {
+        client,
+        host,
+        user: options.user.clone(),
+        may_prompt: !options.batch_mode,
+    })
 }

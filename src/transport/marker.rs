@@ -14,7 +14,11 @@ const LONGEST_VERDICT: usize = 64;
 
 impl Scanner {
     pub fn new(marker: &str) -> Scanner {
-        Scanner { marker: marker.into(), held: Vec::new(), verdict: None }
+        Scanner {
+            marker: marker.into(),
+            held: Vec::new(),
+            verdict: None,
+        }
     }
 
     /// Returns whatever followed the marker's line.
@@ -26,13 +30,16 @@ impl Scanner {
         let found = memchr::memmem::find(&self.held, &self.marker);
         let may_begin = |at: &usize| self.marker.starts_with(&self.held[*at..]);
         let mut tail = self.held.len().saturating_sub(self.marker.len())..self.held.len();
-        let output = found.or_else(|| tail.find(may_begin)).unwrap_or(self.held.len());
+        let output = found
+            .or_else(|| tail.find(may_begin))
+            .unwrap_or(self.held.len());
         if output > 0 {
             pass(&self.held[..output]);
             self.held.drain(..output);
         }
         let line = found.map_or(&[][..], |_| &self.held[self.marker.len()..]);
-        let Some(end) = (0..line.len()).find(|at| line[*at] == b'\n' || *at == LONGEST_VERDICT) else {
+        let Some(end) = (0..line.len()).find(|at| line[*at] == b'\n' || *at == LONGEST_VERDICT)
+        else {
             return Vec::new();
         };
         self.verdict = Some(String::from_utf8_lossy(&line[..end]).trim().to_owned());
@@ -51,10 +58,19 @@ pub struct Ends {
 
 impl Ends {
     pub fn new(marker: &str, terminal: bool) -> Ends {
-        Ends { scanners: [Scanner::new(marker), Scanner::new(marker)], rest: Default::default(), terminal }
+        Ends {
+            scanners: [Scanner::new(marker), Scanner::new(marker)],
+            rest: Default::default(),
+            terminal,
+        }
     }
 
-    pub fn feed(&mut self, stream: Stream, mut bytes: Vec<u8>, sink: &mut dyn FnMut(Stream, &[u8])) {
+    pub fn feed(
+        &mut self,
+        stream: Stream,
+        mut bytes: Vec<u8>,
+        sink: &mut dyn FnMut(Stream, &[u8]),
+    ) {
         let streams: &[Stream] = match (self.terminal, stream) {
             (true, Stream::Out) => &[Stream::Out, Stream::Err],
             (true, Stream::Err) => &[],
@@ -70,7 +86,9 @@ impl Ends {
     }
 
     pub fn have_come(&self) -> bool {
-        self.scanners.iter().all(|scanner| scanner.verdict.is_some())
+        self.scanners
+            .iter()
+            .all(|scanner| scanner.verdict.is_some())
     }
 
     /// What followed the marker on stdout.
@@ -108,18 +126,25 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        const SAMPLES: &[&str] = &["out\nkb-kb-kb-12 0\nlate", "kb-kb-1kb-kb-12 unstaged\r\nkb-kb-12\n"];
+        const SAMPLES: &[&str] = &[
+            "out\nkb-kb-kb-12 0\nlate",
+            "kb-kb-1kb-kb-12 unstaged\r\nkb-kb-12\n",
+        ];
         crate::fuzz::run(SAMPLES, |text| {
             let [whole, cut] = [usize::MAX, 1 + text.len() % 13].map(|size| {
                 let (mut scanner, mut passed) = (super::Scanner::new("kb-kb-12"), Vec::new());
                 for chunk in text.as_bytes().chunks(size) {
                     scanner.feed(chunk, &mut |bytes| passed.extend_from_slice(bytes));
-                    assert!(scanner.verdict.is_some() || scanner.held.len() <= 8 + super::LONGEST_VERDICT);
+                    assert!(
+                        scanner.verdict.is_some()
+                            || scanner.held.len() <= 8 + super::LONGEST_VERDICT
+                    );
                 }
                 (passed, scanner.verdict)
             });
             assert_eq!(whole, cut);
-            text.find("kb-kb-12").inspect(|at| assert_eq!(whole.0, text.as_bytes()[..*at]));
+            text.find("kb-kb-12")
+                .inspect(|at| assert_eq!(whole.0, text.as_bytes()[..*at]));
             whole.1.is_some()
         });
     }

@@ -61,12 +61,30 @@ impl Transports {
     /// Relative paths in options start at `project`.
     pub fn new(project: &Path) -> Transports {
         let limit = getrlimit(Resource::Nofile);
-        let wanted = limit.maximum.map_or(MOST_FILES, |most| most.min(MOST_FILES)).max(limit.current.unwrap_or(0));
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
-        let files = getrlimit(Resource::Nofile).current.map_or(MOST_FILES, |files| files.min(MOST_FILES));
-        let room = AtomicUsize::new((files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize);
+        let wanted = limit
+            .maximum
+            .map_or(MOST_FILES, |most| most.min(MOST_FILES))
+            .max(limit.current.unwrap_or(0));
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..limit
+            },
+        );
+        let files = getrlimit(Resource::Nofile)
+            .current
+            .map_or(MOST_FILES, |files| files.min(MOST_FILES));
+        let room =
+            AtomicUsize::new((files.saturating_sub(SPARE_FILES) / FILES_A_HOST).max(1) as usize);
         let (hosts, is_last_step) = Default::default();
-        Transports { project: project.into(), ssh: ssh::Client::new(project), hosts, room, is_last_step }
+        Transports {
+            project: project.into(),
+            ssh: ssh::Client::new(project),
+            hosts,
+            room,
+            is_last_step,
+        }
     }
 
     /// How many hosts can be connected at once, within the limit on open files.
@@ -85,7 +103,13 @@ impl Transports {
         let idle = {
             let mut hosts = self.hosts.locked();
             let is_full = hosts.len() > self.room();
-            is_full.then(|| hosts.extract_if(|_, host| Arc::strong_count(host) == 1).next()).flatten()
+            is_full
+                .then(|| {
+                    hosts
+                        .extract_if(|_, host| Arc::strong_count(host) == 1)
+                        .next()
+                })
+                .flatten()
         };
         if let Some((_, host)) = idle {
             host.close().await;
@@ -96,15 +120,23 @@ impl Transports {
     pub async fn shell(&self, target: &Target, run_as: Option<&str>) -> Result<Lease> {
         let transport = target.profile().transport.clone();
         // Local targets differ only in their options, so they share shells.
-        let options =
-            Value::Map(if transport == "local" { target.profile().options.clone() } else { target.options() });
+        let options = Value::Map(if transport == "local" {
+            target.profile().options.clone()
+        } else {
+            target.options()
+        });
         let key = format!("{transport} {}", options.to_json());
         let known = self.hosts.locked().get(&key).cloned();
         let host = match known {
             Some(host) => host,
             None => {
                 let host = Host::new(&transport, options.decode().map_err(Error::invalid)?);
-                let host = self.hosts.locked().entry(key).or_insert(Arc::new(host)).clone();
+                let host = self
+                    .hosts
+                    .locked()
+                    .entry(key)
+                    .or_insert(Arc::new(host))
+                    .clone();
                 self.make_room().await;
                 host
             }
@@ -134,7 +166,8 @@ struct Complaint(Vec<u8>);
 
 impl Complaint {
     fn hear(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes.iter().take(4096usize.saturating_sub(self.0.len())));
+        self.0
+            .extend(bytes.iter().take(4096usize.saturating_sub(self.0.len())));
     }
 }
 
@@ -151,7 +184,15 @@ fn unguessable() -> String {
 
 /// The last few lines that a program printed, as one line of a message.
 fn tail(text: &str) -> String {
-    let lines: Vec<String> =
-        text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| format!("{line:.300}")).collect();
-    if lines.is_empty() { "it gave no reason".into() } else { lines[lines.len().saturating_sub(3)..].join("; ") }
+    let lines: Vec<String> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(|line| format!("{line:.300}"))
+        .collect();
+    if lines.is_empty() {
+        "it gave no reason".into()
+    } else {
+        lines[lines.len().saturating_sub(3)..].join("; ")
+    }
 }

@@ -51,7 +51,10 @@ impl Options {
     /// A path for one shell's private folder. A host may have several shells at once.
     pub fn new_folder(&self) -> String {
         let tmpdir = self.tmpdir();
-        match (&self.script_dir, self.folders.fetch_add(1, Ordering::Relaxed)) {
+        match (
+            &self.script_dir,
+            self.folders.fetch_add(1, Ordering::Relaxed),
+        ) {
             (None, _) => format!("{tmpdir}/{}", super::unguessable()),
             (Some(name), 0) => format!("{tmpdir}/{name}"),
             (Some(name), earlier) => format!("{tmpdir}/{name}-{}", earlier + 1),
@@ -59,7 +62,10 @@ impl Options {
     }
 
     pub fn tmpdir(&self) -> &str {
-        self.tmpdir.as_deref().unwrap_or("/tmp").trim_end_matches('/')
+        self.tmpdir
+            .as_deref()
+            .unwrap_or("/tmp")
+            .trim_end_matches('/')
     }
 
     pub fn connect_timeout(&self) -> Duration {
@@ -78,6 +84,10 @@ pub fn words(program: &Value) -> Vec<String> {
 /// The name of the user who runs this process.
 pub static LOCAL_USER: LazyLock<String> = LazyLock::new(|| {
     let uid = nix::unistd::geteuid();
-    let own = nix::unistd::User::from_uid(uid).ok().flatten().map(|user| user.name);
-    own.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| uid.to_string())
+    let own = nix::unistd::User::from_uid(uid)
+        .ok()
+        .flatten()
+        .map(|user| user.name);
+    own.or_else(|| std::env::var("USER").ok())
+        .unwrap_or_else(|| uid.to_string())
 });

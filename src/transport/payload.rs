@@ -57,9 +57,14 @@ impl Payload {
         let name = match source {
             Location::Disk(path) => {
                 // The source itself may be a link. Those inside it are copied as links.
-                let real = path.canonicalize().map_err(|error| Error::file(path, error))?;
+                let real = path
+                    .canonicalize()
+                    .map_err(|error| Error::file(path, error))?;
                 walk(&real, PathBuf::new(), &mut entries)?;
-                path.file_name().or(real.file_name()).unwrap_or_default().to_owned()
+                path.file_name()
+                    .or(real.file_name())
+                    .unwrap_or_default()
+                    .to_owned()
             }
             Location::Bundled(_) => {
                 entries.push(in_memory(source.bytes()?, 0o644));
@@ -67,13 +72,23 @@ impl Payload {
             }
         };
         let is_contents = written == "." || written.ends_with("/.");
-        Ok(Payload { name, is_contents, entries, attributes })
+        Ok(Payload {
+            name,
+            is_contents,
+            entries,
+            attributes,
+        })
     }
 
     /// If the file is new, only its owner can read it.
     pub fn text(text: &str, attributes: Attributes) -> Payload {
         let entries = vec![in_memory(Cow::Owned(text.into()), 0o600)];
-        Payload { name: "content".into(), is_contents: false, entries, attributes }
+        Payload {
+            name: "content".into(),
+            is_contents: false,
+            entries,
+            attributes,
+        }
     }
 
     pub fn is_folder(&self) -> bool {
@@ -83,7 +98,14 @@ impl Payload {
 
 fn in_memory(bytes: Cow<'static, [u8]>, mode: u32) -> Entry {
     let digest = crate::pki::sha256(&bytes);
-    Entry { path: PathBuf::new(), mode, kind: Kind::File { content: Content::Bytes(bytes), digest } }
+    Entry {
+        path: PathBuf::new(),
+        mode,
+        kind: Kind::File {
+            content: Content::Bytes(bytes),
+            digest,
+        },
+    }
 }
 
 fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
@@ -93,20 +115,40 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
         Kind::Link(local.read_link().map_err(failed)?)
     } else if metadata.is_file() {
         let (size, digest) = measure(local).map_err(failed)?;
-        Kind::File { content: Content::Disk { path: local.into(), size }, digest }
+        Kind::File {
+            content: Content::Disk {
+                path: local.into(),
+                size,
+            },
+            digest,
+        }
     } else if !metadata.is_dir() {
-        return Err(Error::file(local, "is not a plain file, a folder or a link, so it cannot be uploaded"));
+        return Err(Error::file(
+            local,
+            "is not a plain file, a folder or a link, so it cannot be uploaded",
+        ));
     } else if path.components().count() > DEEPEST {
-        return Err(Error::file(local, format!("is more than {DEEPEST} folders deep")));
+        return Err(Error::file(
+            local,
+            format!("is more than {DEEPEST} folders deep"),
+        ));
     } else {
         Kind::Folder
     };
-    entries.push(Entry { path: path.clone(), mode: metadata.permissions().mode() & 0o7777, kind });
+    entries.push(Entry {
+        path: path.clone(),
+        mode: metadata.permissions().mode() & 0o7777,
+        kind,
+    });
     if metadata.is_dir() {
-        let names = local.read_dir().and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+        let names = local
+            .read_dir()
+            .and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<OsString> = names.map_err(failed)?;
         names.sort();
-        names.iter().try_for_each(|name| walk(&local.join(name), path.join(name), entries))?;
+        names
+            .iter()
+            .try_for_each(|name| walk(&local.join(name), path.join(name), entries))?;
     }
     Ok(())
 }

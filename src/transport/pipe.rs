@@ -38,17 +38,35 @@ pub struct Feed {
 impl Pipe {
     pub fn new(input: Input) -> (Pipe, Feed) {
         let ((sender, output), muted) = (mpsc::channel(16), Arc::<AtomicBool>::default());
-        (Pipe { input, output, muted: muted.clone() }, Feed { sender, muted })
+        (
+            Pipe {
+                input,
+                output,
+                muted: muted.clone(),
+            },
+            Feed { sender, muted },
+        )
     }
 
     pub fn spawn(command: &mut Command) -> std::io::Result<Pipe> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (Some(input), Some(out), Some(err)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (Some(input), Some(out), Some(err)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             return Err(std::io::Error::other("its streams could not be opened"));
         };
         let (pipe, feed) = Pipe::new(Box::new(input));
         tokio::spawn(async move {
-            let forwarded = async { tokio::join!(feed.forward(out, Stream::Out), feed.forward(err, Stream::Err)) };
+            let forwarded = async {
+                tokio::join!(
+                    feed.forward(out, Stream::Out),
+                    feed.forward(err, Stream::Err)
+                )
+            };
             let ended = async {
                 let _ = child.wait().await;
                 tokio::time::sleep(LAST_WORDS).await;

@@ -24,8 +24,12 @@ pub struct Bundle {
 impl Bundle {
     pub fn new(mut files: Vec<(String, Cow<'static, [u8]>)>) -> Result<Bundle> {
         for (at, (path, content)) in files.iter_mut().enumerate() {
-            let script = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-            let is_script = script.starts_with(b"#!") || path.ends_with(".sh") || (at == 0 && !script.starts_with(ELF));
+            let script = content
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(content);
+            let is_script = script.starts_with(b"#!")
+                || path.ends_with(".sh")
+                || (at == 0 && !script.starts_with(ELF));
             if is_script && files::is_utf16(script) && !path.ends_with(".ps1") {
                 return Err(Error::file(&path, files::UTF16));
             }
@@ -33,16 +37,21 @@ impl Bundle {
             let lines = || script.split_inclusive(|byte| *byte == b'\n');
             let from_windows = lines().next().is_some_and(|line| line.ends_with(b"\r\n"));
             if is_script && (from_windows || script.len() < content.len()) && !script.contains(&0) {
-                let plain = lines().flat_map(|line| match line.strip_suffix(b"\r\n").filter(|_| from_windows) {
-                    Some(text) => [text, b"\n"],
-                    None => [line, b""],
+                let plain = lines().flat_map(|line| {
+                    match line.strip_suffix(b"\r\n").filter(|_| from_windows) {
+                        Some(text) => [text, b"\n"],
+                        None => [line, b""],
+                    }
                 });
                 *content = Cow::Owned(plain.flatten().copied().collect());
             }
         }
         let mut hasher = DefaultHasher::new();
         files.hash(&mut hasher);
-        Ok(Bundle { id: hasher.finish(), files })
+        Ok(Bundle {
+            id: hasher.finish(),
+            files,
+        })
     }
 }
 
@@ -56,9 +65,18 @@ pub struct Invocation<'a> {
 }
 
 impl Shell {
-    pub async fn command(&mut self, text: &str, env: &[(String, String)], sink: Sink<'_>) -> Result<i32> {
+    pub async fn command(
+        &mut self,
+        text: &str,
+        env: &[(String, String)],
+        sink: Sink<'_>,
+    ) -> Result<i32> {
         let launch = match &self.options.shell_command {
-            Some(wrapper) => format!("exec {} {}", quote::join(words(&wrapper.into())), quote(text)),
+            Some(wrapper) => format!(
+                "exec {} {}",
+                quote::join(words(&wrapper.into())),
+                quote(text)
+            ),
             // sshd would hand it to the login shell, so users' commands may be in bash's dialect.
             None if self.login => {
                 format!(
@@ -83,34 +101,58 @@ impl Shell {
     }
 
     async fn send(&mut self, bundle: &Bundle, folder: &str) -> Result<()> {
-        let paths: Vec<String> = bundle.files.iter().map(|(path, _)| format!("{folder}/{path}")).collect();
-        let parents = paths.iter().filter_map(|path| Some(path.rsplit_once('/')?.0));
-        self.staging.push(format!("mkdir -p -- {}", quote::join(parents)));
+        let paths: Vec<String> = bundle
+            .files
+            .iter()
+            .map(|(path, _)| format!("{folder}/{path}"))
+            .collect();
+        let parents = paths
+            .iter()
+            .filter_map(|path| Some(path.rsplit_once('/')?.0));
+        self.staging
+            .push(format!("mkdir -p -- {}", quote::join(parents)));
         for (path, (_, content)) in paths.iter().zip(&bundle.files) {
             match inline(&quote(path), content) {
                 Some(write) => self.staging.push(write),
-                None => self.send_raw(&quote(path), content.len() as u64, content.as_ref()).await?,
+                None => {
+                    self.send_raw(&quote(path), content.len() as u64, content.as_ref())
+                        .await?
+                }
             }
         }
-        self.staging.push(format!("chmod u+x -- {}", quote::join(&paths)));
+        self.staging
+            .push(format!("chmod u+x -- {}", quote::join(&paths)));
         Ok(())
     }
 
-    pub async fn program(&mut self, bundle: &Bundle, invocation: &Invocation<'_>, sink: Sink<'_>) -> Result<i32> {
+    pub async fn program(
+        &mut self,
+        bundle: &Bundle,
+        invocation: &Invocation<'_>,
+        sink: Sink<'_>,
+    ) -> Result<i32> {
         let was_sent = self.staged.contains_key(&bundle.id) && self.staging.is_empty();
         let folder = self.stage(bundle).await?;
-        let (path, content) =
-            bundle.files.first().map(|(path, content)| (path.as_str(), &content[..])).unwrap_or_default();
-        let extension = Path::new(path).extension().map(|extension| format!(".{}", extension.to_string_lossy()));
+        let (path, content) = bundle
+            .files
+            .first()
+            .map(|(path, content)| (path.as_str(), &content[..]))
+            .unwrap_or_default();
+        let extension = Path::new(path)
+            .extension()
+            .map(|extension| format!(".{}", extension.to_string_lossy()));
         let chosen = extension.and_then(|extension| self.options.interpreters.get(&extension));
-        let mut launch = chosen.filter(|_| invocation.interpreters).map_or_else(|| interpreter(content), words);
+        let mut launch = chosen
+            .filter(|_| invocation.interpreters)
+            .map_or_else(|| interpreter(content), words);
         launch.push(format!("{folder}/{path}"));
         launch.extend(invocation.arguments.iter().cloned());
         let launch = start(&launch, invocation.env);
         if was_sent {
             // It may have been removed since, and then the step does not run.
             self.folder();
-            self.staging.push(format!("[ -f {} ]", quote(&format!("{folder}/{path}"))));
+            self.staging
+                .push(format!("[ -f {} ]", quote(&format!("{folder}/{path}"))));
             match self.child(&launch, invocation.stdin, sink).await {
                 Err(error) if error.has_code("TMPDIR_ERROR") => self.send(bundle, &folder).await?,
                 outcome => return outcome,
@@ -123,7 +165,9 @@ impl Shell {
     async fn child(&mut self, launch: &str, stdin: Option<&str>, sink: Sink<'_>) -> Result<i32> {
         let code = match stdin.map(quote) {
             // This spares the host a process for each task.
-            Some(input) if self.pipes_documents => format!("kb_input={input}; {launch} <<END\n$kb_input\nEND"),
+            Some(input) if self.pipes_documents => {
+                format!("kb_input={input}; {launch} <<END\n$kb_input\nEND")
+            }
             Some(input) => format!("printf '%s\\n' {input} 2>/dev/null | {launch}"),
             None => format!("{launch} {}", self.idle_input()),
         };
@@ -135,13 +179,18 @@ impl Shell {
 fn start(words: &[String], env: &[(String, String)]) -> String {
     let is_program = words[0] == "sh" || words[0].contains('/');
     if is_program && env.iter().all(|(name, _)| name.starts_with("PT_")) {
-        return assignments(env).chain([quote::join(words)]).collect::<Vec<_>>().join(" ");
+        return assignments(env)
+            .chain([quote::join(words)])
+            .collect::<Vec<_>>()
+            .join(" ");
     }
     in_subshell(&format!("exec {}", quote::join(words)), env)
 }
 
 fn in_subshell(code: &str, env: &[(String, String)]) -> String {
-    let exports: String = assignments(env).map(|assignment| format!("export {assignment}; ")).collect();
+    let exports: String = assignments(env)
+        .map(|assignment| format!("export {assignment}; "))
+        .collect();
     format!("({exports}{code})")
 }
 
@@ -152,15 +201,26 @@ fn assignments(env: &[(String, String)]) -> impl Iterator<Item = String> {
 
 /// Shell code that writes `content` to `path`, if it is small and is text.
 pub(super) fn inline(path: &str, content: &[u8]) -> Option<String> {
-    let text = str::from_utf8(content).ok().filter(|text| text.len() <= INLINE && !text.contains('\0'))?;
+    let text = str::from_utf8(content)
+        .ok()
+        .filter(|text| text.len() <= INLINE && !text.contains('\0'))?;
     Some(format!("printf %s {} >{path}", quote(text)))
 }
 
 /// Reads the `#!` line as the kernel would. Naming the interpreter works where /tmp is mounted noexec.
 fn interpreter(content: &[u8]) -> Vec<String> {
-    let first = String::from_utf8_lossy(content.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    let first = String::from_utf8_lossy(
+        content
+            .split(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default(),
+    );
     match first.strip_prefix("#!") {
-        Some(line) => line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect(),
+        Some(line) => line
+            .trim()
+            .splitn(2, [' ', '\t'])
+            .map(|word| word.trim().to_owned())
+            .collect(),
         None if content.starts_with(ELF) => Vec::new(),
         None => vec!["sh".into()],
     }

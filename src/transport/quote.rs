@@ -4,27 +4,44 @@ use crate::error::{Error, Result};
 
 /// One word. The caller refuses NUL with [`no_nul`], as no shell can hold it.
 pub fn quote(text: &str) -> String {
-    let is_plain =
-        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:,+".contains(&byte));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-./:,+".contains(&byte));
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// One word from a file's name, which need not be UTF-8.
 pub fn bytes(name: &[u8]) -> String {
     let piece = |chunk: std::str::Utf8Chunk| {
-        let escaped: String = chunk.invalid().iter().map(|byte| format!("\"$(printf '\\{byte:o}')\"")).collect();
+        let escaped: String = chunk
+            .invalid()
+            .iter()
+            .map(|byte| format!("\"$(printf '\\{byte:o}')\""))
+            .collect();
         quote(chunk.valid()) + escaped.as_str()
     };
     name.utf8_chunks().map(piece).collect()
 }
 
 pub fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A path on the target, in which a leading `~/` is the home folder and a leading `-` is no option.
 pub fn path(text: &str) -> String {
-    match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+    match text
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    {
         Some(rest) => format!("\"$HOME\"{}", quote(rest)),
         None if text.starts_with('-') => format!("./{}", quote(text)),
         None => quote(text),
@@ -34,14 +51,18 @@ pub fn path(text: &str) -> String {
 pub fn is_variable_name(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 pub fn no_nul(code: &str) -> Result<()> {
     if code.contains('\0') {
-        return Err(
-            Error::new(super::EXCEPTION, "a command, argument or variable holds a NUL character").code("EXCEPTION")
-        );
+        return Err(Error::new(
+            super::EXCEPTION,
+            "a command, argument or variable holds a NUL character",
+        )
+        .code("EXCEPTION"));
     }
     Ok(())
 }

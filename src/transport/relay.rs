@@ -25,18 +25,33 @@ impl Relay {
     pub fn new(options: &Options, terminal: bool) -> Relay {
         // The dot keeps it from a step that removes /tmp/*.
         let folder = quote(&format!("{}/.{}", options.tmpdir(), unguessable()));
-        let streams: &[_] = if terminal { &[("out", 1)] } else { &[("out", 1), ("err", 2)] };
-        Relay { folder, end_mark: unguessable(), streams, steps: 0 }
+        let streams: &[_] = if terminal {
+            &[("out", 1)]
+        } else {
+            &[("out", 1), ("err", 2)]
+        };
+        Relay {
+            folder,
+            end_mark: unguessable(),
+            streams,
+            steps: 0,
+        }
     }
 
     /// Shell code that runs `function` through the pipes, with the argument `relayed`. Where the pipes cannot be made,
     /// or are gone, it runs the function on the shell's own streams.
     pub fn carry(&mut self, function: &str) -> String {
         let folder = &self.folder;
-        let is_ready = if self.steps == 0 { self.start() } else { self.is_running() };
+        let is_ready = if self.steps == 0 {
+            self.start()
+        } else {
+            self.is_running()
+        };
         let redirections = self.each(|name, descriptor| format!("{descriptor}>{folder}/{name} "));
         self.steps += 1;
-        format!("if {is_ready}; then {function} relayed {redirections}9>&-; else {function} 9>&-; fi")
+        format!(
+            "if {is_ready}; then {function} relayed {redirections}9>&-; else {function} 9>&-; fi"
+        )
     }
 
     pub fn is_used_up(&self) -> bool {
@@ -57,10 +72,13 @@ impl Relay {
     /// A `cat` that waits to open its pipe would outlive the shell. So a guard waits on a third pipe, which only the
     /// shell holds open, and then cleans up. A process id may be used again, so each `cat` is known by its folder.
     fn start(&self) -> String {
-        let Relay { folder, end_mark, .. } = self;
+        let Relay {
+            folder, end_mark, ..
+        } = self;
         let pipes = self.each(|name, _| format!("{folder}/{name} "));
         let rounds = "x ".repeat(DOUBLINGS);
-        let copiers = self.each(|name, descriptor| format!("kb_copy {name} >&{descriptor} & kb_{name}=$!\n"));
+        let copiers =
+            self.each(|name, descriptor| format!("kb_copy {name} >&{descriptor} & kb_{name}=$!\n"));
         let ids = self.each(|name, _| format!("$kb_{name} "));
         format!(
             r#"{{ [ -d /proc/$$/cwd ] && mkdir -m 700 -- {folder} && kb_relay={folder} &&
@@ -81,10 +99,15 @@ trap exit HUP; trap : INT TERM; }}"#
 
     fn is_running(&self) -> String {
         let folder = &self.folder;
-        self.each(|name, _| format!("[ -p {folder}/{name} ] && [ /proc/$kb_{name}/cwd -ef {folder} ] && ")) + ":"
+        self.each(|name, _| {
+            format!("[ -p {folder}/{name} ] && [ /proc/$kb_{name}/cwd -ef {folder} ] && ")
+        }) + ":"
     }
 
     fn each(&self, code: impl Fn(&str, u8) -> String) -> String {
-        self.streams.iter().map(|(name, descriptor)| code(name, *descriptor)).collect()
+        self.streams
+            .iter()
+            .map(|(name, descriptor)| code(name, *descriptor))
+            .collect()
     }
 }

@@ -70,8 +70,18 @@ trap kb_clean EXIT; trap exit HUP PIPE; trap : INT TERM
 "#;
 
 impl Shell {
-    pub(super) fn new(started: Started, link: &Link, options: Arc<Options>, user: Option<&str>) -> Shell {
-        let Started { pipe, pid, terminal, pipes_documents } = started;
+    pub(super) fn new(
+        started: Started,
+        link: &Link,
+        options: Arc<Options>,
+        user: Option<&str>,
+    ) -> Shell {
+        let Started {
+            pipe,
+            pid,
+            terminal,
+            pipes_documents,
+        } = started;
         let mut preamble = String::from(TRAPS);
         if terminal {
             preamble += "exec 2>&1\n";
@@ -107,21 +117,29 @@ impl Shell {
         if let Some(folder) = &self.folder {
             // A step, or the host's own cleaner, may have removed it.
             let it = quote(folder);
-            self.staging.push(format!("{{ [ -O {it} ] && [ ! -h {it} ] || mkdir -m 700 -- {it}; }}"));
+            self.staging.push(format!(
+                "{{ [ -O {it} ] && [ ! -h {it} ] || mkdir -m 700 -- {it}; }}"
+            ));
             return folder.clone();
         }
         let folder = self.options.new_folder();
         // mkdir fails if the name is taken, so nobody else can own the folder.
-        self.staging.insert(0, format!("mkdir -m 700 -- {}", quote(&folder)));
+        self.staging
+            .insert(0, format!("mkdir -m 700 -- {}", quote(&folder)));
         if self.options.cleanup {
-            self.staging.insert(1, format!("kb_folder={}", quote(&folder)));
+            self.staging
+                .insert(1, format!("kb_folder={}", quote(&folder)));
         }
         self.folder.insert(folder).clone()
     }
 
     /// What a step reads when it is given no input.
     pub(super) fn idle_input(&self) -> &'static str {
-        if self.lends_terminal() { "<&1" } else { "</dev/null" }
+        if self.lends_terminal() {
+            "<&1"
+        } else {
+            "</dev/null"
+        }
     }
 
     fn lends_terminal(&self) -> bool {
@@ -148,14 +166,22 @@ impl Shell {
         if let (true, Some(folder)) = (self.terminal, &self.folder) {
             let spool = quote(&format!("{folder}/stderr"));
             // Without the `:`, dash drops the redirections of a subshell that stands alone in braces.
-            (code, epilogue) =
-                (format!("{{ :; {code}}} 2>{spool}"), format!("cat {spool} 2>/dev/null; rm -f {spool}; echo {marker}"));
+            (code, epilogue) = (
+                format!("{{ :; {code}}} 2>{spool}"),
+                format!("cat {spool} 2>/dev/null; rm -f {spool}; echo {marker}"),
+            );
         }
         // One compound command: if the connection is cut while it is sent, none of it runs.
-        let ready = if staging.is_empty() { ":".into() } else { staging.join(" &&\n") };
+        let ready = if staging.is_empty() {
+            ":".into()
+        } else {
+            staging.join(" &&\n")
+        };
         quote::no_nul(&ready)?;
         let call = if self.runs_users_code && !self.is_last && !self.lends_terminal() {
-            self.relay.get_or_insert_with(|| Relay::new(&self.options, self.terminal)).carry("kb_step")
+            self.relay
+                .get_or_insert_with(|| Relay::new(&self.options, self.terminal))
+                .carry("kb_step")
         } else {
             "kb_step".into()
         };
@@ -168,8 +194,13 @@ impl Shell {
             complaint.hear(if staging.is_empty() { &[] } else { bytes });
             sink(stream, bytes);
         };
-        let ends = self.exchange(script.as_bytes(), &marker, &mut listen).await?;
-        let (status, way) = ends.verdict().split_once(' ').unwrap_or((ends.verdict(), ""));
+        let ends = self
+            .exchange(script.as_bytes(), &marker, &mut listen)
+            .await?;
+        let (status, way) = ends
+            .verdict()
+            .split_once(' ')
+            .unwrap_or((ends.verdict(), ""));
         let Ok(status) = status.parse() else {
             let problem = file_error("TMPDIR_ERROR", format!("cannot stage files: {complaint}"));
             return Err(problem.hint("choose another folder with --tmpdir"));
@@ -184,7 +215,9 @@ impl Shell {
 
     /// Looks whether the last step has left the shell fit for another. What is printed meanwhile is dropped.
     pub(super) async fn recover(&mut self) {
-        let Some(mut ends) = self.end_marks.take() else { return };
+        let Some(mut ends) = self.end_marks.take() else {
+            return;
+        };
         let read = async {
             while !ends.have_come() {
                 let (stream, bytes) = self.pipe.output.recv().await?;
@@ -197,21 +230,43 @@ impl Shell {
     }
 
     /// A step of our own, which must succeed. Returns its stdout.
-    pub(super) async fn checked(&mut self, code: &str, issue_code: &str, doing: &str) -> Result<Vec<u8>> {
+    pub(super) async fn checked(
+        &mut self,
+        code: &str,
+        issue_code: &str,
+        doing: &str,
+    ) -> Result<Vec<u8>> {
         let (mut out, mut err) = (Vec::new(), Vec::new());
         let mut keep = |stream, bytes: &[u8]| {
-            let kept: &mut Vec<u8> = if stream == Stream::Out { &mut out } else { &mut err };
-            kept.extend(bytes.iter().take(super::MOST_OUTPUT.saturating_sub(kept.len())));
+            let kept: &mut Vec<u8> = if stream == Stream::Out {
+                &mut out
+            } else {
+                &mut err
+            };
+            kept.extend(
+                bytes
+                    .iter()
+                    .take(super::MOST_OUTPUT.saturating_sub(kept.len())),
+            );
         };
         match self.step(code, &mut keep).await? {
             0 if out.len() < super::MOST_OUTPUT => Ok(out),
-            _ => Err(file_error(issue_code, format!("cannot {doing}: {}", tail(&String::from_utf8_lossy(&err))))),
+            _ => Err(file_error(
+                issue_code,
+                format!("cannot {doing}: {}", tail(&String::from_utf8_lossy(&err))),
+            )),
         }
     }
 
     /// Writes `size` raw bytes to the file that the shell word `path` names.
-    pub(super) async fn send_raw(&mut self, path: &str, size: u64, content: impl AsyncRead + Unpin) -> Result<()> {
-        self.checked(&format!("( : >{path} )"), "WRITE_ERROR", "create the file").await?;
+    pub(super) async fn send_raw(
+        &mut self,
+        path: &str,
+        size: u64,
+        content: impl AsyncRead + Unpin,
+    ) -> Result<()> {
+        self.checked(&format!("( : >{path} )"), "WRITE_ERROR", "create the file")
+            .await?;
         let (go, marker) = (unguessable(), unguessable());
         let to_stderr = if self.terminal { "" } else { ">&2" };
         // The shell reads ahead, so the bytes wait until it has taken the whole line. Whatever happens
@@ -220,19 +275,30 @@ impl Shell {
             "echo {go}; echo {go} {to_stderr}; {{ head -c {size} || kill -s KILL $$; }} | \
              {{ cat >{path} || {{ cat >/dev/null; false; }}; }}; echo {marker} $?; echo {marker} {to_stderr}\n"
         );
-        self.exchange(script.as_bytes(), &go, &mut |_, _| {}).await?;
+        self.exchange(script.as_bytes(), &go, &mut |_, _| {})
+            .await?;
         let mut said = Complaint::default();
         let mut keep = |_, bytes: &[u8]| said.hear(bytes);
-        let ends = self.exchange(Exactly(content, size), &marker, &mut keep).await?;
+        let ends = self
+            .exchange(Exactly(content, size), &marker, &mut keep)
+            .await?;
         self.settled = true;
         match ends.verdict() {
             "0" => Ok(()),
-            _ => Err(file_error("WRITE_ERROR", format!("cannot write the file: {said}"))),
+            _ => Err(file_error(
+                "WRITE_ERROR",
+                format!("cannot write the file: {said}"),
+            )),
         }
     }
 
     /// Writes while it reads: either side may fill its buffers first.
-    async fn exchange(&mut self, message: impl Message, marker: &str, sink: Sink<'_>) -> Result<Ends> {
+    async fn exchange(
+        &mut self,
+        message: impl Message,
+        marker: &str,
+        sink: Sink<'_>,
+    ) -> Result<Ends> {
         self.settled = false;
         let Pipe { input, output, .. } = &mut self.pipe;
         let preamble = std::mem::take(&mut self.preamble);
@@ -255,17 +321,29 @@ impl Shell {
     pub(super) async fn close(mut self) {
         let has_files = self.relay.is_some() || (self.folder.is_some() && self.options.cleanup);
         if has_files && self.settled {
-            let patience = Duration::from_secs(self.options.disconnect_timeout.unwrap_or(5).min(3600));
-            let discard = self.relay.as_ref().filter(|_| self.spent).map(Relay::discard).unwrap_or_default();
+            let patience =
+                Duration::from_secs(self.options.disconnect_timeout.unwrap_or(5).min(3600));
+            let discard = self
+                .relay
+                .as_ref()
+                .filter(|_| self.spent)
+                .map(Relay::discard)
+                .unwrap_or_default();
             self.staging.clear();
-            let _ = tokio::time::timeout(patience, self.step(&format!("{discard}kb_clean"), &mut |_, _| {})).await;
+            let _ = tokio::time::timeout(
+                patience,
+                self.step(&format!("{discard}kb_clean"), &mut |_, _| {}),
+            )
+            .await;
         }
     }
 }
 
 fn lost() -> Error {
-    let problem =
-        connect_error("CONNECTION_LOST", "the connection was lost during the step, so its outcome is unknown");
+    let problem = connect_error(
+        "CONNECTION_LOST",
+        "the connection was lost during the step, so its outcome is unknown",
+    );
     problem
         .detail("outcome", "unknown")
         .hint("the step may have run, or may still be running; look before you repeat it")
@@ -277,7 +355,10 @@ trait Message {
 
 impl Message for &[u8] {
     async fn write(self, preamble: String, input: &mut Input) -> Result<()> {
-        input.write_all(&[preamble.as_bytes(), self].concat()).await.map_err(|_| lost())
+        input
+            .write_all(&[preamble.as_bytes(), self].concat())
+            .await
+            .map_err(|_| lost())
     }
 }
 
@@ -286,11 +367,20 @@ struct Exactly<R>(R, u64);
 
 impl<R: AsyncRead + Unpin> Message for Exactly<R> {
     async fn write(self, _: String, input: &mut Input) -> Result<()> {
-        let mut source = tokio::io::BufReader::with_capacity(256 << 10, tokio::io::AsyncReadExt::take(self.0, self.1));
+        let mut source = tokio::io::BufReader::with_capacity(
+            256 << 10,
+            tokio::io::AsyncReadExt::take(self.0, self.1),
+        );
         match tokio::io::copy_buf(&mut source, input).await {
             Ok(sent) if sent == self.1 => Ok(()),
-            Ok(_) => Err(file_error("COPY_ERROR", "the file shrank while it was being sent")),
-            Err(error) => Err(file_error("COPY_ERROR", format!("the transfer broke off: {error}"))),
+            Ok(_) => Err(file_error(
+                "COPY_ERROR",
+                "the file shrank while it was being sent",
+            )),
+            Err(error) => Err(file_error(
+                "COPY_ERROR",
+                format!("the transfer broke off: {error}"),
+            )),
         }
     }
 }

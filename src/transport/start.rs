@@ -31,15 +31,31 @@ pub struct Started {
 
 pub async fn shell(link: &Link, options: &Options, user: Option<&str>) -> Result<Started> {
     match attempt(link, options, user, options.tty && link.has_terminals()).await {
-        Err(error) if error.has_code(NEEDS_TTY) && link.has_terminals() => attempt(link, options, user, true).await,
+        Err(error) if error.has_code(NEEDS_TTY) && link.has_terminals() => {
+            attempt(link, options, user, true).await
+        }
         other => other,
     }
-    .map_err(|error| if error.has_code(NEEDS_TTY) { error.code("SUDO_DENIED") } else { error })
+    .map_err(|error| {
+        if error.has_code(NEEDS_TTY) {
+            error.code("SUDO_DENIED")
+        } else {
+            error
+        }
+    })
 }
 
-async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: bool) -> Result<Started> {
+async fn attempt(
+    link: &Link,
+    options: &Options,
+    user: Option<&str>,
+    terminal: bool,
+) -> Result<Started> {
     let token = random::hex::<8>();
-    let (ready, prompt) = (format!("keelbolt-ready-{token}"), format!("keelbolt-password-{token}"));
+    let (ready, prompt) = (
+        format!("keelbolt-ready-{token}"),
+        format!("keelbolt-password-{token}"),
+    );
     // sudo's refusals quote the command, so the marker must not stand in it whole.
     let announce = format!("echo keelbolt-\"ready\"-{token}");
     let about = "$$ ${BASH_VERSION+x}${KSH_VERSION+x}${ZSH_VERSION+x}${YASH_VERSION+x}";
@@ -49,23 +65,38 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
         false => format!("{announce} {about}; {announce} >&2; {OWN_GROUP}"),
     };
     let password = options.sudo_password.as_ref().or(options.password.as_ref());
-    let password = password.filter(|_| options.run_as_command.is_none()).map(|it| it.trim_end_matches(['\r', '\n']));
+    let password = password
+        .filter(|_| options.run_as_command.is_none())
+        .map(|it| it.trim_end_matches(['\r', '\n']));
     // sudo would take the first line, and the shell would run the rest.
-    if let Some(user) = user.filter(|_| password.is_some_and(|password| password.contains(['\r', '\n']))) {
-        return Err(escalate_error("BAD_PASSWORD", user, "the password for sudo has a line break in it"));
+    if let Some(user) =
+        user.filter(|_| password.is_some_and(|password| password.contains(['\r', '\n'])))
+    {
+        return Err(escalate_error(
+            "BAD_PASSWORD",
+            user,
+            "the password for sudo has a line break in it",
+        ));
     }
-    let mut words = user.map(|user| escalation(options, user, password.map(|_| prompt.as_str()))).unwrap_or_default();
+    let mut words = user
+        .map(|user| escalation(options, user, password.map(|_| prompt.as_str())))
+        .unwrap_or_default();
     // Where nothing else reads the input, the shell takes this code from there too, which spares the host one program.
     let is_direct = user.is_none() && !terminal;
     words.push("sh".into());
-    words.extend(["-c".into(), format!("{boot}; exec sh")].into_iter().filter(|_| !is_direct));
+    words.extend(
+        ["-c".into(), format!("{boot}; exec sh")]
+            .into_iter()
+            .filter(|_| !is_direct),
+    );
     let mut pipe = link.spawn(&words, terminal).await?;
     if is_direct {
         // If it has ended already, what it said is the better error.
         let _ = pipe.input.write_all(format!("{boot}\n").as_bytes()).await;
     }
 
-    let (mut out, mut err, mut noise, mut prompts) = (Scanner::new(&ready), Scanner::new(&ready), Vec::new(), 0);
+    let (mut out, mut err, mut noise, mut prompts) =
+        (Scanner::new(&ready), Scanner::new(&ready), Vec::new(), 0);
     let deadline = tokio::time::Instant::now() + PATIENCE.max(options.connect_timeout());
     while out.verdict.is_none() || (err.verdict.is_none() && !terminal) {
         let chunk = tokio::time::timeout_at(deadline, pipe.output.recv()).await;
@@ -74,20 +105,36 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
             Ok(Some(chunk)) if noise.len() < MOST_NOISE => chunk,
             Ok(_) => return Err(refusal(link, options, user, &said())),
             Err(_) => {
-                let problem = connect_error("EXEC_ERROR", format!("gave up waiting for a shell to start: {}", said()));
-                return Err(problem.hint("look for a start-up file or a ForceCommand that waits for input"));
+                let problem = connect_error(
+                    "EXEC_ERROR",
+                    format!("gave up waiting for a shell to start: {}", said()),
+                );
+                return Err(
+                    problem.hint("look for a start-up file or a ForceCommand that waits for input")
+                );
             }
         };
-        if stream == Stream::Out { &mut out } else { &mut err }
-            .feed(&bytes, &mut |bytes| noise.extend_from_slice(bytes));
+        if stream == Stream::Out {
+            &mut out
+        } else {
+            &mut err
+        }
+        .feed(&bytes, &mut |bytes| noise.extend_from_slice(bytes));
         // A password that sudo did not ask for would reach the shell, and run as a command.
         let asked = memchr::memmem::find_iter(&noise, &prompt).count();
         match (password, user) {
             (_, Some(user)) if asked > 1 => {
-                return Err(escalate_error("BAD_PASSWORD", user, "sudo refused the password"));
+                return Err(escalate_error(
+                    "BAD_PASSWORD",
+                    user,
+                    "sudo refused the password",
+                ));
             }
             (Some(password), _) if asked > prompts => {
-                let _ = pipe.input.write_all(format!("{password}\n").as_bytes()).await;
+                let _ = pipe
+                    .input
+                    .write_all(format!("{password}\n").as_bytes())
+                    .await;
             }
             _ => {}
         }
@@ -95,7 +142,12 @@ async fn attempt(link: &Link, options: &Options, user: Option<&str>, terminal: b
     }
     let about = out.verdict.unwrap_or_default();
     let (pid, other_shell) = about.split_once(' ').unwrap_or((&about, ""));
-    Ok(Started { pipe, pid: pid.parse().unwrap_or(0), terminal, pipes_documents: other_shell.is_empty() })
+    Ok(Started {
+        pipe,
+        pid: pid.parse().unwrap_or(0),
+        terminal,
+        pipes_documents: other_shell.is_empty(),
+    })
 }
 
 fn escalation(options: &Options, user: &str, prompt: Option<&str>) -> Vec<String> {
@@ -104,11 +156,20 @@ fn escalation(options: &Options, user: &str, prompt: Option<&str>) -> Vec<String
     }
     let sudo = options.sudo_executable.as_deref().unwrap_or("sudo");
     let asking = prompt.map_or(vec!["-n"], |prompt| vec!["-S", "-p", prompt]);
-    [sudo].into_iter().chain(asking).chain(["-H", "-u", user]).map(str::to_owned).collect()
+    [sudo]
+        .into_iter()
+        .chain(asking)
+        .chain(["-H", "-u", user])
+        .map(str::to_owned)
+        .collect()
 }
 
 fn escalate_error(code: &str, user: &str, why: &str) -> Error {
-    Error::new("puppetlabs.tasks/escalate-error", format!("cannot become {user}: {why}")).code(code)
+    Error::new(
+        "puppetlabs.tasks/escalate-error",
+        format!("cannot become {user}: {why}"),
+    )
+    .code(code)
 }
 
 /// Why the program ended before any shell started.

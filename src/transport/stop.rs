@@ -64,20 +64,33 @@ struct Family {
 
 impl Family {
     fn of(shell: Process, all: &[Process]) -> Family {
-        let began = all.iter().filter(|process| process.parent == shell.id).map(Process::birth).max();
-        Family { shell, began, known: HashSet::from([shell.birth()]) }
+        let began = all
+            .iter()
+            .filter(|process| process.parent == shell.id)
+            .map(Process::birth)
+            .max();
+        Family {
+            shell,
+            began,
+            known: HashSet::from([shell.birth()]),
+        }
     }
 
     /// Those that are still there.
     fn living(&mut self, all: &[Process]) -> Vec<Process> {
-        let in_group: HashSet<u32> = all.iter().filter(|it| it.group == self.shell.group).map(|it| it.id).collect();
+        let in_group: HashSet<u32> = all
+            .iter()
+            .filter(|it| it.group == self.shell.group)
+            .map(|it| it.id)
+            .collect();
         let is_new_orphan = |process: &Process| {
             in_group.contains(&process.id)
                 && !in_group.contains(&process.parent)
                 && self.began.is_some_and(|began| process.birth() > began)
         };
-        let (mut living, mut others): (Vec<Process>, Vec<Process>) =
-            all.iter().partition(|process| self.known.contains(&process.birth()) || is_new_orphan(process));
+        let (mut living, mut others): (Vec<Process>, Vec<Process>) = all
+            .iter()
+            .partition(|process| self.known.contains(&process.birth()) || is_new_orphan(process));
         let mut next = 0;
         while let Some(parent) = living.get(next).map(|process| process.id) {
             living.extend(others.extract_if(.., |process| process.parent == parent));
@@ -93,7 +106,10 @@ pub async fn stop(second: &mut Shell, busy: &Shell) -> Result<Stop> {
     let mut all = processes(second, busy).await?;
     let Some(shell) = all.iter().find(|process| process.id == busy.pid).copied() else {
         // The host has no /proc. The shell leads the group.
-        let code = format!("kill -s HUP {0} && kill -s TERM -- -{0} && sleep 2 && kill -s KILL -- -{0}", busy.pid);
+        let code = format!(
+            "kill -s HUP {0} && kill -s TERM -- -{0} && sleep 2 && kill -s KILL -- -{0}",
+            busy.pid
+        );
         if all.is_empty() && busy.pid > 1 {
             second.step(&code, &mut |_, _| {}).await?;
         }
@@ -132,11 +148,23 @@ async fn processes(second: &mut Shell, busy: &Shell) -> Result<Vec<Process>> {
     let code = format!(
         "(for kb_in in /proc/[0-9]*; do [ $kb_in/cwd -ef {relay} ] || echo $kb_in/stat; done | {{ cat $(cat); }}; :) 2>/dev/null"
     );
-    let listing = second.checked(&code, "EXEC_ERROR", "list its processes").await?;
-    Ok(String::from_utf8_lossy(&listing).lines().filter_map(Process::read).collect())
+    let listing = second
+        .checked(&code, "EXEC_ERROR", "list its processes")
+        .await?;
+    Ok(String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(Process::read)
+        .collect())
 }
 
 async fn signal(second: &mut Shell, name: &str, processes: &[Process]) -> Result<()> {
-    let ids: String = processes.iter().filter(|it| it.id > 1).map(|it| format!(" {}", it.id)).collect();
-    second.step(&format!("kill -s {name}{ids}"), &mut |_, _| {}).await.map(drop)
+    let ids: String = processes
+        .iter()
+        .filter(|it| it.id > 1)
+        .map(|it| format!(" {}", it.id))
+        .collect();
+    second
+        .step(&format!("kill -s {name}{ids}"), &mut |_, _| {})
+        .await
+        .map(drop)
 }

@@ -90,7 +90,11 @@ impl Value {
             Value::Sensitive(inner) => inner.reveal(),
             Value::Object(object) => object.to_data().reveal(),
             Value::Array(items) => items.iter().map(Value::reveal).collect(),
-            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (key.clone(), value.reveal())).collect()),
+            Value::Map(map) => Value::Map(
+                map.iter()
+                    .map(|(key, value)| (key.clone(), value.reveal()))
+                    .collect(),
+            ),
             plain => plain.clone(),
         }
     }
@@ -101,7 +105,11 @@ impl Value {
             Value::Sensitive(_) => REDACTED.into(),
             Value::Object(object) => object.to_data().redact(),
             Value::Array(items) => items.iter().map(Value::redact).collect(),
-            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (key.clone(), value.redact())).collect()),
+            Value::Map(map) => Value::Map(
+                map.iter()
+                    .map(|(key, value)| (key.clone(), value.redact()))
+                    .collect(),
+            ),
             plain => plain.clone(),
         }
     }
@@ -139,20 +147,34 @@ impl Value {
         match self.as_str().map(str::to_lowercase).as_deref() {
             Some("true" | "yes" | "y") => Some(true),
             Some("false" | "no" | "n") => Some(false),
-            _ => self.as_bool().or(self.as_number().map(|number| number != 0.0)),
+            _ => self
+                .as_bool()
+                .or(self.as_number().map(|number| number != 0.0)),
         }
     }
 
     pub fn as_bool(&self) -> Option<bool> {
-        if let Value::Bool(flag) = self { Some(*flag) } else { None }
+        if let Value::Bool(flag) = self {
+            Some(*flag)
+        } else {
+            None
+        }
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Value::String(text) = self { Some(text) } else { None }
+        if let Value::String(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_int(&self) -> Option<i128> {
-        if let Value::Int(number) = self { Some(*number) } else { None }
+        if let Value::Int(number) = self {
+            Some(*number)
+        } else {
+            None
+        }
     }
 
     pub fn as_number(&self) -> Option<f64> {
@@ -169,7 +191,11 @@ impl Value {
     }
 
     pub fn as_map(&self) -> Option<&Map> {
-        if let Value::Map(map) = self { Some(map) } else { None }
+        if let Value::Map(map) = self {
+            Some(map)
+        } else {
+            None
+        }
     }
 
     /// A copy of a map, and an empty one for any other value.
@@ -249,7 +275,9 @@ impl PartialEq for Value {
             (Value::Array(a), Value::Array(b)) => a == b,
             (Value::Map(a), Value::Map(b)) => a == b,
             (Value::Sensitive(a), Value::Sensitive(b)) => a == b,
-            (Value::Object(a), Value::Object(b)) => a.type_name() == b.type_name() && a.to_data() == b.to_data(),
+            (Value::Object(a), Value::Object(b)) => {
+                a.type_name() == b.type_name() && a.to_data() == b.to_data()
+            }
             _ => false,
         }
     }

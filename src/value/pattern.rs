@@ -16,7 +16,10 @@ impl Pattern {
     pub fn new(source: &str) -> Result<Pattern, String> {
         let translated = source.replace("(?m)", "(?s)").replace("(?m:", "(?s:");
         match fancy_regex::Regex::new(&format!("(?m){translated}")) {
-            Ok(regex) => Ok(Pattern { source: source.to_owned(), regex }),
+            Ok(regex) => Ok(Pattern {
+                source: source.to_owned(),
+                regex,
+            }),
             Err(error) => Err(format!("/{source}/ is not a regular expression: {error}")),
         }
     }
@@ -31,10 +34,16 @@ impl Pattern {
     }
 
     /// Where each match is, and its groups: the whole match first, and null for one that took no part.
-    pub fn all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Result<(Range<usize>, Vec<Value>), String>> + 'a {
+    pub fn all<'a>(
+        &'a self,
+        text: &'a str,
+    ) -> impl Iterator<Item = Result<(Range<usize>, Vec<Value>), String>> + 'a {
         self.regex.captures_iter(text).map(move |found| {
             let found = found.map_err(|error| format!("{self} could not be matched: {error}"))?;
-            let groups = found.iter().map(|group| group.map(|group| group.as_str()).into()).collect();
+            let groups = found
+                .iter()
+                .map(|group| group.map(|group| group.as_str()).into())
+                .collect();
             Ok((found.get(0).map_or(0..0, |whole| whole.range()), groups))
         })
     }

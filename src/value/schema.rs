@@ -12,12 +12,19 @@ impl Type {
             Shape::String(_) | Shape::Pattern(_) => json!({"type": "string"}),
             Shape::Enum(words) => json!({"enum": words}),
             Shape::Array(item, _) => json!({"type": "array", "items": item.schema()}),
-            Shape::Hash(_, member, _) => json!({"type": "object", "additionalProperties": member.schema()}),
+            Shape::Hash(_, member, _) => {
+                json!({"type": "object", "additionalProperties": member.schema()})
+            }
             Shape::Struct(members) => {
-                let properties: Json = members.iter().map(|(name, _, kind)| (name.clone(), kind.schema())).collect();
+                let properties: Json = members
+                    .iter()
+                    .map(|(name, _, kind)| (name.clone(), kind.schema()))
+                    .collect();
                 json!({"type": "object", "properties": properties, "additionalProperties": false})
             }
-            Shape::Variant(kinds) => json!({"anyOf": kinds.iter().map(Type::schema).collect::<Json>()}),
+            Shape::Variant(kinds) => {
+                json!({"anyOf": kinds.iter().map(Type::schema).collect::<Json>()})
+            }
             _ => json!({}),
         }
     }

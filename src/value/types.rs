@@ -67,7 +67,11 @@ impl Type {
     }
 
     pub(super) fn named(text: &str, shape: Shape) -> Type {
-        Type { text: text.into(), canonical: text.into(), shape }
+        Type {
+            text: text.into(),
+            canonical: text.into(),
+            shape,
+        }
     }
 
     pub fn canonical(&self) -> &str {
@@ -81,7 +85,11 @@ impl Type {
 
     /// The ends of `Integer[from, to]`.
     pub fn integer_range(&self) -> Option<(i128, i128)> {
-        if let Shape::Integer(Bounds(from, to)) = self.shape { Some((from as i128, to as i128)) } else { None }
+        if let Shape::Integer(Bounds(from, to)) = self.shape {
+            Some((from as i128, to as i128))
+        } else {
+            None
+        }
     }
 
     pub fn is_sensitive(&self) -> bool {
@@ -97,10 +105,17 @@ impl Type {
             (Shape::Data, Value::Array(items)) => items.iter().all(|item| self.accepts(item)),
             (Shape::Data, Value::Map(map)) => map.values().all(|item| self.accepts(item)),
             (Shape::Data, _) => !matches!(value, Value::Sensitive(_) | Value::Object(_)),
-            (Shape::Scalar, Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::String(_)) => true,
+            (
+                Shape::Scalar,
+                Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::String(_),
+            ) => true,
             (Shape::Boolean(only), Value::Bool(flag)) => only.is_none_or(|only| only == *flag),
-            (Shape::Integer(bounds) | Shape::Numeric(bounds), Value::Int(number)) => bounds.hold(*number as f64),
-            (Shape::Float(bounds) | Shape::Numeric(bounds), Value::Float(number)) => bounds.hold(*number),
+            (Shape::Integer(bounds) | Shape::Numeric(bounds), Value::Int(number)) => {
+                bounds.hold(*number as f64)
+            }
+            (Shape::Float(bounds) | Shape::Numeric(bounds), Value::Float(number)) => {
+                bounds.hold(*number)
+            }
             (Shape::String(bounds), Value::String(text)) => bounds.fit(text.chars().count()),
             (Shape::Enum(names), Value::String(text)) => names.is_empty() || names.contains(text),
             (Shape::Pattern(patterns), Value::String(text)) => {
@@ -110,19 +125,32 @@ impl Type {
                 bounds.fit(items.len()) && items.iter().all(|item| element.accepts(item))
             }
             (Shape::Hash(keys, values, bounds), Value::Map(map)) => {
-                bounds.fit(map.len()) && map.iter().all(|(key, item)| keys.accepts(&key.into()) && values.accepts(item))
+                bounds.fit(map.len())
+                    && map
+                        .iter()
+                        .all(|(key, item)| keys.accepts(&key.into()) && values.accepts(item))
             }
             (Shape::Collection(bounds), Value::Array(items)) => bounds.fit(items.len()),
             (Shape::Collection(bounds), Value::Map(map)) => bounds.fit(map.len()),
             (Shape::Tuple(types, bounds), Value::Array(items)) => {
-                let fits = |(at, item)| types.get::<usize>(at).or(types.last()).is_none_or(|kind| kind.accepts(item));
+                let fits = |(at, item)| {
+                    types
+                        .get::<usize>(at)
+                        .or(types.last())
+                        .is_none_or(|kind| kind.accepts(item))
+                };
                 bounds.fit(items.len()) && items.iter().enumerate().all(fits)
             }
             (Shape::Struct(fields), Value::Map(map)) => {
-                map.keys().all(|key| fields.iter().any(|(name, ..)| name == key))
-                    && fields.iter().all(|(name, optional, kind)| map.get(name).map_or(*optional, |v| kind.accepts(v)))
+                map.keys()
+                    .all(|key| fields.iter().any(|(name, ..)| name == key))
+                    && fields.iter().all(|(name, optional, kind)| {
+                        map.get(name).map_or(*optional, |v| kind.accepts(v))
+                    })
             }
-            (Shape::Optional(inner) | Shape::NotUndef(inner), _) => !value.is_null() && inner.accepts(value),
+            (Shape::Optional(inner) | Shape::NotUndef(inner), _) => {
+                !value.is_null() && inner.accepts(value)
+            }
             (Shape::Variant(types), _) => types.iter().any(|kind| kind.accepts(value)),
             (Shape::Sensitive(inner), Value::Sensitive(secret)) => inner.accepts(secret),
             (Shape::TargetSpec, Value::String(text)) => !text.is_empty(),
@@ -142,8 +170,13 @@ impl Type {
             return None;
         }
         let json = value.to_json();
-        let quotable = !secret && json.len() <= 80 && !matches!(value, Value::Null | Value::Sensitive(_));
-        let shown = if quotable { format!(" {json}") } else { String::new() };
+        let quotable =
+            !secret && json.len() <= 80 && !matches!(value, Value::Null | Value::Sensitive(_));
+        let shown = if quotable {
+            format!(" {json}")
+        } else {
+            String::new()
+        };
         Some(format!("expects {self}, got {}{shown}", value.type_name()))
     }
 }
@@ -186,9 +219,21 @@ mod tests {
             ("Array", r#"[1,"a"]"#, "{}"),
             ("Hash[String[2],Integer]", r#"{"ab":1}"#, r#"{"a":1}"#),
             ("Tuple[String,Integer]", r#"["a",1]"#, r#"["a"]"#),
-            ("Tuple[String,Integer,1,3]", r#"["a",1,2]"#, r#"["a",1,"b"]"#),
-            ("Struct[{a => Integer, Optional[b] => String, c => Any}]", r#"{"a":1}"#, r#"{"a":1,"z":1}"#),
-            ("Struct[{NotUndef['a'] => Optional[Integer]}]", r#"{"a":null}"#, "{}"),
+            (
+                "Tuple[String,Integer,1,3]",
+                r#"["a",1,2]"#,
+                r#"["a",1,"b"]"#,
+            ),
+            (
+                "Struct[{a => Integer, Optional[b] => String, c => Any}]",
+                r#"{"a":1}"#,
+                r#"{"a":1,"z":1}"#,
+            ),
+            (
+                "Struct[{NotUndef['a'] => Optional[Integer]}]",
+                r#"{"a":null}"#,
+                "{}",
+            ),
             ("Optional[String]", "null", "1"),
             ("Variant[Integer[0,10], String]", "5", "500"),
             ("Undef", "null", "false"),
@@ -199,21 +244,37 @@ mod tests {
         ];
         for (text, good, bad) in rows {
             let kind = Type::parse(text).unwrap();
-            assert!(kind.accepts(&Value::from_json(good).unwrap()), "{text} refused {good}");
-            assert!(!kind.accepts(&Value::from_json(bad).unwrap()), "{text} accepted {bad}");
+            assert!(
+                kind.accepts(&Value::from_json(good).unwrap()),
+                "{text} refused {good}"
+            );
+            assert!(
+                !kind.accepts(&Value::from_json(bad).unwrap()),
+                "{text} accepted {bad}"
+            );
         }
     }
 
     #[test]
     fn a_broken_type_is_refused() {
-        for text in ["", "Strnig", "Array[", "Integer[a]", "Pattern[/(/]", "String x", &"Array[".repeat(9999)] {
+        for text in [
+            "",
+            "Strnig",
+            "Array[",
+            "Integer[a]",
+            "Pattern[/(/]",
+            "String x",
+            &"Array[".repeat(9999),
+        ] {
             assert!(Type::parse(text).is_err(), "{text}");
         }
     }
 
     #[test]
     fn a_mismatch_never_quotes_a_secret() {
-        let why = Type::parse("Integer").unwrap().mismatch(&"hunter2".into(), true);
+        let why = Type::parse("Integer")
+            .unwrap()
+            .mismatch(&"hunter2".into(), true);
         assert_eq!(why.unwrap(), "expects Integer, got String");
     }
 }

@@ -14,7 +14,15 @@ const REDACTED: &str = "[redacted]";
 /// The annotation which says that an object's manifest held no secret when it was last applied.
 const SECRETS: &str = "keelbolt/secrets";
 /// The members under which Kubernetes' own kinds hold text of any meaning.
-const FREE_TEXT: [&str; 7] = ["value", "args", "command", "data", "binaryData", "annotations", "parameters"];
+const FREE_TEXT: [&str; 7] = [
+    "value",
+    "args",
+    "command",
+    "data",
+    "binaryData",
+    "annotations",
+    "parameters",
+];
 
 /// An object, less what the server keeps for itself.
 pub fn essence(object: &Json) -> Json {
@@ -33,16 +41,30 @@ pub fn essence(object: &Json) -> Json {
 
 /// A unified diff of two documents as YAML. Null stands for none.
 pub fn between(old: &Json, new: &Json) -> String {
-    let text = |shown: Json| if shown.is_null() { String::new() } else { writer::document(&to_value(shown)) };
-    let (before, after) = (text(masked(old, new, false, "before")), text(masked(new, old, false, "after")));
-    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(5)).diff_lines(&before, &after);
+    let text = |shown: Json| {
+        if shown.is_null() {
+            String::new()
+        } else {
+            writer::document(&to_value(shown))
+        }
+    };
+    let (before, after) = (
+        text(masked(old, new, false, "before")),
+        text(masked(new, old, false, "after")),
+    );
+    let diff = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(5))
+        .diff_lines(&before, &after);
     diff.unified_diff().context_radius(3).to_string()
 }
 
 /// Lets the next diff show the values that it removes.
 pub fn mark_if_free_of_secrets(manifest: &mut Json) {
     if texts(manifest).iter().all(|text| scrub(text) == *text) {
-        merge_patch(manifest, &json!({"metadata": {"annotations": {SECRETS: "none"}}}));
+        merge_patch(
+            manifest,
+            &json!({"metadata": {"annotations": {SECRETS: "none"}}}),
+        );
     }
 }
 
@@ -58,7 +80,8 @@ pub fn of_update(live: &Json, outcome: &Json, manifest: &Json) -> String {
     let hide = |object: &Json| {
         let mut object = essence(object);
         for (key, member) in object.as_object_mut().into_iter().flatten() {
-            let is_free_text = FREE_TEXT.contains(&key.as_str()) || (is_custom_kind && key != "metadata");
+            let is_free_text =
+                FREE_TEXT.contains(&key.as_str()) || (is_custom_kind && key != "metadata");
             hide_unknown(member, &known, is_free_text);
         }
         object
@@ -85,11 +108,22 @@ fn texts(document: &Json) -> HashSet<&str> {
 
 fn hide_unknown(value: &mut Json, known: &HashSet<&str>, is_free_text: bool) {
     match value {
-        Json::String(text) if is_free_text && !known.contains(text.as_str()) => *text = REDACTED.to_owned(),
-        Json::Array(list) => list.iter_mut().for_each(|item| hide_unknown(item, known, is_free_text)),
+        Json::String(text) if is_free_text && !known.contains(text.as_str()) => {
+            *text = REDACTED.to_owned()
+        }
+        Json::Array(list) => list
+            .iter_mut()
+            .for_each(|item| hide_unknown(item, known, is_free_text)),
         Json::Object(members) => {
-            for (key, member) in members.iter_mut().filter(|(key, _)| !key.starts_with("keelbolt/")) {
-                hide_unknown(member, known, is_free_text || FREE_TEXT.contains(&key.as_str()));
+            for (key, member) in members
+                .iter_mut()
+                .filter(|(key, _)| !key.starts_with("keelbolt/"))
+            {
+                hide_unknown(
+                    member,
+                    known,
+                    is_free_text || FREE_TEXT.contains(&key.as_str()),
+                );
             }
         }
         _ => {}
@@ -102,7 +136,15 @@ pub fn redacted(document: &Json) -> Json {
 
 fn names_a_secret(key: &str) -> bool {
     let key = key.to_lowercase();
-    let endings = ["password", "passwd", "pwd", "secret", "token", "authorization", "last-applied-configuration"];
+    let endings = [
+        "password",
+        "passwd",
+        "pwd",
+        "secret",
+        "token",
+        "authorization",
+        "last-applied-configuration",
+    ];
     endings.iter().any(|ending| key.ends_with(ending))
 }
 
@@ -116,19 +158,32 @@ fn masked(value: &Json, other: &Json, hidden: bool, side: &str) -> Json {
                     || (key == "value" && names_a_secret(string(&value["name"])))
                     || key == "stringData"
                     || (key == "data" && string(&value["kind"]).eq_ignore_ascii_case("Secret"));
-                (key.clone(), masked(member, &other[key], hidden || hides, side))
+                (
+                    key.clone(),
+                    masked(member, &other[key], hidden || hides, side),
+                )
             };
             Json::Object(members.iter().map(member).collect())
         }
         Json::Array(list) => {
             let namesake = |item: &Json| {
-                other.as_array()?.iter().find(|it| it.get("name").is_some_and(|name| *name == item["name"]))
+                other
+                    .as_array()?
+                    .iter()
+                    .find(|it| it.get("name").is_some_and(|name| *name == item["name"]))
             };
-            let item = |(at, item)| masked(item, namesake(item).unwrap_or(&other[at]), hidden, side);
+            let item =
+                |(at, item)| masked(item, namesake(item).unwrap_or(&other[at]), hidden, side);
             list.iter().enumerate().map(item).collect()
         }
-        Json::String(_) | Json::Number(_) if hidden || holds_secret(value) || holds_secret(other) => {
-            if value == other || other.is_null() { REDACTED.into() } else { format!("{REDACTED} ({side})").into() }
+        Json::String(_) | Json::Number(_)
+            if hidden || holds_secret(value) || holds_secret(other) =>
+        {
+            if value == other || other.is_null() {
+                REDACTED.into()
+            } else {
+                format!("{REDACTED} ({side})").into()
+            }
         }
         plain => plain.clone(),
     }
@@ -141,11 +196,15 @@ mod tests {
     #[test]
     fn a_secret_and_the_value_that_it_replaces_stay_out_of_a_diff() {
         crate::value::secret::remember("n3w \"one\"");
-        let old =
-            json!({"env": [{"name": "A"}, {"name": "DSN", "value": "db://0ld"}, {"name": "B", "value": "plain"}]});
+        let old = json!({"env": [{"name": "A"}, {"name": "DSN", "value": "db://0ld"}, {"name": "B", "value": "plain"}]});
         let new = json!({"env": [{"name": "DSN", "value": "db://n3w \"one\""}], "db_password": "hunter2"});
         let diff = between(&old, &new);
-        assert!(["0ld", "n3w", "hunter2"].iter().all(|secret| !diff.contains(secret)), "{diff}");
+        assert!(
+            ["0ld", "n3w", "hunter2"]
+                .iter()
+                .all(|secret| !diff.contains(secret)),
+            "{diff}"
+        );
         assert!(diff.contains("plain") && diff.contains("(after)"), "{diff}");
     }
 
@@ -154,20 +213,37 @@ mod tests {
         let config = |data: Json| json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
         let manifest = config(json!({"mode": "fast"}));
         let outcome = config(json!({"mode": "fast", "theirs": "db://stranger"}));
-        let mut live = config(json!({"mode": "slow", "theirs": "db://stranger", "dsn": "db://former"}));
+        let mut live =
+            config(json!({"mode": "slow", "theirs": "db://stranger", "dsn": "db://former"}));
         let diff = of_update(&live, &outcome, &manifest);
-        assert!(diff.contains("fast") && diff.contains("dsn") && !diff.contains("db://"), "{diff}");
+        assert!(
+            diff.contains("fast") && diff.contains("dsn") && !diff.contains("db://"),
+            "{diff}"
+        );
         mark_if_free_of_secrets(&mut live);
         let diff = of_update(&live, &outcome, &manifest);
-        assert!(diff.contains("slow") && !diff.contains("stranger"), "{diff}");
+        assert!(
+            diff.contains("slow") && !diff.contains("stranger"),
+            "{diff}"
+        );
     }
 
     #[test]
     fn a_secrets_data_shows_only_which_key_changed() {
-        let secret = |b: &str| json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "YQ==", "b": b}});
+        let secret =
+            |b: &str| json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "YQ==", "b": b}});
         let diff = between(&secret("Yg=="), &secret("Yw=="));
-        let changed: Vec<&str> = diff.lines().filter(|line| line.starts_with(['-', '+'])).collect();
-        assert_eq!(changed, ["-  \"b\": \"[redacted] (before)\"", "+  \"b\": \"[redacted] (after)\""]);
+        let changed: Vec<&str> = diff
+            .lines()
+            .filter(|line| line.starts_with(['-', '+']))
+            .collect();
+        assert_eq!(
+            changed,
+            [
+                "-  \"b\": \"[redacted] (before)\"",
+                "+  \"b\": \"[redacted] (after)\""
+            ]
+        );
         assert!(!diff.contains("YQ"));
     }
 }

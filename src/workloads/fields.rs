@@ -34,30 +34,51 @@ pub struct Fields<'a> {
 
 impl Problems {
     pub fn with_origins(origins: IndexMap<String, String>) -> Problems {
-        Problems { origins, ..Problems::default() }
+        Problems {
+            origins,
+            ..Problems::default()
+        }
     }
 
     /// Reads a map. Each key that `read` does not ask for is a problem.
     pub fn read<T>(&self, prefix: &str, value: &Json, read: impl FnOnce(&Fields) -> T) -> T {
-        let fields = Fields { problems: self, prefix: prefix.to_owned(), value, asked: RefCell::default() };
+        let fields = Fields {
+            problems: self,
+            prefix: prefix.to_owned(),
+            value,
+            asked: RefCell::default(),
+        };
         let is_map = value.is_object() || value.is_null();
         let before = self.found.borrow().len();
         let typed = read(&fields);
         if !is_map {
             self.found.borrow_mut().truncate(before);
-            self.add(self.problem(prefix.trim_end_matches('.'), format!("should be a map, not {}", kind_of(value))));
+            self.add(self.problem(
+                prefix.trim_end_matches('.'),
+                format!("should be a map, not {}", kind_of(value)),
+            ));
         }
         let asked = fields.asked.borrow();
         for (key, _) in entries(value).filter(|(key, _)| !asked.contains(key)) {
             let unknown = self.problem(&fields.path(key), "is not a known key");
-            self.add(unknown.hint(format!("the keys here are {}", asked.join(", "))).suggest(key, asked.iter()));
+            self.add(
+                unknown
+                    .hint(format!("the keys here are {}", asked.join(", ")))
+                    .suggest(key, asked.iter()),
+            );
         }
         typed
     }
 
     fn problem(&self, path: &str, why: impl Display) -> Error {
         let origin = self.origins.get(path.split('.').next().unwrap_or(path));
-        Error::new(BAD_DATA, format!("{path}{}: {why}", origin.map(|it| format!(" ({it})")).unwrap_or_default()))
+        Error::new(
+            BAD_DATA,
+            format!(
+                "{path}{}: {why}",
+                origin.map(|it| format!(" ({it})")).unwrap_or_default()
+            ),
+        )
     }
 
     pub fn add(&self, problem: Error) {
@@ -79,7 +100,10 @@ impl<'a> Fields<'a> {
     }
 
     pub fn problem(&self, key: &str, why: impl Display) {
-        self.problems.add(self.problems.problem(self.path(key).trim_end_matches('.'), why));
+        self.problems.add(
+            self.problems
+                .problem(self.path(key).trim_end_matches('.'), why),
+        );
     }
 
     /// The value, or else nothing and a problem.
@@ -98,31 +122,55 @@ impl<'a> Fields<'a> {
 
     /// For a map that holds other programs' keys too.
     pub fn allow_others(&self) {
-        self.asked.borrow_mut().extend(entries(self.value).map(|(key, _)| key.clone()));
+        self.asked
+            .borrow_mut()
+            .extend(entries(self.value).map(|(key, _)| key.clone()));
     }
 
     /// The same, but a key that is not `known` gets a warning: it may be a slip.
     pub fn allow_others_with_warning(&self, known: &[&str]) {
         self.allow_others();
         for (key, _) in entries(self.value).filter(|(key, _)| !known.contains(&key.as_str())) {
-            warn_unknown(self.prefix.trim_end_matches('.'), key, known.iter().copied());
+            warn_unknown(
+                self.prefix.trim_end_matches('.'),
+                key,
+                known.iter().copied(),
+            );
         }
     }
 
     /// Refuses what an import left for the user to fill in.
     pub fn require_filled(&self) {
-        let mut names: Vec<String> = self.value.to_string().split(FILL_IN).skip(1).map(before_bracket).collect();
+        let mut names: Vec<String> = self
+            .value
+            .to_string()
+            .split(FILL_IN)
+            .skip(1)
+            .map(before_bracket)
+            .collect();
         names.sort();
         names.dedup();
         for name in names {
-            self.problem("", format!("it needs '{name}', which still reads {FILL_IN}{name}); give that key a value"));
+            self.problem(
+                "",
+                format!(
+                    "it needs '{name}', which still reads {FILL_IN}{name}); give that key a value"
+                ),
+            );
         }
     }
 
     fn typed<T>(&self, key: &str, wanted: &str, convert: impl Fn(&Json) -> Option<T>) -> Option<T> {
         let value = Some(self.any(key)).filter(|value| !value.is_null() && *value != "")?;
-        let shown = if value.is_object() || value.is_array() { kind_of(value).to_owned() } else { value.to_string() };
-        self.check(key, convert(value).ok_or_else(|| format!("should be {wanted}, not {shown}")))
+        let shown = if value.is_object() || value.is_array() {
+            kind_of(value).to_owned()
+        } else {
+            value.to_string()
+        };
+        self.check(
+            key,
+            convert(value).ok_or_else(|| format!("should be {wanted}, not {shown}")),
+        )
     }
 
     /// An empty text counts as absent.
@@ -151,7 +199,13 @@ impl<'a> Fields<'a> {
     /// Blueprints often give numbers as text.
     pub fn number(&self, key: &str, range: RangeInclusive<u64>) -> Option<u64> {
         let wanted = format!("a whole number from {} to {}", range.start(), range.end());
-        self.typed(key, &wanted, |value| scalar(value)?.trim().parse().ok().filter(|number| range.contains(number)))
+        self.typed(key, &wanted, |value| {
+            scalar(value)?
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number| range.contains(number))
+        })
     }
 
     pub fn count(&self, key: &str) -> Option<u64> {
@@ -161,22 +215,35 @@ impl<'a> Fields<'a> {
     /// 0 and -1 stand for no port.
     pub fn port(&self, key: &str) -> Option<u64> {
         let is_unset = scalar(self.any(key)).is_some_and(|text| text == "0" || text == "-1");
-        if is_unset { None } else { self.number(key, 1..=65535) }
+        if is_unset {
+            None
+        } else {
+            self.number(key, 1..=65535)
+        }
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.typed(key, "true or false", |value| scalar(value)?.trim().to_lowercase().parse().ok())
+        self.typed(key, "true or false", |value| {
+            scalar(value)?.trim().to_lowercase().parse().ok()
+        })
     }
 
     /// One of the choices, in any letter case.
     pub fn choice(&self, key: &str, choices: &[&'static str]) -> Option<&'static str> {
-        let find = |value: &Json| choices.iter().copied().find(|it| it.eq_ignore_ascii_case(string(value).trim()));
+        let find = |value: &Json| {
+            choices
+                .iter()
+                .copied()
+                .find(|it| it.eq_ignore_ascii_case(string(value).trim()))
+        };
         self.typed(key, &choices.join(" or "), find)
     }
 
     /// A map that is passed on as it is.
     pub fn map(&self, key: &str) -> Option<Json> {
-        self.typed(key, "a map", |value| value.is_object().then(|| value.clone()))
+        self.typed(key, "a map", |value| {
+            value.is_object().then(|| value.clone())
+        })
     }
 
     /// A lone value counts as a list of one.
@@ -185,18 +252,26 @@ impl<'a> Fields<'a> {
     }
 
     pub fn texts(&self, key: &str) -> Vec<String> {
-        let text = |item: &Json| self.check(key, scalar(item).ok_or(format!("holds {}, not text", kind_of(item))));
+        let text = |item: &Json| {
+            self.check(
+                key,
+                scalar(item).ok_or(format!("holds {}, not text", kind_of(item))),
+            )
+        };
         self.list(key).iter().filter_map(text).collect()
     }
 
     pub fn text_map(&self, key: &str) -> IndexMap<String, String> {
         self.nested(key, |inner| {
-            entries(inner.value).map(|(name, _)| (name.clone(), inner.text(name).unwrap_or_default())).collect()
+            entries(inner.value)
+                .map(|(name, _)| (name.clone(), inner.text(name).unwrap_or_default()))
+                .collect()
         })
     }
 
     pub fn nested<T>(&self, key: &str, read: impl FnOnce(&Fields) -> T) -> T {
-        self.problems.read(&format!("{}.", self.path(key)), self.any(key), read)
+        self.problems
+            .read(&format!("{}.", self.path(key)), self.any(key), read)
     }
 
     /// A list of maps.
@@ -206,7 +281,10 @@ impl<'a> Fields<'a> {
 
     /// The same, for a list that the caller has respelt.
     pub fn each_of<T>(&self, key: &str, list: &Json, read: impl Fn(&Fields) -> T) -> Vec<T> {
-        let item = |(at, item)| self.problems.read(&format!("{}.{at}.", self.path(key)), item, &read);
+        let item = |(at, item)| {
+            self.problems
+                .read(&format!("{}.{at}.", self.path(key)), item, &read)
+        };
         items(list).iter().enumerate().map(item).collect()
     }
 
@@ -215,7 +293,14 @@ impl<'a> Fields<'a> {
         self.nested(key, |inner| {
             inner.allow_others();
             let members = entries(inner.value).filter(|(_, member)| !member.is_null());
-            members.map(|(name, _)| (name.clone(), inner.nested(name, |fields| read(name, fields)))).collect()
+            members
+                .map(|(name, _)| {
+                    (
+                        name.clone(),
+                        inner.nested(name, |fields| read(name, fields)),
+                    )
+                })
+                .collect()
         })
     }
 }

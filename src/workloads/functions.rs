@@ -29,25 +29,30 @@ pub const FUNCTIONS: &[Function] = &[
         "Checks the microservices against the cluster, and returns the work.",
         |context, site| { keep(context, kube::deploy::prepare_deploy(context, site)?) }
     ),
-    on_site!("kube::check_undeploy", "Finds the project's microservices, and returns the work.", |context, site| {
-        keep(context, kube::deploy::prepare_undeploy(context, site)?)
-    }),
+    on_site!(
+        "kube::check_undeploy",
+        "Finds the project's microservices, and returns the work.",
+        |context, site| { keep(context, kube::deploy::prepare_undeploy(context, site)?) }
+    ),
     on_site!(
         "dcae::check_deploy",
         "Checks the components against the cluster and Consul, and returns the work.",
         |context, site| { keep(context, dcae::deploy::prepare(context, site, true)?) }
     ),
-    on_site!("dcae::check_undeploy", "Finds the project's components, and returns the work.", |context, site| {
-        keep(context, dcae::deploy::prepare(context, site, false)?)
-    }),
+    on_site!(
+        "dcae::check_undeploy",
+        "Finds the project's components, and returns the work.",
+        |context, site| { keep(context, dcae::deploy::prepare(context, site, false)?) }
+    ),
     Function {
         signature: "kube::install(work, name)",
         doc: "Brings one workload of the work's `installs` in line with its data, and waits for it.",
         body: |context, mut args| {
             let (work, name) = (work(context, &mut args)?, args.text()?);
             let name = listed(&args, &work.installs, &name)?;
-            work.site
-                .step(context, &format!("deploy {name}"), |log| work.job.install(context, &work.site, name, log))?;
+            work.site.step(context, &format!("deploy {name}"), |log| {
+                work.job.install(context, &work.site, name, log)
+            })?;
             Ok(Value::Null)
         },
     },
@@ -57,8 +62,9 @@ pub const FUNCTIONS: &[Function] = &[
         body: |context, mut args| {
             let (work, name) = (work(context, &mut args)?, args.text()?);
             let name = listed(&args, &work.removals, &name)?;
-            work.site
-                .step(context, &format!("remove {name}"), |log| work.job.remove(context, &work.site, name, log))?;
+            work.site.step(context, &format!("remove {name}"), |log| {
+                work.job.remove(context, &work.site, name, log)
+            })?;
             Ok(Value::Null)
         },
     },
@@ -67,23 +73,75 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "What the work has changed.",
         body: |context, mut args| Ok(work(context, &mut args)?.site.summary(context, &[]).into()),
     },
-    on_site!("kube::render", "The microservices' manifests.", kube::deploy::render),
-    on_site!("kube::run", "Runs an image as a Deployment.", kube::workflows::run),
-    on_site!("kube::expose", "Makes a Service for an object.", kube::workflows::expose),
-    on_site!("kube::create", "Applies a manifest from a file or URL.", kube::workflows::create),
-    on_site!("kube::stop", "Ends objects' pods, and deletes the objects.", |context, site| kube::workflows::delete(
-        context, site, true
-    )),
-    on_site!("kube::delete", "Deletes objects.", |context, site| kube::workflows::delete(context, site, false)),
-    on_site!("kube::scale", "Scales a microservice.", kube::workflows::scale),
-    on_site!("kube::namespace", "Creates, reads or deletes a namespace.", kube::nodes::namespace),
-    on_site!("kube::label", "Sets or removes a node's labels.", kube::nodes::label),
-    on_site!("kube::drain", "Cordons a node, and evicts its pods.", kube::nodes::drain),
-    on_site!("kube::uncordon", "Lets a node take pods again.", kube::nodes::uncordon),
-    on_site!("dcae::render", "The components' manifests.", dcae::deploy::render),
+    on_site!(
+        "kube::render",
+        "The microservices' manifests.",
+        kube::deploy::render
+    ),
+    on_site!(
+        "kube::run",
+        "Runs an image as a Deployment.",
+        kube::workflows::run
+    ),
+    on_site!(
+        "kube::expose",
+        "Makes a Service for an object.",
+        kube::workflows::expose
+    ),
+    on_site!(
+        "kube::create",
+        "Applies a manifest from a file or URL.",
+        kube::workflows::create
+    ),
+    on_site!(
+        "kube::stop",
+        "Ends objects' pods, and deletes the objects.",
+        |context, site| kube::workflows::delete(context, site, true)
+    ),
+    on_site!("kube::delete", "Deletes objects.", |context, site| {
+        kube::workflows::delete(context, site, false)
+    }),
+    on_site!(
+        "kube::scale",
+        "Scales a microservice.",
+        kube::workflows::scale
+    ),
+    on_site!(
+        "kube::namespace",
+        "Creates, reads or deletes a namespace.",
+        kube::nodes::namespace
+    ),
+    on_site!(
+        "kube::label",
+        "Sets or removes a node's labels.",
+        kube::nodes::label
+    ),
+    on_site!(
+        "kube::drain",
+        "Cordons a node, and evicts its pods.",
+        kube::nodes::drain
+    ),
+    on_site!(
+        "kube::uncordon",
+        "Lets a node take pods again.",
+        kube::nodes::uncordon
+    ),
+    on_site!(
+        "dcae::render",
+        "The components' manifests.",
+        dcae::deploy::render
+    ),
     on_site!("dcae::scale", "Scales a component.", dcae::update::scale),
-    on_site!("dcae::update_image", "Gives a component another image.", dcae::update::update_image),
-    on_site!("dcae::policy_update", "Changes components' policies, and tells their pods.", dcae::update::policy_update),
+    on_site!(
+        "dcae::update_image",
+        "Gives a component another image.",
+        dcae::update::update_image
+    ),
+    on_site!(
+        "dcae::policy_update",
+        "Changes components' policies, and tells their pods.",
+        dcae::update::policy_update
+    ),
 ];
 
 fn site(context: &Context, mut args: Args) -> Result<Site> {
@@ -103,17 +161,28 @@ fn keep(context: &Context, work: Work) -> Result<Value> {
 
 fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
     let kept = context.session.extension::<Workloads>()?.0.locked();
-    args.take("the work that a check returned", |it| kept.get(usize::try_from(it.get("id").as_int()?).ok()?).cloned())
+    args.take("the work that a check returned", |it| {
+        kept.get(usize::try_from(it.get("id").as_int()?).ok()?)
+            .cloned()
+    })
 }
 
 fn listed<'a>(args: &Args, waves: &[Vec<String>], name: &'a str) -> Result<&'a str> {
     let is_listed = waves.iter().flatten().any(|it| it == name);
-    if is_listed { Ok(name) } else { Err(args.problem(format!("'{name}' is no part of this work"))) }
+    if is_listed {
+        Ok(name)
+    } else {
+        Err(args.problem(format!("'{name}' is no part of this work")))
+    }
 }
 
 /// Says what would go, even to a user who will not be asked.
 fn question(context: &Context, doomed: &[String]) -> String {
-    let heading = if context.noop { "This would delete" } else { "This deletes" };
+    let heading = if context.noop {
+        "This would delete"
+    } else {
+        "This deletes"
+    };
     context.say(&format!("{heading}:\n  {}", doomed.join("\n  ")));
     "Delete all that?".to_owned()
 }
@@ -121,5 +190,9 @@ fn question(context: &Context, doomed: &[String]) -> String {
 /// The plans' own `confirm`, unless the parameter of that name is false.
 pub fn confirm(context: &Context, site: &Site, doomed: &[String]) -> Result<()> {
     let question = question(context, doomed);
-    if site.options["confirm"] == false { Ok(()) } else { context.confirm(&question) }
+    if site.options["confirm"] == false {
+        Ok(())
+    } else {
+        context.confirm(&question)
+    }
 }

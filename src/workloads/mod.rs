@@ -48,13 +48,28 @@ impl Extension for Workloads {
     }
 
     fn check_data(&self, context: &Context, target: &Target) -> Result<()> {
-        let keys = context.session.hiera()?.node(context.session.scope(target)).own_keys()?;
+        let keys = context
+            .session
+            .hiera()?
+            .node(context.session.scope(target))
+            .own_keys()?;
         let has = |prefix: &str| keys.iter().any(|key| key.starts_with(prefix));
         if !has("kube::") && !has("dcae::") {
             return Ok(());
         }
-        let site = site::Site::choose(context, std::slice::from_ref(target), &serde_json::json!({}))?;
-        let components = has("dcae::").then(|| dcae::deploy::render(context, &site).err()).flatten();
-        Error::all(kube::deploy::render(context, &site).err().into_iter().chain(components))
+        let site = site::Site::choose(
+            context,
+            std::slice::from_ref(target),
+            &serde_json::json!({}),
+        )?;
+        let components = has("dcae::")
+            .then(|| dcae::deploy::render(context, &site).err())
+            .flatten();
+        Error::all(
+            kube::deploy::render(context, &site)
+                .err()
+                .into_iter()
+                .chain(components),
+        )
     }
 }

@@ -32,8 +32,13 @@ pub fn to_value(json: Json) -> Value {
 /// RFC 7396: maps merge, null deletes, and anything else replaces. The crate `json-patch` would move a map's last
 /// key into a deleted one's place, and a diff would show that as a change.
 pub fn merge_patch(target: &mut Json, patch: &Json) {
-    let Json::Object(changes) = patch else { return *target = patch.clone() };
-    let mut members = target.as_object_mut().map(std::mem::take).unwrap_or_default();
+    let Json::Object(changes) = patch else {
+        return *target = patch.clone();
+    };
+    let mut members = target
+        .as_object_mut()
+        .map(std::mem::take)
+        .unwrap_or_default();
     for (key, change) in changes {
         match change {
             Json::Null => drop(members.shift_remove(key)),
@@ -46,16 +51,31 @@ pub fn merge_patch(target: &mut Json, patch: &Json) {
 /// The documents of a YAML or JSON text, less the empty ones.
 pub fn documents(text: &str, origin: &Path) -> Result<Vec<Json>> {
     let parsed = yaml::parse_all(text, origin)?;
-    parsed.iter().filter(|document| !document.is_null()).map(to_json).collect()
+    parsed
+        .iter()
+        .filter(|document| !document.is_null())
+        .map(to_json)
+        .collect()
 }
 
 /// The objects that a document stands for: itself, or a List's items.
 pub fn unpack(document: &Json) -> Result<Vec<Json>, String> {
     let is_list = string(&document["kind"]).ends_with("List") && document["items"].is_array();
-    let objects = items(if is_list { &document["items"] } else { document });
+    let objects = items(if is_list {
+        &document["items"]
+    } else {
+        document
+    });
     for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
-        if objects.iter().any(|object| object.pointer(pointer).is_none_or(|it| string(it).is_empty())) {
-            return Err(format!("a Kubernetes object needs {}, as text", pointer[1..].replace('/', ".")));
+        if objects.iter().any(|object| {
+            object
+                .pointer(pointer)
+                .is_none_or(|it| string(it).is_empty())
+        }) {
+            return Err(format!(
+                "a Kubernetes object needs {}, as text",
+                pointer[1..].replace('/', ".")
+            ));
         }
     }
     Ok(objects.to_vec())
@@ -79,13 +99,17 @@ pub struct Id {
 
 impl Id {
     pub fn terminating(&self) -> Error {
-        Error::new("kube/terminating", format!("{self} is being deleted")).hint("try again when it has gone")
+        Error::new("kube/terminating", format!("{self} is being deleted"))
+            .hint("try again when it has gone")
     }
 
     pub fn of(object: &Json) -> Id {
         let (metadata, version) = (&object["metadata"], string(&object["apiVersion"]));
         Id {
-            group: version.split_once('/').map_or("", |(group, _)| group).to_owned(),
+            group: version
+                .split_once('/')
+                .map_or("", |(group, _)| group)
+                .to_owned(),
             kind: string(&object["kind"]).to_owned(),
             namespace: string(&metadata["namespace"]).to_owned(),
             name: string(&metadata["name"]).to_owned(),
@@ -100,13 +124,21 @@ impl Id {
 
     /// Whether it is of this kind of Kubernetes' own, and no custom one of the same name.
     pub fn is(&self, kinds: &[&str]) -> bool {
-        kinds.contains(&self.kind.as_str()) && (!self.group.contains('.') || self.group.ends_with(".k8s.io"))
+        kinds.contains(&self.kind.as_str())
+            && (!self.group.contains('.') || self.group.ends_with(".k8s.io"))
     }
 
     /// How kubectl is told of it, after a verb.
     pub fn words(&self) -> [String; 2] {
-        let kind = if self.group.is_empty() { self.kind.clone() } else { format!("{}.{}", self.kind, self.group) };
-        [format!("--namespace={}", self.namespace), format!("{}/{}", kind.to_lowercase(), self.name)]
+        let kind = if self.group.is_empty() {
+            self.kind.clone()
+        } else {
+            format!("{}.{}", self.kind, self.group)
+        };
+        [
+            format!("--namespace={}", self.namespace),
+            format!("{}/{}", kind.to_lowercase(), self.name),
+        ]
     }
 }
 
@@ -121,7 +153,12 @@ impl fmt::Display for Id {
 
 /// Enough of an object to get or delete it.
 pub fn reference(object: &Json) -> Json {
-    let Id { kind, namespace, name, .. } = Id::of(object);
+    let Id {
+        kind,
+        namespace,
+        name,
+        ..
+    } = Id::of(object);
     json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": {"name": name, "namespace": namespace}})
 }
 
@@ -137,12 +174,22 @@ pub struct Owner {
 
 impl Owner {
     pub fn of(object: &Json) -> Option<Owner> {
-        let label = |name: &str| object["metadata"]["labels"][name].as_str().map(str::to_owned);
-        Some(Owner { project: label(PROJECT)?, module: label(MODULE)? })
+        let label = |name: &str| {
+            object["metadata"]["labels"][name]
+                .as_str()
+                .map(str::to_owned)
+        };
+        Some(Owner {
+            project: label(PROJECT)?,
+            module: label(MODULE)?,
+        })
     }
 
     pub fn selector(&self) -> String {
-        format!("--selector={PROJECT}={},{MODULE}={}", self.project, self.module)
+        format!(
+            "--selector={PROJECT}={},{MODULE}={}",
+            self.project, self.module
+        )
     }
 
     /// The order is noted too, so that a workload which has left the data still goes before what it needed.
@@ -158,8 +205,12 @@ impl Owner {
 
 /// The workload that a marked object belongs to. What a controller made belongs to that controller.
 pub fn workload(object: &Json) -> Option<&str> {
-    let is_derived = items(&object["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true);
-    object["metadata"]["annotations"][WORKLOAD].as_str().filter(|_| !is_derived)
+    let is_derived = items(&object["metadata"]["ownerReferences"])
+        .iter()
+        .any(|owner| owner["controller"] == true);
+    object["metadata"]["annotations"][WORKLOAD]
+        .as_str()
+        .filter(|_| !is_derived)
 }
 
 pub fn is_terminating(object: &Json) -> bool {
@@ -182,5 +233,7 @@ pub fn pod_labels(object: &Json) -> &Json {
 }
 
 pub fn pod_spec(object: &Json) -> &Json {
-    object.pointer("/spec/template/spec").unwrap_or(&object["spec"])
+    object
+        .pointer("/spec/template/spec")
+        .unwrap_or(&object["spec"])
 }

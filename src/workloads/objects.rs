@@ -37,15 +37,20 @@ impl Objects {
     ) -> Result<Objects> {
         let adopt = cluster.site.is_set("adopt");
         let holdings = holder.sort(found, manifests, adopt);
-        let mut chosen: Vec<Json> = manifests.iter().filter(|it| choice.covers(it)).cloned().collect();
+        let mut chosen: Vec<Json> = manifests
+            .iter()
+            .filter(|it| choice.covers(it))
+            .cloned()
+            .collect();
         for manifest in &mut chosen {
             holder.mark(manifest);
             diff::mark_if_free_of_secrets(manifest);
         }
         let is_leaving = |old: &&Json| choice.covers(old) && !is_declared(old, manifests);
         let leaving: Vec<Json> = holdings.held.iter().filter(is_leaving).cloned().collect();
-        let (leaving, shared): (Vec<Json>, Vec<Json>) =
-            leaving.into_iter().partition(|it| holder.other_holders(it).is_empty());
+        let (leaving, shared): (Vec<Json>, Vec<Json>) = leaving
+            .into_iter()
+            .partition(|it| holder.other_holders(it).is_empty());
         let doomed = pruning::deletable(cluster, leaving, manifests)?;
 
         let mut changes = changes::preview(cluster, &chosen, &doomed)?;
@@ -55,7 +60,13 @@ impl Objects {
         }
         Error::all(problems)?;
         note_uncertain(cluster, holdings.uncertain.iter().filter(is_leaving));
-        Ok(Objects { holder, changes, doomed, shared, made: Mutex::default() })
+        Ok(Objects {
+            holder,
+            changes,
+            doomed,
+            shared,
+            made: Mutex::default(),
+        })
     }
 
     /// `manifests` is what the data declares, if it can be read. It only helps to recognise this deploy's objects.
@@ -69,7 +80,12 @@ impl Objects {
     ) -> Result<Objects> {
         let only_namespace = cluster.site.options["namespace"].as_str();
         found.retain(|it| choice.covers(it));
-        let Holdings { held, elsewhere, uncertain, .. } = holder.sort(found, manifests, false);
+        let Holdings {
+            held,
+            elsewhere,
+            uncertain,
+            ..
+        } = holder.sort(found, manifests, false);
 
         let (mut leaving, mut shared, mut outside) = (Vec::new(), Vec::new(), Vec::new());
         for object in held {
@@ -98,23 +114,37 @@ impl Objects {
             ));
         }
         for namespace in other_deploys {
-            let note = format!("The deploy to the namespace {namespace} stays. namespace={namespace} undeploys it.");
+            let note = format!(
+                "The deploy to the namespace {namespace} stays. namespace={namespace} undeploys it."
+            );
             cluster.site.note(note);
         }
         note_uncertain(cluster, uncertain.iter());
         let doomed = pruning::deletable(cluster, leaving, &[])?;
-        Ok(Objects { holder, changes: Vec::new(), doomed, shared, made: Mutex::default() })
+        Ok(Objects {
+            holder,
+            changes: Vec::new(),
+            doomed,
+            shared,
+            made: Mutex::default(),
+        })
     }
 
     pub fn changes_of(&self, name: &str) -> Vec<&Change> {
-        self.changes.iter().filter(|change| object::workload(&change.manifest) == Some(name)).collect()
+        self.changes
+            .iter()
+            .filter(|change| object::workload(&change.manifest) == Some(name))
+            .collect()
     }
 
     /// Adds the workloads of which something is to be removed.
     pub fn note_doomed(&self, graph: &mut Graph) {
         for old in self.doomed.iter().chain(&self.shared) {
             let name = object::workload(old).unwrap_or_default();
-            graph.entry(name.to_owned()).or_default().extend(object::depends_on(old));
+            graph
+                .entry(name.to_owned())
+                .or_default()
+                .extend(object::depends_on(old));
         }
     }
 
@@ -122,27 +152,60 @@ impl Objects {
     pub fn deletions(&self) -> Vec<String> {
         let mut lines: Vec<String> = self.doomed.iter().map(describe_deletion).collect();
         for change in self.changes.iter().filter(|change| change.recreates) {
-            lines.push(format!("{}, which has changed, and so runs again", change.id()));
+            lines.push(format!(
+                "{}, which has changed, and so runs again",
+                change.id()
+            ));
         }
         lines
     }
 
     /// Applies a workload. With `seconds` it waits, and takes back an image that does not come up.
-    pub fn install(&self, cluster: &Cluster, name: &str, seconds: Option<u64>, log: &mut Log) -> Result<()> {
+    pub fn install(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        seconds: Option<u64>,
+        log: &mut Log,
+    ) -> Result<()> {
         let own = self.changes_of(name);
-        let is_needed = |port: &u64| own.iter().any(|change| node_ports(&change.manifest).contains(port));
-        let in_the_way: Vec<Json> =
-            self.doomed.iter().filter(|old| node_ports(old).iter().any(is_needed)).cloned().collect();
-        changes::delete(cluster, &in_the_way, Some(cluster.site.max_wait), &mut Log::default())?;
+        let is_needed = |port: &u64| {
+            own.iter()
+                .any(|change| node_ports(&change.manifest).contains(port))
+        };
+        let in_the_way: Vec<Json> = self
+            .doomed
+            .iter()
+            .filter(|old| node_ports(old).iter().any(is_needed))
+            .cloned()
+            .collect();
+        changes::delete(
+            cluster,
+            &in_the_way,
+            Some(cluster.site.max_wait),
+            &mut Log::default(),
+        )?;
         let outcome = rollout::roll_out(cluster, &own, &self.made, seconds, log);
-        let (Err(mut failure), Some(seconds)) = (outcome.clone(), seconds) else { return outcome };
-        for before in own.iter().filter(|change| change.is_due()).filter_map(|change| change.live.as_ref()) {
+        let (Err(mut failure), Some(seconds)) = (outcome.clone(), seconds) else {
+            return outcome;
+        };
+        for before in own
+            .iter()
+            .filter(|change| change.is_due())
+            .filter_map(|change| change.live.as_ref())
+        {
             failure = rollout::roll_back(cluster, before, seconds, log, failure);
         }
         Err(failure)
     }
 
-    pub fn remove(&self, cluster: &Cluster, name: &str, seconds: Option<u64>, log: &mut Log) -> Result<()> {
+    pub fn remove(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        seconds: Option<u64>,
+        log: &mut Log,
+    ) -> Result<()> {
         let is_own = |old: &&Json| object::workload(old) == Some(name);
         for object in self.shared.iter().filter(is_own) {
             self.holder.release(cluster, object, log)?;

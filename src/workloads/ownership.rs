@@ -47,7 +47,11 @@ pub struct Holdings {
 /// The namespaces of the deploys that hold an object.
 pub fn holders(object: &Json) -> BTreeSet<String> {
     let listed = string(&object["metadata"]["annotations"][HOLDERS]);
-    listed.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    listed
+        .split(',')
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn joined(namespaces: &BTreeSet<String>) -> String {
@@ -55,7 +59,10 @@ fn joined(namespaces: &BTreeSet<String>) -> String {
 }
 
 fn set_holders(object: &mut Json, namespaces: &BTreeSet<String>) {
-    merge_patch(object, &json!({"metadata": {"annotations": {HOLDERS: joined(namespaces)}}}));
+    merge_patch(
+        object,
+        &json!({"metadata": {"annotations": {HOLDERS: joined(namespaces)}}}),
+    );
 }
 
 fn project_key(object: &Json) -> Option<&str> {
@@ -65,12 +72,18 @@ fn project_key(object: &Json) -> Option<&str> {
 /// Whether one of the manifests means this object of the server's.
 pub fn is_declared(object: &Json, manifests: &[Json]) -> bool {
     let id = Id::of(object);
-    manifests.iter().any(|manifest| id.answers(&Id::of(manifest)))
+    manifests
+        .iter()
+        .any(|manifest| id.answers(&Id::of(manifest)))
 }
 
 impl Holder {
     pub fn new(site: &Site, module: &str, namespace: &str) -> Holder {
-        Holder { owner: site.owner(module), project_key: site.project_key.clone(), namespace: namespace.to_owned() }
+        Holder {
+            owner: site.owner(module),
+            project_key: site.project_key.clone(),
+            namespace: namespace.to_owned(),
+        }
     }
 
     pub fn mark(&self, manifest: &mut Json) {
@@ -116,10 +129,18 @@ impl Holder {
     }
 
     /// Objects that an older keelbolt deployed name only their project. The data shows which deploy made them.
-    fn sort_unmarked(&self, unmarked: Vec<Json>, manifests: &[Json], adopt: bool, holdings: &mut Holdings) {
-        let mut namespaces_in_data: BTreeSet<String> = manifests.iter().map(|it| Id::of(it).namespace).collect();
+    fn sort_unmarked(
+        &self,
+        unmarked: Vec<Json>,
+        manifests: &[Json],
+        adopt: bool,
+        holdings: &mut Holdings,
+    ) {
+        let mut namespaces_in_data: BTreeSet<String> =
+            manifests.iter().map(|it| Id::of(it).namespace).collect();
         namespaces_in_data.insert(self.namespace.clone());
-        let mut namespaces_in_use: BTreeSet<String> = unmarked.iter().map(|it| Id::of(it).namespace).collect();
+        let mut namespaces_in_use: BTreeSet<String> =
+            unmarked.iter().map(|it| Id::of(it).namespace).collect();
         namespaces_in_use.remove("");
         let other_namespaces = &namespaces_in_use - &namespaces_in_data;
 
@@ -152,7 +173,9 @@ impl Holder {
     /// Makes this deploy one of the object's holders. It may not change an object that another deploy holds too.
     pub fn join(&self, change: &mut Change, holdings: &Holdings, adopt: bool) -> Result<()> {
         let id = change.id();
-        let Some(live) = change.live.clone() else { return Ok(()) };
+        let Some(live) = change.live.clone() else {
+            return Ok(());
+        };
         if Owner::of(&live).as_ref() != Some(&self.owner) {
             return Ok(());
         }
@@ -164,7 +187,9 @@ impl Holder {
             if adopt {
                 return Ok(());
             }
-            let problem = format!("{id} exists, and belongs to a project named '{STARTER_NAME}' that has other keys");
+            let problem = format!(
+                "{id} exists, and belongs to a project named '{STARTER_NAME}' that has other keys"
+            );
             let hint = "give this project an id in bolt-project.yaml; if only its keys are new, give adopt=true once";
             return Err(Error::new("kube/not-ours", problem).hint(hint));
         }
@@ -177,8 +202,13 @@ impl Holder {
             return Ok(());
         }
         if !adopt && (change.recreates || without_marks(&live) != without_marks(&change.outcome)) {
-            let problem = format!("{id} would change, and the deploy to the namespace {} uses it too", list(&others));
-            return Err(Error::new("kube/not-ours", problem).hint("adopt=true changes it for each of them"));
+            let problem = format!(
+                "{id} would change, and the deploy to the namespace {} uses it too",
+                list(&others)
+            );
+            return Err(
+                Error::new("kube/not-ours", problem).hint("adopt=true changes it for each of them")
+            );
         }
         others.insert(self.namespace.clone());
         set_holders(&mut change.manifest, &others);
@@ -191,10 +221,18 @@ impl Holder {
         let id = Id::of(object);
         let others = self.other_holders(object);
         if !cluster.context.noop {
-            let call = Call::new(["annotate", "--overwrite", "--field-manager=keelbolt"]).with(id.words());
-            cluster.must(&format!("release {id}"), call.with([format!("{HOLDERS}={}", joined(&others))]))?;
+            let call =
+                Call::new(["annotate", "--overwrite", "--field-manager=keelbolt"]).with(id.words());
+            cluster.must(
+                &format!("release {id}"),
+                call.with([format!("{HOLDERS}={}", joined(&others))]),
+            )?;
         }
-        log.add("release", format!("{id}, which stays for the namespace {}", list(&others)), "");
+        log.add(
+            "release",
+            format!("{id}, which stays for the namespace {}", list(&others)),
+            "",
+        );
         Ok(())
     }
 }
@@ -210,13 +248,17 @@ fn without_marks(object: &Json) -> Json {
 
 /// Refuses to take over another project's object. A namespace that is already there is shared, and left alone.
 pub fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
-    let (Some(live), Some(wanted)) = (&change.live, Owner::of(&change.manifest)) else { return Ok(()) };
+    let (Some(live), Some(wanted)) = (&change.live, Owner::of(&change.manifest)) else {
+        return Ok(());
+    };
     let id = change.id();
     if object::is_terminating(live) {
         return Err(id.terminating());
     }
     let owner = Owner::of(live);
-    let is_ours = |owner: &Owner| *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND);
+    let is_ours = |owner: &Owner| {
+        *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND)
+    };
     if owner.as_ref().is_some_and(is_ours) {
         return Ok(());
     }
@@ -231,6 +273,9 @@ pub fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
         Some(Owner { project, module }) => format!("belongs to the project '{project}' ({module})"),
         None => "was not made by keelbolt".to_owned(),
     };
-    let hint = format!("this project is '{}' (kube::project); adopt=true takes the object over", wanted.project);
+    let hint = format!(
+        "this project is '{}' (kube::project); adopt=true takes the object over",
+        wanted.project
+    );
     Err(Error::new("kube/not-ours", format!("{id} exists, and {whose}")).hint(hint))
 }

@@ -12,20 +12,26 @@ use crate::phrase::list;
 /// The objects of `leaving` that may be deleted. Each other one gets a note that says why it stays.
 /// `manifests` is all that the data declares, some of which may not exist yet.
 pub fn deletable(cluster: &Cluster, leaving: Vec<Json>, manifests: &[Json]) -> Result<Vec<Json>> {
-    let (containers, others): (Vec<Json>, Vec<Json>) =
-        leaving.into_iter().partition(|it| Id::of(it).is(&["Namespace", "CustomResourceDefinition"]));
+    let (containers, others): (Vec<Json>, Vec<Json>) = leaving
+        .into_iter()
+        .partition(|it| Id::of(it).is(&["Namespace", "CustomResourceDefinition"]));
     let mut deletable = Vec::new();
     for object in others {
         match stored_data(&object) {
             Some(reason) if !cluster.site.is_set("delete_volumes") => {
-                cluster.site.note(format!("{} stays: {reason}. delete_volumes=true deletes it.", Id::of(&object)));
+                cluster.site.note(format!(
+                    "{} stays: {reason}. delete_volumes=true deletes it.",
+                    Id::of(&object)
+                ));
             }
             _ => deletable.push(object),
         }
     }
     for container in containers {
         match reason_to_keep(cluster, &container, &deletable, manifests)? {
-            Some(reason) => cluster.site.note(format!("{} stays: {reason}.", Id::of(&container))),
+            Some(reason) => cluster
+                .site
+                .note(format!("{} stays: {reason}.", Id::of(&container))),
             None => deletable.push(container),
         }
     }
@@ -35,18 +41,34 @@ pub fn deletable(cluster: &Cluster, leaving: Vec<Json>, manifests: &[Json]) -> R
 /// Why deleting the object could delete the data on a volume.
 fn stored_data(object: &Json) -> Option<&'static str> {
     let id = Id::of(object);
-    if id.is(&["PersistentVolumeClaim", "PersistentVolume", "VolumeSnapshot", "VolumeSnapshotContent"]) {
+    if id.is(&[
+        "PersistentVolumeClaim",
+        "PersistentVolume",
+        "VolumeSnapshot",
+        "VolumeSnapshotContent",
+    ]) {
         return Some("it may hold data");
     }
-    if id.is(&["StatefulSet"]) && object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete" {
+    if id.is(&["StatefulSet"])
+        && object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+    {
         return Some("its volume claims would be deleted with it");
     }
     None
 }
 
 /// Deleting a Namespace or a CRD deletes every object in it or of its kind, whoever made that object.
-fn reason_to_keep(cluster: &Cluster, container: &Json, deleted: &[Json], manifests: &[Json]) -> Result<Option<String>> {
-    let declared: Vec<Id> = manifests.iter().filter(|it| contains(container, it)).map(Id::of).collect();
+fn reason_to_keep(
+    cluster: &Cluster,
+    container: &Json,
+    deleted: &[Json],
+    manifests: &[Json],
+) -> Result<Option<String>> {
+    let declared: Vec<Id> = manifests
+        .iter()
+        .filter(|it| contains(container, it))
+        .map(Id::of)
+        .collect();
     if !declared.is_empty() {
         return Ok(Some(format!("the data still declares {}", list(declared))));
     }
@@ -58,7 +80,10 @@ fn reason_to_keep(cluster: &Cluster, container: &Json, deleted: &[Json], manifes
     if remaining.is_empty() {
         return Ok(None);
     }
-    Ok(Some(format!("deleting it would delete {}", list(remaining))))
+    Ok(Some(format!(
+        "deleting it would delete {}",
+        list(remaining)
+    )))
 }
 
 fn contains(container: &Json, object: &Json) -> bool {
@@ -67,15 +92,20 @@ fn contains(container: &Json, object: &Json) -> bool {
         return Id::of(object).namespace == id.name;
     }
     let group = format!("{}/", string(&container["spec"]["group"]));
-    container["spec"]["names"]["kind"] == object["kind"] && string(&object["apiVersion"]).starts_with(&group)
+    container["spec"]["names"]["kind"] == object["kind"]
+        && string(&object["apiVersion"]).starts_with(&group)
 }
 
 /// Every object in a Namespace, or of a CRD's kind. A list that may be partial gives kubectl's complaint instead.
 fn contents(cluster: &Cluster, container: &Json) -> Result<Result<Vec<Json>, String>> {
     let id = Id::of(container);
     let search = if id.is(&["Namespace"]) {
-        let kinds =
-            cluster.call(Call::new(["api-resources", "--verbs=list,delete", "--namespaced=true", "--output=name"]))?;
+        let kinds = cluster.call(Call::new([
+            "api-resources",
+            "--verbs=list,delete",
+            "--namespaced=true",
+            "--output=name",
+        ]))?;
         if !kinds.ok {
             return Ok(Err(kinds.why()));
         }
@@ -84,7 +114,11 @@ fn contents(cluster: &Cluster, container: &Json) -> Result<Result<Vec<Json>, Str
         get().with([id.name.as_str(), "--all-namespaces"])
     };
     let reply = cluster.call(search)?;
-    if reply.ok { Ok(Ok(reply.objects())) } else { Ok(Err(reply.why())) }
+    if reply.ok {
+        Ok(Ok(reply.objects()))
+    } else {
+        Ok(Err(reply.why()))
+    }
 }
 
 /// The contents that would still be there once `deleted` and their dependants have gone.
@@ -113,7 +147,11 @@ fn remaining(contents: &[Json], deleted: &[Json]) -> Vec<Id> {
 fn is_automatic(object: &Json, contents: &[Json]) -> bool {
     let id = Id::of(object);
     if id.is(&["Endpoints"]) {
-        return contents.iter().map(Id::of).any(|other| other.is(&["Service"]) && other.name == id.name);
+        return contents
+            .iter()
+            .map(Id::of)
+            .any(|other| other.is(&["Service"]) && other.name == id.name);
     }
-    (id.is(&["ServiceAccount"]) && id.name == "default") || (id.is(&["ConfigMap"]) && id.name == "kube-root-ca.crt")
+    (id.is(&["ServiceAccount"]) && id.name == "default")
+        || (id.is(&["ConfigMap"]) && id.name == "kube-root-ca.crt")
 }

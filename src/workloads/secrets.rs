@@ -24,7 +24,10 @@ pub fn encode_string_data(manifest: &mut Json) {
         if secret::scrub(text) != text {
             secret::remember(&encoded);
         }
-        merge_patch(manifest, &json!({"data": {key: encoded}, "stringData": {key: null}}));
+        merge_patch(
+            manifest,
+            &json!({"data": {key: encoded}, "stringData": {key: null}}),
+        );
     }
     if manifest["stringData"] == json!({}) {
         merge_patch(manifest, &json!({"stringData": null}));
@@ -57,6 +60,7 @@ pub fn stale_keys(manifest: &Json, live: &Json, outcome: &Json) -> Vec<String> {
 
 /// The merge patch that removes these keys.
 pub fn removal(keys: &[String]) -> Json {
-    let data: serde_json::Map<String, Json> = keys.iter().map(|key| (key.clone(), Json::Null)).collect();
+    let data: serde_json::Map<String, Json> =
+        keys.iter().map(|key| (key.clone(), Json::Null)).collect();
     json!({"data": data})
 }

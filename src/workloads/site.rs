@@ -53,7 +53,8 @@ pub struct Log(Vec<Value>);
 
 impl Log {
     pub fn add(&mut self, action: &str, resource: impl ToString, diff: &str) {
-        let mut change = map! { "resource" => secret::scrub(&resource.to_string()), "action" => action };
+        let mut change =
+            map! { "resource" => secret::scrub(&resource.to_string()), "action" => action };
         change.extend((!diff.is_empty()).then(|| ("diff".into(), diff.into())));
         self.0.push(change.into());
     }
@@ -68,19 +69,33 @@ impl Site {
         let (mut reached, mut failures) = (Vec::new(), Vec::new());
         for target in targets {
             let site = Site::of(context, target, options)?;
-            let ask = Call::new(["get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}"]);
+            let ask = Call::new([
+                "get",
+                "namespace/kube-system",
+                "--output=jsonpath={.metadata.uid}",
+            ]);
             match site.cluster(context).must("reach the API server", ask) {
                 Ok(identity) => reached.push((identity, site)),
                 Err(error) => failures.push(error),
             }
         }
-        if reached.iter().any(|(identity, _)| *identity != reached[0].0) {
+        if reached
+            .iter()
+            .any(|(identity, _)| *identity != reached[0].0)
+        {
             let names = list(reached.iter().map(|(_, site)| &site.target));
-            return Err(Error::usage(format!("{names} are of more than one cluster")).hint("run the plan for each"));
+            return Err(
+                Error::usage(format!("{names} are of more than one cluster"))
+                    .hint("run the plan for each"),
+            );
         }
         match reached.into_iter().next() {
             Some((_, mut site)) => {
-                site.passed_over = targets.iter().take_while(|it| it.name != site.target.name).cloned().collect();
+                site.passed_over = targets
+                    .iter()
+                    .take_while(|it| it.name != site.target.name)
+                    .cloned()
+                    .collect();
                 Ok(site)
             }
             None => Error::all(failures).and(Err(Error::usage("there are no targets"))),
@@ -92,17 +107,30 @@ impl Site {
         let given = problems.read("", options, |given| {
             given.allow_others();
             let namespace = given.valid("namespace", names::label_problem);
-            (given.text("kubeconfig"), given.text("context"), namespace, given.count("max_wait"))
+            (
+                given.text("kubeconfig"),
+                given.text("context"),
+                namespace,
+                given.count("max_wait"),
+            )
         });
         let (kubeconfig, kube_context, namespace, max_wait) = problems.finish(given)?;
         read_data(context, target, "kube::", |data| {
             CONTENT.iter().for_each(|key| _ = data.any(key));
-            let exact =
-                |text: &str| (names::label_value(text) != text).then(|| format!("'{text}' cannot be a label's value"));
-            let project = data.valid("project", exact).unwrap_or_else(|| project_name(context));
+            let exact = |text: &str| {
+                (names::label_value(text) != text)
+                    .then(|| format!("'{text}' cannot be a label's value"))
+            };
+            let project = data
+                .valid("project", exact)
+                .unwrap_or_else(|| project_name(context));
             Site {
                 target: target.clone(),
-                project_key: if project == STARTER_NAME { public_key_fingerprint(context) } else { None },
+                project_key: if project == STARTER_NAME {
+                    public_key_fingerprint(context)
+                } else {
+                    None
+                },
                 project,
                 passed_over: Vec::new(),
                 login: Login {
@@ -120,11 +148,18 @@ impl Site {
     }
 
     pub fn cluster<'a>(&'a self, context: &'a Context) -> Cluster<'a> {
-        Cluster { context, site: self, login: self.login.clone() }
+        Cluster {
+            context,
+            site: self,
+            login: self.login.clone(),
+        }
     }
 
     pub fn owner(&self, module: &str) -> Owner {
-        Owner { project: self.project.clone(), module: module.to_owned() }
+        Owner {
+            project: self.project.clone(),
+            module: module.to_owned(),
+        }
     }
 
     pub fn is_set(&self, option: &str) -> bool {
@@ -159,25 +194,55 @@ impl Site {
     }
 
     /// Runs one of the module's tasks, unreported. The caller decides what a no-op run may do.
-    pub fn run(&self, context: &Context, task: &str, input: &Map, timeout: Duration) -> Result<Arc<Value>> {
+    pub fn run(
+        &self,
+        context: &Context,
+        task: &str,
+        input: &Map,
+        timeout: Duration,
+    ) -> Result<Arc<Value>> {
         let task = context.session.bundled_task(task)?;
         let input_of = |_: &Target| input.clone();
         let action = Action::task(&task, &input_of);
         let limits = Limits::within(timeout);
         let options = context.step_options().aside(limits);
-        let result = &context.session.executor.run(&action, std::slice::from_ref(&self.target), &options)[0];
-        result.error().map_or_else(|| Ok(result.value.clone()), |error| Err(error.within(&self.target)))
+        let result =
+            &context
+                .session
+                .executor
+                .run(&action, std::slice::from_ref(&self.target), &options)[0];
+        result.error().map_or_else(
+            || Ok(result.value.clone()),
+            |error| Err(error.within(&self.target)),
+        )
     }
 
     /// Reports `work` as one step, with the changes that it made before it ended or failed.
-    pub fn step<T>(&self, context: &Context, title: &str, work: impl FnOnce(&mut Log) -> Result<T>) -> Result<T> {
-        let (executor, started, mut log) = (&context.session.executor, Instant::now(), Log::default());
+    pub fn step<T>(
+        &self,
+        context: &Context,
+        title: &str,
+        work: impl FnOnce(&mut Log) -> Result<T>,
+    ) -> Result<T> {
+        let (executor, started, mut log) =
+            (&context.session.executor, Instant::now(), Log::default());
         let tell = |event: Event| (!context.quiet).then(|| executor.listener.hear(event));
-        let step = StepInfo { title, noop: context.noop };
-        tell(Event::StepStarted { step: &step, targets: std::slice::from_ref(&self.target) });
+        let step = StepInfo {
+            title,
+            noop: context.noop,
+        };
+        tell(Event::StepStarted {
+            step: &step,
+            targets: std::slice::from_ref(&self.target),
+        });
         let outcome = work(&mut log);
         let mut value = map! { "changed" => !log.0.is_empty(), "changes" => log.0.clone() };
-        value.extend(outcome.as_ref().err().map(|error| ("_error".into(), error.to_data())));
+        value.extend(
+            outcome
+                .as_ref()
+                .err()
+                .map(|error| ("_error".into(), error.to_data())),
+        );
         let result = TargetResult::new(&self.target, "task", title, value);
         if result.changed() {
             executor.note_change();
@@ -185,7 +250,11 @@ impl Site {
         // Held while the step is drawn, so that parallel steps' diffs do not run into each other.
         let mut all = self.changes.locked();
         tell(Event::finished(title, &result));
-        tell(Event::StepEnded { step: &step, results: &[result], elapsed: started.elapsed() });
+        tell(Event::StepEnded {
+            step: &step,
+            results: &[result],
+            elapsed: started.elapsed(),
+        });
         all.extend(log.0);
         outcome
     }
@@ -207,8 +276,15 @@ impl Site {
 /// The project's name, or else its folder's, and then its id.
 fn project_name(context: &Context) -> String {
     let project = &context.session.project;
-    let folder = project.root.iter().rfind(|folder| *folder != "Boltdir").unwrap_or_default();
-    let name = project.name.clone().unwrap_or_else(|| folder.to_string_lossy().into_owned());
+    let folder = project
+        .root
+        .iter()
+        .rfind(|folder| *folder != "Boltdir")
+        .unwrap_or_default();
+    let name = project
+        .name
+        .clone()
+        .unwrap_or_else(|| folder.to_string_lossy().into_owned());
     let mut name = names::label_value(&name);
     if name.is_empty() {
         name = "keelbolt".to_owned();
@@ -221,10 +297,18 @@ fn project_name(context: &Context) -> String {
 
 fn public_key_fingerprint(context: &Context) -> Option<String> {
     let project = &context.session.project;
-    let path = project.setting("plugins").get("pkcs7").get("public_key").as_str().unwrap_or(PUBLIC_KEY);
+    let path = project
+        .setting("plugins")
+        .get("pkcs7")
+        .get("public_key")
+        .as_str()
+        .unwrap_or(PUBLIC_KEY);
     let key = files::read_text(&files::expand(path, &project.root)).ok()?;
     // Line ends differ between checkouts.
-    let words: Vec<&str> = key.trim_start_matches('\u{feff}').split_whitespace().collect();
+    let words: Vec<&str> = key
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect();
     Some(names::fingerprint(&words, 16))
 }
 
@@ -232,26 +316,39 @@ fn public_key_fingerprint(context: &Context) -> Option<String> {
 pub fn declared(context: &Context, target: &Target, prefix: &str, key: &str) -> Vec<String> {
     let names = |data: &Fields| {
         data.allow_others();
-        entries(data.any(key)).filter(|(_, entry)| !entry.is_null()).map(|(name, _)| name.clone()).collect()
+        entries(data.any(key))
+            .filter(|(_, entry)| !entry.is_null())
+            .map(|(name, _)| name.clone())
+            .collect()
     };
     read_data(context, target, prefix, names).unwrap_or_default()
 }
 
 /// Reads every key of the target's that starts with `prefix`.
-pub fn read_data<T>(context: &Context, target: &Target, prefix: &str, read: impl FnOnce(&Fields) -> T) -> Result<T> {
+pub fn read_data<T>(
+    context: &Context,
+    target: &Target,
+    prefix: &str,
+    read: impl FnOnce(&Fields) -> T,
+) -> Result<T> {
     let hiera = context.session.hiera()?;
     let gather = |target: &Target, scope: Scope| {
         let mut view = hiera.node(keeping_placeholders(target, &scope));
         let (mut values, mut origins) = (Map::new(), IndexMap::new());
         for key in view.own_keys()? {
-            let Some(name) = key.strip_prefix(prefix) else { continue };
+            let Some(name) = key.strip_prefix(prefix) else {
+                continue;
+            };
             let answer = view.lookup_whole(&key)?;
             origins.insert(key.clone(), answer.sources().join(", "));
             values.insert(name.to_owned(), answer.value.unwrap_or_default());
         }
         Ok((to_json(&values.into())?, origins))
     };
-    let (values, origins) = context.session.with_scopes(std::slice::from_ref(target), gather).remove(0)?;
+    let (values, origins) = context
+        .session
+        .with_scopes(std::slice::from_ref(target), gather)
+        .remove(0)?;
     let problems = Problems::with_origins(origins);
     let typed = problems.read(prefix, &values, read);
     problems.finish(typed)
@@ -268,5 +365,11 @@ fn keeping_placeholders(target: &Target, scope: &Scope) -> Scope {
     vars.retain(|name, _| !profile.data.facts.contains_key(name));
     vars.extend(profile.data.vars.clone());
     let gathered = scope.variable("facts").unwrap_or_default();
-    Scope::node(&target.safe_name, &profile.groups, &vars, &profile.data.facts, gathered.as_map())
+    Scope::node(
+        &target.safe_name,
+        &profile.groups,
+        &vars,
+        &profile.data.facts,
+        gathered.as_map(),
+    )
 }

@@ -48,16 +48,27 @@ impl Node {
     }
 
     pub fn entries(&self) -> &[(Node, Node)] {
-        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+        if let Kind::Map(entries) = &self.kind {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries().iter().find(|(name, _)| name.text() == key).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.text() == key)
+            .map(|(_, value)| value)
     }
 
     /// A scalar as it was written, whatever its type.
     pub fn text(&self) -> &str {
-        if let Kind::Scalar(text, _) = &self.kind { text } else { "" }
+        if let Kind::Scalar(text, _) = &self.kind {
+            text
+        } else {
+            ""
+        }
     }
 
     /// The line of the last of `words`, within the smallest part that holds as many of them as the whole does.
@@ -65,15 +76,25 @@ impl Node {
         let parts: Vec<Vec<&Node>> = match &self.kind {
             Kind::Scalar(text, _) => return words.contains(&text.as_str()).then_some(self.line),
             Kind::List(items) => items.iter().map(|item| vec![item]).collect(),
-            Kind::Map(entries) => entries.iter().map(|(key, value)| vec![key, value]).collect(),
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| vec![key, value])
+                .collect(),
         };
         let held = |nodes: &[&Node]| {
-            words.iter().copied().filter(|it| nodes.iter().any(|node| node.holds(it))).collect::<Vec<_>>()
+            words
+                .iter()
+                .copied()
+                .filter(|it| nodes.iter().any(|node| node.holds(it)))
+                .collect::<Vec<_>>()
         };
         let wanted = held(&[self]);
         let last = *wanted.last()?;
-        let fullest =
-            parts.iter().rev().filter(|part| held(part).contains(&last)).max_by_key(|part| held(part).len())?;
+        let fullest = parts
+            .iter()
+            .rev()
+            .filter(|part| held(part).contains(&last))
+            .max_by_key(|part| held(part).len())?;
         let node = fullest.iter().find(|node| node.holds(last))?;
         node.line_of(&wanted)
     }
@@ -82,7 +103,9 @@ impl Node {
         match &self.kind {
             Kind::Scalar(text, _) => text == word,
             Kind::List(items) => items.iter().any(|item| item.holds(word)),
-            Kind::Map(entries) => entries.iter().any(|(key, value)| key.holds(word) || value.holds(word)),
+            Kind::Map(entries) => entries
+                .iter()
+                .any(|(key, value)| key.holds(word) || value.holds(word)),
         }
     }
 
@@ -92,9 +115,12 @@ impl Node {
             Kind::Scalar(text, _) if self.to_value().is_respelt(text) => text.into(),
             Kind::Scalar(..) => self.to_value(),
             Kind::List(items) => items.iter().map(Node::to_spelt_value).collect(),
-            Kind::Map(entries) => {
-                Value::Map(entries.iter().map(|(key, value)| (key.text().to_owned(), value.to_spelt_value())).collect())
-            }
+            Kind::Map(entries) => Value::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.text().to_owned(), value.to_spelt_value()))
+                    .collect(),
+            ),
         }
     }
 
@@ -103,9 +129,12 @@ impl Node {
             Kind::Scalar(text, Style::Plain) => scalar::typed(text),
             Kind::Scalar(text, _) => text.into(),
             Kind::List(items) => items.iter().map(Node::to_value).collect(),
-            Kind::Map(entries) => {
-                Value::Map(entries.iter().map(|(key, value)| (key.text().to_owned(), value.to_value())).collect())
-            }
+            Kind::Map(entries) => Value::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.text().to_owned(), value.to_value()))
+                    .collect(),
+            ),
         }
     }
 }
@@ -120,7 +149,12 @@ pub fn parse_strictly(text: &str, origin: &Path) -> Result<Value> {
 
 /// Every document of a stream. An empty one is null.
 pub fn parse_all(text: &str, origin: &Path) -> Result<Vec<Value>> {
-    Ok(reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?.iter().map(Node::to_value).collect())
+    Ok(
+        reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?
+            .iter()
+            .map(Node::to_value)
+            .collect(),
+    )
 }
 
 /// A file that was written for another program, which takes the last of two keys.
@@ -167,7 +201,9 @@ mod tests {
             ("18446744073709551616", "18446744073709551616"),
         ];
         for (texts, expected) in rows {
-            texts.split(' ').for_each(|text| assert_eq!(json(text), expected, "{text}"));
+            texts
+                .split(' ')
+                .for_each(|text| assert_eq!(json(text), expected, "{text}"));
         }
         for text in
             "y n 089 1.2.3 8080:80 00:11:22:33:44:55 0o644 1e3 1.0e3 . 1__0 _1 2024-01-15 1,000 22:22".split(' ')
@@ -179,8 +215,15 @@ mod tests {
 
     #[test]
     fn a_no_break_space_is_named_where_it_breaks_the_structure() {
-        for text in ["a:\n~~b: 1\n", "a: 1\nb:~2\nc: 3\n", "- x\n- a:~1\n  b: 2\n"] {
-            assert!(refusal(&text.replace('~', "\u{a0}")).contains("line 2: a no-break space"), "{text}");
+        for text in [
+            "a:\n~~b: 1\n",
+            "a: 1\nb:~2\nc: 3\n",
+            "- x\n- a:~1\n  b: 2\n",
+        ] {
+            assert!(
+                refusal(&text.replace('~', "\u{a0}")).contains("line 2: a no-break space"),
+                "{text}"
+            );
         }
         assert_eq!(json("a: 1\u{a0}kg"), "{\"a\":\"1\u{a0}kg\"}");
     }
@@ -196,19 +239,28 @@ mod tests {
 
     #[test]
     fn the_last_key_and_the_first_document_count() {
-        assert_eq!(json("a: 1\r\nb: 2\r\na: 3\r\n---\r\nc: ["), r#"{"a":3,"b":2}"#);
+        assert_eq!(
+            json("a: 1\r\nb: 2\r\na: 3\r\n---\r\nc: ["),
+            r#"{"a":3,"b":2}"#
+        );
         assert_eq!(json("# nothing"), "null");
     }
 
     #[test]
     fn a_stream_gives_every_document() {
-        let documents = parse_all("---\r\na: 1\r\n---\n# nothing\n---\n[b]\n...\n", Path::new("t")).unwrap();
+        let documents = parse_all(
+            "---\r\na: 1\r\n---\n# nothing\n---\n[b]\n...\n",
+            Path::new("t"),
+        )
+        .unwrap();
         assert_eq!(Value::from(documents).to_json(), r#"[{"a":1},null,["b"]]"#);
     }
 
     #[test]
     fn bombs_cycles_and_bad_syntax_are_refused_with_a_line() {
-        let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+        let bomb: String = (1..30)
+            .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1))
+            .collect();
         assert!(refusal(&format!("a0: &a0 x\n{bomb}")).contains("aliases"));
         assert!(refusal("a: &a [*a]").contains("itself"));
         assert!(refusal(&"[".repeat(200)).contains("t.yaml"));

@@ -42,7 +42,9 @@ fn float(text: &str) -> Option<f64> {
     let (whole, rest) = text.split_once('.')?;
     let (fraction, exponent) = rest.split_once(['e', 'E']).unwrap_or((rest, "+0"));
     let well_formed = !whole.starts_with('_')
-        && whole.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit())
+        && whole
+            .bytes()
+            .all(|byte| byte == b'_' || byte.is_ascii_digit())
         && fraction.bytes().all(|byte| byte.is_ascii_digit())
         && exponent.starts_with(['-', '+']);
     well_formed.then(|| text.replace('_', "").parse().ok())?

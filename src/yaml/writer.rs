@@ -11,7 +11,8 @@ pub fn document(value: &Value) -> String {
 }
 
 fn is_block(value: &Value) -> bool {
-    matches!(value, Value::Map(map) if !map.is_empty()) || matches!(value, Value::Array(items) if !items.is_empty())
+    matches!(value, Value::Map(map) if !map.is_empty())
+        || matches!(value, Value::Array(items) if !items.is_empty())
 }
 
 fn block(value: &Value, depth: usize) -> String {
@@ -32,14 +33,23 @@ fn block(value: &Value, depth: usize) -> String {
 }
 
 fn inline(value: &Value, depth: usize) -> String {
-    let is_tidy =
-        |line: &str| !line.is_empty() && line.trim() == line && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    let is_tidy = |line: &str| {
+        !line.is_empty()
+            && line.trim() == line
+            && line.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+    };
     if let Value::Float(number) = value {
         return float(*number);
     }
     match value.as_str() {
-        Some(text) if text.strip_suffix('\n').is_some_and(|lines| lines.split('\n').all(is_tidy)) => {
-            text.lines().fold("|".to_owned(), |block, line| format!("{block}\n{}{line}", "  ".repeat(depth)))
+        Some(text)
+            if text
+                .strip_suffix('\n')
+                .is_some_and(|lines| lines.split('\n').all(is_tidy)) =>
+        {
+            text.lines().fold("|".to_owned(), |block, line| {
+                format!("{block}\n{}{line}", "  ".repeat(depth))
+            })
         }
         Some(REDACTED) => REDACTED.to_owned(),
         Some(text) => word(text),
@@ -53,7 +63,9 @@ fn float(number: f64) -> String {
         return ".nan".to_owned();
     }
     let text = format!("{number:?}").replace("inf", ".inf");
-    let Some((digits, exponent)) = text.split_once('e') else { return text };
+    let Some((digits, exponent)) = text.split_once('e') else {
+        return text;
+    };
     let fraction = if digits.contains('.') { "" } else { ".0" };
     let sign = if exponent.starts_with('-') { "" } else { "+" };
     format!("{digits}{fraction}e{sign}{exponent}")
@@ -62,7 +74,9 @@ fn float(number: f64) -> String {
 /// Bare only if no reader could take it for anything but this string.
 fn word(text: &str) -> String {
     let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-./:".contains(&byte))
         && !text.ends_with(':')
         && text.len() > 1
         && super::typed(text).as_str().is_some();
@@ -73,7 +87,11 @@ fn word(text: &str) -> String {
         }
         plain => plain.to_string(),
     };
-    if is_bare { text.to_owned() } else { Value::from(text).to_json().chars().map(escape).collect() }
+    if is_bare {
+        text.to_owned()
+    } else {
+        Value::from(text).to_json().chars().map(escape).collect()
+    }
 }
 
 #[cfg(test)]

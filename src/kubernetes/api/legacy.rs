@@ -25,18 +25,37 @@ const KEPT: [&str; 6] = ["kube_api", "token", "ca_file", "name", "namespace", "b
 
 /// What follows `swagger_k8s_`. The old examples have the module's earlier name, `k8s`.
 pub fn operation(task: &str) -> Option<&str> {
-    task.strip_prefix("kubernetes::").or(task.strip_prefix("k8s::"))?.strip_prefix("swagger_k8s_")
+    task.strip_prefix("kubernetes::")
+        .or(task.strip_prefix("k8s::"))?
+        .strip_prefix("swagger_k8s_")
 }
 
 fn camel(name: &str) -> String {
-    let capital =
-        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
-    name.split('_').enumerate().map(|(at, word)| if at == 0 { word.to_owned() } else { capital(word) }).collect()
+    let capital = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
+    name.split('_')
+        .enumerate()
+        .map(|(at, word)| {
+            if at == 0 {
+                word.to_owned()
+            } else {
+                capital(word)
+            }
+        })
+        .collect()
 }
 
 /// Reads the old inline form, in which `=>` stands for a colon and `;` for a comma.
 pub fn inline(value: &Value) -> Result<Value> {
-    let Some(text) = value.as_str().filter(|text| text.trim_start().starts_with(['{', '['])) else {
+    let Some(text) = value
+        .as_str()
+        .filter(|text| text.trim_start().starts_with(['{', '[']))
+    else {
         return Ok(value.clone());
     };
     let (mut flow, mut quote) = (String::new(), None);
@@ -65,10 +84,13 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
             name if KEPT.contains(&name) => drop(parameters.insert(name.into(), value.clone())),
             name if QUERY.contains(&name) => drop(query.insert(camel(name), value.clone())),
             // The old module's own example of a deletion has this.
-            "metadata" if operation.starts_with("delete_") && only_repeats(&inline(value)?, given) => {}
+            "metadata"
+                if operation.starts_with("delete_") && only_repeats(&inline(value)?, given) => {}
             // A deletion sends no body, so it would go ahead without this.
             name if operation.starts_with("delete_") && !name.starts_with('_') => {
-                let problem = Error::call(format!("swagger_k8s_{operation} takes no parameter '{name}'"));
+                let problem = Error::call(format!(
+                    "swagger_k8s_{operation} takes no parameter '{name}'"
+                ));
                 return Err(problem.suggest(name, QUERY));
             }
             name => drop(object.insert(camel(name), inline(value)?)),
@@ -76,17 +98,26 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
     }
     let (verb, rest) = operation.split_once('_').unwrap_or((operation, ""));
     let words: Vec<&str> = rest.split('_').collect();
-    let is_version =
-        |word: &&str| word.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let is_version = |word: &&str| {
+        word.strip_prefix('v')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
     let at = words.iter().position(is_version);
-    let (group, version, tail) = at
-        .map_or((words.concat(), "", String::new()), |at| (words[..at].concat(), words[at], words[at + 1..].concat()));
+    let (group, version, tail) = at.map_or((words.concat(), "", String::new()), |at| {
+        (words[..at].concat(), words[at], words[at + 1..].concat())
+    });
     let squashed = |it: &Resource| {
-        if it.group.is_empty() { "core".into() } else { it.group.trim_end_matches(".k8s.io").replace('.', "") }
+        if it.group.is_empty() {
+            "core".into()
+        } else {
+            it.group.trim_end_matches(".k8s.io").replace('.', "")
+        }
     };
     let unknown = || {
-        Error::call(format!("this cluster serves nothing that swagger_k8s_{operation} names"))
-            .hint("kubernetes::api takes any verb and kind")
+        Error::call(format!(
+            "this cluster serves nothing that swagger_k8s_{operation} names"
+        ))
+        .hint("kubernetes::api takes any verb and kind")
     };
     if verb == "get" {
         let member = |group: &str| {
@@ -106,7 +137,9 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
         return Ok(parameters);
     }
 
-    let noun = tail.trim_start_matches("collection").trim_end_matches("forallnamespaces");
+    let noun = tail
+        .trim_start_matches("collection")
+        .trim_end_matches("forallnamespaces");
     let noun = noun.strip_prefix("namespaced").unwrap_or(noun);
     let fits = |it: &'_ Resource| {
         let rest = noun.strip_prefix(&it.kind.to_lowercase())?;
@@ -114,11 +147,19 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
     };
     // Most of the old names are of beta APIs that have since moved: `extensions` went to several groups.
     let rank = |it: &Resource| (squashed(it) != group, it.version != version);
-    let candidates = resources.iter().filter(|it| squashed(it) == group || group == "extensions");
-    let (resource, subresource) =
-        candidates.filter_map(|it| Some((it, fits(it)?))).min_by_key(|(it, _)| rank(it)).ok_or_else(unknown)?;
+    let candidates = resources
+        .iter()
+        .filter(|it| squashed(it) == group || group == "extensions");
+    let (resource, subresource) = candidates
+        .filter_map(|it| Some((it, fits(it)?)))
+        .min_by_key(|(it, _)| rank(it))
+        .ok_or_else(unknown)?;
     if rank(resource) != (false, false) {
-        log::warn!("{group}/{version} no longer serves {}, so {} is used", resource.kind, resource.api_version());
+        log::warn!(
+            "{group}/{version} no longer serves {}, so {} is used",
+            resource.kind,
+            resource.api_version()
+        );
     }
     let verb = match verb {
         "read" => "get",
@@ -137,9 +178,12 @@ pub fn translate(operation: &str, given: &Map, resources: &[Resource]) -> Result
 
 /// Whether the metadata says nothing but the name and the namespace that are given beside it.
 fn only_repeats(metadata: &Value, given: &Map) -> bool {
-    let repeats =
-        |(key, value): (&String, &Value)| matches!(key.as_str(), "name" | "namespace") && given.get(key) == Some(value);
-    metadata.as_map().is_some_and(|members| members.iter().all(repeats))
+    let repeats = |(key, value): (&String, &Value)| {
+        matches!(key.as_str(), "name" | "namespace") && given.get(key) == Some(value)
+    };
+    metadata
+        .as_map()
+        .is_some_and(|members| members.iter().all(repeats))
 }
 
 /// What the beta APIs did for an object by themselves.

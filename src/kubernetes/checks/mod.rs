@@ -28,12 +28,20 @@ impl Found {
 }
 
 fn per_host(cluster: &Cluster, check: impl Fn(&Host, &mut Found)) -> Vec<Error> {
-    let is_spared = |host: &Host| cluster.purpose == Purpose::Install && host.is_foreign() && cluster.is_foreign();
-    let problems = cluster.chosen().filter(|host| !is_spared(host)).flat_map(|host| {
-        let mut found = Found::default();
-        check(host, &mut found);
-        found.0.into_iter().map(|error| (host.target.clone(), error))
-    });
+    let is_spared = |host: &Host| {
+        cluster.purpose == Purpose::Install && host.is_foreign() && cluster.is_foreign()
+    };
+    let problems = cluster
+        .chosen()
+        .filter(|host| !is_spared(host))
+        .flat_map(|host| {
+            let mut found = Found::default();
+            check(host, &mut found);
+            found
+                .0
+                .into_iter()
+                .map(|error| (host.target.clone(), error))
+        });
     together(problems.collect())
 }
 
@@ -44,12 +52,19 @@ fn unfit(msg: impl Into<String>) -> Error {
 /// What any task needs of a host.
 pub fn basics(cluster: &Cluster) -> Vec<Error> {
     per_host(cluster, |host, found| {
-        found.0.extend(platform::family_flaw(&host.facts).map(unfit));
-        found.when(host.architecture().is_none(), || unfit(platform::OTHER_PROCESSOR));
-        found.when(host.probe.number("uid") != Some(0), || {
-            unfit("the tasks must run as root").hint("set run-as: root in the inventory, or give --run-as root")
+        found
+            .0
+            .extend(platform::family_flaw(&host.facts).map(unfit));
+        found.when(host.architecture().is_none(), || {
+            unfit(platform::OTHER_PROCESSOR)
         });
-        found.when(!host.probe.has("systemd"), || unfit("it does not run systemd"));
+        found.when(host.probe.number("uid") != Some(0), || {
+            unfit("the tasks must run as root")
+                .hint("set run-as: root in the inventory, or give --run-as root")
+        });
+        found.when(!host.probe.has("systemd"), || {
+            unfit("it does not run systemd")
+        });
         let settings = &host.settings;
         found.when(
             settings.kubernetes_apt_release.ends_with('/') != settings.kubernetes_apt_repos.is_empty()
@@ -61,7 +76,9 @@ pub fn basics(cluster: &Cluster) -> Vec<Error> {
                 )
             },
         );
-        found.when(settings.wait_timeout == 0, || host.raw.problem("wait_timeout", "it must be at least 1"));
+        found.when(settings.wait_timeout == 0, || {
+            host.raw.problem("wait_timeout", "it must be at least 1")
+        });
     })
 }
 
@@ -70,21 +87,29 @@ pub fn versions(cluster: &Cluster) -> Vec<Error> {
     per_host(cluster, |host, found| {
         let (wanted, settings) = (cluster.version_for(host), &host.settings);
         let name = host.version_setting();
-        let installed =
-            host.probe.node_version().filter(|_| host.probe.joined() && cluster.purpose != Purpose::Upgrade);
+        let installed = host
+            .probe
+            .node_version()
+            .filter(|_| host.probe.joined() && cluster.purpose != Purpose::Upgrade);
         if let Some(installed) = installed.filter(|installed| *installed != wanted) {
             found.0.push(no_upgrade(host, name, wanted, installed));
         }
         let package = settings.kubernetes_package_version.as_deref();
-        found.when(package.is_some_and(|version| Version::find(version).is_none()), || {
-            host.raw.problem(name, "it needs a full version such as 1.34.3")
-        });
+        found.when(
+            package.is_some_and(|version| Version::find(version).is_none()),
+            || {
+                host.raw
+                    .problem(name, "it needs a full version such as 1.34.3")
+            },
+        );
     })
 }
 
 fn no_upgrade(host: &Host, name: &str, wanted: Version, running: Version) -> Error {
-    let problem =
-        host.raw.problem(name, format!("it says {wanted}, but {running} is running")).with_kind(CONTRADICTION);
+    let problem = host
+        .raw
+        .problem(name, format!("it says {wanted}, but {running} is running"))
+        .with_kind(CONTRADICTION);
     problem
         .hint("the install plans never upgrade a cluster; run the plan kubernetes::upgrade, or set the running version")
 }
@@ -97,14 +122,23 @@ pub fn unfinished(cluster: &Cluster) -> Vec<Error> {
         ("restoring", "restore", Purpose::Restore),
     ];
     let problem = |(mark, plan, purpose): (&str, &str, Purpose)| {
-        let counts = |host: &Host| host.chosen || host.is_controller() || cluster.purpose == Purpose::Report;
+        let counts =
+            |host: &Host| host.chosen || host.is_controller() || cluster.purpose == Purpose::Report;
         let is_marked = |host: &&Host| host.probe.has(mark) && counts(host);
-        let hosts = list(cluster.hosts.iter().filter(is_marked).map(|host| &host.target));
+        let hosts = list(
+            cluster
+                .hosts
+                .iter()
+                .filter(is_marked)
+                .map(|host| &host.target),
+        );
         // A restore is the way out of an upgrade that cannot be finished.
-        let may_go_on =
-            cluster.purpose == purpose || (cluster.purpose, purpose) == (Purpose::Restore, Purpose::Upgrade);
-        let problem =
-            Error::new("kubernetes/unfinished", format!("the plan kubernetes::{plan} has not finished on {hosts}"));
+        let may_go_on = cluster.purpose == purpose
+            || (cluster.purpose, purpose) == (Purpose::Restore, Purpose::Upgrade);
+        let problem = Error::new(
+            "kubernetes/unfinished",
+            format!("the plan kubernetes::{plan} has not finished on {hosts}"),
+        );
         (!hosts.is_empty() && !may_go_on).then(|| problem.hint("run it again first"))
     };
     marks.into_iter().filter_map(problem).collect()
@@ -114,7 +148,9 @@ pub fn unfinished(cluster: &Cluster) -> Vec<Error> {
 pub fn strangers(cluster: &Cluster) -> Vec<Error> {
     let settings = cluster.settings();
     let pins = cluster.authority().map(x509::pins);
-    let Some(pins) = pins.or_else(|| Some(vec![settings.discovery_token_hash.as_ref()?.to_string()])) else {
+    let Some(pins) =
+        pins.or_else(|| Some(vec![settings.discovery_token_hash.as_ref()?.to_string()]))
+    else {
         return Vec::new();
     };
     let is_stranger = |host: &&Host| {
@@ -122,14 +158,27 @@ pub fn strangers(cluster: &Cluster) -> Vec<Error> {
         host.probe.joined() && !own.iter().any(|pin| pins.contains(pin))
     };
     let problem = |host: &Host| {
-        Error::new(CONTRADICTION, format!("{} is a node of another cluster: its CA differs", host.target))
-            .hint("run the plan kubernetes::reset on it first")
+        Error::new(
+            CONTRADICTION,
+            format!(
+                "{} is a node of another cluster: its CA differs",
+                host.target
+            ),
+        )
+        .hint("run the plan kubernetes::reset on it first")
     };
     cluster.chosen().filter(is_stranger).map(problem).collect()
 }
 
 pub fn all(cluster: &Cluster) -> Vec<Error> {
-    let mut found = Found([basics(cluster), versions(cluster), cluster.conflicts.clone()].concat());
+    let mut found = Found(
+        [
+            basics(cluster),
+            versions(cluster),
+            cluster.conflicts.clone(),
+        ]
+        .concat(),
+    );
     whole::standing(cluster, &mut found);
     found.0.extend(unfinished(cluster));
     found.0.extend(strangers(cluster));
@@ -142,22 +191,36 @@ pub fn all(cluster: &Cluster) -> Vec<Error> {
     }
     let mut taken: HashMap<String, &Host> = HashMap::new();
     for host in &cluster.hosts {
-        let mut claims = vec![format!("node name {}", host.name), format!("address {}", host.address)];
+        let mut claims = vec![
+            format!("node name {}", host.name),
+            format!("address {}", host.address),
+        ];
         if host.is_controller() && host.settings.manage_etcd {
-            claims.extend([format!("etcd name {}", host.etcd_name()), format!("etcd address {}", host.etcd_address())]);
+            claims.extend([
+                format!("etcd name {}", host.etcd_name()),
+                format!("etcd address {}", host.etcd_address()),
+            ]);
         }
         let clash = claims
             .into_iter()
             .filter_map(|claim| Some((taken.insert(claim.clone(), host)?, claim)))
             .collect::<Vec<_>>();
-        found.0.extend(
-            clash.first().map(|(other, claim)| {
-                bad_setting(format!("{} and {} have the same {claim}", other.target, host.target))
-            }),
-        );
+        found.0.extend(clash.first().map(|(other, claim)| {
+            bad_setting(format!(
+                "{} and {} have the same {claim}",
+                other.target, host.target
+            ))
+        }));
     }
-    for check in [hosts::machine, hosts::skew, hosts::identity, hosts::components] {
-        found.0.extend(per_host(cluster, |host, found| check(cluster, host, found)));
+    for check in [
+        hosts::machine,
+        hosts::skew,
+        hosts::identity,
+        hosts::components,
+    ] {
+        found
+            .0
+            .extend(per_host(cluster, |host, found| check(cluster, host, found)));
     }
     found.0
 }

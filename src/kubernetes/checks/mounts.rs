@@ -19,11 +19,27 @@ const AUTHORITIES: [&str; 6] = [
 /// Each component, the start of its settings' names, and what else kubeadm mounts for it.
 const COMPONENTS: [(&str, &str, &[&str]); 3] = [
     ("apiServer", "apiserver", &[PKI]),
-    ("controllerManager", "controllermanager", &[PKI, "/etc/kubernetes/controller-manager.conf"]),
-    ("scheduler", "scheduler", &["/etc/kubernetes/scheduler.conf"]),
+    (
+        "controllerManager",
+        "controllermanager",
+        &[PKI, "/etc/kubernetes/controller-manager.conf"],
+    ),
+    (
+        "scheduler",
+        "scheduler",
+        &["/etc/kubernetes/scheduler.conf"],
+    ),
 ];
 /// How the names of flags that take a path end. kubeadm mounts `flex-volume-plugin-dir`, wherever it is.
-const ENDINGS: [&str; 7] = ["file", "path", "cert-dir", "config", "key", "certificate", "authority"];
+const ENDINGS: [&str; 7] = [
+    "file",
+    "path",
+    "cert-dir",
+    "config",
+    "key",
+    "certificate",
+    "authority",
+];
 
 const AUDIT_LOG: &str = "audit-log-path";
 
@@ -38,14 +54,26 @@ pub fn unmounted(cluster: &Cluster, host: &Host) -> Vec<String> {
     let (configuration, mut found) = (Value::from(cluster.cluster_configuration(host)), Vec::new());
     for (component, setting, usual) in COMPONENTS {
         let part = configuration.get(component);
-        let given = part.get("extraVolumes").items().iter().filter_map(|volume| volume.get("mountPath").as_str());
+        let given = part
+            .get("extraVolumes")
+            .items()
+            .iter()
+            .filter_map(|volume| volume.get("mountPath").as_str());
         let authorities = AUTHORITIES.into_iter().filter(|_| usual.contains(&PKI));
-        let mounts: Vec<&str> = given.chain(authorities).chain(usual.iter().copied()).chain(["/dev"]).collect();
+        let mounts: Vec<&str> = given
+            .chain(authorities)
+            .chain(usual.iter().copied())
+            .chain(["/dev"])
+            .collect();
         for flag in part.get("extraArgs").items() {
             let [name, value] = ["name", "value"].map(|member| flag.get(member).to_string());
-            let is_path = value.starts_with('/') && ENDINGS.iter().any(|ending| name.ends_with(ending));
+            let is_path =
+                value.starts_with('/') && ENDINGS.iter().any(|ending| name.ends_with(ending));
             let is_log = name == AUDIT_LOG && !["", "-"].contains(&value.as_str());
-            if mounts.iter().any(|mount| Path::new(&value).starts_with(mount)) {
+            if mounts
+                .iter()
+                .any(|mount| Path::new(&value).starts_with(mount))
+            {
                 continue;
             }
             if is_log {

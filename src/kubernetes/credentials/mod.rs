@@ -42,12 +42,22 @@ macro_rules! slot {
 pub const SERVICE_ACCOUNTS: Slot = slot!("sa", sa_pub, sa_key);
 /// What every controller has the same.
 pub const SHARED: [Slot; 4] = [
-    Slot { authority: Some("kubernetes"), ..slot!("ca", kubernetes_ca_crt, kubernetes_ca_key) },
+    Slot {
+        authority: Some("kubernetes"),
+        ..slot!("ca", kubernetes_ca_crt, kubernetes_ca_key)
+    },
     Slot {
         authority: Some("front-proxy-ca"),
-        ..slot!("front-proxy-ca", kubernetes_front_proxy_ca_crt, kubernetes_front_proxy_ca_key)
+        ..slot!(
+            "front-proxy-ca",
+            kubernetes_front_proxy_ca_crt,
+            kubernetes_front_proxy_ca_key
+        )
     },
-    Slot { authority: Some("etcd"), ..slot!("etcd/ca", etcd_ca_crt, etcd_ca_key) },
+    Slot {
+        authority: Some("etcd"),
+        ..slot!("etcd/ca", etcd_ca_crt, etcd_ca_key)
+    },
     SERVICE_ACCOUNTS,
 ];
 pub const LEAVES: [Slot; 3] = [
@@ -72,7 +82,8 @@ impl Slot {
     }
 
     fn in_data(&self, host: &Host) -> Option<Pair> {
-        let [certificate, key] = (self.given)(&host.settings).map(|pem| pem.as_deref().unwrap_or_default().to_owned());
+        let [certificate, key] =
+            (self.given)(&host.settings).map(|pem| pem.as_deref().unwrap_or_default().to_owned());
         Some(Pair { certificate, key }).filter(|pair| *pair != Pair::default())
     }
 
@@ -82,21 +93,28 @@ impl Slot {
 
     /// What a host's certificate for this leaf must be valid for.
     fn names_for(&self, host: &Host) -> Vec<String> {
-        if self.file == "etcd/client" { Vec::new() } else { vec![host.etcd_address().to_string()] }
+        if self.file == "etcd/client" {
+            Vec::new()
+        } else {
+            vec![host.etcd_address().to_string()]
+        }
     }
 
     /// Whether a controller has this pair's key, and was not asked for it.
     fn is_withheld(&self, cluster: &Cluster) -> bool {
-        cluster.controllers().any(|host| host.probe.withholds(self.file))
+        cluster
+            .controllers()
+            .any(|host| host.probe.withholds(self.file))
     }
 
     /// A new pair for a shared slot: an authority with a key of that `kind`, or the service accounts' of `bits`.
     pub fn make(&self, kind: KeyKind, bits: u64) -> Result<Pair, String> {
         match self.authority {
             Some(name) => Pair::authority(name, kind),
-            None => KeyKind::Rsa(bits)
-                .generate()
-                .map(|key| Pair { certificate: key.public_key_pem(), key: key.serialize_pem() }),
+            None => KeyKind::Rsa(bits).generate().map(|key| Pair {
+                certificate: key.public_key_pem(),
+                key: key.serialize_pem(),
+            }),
         }
     }
 }
@@ -104,24 +122,39 @@ impl Slot {
 /// The certificates of etcd's that a controller needs.
 fn leaves_of(host: &Host) -> impl Iterator<Item = &'static Slot> {
     let runs_etcd = host.settings.manage_etcd;
-    LEAVES.iter().filter(move |slot| runs_etcd || slot.file == "etcd/client")
+    LEAVES
+        .iter()
+        .filter(move |slot| runs_etcd || slot.file == "etcd/client")
 }
 
 /// The names below `/etc/kubernetes` of a pair's public file and of its key.
 pub fn files_of(file: &str) -> [String; 2] {
-    [format!("pki/{}", Slot::public_file(file)), format!("pki/{file}.key")]
+    [
+        format!("pki/{}", Slot::public_file(file)),
+        format!("pki/{file}.key"),
+    ]
 }
 
 /// From a host's files or a backup's. Its key is empty if they lack it.
 pub fn pair_among<'a>(file: &str, text: impl Fn(&str) -> Option<&'a str>) -> Option<Pair> {
     let [certificate, key] = files_of(file).map(|name| text(&name));
-    Some(Pair { certificate: certificate?.to_owned(), key: key.unwrap_or_default().to_owned() })
+    Some(Pair {
+        certificate: certificate?.to_owned(),
+        key: key.unwrap_or_default().to_owned(),
+    })
 }
 
 /// What tells one authority or service-account key from another.
 pub fn identity(pair: &Pair) -> Option<String> {
-    let public = || pem::parse(&pair.certificate).ok().map(|block| x509::pin(block.contents()));
-    x509::inspect(&pair.certificate).map(|contents| contents.pin).ok().or_else(public)
+    let public = || {
+        pem::parse(&pair.certificate)
+            .ok()
+            .map(|block| x509::pin(block.contents()))
+    };
+    x509::inspect(&pair.certificate)
+        .map(|contents| contents.pin)
+        .ok()
+        .or_else(public)
 }
 
 pub fn service_account_flaw(pair: &Pair) -> Option<String> {
@@ -140,9 +173,16 @@ pub fn issue_leaf(
     addresses: &[std::net::IpAddr],
     kind: KeyKind,
 ) -> Result<Pair, String> {
-    let fixed = [name.to_lowercase(), "localhost".into(), "127.0.0.1".into(), "::1".into()];
-    let names: indexmap::IndexSet<String> =
-        fixed.into_iter().chain(addresses.iter().map(ToString::to_string)).collect();
+    let fixed = [
+        name.to_lowercase(),
+        "localhost".into(),
+        "127.0.0.1".into(),
+        "::1".into(),
+    ];
+    let names: indexmap::IndexSet<String> = fixed
+        .into_iter()
+        .chain(addresses.iter().map(ToString::to_string))
+        .collect();
     let request = Request {
         common_name: &format!("etcd-{name}"),
         names: &Vec::from_iter(names),
@@ -157,7 +197,11 @@ impl Credentials {
     pub fn gather(cluster: &Cluster, earlier: Option<&Credentials>) -> Result<Credentials> {
         let (mut credentials, mut problems) = (Credentials::default(), Vec::new());
         for slot in SHARED.iter().filter(|_| !cluster.is_remote()) {
-            match shared(cluster, slot, earlier.and_then(|earlier| earlier.shared.get(slot.file))) {
+            match shared(
+                cluster,
+                slot,
+                earlier.and_then(|earlier| earlier.shared.get(slot.file)),
+            ) {
                 Ok(pair) => drop(credentials.shared.insert(slot.file, pair)),
                 Err(error) => problems.push(error),
             }
@@ -174,9 +218,18 @@ impl Credentials {
                 Err(error) => problems.push((host.target.clone(), error)),
             }
         }
-        let kept = cluster.controllers().find_map(|host| super::encryption::key_of(&host.probe));
-        let made = || cluster.settings().encrypt_secrets.then(|| BASE64_STANDARD.encode(crate::random::bytes::<32>()));
-        credentials.encryption_key = kept.or(earlier.and_then(|earlier| earlier.encryption_key.clone())).or_else(made);
+        let kept = cluster
+            .controllers()
+            .find_map(|host| super::encryption::key_of(&host.probe));
+        let made = || {
+            cluster
+                .settings()
+                .encrypt_secrets
+                .then(|| BASE64_STANDARD.encode(crate::random::bytes::<32>()))
+        };
+        credentials.encryption_key = kept
+            .or(earlier.and_then(|earlier| earlier.encryption_key.clone()))
+            .or_else(made);
         let leaves = credentials.leaves.values().flatten().map(|(_, pair)| pair);
         credentials
             .shared
@@ -190,9 +243,18 @@ impl Credentials {
 
     /// A controller's pairs, by file. A key is empty where there is none to write.
     pub fn pairs_for(&self, host: &Host) -> Vec<(&'static str, Pair)> {
-        let mut pairs: Vec<_> = self.shared.iter().map(|(file, pair)| (*file, pair.clone())).collect();
+        let mut pairs: Vec<_> = self
+            .shared
+            .iter()
+            .map(|(file, pair)| (*file, pair.clone()))
+            .collect();
         pairs.sort_by_key(|(file, _)| *file);
-        pairs.extend(self.leaves.get(&host.target.name).cloned().unwrap_or_default());
+        pairs.extend(
+            self.leaves
+                .get(&host.target.name)
+                .cloned()
+                .unwrap_or_default(),
+        );
         for (file, pair) in &mut pairs {
             if !pair.has_real_key() && host.probe.key_is_in_place(file) {
                 pair.key.clear();
@@ -205,7 +267,8 @@ impl Credentials {
     pub fn at_hand(&self, cluster: &Cluster) -> Credentials {
         let mut kept = self.clone();
         for slot in SHARED.iter().filter(|slot| slot.is_withheld(cluster)) {
-            kept.shared.retain(|file, pair| *file != slot.file || pair.has_real_key());
+            kept.shared
+                .retain(|file, pair| *file != slot.file || pair.has_real_key());
         }
         kept
     }
@@ -214,8 +277,14 @@ impl Credentials {
 fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair> {
     let (lead, file) = (&cluster.hosts[0], Slot::public_file(slot.file));
     let refusal = |msg: String| Error::new(super::CONTRADICTION, msg);
-    let held: Vec<(&Host, Pair)> = cluster.controllers().filter_map(|host| Some((host, slot.on_host(host)?))).collect();
-    if let Some((other, _)) = held.iter().find(|(_, pair)| identity(pair) != identity(&held[0].1)) {
+    let held: Vec<(&Host, Pair)> = cluster
+        .controllers()
+        .filter_map(|host| Some((host, slot.on_host(host)?)))
+        .collect();
+    if let Some((other, _)) = held
+        .iter()
+        .find(|(_, pair)| identity(pair) != identity(&held[0].1))
+    {
         let problem = refusal(format!(
             "{} and {} have different files /etc/kubernetes/pki/{file}",
             held[0].0.target, other.target
@@ -224,15 +293,26 @@ fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair
             .hint("they belong to different clusters; wipe the one that is wrong, or give it another cluster's name"));
     }
     let on_host = held.iter().max_by_key(|(_, pair)| !pair.key.is_empty());
-    let pair = match (slot.in_data(lead).filter(|_| !lead.settings.delegated_pki), on_host) {
-        (Some(given), Some((host, pair))) if identity(&given).is_some() && identity(&given) != identity(pair) => {
-            let problem =
-                refusal(format!("{} is not the one that {} already has", lead.raw.cite(slot.settings[0]), host.target));
+    let pair = match (
+        slot.in_data(lead).filter(|_| !lead.settings.delegated_pki),
+        on_host,
+    ) {
+        (Some(given), Some((host, pair)))
+            if identity(&given).is_some() && identity(&given) != identity(pair) =>
+        {
+            let problem = refusal(format!(
+                "{} is not the one that {} already has",
+                lead.raw.cite(slot.settings[0]),
+                host.target
+            ));
             return Err(problem.hint(
                 "it would lock the cluster out; restore the data that the cluster was built with, or remove these keys",
             ));
         }
-        (Some(given), Some((_, pair))) if given.key.is_empty() => Pair { key: pair.key.clone(), ..given },
+        (Some(given), Some((_, pair))) if given.key.is_empty() => Pair {
+            key: pair.key.clone(),
+            ..given
+        },
         (Some(given), _) => given,
         (None, Some((_, pair))) => pair.clone(),
         (None, None)
@@ -240,12 +320,16 @@ fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair
                 || lead.settings.delegated_pki
                 || (slot.file == "etcd/ca" && !lead.settings.manage_etcd) =>
         {
-            return Err(lead
-                .raw
-                .problem(slot.settings[0], format!("it is needed, as no controller has /etc/kubernetes/pki/{file}")));
+            return Err(lead.raw.problem(
+                slot.settings[0],
+                format!("it is needed, as no controller has /etc/kubernetes/pki/{file}"),
+            ));
         }
         (None, None) => {
-            return earlier.cloned().map_or_else(|| slot.make(KeyKind::P256, 2048), Ok).map_err(refusal);
+            return earlier
+                .cloned()
+                .map_or_else(|| slot.make(KeyKind::P256, 2048), Ok)
+                .map_err(refusal);
         }
     };
     if !pair.has_real_key() && slot.is_withheld(cluster) {
@@ -256,18 +340,27 @@ fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair
         };
     }
     if pair.key.is_empty()
-        && let Some(host) = cluster.controllers().find(|host| host.probe.has_key(slot.file))
+        && let Some(host) = cluster
+            .controllers()
+            .find(|host| host.probe.has_key(slot.file))
     {
         let key = format!("/etc/kubernetes/pki/{}.key", slot.file);
-        return Err(
-            refusal(format!("on {}, {key} is not the key of {file}", host.target)).hint("put the right key back")
-        );
+        return Err(refusal(format!(
+            "on {}, {key} is not the key of {file}",
+            host.target
+        ))
+        .hint("put the right key back"));
     }
     let may_lack_key = slot.file == "etcd/ca" || lead.settings.delegated_pki;
-    let flaw = if slot.authority.is_some() { pair.flaw(None, &[]) } else { service_account_flaw(&pair) };
-    match flaw
-        .or_else(|| (pair.key.is_empty() && !may_lack_key).then(|| format!("{} is needed with it", slot.settings[1])))
-    {
+    let flaw = if slot.authority.is_some() {
+        pair.flaw(None, &[])
+    } else {
+        service_account_flaw(&pair)
+    };
+    match flaw.or_else(|| {
+        (pair.key.is_empty() && !may_lack_key)
+            .then(|| format!("{} is needed with it", slot.settings[1]))
+    }) {
         Some(why) => Err(lead.raw.problem(slot.settings[0], why)),
         None => Ok(pair),
     }
@@ -275,40 +368,68 @@ fn shared(cluster: &Cluster, slot: &Slot, earlier: Option<&Pair>) -> Result<Pair
 
 /// With `delegated_pki` nothing is copied, so each new controller needs its own files.
 fn undelivered(cluster: &Cluster, host: &Host) -> Option<Error> {
-    let files = ["ca.crt", "front-proxy-ca.crt", "etcd/ca.crt", "sa.pub", "sa.key"];
+    let files = [
+        "ca.crt",
+        "front-proxy-ca.crt",
+        "etcd/ca.crt",
+        "sa.pub",
+        "sa.key",
+    ];
     // kubeadm can do without the CA's key only on a host that already has a kubelet's credentials.
-    let needed = files.into_iter().chain((!cluster.exists()).then_some("ca.key"));
+    let needed = files
+        .into_iter()
+        .chain((!cluster.exists()).then_some("ca.key"));
     let is_there = |file: &str| match file.strip_suffix(".key") {
         Some(pair) => host.probe.has_key(pair),
         None => host.probe.text(&format!("pki/{file}")).is_some(),
     };
     let lacking: Vec<&str> = needed.filter(|file| !is_there(file)).collect();
-    (host.settings.delegated_pki && !host.probe.joined() && !lacking.is_empty())
-        .then(|| host.raw.problem("delegated_pki", format!("/etc/kubernetes/pki lacks {}", list(lacking))))
+    (host.settings.delegated_pki && !host.probe.joined() && !lacking.is_empty()).then(|| {
+        host.raw.problem(
+            "delegated_pki",
+            format!("/etc/kubernetes/pki lacks {}", list(lacking)),
+        )
+    })
 }
 
 fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
     let names = slot.names_for(host);
     let flaw = |pair: &Pair| {
-        pair.flaw(Some(authority), &names)
-            .or_else(|| pair.key.is_empty().then(|| format!("{} is needed with it", slot.settings[1])))
+        pair.flaw(Some(authority), &names).or_else(|| {
+            pair.key
+                .is_empty()
+                .then(|| format!("{} is needed with it", slot.settings[1]))
+        })
     };
     let is_usable = |pair: &Pair| {
         let has_key = !pair.key.is_empty() || host.probe.withholds(slot.file);
         has_key && pair.flaw(Some(authority), &names).is_none()
     };
     let problem = |why: String| host.raw.problem(slot.settings[0], why);
-    match (slot.in_data(host).filter(|_| !host.settings.delegated_pki), slot.on_host(host).filter(is_usable)) {
-        (Some(given), _) => {
-            flaw(&given).map_or(Ok(given), |why| Err(problem(why).hint("`keelbolt kubetool` renews it")))
-        }
+    match (
+        slot.in_data(host).filter(|_| !host.settings.delegated_pki),
+        slot.on_host(host).filter(is_usable),
+    ) {
+        (Some(given), _) => flaw(&given).map_or(Ok(given), |why| {
+            Err(problem(why).hint("`keelbolt kubetool` renews it"))
+        }),
         (None, Some(kept)) => Ok(kept),
         (None, None) if host.settings.delegated_pki || authority.key.is_empty() => {
-            let wanted = list([format!("/etc/kubernetes/pki/{}.crt", slot.file), "its key".into()]);
-            Err(problem(format!("the host has no valid {wanted}, and without etcd's CA key none can be issued")))
+            let wanted = list([
+                format!("/etc/kubernetes/pki/{}.crt", slot.file),
+                "its key".into(),
+            ]);
+            Err(problem(format!(
+                "the host has no valid {wanted}, and without etcd's CA key none can be issued"
+            )))
         }
-        (None, None) => {
-            issue_leaf(authority, slot.file, &host.etcd_name(), &[host.etcd_address()], KeyKind::P256).map_err(problem)
-        }
+        (None, None) => issue_leaf(
+            authority,
+            slot.file,
+            &host.etcd_name(),
+            &[host.etcd_address()],
+            KeyKind::P256,
+        )
+        .map_err(problem),
     }
 }

@@ -30,7 +30,11 @@ struct Loss {
 
 impl Consent {
     pub fn new(force: bool, is_given: bool) -> Consent {
-        Consent { force, is_given, ..Consent::default() }
+        Consent {
+            force,
+            is_given,
+            ..Consent::default()
+        }
     }
 
     fn losses(&self, pod: &Pod) -> Vec<Loss> {
@@ -44,15 +48,24 @@ impl Consent {
         let mut losses = Vec::new();
         if pod.is_unmanaged {
             let text = format!("{}, which no controller makes again", pod.title);
-            losses.push(Loss { lacks: (!self.force).then_some("force"), ..loss("itself", text) });
+            losses.push(Loss {
+                lacks: (!self.force).then_some("force"),
+                ..loss("itself", text)
+            });
         }
         if !pod.data_volumes.is_empty() {
             let volumes = pod.data_volumes.join(", ");
             let text = format!("the emptyDir volumes of {} ({volumes})", pod.title);
-            losses.push(Loss { lacks: self.keeps_local_data.then_some("delete_local_data"), ..loss(&volumes, text) });
+            losses.push(Loss {
+                lacks: self.keeps_local_data.then_some("delete_local_data"),
+                ..loss(&volumes, text)
+            });
         }
         if !pod.scratch_volumes.is_empty() {
-            losses.push(Loss { is_scratch: true, ..loss("scratch space", pod.title.clone()) });
+            losses.push(Loss {
+                is_scratch: true,
+                ..loss("scratch space", pod.title.clone())
+            });
         }
         losses
     }
@@ -63,7 +76,10 @@ impl Consent {
         for loss in pods.iter().flat_map(|pod| self.losses(pod)) {
             if let Some(parameter) = loss.lacks {
                 let problem = format!("draining {} would destroy {}", loss.node, loss.text);
-                problems.push(Error::new("kube/would-lose", problem).hint(format!("{parameter}=true allows it")));
+                problems.push(
+                    Error::new("kube/would-lose", problem)
+                        .hint(format!("{parameter}=true allows it")),
+                );
             }
         }
         Error::all(problems)
@@ -73,16 +89,25 @@ impl Consent {
     pub fn name(&mut self, context: &Context, pods: &[Pod]) -> bool {
         let mut losses: Vec<Loss> = pods.iter().flat_map(|pod| self.losses(pod)).collect();
         losses.retain(|loss| !self.named.contains(&loss.key));
-        self.named.extend(losses.iter().map(|loss| loss.key.clone()));
+        self.named
+            .extend(losses.iter().map(|loss| loss.key.clone()));
 
-        let (scratch, data): (Vec<Loss>, Vec<Loss>) = losses.into_iter().partition(|loss| loss.is_scratch);
-        let verb = if context.noop { "would delete" } else { "deletes" };
+        let (scratch, data): (Vec<Loss>, Vec<Loss>) =
+            losses.into_iter().partition(|loss| loss.is_scratch);
+        let verb = if context.noop {
+            "would delete"
+        } else {
+            "deletes"
+        };
         if !scratch.is_empty() {
             let pods = list(scratch.iter().map(|loss| &loss.text));
             context.say(&format!("This {verb} the scratch space of {pods}."));
         }
         if !data.is_empty() {
-            let lines: String = data.iter().map(|loss| format!("\n  {}, on {}", loss.text, loss.node)).collect();
+            let lines: String = data
+                .iter()
+                .map(|loss| format!("\n  {}, on {}", loss.text, loss.node))
+                .collect();
             context.say(&format!("This {verb}:{lines}"));
         }
         !data.is_empty()

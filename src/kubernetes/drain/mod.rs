@@ -17,7 +17,8 @@ const CORDON: &str = r#"{"spec":{"unschedulable":true}}"#;
 /// The annotation marks a cordon as a run's own, so that a later run may lift it.
 const MARKED_CORDON: &str =
     r#"{"metadata":{"annotations":{"keelbolt/cordoned":"true"}},"spec":{"unschedulable":true}}"#;
-const RELEASE: &str = r#"{"metadata":{"annotations":{"keelbolt/cordoned":null}},"spec":{"unschedulable":null}}"#;
+const RELEASE: &str =
+    r#"{"metadata":{"annotations":{"keelbolt/cordoned":null}},"spec":{"unschedulable":null}}"#;
 /// How many nodes' pods are listed at once.
 const LISTED_AT_ONCE: usize = 8;
 
@@ -72,25 +73,46 @@ fn words(words: &[&str]) -> Vec<String> {
 }
 
 fn patch(node: &str, patch: &str) -> Vec<String> {
-    words(&["patch", "--type=merge", &format!("--patch={patch}"), &format!("node/{node}")])
+    words(&[
+        "patch",
+        "--type=merge",
+        &format!("--patch={patch}"),
+        &format!("node/{node}"),
+    ])
 }
 
 fn failure(doing: &str, why: &str) -> Error {
-    Error::new("kube/kubectl-failed", format!("cannot {doing}: {}", why.trim()))
+    Error::new(
+        "kube/kubectl-failed",
+        format!("cannot {doing}: {}", why.trim()),
+    )
 }
 
 /// The pods that a drain of these nodes would evict.
 pub fn pods_on(kubectl: &dyn Kubectl, nodes: &[&str]) -> Result<Vec<Pod>> {
     let call = |node: &&str| {
-        words(&["get", "pods", "--all-namespaces", &format!("--field-selector=spec.nodeName={node}"), "--output=json"])
+        words(&[
+            "get",
+            "pods",
+            "--all-namespaces",
+            &format!("--field-selector=spec.nodeName={node}"),
+            "--output=json",
+        ])
     };
     let mut pods = Vec::new();
     for some in nodes.chunks(LISTED_AT_ONCE) {
         let calls: Vec<Vec<String>> = some.iter().map(call).collect();
         for (node, reply) in some.iter().zip(kubectl.run(&calls, Errand::Request)?) {
             let unlisted = |why: String| failure(&format!("list the pods on {node}"), &why);
-            let listed = Value::from_json(&reply.map_err(unlisted)?).map_err(|error| unlisted(error.to_string()))?;
-            pods.extend(listed.get("items").items().iter().filter_map(|object| Pod::leaving(node, object)));
+            let listed = Value::from_json(&reply.map_err(unlisted)?)
+                .map_err(|error| unlisted(error.to_string()))?;
+            pods.extend(
+                listed
+                    .get("items")
+                    .items()
+                    .iter()
+                    .filter_map(|object| Pod::leaving(node, object)),
+            );
         }
     }
     Ok(pods)
@@ -103,7 +125,12 @@ impl Drain<'_> {
     }
 
     pub fn run(&self, consent: &mut Consent, progress: &mut Progress) -> Result<()> {
-        let Err(error) = self.cordon(progress).and_then(|()| self.evict(consent, progress)) else { return Ok(()) };
+        let Err(error) = self
+            .cordon(progress)
+            .and_then(|()| self.evict(consent, progress))
+        else {
+            return Ok(());
+        };
         if self.is_temporary && !self.noop {
             return Err(self.put_back(error, progress));
         }
@@ -117,7 +144,11 @@ impl Drain<'_> {
 
     /// The nodes whose cordon is this drain's.
     fn own_nodes(&self) -> Vec<&str> {
-        self.nodes.iter().filter(|node| node.needs_cordon).map(|node| node.name.as_str()).collect()
+        self.nodes
+            .iter()
+            .filter(|node| node.needs_cordon)
+            .map(|node| node.name.as_str())
+            .collect()
     }
 
     /// The API server checks the change in a no-op run too.
@@ -128,14 +159,24 @@ impl Drain<'_> {
         }
         let mut calls = Vec::new();
         for node in &nodes {
-            let mut call = patch(node, if self.is_temporary { MARKED_CORDON } else { CORDON });
+            let mut call = patch(
+                node,
+                if self.is_temporary {
+                    MARKED_CORDON
+                } else {
+                    CORDON
+                },
+            );
             if self.noop {
                 call.push("--dry-run=server".into());
             }
             calls.push(call);
         }
         let mut problems = Vec::new();
-        for (node, reply) in nodes.into_iter().zip(self.kubectl.run(&calls, Errand::Request)?) {
+        for (node, reply) in nodes
+            .into_iter()
+            .zip(self.kubectl.run(&calls, Errand::Request)?)
+        {
             match reply {
                 Ok(_) => progress.cordoned.push(node.to_owned()),
                 Err(why) => problems.push(failure(&format!("cordon {node}"), &why)),
@@ -151,7 +192,9 @@ impl Drain<'_> {
 
         let mut calls = Vec::new();
         for node in self.nodes {
-            let has_empty_dir = pods.iter().any(|pod| pod.node == node.name && pod.has_empty_dir());
+            let has_empty_dir = pods
+                .iter()
+                .any(|pod| pod.node == node.name && pod.has_empty_dir());
             let mut call = words(&["drain", &node.name, "--ignore-daemonsets"]);
             call.push(format!("--force={}", consent.force));
             call.push(format!("--delete-emptydir-data={has_empty_dir}"));
@@ -172,7 +215,11 @@ impl Drain<'_> {
             match reply {
                 Ok(_) => {
                     progress.drained.push(node.name.clone());
-                    progress.evicted.extend(pods.iter().filter(|it| it.node == node.name).map(|it| it.title.clone()));
+                    progress.evicted.extend(
+                        pods.iter()
+                            .filter(|it| it.node == node.name)
+                            .map(|it| it.title.clone()),
+                    );
                 }
                 Err(complaint) => problems.push(self.eviction_failure(&node.name, &complaint)),
             }
@@ -190,7 +237,10 @@ impl Drain<'_> {
         }
         message += ":";
         for line in lines.into_iter().take(8) {
-            message += &format!("\n  {:.400}", line.replace("use --force", "give force=true"));
+            message += &format!(
+                "\n  {:.400}",
+                line.replace("use --force", "give force=true")
+            );
         }
         Error::new("kubernetes/drain-failed", message)
     }
@@ -202,14 +252,19 @@ impl Drain<'_> {
             return error;
         }
         let calls: Vec<Vec<String>> = nodes.iter().map(|node| patch(node, RELEASE)).collect();
-        let replies = self.kubectl.run(&calls, Errand::Cleanup).unwrap_or_default();
+        let replies = self
+            .kubectl
+            .run(&calls, Errand::Cleanup)
+            .unwrap_or_default();
         let mut notes = Vec::from_iter(error.hint.clone());
         for (at, node) in nodes.into_iter().enumerate() {
             if replies.get(at).is_some_and(Result::is_ok) {
                 progress.cordoned.retain(|cordoned| cordoned != node);
                 notes.push(format!("{node} is back in service"));
             } else {
-                notes.push(format!("{node} may stay cordoned until the plan is run again"));
+                notes.push(format!(
+                    "{node} may stay cordoned until the plan is run again"
+                ));
             }
         }
         error.hint(notes.join("; "))

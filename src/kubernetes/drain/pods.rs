@@ -10,7 +10,11 @@ const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local
 const ADDON_SCRATCH: [[&str; 3]; 3] = [
     ["kube-system", "metrics-server", "tmp-dir"],
     ["kubernetes-dashboard", "kubernetes-dashboard", "tmp-volume"],
-    ["kubernetes-dashboard", "dashboard-metrics-scraper", "tmp-volume"],
+    [
+        "kubernetes-dashboard",
+        "dashboard-metrics-scraper",
+        "tmp-volume",
+    ],
 ];
 
 pub struct Pod {
@@ -31,8 +35,15 @@ impl Pod {
     /// Nothing for a pod that a drain leaves on its node: a static pod, or a DaemonSet's.
     pub fn leaving(node: &str, object: &Value) -> Option<Pod> {
         let metadata = object.get("metadata");
-        let controller = metadata.get("ownerReferences").items().iter().find(|it| it.get("controller").is_true());
-        let is_static = !metadata.get("annotations").get("kubernetes.io/config.mirror").is_null();
+        let controller = metadata
+            .get("ownerReferences")
+            .items()
+            .iter()
+            .find(|it| it.get("controller").is_true());
+        let is_static = !metadata
+            .get("annotations")
+            .get("kubernetes.io/config.mirror")
+            .is_null();
         if is_static || controller.is_some_and(|it| it.get("kind").as_str() == Some("DaemonSet")) {
             return None;
         }
@@ -52,7 +63,10 @@ impl Pod {
             scratch_volumes: Vec::new(),
         };
         // A pod that has ended has nothing left to lose.
-        if matches!(object.get("status").get("phase").as_str(), Some("Succeeded" | "Failed")) {
+        if matches!(
+            object.get("status").get("phase").as_str(),
+            Some("Succeeded" | "Failed")
+        ) {
             return Some(pod);
         }
         pod.is_unmanaged = controller.is_none();
@@ -76,11 +90,25 @@ impl Pod {
 }
 
 fn is_scratch(metadata: &Value, volume: &str) -> bool {
-    let annotation = |name: &str| metadata.get("annotations").get(name).as_str().unwrap_or_default();
-    if annotation(SAFE_TO_EVICT) == "true" || annotation(SAFE_VOLUMES).split(',').any(|it| it.trim() == volume) {
+    let annotation = |name: &str| {
+        metadata
+            .get("annotations")
+            .get(name)
+            .as_str()
+            .unwrap_or_default()
+    };
+    if annotation(SAFE_TO_EVICT) == "true"
+        || annotation(SAFE_VOLUMES)
+            .split(',')
+            .any(|it| it.trim() == volume)
+    {
         return true;
     }
     let namespace = metadata.get("namespace").as_str().unwrap_or_default();
-    let application = metadata.get("labels").get("k8s-app").as_str().unwrap_or_default();
+    let application = metadata
+        .get("labels")
+        .get("k8s-app")
+        .as_str()
+        .unwrap_or_default();
     ADDON_SCRATCH.contains(&[namespace, application, volume])
 }

@@ -30,7 +30,9 @@ fn is_apart(overlay: &Overlay, newcomer: &Host, addresses: &[IpAddr]) -> bool {
     }
     let is_shared = |own: &IpAddr| {
         let subnets = subnets(newcomer, &[*own]);
-        addresses.iter().any(|address| subnets.iter().any(|subnet| subnet.contains(address)))
+        addresses
+            .iter()
+            .any(|address| subnets.iter().any(|subnet| subnet.contains(address)))
     };
     !own.iter().all(is_shared)
 }
@@ -42,7 +44,11 @@ pub fn nodes_apart<'a>(cluster: &'a Cluster, newcomers: &[&Host]) -> Vec<&'a Nod
     for node in cluster.nodes.iter().flatten() {
         let is_target = cluster.chosen().any(|host| host.name == node.name);
         let addresses = node_addresses(node);
-        if !is_target && newcomers.iter().any(|newcomer| is_apart(&overlay, newcomer, &addresses)) {
+        if !is_target
+            && newcomers
+                .iter()
+                .any(|newcomer| is_apart(&overlay, newcomer, &addresses))
+        {
             apart.push(node);
         }
     }
@@ -81,8 +87,15 @@ pub fn admit(runner: &Runner, newcomers: &[&Host]) -> Result<Vec<TargetResult>> 
 
     let (mut due, mut missed) = (Vec::new(), Vec::new());
     for node in apart {
-        match known.iter().find(|host| host.probe.joined() && host.name == node.name) {
-            Some(host) if host.settings.manage_firewall && host.probe.has("firewalld") && !host.is_foreign() => {
+        match known
+            .iter()
+            .find(|host| host.probe.joined() && host.name == node.name)
+        {
+            Some(host)
+                if host.settings.manage_firewall
+                    && host.probe.has("firewalld")
+                    && !host.is_foreign() =>
+            {
                 due.push(*host);
             }
             Some(_) => {}

@@ -14,12 +14,20 @@ use crate::service::firewall::limited_rule;
 use crate::value::{Map, With, map};
 
 /// The kubelet, which asks for a login; kube-proxy's health check, for load balancers; and the NodePorts.
-const PUBLIC_PORTS: [&str; 4] = ["10250/tcp", "10256/tcp", "30000-32767/tcp", "30000-32767/udp"];
+const PUBLIC_PORTS: [&str; 4] = [
+    "10250/tcp",
+    "10256/tcp",
+    "30000-32767/tcp",
+    "30000-32767/udp",
+];
 const ETCD_PORTS: &str = "2379-2380/tcp";
 
 /// Nothing if the pod network comes from a manifest with no name, or is the site's own business.
 fn provider(cluster: &Cluster) -> Option<Network> {
-    cluster.settings().cni_provider.or_else(|| running_provider(cluster))
+    cluster
+        .settings()
+        .cni_provider
+        .or_else(|| running_provider(cluster))
 }
 
 /// A pod network's ports and IP protocols. Most of them take any packet, with no login.
@@ -62,7 +70,11 @@ fn limited_rules(cluster: &Cluster, host: &Host) -> Vec<Map> {
             rules.push(limited_rule(ETCD_PORTS, &controllers));
         }
         if cluster.runs_keepalived(host) {
-            if host.settings.virtual_ip.is_some_and(|address| address.is_ipv6()) {
+            if host
+                .settings
+                .virtual_ip
+                .is_some_and(|address| address.is_ipv6())
+            {
                 // In IPv6, VRRP is sent from a link-local address.
                 controllers.extend("fe80::/10".parse::<ipnet::IpNet>());
             }
@@ -78,7 +90,9 @@ fn limited_rules(cluster: &Cluster, host: &Host) -> Vec<Map> {
     }
     if provider.is_none_or(|provider| provider == Network::None) {
         // Any pod network may be running, so what an earlier run opened for one stays open to the nodes.
-        let possible = [Network::Calico, Network::Cilium, Network::Weave].map(network_traffic).concat();
+        let possible = [Network::Calico, Network::Cilium, Network::Weave]
+            .map(network_traffic)
+            .concat();
         for traffic in possible.iter().filter(|traffic| !wanted.contains(traffic)) {
             rules.push(limited_rule(traffic, &nodes).with(map! { "only_if_ours" => true }));
         }
@@ -102,7 +116,11 @@ pub fn input(cluster: &Cluster, host: &Host) -> Map {
         in_use.extend(public.iter().map(|rule| rule["value"].to_string()));
     }
     // A node that this run could not learn of must not be shut out.
-    let keeps_limited = if manages { !peers::are_all_known(cluster) } else { is_node };
+    let keeps_limited = if manages {
+        !peers::are_all_known(cluster)
+    } else {
+        is_node
+    };
     if keeps_limited {
         in_use.extend(limited.iter().map(|rule| rule["value"].to_string()));
     }
@@ -111,7 +129,9 @@ pub fn input(cluster: &Cluster, host: &Host) -> Map {
         limited.clear();
     }
     let in_use = Vec::from_iter(in_use).join(" ");
-    interface(host).with(map! { "firewall" => public, "firewall_limited" => limited, "firewall_in_use" => in_use })
+    interface(host).with(
+        map! { "firewall" => public, "firewall_limited" => limited, "firewall_in_use" => in_use },
+    )
 }
 
 /// Without a controller to ask, only the data can say where the other nodes and the pods are.
@@ -120,15 +140,22 @@ pub fn problems(cluster: &Cluster) -> Vec<Error> {
     if !cluster.is_remote() {
         return problems;
     }
-    for host in cluster.chosen().filter(|host| host.settings.manage_firewall && host.probe.has("firewalld")) {
+    for host in cluster
+        .chosen()
+        .filter(|host| host.settings.manage_firewall && host.probe.has("firewalld"))
+    {
         let why = "firewalld is running, and the inventory has no controller to ask";
         let mut own = Vec::new();
         if host.settings.node_cidrs.is_empty() {
-            let problem = host.raw.problem("node_cidrs", format!("{why} where the other nodes are"));
+            let problem = host
+                .raw
+                .problem("node_cidrs", format!("{why} where the other nodes are"));
             own.push(problem.hint("list the subnets of the cluster's nodes"));
         }
         if host.settings.cni_pod_cidr.is_none() {
-            let problem = host.raw.problem("cni_pod_cidr", format!("{why} for the pod range"));
+            let problem = host
+                .raw
+                .problem("cni_pod_cidr", format!("{why} for the pod range"));
             own.push(problem.hint("set it to the cluster's podSubnet"));
         }
         problems.extend(own.into_iter().map(|problem| problem.within(&host.target)));

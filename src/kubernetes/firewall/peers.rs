@@ -23,7 +23,8 @@ pub fn are_all_known(cluster: &Cluster) -> bool {
         return !cluster.settings().node_cidrs.is_empty();
     }
     if cluster.nodes.is_none() {
-        return cluster.unreachable.is_empty() && cluster.hosts.iter().all(|host| !host.probe.joined());
+        return cluster.unreachable.is_empty()
+            && cluster.hosts.iter().all(|host| !host.probe.joined());
     }
     let lacks_members = cluster.settings().manage_etcd && cluster.members().is_none();
     !(lacks_members && cluster.silent_controllers().next().is_some())
@@ -44,7 +45,10 @@ pub struct Overlay {
 
 impl Overlay {
     pub fn of(cluster: &Cluster) -> Overlay {
-        Overlay { provider: super::provider(cluster), pod_ranges: cluster.pod_ranges().0 }
+        Overlay {
+            provider: super::provider(cluster),
+            pod_ranges: cluster.pod_ranges().0,
+        }
     }
 
     /// The node's address, and any other of the host's that the pod network may choose.
@@ -65,10 +69,18 @@ impl Overlay {
             // flannel takes the interface of the default route.
             _ => {
                 let networking = host.facts.get("networking");
-                others.extend(["ip", "ip6"].into_iter().filter_map(|key| platform::address(networking.get(key))));
+                others.extend(
+                    ["ip", "ip6"]
+                        .into_iter()
+                        .filter_map(|key| platform::address(networking.get(key))),
+                );
             }
         }
-        let has_pods = |address: &IpAddr| self.pod_ranges.iter().any(|it| it.addr().is_ipv4() == address.is_ipv4());
+        let has_pods = |address: &IpAddr| {
+            self.pod_ranges
+                .iter()
+                .any(|it| it.addr().is_ipv4() == address.is_ipv4())
+        };
         others.retain(|address| has_pods(address) && !is_link_local(*address));
         [vec![host.address], others].concat()
     }
@@ -77,7 +89,8 @@ impl Overlay {
 /// The host's subnets that hold these addresses of its own. An address that is alone in its subnet has none.
 pub fn subnets(host: &Host, addresses: &[IpAddr]) -> Vec<IpNet> {
     let links = host.probe.addresses().map(|(_, own)| own);
-    let shared = links.filter(|own| addresses.contains(&own.addr()) && own.prefix_len() < own.max_prefix_len());
+    let shared = links
+        .filter(|own| addresses.contains(&own.addr()) && own.prefix_len() < own.max_prefix_len());
     shared.map(|own| own.trunc()).collect()
 }
 
@@ -86,7 +99,12 @@ pub fn node_addresses(node: &Node) -> Vec<IpAddr> {
 }
 
 fn staying_nodes(cluster: &Cluster) -> impl Iterator<Item = &Node> {
-    cluster.nodes.iter().flatten().filter(|node| !node.addresses.iter().any(|address| cluster.is_leaving(*address)))
+    cluster.nodes.iter().flatten().filter(|node| {
+        !node
+            .addresses
+            .iter()
+            .any(|address| cluster.is_leaving(*address))
+    })
 }
 
 /// The subnets of the host's `own` addresses, the data's ranges, and each peer that is in none of them.

@@ -30,16 +30,27 @@ pub const VARIABLES: [&str; 13] = [
 pub struct Inputs(HashMap<&'static str, (String, String)>);
 
 impl Inputs {
-    pub fn read(env_file: Option<&Path>, flags: &[(&'static str, Option<String>)]) -> Result<Inputs> {
+    pub fn read(
+        env_file: Option<&Path>,
+        flags: &[(&'static str, Option<String>)],
+    ) -> Result<Inputs> {
         let mut inputs = Inputs::default();
         if let Some(path) = env_file {
             inputs.read_file(path)?;
         }
         for name in VARIABLES {
-            inputs.set(name, &std::env::var(name).unwrap_or_default(), format!("the variable {name}"));
+            inputs.set(
+                name,
+                &std::env::var(name).unwrap_or_default(),
+                format!("the variable {name}"),
+            );
         }
         for (name, value) in flags {
-            inputs.set(name, value.as_deref().unwrap_or_default(), format!("the flag for {name}"));
+            inputs.set(
+                name,
+                value.as_deref().unwrap_or_default(),
+                format!("the flag for {name}"),
+            );
         }
         Ok(inputs)
     }
@@ -47,22 +58,47 @@ impl Inputs {
     /// An empty value is no value: the old env file came with every key empty.
     fn set(&mut self, name: &'static str, value: &str, origin: String) {
         let value = unquoted(value).trim();
-        self.0.extend((!value.is_empty()).then(|| (name, (value.to_owned(), origin))));
+        self.0
+            .extend((!value.is_empty()).then(|| (name, (value.to_owned(), origin))));
     }
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
-        for (number, line) in (1..).zip(files::read_text(path)?.replace("\r\n", "\n").split(['\n', '\r'])) {
+        for (number, line) in (1..).zip(
+            files::read_text(path)?
+                .replace("\r\n", "\n")
+                .split(['\n', '\r']),
+        ) {
             let line = line.split(" #").next().unwrap_or_default().trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let (key, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=').unwrap_or((line, ""));
-            let unknown =
-                || Error::file(path, format!("line {number}: '{:.40}' is not one of kubetool's variables", key.trim()));
-            let name = VARIABLES.into_iter().find(|name| name.eq_ignore_ascii_case(key.trim()));
-            let name =
-                name.ok_or_else(|| unknown().hint("each line reads NAME=value").suggest(key.trim(), VARIABLES))?;
-            self.set(name, value, format!("{name} ({}, line {number})", path.display()));
+            let (key, value) = line
+                .strip_prefix("export ")
+                .unwrap_or(line)
+                .split_once('=')
+                .unwrap_or((line, ""));
+            let unknown = || {
+                Error::file(
+                    path,
+                    format!(
+                        "line {number}: '{:.40}' is not one of kubetool's variables",
+                        key.trim()
+                    ),
+                )
+            };
+            let name = VARIABLES
+                .into_iter()
+                .find(|name| name.eq_ignore_ascii_case(key.trim()));
+            let name = name.ok_or_else(|| {
+                unknown()
+                    .hint("each line reads NAME=value")
+                    .suggest(key.trim(), VARIABLES)
+            })?;
+            self.set(
+                name,
+                value,
+                format!("{name} ({}, line {number})", path.display()),
+            );
         }
         Ok(())
     }
@@ -72,13 +108,17 @@ impl Inputs {
     }
 
     pub fn problem(&self, name: &str, why: impl std::fmt::Display) -> Error {
-        Error::usage(format!("{}: {why}", self.0.get(name).map_or(name, |(_, origin)| origin)))
+        Error::usage(format!(
+            "{}: {why}",
+            self.0.get(name).map_or(name, |(_, origin)| origin)
+        ))
     }
 
     /// The value as the kind that its setting takes.
     pub fn get<T: Kind>(&self, name: &str) -> Result<Option<T>> {
         let read = |text: &str| {
-            let taken = accept(&text.into(), &[], |value| value.decode::<T>().map(drop)).and_then(|it| it.decode());
+            let taken = accept(&text.into(), &[], |value| value.decode::<T>().map(drop))
+                .and_then(|it| it.decode());
             taken.map_err(|why| self.problem(name, format!("it takes {}: {why}", T::describe())))
         };
         self.text(name).map(read).transpose()

@@ -12,18 +12,32 @@ use crate::settings::text::is_dns_name;
 use crate::value::Value;
 
 /// Each member's name and address, and the name under which Hiera knows its host.
-pub fn members(session: &Session, request: &Request, shared: &DataFile) -> Result<Vec<(String, IpAddr, String)>> {
+pub fn members(
+    session: &Session,
+    request: &Request,
+    shared: &DataFile,
+) -> Result<Vec<(String, IpAddr, String)>> {
     let given = request.inputs.get::<Members>("ETCD_INITIAL_CLUSTER")?;
     let Some(targets) = &request.targets else {
         let missing = Error::usage("no members are given")
             .hint("set ETCD_INITIAL_CLUSTER to NAME:IP,NAME:IP,..., or name the controllers with --targets");
-        let members = given.or_else(|| shared.raw("etcd_initial_cluster")?.decode().ok()).ok_or(missing)?;
-        let known = if request.out.is_some() { Vec::new() } else { session.inventory.select(&"all".into())? };
+        let members = given
+            .or_else(|| shared.raw("etcd_initial_cluster")?.decode().ok())
+            .ok_or(missing)?;
+        let known = if request.out.is_some() {
+            Vec::new()
+        } else {
+            session.inventory.select(&"all".into())?
+        };
         let node = |name: &String, address: IpAddr| {
-            let by_name =
-                known.iter().find(|target| target.name == *name || target.name.split('.').next() == Some(name));
-            let target = by_name
-                .or_else(|| known.iter().find(|target| target.option("host").to_string() == address.to_string()));
+            let by_name = known
+                .iter()
+                .find(|target| target.name == *name || target.name.split('.').next() == Some(name));
+            let target = by_name.or_else(|| {
+                known
+                    .iter()
+                    .find(|target| target.option("host").to_string() == address.to_string())
+            });
             target.map_or(name.clone(), ToString::to_string)
         };
         return Ok(members
@@ -33,7 +47,9 @@ pub fn members(session: &Session, request: &Request, shared: &DataFile) -> Resul
             .collect());
     };
     if given.is_some() || targets.is_empty() {
-        return Err(request.inputs.problem("ETCD_INITIAL_CLUSTER", "give either this or some targets"));
+        return Err(request
+            .inputs
+            .problem("ETCD_INITIAL_CLUSTER", "give either this or some targets"));
     }
     let hiera = session.hiera()?;
     let answers = session.with_scopes(targets, |target, scope| {
@@ -60,8 +76,9 @@ pub fn members(session: &Session, request: &Request, shared: &DataFile) -> Resul
             .find_map(|value| value.decode::<IpAddr>().ok())
             .map(|address| address.to_string().into());
         let address = address.map_or_else(|| scope.variable("facts.networking.ip"), Ok)?;
-        let own =
-            Some(&target.name).filter(|name| is_dns_name(name) && name.parse::<IpAddr>().is_err()).map(Value::from);
+        let own = Some(&target.name)
+            .filter(|name| is_dns_name(name) && name.parse::<IpAddr>().is_err())
+            .map(Value::from);
         let name = setting("etcd_hostname")?
             .or(setting("node_label")?)
             .or(own)

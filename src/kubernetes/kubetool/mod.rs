@@ -59,18 +59,35 @@ pub fn run(session: &Session, request: &Request) -> Result<Value> {
     // What is not given keeps the value that the project already has, wherever that is.
     let scope = scope(system, &members[0].2);
     let current = |name: &str| {
-        let elsewhere =
-            || session.hiera().ok()?.node(scope.clone()).lookup(&format!("{PREFIX}{name}"), None).ok()?.value;
-        shared.raw(name).cloned().or_else(|| elsewhere().filter(|_| request.out.is_none()))
+        let elsewhere = || {
+            session
+                .hiera()
+                .ok()?
+                .node(scope.clone())
+                .lookup(&format!("{PREFIX}{name}"), None)
+                .ok()?
+                .value
+        };
+        shared
+            .raw(name)
+            .cloned()
+            .or_else(|| elsewhere().filter(|_| request.out.is_none()))
     };
     let mut settings = settings(inputs, current)?;
-    let founders = Members(members.iter().map(|(name, address, _)| (name.clone(), *address)).collect());
+    let founders = Members(
+        members
+            .iter()
+            .map(|(name, address, _)| (name.clone(), *address))
+            .collect(),
+    );
     let addresses: Vec<IpAddr> = members.iter().map(|(_, address, _)| *address).collect();
     settings.extend(map! {
         "etcd_initial_cluster" => founders.to_string(), "api_server_count" => members.len(),
         "etcd_peers" => addresses.iter().map(IpAddr::to_string).collect::<Value>(),
     });
-    settings.into_iter().for_each(|(name, value)| shared.set(&name, value));
+    settings
+        .into_iter()
+        .for_each(|(name, value)| shared.set(&name, value));
 
     let earlier = sibling(&shared)?;
     let authority = issuer.shared(&mut shared, earlier.as_ref())?;
@@ -78,7 +95,10 @@ pub fn run(session: &Session, request: &Request) -> Result<Value> {
     for (name, address, node) in &members {
         let mut file = open(session, request, system, Some(node), &keys)?;
         if all.iter().any(|other| other.path == file.path) {
-            return Err(Error::file(&file.path, format!("it would hold the keys of {name} and of others too")));
+            return Err(Error::file(
+                &file.path,
+                format!("it would hold the keys of {name} and of others too"),
+            ));
         }
         issuer.member(&mut file, &authority, name, *address, &addresses)?;
         all.push(file);
@@ -96,21 +116,36 @@ pub fn run(session: &Session, request: &Request) -> Result<Value> {
         store::commit(&all.iter().collect::<Vec<_>>())?;
     }
     if !encrypts {
-        log::warn!("the private keys that kubetool writes are not encrypted; keep these files out of git");
+        log::warn!(
+            "the private keys that kubetool writes are not encrypted; keep these files out of git"
+        );
     }
     Ok(report(session, &all, request.noop))
 }
 
 /// Keys with no public half write plain text, and still open what is encrypted already.
-fn choose_keys(session: &Session, request: &Request, system: System) -> Result<(Keys, Option<NewKeys>)> {
+fn choose_keys(
+    session: &Session,
+    request: &Request,
+    system: System,
+) -> Result<(Keys, Option<NewKeys>)> {
     let mut encrypts = !request.plaintext;
     if request.out.is_some() {
         // Flat files are plain, as the old tool's were. A folder that holds encrypted keys goes on doing so.
         let shared = open(session, request, system, None, &Keys::default())?;
-        encrypts &= shared.raw("kubernetes_ca_key").and_then(Value::as_str).is_some_and(pkcs7::has_token);
+        encrypts &= shared
+            .raw("kubernetes_ca_key")
+            .and_then(Value::as_str)
+            .is_some_and(pkcs7::has_token);
     }
     if !encrypts {
-        return Ok((Keys { public: None, ..keys(session)? }, None));
+        return Ok((
+            Keys {
+                public: None,
+                ..keys(session)?
+            },
+            None,
+        ));
     }
     if request.out.is_some() {
         return Ok((keys(session)?, None));
@@ -129,17 +164,27 @@ fn undecrypted(file: &DataFile) -> Error {
 
 fn report(session: &Session, files: &[DataFile], noop: bool) -> Value {
     let line = |file: &DataFile| {
-        let name = file.path.strip_prefix(&session.project.root).unwrap_or(&file.path).display();
+        let name = file
+            .path
+            .strip_prefix(&session.project.root)
+            .unwrap_or(&file.path)
+            .display();
         match file.changes() {
             none if none.is_empty() => format!("kept {name}\n"),
-            changes => format!("{} {name}: {}\n", if noop { "would write" } else { "wrote" }, list(changes)),
+            changes => format!(
+                "{} {name}: {}\n",
+                if noop { "would write" } else { "wrote" },
+                list(changes)
+            ),
         }
     };
     let changed = files.iter().any(|file| !file.changes().is_empty());
     if changed {
         session.executor.note_change();
     }
-    let listed: Value =
-        files.iter().map(|file| map! { "path" => file.path.as_path(), "changed" => file.changes() }).collect();
+    let listed: Value = files
+        .iter()
+        .map(|file| map! { "path" => file.path.as_path(), "changed" => file.changes() })
+        .collect();
     map! { "changed" => changed, "files" => listed, "_output" => files.iter().map(line).collect::<String>() }.into()
 }

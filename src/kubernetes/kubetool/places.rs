@@ -29,7 +29,9 @@ pub type System = (&'static str, &'static str);
 pub fn system(session: &Session, request: &Request) -> Result<System> {
     let asked = |targets: &Vec<Target>| {
         let family = session
-            .with_scopes(&targets[..targets.len().min(1)], |_, scope| scope.variable("facts.os.family"))
+            .with_scopes(&targets[..targets.len().min(1)], |_, scope| {
+                scope.variable("facts.os.family")
+            })
             .pop()?;
         family
             .inspect_err(|error| {
@@ -46,12 +48,20 @@ pub fn system(session: &Session, request: &Request) -> Result<System> {
         .map(Value::from)
         .or_else(|| asked(request.targets.as_ref()?))
         .map_or("Debian".into(), |name| name.to_string());
-    let unknown =
-        || request.inputs.problem("OS", format!("'{name}' is not one of {}", SYSTEMS.map(|(name, _)| name).join(", ")));
+    let unknown = || {
+        request.inputs.problem(
+            "OS",
+            format!(
+                "'{name}' is not one of {}",
+                SYSTEMS.map(|(name, _)| name).join(", ")
+            ),
+        )
+    };
     SYSTEMS
         .into_iter()
         .find(|(known, _)| {
-            known.eq_ignore_ascii_case(&name) || (*known == "RedHat" && name.eq_ignore_ascii_case("rhel"))
+            known.eq_ignore_ascii_case(&name)
+                || (*known == "RedHat" && name.eq_ignore_ascii_case("rhel"))
         })
         .ok_or_else(unknown)
 }
@@ -66,14 +76,26 @@ pub fn scope((name, family): System, node: &str) -> Scope {
 }
 
 /// A node's own file, or with no node the shared one: the first that the hierarchy names after it.
-pub fn open(session: &Session, request: &Request, system: System, node: Option<&str>, keys: &Keys) -> Result<DataFile> {
+pub fn open(
+    session: &Session,
+    request: &Request,
+    system: System,
+    node: Option<&str>,
+    keys: &Keys,
+) -> Result<DataFile> {
     if let Some(folder) = request.out {
-        return DataFile::open(folder.join(format!("{}.yaml", node.unwrap_or(system.0))), true);
+        return DataFile::open(
+            folder.join(format!("{}.yaml", node.unwrap_or(system.0))),
+            true,
+        );
     }
     let hiera = session.hiera()?;
     let paths = |system: System, node: &str| hiera.listed_files(&scope(system, node));
-    let (own, for_other_node, for_other_system) =
-        (paths(system, node.unwrap_or("a"))?, paths(system, "b.b")?, paths(("x", "x"), "b.b")?);
+    let (own, for_other_node, for_other_system) = (
+        paths(system, node.unwrap_or("a"))?,
+        paths(system, "b.b")?,
+        paths(("x", "x"), "b.b")?,
+    );
     let fits = |file: &&(PathBuf, bool)| {
         if node.is_some() {
             !for_other_node.contains(file)
@@ -84,26 +106,39 @@ pub fn open(session: &Session, request: &Request, system: System, node: Option<&
     let mut fitting: Vec<&(PathBuf, bool)> = own.iter().filter(fits).collect();
     // A hierarchy with no level for the OS still has one that all hosts see.
     fitting.extend(
-        own.iter().rfind(|file| for_other_system.contains(file)).filter(|_| node.is_none() && fitting.is_empty()),
+        own.iter()
+            .rfind(|file| for_other_system.contains(file))
+            .filter(|_| node.is_none() && fitting.is_empty()),
     );
-    let holds_keys =
-        |path: &PathBuf| DataFile::open(path.clone(), false).is_ok_and(|file| file.raw("etcdclient_crt").is_some());
+    let holds_keys = |path: &PathBuf| {
+        DataFile::open(path.clone(), false).is_ok_and(|file| file.raw("etcdclient_crt").is_some())
+    };
     let best = fitting
         .iter()
         .find(|(path, _)| holds_keys(path))
-        .or(fitting.iter().find(|(_, decrypts)| *decrypts && keys.public.is_some()))
+        .or(fitting
+            .iter()
+            .find(|(_, decrypts)| *decrypts && keys.public.is_some()))
         .or(fitting.first());
-    let what = node.map_or("all of the cluster's hosts".to_owned(), |node| format!("the node {node} alone"));
+    let what = node.map_or("all of the cluster's hosts".to_owned(), |node| {
+        format!("the node {node} alone")
+    });
     let missing = Error::usage(format!("the hierarchy has no YAML file for {what}"))
         .hint("add such a level to hiera.yaml, or write flat files with --out DIR");
-    best.map_or(Err(missing), |(path, decrypts)| DataFile::open(path.clone(), *decrypts))
+    best.map_or(Err(missing), |(path, decrypts)| {
+        DataFile::open(path.clone(), *decrypts)
+    })
 }
 
 /// Another system's file beside this one that has a cluster's keys. The old tool's `Redhat.yaml` is one.
 pub fn sibling(shared: &DataFile) -> Result<Option<DataFile>> {
     let folder = shared.path.parent().unwrap_or(&shared.path);
     let is_system = |name: &String| {
-        SYSTEMS.iter().any(|(system, _)| name.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case(system)))
+        SYSTEMS.iter().any(|(system, _)| {
+            name.split('.')
+                .next()
+                .is_some_and(|stem| stem.eq_ignore_ascii_case(system))
+        })
     };
     let others = files::children(folder)
         .into_iter()
@@ -114,5 +149,7 @@ pub fn sibling(shared: &DataFile) -> Result<Option<DataFile>> {
         .filter(|path| path.extension() == shared.path.extension())
         .map(|path| DataFile::open(path, false))
         .collect::<Result<Vec<_>>>()?;
-    Ok(others.into_iter().find(|file| file.raw("kubernetes_ca_crt").is_some()))
+    Ok(others
+        .into_iter()
+        .find(|file| file.raw("kubernetes_ca_crt").is_some()))
 }

@@ -57,9 +57,14 @@ pub struct Backup {
 
 /// Copies through AES-256 in counter mode, which encrypts and decrypts alike.
 fn copy(from: &mut dyn Read, to: &mut dyn Write, key: Option<(&str, &str)>) -> io::Result<()> {
-    let Some((key, iv)) = key else { return io::copy(from, to).map(drop) };
+    let Some((key, iv)) = key else {
+        return io::copy(from, to).map(drop);
+    };
     let start = || {
-        let (key, iv) = (hex::decode(key).ok()?, <[u8; 16]>::try_from(hex::decode(iv).ok()?).ok()?);
+        let (key, iv) = (
+            hex::decode(key).ok()?,
+            <[u8; 16]>::try_from(hex::decode(iv).ok()?).ok()?,
+        );
         StreamingEncryptingKey::less_safe_ctr(
             UnboundCipherKey::new(&AES_256, &key).ok()?,
             EncryptionContext::Iv128(iv.into()),
@@ -71,7 +76,12 @@ fn copy(from: &mut dyn Read, to: &mut dyn Write, key: Option<(&str, &str)>) -> i
     loop {
         match from.read(&mut input)? {
             0 => return Ok(()),
-            count => to.write_all(cipher.update(&input[..count], &mut output).map_err(io::Error::other)?.written())?,
+            count => to.write_all(
+                cipher
+                    .update(&input[..count], &mut output)
+                    .map_err(io::Error::other)?
+                    .written(),
+            )?,
         }
     }
 }
@@ -89,9 +99,17 @@ fn sha256(mut from: impl Read) -> io::Result<String> {
 /// etcd ends a snapshot with the SHA-256 of the rest.
 fn is_whole_snapshot(path: &Path) -> io::Result<bool> {
     let mut file = File::open(path)?;
-    let Some(length) = file.metadata()?.len().checked_sub(32).filter(|length| *length > 0) else { return Ok(false) };
+    let Some(length) = file
+        .metadata()?
+        .len()
+        .checked_sub(32)
+        .filter(|length| *length > 0)
+    else {
+        return Ok(false);
+    };
     let (sum, mut stated) = (sha256((&file).take(length))?, [0; 32]);
-    file.read_exact(&mut stated).map(|()| sum == hex::encode(stated))
+    file.read_exact(&mut stated)
+        .map(|()| sum == hex::encode(stated))
 }
 
 /// Nothing if the file is no archive of ours.
@@ -126,12 +144,19 @@ pub fn write(
     public_key: Option<&str>,
 ) -> Result<()> {
     let key = public_key.map(|_| crate::random::hex::<32>());
-    let sealed = key.as_ref().zip(public_key).map(|(key, public)| pkcs7::encrypt(key, public));
-    manifest.key = sealed.transpose().map_err(|why| Error::file(pkcs7::PUBLIC_KEY, why))?;
+    let sealed = key
+        .as_ref()
+        .zip(public_key)
+        .map(|(key, public)| pkcs7::encrypt(key, public));
+    manifest.key = sealed
+        .transpose()
+        .map_err(|why| Error::file(pkcs7::PUBLIC_KEY, why))?;
     let folder = path.parent().unwrap_or(path);
     let mut attempt = || {
         if !is_whole_snapshot(snapshot)? {
-            return Err(io::Error::other("etcd's snapshot does not match its own checksum"));
+            return Err(io::Error::other(
+                "etcd's snapshot does not match its own checksum",
+            ));
         }
         let open = |name: &str| -> io::Result<Box<dyn Read>> {
             Ok(match texts.get(name) {
@@ -140,7 +165,10 @@ pub fn write(
             })
         };
         for name in texts.keys().map(String::as_str).chain([SNAPSHOT]) {
-            let member = Member { sha256: sha256(open(name)?)?, iv: key.as_ref().map(|_| crate::random::hex::<16>()) };
+            let member = Member {
+                sha256: sha256(open(name)?)?,
+                iv: key.as_ref().map(|_| crate::random::hex::<16>()),
+            };
             manifest.members.insert(name.to_owned(), member);
         }
         let staged = tempfile::NamedTempFile::new_in(folder)?;
@@ -148,17 +176,32 @@ pub fn write(
         let mut add = |name: &str, from: &mut dyn Read, key: Option<(&str, &str)>| {
             let mut header = tar::Header::new_gnu();
             header.set_mode(0o600);
-            header.set_mtime(time::OffsetDateTime::now_utc().unix_timestamp().unsigned_abs());
+            header.set_mtime(
+                time::OffsetDateTime::now_utc()
+                    .unix_timestamp()
+                    .unsigned_abs(),
+            );
             let mut entry = archive.append_writer(&mut header, name)?;
             copy(from, &mut entry, key).and_then(|()| entry.finish())
         };
-        add(MANIFEST, &mut serde_json::to_string_pretty(&manifest)?.as_bytes(), None)?;
+        add(
+            MANIFEST,
+            &mut serde_json::to_string_pretty(&manifest)?.as_bytes(),
+            None,
+        )?;
         for (name, member) in &manifest.members {
-            add(name, &mut open(name)?, key.as_deref().zip(member.iv.as_deref()))?;
+            add(
+                name,
+                &mut open(name)?,
+                key.as_deref().zip(member.iv.as_deref()),
+            )?;
         }
         archive.into_inner()?.sync_all()?;
         unpack(staged.path(), &manifest, key.as_deref(), snapshot)?;
-        staged.persist(path).map(drop).map_err(|failure| failure.error)
+        staged
+            .persist(path)
+            .map(drop)
+            .map_err(|failure| failure.error)
     };
     attempt().map_err(|error| crate::files::unwritten(path, error))
 }
@@ -174,10 +217,17 @@ fn unpack(
     let mut entries = archive.entries()?.skip(1);
     let damaged = |name: &str, how: &str| io::Error::other(format!("{name} {how}"));
     for (name, member) in &manifest.members {
-        let mut entry = entries.next().ok_or_else(|| damaged(name, "is missing"))??;
+        let mut entry = entries
+            .next()
+            .ok_or_else(|| damaged(name, "is missing"))??;
         let (key, mut text) = (key.zip(member.iv.as_deref()), Vec::new());
         let sum = if name == SNAPSHOT {
-            let mut file = File::options().read(true).write(true).create(true).truncate(true).open(snapshot)?;
+            let mut file = File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .open(snapshot)?;
             copy(&mut entry, &mut file, key)?;
             file.rewind().and_then(|()| sha256(&file))?
         } else {
@@ -188,7 +238,10 @@ fn unpack(
         }
         texts.insert(name.clone(), String::from_utf8_lossy(&text).into_owned());
     }
-    texts.shift_remove(SNAPSHOT).map(|_| texts).ok_or_else(|| damaged(SNAPSHOT, "is missing"))
+    texts
+        .shift_remove(SNAPSHOT)
+        .map(|_| texts)
+        .ok_or_else(|| damaged(SNAPSHOT, "is missing"))
 }
 
 impl Backup {
@@ -209,22 +262,34 @@ impl Backup {
                 backup.origin = Origin::of(&std::fs::read(&backup.snapshot).map_err(unreadable)?);
             }
             None => {
-                return Err(Error::file(path, "is neither a backup that keelbolt made nor a whole snapshot of etcd"));
+                return Err(Error::file(
+                    path,
+                    "is neither a backup that keelbolt made nor a whole snapshot of etcd",
+                ));
             }
             Some(found) if found.get("keelbolt_backup").as_int() != Some(FORMAT.into()) => {
-                let problem =
-                    format!("has format {}, and this keelbolt reads format {FORMAT}", found.get("keelbolt_backup"));
-                return Err(Error::file(path, problem).hint("use the release that made it, or a later one"));
+                let problem = format!(
+                    "has format {}, and this keelbolt reads format {FORMAT}",
+                    found.get("keelbolt_backup")
+                );
+                return Err(
+                    Error::file(path, problem).hint("use the release that made it, or a later one")
+                );
             }
             Some(found) => {
                 let damaged = |why: String| Error::file(path, format!("is damaged: {why}"));
                 let manifest: Manifest = found.decode().map_err(damaged)?;
                 let open = |sealed: &String| {
-                    let private = keys.private.as_ref().ok_or(format!("{} is not there", pkcs7::PRIVATE_KEY));
-                    private.and_then(|private| private.decrypt(sealed)).map_err(|why| {
-                        Error::file(path, format!("is encrypted, and cannot be opened: {why}"))
-                            .hint("it needs the keys of the project that made it")
-                    })
+                    let private = keys
+                        .private
+                        .as_ref()
+                        .ok_or(format!("{} is not there", pkcs7::PRIVATE_KEY));
+                    private
+                        .and_then(|private| private.decrypt(sealed))
+                        .map_err(|why| {
+                            Error::file(path, format!("is encrypted, and cannot be opened: {why}"))
+                                .hint("it needs the keys of the project that made it")
+                        })
                 };
                 let key = manifest.key.as_ref().map(open).transpose()?;
                 backup.texts = unpack(path, &manifest, key.as_deref(), &backup.snapshot)
@@ -232,10 +297,17 @@ impl Backup {
                 backup.manifest = Some(manifest);
             }
         }
-        backup.texts.iter().filter(|(name, _)| name.ends_with(".key")).for_each(|(_, key)| secret::remember(key));
+        backup
+            .texts
+            .iter()
+            .filter(|(name, _)| name.ends_with(".key"))
+            .for_each(|(_, key)| secret::remember(key));
         // An upload keeps the file's mode.
-        std::fs::set_permissions(&backup.snapshot, PermissionsExt::from_mode(0o600)).map_err(unreadable)?;
-        backup.sha256 = File::open(&backup.snapshot).and_then(sha256).map_err(unreadable)?;
+        std::fs::set_permissions(&backup.snapshot, PermissionsExt::from_mode(0o600))
+            .map_err(unreadable)?;
+        backup.sha256 = File::open(&backup.snapshot)
+            .and_then(sha256)
+            .map_err(unreadable)?;
         Ok(backup)
     }
 
@@ -252,13 +324,20 @@ impl Backup {
 
     /// The ClusterConfiguration of the cluster that it came from.
     pub fn configuration(&self) -> Value {
-        crate::yaml::parse(self.file(CONFIGURATION).unwrap_or_default(), CONFIGURATION.as_ref()).unwrap_or_default()
+        crate::yaml::parse(
+            self.file(CONFIGURATION).unwrap_or_default(),
+            CONFIGURATION.as_ref(),
+        )
+        .unwrap_or_default()
     }
 }
 
 /// For a snapshot on its way, which holds every Secret.
 pub fn private_folder(parent: &Path) -> Result<tempfile::TempDir> {
     let private = PermissionsExt::from_mode(0o700);
-    let made = tempfile::Builder::new().prefix(".keelbolt-").permissions(private).tempdir_in(parent);
+    let made = tempfile::Builder::new()
+        .prefix(".keelbolt-")
+        .permissions(private)
+        .tempdir_in(parent);
     made.map_err(|error| crate::files::unwritten(parent, error))
 }

@@ -29,24 +29,46 @@ impl Kubectl for ControllerKubectl<'_> {
             Errand::Eviction(seconds) => (0, seconds),
             Errand::Cleanup => (CLEANUP_SECONDS, 0),
         };
-        let numbered =
-            calls.iter().enumerate().map(|(at, call)| map! { "number" => at, "arguments" => quote::join(call) });
-        let parameters = input::base(self.host).with(map! { "calls" => numbered.collect::<Value>(), "retry" => retry });
+        let numbered = calls
+            .iter()
+            .enumerate()
+            .map(|(at, call)| map! { "number" => at, "arguments" => quote::join(call) });
+        let parameters = input::base(self.host)
+            .with(map! { "calls" => numbered.collect::<Value>(), "retry" => retry });
         let input_of = |_: &Target| parameters.clone();
         let task = self.context.session.bundled_task("kubernetes::drain")?;
-        let limits = Limits::within(Duration::from_secs(lasts.saturating_add(retry + MARGIN_SECONDS)));
-        let options = StepOptions { cleanup: errand == Errand::Cleanup, ..self.context.step_options().aside(limits) };
+        let limits = Limits::within(Duration::from_secs(
+            lasts.saturating_add(retry + MARGIN_SECONDS),
+        ));
+        let options = StepOptions {
+            cleanup: errand == Errand::Cleanup,
+            ..self.context.step_options().aside(limits)
+        };
 
         let target = std::slice::from_ref(&self.host.target);
-        let result = &self.context.session.executor.run(&Action::task(&task, &input_of), target, &options)[0];
+        let result =
+            &self
+                .context
+                .session
+                .executor
+                .run(&Action::task(&task, &input_of), target, &options)[0];
         if let Some(error) = result.error() {
             return Err(error);
         }
         let mut replies = Vec::new();
         for at in 0..calls.len() {
-            let reply = result.value.get("replies").items().get(at).unwrap_or(&Value::Null);
+            let reply = result
+                .value
+                .get("replies")
+                .items()
+                .get(at)
+                .unwrap_or(&Value::Null);
             let text = reply.get("text").as_str().unwrap_or_default().to_owned();
-            replies.push(if reply.get("ok").is_true() { Ok(text) } else { Err(text) });
+            replies.push(if reply.get("ok").is_true() {
+                Ok(text)
+            } else {
+                Err(text)
+            });
         }
         Ok(replies)
     }

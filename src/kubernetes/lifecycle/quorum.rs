@@ -51,29 +51,67 @@ fn number(value: &Value) -> u64 {
 impl Etcd {
     pub fn of(cluster: &Cluster) -> Etcd {
         let merged = |text: &str| {
-            let objects: Vec<Value> = text.lines().filter_map(|line| Value::from_json(line).ok()).rev().collect();
-            Value::Map(objects.iter().flat_map(Value::entries).map(|(key, it)| (key.clone(), it.clone())).collect())
+            let objects: Vec<Value> = text
+                .lines()
+                .filter_map(|line| Value::from_json(line).ok())
+                .rev()
+                .collect();
+            Value::Map(
+                objects
+                    .iter()
+                    .flat_map(Value::entries)
+                    .map(|(key, it)| (key.clone(), it.clone()))
+                    .collect(),
+            )
         };
-        let asked =
-            cluster.controllers().flat_map(|host| host.probe.each("etcd").into_iter().map(move |it| (host, it)));
-        let mut reports: Vec<(&Host, &str, Value)> =
-            asked.map(|(host, (url, text))| (host, url, merged(text))).collect();
+        let asked = cluster.controllers().flat_map(|host| {
+            host.probe
+                .each("etcd")
+                .into_iter()
+                .map(move |it| (host, it))
+        });
+        let mut reports: Vec<(&Host, &str, Value)> = asked
+            .map(|(host, (url, text))| (host, url, merged(text)))
+            .collect();
         reports.retain(|(.., report)| !report.get("header").is_null());
         // A member without a quorum may have an old list.
-        reports.sort_by_key(|(.., report)| (!report.get("healthy").is_true(), report.get("members").is_null()));
-        let Some((.., first)) = reports.first() else { return Etcd::default() };
+        reports.sort_by_key(|(.., report)| {
+            (
+                !report.get("healthy").is_true(),
+                report.get("members").is_null(),
+            )
+        });
+        let Some((.., first)) = reports.first() else {
+            return Etcd::default();
+        };
         let member = |listed: &Value| {
             let id = number(listed.get("ID"));
-            let address = listed.get("peerURLs").items().iter().find_map(|url| address_in(url.as_str()?));
-            let own = reports.iter().find(|(.., report)| number(report.get("header").get("member_id")) == id);
+            let address = listed
+                .get("peerURLs")
+                .items()
+                .iter()
+                .find_map(|url| address_in(url.as_str()?));
+            let own = reports
+                .iter()
+                .find(|(.., report)| number(report.get("header").get("member_id")) == id);
             let is_local = |host: &&Host| host.runs_etcd();
             let host = own.map(|(host, ..)| *host).filter(is_local);
-            let host = host.or(cluster.hosts.iter().find(|host| Some(host.etcd_address()) == address));
-            let alarms = first.get("alarms").items().iter().filter(|alarm| number(alarm.get("memberID")) == id);
+            let host = host.or(cluster
+                .hosts
+                .iter()
+                .find(|host| Some(host.etcd_address()) == address));
+            let alarms = first
+                .get("alarms")
+                .items()
+                .iter()
+                .filter(|alarm| number(alarm.get("memberID")) == id);
             let report = own.map_or(&Value::Null, |(.., report)| report);
             Member {
                 id,
-                name: listed.get("name").as_str().map_or_else(|| format!("{id:x}"), str::to_owned),
+                name: listed
+                    .get("name")
+                    .as_str()
+                    .map_or_else(|| format!("{id:x}"), str::to_owned),
                 address,
                 host: host.map(|host| host.target.name.clone()),
                 learner: listed.get("isLearner").is_true(),
@@ -88,12 +126,17 @@ impl Etcd {
         };
         Etcd {
             members: first.get("members").items().iter().map(member).collect(),
-            cluster_ids: reports.iter().map(|(.., report)| number(report.get("header").get("cluster_id"))).collect(),
+            cluster_ids: reports
+                .iter()
+                .map(|(.., report)| number(report.get("header").get("cluster_id")))
+                .collect(),
         }
     }
 
     pub fn on(&self, host: &Host) -> Option<&Member> {
-        self.members.iter().find(|member| member.host.as_ref() == Some(&host.target.name))
+        self.members
+            .iter()
+            .find(|member| member.host.as_ref() == Some(&host.target.name))
     }
 
     pub fn voters(&self) -> impl Iterator<Item = &Member> {
@@ -106,15 +149,26 @@ impl Etcd {
 
     /// Whether a majority is healthy while these members are down.
     pub fn holds_without(&self, is_down: impl Fn(&Member) -> bool) -> bool {
-        self.voters().filter(|member| member.healthy && !is_down(member)).count() * 2 > self.voters().count()
+        self.voters()
+            .filter(|member| member.healthy && !is_down(member))
+            .count()
+            * 2
+            > self.voters().count()
     }
 
     fn refusal(&self, what: String) -> Error {
-        let unwell = list(self.voters().filter(|member| !member.healthy).map(|member| &member.name));
+        let unwell = list(
+            self.voters()
+                .filter(|member| !member.healthy)
+                .map(|member| &member.name),
+        );
         let why = match (self.members.is_empty(), unwell.is_empty()) {
             (true, _) => "no member answers".into(),
             (false, true) => format!("it has {} members", self.voters().count()),
-            (false, false) => format!("of its {} members, these are not healthy: {unwell}", self.voters().count()),
+            (false, false) => format!(
+                "of its {} members, these are not healthy: {unwell}",
+                self.voters().count()
+            ),
         };
         Error::new(NO_QUORUM, format!("etcd would have no quorum {what}; {why}"))
             .hint("mend or remove the members that are down first; the plan kubernetes::status shows them")
@@ -122,23 +176,45 @@ impl Etcd {
 
     /// One or two members can never spare one, so there it is enough that all are healthy.
     pub fn may_pause(&self, is_down: impl Fn(&Member) -> bool) -> Result<()> {
-        let names = list(self.voters().filter(|member| is_down(member)).map(|member| &member.name));
+        let names = list(
+            self.voters()
+                .filter(|member| is_down(member))
+                .map(|member| &member.name),
+        );
         let is_small = self.voters().count() <= 2 && self.has_quorum();
         let is_safe = !self.members.is_empty() && (self.holds_without(is_down) || is_small);
-        if is_safe { Ok(()) } else { Err(self.refusal(format!("while {names} is down"))) }
+        if is_safe {
+            Ok(())
+        } else {
+            Err(self.refusal(format!("while {names} is down")))
+        }
     }
 
     pub fn may_stop(&self, is_down: impl Fn(&Member) -> bool) -> Result<()> {
-        let names = list(self.voters().filter(|member| is_down(member)).map(|member| &member.name));
-        if self.holds_without(is_down) { Ok(()) } else { Err(self.refusal(format!("without {names}"))) }
+        let names = list(
+            self.voters()
+                .filter(|member| is_down(member))
+                .map(|member| &member.name),
+        );
+        if self.holds_without(is_down) {
+            Ok(())
+        } else {
+            Err(self.refusal(format!("without {names}")))
+        }
     }
 
     /// The dead go first, so each removal on the way is safe if the last is.
     pub fn may_remove(&self, leaves: impl Fn(&Member) -> bool) -> Result<()> {
-        let (leaving, staying): (Vec<&Member>, Vec<&Member>) = self.voters().partition(|member| leaves(member));
-        let is_safe = self.has_quorum() && staying.iter().filter(|member| member.healthy).count() * 2 > staying.len();
+        let (leaving, staying): (Vec<&Member>, Vec<&Member>) =
+            self.voters().partition(|member| leaves(member));
+        let is_safe = self.has_quorum()
+            && staying.iter().filter(|member| member.healthy).count() * 2 > staying.len();
         let names = list(leaving.iter().map(|member| &member.name));
-        if is_safe { Ok(()) } else { Err(self.refusal(format!("after the removal of {names}"))) }
+        if is_safe {
+            Ok(())
+        } else {
+            Err(self.refusal(format!("after the removal of {names}")))
+        }
     }
 }
 
@@ -151,16 +227,27 @@ pub fn guard(runner: &mut Runner, targets: &[String]) -> Result<()> {
     if !runner.noop() {
         ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
     }
-    Etcd::of(runner.cluster).may_pause(|member| member.host.as_ref().is_some_and(|host| targets.contains(host)))
+    Etcd::of(runner.cluster).may_pause(|member| {
+        member
+            .host
+            .as_ref()
+            .is_some_and(|host| targets.contains(host))
+    })
 }
 
 /// One member at a time, and the leader last.
 pub fn defragment(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let etcd = Etcd::of(runner.cluster);
     let is_due = |member: &&Member| {
-        member.size.saturating_sub(member.used) >= WORTH_FREEING || member.alarms.iter().any(|alarm| alarm == "NOSPACE")
+        member.size.saturating_sub(member.used) >= WORTH_FREEING
+            || member.alarms.iter().any(|alarm| alarm == "NOSPACE")
     };
-    let mut due: Vec<&Member> = runner.hosts().into_iter().filter_map(|host| etcd.on(host)).filter(is_due).collect();
+    let mut due: Vec<&Member> = runner
+        .hosts()
+        .into_iter()
+        .filter_map(|host| etcd.on(host))
+        .filter(is_due)
+        .collect();
     due.sort_by_key(|member| member.leader);
     let mut results: Vec<TargetResult> = Vec::new();
     for member in due {
@@ -172,10 +259,17 @@ pub fn defragment(runner: &mut Runner) -> Result<Vec<TargetResult>> {
             };
             Ok(input::base(host).into_iter().chain(own).collect::<Map>())
         };
-        let hosts: Vec<&Host> =
-            runner.hosts().into_iter().filter(|host| Some(&host.target.name) == member.host.as_ref()).collect();
+        let hosts: Vec<&Host> = runner
+            .hosts()
+            .into_iter()
+            .filter(|host| Some(&host.target.name) == member.host.as_ref())
+            .collect();
         let is_well = results.iter().all(TargetResult::ok);
-        results.extend(if is_well { runner.in_turn(&hosts, Amount::Count(1), input) } else { runner.skip(&hosts) });
+        results.extend(if is_well {
+            runner.in_turn(&hosts, Amount::Count(1), input)
+        } else {
+            runner.skip(&hosts)
+        });
     }
     Ok(results)
 }

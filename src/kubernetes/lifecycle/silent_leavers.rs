@@ -15,7 +15,10 @@ const NOTICE: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_secs(3);
 
 fn refusal(silent: &Unreachable, why: &str) -> Error {
-    let problem = format!("{} cannot be reset, and {why}: {}", silent.target, silent.error.msg);
+    let problem = format!(
+        "{} cannot be reset, and {why}: {}",
+        silent.target, silent.error.msg
+    );
     let hint = "mend that and run the plan again; abandon=true removes it as it is, with its kubelet and its keys";
     Error::new("kubernetes/not-dead", problem).hint(hint)
 }
@@ -27,14 +30,22 @@ fn targets(cluster: &Cluster) -> impl Iterator<Item = &Unreachable> {
 /// A host that refused the login or sudo, showed another host key, or failed the probe has answered.
 pub fn answering(cluster: &Cluster) -> Vec<Error> {
     let answered = targets(cluster).filter(|silent| !silent.error.has_code("CONNECT_ERROR"));
-    answered.map(|silent| refusal(silent, "it is not dead")).collect()
+    answered
+        .map(|silent| refusal(silent, "it is not dead"))
+        .collect()
 }
 
 /// Without the list of nodes, any of them may still be Ready.
 fn maybe_ready(cluster: &Cluster) -> Vec<&Unreachable> {
     let is_ready = |silent: &&Unreachable| {
-        let leaver = cluster.leavers.iter().find(|leaver| leaver.target == silent.target);
-        cluster.nodes.is_none() || leaver.and_then(|leaver| cluster.node(&leaver.name)).is_some_and(|node| node.ready)
+        let leaver = cluster
+            .leavers
+            .iter()
+            .find(|leaver| leaver.target == silent.target);
+        cluster.nodes.is_none()
+            || leaver
+                .and_then(|leaver| cluster.node(&leaver.name))
+                .is_some_and(|node| node.ready)
     };
     targets(cluster).filter(is_ready).collect()
 }
@@ -45,7 +56,10 @@ pub fn wait_until_not_ready(context: &Context, cluster: &mut Cluster) -> Result<
     if waiting.is_empty() {
         return Ok(());
     }
-    context.say(&format!("Waiting up to {} s for the cluster to lose touch with {waiting} too", NOTICE.as_secs()));
+    context.say(&format!(
+        "Waiting up to {} s for the cluster to lose touch with {waiting} too",
+        NOTICE.as_secs()
+    ));
     let deadline = Instant::now() + NOTICE;
     while !maybe_ready(cluster).is_empty() && Instant::now() < deadline {
         context.session.executor.sleep(PAUSE)?;
@@ -54,5 +68,9 @@ pub fn wait_until_not_ready(context: &Context, cluster: &mut Cluster) -> Result<
     if cluster.nodes.is_none() {
         return Err(cluster.no_api());
     }
-    Error::all(maybe_ready(cluster).into_iter().map(|silent| refusal(silent, "its node is still Ready")))
+    Error::all(
+        maybe_ready(cluster)
+            .into_iter()
+            .map(|silent| refusal(silent, "its node is still Ready")),
+    )
 }

@@ -38,18 +38,27 @@ impl Origin {
         }
         let configuration = newest_value(snapshot, CONFIGURATION);
         let setting = |name: &str| {
-            let value = configuration.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))?;
+            let value = configuration
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))?;
             Some(value.trim().trim_matches(['"', '\'']).to_owned())
         };
         let version = setting("kubernetesVersion").and_then(|text| Version::find(&text));
-        Origin { authorities, cluster: setting("clusterName"), version }
+        Origin {
+            authorities,
+            cluster: setting("clusterName"),
+            version,
+        }
     }
 }
 
 /// A snapshot also holds the earlier revisions of a key, in no order.
 fn newest_value(snapshot: &[u8], key: &str) -> String {
-    let revisions = memmem::find_iter(snapshot, key).filter_map(|at| revision_after_key(&snapshot[at + key.len()..]));
-    let value = revisions.max_by_key(|(revision, _)| *revision).map(|(_, value)| value);
+    let revisions = memmem::find_iter(snapshot, key)
+        .filter_map(|at| revision_after_key(&snapshot[at + key.len()..]));
+    let value = revisions
+        .max_by_key(|(revision, _)| *revision)
+        .map(|(_, value)| value);
     String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
 }
 

@@ -49,12 +49,22 @@ pub fn is_secret(name: &str) -> bool {
 
 impl Raw {
     pub fn read(view: &mut View) -> Result<Raw> {
-        let known: Vec<String> = DECLARATIONS.iter().map(|it| format!("{PREFIX}{}", it.name)).collect();
-        let mut raw = Raw { values: Map::new(), origins: Origins::of(MODULE) };
+        let known: Vec<String> = DECLARATIONS
+            .iter()
+            .map(|it| format!("{PREFIX}{}", it.name))
+            .collect();
+        let mut raw = Raw {
+            values: Map::new(),
+            origins: Origins::of(MODULE),
+        };
         let mut problems = unknown_keys(view, MODULE, &known, "settings")?;
         for declaration in DECLARATIONS {
             let answer = view.lookup(&format!("{PREFIX}{}", declaration.name), None)?;
-            let origin = answer.sources().into_iter().next().filter(|source| !source.starts_with("(bundled)"));
+            let origin = answer
+                .sources()
+                .into_iter()
+                .next()
+                .filter(|source| !source.starts_with("(bundled)"));
             if let Some(value) = answer.value {
                 raw.set(declaration.name, value, origin);
             }
@@ -84,7 +94,13 @@ impl Raw {
     }
 
     /// For a setting that would change what `holder` has, as in "the node joined with".
-    pub fn unchangeable(&self, name: &str, wanted: impl Display, holder: &str, had: impl Display) -> Error {
+    pub fn unchangeable(
+        &self,
+        name: &str,
+        wanted: impl Display,
+        holder: &str,
+        had: impl Display,
+    ) -> Error {
         let why = format!("it makes {wanted}, but {holder} {had}, which cannot be changed");
         self.problem(name, why).with_kind(super::CONTRADICTION)
     }
@@ -92,7 +108,11 @@ impl Raw {
     pub fn typed(&self) -> Result<Settings> {
         let (mut values, mut problems) = (Map::new(), Vec::new());
         for declaration in DECLARATIONS {
-            let given = self.values.get(declaration.name).cloned().unwrap_or_default();
+            let given = self
+                .values
+                .get(declaration.name)
+                .cloned()
+                .unwrap_or_default();
             match retired::translate(declaration.name, given, &self.cite(declaration.name))
                 .and_then(|it| declaration.accept(it))
             {
@@ -107,16 +127,24 @@ impl Raw {
 
 pub fn described() -> Vec<(String, String)> {
     let entry = |it: &Declaration| {
-        (format!("{PREFIX}{}", it.name), format!("{} It takes {}.", it.manual.1.trim(), (it.describe)()))
+        (
+            format!("{PREFIX}{}", it.name),
+            format!("{} It takes {}.", it.manual.1.trim(), (it.describe)()),
+        )
     };
     DECLARATIONS.iter().map(entry).collect()
 }
 
 pub fn check(key: &str, value: &Value) -> Result<(), String> {
-    let Some(declaration) = DECLARATIONS.iter().find(|it| key.strip_prefix(PREFIX) == Some(it.name)) else {
+    let Some(declaration) = DECLARATIONS
+        .iter()
+        .find(|it| key.strip_prefix(PREFIX) == Some(it.name))
+    else {
         return Ok(());
     };
-    retired::translate(declaration.name, value.clone(), key).and_then(|it| declaration.accept(it)).map(drop)
+    retired::translate(declaration.name, value.clone(), key)
+        .and_then(|it| declaration.accept(it))
+        .map(drop)
 }
 
 impl Declaration {
@@ -127,18 +155,34 @@ impl Declaration {
             Err(why) => why,
         };
         let reshaped = match &given {
-            Value::Array(_) if (self.describe)().starts_with("words") => Some(given.texts().join(",").into()),
-            Value::Map(map) => Some(map.iter().map(|(key, value)| Map::from([(key.clone(), value.clone())])).collect()),
+            Value::Array(_) if (self.describe)().starts_with("words") => {
+                Some(given.texts().join(",").into())
+            }
+            Value::Map(map) => Some(
+                map.iter()
+                    .map(|(key, value)| Map::from([(key.clone(), value.clone())]))
+                    .collect(),
+            ),
             _ => None,
         };
-        reshaped.filter(|value| (self.check)(value).is_ok()).ok_or_else(|| match given {
-            Value::Null => format!("it has no value; give it {}, or remove the key", (self.describe)()),
-            Value::String(text) if text.is_empty() => "it is empty; does it name a fact that this host lacks?".into(),
-            Value::Float(number) => {
-                format!("YAML read it as the number {number}; it takes {}, in quotes", (self.describe)())
-            }
-            _ if why.starts_with('\'') || why.contains(": '") => why,
-            _ => format!("it takes {}: {why}", (self.describe)()),
-        })
+        reshaped
+            .filter(|value| (self.check)(value).is_ok())
+            .ok_or_else(|| match given {
+                Value::Null => format!(
+                    "it has no value; give it {}, or remove the key",
+                    (self.describe)()
+                ),
+                Value::String(text) if text.is_empty() => {
+                    "it is empty; does it name a fact that this host lacks?".into()
+                }
+                Value::Float(number) => {
+                    format!(
+                        "YAML read it as the number {number}; it takes {}, in quotes",
+                        (self.describe)()
+                    )
+                }
+                _ if why.starts_with('\'') || why.contains(": '") => why,
+                _ => format!("it takes {}: {why}", (self.describe)()),
+            })
     }
 }

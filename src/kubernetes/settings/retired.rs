@@ -22,11 +22,31 @@ const DEAD_MANIFESTS: [(&str, &str); 4] = [
 ];
 
 const REMOVED_FLAGS: [(&str, &str, &str); 5] = [
-    ("apiserver_extra_arguments", "cloud-provider", "set kubernetes::cloud_provider to external"),
-    ("apiserver_extra_arguments", "cloud-config", "give the file to the vendor's cloud controller"),
-    ("kubelet_extra_arguments", "cloud-config", "give the file to the vendor's cloud controller"),
-    ("kubelet_extra_arguments", "pod-infra-container-image", "set kubernetes::containerd_sandbox_image"),
-    ("kubelet_extra_arguments", "network-plugin", "leave it out; the runtime runs the pod network"),
+    (
+        "apiserver_extra_arguments",
+        "cloud-provider",
+        "set kubernetes::cloud_provider to external",
+    ),
+    (
+        "apiserver_extra_arguments",
+        "cloud-config",
+        "give the file to the vendor's cloud controller",
+    ),
+    (
+        "kubelet_extra_arguments",
+        "cloud-config",
+        "give the file to the vendor's cloud controller",
+    ),
+    (
+        "kubelet_extra_arguments",
+        "pod-infra-container-image",
+        "set kubernetes::containerd_sandbox_image",
+    ),
+    (
+        "kubelet_extra_arguments",
+        "network-plugin",
+        "leave it out; the runtime runs the pod network",
+    ),
 ];
 
 /// `cited` names the setting and its file, for a warning.
@@ -37,12 +57,19 @@ pub fn translate(name: &str, value: Value, cited: &str) -> Result<Value, String>
         Ok(today.into())
     };
     let older = |oldest: Version| Version::find(text).is_some_and(|version| version < oldest);
-    let flags = value.items().iter().filter_map(|item| Flag::try_from(item.clone()).ok());
-    let removed = flags
-        .into_iter()
-        .find_map(|flag| REMOVED_FLAGS.iter().find(|row| (row.0, row.1) == (name, flag.name.as_str())));
+    let flags = value
+        .items()
+        .iter()
+        .filter_map(|item| Flag::try_from(item.clone()).ok());
+    let removed = flags.into_iter().find_map(|flag| {
+        REMOVED_FLAGS
+            .iter()
+            .find(|row| (row.0, row.1) == (name, flag.name.as_str()))
+    });
     if let Some((_, flag, advice)) = removed {
-        return Err(format!("Kubernetes has removed the flag '{flag}'; {advice}"));
+        return Err(format!(
+            "Kubernetes has removed the flag '{flag}'; {advice}"
+        ));
     }
     match name {
         _ if GONE.iter().any(|gone| text.contains(gone)) => Err("that repository and its key are gone; remove the setting to get today's".into()),

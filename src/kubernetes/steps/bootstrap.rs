@@ -20,40 +20,66 @@ const LEFTOVERS: &str = "DirAvailable--etc-kubernetes-manifests,FileAvailable--e
     Port-10257,Port-10259";
 
 pub fn random_token() -> String {
-    let token = format!("{}.{}", crate::random::hex::<3>(), crate::random::hex::<8>());
+    let token = format!(
+        "{}.{}",
+        crate::random::hex::<3>(),
+        crate::random::hex::<8>()
+    );
     secret::remember(&token[7..]);
     token
 }
 
 /// The token that this run's joins use.
 pub fn token(cluster: &Cluster) -> String {
-    cluster.settings().token.as_ref().map_or_else(random_token, ToString::to_string)
+    cluster
+        .settings()
+        .token
+        .as_ref()
+        .map_or_else(random_token, ToString::to_string)
 }
 
 pub fn control_plane_files(cluster: &Cluster, host: &Host) -> Vec<File> {
-    let files = cluster.control_plane_files(host).into_iter().filter(|_| host.is_controller());
+    let files = cluster
+        .control_plane_files(host)
+        .into_iter()
+        .filter(|_| host.is_controller());
     // Any of them may hold a secret, such as a webhook's token.
-    files.map(|(name, text)| File::new(format!("{FILES}/{name}"), text).secret()).collect()
+    files
+        .map(|(name, text)| File::new(format!("{FILES}/{name}"), text).secret())
+        .collect()
 }
 
 /// Runs on one controller, and only if every controller has said that there is no cluster.
 pub fn init(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, hosts) = (&*runner.cluster, runner.hosts());
-    let Some(first) = hosts.iter().find(|host| host.is_controller()).filter(|_| !cluster.exists()) else {
+    let Some(first) = hosts
+        .iter()
+        .find(|host| host.is_controller())
+        .filter(|_| !cluster.exists())
+    else {
         return Ok(Vec::new());
     };
     if let Some(silent) = cluster.silent_controllers().next() {
         return Err(silent.may_hold_the_cluster());
     }
-    let founder = cluster.controllers().find(|host| host.probe.has("founding")).unwrap_or(first);
+    let founder = cluster
+        .controllers()
+        .find(|host| host.probe.has("founding"))
+        .unwrap_or(first);
     if hosts.iter().all(|host| host.target != founder.target) {
         return Err(Error::new(
             CONTRADICTION,
-            format!("{} began to found the cluster, so it must be a target to finish", founder.target),
+            format!(
+                "{} began to found the cluster, so it must be a target to finish",
+                founder.target
+            ),
         ));
     }
     // The other controllers would otherwise begin to fetch their images only once the founder has finished.
-    let others = hosts.iter().copied().filter(|host| host.is_controller() && host.target != founder.target);
+    let others = hosts
+        .iter()
+        .copied()
+        .filter(|host| host.is_controller() && host.target != founder.target);
     let input = |cluster: &Cluster, host: &Host| match host.target == founder.target {
         true => init_input(cluster, host),
         false => Ok(input::base(host)),
@@ -78,8 +104,17 @@ pub fn init_input(cluster: &Cluster, host: &Host) -> Result<Map> {
 /// be rebooting, so its address alone says whose it is.
 pub fn name_conflict(host: &Host, node: &Node) -> Option<Error> {
     let mut own = vec![host.address];
-    for flag in host.settings.kubelet_extra_arguments.iter().filter(|flag| flag.name == "node-ip") {
-        own.extend(flag.value.split(',').filter_map(|address| address.parse::<std::net::IpAddr>().ok()));
+    for flag in host
+        .settings
+        .kubelet_extra_arguments
+        .iter()
+        .filter(|flag| flag.name == "node-ip")
+    {
+        own.extend(
+            flag.value
+                .split(',')
+                .filter_map(|address| address.parse::<std::net::IpAddr>().ok()),
+        );
     }
     // A join that was cut short may have registered the Node before its kubelet told an address.
     let is_half_made = node.addresses.is_empty() && host.probe.has("joining");
@@ -87,10 +122,20 @@ pub fn name_conflict(host: &Host, node: &Node) -> Option<Error> {
         return None;
     }
     let name = &node.name;
-    let place = if node.addresses.is_empty() { "an unknown address".to_owned() } else { list(&node.addresses) };
-    let hint =
-        format!("set kubernetes::node_label; or, if that machine is gone for good, run `kubectl delete node {name}`");
-    Some(bad_setting(format!("the cluster already has a node named {name}, at {place}")).hint(hint))
+    let place = if node.addresses.is_empty() {
+        "an unknown address".to_owned()
+    } else {
+        list(&node.addresses)
+    };
+    let hint = format!(
+        "set kubernetes::node_label; or, if that machine is gone for good, run `kubectl delete node {name}`"
+    );
+    Some(
+        bad_setting(format!(
+            "the cluster already has a node named {name}, at {place}"
+        ))
+        .hint(hint),
+    )
 }
 
 /// The Node that a host must replace to join: kubeadm refuses a name that is taken, even by the same host before a wipe.
@@ -101,7 +146,8 @@ fn old_node<'a>(cluster: &'a Cluster, host: &Host) -> Option<&'a Node> {
 /// Since kubeadm manages no etcd member, controllers and workers all join at once.
 pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let (cluster, context) = (&*runner.cluster, runner.call.context);
-    let is_unregistered = |host: &Host| cluster.nodes.is_some() && cluster.node(&host.name).is_none();
+    let is_unregistered =
+        |host: &Host| cluster.nodes.is_some() && cluster.node(&host.name).is_none();
     let mut hosts = runner.hosts();
     hosts.retain(|host| !host.probe.joined() || is_unregistered(host));
     if runner.noop() && !cluster.exists() {
@@ -109,7 +155,8 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
         hosts.drain(..usize::from(hosts.first().is_some_and(|host| host.is_controller())));
     }
     // The nodes may have been read again since the run's checks.
-    let conflict = |host: &&Host| Some(name_conflict(host, old_node(cluster, host)?)?.within(&host.target));
+    let conflict =
+        |host: &&Host| Some(name_conflict(host, old_node(cluster, host)?)?.within(&host.target));
     Error::all(hosts.iter().filter_map(conflict))?;
     let token = token(cluster);
     let input = |cluster: &Cluster, host: &Host| join_input(cluster, host, &token);
@@ -121,11 +168,17 @@ pub fn join(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let ask = |job: Map| errand(context, cluster, runner.api_host()?, job);
     for node in hosts.iter().filter_map(|host| old_node(cluster, host)) {
         let what = format!("the old node {}", node.name);
-        ask(map! { "job" => "delete", "what" => &what, "object" => format!("node/{}", node.name) })?;
+        ask(
+            map! { "job" => "delete", "what" => &what, "object" => format!("node/{}", node.name) },
+        )?;
         // The join lists this among its changes, but the run may fail before the join starts.
-        context.say(&format!("Deleted {what}, which its host is about to replace"));
+        context.say(&format!(
+            "Deleted {what}, which its host is about to replace"
+        ));
     }
-    ask(map! { "job" => "apply", "what" => "a join token", "manifest" => token_secret(cluster, &token).to_json() })?;
+    ask(
+        map! { "job" => "apply", "what" => "a join token", "manifest" => token_secret(cluster, &token).to_json() },
+    )?;
     let results = runner.together(&hosts, input);
     if let Err(error) = ask(
         map! { "job" => "delete", "what" => "the join token", "object" => format!("secret/bootstrap-token-{}", &token[..6]) },
@@ -141,16 +194,23 @@ pub fn token_secret(cluster: &Cluster, token: &str) -> Value {
         "usage-bootstrap-authentication" => "true", "usage-bootstrap-signing" => "true",
         "auth-extra-groups" => "system:bootstrappers:kubeadm:default-node-token",
     };
-    if let Some(seconds) = seconds_in(&cluster.settings().ttl_duration).filter(|seconds| *seconds > 0) {
+    if let Some(seconds) =
+        seconds_in(&cluster.settings().ttl_duration).filter(|seconds| *seconds > 0)
+    {
         let end = time::OffsetDateTime::now_utc() + time::Duration::seconds(seconds.into());
         data.insert("expiration".into(), timestamp(end).into());
     }
-    let metadata = map! { "name" => format!("bootstrap-token-{}", &token[..6]), "namespace" => "kube-system" };
+    let metadata =
+        map! { "name" => format!("bootstrap-token-{}", &token[..6]), "namespace" => "kube-system" };
     map! { "apiVersion" => "v1", "kind" => "Secret", "type" => "bootstrap.kubernetes.io/token", "metadata" => metadata, "stringData" => data }.into()
 }
 
 pub fn join_input(cluster: &Cluster, host: &Host, token: &str) -> Result<Map> {
-    let discovery = cluster.kubeconfig(&format!("https://{}", cluster.endpoint()), "join", map! { "token" => token });
+    let discovery = cluster.kubeconfig(
+        &format!("https://{}", cluster.endpoint()),
+        "join",
+        map! { "token" => token },
+    );
     Ok(input::base(host).with(map! {
         "name" => &host.name, "joined" => host.probe.joined(), "files" => control_plane_files(cluster, host),
         "replaces_node" => old_node(cluster, host).is_some(),

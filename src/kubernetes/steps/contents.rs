@@ -17,23 +17,41 @@ struct Listed<'a> {
 /// The objects in `container` that are not the add-on's. `held` are the add-on's own.
 pub fn foreign_objects(runner: &Runner, container: &Id, held: &[Id]) -> Result<Vec<String>> {
     let job = map! { "job" => "list", "kind" => container.kind, "name" => container.name };
-    let listing = errand_of("kubernetes::contents", runner.call.context, runner.cluster, runner.api_host()?, job)?;
+    let listing = errand_of(
+        "kubernetes::contents",
+        runner.call.context,
+        runner.cluster,
+        runner.api_host()?,
+        job,
+    )?;
     Ok(foreign_in(&listing, held))
 }
 
 fn parse(line: &str) -> Option<Listed<'_>> {
     let words: Vec<&str> = line.split_whitespace().collect();
     // Some kinds allow spaces in a name, so the last two words are taken first.
-    let [version, kind, namespace, name, .., uid, owners] = words[..] else { return None };
-    let owners = owners.split(',').filter(|owner| *owner != "<none>").collect();
-    Some(Listed { id: Id::new(version, kind, namespace, name), uid, owners })
+    let [version, kind, namespace, name, .., uid, owners] = words[..] else {
+        return None;
+    };
+    let owners = owners
+        .split(',')
+        .filter(|owner| *owner != "<none>")
+        .collect();
+    Some(Listed {
+        id: Id::new(version, kind, namespace, name),
+        uid,
+        owners,
+    })
 }
 
 /// Kubernetes makes these by itself, and names no owner in them.
 fn is_automatic(object: &Id, held: &[Id]) -> bool {
     match (object.kind, object.name) {
         ("Event", _) | ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt") => true,
-        ("Endpoints", _) => held.contains(&Id { kind: "Service", ..*object }),
+        ("Endpoints", _) => held.contains(&Id {
+            kind: "Service",
+            ..*object
+        }),
         _ => false,
     }
 }
@@ -44,7 +62,8 @@ fn foreign_in(listing: &str, held: &[Id]) -> Vec<String> {
     // Each round finds one more generation: a Deployment, then its ReplicaSets, then their pods.
     loop {
         let is_ours = |object: &Listed| {
-            let is_descendant = !object.owners.is_empty() && object.owners.iter().all(|owner| ours.contains(owner));
+            let is_descendant =
+                !object.owners.is_empty() && object.owners.iter().all(|owner| ours.contains(owner));
             is_descendant || held.contains(&object.id) || is_automatic(&object.id, held)
         };
         let (found, others): (Vec<Listed>, Vec<Listed>) = rest.into_iter().partition(is_ours);
@@ -62,7 +81,8 @@ mod tests {
 
     #[test]
     fn what_an_addon_or_kubernetes_made_is_not_foreign() {
-        let held = ["apps/v1 Deployment board web", "v1 Service board web"].map(|line| Id::parse(line).unwrap());
+        let held = ["apps/v1 Deployment board web", "v1 Service board web"]
+            .map(|line| Id::parse(line).unwrap());
         let own = "v1 Pod board web-1-a u3 u2
             apps/v1 ReplicaSet board web-1 u2 u1
             apps/v1 Deployment board web u1 <none>
@@ -75,7 +95,11 @@ mod tests {
         let more = "v1 Secret board mine u9 <none>\nv1 Pod board static u10 a-node\nv1 Endpoints board db u11 <none>";
         assert_eq!(
             foreign_in(&format!("{own}{more}"), &held),
-            ["Secret board/mine", "Pod board/static", "Endpoints board/db"]
+            [
+                "Secret board/mine",
+                "Pod board/static",
+                "Endpoints board/db"
+            ]
         );
     }
 }

@@ -17,7 +17,9 @@ const KEEPALIVED: &str = "kubernetes-virtual-ip";
 /// Both run under units and files of our own, so a site's HAProxy or keepalived is left as it is.
 pub fn part(cluster: &Cluster, host: &Host) -> Result<Part> {
     let (mut part, settings, port) = (Part::default(), &host.settings, cluster.endpoint().port);
-    let virtual_ip = settings.virtual_ip.filter(|_| cluster.runs_keepalived(host));
+    let virtual_ip = settings
+        .virtual_ip
+        .filter(|_| cluster.runs_keepalived(host));
     if cluster.runs_proxy(host) {
         let bind = match virtual_ip {
             None => format!("127.0.0.1:{port}"),
@@ -42,7 +44,11 @@ pub fn part(cluster: &Cluster, host: &Host) -> Result<Part> {
             File::new(PROXY_FILE, render("api-proxy.cfg", data)?).of(PROXY),
             unit(PROXY, "Kubernetes API proxy", &[], &lines)?,
         ]);
-        part.services.push(service(PROXY, "reload", &format!("haproxy -c -f {PROXY_FILE}")));
+        part.services.push(service(
+            PROXY,
+            "reload",
+            &format!("haproxy -c -f {PROXY_FILE}"),
+        ));
     }
     if let Some(address) = virtual_ip {
         let data = map! {
@@ -52,13 +58,25 @@ pub fn part(cluster: &Cluster, host: &Host) -> Result<Part> {
         let start = format!(
             "ExecStart=/usr/sbin/keepalived --dont-fork --log-console --vrrp -f {KEEPALIVED_FILE} -p /run/{KEEPALIVED}.pid -r /run/{KEEPALIVED}-vrrp.pid"
         );
-        let lines = [start.as_str(), "ExecReload=/bin/sh -c 'kill -HUP ${MAINPID}'"];
+        let lines = [
+            start.as_str(),
+            "ExecReload=/bin/sh -c 'kill -HUP ${MAINPID}'",
+        ];
         let file = File::new(KEEPALIVED_FILE, render("virtual-ip.conf", data)?).of(KEEPALIVED);
         part.files.extend([
             file,
-            unit(KEEPALIVED, "Kubernetes API virtual address", &[&format!("{PROXY}.service")], &lines)?,
+            unit(
+                KEEPALIVED,
+                "Kubernetes API virtual address",
+                &[&format!("{PROXY}.service")],
+                &lines,
+            )?,
         ]);
-        part.services.push(service(KEEPALIVED, "reload", &format!("keepalived --config-test -f {KEEPALIVED_FILE}")));
+        part.services.push(service(
+            KEEPALIVED,
+            "reload",
+            &format!("keepalived --config-test -f {KEEPALIVED_FILE}"),
+        ));
     }
     Ok(part)
 }

@@ -21,22 +21,33 @@ const PKI: &str = "/etc/kubernetes/pki/etcd";
 
 pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     let cluster = &*runner.cluster;
-    let hosts: Vec<&Host> =
-        runner.hosts().into_iter().filter(|host| host.is_controller() && host.settings.manage_etcd).collect();
-    if let Some(absent) =
-        cluster.chosen().find(|host| is_founder(cluster, host) && hosts.iter().all(|it| it.target != host.target))
+    let hosts: Vec<&Host> = runner
+        .hosts()
+        .into_iter()
+        .filter(|host| host.is_controller() && host.settings.manage_etcd)
+        .collect();
+    if let Some(absent) = cluster
+        .chosen()
+        .find(|host| is_founder(cluster, host) && hosts.iter().all(|it| it.target != host.target))
         && !hosts.is_empty()
     {
         return Err(Error::new(
             CONTRADICTION,
-            format!("etcd's founders start together, so {} must be a target too", absent.target),
+            format!(
+                "etcd's founders start together, so {} must be a target too",
+                absent.target
+            ),
         ));
     }
     // A member that is down starts at once, with the others: by itself it could never reach a quorum.
-    let is_voter = |host: &Host| host.probe.has("etcd-data") && !is_learner(cluster, host.etcd_address());
-    let (voters, joining): (Vec<&Host>, Vec<&Host>) =
-        hosts.into_iter().partition(|host| is_founder(cluster, host) || is_voter(host));
-    let (running, starting): (Vec<&Host>, Vec<&Host>) = voters.into_iter().partition(|host| host.probe.has("members"));
+    let is_voter =
+        |host: &Host| host.probe.has("etcd-data") && !is_learner(cluster, host.etcd_address());
+    let (voters, joining): (Vec<&Host>, Vec<&Host>) = hosts
+        .into_iter()
+        .partition(|host| is_founder(cluster, host) || is_voter(host));
+    let (running, starting): (Vec<&Host>, Vec<&Host>) = voters
+        .into_iter()
+        .partition(|host| host.probe.has("members"));
     let concurrency = runner.call.context.session.executor.concurrency();
     if starting.len() / 2 >= concurrency && !runner.noop() {
         return Err(Error::usage(format!(
@@ -46,12 +57,23 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     }
     let mut results = runner.all_at_once(&starting, input);
     let all_ok = |results: &[TargetResult]| results.iter().all(TargetResult::ok);
-    results.extend(if all_ok(&results) { runner.rolling(&running, input) } else { runner.skip(&running) });
-    let joining: Vec<Target> = joining.into_iter().map(|host| host.target.clone()).collect();
+    results.extend(if all_ok(&results) {
+        runner.rolling(&running, input)
+    } else {
+        runner.skip(&running)
+    });
+    let joining: Vec<Target> = joining
+        .into_iter()
+        .map(|host| host.target.clone())
+        .collect();
     runner.refresh(&results, true)?;
     for target in joining {
         let skipped = || runner.skip(&Vec::from_iter(runner.cluster.host(&target)));
-        results.extend(if all_ok(&results) { admit(runner, &target)? } else { skipped() });
+        results.extend(if all_ok(&results) {
+            admit(runner, &target)?
+        } else {
+            skipped()
+        });
     }
     Ok(results)
 }
@@ -65,57 +87,88 @@ fn admit(runner: &mut Runner, target: &Target) -> Result<Vec<TargetResult>> {
     }
     ask::refresh(runner.call.context, runner.cluster, Host::is_controller)?;
     let cluster = &*runner.cluster;
-    let Some(host) = cluster.host(target) else { return Ok(results) };
+    let Some(host) = cluster.host(target) else {
+        return Ok(results);
+    };
     let job = map! { "job" => "reach", "url" => https(host.etcd_address(), 2380) };
-    let voters = cluster.controllers().filter(|other| other.target != *target && other.probe.members().is_some());
-    let blocked = voters.into_iter().find_map(|voter| errand(runner.call.context, cluster, voter, job.clone()).err());
+    let voters = cluster
+        .controllers()
+        .filter(|other| other.target != *target && other.probe.members().is_some());
+    let blocked = voters
+        .into_iter()
+        .find_map(|voter| errand(runner.call.context, cluster, voter, job.clone()).err());
     let verdict = map! { "promote" => true, "blocked" => blocked.map(|error| error.msg.clone()) };
     results.extend(runner.together(&[host], |cluster: &Cluster, host: &Host| {
-        Ok(input(cluster, host)?.into_iter().chain(verdict.clone()).collect())
+        Ok(input(cluster, host)?
+            .into_iter()
+            .chain(verdict.clone())
+            .collect())
     }));
     runner.conclude(results, true)
 }
 
 fn is_learner(cluster: &Cluster, address: IpAddr) -> bool {
-    cluster.members().iter().flatten().any(|member| member.address == address && member.learner)
+    cluster
+        .members()
+        .iter()
+        .flatten()
+        .any(|member| member.address == address && member.learner)
 }
 
 /// What the data names, as a version or in the name of a file.
 pub fn asked_version(host: &Host) -> Option<Version> {
     let settings = &host.settings;
-    let file = settings.etcd_source.as_deref().or(settings.etcd_archive.as_deref());
-    settings.etcd_version.or(file.filter(|_| settings.etcd_install_method != Method::Package).and_then(Version::in_url))
+    let file = settings
+        .etcd_source
+        .as_deref()
+        .or(settings.etcd_archive.as_deref());
+    settings.etcd_version.or(file
+        .filter(|_| settings.etcd_install_method != Method::Package)
+        .and_then(Version::in_url))
 }
 
 /// A timer, and the script that it runs.
 fn snapshots(host: &Host, programs: &Value) -> Result<Vec<File>> {
     let settings = &host.settings;
-    let Some(schedule) = &settings.etcd_snapshot_schedule else { return Ok(Vec::new()) };
+    let Some(schedule) = &settings.etcd_snapshot_schedule else {
+        return Ok(Vec::new());
+    };
     let data = map! {
         "programs" => programs, "folder" => &settings.etcd_snapshot_dir, "keep" => u64::from(settings.etcd_snapshot_keep.max(1)),
         "schedule" => schedule,
     };
     let file = |folder: &str, name: &str, template: &str| {
-        Ok::<_, Error>(File::new(format!("{folder}/{name}"), render(template, data.clone())?))
+        Ok::<_, Error>(File::new(
+            format!("{folder}/{name}"),
+            render(template, data.clone())?,
+        ))
     };
     Ok(vec![
         file("/etc/kubernetes", "etcd-snapshot.sh", "etcd-snapshot")?,
-        file("/etc/systemd/system", "kubernetes-etcd-snapshot.service", "etcd-snapshot.service")?,
+        file(
+            "/etc/systemd/system",
+            "kubernetes-etcd-snapshot.service",
+            "etcd-snapshot.service",
+        )?,
         file("/etc/systemd/system", SNAPSHOT_TIMER, "etcd-snapshot.timer")?.of(SNAPSHOT_TIMER),
     ])
 }
 
 /// The founding members, as a founder recorded them before an earlier run was cut short.
 fn unfinished_founding(cluster: &Cluster) -> Option<&str> {
-    let started = cluster.controllers().filter(|host| host.probe.has("etcd-data") && !cluster.exists());
+    let started = cluster
+        .controllers()
+        .filter(|host| host.probe.has("etcd-data") && !cluster.exists());
     let has_quorum = cluster.members().is_some();
-    started
-        .filter(|_| !has_quorum)
-        .find_map(|host| host.probe.etcd_variable("etcd-initial.env", "ETCD_INITIAL_CLUSTER"))
+    started.filter(|_| !has_quorum).find_map(|host| {
+        host.probe
+            .etcd_variable("etcd-initial.env", "ETCD_INITIAL_CLUSTER")
+    })
 }
 
 fn is_founder(cluster: &Cluster, host: &Host) -> bool {
-    let is_listed = |founders: &str| founders.contains(&format!("={}", https(host.etcd_address(), 2380)));
+    let is_listed =
+        |founders: &str| founders.contains(&format!("={}", https(host.etcd_address(), 2380)));
     host.is_controller()
         && !host.probe.has("etcd-data")
         && (!cluster.has_etcd_data() || unfinished_founding(cluster).is_some_and(is_listed))
@@ -137,7 +190,13 @@ fn founding(cluster: &Cluster) -> String {
         (None, Some(domain)) => format!("ETCD_DISCOVERY_SRV={domain}"),
         (Some(recorded), _) => format!("ETCD_INITIAL_CLUSTER={recorded}"),
         (None, None) => {
-            format!("ETCD_INITIAL_CLUSTER={}", settings.etcd_initial_cluster.clone().unwrap_or_else(targets))
+            format!(
+                "ETCD_INITIAL_CLUSTER={}",
+                settings
+                    .etcd_initial_cluster
+                    .clone()
+                    .unwrap_or_else(targets)
+            )
         }
     }
 }
@@ -147,21 +206,45 @@ pub fn software(cluster: &Cluster, host: &Host) -> Map {
     let settings = &host.settings;
     if settings.etcd_install_method == Method::Package {
         let version = settings.etcd_version.map(|version| version.to_string());
-        let names = [Some(&*settings.etcd_package_name), host.is_debian().then_some("etcd-client")];
-        let packages: Vec<Map> =
-            names.into_iter().flatten().map(|name| package(name, version.as_deref(), "etcd")).collect();
+        let names = [
+            Some(&*settings.etcd_package_name),
+            host.is_debian().then_some("etcd-client"),
+        ];
+        let packages: Vec<Map> = names
+            .into_iter()
+            .flatten()
+            .map(|name| package(name, version.as_deref(), "etcd"))
+            .collect();
         return map! { "packages" => packages, "bin" => "/usr/bin" };
     }
-    let running = host.probe.version("etcd").filter(|_| host.probe.has("etcd-data"));
-    let peers =
-        || cluster.controllers().filter(|peer| peer.probe.has("etcd-data")).find_map(|peer| peer.probe.version("etcd"));
-    let file = settings.etcd_source.as_deref().or(settings.etcd_archive.as_deref());
-    let version = chosen_version(settings.etcd_version, file, running.or_else(peers), version::ETCD);
+    let running = host
+        .probe
+        .version("etcd")
+        .filter(|_| host.probe.has("etcd-data"));
+    let peers = || {
+        cluster
+            .controllers()
+            .filter(|peer| peer.probe.has("etcd-data"))
+            .find_map(|peer| peer.probe.version("etcd"))
+    };
+    let file = settings
+        .etcd_source
+        .as_deref()
+        .or(settings.etcd_archive.as_deref());
+    let version = chosen_version(
+        settings.etcd_version,
+        file,
+        running.or_else(peers),
+        version::ETCD,
+    );
     let download = Download {
         path: "/usr/local/bin/etcd",
         repository: "etcd-io/etcd",
         names: (
-            format!("etcd-v{version}-linux-{}.tar.gz", host.architecture().unwrap_or_default()),
+            format!(
+                "etcd-v{version}-linux-{}.tar.gz",
+                host.architecture().unwrap_or_default()
+            ),
             Some("SHA256SUMS".into()),
         ),
         version,
@@ -179,11 +262,17 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let variables = [
         ("NAME", host.etcd_name()),
         ("DATA_DIR", settings.etcd_data_dir.to_string()),
-        ("LISTEN_CLIENT_URLS", format!("{client},https://127.0.0.1:2379")),
+        (
+            "LISTEN_CLIENT_URLS",
+            format!("{client},https://127.0.0.1:2379"),
+        ),
         ("ADVERTISE_CLIENT_URLS", client.clone()),
         ("LISTEN_PEER_URLS", peer.clone()),
         ("INITIAL_ADVERTISE_PEER_URLS", peer.clone()),
-        ("INITIAL_CLUSTER_TOKEN", settings.kubernetes_cluster_name.to_string()),
+        (
+            "INITIAL_CLUSTER_TOKEN",
+            settings.kubernetes_cluster_name.to_string(),
+        ),
         ("CERT_FILE", format!("{PKI}/server.crt")),
         ("KEY_FILE", format!("{PKI}/server.key")),
         ("TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
@@ -192,11 +281,27 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         ("PEER_KEY_FILE", format!("{PKI}/peer.key")),
         ("PEER_TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
         ("PEER_CLIENT_CERT_AUTH", "true".into()),
-        ("AUTO_COMPACTION_MODE", settings.etcd_compaction_method.to_string()),
-        ("AUTO_COMPACTION_RETENTION", settings.etcd_compaction_retention.to_string()),
+        (
+            "AUTO_COMPACTION_MODE",
+            settings.etcd_compaction_method.to_string(),
+        ),
+        (
+            "AUTO_COMPACTION_RETENTION",
+            settings.etcd_compaction_retention.to_string(),
+        ),
         ("MAX_WALS", settings.etcd_max_wals.to_string()),
-        ("MAX_REQUEST_BYTES", settings.etcd_max_request_bytes.to_string()),
-        ("LISTEN_METRICS_URLS", settings.etcd_listen_metric_urls.as_deref().unwrap_or_default().replace(' ', "")),
+        (
+            "MAX_REQUEST_BYTES",
+            settings.etcd_max_request_bytes.to_string(),
+        ),
+        (
+            "LISTEN_METRICS_URLS",
+            settings
+                .etcd_listen_metric_urls
+                .as_deref()
+                .unwrap_or_default()
+                .replace(' ', ""),
+        ),
     ];
     let environment: String = variables
         .iter()
@@ -216,15 +321,22 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
         "LimitNOFILE=65536",
         "OOMScoreAdjust=-999",
     ];
-    let mut files =
-        vec![File::new("/etc/kubernetes/etcd.env", environment).of("etcd"), unit("etcd", "etcd", &[], &lines)?];
+    let mut files = vec![
+        File::new("/etc/kubernetes/etcd.env", environment).of("etcd"),
+        unit("etcd", "etcd", &[], &lines)?,
+    ];
     files.extend(snapshots(host, &software["bin"])?);
 
     // A learner answers no question about the members, so those go to the voters.
     let is_learner = |address| is_learner(cluster, address);
-    let voters = cluster.controllers().filter(|other| other.probe.has("etcd-data")).map(Host::etcd_address);
-    let others: Vec<String> =
-        voters.filter(|other| *other != address && !is_learner(*other)).map(|other| https(other, 2379)).collect();
+    let voters = cluster
+        .controllers()
+        .filter(|other| other.probe.has("etcd-data"))
+        .map(Host::etcd_address);
+    let others: Vec<String> = voters
+        .filter(|other| *other != address && !is_learner(*other))
+        .map(|other| https(other, 2379))
+        .collect();
     let is_founder = is_founder(cluster, host);
     if !is_founder && !host.probe.has("etcd-data") && others.is_empty() {
         let silent = list(cluster.silent_controllers().map(|silent| &silent.target));

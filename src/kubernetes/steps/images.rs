@@ -7,13 +7,27 @@ use crate::kubernetes::host::Host;
 use crate::value::{Map, Value, With, map};
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
-    let version = cluster.controllers().map(|it| cluster.plane_version(it)).max().unwrap_or(cluster.version());
-    let proxy = format!("{}/kube-proxy:v{version}", cluster.settings().image_repository);
-    let names =
-        [Some(runtime::sandbox_image(cluster, host)), (!cluster.skips_phase("addon/kube-proxy")).then_some(proxy)];
-    let images: Value =
-        names.into_iter().flatten().map(|name| map! { "request" => request(&name), "name" => name }).collect();
-    Ok(input::base(host).with(map! { "images" => images, "socket" => host.cri_socket().trim_start_matches("unix://") }))
+    let version = cluster
+        .controllers()
+        .map(|it| cluster.plane_version(it))
+        .max()
+        .unwrap_or(cluster.version());
+    let proxy = format!(
+        "{}/kube-proxy:v{version}",
+        cluster.settings().image_repository
+    );
+    let names = [
+        Some(runtime::sandbox_image(cluster, host)),
+        (!cluster.skips_phase("addon/kube-proxy")).then_some(proxy),
+    ];
+    let images: Value = names
+        .into_iter()
+        .flatten()
+        .map(|name| map! { "request" => request(&name), "name" => name })
+        .collect();
+    Ok(input::base(host).with(
+        map! { "images" => images, "socket" => host.cri_socket().trim_start_matches("unix://") },
+    ))
 }
 
 /// What the CRI's `ImageStatus` and `PullImage` both take, in escapes for `printf %b`: a gRPC frame, whose message's
@@ -37,7 +51,10 @@ fn first_field(content: &[u8]) -> Vec<u8> {
 mod tests {
     #[test]
     fn a_request_states_its_lengths() {
-        assert_eq!(super::request("a"), r"\0000\0000\0000\0000\0005\0012\0003\0012\0001\0141");
+        assert_eq!(
+            super::request("a"),
+            r"\0000\0000\0000\0000\0005\0012\0003\0012\0001\0141"
+        );
         assert_eq!(super::first_field(&[0; 300])[..3], [0x0a, 0xac, 0x02]);
     }
 }

@@ -54,7 +54,10 @@ impl From<File> for Value {
 }
 
 pub fn render(name: &str, data: Map) -> Result<String> {
-    template::render_file(&Location::Bundled(format!("plans/kubernetes/templates/{name}.hbs").into()), &data.into())
+    template::render_file(
+        &Location::Bundled(format!("plans/kubernetes/templates/{name}.hbs").into()),
+        &data.into(),
+    )
 }
 
 /// A systemd unit for a daemon that must always run.
@@ -68,8 +71,17 @@ pub fn unit(service: &str, description: &str, after: &[&str], lines: &[&str]) ->
 
 /// `NAME="value"`, for a systemd environment file.
 pub fn variable(name: &str, value: &str) -> String {
-    let escape = |c: char| if "\\\"$`".contains(c) { format!("\\{c}") } else { c.to_string() };
-    format!("{name}=\"{}\"\n", value.chars().map(escape).collect::<String>())
+    let escape = |c: char| {
+        if "\\\"$`".contains(c) {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
+    format!(
+        "{name}=\"{}\"\n",
+        value.chars().map(escape).collect::<String>()
+    )
 }
 
 /// With no version, any that is installed will do.
@@ -84,27 +96,43 @@ pub fn chosen_version(
     installed: Option<Version>,
     usual: Version,
 ) -> Version {
-    asked.or(file.and_then(Version::in_url)).or(installed).unwrap_or(usual)
+    asked
+        .or(file.and_then(Version::in_url))
+        .or(installed)
+        .unwrap_or(usual)
 }
 
 /// What every task gets.
 pub fn base(host: &Host) -> Map {
-    let port = host.settings.kubelet_extra_config.get("healthzPort").cloned();
+    let port = host
+        .settings
+        .kubelet_extra_config
+        .get("healthzPort")
+        .cloned();
     map! { "wait_timeout" => u64::from(host.settings.wait_timeout), "server" => host.server(), "kubelet_port" => port }
 }
 
 /// What the tasks that download get too.
 pub fn online(cluster: &Cluster, host: &Host) -> Map {
     let settings = &host.settings;
-    let proxy = proxy(settings.http_proxy.as_deref(), settings.https_proxy.as_deref(), no_proxy(cluster, host));
+    let proxy = proxy(
+        settings.http_proxy.as_deref(),
+        settings.https_proxy.as_deref(),
+        no_proxy(cluster, host),
+    );
     base(host).with(map! { "family" => host.family(), "proxy" => proxy })
 }
 
 /// It lists the subnet, not the hosts: otherwise each new node would restart every runtime.
 pub fn no_proxy(cluster: &Cluster, host: &Host) -> Option<String> {
     let settings = &host.settings;
-    settings.http_proxy.as_ref().or(settings.https_proxy.as_ref())?;
-    let subnet = host.link().map_or(host.address.to_string(), |(_, subnet)| subnet.to_string());
+    settings
+        .http_proxy
+        .as_ref()
+        .or(settings.https_proxy.as_ref())?;
+    let subnet = host
+        .link()
+        .map_or(host.address.to_string(), |(_, subnet)| subnet.to_string());
     let own = [
         "localhost".into(),
         "127.0.0.1".into(),
@@ -113,8 +141,16 @@ pub fn no_proxy(cluster: &Cluster, host: &Host) -> Option<String> {
         cluster.endpoint().host,
         cluster.pod_ranges().to_string(),
     ];
-    let cluster_side = [settings.service_cidr.to_string(), ".svc".into(), format!(".{}", settings.dns_domain)];
-    let given = settings.no_proxy.iter().flat_map(|list| list.split([',', ' '])).map(str::to_owned);
+    let cluster_side = [
+        settings.service_cidr.to_string(),
+        ".svc".into(),
+        format!(".{}", settings.dns_domain),
+    ];
+    let given = settings
+        .no_proxy
+        .iter()
+        .flat_map(|list| list.split([',', ' ']))
+        .map(str::to_owned);
     let mut seen = BTreeSet::new();
     let entries: Vec<String> = own
         .into_iter()

@@ -56,7 +56,11 @@ impl Step {
             "repos" if cluster.purpose == Purpose::Upgrade => true,
             _ => self.guard == Guard::Plan || !cluster.host(target).is_some_and(Host::is_foreign),
         };
-        targets.iter().filter(|target| !cluster.is_foreign() || is_ours(target)).cloned().collect()
+        targets
+            .iter()
+            .filter(|target| !cluster.is_foreign() || is_ours(target))
+            .cloned()
+            .collect()
     }
 }
 
@@ -67,20 +71,70 @@ pub const STEPS: [Step; 12] = [
         for_controllers: false,
         run: |runner| Ok(runner.together(&runner.hosts(), repos::input)),
     },
-    Step { task: "packages", guard: Guard::Versions, for_controllers: false, run: packages::run },
-    Step { task: "config", guard: Guard::Cluster, for_controllers: false, run: config::run },
+    Step {
+        task: "packages",
+        guard: Guard::Versions,
+        for_controllers: false,
+        run: packages::run,
+    },
+    Step {
+        task: "config",
+        guard: Guard::Cluster,
+        for_controllers: false,
+        run: config::run,
+    },
     Step {
         task: "images",
         guard: Guard::Host,
         for_controllers: false,
         run: |runner| Ok(runner.together(&runner.hosts(), images::input)),
     },
-    Step { task: "etcd", guard: Guard::Cluster, for_controllers: true, run: etcd::run },
-    Step { task: "kubeadm_init", guard: Guard::Cluster, for_controllers: true, run: bootstrap::init },
-    Step { task: "kubeadm_join", guard: Guard::Cluster, for_controllers: false, run: bootstrap::join },
-    Step { task: "reconfigure", guard: Guard::Cluster, for_controllers: false, run: reconfigure::run },
-    Step { task: "kube_addons", guard: Guard::Cluster, for_controllers: true, run: addons::run },
-    Step { task: "nodes", guard: Guard::Cluster, for_controllers: false, run: nodes::run },
-    Step { task: "helm", guard: Guard::Host, for_controllers: true, run: tools::helm },
-    Step { task: "metrics_server", guard: Guard::Host, for_controllers: true, run: tools::run_metrics_server },
+    Step {
+        task: "etcd",
+        guard: Guard::Cluster,
+        for_controllers: true,
+        run: etcd::run,
+    },
+    Step {
+        task: "kubeadm_init",
+        guard: Guard::Cluster,
+        for_controllers: true,
+        run: bootstrap::init,
+    },
+    Step {
+        task: "kubeadm_join",
+        guard: Guard::Cluster,
+        for_controllers: false,
+        run: bootstrap::join,
+    },
+    Step {
+        task: "reconfigure",
+        guard: Guard::Cluster,
+        for_controllers: false,
+        run: reconfigure::run,
+    },
+    Step {
+        task: "kube_addons",
+        guard: Guard::Cluster,
+        for_controllers: true,
+        run: addons::run,
+    },
+    Step {
+        task: "nodes",
+        guard: Guard::Cluster,
+        for_controllers: false,
+        run: nodes::run,
+    },
+    Step {
+        task: "helm",
+        guard: Guard::Host,
+        for_controllers: true,
+        run: tools::helm,
+    },
+    Step {
+        task: "metrics_server",
+        guard: Guard::Host,
+        for_controllers: true,
+        run: tools::run_metrics_server,
+    },
 ];

@@ -19,8 +19,16 @@ pub fn run(runner: &mut Runner) -> Result<Vec<TargetResult>> {
 
 pub fn containerd_version(host: &Host) -> Version {
     let settings = &host.settings;
-    let file = settings.containerd_source.as_deref().or(settings.containerd_archive.as_deref());
-    chosen_version(settings.containerd_version, file, host.probe.downloaded_version("containerd"), version::CONTAINERD)
+    let file = settings
+        .containerd_source
+        .as_deref()
+        .or(settings.containerd_archive.as_deref());
+    chosen_version(
+        settings.containerd_version,
+        file,
+        host.probe.downloaded_version("containerd"),
+        version::CONTAINERD,
+    )
 }
 
 /// A host keeps the runc that was downloaded to it, unless that lets containers escape and hides a package's, which may be patched.
@@ -31,19 +39,30 @@ fn runc_version(host: &Host) -> Version {
         .probe
         .downloaded_version("runc")
         .filter(|version| host.settings.runc_source.is_some() || !is_harmful(version));
-    chosen_version(host.settings.runc_version, host.settings.runc_source.as_deref(), kept, version::RUNC)
+    chosen_version(
+        host.settings.runc_version,
+        host.settings.runc_source.as_deref(),
+        kept,
+        version::RUNC,
+    )
 }
 
 pub fn downloads(host: &Host) -> Vec<Map> {
     let (settings, arch) = (&host.settings, host.architecture().unwrap_or_default());
-    match (settings.container_runtime, settings.containerd_install_method) {
+    match (
+        settings.container_runtime,
+        settings.containerd_install_method,
+    ) {
         (Runtime::Containerd, Method::Package) => Vec::new(),
         (Runtime::Containerd, Method::Archive) => {
             let version = containerd_version(host);
             let containerd = Download {
                 path: "/usr/local/bin/containerd",
                 repository: "containerd/containerd",
-                names: (format!("containerd-{version}-linux-{arch}.tar.gz"), Some("{file}.sha256sum".into())),
+                names: (
+                    format!("containerd-{version}-linux-{arch}.tar.gz"),
+                    Some("{file}.sha256sum".into()),
+                ),
                 version,
                 archive: settings.containerd_archive.as_deref(),
                 source: settings.containerd_source.as_deref(),
@@ -63,10 +82,16 @@ pub fn downloads(host: &Host) -> Vec<Map> {
             vec![containerd.input(), runc.input()]
         }
         (Runtime::Docker, _) => {
-            let (source, installed) =
-                (settings.cri_dockerd_source.as_ref(), host.probe.downloaded_version("cri-dockerd"));
-            let version =
-                chosen_version(settings.cri_dockerd_version, source.map(|url| &**url), installed, version::CRI_DOCKERD);
+            let (source, installed) = (
+                settings.cri_dockerd_source.as_ref(),
+                host.probe.downloaded_version("cri-dockerd"),
+            );
+            let version = chosen_version(
+                settings.cri_dockerd_version,
+                source.map(|url| &**url),
+                installed,
+                version::CRI_DOCKERD,
+            );
             let shim = Download {
                 path: "/usr/local/bin/cri-dockerd",
                 repository: "Mirantis/cri-dockerd",
@@ -85,23 +110,48 @@ pub fn downloads(host: &Host) -> Vec<Map> {
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let (settings, debian) = (&host.settings, host.is_debian());
     let version = cluster.package_version(host);
-    let mut packages: Vec<Map> = ["kubelet", "kubeadm", "kubectl"].map(|name| package(name, Some(&version), "")).into();
+    let mut packages: Vec<Map> = ["kubelet", "kubeadm", "kubectl"]
+        .map(|name| package(name, Some(&version), ""))
+        .into();
     match settings.container_runtime {
-        Runtime::Docker if settings.manage_docker => {
-            packages.push(package(&settings.docker_package_name, settings.docker_version.as_deref(), "docker"))
-        }
+        Runtime::Docker if settings.manage_docker => packages.push(package(
+            &settings.docker_package_name,
+            settings.docker_version.as_deref(),
+            "docker",
+        )),
         Runtime::Containerd if settings.containerd_install_method == Method::Package => {
-            let version = settings.containerd_version.map(|version| version.to_string());
-            packages.push(package(&settings.containerd_package_name, version.as_deref(), "containerd"));
+            let version = settings
+                .containerd_version
+                .map(|version| version.to_string());
+            packages.push(package(
+                &settings.containerd_package_name,
+                version.as_deref(),
+                "containerd",
+            ));
         }
         _ => {}
     }
     let helpers: [(bool, &[&str]); 7] = [
-        (debian, &["curl", "ca-certificates", "conntrack", "iproute2", "kmod"]),
-        (!debian, &["tar", "diffutils", "conntrack-tools", "iproute", "kmod"]),
-        (!debian && settings.selinux_mode == Selinux::Enforcing, &["container-selinux"]),
-        (settings.proxy_mode == Some(ProxyMode::Ipvs), &["ipset", "ipvsadm"]),
-        (settings.proxy_mode == Some(ProxyMode::Nftables), &["nftables"]),
+        (
+            debian,
+            &["curl", "ca-certificates", "conntrack", "iproute2", "kmod"],
+        ),
+        (
+            !debian,
+            &["tar", "diffutils", "conntrack-tools", "iproute", "kmod"],
+        ),
+        (
+            !debian && settings.selinux_mode == Selinux::Enforcing,
+            &["container-selinux"],
+        ),
+        (
+            settings.proxy_mode == Some(ProxyMode::Ipvs),
+            &["ipset", "ipvsadm"],
+        ),
+        (
+            settings.proxy_mode == Some(ProxyMode::Nftables),
+            &["nftables"],
+        ),
         (cluster.runs_proxy(host), &["haproxy"]),
         (cluster.runs_keepalived(host), &["keepalived"]),
     ];

@@ -30,9 +30,15 @@ fn pass(runner: &mut Runner) -> Result<Vec<TargetResult>> {
     // In the preview of an upgrade, the kubeadm that could render the next version's files is not there yet.
     let can_render = |host: &Host| {
         let version = runner.cluster.version_for(host);
-        !runner.noop() || runner.cluster.purpose != Purpose::Upgrade || host.probe.version("kubeadm") == Some(version)
+        !runner.noop()
+            || runner.cluster.purpose != Purpose::Upgrade
+            || host.probe.version("kubeadm") == Some(version)
     };
-    let hosts: Vec<&Host> = runner.hosts().into_iter().filter(|host| host.probe.joined() && can_render(host)).collect();
+    let hosts: Vec<&Host> = runner
+        .hosts()
+        .into_iter()
+        .filter(|host| host.probe.joined() && can_render(host))
+        .collect();
     let results = runner.rolling(&hosts, input);
     runner.conclude(results, false)
 }
@@ -54,7 +60,12 @@ fn secure_port(host: &Host, component: &str) -> Option<u16> {
     } else {
         &settings.controllermanager_extra_arguments
     };
-    flags.iter().rfind(|flag| flag.name == "secure-port")?.value.parse().ok()
+    flags
+        .iter()
+        .rfind(|flag| flag.name == "secure-port")?
+        .value
+        .parse()
+        .ok()
 }
 
 /// The names that the API certificate lacks, and those that it should no longer have.
@@ -64,7 +75,9 @@ fn certificate_diff(cluster: &Cluster, host: &Host) -> Value {
         .text("pki/apiserver.crt")
         .filter(|_| !host.settings.delegated_pki)
         .and_then(|text| x509::inspect(text).ok());
-    let Some(present) = present.map(|contents| contents.names) else { return Value::Null };
+    let Some(present) = present.map(|contents| contents.names) else {
+        return Value::Null;
+    };
     let wanted = cluster.certificate_names(host);
     let lines = present
         .difference(&wanted)

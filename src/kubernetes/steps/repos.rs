@@ -24,13 +24,17 @@ pub struct Repository {
 pub fn repositories(cluster: &Cluster, host: &Host) -> Vec<Repository> {
     let settings = &host.settings;
     let uses_docker = match settings.container_runtime {
-        Runtime::Docker => settings.manage_docker && settings.docker_package_name.starts_with("docker-ce"),
+        Runtime::Docker => {
+            settings.manage_docker && settings.docker_package_name.starts_with("docker-ce")
+        }
         Runtime::Containerd => {
             settings.containerd_install_method == Method::Package
                 && &*settings.containerd_package_name == "containerd.io"
         }
     };
-    let all = [kubernetes(cluster, host)].into_iter().chain(uses_docker.then(|| docker(host)));
+    let all = [kubernetes(cluster, host)]
+        .into_iter()
+        .chain(uses_docker.then(|| docker(host)));
     all.filter(|_| settings.create_repos).collect()
 }
 
@@ -40,7 +44,9 @@ fn below(folder: &str, name: &str) -> String {
 
 /// The URL as apt prints it, and as it may be given to a program on a command line.
 fn without_login(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
     let authority = rest.split('/').next().unwrap_or_default();
     match authority.rfind('@') {
         Some(at) => format!("{scheme}://{}", &rest[at + 1..]),
@@ -51,19 +57,47 @@ fn without_login(url: &str) -> String {
 fn kubernetes(cluster: &Cluster, host: &Host) -> Repository {
     let settings = &host.settings;
     let (format, key_name, url, key) = match host.is_debian() {
-        true => ("deb", "Release.key", &settings.kubernetes_apt_location, &settings.kubernetes_key_source),
-        false => ("rpm", "repodata/repomd.xml.key", &settings.kubernetes_yum_baseurl, &settings.kubernetes_yum_gpgkey),
+        true => (
+            "deb",
+            "Release.key",
+            &settings.kubernetes_apt_location,
+            &settings.kubernetes_key_source,
+        ),
+        false => (
+            "rpm",
+            "repodata/repomd.xml.key",
+            &settings.kubernetes_yum_baseurl,
+            &settings.kubernetes_yum_gpgkey,
+        ),
     };
-    let of_minor = |minor: &str| below(&settings.package_mirror, &format!("core:/stable:/v{minor}/{format}/"));
-    let own = url.as_ref().map_or_else(|| of_minor(&cluster.version_for(host).minor()), ToString::to_string);
+    let of_minor = |minor: &str| {
+        below(
+            &settings.package_mirror,
+            &format!("core:/stable:/v{minor}/{format}/"),
+        )
+    };
+    let own = url.as_ref().map_or_else(
+        || of_minor(&cluster.version_for(host).minor()),
+        ToString::to_string,
+    );
     Repository {
         name: "kubernetes",
-        key: key.as_ref().map_or_else(|| below(&own, key_name), ToString::to_string),
-        newer_key: (url.is_none() && key.is_none()).then(|| below(&of_minor(NEWEST_MINOR), key_name)),
+        key: key
+            .as_ref()
+            .map_or_else(|| below(&own, key_name), ToString::to_string),
+        newer_key: (url.is_none() && key.is_none())
+            .then(|| below(&of_minor(NEWEST_MINOR), key_name)),
         url: own,
-        suite: format!("{} {}", settings.kubernetes_apt_release, settings.kubernetes_apt_repos),
+        suite: format!(
+            "{} {}",
+            settings.kubernetes_apt_release, settings.kubernetes_apt_repos
+        ),
         fingerprint: settings.kubernetes_key_id.to_string(),
-        held: if settings.pin_packages { "exclude=kubelet kubeadm kubectl\n" } else { "" },
+        held: if settings.pin_packages {
+            "exclude=kubelet kubeadm kubectl\n"
+        } else {
+            ""
+        },
     }
 }
 
@@ -80,15 +114,27 @@ fn docker(host: &Host) -> Repository {
     let or = |given: Option<&str>, usual: String| given.map_or(usual, str::to_owned);
     let (url, key) = if host.is_debian() {
         let url = or(settings.docker_apt_location.as_deref(), upstream);
-        (url.clone(), or(settings.docker_key_source.as_deref(), below(&url, "gpg")))
+        (
+            url.clone(),
+            or(settings.docker_key_source.as_deref(), below(&url, "gpg")),
+        )
     } else {
-        let usual = format!("{upstream}/{}/$basearch/stable", os.get("release").get("major"));
+        let usual = format!(
+            "{upstream}/{}/$basearch/stable",
+            os.get("release").get("major")
+        );
         (
             or(settings.docker_yum_baseurl.as_deref(), usual),
-            or(settings.docker_yum_gpgkey.as_deref(), below(&upstream, "gpg")),
+            or(
+                settings.docker_yum_gpgkey.as_deref(),
+                below(&upstream, "gpg"),
+            ),
         )
     };
-    let release = or(settings.docker_apt_release.as_deref(), os.get("distro").get("codename").to_string());
+    let release = or(
+        settings.docker_apt_release.as_deref(),
+        os.get("distro").get("codename").to_string(),
+    );
     let suite = if release.ends_with('/') {
         release
     } else {
@@ -107,7 +153,16 @@ fn docker(host: &Host) -> Repository {
 
 pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
     let (repositories, mut keys, mut files) = (repositories(cluster, host), Vec::new(), Vec::new());
-    for Repository { name, url, suite, key, fingerprint, newer_key, held } in &repositories {
+    for Repository {
+        name,
+        url,
+        suite,
+        key,
+        fingerprint,
+        newer_key,
+        held,
+    } in &repositories
+    {
         let path = if host.is_debian() {
             format!("/etc/apt/keyrings/{name}.asc")
         } else {
@@ -126,7 +181,11 @@ pub fn input(cluster: &Cluster, host: &Host) -> Result<Map> {
             }
         };
         // A login may be a token alone, with no password that would mark it as a secret.
-        let file = if without_login(url) == *url { file } else { file.private() };
+        let file = if without_login(url) == *url {
+            file
+        } else {
+            file.private()
+        };
         files.push(file.of("repositories"));
         keys.push(map! { "path" => path, "url" => key, "fingerprint" => fingerprint, "newer" => newer_key.clone() });
     }

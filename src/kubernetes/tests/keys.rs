@@ -28,7 +28,12 @@ static FOUNDED: LazyLock<Files> = LazyLock::new(|| {
 
 /// `cp1` has given this answer, and the other controllers are bare. The first `targets` hosts are the run's.
 fn cluster(answer: &str, targets: usize) -> Cluster {
-    let mut cluster = Site { probe: answer.into(), ..Site::default() }.cluster().unwrap();
+    let mut cluster = Site {
+        probe: answer.into(),
+        ..Site::default()
+    }
+    .cluster()
+    .unwrap();
     for host in cluster.hosts.iter_mut().skip(targets) {
         host.chosen = false;
     }
@@ -46,7 +51,10 @@ fn a_rerun_neither_fetches_nor_writes_a_key() {
         return;
     }
     let mut files = FOUNDED.clone();
-    files.insert("/etc/kubernetes/files/encryption.yaml".into(), "keys:\n- name: a\n  secret: c2VjcmV0\n".into());
+    files.insert(
+        "/etc/kubernetes/files/encryption.yaml".into(),
+        "keys:\n- name: a\n  secret: c2VjcmV0\n".into(),
+    );
     let answer = probe(&files, PRIVATE, false);
     assert!(!answer.contains("PRIVATE KEY") && !answer.contains("c2VjcmV0"));
 
@@ -58,7 +66,15 @@ fn a_rerun_neither_fetches_nor_writes_a_key() {
     for (path, text) in FOUNDED.iter().filter(|(path, _)| !path.ends_with(".key")) {
         assert_eq!(&sent[path], text, "{path}");
     }
-    assert!(rerun.credentials.as_ref().unwrap().at_hand(&rerun).shared.is_empty());
+    assert!(
+        rerun
+            .credentials
+            .as_ref()
+            .unwrap()
+            .at_hand(&rerun)
+            .shared
+            .is_empty()
+    );
 }
 
 #[test]
@@ -71,7 +87,10 @@ fn a_new_controller_gets_the_real_keys_and_its_preview_needs_none() {
     preview.hosts[0].probe = preview.hosts[0].probe.clone().with_stand_in_keys();
     let preview = settled(preview);
     assert!(sent_keys(&preview, 0).is_empty());
-    let mut state = State { checked: vec![preview.clone()], ..State::default() };
+    let mut state = State {
+        checked: vec![preview.clone()],
+        ..State::default()
+    };
     state.forget_previews();
     assert!(state.checked.is_empty());
 
@@ -90,13 +109,24 @@ fn damage_to_a_key_is_noticed_without_fetching_it() {
     if !real::is_provided("the probe of a controller's keys") {
         return;
     }
-    let after =
-        |damage: &str| cluster(&probe(&FOUNDED, &format!("{PRIVATE}; cd /etc/kubernetes/pki; {damage}"), false), 1);
+    let after = |damage: &str| {
+        cluster(
+            &probe(
+                &FOUNDED,
+                &format!("{PRIVATE}; cd /etc/kubernetes/pki; {damage}"),
+                false,
+            ),
+            1,
+        )
+    };
     for damage in ["rm etcd/peer.crt", "rm etcd/client.key", "chmod 644 sa.key"] {
         assert!(keys::are_needed(&after(damage)), "{damage}");
     }
     let swapped = after("cp front-proxy-ca.key ca.key");
     assert!(keys::are_needed(&swapped));
     let error = Credentials::gather(&swapped, None).err().unwrap();
-    assert!(messages(&error).contains("ca.key is not the key of ca.crt"), "{error}");
+    assert!(
+        messages(&error).contains("ca.key is not the key of ca.crt"),
+        "{error}"
+    );
 }

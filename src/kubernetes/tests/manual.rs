@@ -17,21 +17,43 @@ differ by host. [Clusters](kubernetes.md) says which can change once a cluster r
 #[test]
 fn the_settings_page_is_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let layers = [("", "common"), ("; on Debian ", "os/Debian"), ("; on RedHat ", "os/RedHat")];
-    let layers = layers.map(|(label, name)| (label, yaml::read(&root.join(format!("hiera/{name}.yaml"))).unwrap()));
+    let layers = [
+        ("", "common"),
+        ("; on Debian ", "os/Debian"),
+        ("; on RedHat ", "os/RedHat"),
+    ];
+    let layers = layers.map(|(label, name)| {
+        (
+            label,
+            yaml::read(&root.join(format!("hiera/{name}.yaml"))).unwrap(),
+        )
+    });
     let (mut page, mut topic) = (INTRODUCTION.to_owned(), "");
     for declaration in DECLARATIONS {
         if declaration.manual.0 != topic {
             topic = declaration.manual.0;
-            page += &format!("\n## {topic}\n\n| Setting | Takes | Default | Meaning |\n|---|---|---|---|\n");
+            page += &format!(
+                "\n## {topic}\n\n| Setting | Takes | Default | Meaning |\n|---|---|---|---|\n"
+            );
         }
-        let defaults = layers.iter().map(|(label, layer)| (label, layer.get(&format!("{PREFIX}{}", declaration.name))));
-        let defaults: String =
-            defaults.filter(|(_, value)| !value.is_null()).map(|(label, value)| format!("{label}`{value}`")).collect();
-        let reach = if declaration.reach == Reach::Cluster { " *cluster*" } else { "" };
+        let defaults = layers
+            .iter()
+            .map(|(label, layer)| (label, layer.get(&format!("{PREFIX}{}", declaration.name))));
+        let defaults: String = defaults
+            .filter(|(_, value)| !value.is_null())
+            .map(|(label, value)| format!("{label}`{value}`"))
+            .collect();
+        let reach = if declaration.reach == Reach::Cluster {
+            " *cluster*"
+        } else {
+            ""
+        };
         let (kind, meaning) = ((declaration.describe)(), declaration.manual.1.trim());
-        page +=
-            &format!("| `{}`{reach} | {kind} | {} | {meaning} |\n", declaration.name, defaults.replace("``", "none"));
+        page += &format!(
+            "| `{}`{reach} | {kind} | {} | {meaning} |\n",
+            declaration.name,
+            defaults.replace("``", "none")
+        );
     }
     crate::generated::compare("docs/settings.md", &page);
 }

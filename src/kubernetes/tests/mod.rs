@@ -58,21 +58,36 @@ impl Site {
         std::fs::write(folder.path().join("site.txt"), "kind: FromTheProject\n").unwrap();
         let project = Arc::new(Project::load(Some(folder.path()), None)?);
         let mut cluster = Cluster::default();
-        for target in Inventory::load(&project, None, Map::new(), Arc::new(NoPlugins))?.select(&"all".into())? {
+        for target in Inventory::load(&project, None, Map::new(), Arc::new(NoPlugins))?
+            .select(&"all".into())?
+        {
             let is_first = target.name == "cp1";
             let mut facts = map_of(FACTS);
-            deep_merge(&mut facts, &map_of(&format!("networking: {{hostname: {target}}}")));
+            deep_merge(
+                &mut facts,
+                &map_of(&format!("networking: {{hostname: {target}}}")),
+            );
             deep_merge(&mut facts, &self.facts);
-            let data = self.data.iter().chain(self.own_data.iter().filter(|_| is_first));
+            let data = self
+                .data
+                .iter()
+                .chain(self.own_data.iter().filter(|_| is_first));
             let hiera = Hiera::load(
                 project.clone(),
                 None,
-                data.map(|(name, value)| (format!("{PREFIX}{name}"), value.clone())).collect(),
+                data.map(|(name, value)| (format!("{PREFIX}{name}"), value.clone()))
+                    .collect(),
             )?;
-            let raw =
-                Raw::read(&mut hiera.node(Scope::node(&target.name, &[], &Map::new(), &facts, Some(&Map::new()))))?;
+            let raw = Raw::read(&mut hiera.node(Scope::node(
+                &target.name,
+                &[],
+                &Map::new(),
+                &facts,
+                Some(&Map::new()),
+            )))?;
             let settings = raw.typed()?;
-            let role = Role::of(&target, settings.controller, settings.worker)?.unwrap_or(Role::Worker);
+            let role =
+                Role::of(&target, settings.controller, settings.worker)?.unwrap_or(Role::Worker);
             let address = target.option("host");
             let links = format!(
                 "2: eth0 inet {address}/24\n3: eth1 inet {}/24",
@@ -82,7 +97,9 @@ impl Site {
                 "\n@@ uid\n0\n@@ systemd\n\n@@ addresses\n{links}{}",
                 if is_first { &self.probe } else { "" }
             ));
-            cluster.hosts.push(Host::new(target, role, raw, facts.into(), probe, &project)?);
+            cluster
+                .hosts
+                .push(Host::new(target, role, raw, facts.into(), probe, &project)?);
         }
         cluster.hosts.sort_by_key(|host| !host.is_controller());
         Ok(cluster)
@@ -91,8 +108,9 @@ impl Site {
     /// The cluster, once it has passed every check.
     fn admitted(&self) -> Result<Cluster> {
         // An RSA key is slow to make, so all tests share one.
-        static MADE: LazyLock<Credentials> =
-            LazyLock::new(|| Credentials::gather(&Site::default().cluster().unwrap(), None).unwrap());
+        static MADE: LazyLock<Credentials> = LazyLock::new(|| {
+            Credentials::gather(&Site::default().cluster().unwrap(), None).unwrap()
+        });
         let mut cluster = self.cluster()?;
         Error::all(super::checks::all(&cluster))?;
         cluster.credentials = Some(Credentials::gather(&cluster, Some(&MADE))?);
@@ -101,5 +119,8 @@ impl Site {
 }
 
 fn messages(error: &Error) -> String {
-    error.each().map(|it| format!("{} {}\n", it.msg, it.hint.as_deref().unwrap_or_default())).collect()
+    error
+        .each()
+        .map(|it| format!("{} {}\n", it.msg, it.hint.as_deref().unwrap_or_default()))
+        .collect()
 }

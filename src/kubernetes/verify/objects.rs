@@ -6,11 +6,13 @@ use crate::value::{Map, Value, map};
 pub const PORT: u16 = 8080;
 pub const SERVICE: &str = "verify";
 /// Logs and serves its first argument.
-pub const SERVE: &str = "echo \"$1.\" | busybox tee /tmp/index.html; exec busybox httpd -f -p 8080 -h /tmp";
+pub const SERVE: &str =
+    "echo \"$1.\" | busybox tee /tmp/index.html; exec busybox httpd -f -p 8080 -h /tmp";
 
 /// After the time `until`, any later trial may delete it.
 pub fn namespace(name: &str, until: i64) -> Value {
-    let metadata = map! { "name" => name, "labels" => map! { "keelbolt/verify-until" => until.to_string() } };
+    let metadata =
+        map! { "name" => name, "labels" => map! { "keelbolt/verify-until" => until.to_string() } };
     map! { "apiVersion" => "v1", "kind" => "Namespace", "metadata" => metadata }.into()
 }
 

@@ -52,7 +52,13 @@ struct Wire {
 
 impl Wire {
     /// One request. Any status but a success is an error.
-    fn send(&self, method: &str, url: &str, token: Option<&str>, body: &Value) -> Result<Response<Value>> {
+    fn send(
+        &self,
+        method: &str,
+        url: &str,
+        token: Option<&str>,
+        body: &Value,
+    ) -> Result<Response<Value>> {
         self.pause(Duration::ZERO)?;
         let what = format!("{method} {}", url.split('?').next().unwrap_or(url));
         let mut request = Request::builder()
@@ -66,10 +72,17 @@ impl Wire {
         let exchange = || -> Result<_, ureq::Error> {
             let response = match body {
                 Value::Null => self.agent.run(request.body(())?),
-                _ => self.agent.run(request.header("Content-Type", "application/json").body(body.to_json())?),
+                _ => self.agent.run(
+                    request
+                        .header("Content-Type", "application/json")
+                        .body(body.to_json())?,
+                ),
             };
             let (head, mut rest) = response?.into_parts();
-            Ok((head, rest.with_config().limit(LARGEST_ANSWER).read_to_vec()?))
+            Ok((
+                head,
+                rest.with_config().limit(LARGEST_ANSWER).read_to_vec()?,
+            ))
         };
         let (head, bytes) = exchange().map_err(|error| fault::unanswered(&what, &error))?;
         log::debug!("{method} {url}: {}", head.status);
@@ -83,7 +96,11 @@ impl Wire {
     }
 
     /// Repeats an attempt, which is told whether it is a repeat, for as long as its failure may pass.
-    fn persist<T>(&self, may_pass: fn(&Error) -> bool, attempt: impl Fn(bool) -> Result<T>) -> Result<T> {
+    fn persist<T>(
+        &self,
+        may_pass: fn(&Error) -> bool,
+        attempt: impl Fn(bool) -> Result<T>,
+    ) -> Result<T> {
         let mut tried = 0;
         loop {
             let error = match attempt(tried > 0) {
@@ -93,7 +110,8 @@ impl Wire {
             let pause = fault::retry_after(&error).unwrap_or(FIRST_PAUSE * (1 << tried));
             tried += 1;
             if tried == ATTEMPTS || pause > LONGEST_PAUSE {
-                return Err(error.hint("the service is busy or down; the same command carries on from here"));
+                return Err(error
+                    .hint("the service is busy or down; the same command carries on from here"));
             }
             log::info!("{error}; trying again in {} s", pause.as_secs_f32());
             self.pause(pause)?;
@@ -103,7 +121,10 @@ impl Wire {
     fn pause(&self, duration: Duration) -> Result<()> {
         let end = Instant::now() + duration;
         while !self.stopping.is_cancelled() {
-            match end.checked_duration_since(Instant::now()).filter(|left| !left.is_zero()) {
+            match end
+                .checked_duration_since(Instant::now())
+                .filter(|left| !left.is_zero())
+            {
                 Some(left) => std::thread::sleep(left.min(Duration::from_millis(50))),
                 None => return Ok(()),
             }
@@ -122,10 +143,18 @@ impl Cloud {
             .timeout_connect(Some(Duration::from_secs(15)))
             .timeout_global(Some(Duration::from_secs(120)))
             .user_agent(concat!("keelbolt/", env!("CARGO_PKG_VERSION")));
-        let wire = Wire { agent: config.build().new_agent(), stopping };
+        let wire = Wire {
+            agent: config.build().new_agent(),
+            stopping,
+        };
         // An address at which nothing has ever answered is more likely wrong than busy.
         let token = wire.persist(fault::is_hiccup, |_| Token::get(&wire, &access))?;
-        Ok(Cloud { access, project: token.project.clone(), wire, token: Mutex::new(token) })
+        Ok(Cloud {
+            access,
+            project: token.project.clone(),
+            wire,
+            token: Mutex::new(token),
+        })
     }
 
     /// Ends early if the run is interrupted.
@@ -136,7 +165,9 @@ impl Cloud {
     /// The current token, unless that is the `refused` one.
     fn token(&self, refused: Option<&Token>) -> Result<Token> {
         let mut token = self.token.locked();
-        if token.issued.elapsed() > TOKEN_LIFE || refused.is_some_and(|old| old.issued == token.issued) {
+        if token.issued.elapsed() > TOKEN_LIFE
+            || refused.is_some_and(|old| old.issued == token.issued)
+        {
             *token = Token::get(&self.wire, &self.access)?;
         }
         Ok(token.clone())
@@ -145,7 +176,9 @@ impl Cloud {
     fn attempt(&self, method: &str, service: Service, path: &str, body: &Value) -> Result<Value> {
         let send = |token: &Token| {
             let url = format!("{}/{path}", token.endpoint(service, &self.access)?);
-            self.wire.send(method, &url, Some(&token.text), body).map(Response::into_body)
+            self.wire
+                .send(method, &url, Some(&token.text), body)
+                .map(Response::into_body)
         };
         let token = self.token(None)?;
         match send(&token) {
@@ -155,17 +188,23 @@ impl Cloud {
     }
 
     pub fn get(&self, service: Service, path: &str) -> Result<Value> {
-        self.wire.persist(fault::may_pass, |_| self.attempt("GET", service, path, &Value::Null))
+        self.wire.persist(fault::may_pass, |_| {
+            self.attempt("GET", service, path, &Value::Null)
+        })
     }
 
     pub fn put(&self, service: Service, path: &str, body: impl Into<Value>) -> Result<Value> {
         let body = body.into();
-        self.wire.persist(fault::may_pass, |_| self.attempt("PUT", service, path, &body))
+        self.wire.persist(fault::may_pass, |_| {
+            self.attempt("PUT", service, path, &body)
+        })
     }
 
     /// What is gone already counts as deleted.
     pub fn delete(&self, service: Service, path: &str) -> Result<()> {
-        match self.wire.persist(fault::may_pass, |_| self.attempt("DELETE", service, path, &Value::Null)) {
+        match self.wire.persist(fault::may_pass, |_| {
+            self.attempt("DELETE", service, path, &Value::Null)
+        }) {
             Err(error) if status(&error) != Some(404) => Err(error),
             _ => Ok(()),
         }
@@ -181,33 +220,57 @@ impl Cloud {
         look: impl Fn() -> Result<Option<Value>>,
     ) -> Result<Value> {
         let body = crate::value::map! { key => body }.into();
-        self.wire.persist(fault::may_pass, |is_repeat| match if is_repeat { look()? } else { None } {
-            Some(made) => Ok(made),
-            None => Ok(self.attempt("POST", service, path, &body)?.get(key).clone()),
+        self.wire.persist(fault::may_pass, |is_repeat| {
+            match if is_repeat { look()? } else { None } {
+                Some(made) => Ok(made),
+                None => Ok(self.attempt("POST", service, path, &body)?.get(key).clone()),
+            }
         })
     }
 
     /// Every page of a collection.
-    pub fn list(&self, service: Service, path: &str, filters: &[(&str, &str)]) -> Result<Vec<Value>> {
+    pub fn list(
+        &self,
+        service: Service,
+        path: &str,
+        filters: &[(&str, &str)],
+    ) -> Result<Vec<Value>> {
         let key = path.trim_end_matches("/detail").replace('-', "_");
-        let filter = |(name, value): &(&str, &str)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
-        let (mut query, mut found) = (filters.iter().map(filter).collect::<Vec<_>>().join("&"), Vec::new());
+        let filter = |(name, value): &(&str, &str)| {
+            format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
+        };
+        let (mut query, mut found) = (
+            filters.iter().map(filter).collect::<Vec<_>>().join("&"),
+            Vec::new(),
+        );
         for _ in 0..MOST_PAGES {
             let page = self.get(service, format!("{path}?{query}").trim_end_matches('?'))?;
             // "Could not ask" must never read as "there are none".
             let Value::Array(items) = page.get(&key) else {
-                return Err(fault::strange(&format!("GET {path}"), &format!("its answer has no list of {key}")));
+                return Err(fault::strange(
+                    &format!("GET {path}"),
+                    &format!("its answer has no list of {key}"),
+                ));
             };
             found.extend_from_slice(items);
             let links = page.get(&format!("{key}_links")).items();
-            let link = links.iter().find(|link| link.get("rel").as_str() == Some("next"));
+            let link = links
+                .iter()
+                .find(|link| link.get("rel").as_str() == Some("next"));
             // Behind a proxy, a link may name a host that only the cloud can reach. Only its query is needed.
-            match link.map_or(page.get("next"), |link| link.get("href")).as_str().and_then(|url| url.split_once('?')) {
+            match link
+                .map_or(page.get("next"), |link| link.get("href"))
+                .as_str()
+                .and_then(|url| url.split_once('?'))
+            {
                 Some((_, next)) if next == query => break,
                 Some((_, next)) => query = next.to_owned(),
                 None => return Ok(found),
             }
         }
-        Err(fault::strange(&format!("GET {path}"), "its pages never end"))
+        Err(fault::strange(
+            &format!("GET {path}"),
+            "its pages never end",
+        ))
     }
 }

@@ -20,7 +20,12 @@ pub struct Args {
 
 impl Args {
     pub(super) fn new(function: &'static Function, arguments: Vec<Value>, lenient: bool) -> Args {
-        Args { function, rest: arguments.into(), taken: 0, lenient }
+        Args {
+            function,
+            rest: arguments.into(),
+            taken: 0,
+            lenient,
+        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -28,7 +33,8 @@ impl Args {
     }
 
     pub fn problem(&self, what: impl std::fmt::Display) -> Error {
-        Error::call(format!("{}: {what}", self.name())).hint(format!("it is {}", self.function.signature))
+        Error::call(format!("{}: {what}", self.name()))
+            .hint(format!("it is {}", self.function.signature))
     }
 
     pub fn len(&self) -> usize {
@@ -45,7 +51,11 @@ impl Args {
     pub fn take<T>(&mut self, wanted: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<T> {
         let value = self.value();
         convert(&value).ok_or_else(|| {
-            self.problem(format!("argument {} should be {wanted}, not {}", self.taken, value.type_name()))
+            self.problem(format!(
+                "argument {} should be {wanted}, not {}",
+                self.taken,
+                value.type_name()
+            ))
         })
     }
 
@@ -63,11 +73,18 @@ impl Args {
     /// A string, or a secret that holds one.
     pub fn secret_text(&mut self) -> Result<String> {
         let text = self.take("a string", |value| {
-            value.reveal().as_str().filter(|_| !matches!(value, Value::Object(_))).map(str::to_owned)
+            value
+                .reveal()
+                .as_str()
+                .filter(|_| !matches!(value, Value::Object(_)))
+                .map(str::to_owned)
         })?;
         if text.contains(REDACTED) {
-            let problem = self.problem(format!("a secret was pasted into its text as '{REDACTED}'"));
-            return Err(problem.hint("paste secret.unwrap, or better pass the secret in _env_vars or to a template"));
+            let problem =
+                self.problem(format!("a secret was pasted into its text as '{REDACTED}'"));
+            return Err(problem.hint(
+                "paste secret.unwrap, or better pass the secret in _env_vars or to a template",
+            ));
         }
         Ok(text)
     }
@@ -83,24 +100,38 @@ impl Args {
     pub fn list(&mut self) -> Result<Vec<Value>> {
         self.take("an array", |value| match value {
             Value::Array(items) => Some(items.clone()),
-            other => crate::plan::members::member(other, "results").map(|results| results.items().to_vec()),
+            other => crate::plan::members::member(other, "results")
+                .map(|results| results.items().to_vec()),
         })
     }
 
     /// A map that may be left out, and after which nothing may follow.
     pub fn options(&mut self) -> Result<Map> {
-        let options =
-            self.take("a map", |value| if value.is_null() { Some(Map::new()) } else { value.as_map().cloned() })?;
-        if self.rest.is_empty() { Ok(options) } else { Err(self.problem("its map of options must come last")) }
+        let options = self.take("a map", |value| {
+            if value.is_null() {
+                Some(Map::new())
+            } else {
+                value.as_map().cloned()
+            }
+        })?;
+        if self.rest.is_empty() {
+            Ok(options)
+        } else {
+            Err(self.problem("its map of options must come last"))
+        }
     }
 
     /// Refuses any key that is not `known`. A YAML plan goes on without it, after a warning.
     pub fn known(&self, options: Map, known: &[&str]) -> Result<Value> {
-        let (options, unknown): (Map, Map) = options.into_iter().partition(|(key, _)| known.contains(&key.as_str()));
+        let (options, unknown): (Map, Map) = options
+            .into_iter()
+            .partition(|(key, _)| known.contains(&key.as_str()));
         for key in unknown.keys() {
             let problem = Error::call(format!("{} has no option named '{key}'", self.name()));
             if !self.lenient {
-                return Err(problem.hint(format!("its options are {}", known.join(", "))).suggest(key, known));
+                return Err(problem
+                    .hint(format!("its options are {}", known.join(", ")))
+                    .suggest(key, known));
             }
             log::warn!("{problem}, so it is ignored");
         }
@@ -111,14 +142,25 @@ impl Args {
     pub fn flag(&self, options: &Value, key: &str) -> Result<bool> {
         match options.get(key) {
             given @ (Value::Null | Value::Bool(_)) => Ok(given.is_true()),
-            other => Err(self.problem(format!("{key} should be true or false, not {}", other.type_name()))),
+            other => Err(self.problem(format!(
+                "{key} should be true or false, not {}",
+                other.type_name()
+            ))),
         }
     }
 
     /// Null gives nothing.
     pub fn seconds(&self, value: &Value) -> Result<Option<Duration>> {
-        let number = value.as_number().ok_or(format!("{value} is not a number of seconds"));
-        (!value.is_null()).then(|| number.and_then(limits::seconds).map_err(|why| self.problem(why))).transpose()
+        let number = value
+            .as_number()
+            .ok_or(format!("{value} is not a number of seconds"));
+        (!value.is_null())
+            .then(|| {
+                number
+                    .and_then(limits::seconds)
+                    .map_err(|why| self.problem(why))
+            })
+            .transpose()
     }
 
     pub fn targets(&mut self, context: &Context) -> Result<Vec<Target>> {
@@ -129,21 +171,31 @@ impl Args {
         match &self.targets(context)?[..] {
             [only] => Ok(only.clone()),
             several => Err(self
-                .problem(format!("exactly one target is needed, but {} are named", several.len()))
+                .problem(format!(
+                    "exactly one target is needed, but {} are named",
+                    several.len()
+                ))
                 .with_kind("bolt.inventory/validation-error")),
         }
     }
 
     /// Takes the last argument if it is a block.
     pub fn maybe_block(&mut self) -> Option<Closure> {
-        self.rest.back()?.downcast().cloned().inspect(|_: &Closure| drop(self.rest.pop_back()))
+        self.rest
+            .back()?
+            .downcast()
+            .cloned()
+            .inspect(|_: &Closure| drop(self.rest.pop_back()))
     }
 
     /// Takes the last argument.
     pub fn block(&mut self) -> Result<Closure> {
         let last = self.rest.pop_back().unwrap_or_default();
-        last.downcast()
-            .cloned()
-            .ok_or_else(|| self.problem(format!("its last argument should be a block, not {}", last.type_name())))
+        last.downcast().cloned().ok_or_else(|| {
+            self.problem(format!(
+                "its last argument should be a block, not {}",
+                last.type_name()
+            ))
+        })
     }
 }

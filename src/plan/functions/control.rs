@@ -19,10 +19,14 @@ pub const FUNCTIONS: &[Function] = &[
             }
             let message = args.text()?;
             let kind = args.take("a string", |it| {
-                it.as_str().or(it.is_null().then_some("bolt/plan-failure")).map(str::to_owned)
+                it.as_str()
+                    .or(it.is_null().then_some("bolt/plan-failure"))
+                    .map(str::to_owned)
             })?;
             let mut error = Error::new(&kind, message);
-            error.details = args.take("a map", |it| it.as_map().cloned().or(it.is_null().then(Map::new)))?;
+            error.details = args.take("a map", |it| {
+                it.as_map().cloned().or(it.is_null().then(Map::new))
+            })?;
             error.issue_code = args.maybe_text();
             Err(error)
         },
@@ -32,8 +36,16 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The block's value, or the Error that it raised if its kind is listed or there is no list. Mistakes in the code, wrong parameters and missing Hiera keys pass through.",
         body: |context, mut args| {
             let (block, kinds) = (args.block()?, args.value());
-            let is_listed = |error: &Error| kinds.is_null() || kinds.items().contains(&error.kind.as_str().into());
-            block.call(context, Vec::new()).or_else(|error| if is_listed(&error) { caught(error) } else { Err(error) })
+            let is_listed = |error: &Error| {
+                kinds.is_null() || kinds.items().contains(&error.kind.as_str().into())
+            };
+            block.call(context, Vec::new()).or_else(|error| {
+                if is_listed(&error) {
+                    caught(error)
+                } else {
+                    Err(error)
+                }
+            })
         },
     },
     Function {
@@ -51,7 +63,10 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Runs the block, and then the clean-up block whether or not the first one failed.",
         body: |context, mut args| {
             let (cleanup, block) = (args.block()?, args.block()?);
-            let (outcome, cleaned) = (block.call(context, Vec::new()), cleanup.call(context, Vec::new()));
+            let (outcome, cleaned) = (
+                block.call(context, Vec::new()),
+                cleanup.call(context, Vec::new()),
+            );
             Error::all(outcome.clone().err().into_iter().chain(cleaned.err())).and(outcome)
         },
     },
@@ -67,7 +82,10 @@ pub const FUNCTIONS: &[Function] = &[
         body: |_, mut args| {
             let items = args.list()?;
             let size = batch_size(&args.value().to_string()).map_err(|why| args.problem(why))?;
-            Ok(items.chunks(size.of(items.len()).max(1)).map(<[Value]>::to_vec).collect())
+            Ok(items
+                .chunks(size.of(items.len()).max(1))
+                .map(<[Value]>::to_vec)
+                .collect())
         },
     },
     Function {
@@ -85,7 +103,9 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Pauses. In Rhai, `sleep` is the same.",
         body: |context, mut args| {
             let seconds = args.value();
-            context.sleep(args.seconds(&seconds)?.unwrap_or_default()).map(Value::from)
+            context
+                .sleep(args.seconds(&seconds)?.unwrap_or_default())
+                .map(Value::from)
         },
     },
     Function {
@@ -117,10 +137,15 @@ fn do_until(context: &Context, mut args: Args) -> Result<Value> {
     let (block, options) = (args.block()?, args.options()?);
     let options = args.known(options, &["limit", "interval"])?;
     if !matches!(options.get("limit"), Value::Null | Value::Int(_)) {
-        return Err(args.problem(format!("limit should be an integer, not {}", options.get("limit").type_name())));
+        return Err(args.problem(format!(
+            "limit should be an integer, not {}",
+            options.get("limit").type_name()
+        )));
     }
-    let (limit, interval) =
-        (options.get("limit").as_int().filter(|limit| *limit > 0), args.seconds(options.get("interval"))?);
+    let (limit, interval) = (
+        options.get("limit").as_int().filter(|limit| *limit > 0),
+        args.seconds(options.get("interval"))?,
+    );
     let skipped = || context.session.skipped.load(Ordering::Relaxed);
     let (mut round, skipped_before) = (1, skipped());
     loop {

@@ -34,7 +34,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "inline_template(text, data)",
         doc: "Fills a Handlebars template that is given as text.",
-        body: |_, mut args| template::render(&args.text()?, "(inline)", &args.value()).map(Value::from),
+        body: |_, mut args| {
+            template::render(&args.text()?, "(inline)", &args.value()).map(Value::from)
+        },
     },
     Function {
         signature: "sensitive(value)",
@@ -59,7 +61,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "from_json(text)",
         doc: "The value that JSON text holds.",
-        body: |_, mut args| Value::from_json(&args.text()?).map_err(|error| Error::call(format!("from_json: {error}"))),
+        body: |_, mut args| {
+            Value::from_json(&args.text()?)
+                .map_err(|error| Error::call(format!("from_json: {error}")))
+        },
     },
     Function {
         signature: "from_yaml(text)",
@@ -71,8 +76,16 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "An array's items as one string.",
         body: |_, mut args| {
             let items = Value::from(args.list()?).flatten();
-            let texts: Vec<String> =
-                items.iter().map(|item| if item.is_null() { String::new() } else { item.to_string() }).collect();
+            let texts: Vec<String> = items
+                .iter()
+                .map(|item| {
+                    if item.is_null() {
+                        String::new()
+                    } else {
+                        item.to_string()
+                    }
+                })
+                .collect();
             let separator = args.maybe_text().unwrap_or_default();
             size::allow(texts.len().saturating_mul(separator.len()))?;
             Ok(texts.join(&separator).into())
@@ -98,7 +111,11 @@ pub const FUNCTIONS: &[Function] = &[
         body: |_, mut args| {
             let mut items = args.list()?;
             let size = |item: &Value| item.as_number().unwrap_or(f64::INFINITY);
-            items.sort_by(|a, b| size(a).total_cmp(&size(b)).then_with(|| a.to_string().cmp(&b.to_string())));
+            items.sort_by(|a, b| {
+                size(a)
+                    .total_cmp(&size(b))
+                    .then_with(|| a.to_string().cmp(&b.to_string()))
+            });
             Ok(items.into())
         },
     },
@@ -107,47 +124,101 @@ pub const FUNCTIONS: &[Function] = &[
 fn lookup(context: &Context, mut args: Args) -> Result<Value> {
     let fallback = args.maybe_block();
     let as_target = |value: &Value| value.downcast::<Target>().map(|_| value.clone());
-    let (mut before, mut keys, after) = (args.maybe(as_target), args.value(), args.maybe(as_target));
+    let (mut before, mut keys, after) =
+        (args.maybe(as_target), args.value(), args.maybe(as_target));
     // A type's name starts with a capital. So here a key follows, and the first word is the target's name.
-    let as_key = |value: &Value| value.as_str().filter(|it| it.starts_with(char::is_lowercase)).map(Value::from);
-    if let Some(key) = (before.is_none() && after.is_none()).then(|| args.maybe(as_key)).flatten() {
-        if !context.session.inventory.defines(&keys.to_string()) && keys.as_str() != Some("localhost") {
-            return Err(args.problem(format!("'{keys}' is no target of the inventory, and '{key}' is no type")));
+    let as_key = |value: &Value| {
+        value
+            .as_str()
+            .filter(|it| it.starts_with(char::is_lowercase))
+            .map(Value::from)
+    };
+    if let Some(key) = (before.is_none() && after.is_none())
+        .then(|| args.maybe(as_key))
+        .flatten()
+    {
+        if !context.session.inventory.defines(&keys.to_string())
+            && keys.as_str() != Some("localhost")
+        {
+            return Err(args.problem(format!(
+                "'{keys}' is no target of the inventory, and '{key}' is no type"
+            )));
         }
         before = Some(std::mem::replace(&mut keys, key));
     }
     // One map may hold the key too.
-    let (whole, keys) = (keys.as_map().cloned(), keys.as_map().map_or(&keys, |_| keys.get("name")));
-    let options = whole.or_else(|| args.maybe(|value| value.as_map().cloned())).unwrap_or_else(|| {
-        let positional = ["value_type", "merge", "default_value"].into_iter().take(args.len());
-        positional.map(|name| (name.to_owned(), args.value())).collect::<Map>()
-    });
-    let default = options.get("default_value").or(options.get("default")).cloned();
-    let options = args.known(options, &["name", "target", "value_type", "merge", "default_value", "default"])?;
+    let (whole, keys) = (
+        keys.as_map().cloned(),
+        keys.as_map().map_or(&keys, |_| keys.get("name")),
+    );
+    let options = whole
+        .or_else(|| args.maybe(|value| value.as_map().cloned()))
+        .unwrap_or_else(|| {
+            let positional = ["value_type", "merge", "default_value"]
+                .into_iter()
+                .take(args.len());
+            positional
+                .map(|name| (name.to_owned(), args.value()))
+                .collect::<Map>()
+        });
+    let default = options
+        .get("default_value")
+        .or(options.get("default"))
+        .cloned();
+    let options = args.known(
+        options,
+        &[
+            "name",
+            "target",
+            "value_type",
+            "merge",
+            "default_value",
+            "default",
+        ],
+    )?;
     let given = |name: &str| options.get(name).present();
-    let merge = given("merge").map(Strategy::read).transpose().map_err(|why| args.problem(why))?;
-    let kind =
-        given("value_type").map(|kind| Type::parse(&kind.to_string())).transpose().map_err(|why| args.problem(why))?;
+    let merge = given("merge")
+        .map(Strategy::read)
+        .transpose()
+        .map_err(|why| args.problem(why))?;
+    let kind = given("value_type")
+        .map(|kind| Type::parse(&kind.to_string()))
+        .transpose()
+        .map_err(|why| args.problem(why))?;
     if keys.items().is_empty() || keys.items().iter().any(|key| key.as_str().is_none()) {
-        return Err(args.problem(format!("the key should be a string, not {}", keys.type_name())));
+        return Err(args.problem(format!(
+            "the key should be a string, not {}",
+            keys.type_name()
+        )));
     }
 
     // Of several keys, the first that has a value counts.
     let is_needed = default.is_none() && fallback.is_none();
     let search = |view: &mut crate::hiera::View| {
-        let found = |key: &Value| view.lookup(&key.to_string(), merge.as_ref()).map(|answer| answer.value).transpose();
+        let found = |key: &Value| {
+            view.lookup(&key.to_string(), merge.as_ref())
+                .map(|answer| answer.value)
+                .transpose()
+        };
         match keys.items().iter().find_map(found).transpose()? {
-            None if is_needed => Err(not_found(&keys.to_string()).suggest(&keys.to_string(), view.own_keys()?)),
+            None if is_needed => {
+                Err(not_found(&keys.to_string()).suggest(&keys.to_string(), view.own_keys()?))
+            }
             value => Ok(value),
         }
     };
     let session = &context.session;
     let spec = before.or(after).or(given("target").cloned());
-    let found = match spec.map(|spec| session.inventory.select(&spec)).transpose()?.as_deref() {
+    let found = match spec
+        .map(|spec| session.inventory.select(&spec))
+        .transpose()?
+        .as_deref()
+    {
         None => search(&mut session.hiera()?.plan(context.variables.as_ref().clone()))?,
-        Some(one @ [target]) => {
-            session.with_data(one, |_, view| search(view))?.remove(0).map_err(|error| error.within(target))?
-        }
+        Some(one @ [target]) => session
+            .with_data(one, |_, view| search(view))?
+            .remove(0)
+            .map_err(|error| error.within(target))?,
         Some(_) => return Err(args.problem("it takes exactly one target")),
     };
     let value = match (found.or(default), fallback) {

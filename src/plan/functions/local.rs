@@ -49,7 +49,11 @@ pub const FUNCTIONS: &[Function] = &[
             let options = args.known(options, &["sensitive", "default"])?;
             let secret = options.get("sensitive").is_true();
             let answer = ask(&question, options.get("default"), secret)?;
-            Ok(if secret { Value::sensitive(answer) } else { answer })
+            Ok(if secret {
+                Value::sensitive(answer)
+            } else {
+                answer
+            })
         },
     },
     Function {
@@ -90,12 +94,20 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "file::write(path, text)",
         doc: "Writes a file, in one step. A new one has mode 0600 if the text is sensitive, else 0644.",
         body: |context, mut args| {
-            let (path, is_secret) =
-                (path(context, &mut args)?, args.maybe(|it| matches!(it, Value::Sensitive(_)).then(|| it.reveal())));
-            let text = is_secret.as_ref().map_or_else(|| args.text(), |secret| Ok(secret.to_string()))?;
+            let (path, is_secret) = (
+                path(context, &mut args)?,
+                args.maybe(|it| matches!(it, Value::Sensitive(_)).then(|| it.reveal())),
+            );
+            let text = is_secret
+                .as_ref()
+                .map_or_else(|| args.text(), |secret| Ok(secret.to_string()))?;
             let kept = files::mode(&path).unwrap_or(0o644);
             unless_noop(context, "write", &path, || {
-                files::write(&path, text.as_bytes(), if is_secret.is_some() { 0o600 } else { kept })
+                files::write(
+                    &path,
+                    text.as_bytes(),
+                    if is_secret.is_some() { 0o600 } else { kept },
+                )
             })
         },
     },
@@ -113,17 +125,31 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "file::join(part, [part], [part], [part], [part], [part])",
         doc: "Joins parts of a path with single slashes.",
         body: |_, mut args| {
-            let parts: Vec<Value> = (0..args.len()).flat_map(|_| args.value().flatten()).collect();
-            let join =
-                |path: String, part: String| format!("{}/{}", path.trim_end_matches('/'), part.trim_start_matches('/'));
-            Ok(parts.iter().map(Value::to_string).reduce(join).unwrap_or_default().into())
+            let parts: Vec<Value> = (0..args.len())
+                .flat_map(|_| args.value().flatten())
+                .collect();
+            let join = |path: String, part: String| {
+                format!(
+                    "{}/{}",
+                    path.trim_end_matches('/'),
+                    part.trim_start_matches('/')
+                )
+            };
+            Ok(parts
+                .iter()
+                .map(Value::to_string)
+                .reduce(join)
+                .unwrap_or_default()
+                .into())
         },
     },
     Function {
         signature: "dir::children(folder)",
         doc: "The names in a folder, sorted.",
         body: |context, mut args| match find(context, &mut args)?? {
-            folder if folder.is_dir() => Ok(folder.children().iter().map(Location::file_name).collect()),
+            folder if folder.is_dir() => {
+                Ok(folder.children().iter().map(Location::file_name).collect())
+            }
             other => Err(Error::file(other.path(), "not a folder")),
         },
     },
@@ -143,7 +169,12 @@ fn find(context: &Context, args: &mut Args) -> Result<Result<Location>> {
     let (project, reference) = (&context.session.project, args.text()?);
     Ok(project
         .find_file(&reference, &project.root)
-        .or_else(|error| project.module_dir(&reference).map(Location::Disk).ok_or(error)))
+        .or_else(|error| {
+            project
+                .module_dir(&reference)
+                .map(Location::Disk)
+                .ok_or(error)
+        }))
 }
 
 fn path(context: &Context, args: &mut Args) -> Result<PathBuf> {
@@ -167,9 +198,17 @@ fn ask(question: &str, default: &Value, secret: bool) -> Result<Value> {
     if !terminal::is_interactive() && !default.is_null() {
         return Ok(default.clone());
     }
-    let shown = if default.is_null() || secret { String::new() } else { format!(" [{default}]") };
+    let shown = if default.is_null() || secret {
+        String::new()
+    } else {
+        format!(" [{default}]")
+    };
     let answer = terminal::ask(&format!("{question}{shown}: "), secret)?;
-    Ok(if answer.is_empty() && !default.is_null() { default.clone() } else { answer.into() })
+    Ok(if answer.is_empty() && !default.is_null() {
+        default.clone()
+    } else {
+        answer.into()
+    })
 }
 
 fn menu(context: &Context, mut args: Args) -> Result<Value> {
@@ -177,7 +216,10 @@ fn menu(context: &Context, mut args: Args) -> Result<Value> {
     let default = args.known(options, &["default"])?.get("default").clone();
     let choices: Vec<(String, Value)> = match &choices {
         Value::Map(map) => map.clone().into_iter().collect(),
-        list => (1..).zip(list.items()).map(|(number, item)| (number.to_string(), item.clone())).collect(),
+        list => (1..)
+            .zip(list.items())
+            .map(|(number, item)| (number.to_string(), item.clone()))
+            .collect(),
     };
     let preset = choices
         .iter()
@@ -187,7 +229,9 @@ fn menu(context: &Context, mut args: Args) -> Result<Value> {
         return Err(args.problem("it needs choices, and any default must be one of them"));
     }
     if terminal::is_interactive() {
-        choices.iter().for_each(|(key, item)| context.say(&format!("({key}) {item}")));
+        choices
+            .iter()
+            .for_each(|(key, item)| context.say(&format!("({key}) {item}")));
     }
     loop {
         let answer = ask(&question, &preset.into(), false)?.to_string();

@@ -48,18 +48,29 @@ impl Function {
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &'static str> {
-        let inside = self.signature.trim_end_matches(')').split_once('(').map_or("", |(_, inside)| inside);
+        let inside = self
+            .signature
+            .trim_end_matches(')')
+            .split_once('(')
+            .map_or("", |(_, inside)| inside);
         inside.split(", ").filter(|parameter| !parameter.is_empty())
     }
 
     pub fn arity(&self) -> RangeInclusive<usize> {
-        let most = if self.signature.contains("...") { usize::MAX } else { self.parameters().count() };
-        self.parameters().filter(|parameter| !parameter.starts_with('[')).count()..=most
+        let most = if self.signature.contains("...") {
+            usize::MAX
+        } else {
+            self.parameters().count()
+        };
+        self.parameters()
+            .filter(|parameter| !parameter.starts_with('['))
+            .count()..=most
     }
 
     pub fn wrong_arity(&self, given: usize) -> Option<Error> {
         let problem = || {
-            Error::call(format!("{} is given {given} arguments", self.name())).hint(format!("it is {}", self.signature))
+            Error::call(format!("{} is given {given} arguments", self.name()))
+                .hint(format!("it is {}", self.signature))
         };
         (!self.arity().contains(&given)).then(problem)
     }
@@ -69,12 +80,23 @@ impl Function {
         self.wrong_arity(arguments.len()).map_or(Ok(()), Err)?;
         // These reach hosts and services, or change this machine, by ways of their own.
         let is_own_way = || {
-            let mut modules = context.session.extensions.iter().flat_map(|it| it.functions());
-            ["file::write", "file::delete"].contains(&self.name()) || modules.any(|it| it.name() == self.name())
+            let mut modules = context
+                .session
+                .extensions
+                .iter()
+                .flat_map(|it| it.functions());
+            ["file::write", "file::delete"].contains(&self.name())
+                || modules.any(|it| it.name() == self.name())
         };
         if let Some(rehearsal) = context.rehearsal().filter(|_| is_own_way()) {
-            let names = self.parameters().map(|name| name.trim_matches(['[', ']']).to_owned());
-            return rehearsal.call("function", self.name(), Value::Map(names.zip(arguments).collect()));
+            let names = self
+                .parameters()
+                .map(|name| name.trim_matches(['[', ']']).to_owned());
+            return rehearsal.call(
+                "function",
+                self.name(),
+                Value::Map(names.zip(arguments).collect()),
+            );
         }
         (self.body)(context, Args::new(self, arguments, context.lenient))
     }

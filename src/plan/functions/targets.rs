@@ -33,13 +33,27 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "set_var(target, key, value)",
         doc: "Sets a var for the rest of the run.",
         body: |context, mut args| {
-            change(args.target(context)?, Data { vars: map! { args.text()? => args.value() }, ..Data::default() })
+            change(
+                args.target(context)?,
+                Data {
+                    vars: map! { args.text()? => args.value() },
+                    ..Data::default()
+                },
+            )
         },
     },
     Function {
         signature: "add_facts(target, facts)",
         doc: "Merges a map deeply into a target's facts.",
-        body: |context, mut args| change(args.target(context)?, Data { facts: args.options()?, ..Data::default() }),
+        body: |context, mut args| {
+            change(
+                args.target(context)?,
+                Data {
+                    facts: args.options()?,
+                    ..Data::default()
+                },
+            )
+        },
     },
     Function {
         signature: "set_feature(target, feature, [present])",
@@ -47,7 +61,13 @@ pub const FUNCTIONS: &[Function] = &[
         body: |context, mut args| {
             let (target, feature) = (args.target(context)?, args.text()?);
             match args.maybe(Value::as_bool).unwrap_or(true) {
-                true => change(target, Data { features: vec![feature], ..Data::default() }),
+                true => change(
+                    target,
+                    Data {
+                        features: vec![feature],
+                        ..Data::default()
+                    },
+                ),
                 false => target.withdraw_feature(&feature).map(|()| (&target).into()),
             }
         },
@@ -57,8 +77,19 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Sets part of a target's config. `key` is a string, or a path such as `[\"ssh\", \"user\"]`.",
         body: |context, mut args| {
             let (target, path, value) = (args.target(context)?, args.value(), args.value());
-            match path.items().iter().rev().fold(value, |inner, key| map! { key.to_string() => inner }.into()) {
-                Value::Map(config) if !path.items().is_empty() => change(target, Data { config, ..Data::default() }),
+            match path
+                .items()
+                .iter()
+                .rev()
+                .fold(value, |inner, key| map! { key.to_string() => inner }.into())
+            {
+                Value::Map(config) if !path.items().is_empty() => change(
+                    target,
+                    Data {
+                        config,
+                        ..Data::default()
+                    },
+                ),
                 _ => Err(args.problem("the key is empty")),
             }
         },
@@ -82,8 +113,12 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "filter_set(results, block)",
         doc: "The ResultSet of the results for which the block is true.",
         body: |context, mut args| {
-            let (block, set) =
-                (args.block()?, args.take("a ResultSet", |value| value.downcast::<ResultSet>().cloned())?);
+            let (block, set) = (
+                args.block()?,
+                args.take("a ResultSet", |value| {
+                    value.downcast::<ResultSet>().cloned()
+                })?,
+            );
             let mut kept = Vec::new();
             for result in set.iter() {
                 let verdict = block.call(context, vec![Value::object(result.clone())])?;
@@ -100,6 +135,11 @@ fn change(target: Target, data: Data) -> Result<Value> {
 
 fn set_membership(context: &Context, mut args: Args, member: bool) -> Result<Value> {
     let (targets, group) = (args.targets(context)?, args.text()?);
-    targets.iter().try_for_each(|target| context.session.inventory.set_membership(target, &group, member))?;
+    targets.iter().try_for_each(|target| {
+        context
+            .session
+            .inventory
+            .set_membership(target, &group, member)
+    })?;
     Ok(targets.iter().collect())
 }

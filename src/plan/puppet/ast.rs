@@ -61,18 +61,26 @@ impl Kind {
     pub fn children(&self) -> Vec<&Expr> {
         match self {
             Kind::Literal(_) | Kind::Variable(_) | Kind::TypeName(_) => Vec::new(),
-            Kind::Text(all) | Kind::Array(all) | Kind::Block(all) | Kind::Call { arguments: all, .. } => {
-                all.iter().collect()
-            }
+            Kind::Text(all)
+            | Kind::Array(all)
+            | Kind::Block(all)
+            | Kind::Call { arguments: all, .. } => all.iter().collect(),
             Kind::Hash(pairs) | Kind::If(pairs) => pairs.iter().flat_map(|(a, b)| [a, b]).collect(),
             Kind::Not(only) | Kind::Splat(only) => vec![only],
             Kind::Binary(_, left, right) | Kind::Assign(left, right) => vec![left, right],
             Kind::Index(subject, keys) => std::iter::once(&**subject).chain(keys).collect(),
-            Kind::Lambda(lambda) => {
-                lambda.parameters.iter().filter_map(|it| it.default.as_ref()).chain([&lambda.body]).collect()
-            }
-            Kind::Choice { subject, options, .. } => {
-                let rest = options.iter().flat_map(|(patterns, result)| patterns.iter().chain([result]));
+            Kind::Lambda(lambda) => lambda
+                .parameters
+                .iter()
+                .filter_map(|it| it.default.as_ref())
+                .chain([&lambda.body])
+                .collect(),
+            Kind::Choice {
+                subject, options, ..
+            } => {
+                let rest = options
+                    .iter()
+                    .flat_map(|(patterns, result)| patterns.iter().chain([result]));
                 std::iter::once(&**subject).chain(rest).collect()
             }
         }

@@ -27,20 +27,32 @@ pub struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     pub fn value(&mut self, expr: &Expr) -> Result<Value> {
-        let grows = matches!(expr.kind, Kind::Text(_) | Kind::Array(_) | Kind::Hash(_) | Kind::Binary(..));
-        let value = self.compute(expr).and_then(|value| if grows { bounded(value) } else { Ok(value) });
+        let grows = matches!(
+            expr.kind,
+            Kind::Text(_) | Kind::Array(_) | Kind::Hash(_) | Kind::Binary(..)
+        );
+        let value = self
+            .compute(expr)
+            .and_then(|value| if grows { bounded(value) } else { Ok(value) });
         value.map_err(|error| self.source.blame(error, expr.at))
     }
 
     fn compute(&mut self, expr: &Expr) -> Result<Value> {
         Ok(match &expr.kind {
             Kind::Literal(value) => value.clone(),
-            Kind::Text(pieces) => self.values(pieces)?.iter().map(text::interpolated).collect::<String>().into(),
+            Kind::Text(pieces) => self
+                .values(pieces)?
+                .iter()
+                .map(text::interpolated)
+                .collect::<String>()
+                .into(),
             Kind::Variable(name) => self.scope.get(name)?.clone(),
             Kind::TypeName(name) => Value::object(Type::parse(name).map_err(mistake)?),
             Kind::Array(items) => self.values(items)?.into(),
             Kind::Hash(pairs) => {
-                let pair = |(key, value): &(Expr, Expr)| Ok((text::key(&self.value(key)?), self.value(value)?));
+                let pair = |(key, value): &(Expr, Expr)| {
+                    Ok((text::key(&self.value(key)?), self.value(value)?))
+                };
                 pairs.iter().map(pair).collect::<Result<Map>>()?.into()
             }
             Kind::Not(operand) => (!self.holds(operand)?).into(),
@@ -58,18 +70,28 @@ impl Evaluator<'_> {
             }
             Kind::Index(subject, keys) => match &subject.kind {
                 // Spares a loop over `$list[$i]` a copy of the list each time.
-                Kind::Variable(name) => {
-                    self.values(keys).and_then(|it| operators::index(self.scope.get(name)?, &it))?
-                }
+                Kind::Variable(name) => self
+                    .values(keys)
+                    .and_then(|it| operators::index(self.scope.get(name)?, &it))?,
                 _ => operators::index(&self.value(subject)?, &self.values(keys)?)?,
             },
-            Kind::Call { name, arguments, is_method } => {
+            Kind::Call {
+                name,
+                arguments,
+                is_method,
+            } => {
                 let arguments = self.values(arguments)?;
                 self.call(name, arguments, *is_method)?
             }
             Kind::Lambda(lambda) => {
-                let (lambda, source, scope) = (lambda.clone(), self.source.clone(), self.scope.inner());
-                Value::object(Closure(Arc::new(Bound { lambda, source, scope, detached: false })))
+                let (lambda, source, scope) =
+                    (lambda.clone(), self.source.clone(), self.scope.inner());
+                Value::object(Closure(Arc::new(Bound {
+                    lambda,
+                    source,
+                    scope,
+                    detached: false,
+                })))
             }
             Kind::If(branches) => self.keeping_captures(|this| {
                 for (condition, block) in branches {
@@ -79,10 +101,14 @@ impl Evaluator<'_> {
                 }
                 Ok(Value::Null)
             })?,
-            Kind::Choice { subject, options, is_selector } => {
-                self.keeping_captures(|this| this.choose(subject, options, *is_selector))?
-            }
-            Kind::Block(statements) => statements.iter().try_fold(Value::Null, |_, statement| self.value(statement))?,
+            Kind::Choice {
+                subject,
+                options,
+                is_selector,
+            } => self.keeping_captures(|this| this.choose(subject, options, *is_selector))?,
+            Kind::Block(statements) => statements
+                .iter()
+                .try_fold(Value::Null, |_, statement| self.value(statement))?,
         })
     }
 
@@ -109,7 +135,12 @@ impl Evaluator<'_> {
         value
     }
 
-    fn choose(&mut self, subject: &Expr, options: &[(Vec<Expr>, Expr)], is_selector: bool) -> Result<Value> {
+    fn choose(
+        &mut self,
+        subject: &Expr,
+        options: &[(Vec<Expr>, Expr)],
+        is_selector: bool,
+    ) -> Result<Value> {
         let (subject, mut fallback) = (self.value(subject)?, None);
         for (patterns, result) in options {
             for pattern in self.values(patterns)? {
@@ -123,8 +154,11 @@ impl Evaluator<'_> {
         match fallback {
             Some(result) => self.value(result),
             None if !is_selector => Ok(Value::Null),
-            None => Err(mistake(format!("no option of the selector matches {:.80}", text::quoted(&subject)))
-                .hint("add `default => ...`")),
+            None => Err(mistake(format!(
+                "no option of the selector matches {:.80}",
+                text::quoted(&subject)
+            ))
+            .hint("add `default => ...`")),
         }
     }
 
@@ -132,30 +166,45 @@ impl Evaluator<'_> {
         let targets = target.kind.children();
         match (&target.kind, value) {
             (Kind::Variable(name), _) => self.scope.set(name, value.clone()),
-            (_, Value::Array(items)) if items.len() == targets.len() => {
-                targets.into_iter().zip(items).try_for_each(|(target, item)| self.assign(target, item))
-            }
-            (_, Value::Map(map)) => targets.into_iter().try_for_each(|target| match &target.kind {
-                Kind::Variable(name) if map.contains_key(name) => self.assign(target, &map[name]),
-                _ => Err(mistake("the hash needs a key for each variable")),
-            }),
-            _ => Err(mistake(format!("{0} variables need a hash, or an array of {0} items", targets.len()))),
+            (_, Value::Array(items)) if items.len() == targets.len() => targets
+                .into_iter()
+                .zip(items)
+                .try_for_each(|(target, item)| self.assign(target, item)),
+            (_, Value::Map(map)) => targets
+                .into_iter()
+                .try_for_each(|target| match &target.kind {
+                    Kind::Variable(name) if map.contains_key(name) => {
+                        self.assign(target, &map[name])
+                    }
+                    _ => Err(mistake("the hash needs a key for each variable")),
+                }),
+            _ => Err(mistake(format!(
+                "{0} variables need a hash, or an array of {0} items",
+                targets.len()
+            ))),
         }
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Value>, is_method: bool) -> Result<Value> {
         let member = match &arguments[..] {
             [subject] if is_method => members::member(subject, name),
-            [set, Value::String(target)] if name == "find" => set.downcast().map(|set| members::find(set, target)),
+            [set, Value::String(target)] if name == "find" => {
+                set.downcast().map(|set| members::find(set, target))
+            }
             _ => None,
         };
         if let Some(value) = member {
             return Ok(value);
         }
         let session = &self.context.session;
-        let function = library::find(session, name).ok_or_else(|| match arguments.first().filter(|_| is_method) {
-            Some(subject) => mistake(format!("a value of type {} has no member '{name}'", subject.type_name())),
-            None => unknown_function(session, name),
+        let function = library::find(session, name).ok_or_else(|| {
+            match arguments.first().filter(|_| is_method) {
+                Some(subject) => mistake(format!(
+                    "a value of type {} has no member '{name}'",
+                    subject.type_name()
+                )),
+                None => unknown_function(session, name),
+            }
         })?;
         let mut context = self.context.clone();
         if INTROSPECTIVE.contains(&name) {
@@ -166,7 +215,9 @@ impl Evaluator<'_> {
 }
 
 pub fn unknown_function(session: &Session, name: &str) -> Error {
-    let functions = library::all().chain(session.functions()).map(|function| function.name());
+    let functions = library::all()
+        .chain(session.functions())
+        .map(|function| function.name());
     mistake(format!("no function is named '{name}'"))
         .hint("docs/functions.md lists them; a module's own functions are not loaded")
         .suggest(name, functions.chain(members::names()))
@@ -180,7 +231,10 @@ fn bounded(value: Value) -> Result<Value> {
 }
 
 pub fn too_large() -> Error {
-    mistake(format!("a value is larger than {} MiB, or nested more than {DEEPEST} levels deep", HEAVIEST >> 20))
+    mistake(format!(
+        "a value is larger than {} MiB, or nested more than {DEEPEST} levels deep",
+        HEAVIEST >> 20
+    ))
 }
 
 /// Past the limit if it is nested too deeply.
@@ -190,7 +244,10 @@ pub fn weight(value: &Value) -> usize {
             _ if depth > DEEPEST => HEAVIEST,
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(|item| at(item, depth + 1)).sum(),
-            Value::Map(map) => map.iter().map(|(key, item)| key.len() + at(item, depth + 1)).sum(),
+            Value::Map(map) => map
+                .iter()
+                .map(|(key, item)| key.len() + at(item, depth + 1))
+                .sum(),
             Value::Sensitive(inner) => at(inner, depth + 1),
             _ => 0,
         }
@@ -211,16 +268,29 @@ struct Bound {
 impl Block for Bound {
     fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
         context.proceed()?;
-        let mut evaluator = Evaluator { context, source: &self.source, scope: self.scope.clone() };
+        let mut evaluator = Evaluator {
+            context,
+            source: &self.source,
+            scope: self.scope.clone(),
+        };
         let (parameters, given) = (&self.lambda.parameters, arguments.len());
-        let miscounted = || mistake(format!("the lambda takes {} values, but is given {given}", parameters.len()));
+        let miscounted = || {
+            mistake(format!(
+                "the lambda takes {} values, but is given {given}",
+                parameters.len()
+            ))
+        };
         let mut arguments = arguments.into_iter();
         for parameter in parameters {
             let value = match arguments.next() {
                 Some(value) => value,
                 None => evaluator.value(parameter.default.as_ref().ok_or_else(miscounted)?)?,
             };
-            if let Some(why) = parameter.kind.as_ref().and_then(|kind| kind.mismatch(&value, false)) {
+            if let Some(why) = parameter
+                .kind
+                .as_ref()
+                .and_then(|kind| kind.mismatch(&value, false))
+            {
                 return Err(mistake(format!("the lambda's ${} {why}", parameter.name)));
             }
             evaluator.scope.set(&parameter.name, value)?;
@@ -228,12 +298,21 @@ impl Block for Bound {
         if arguments.next().is_some() {
             return Err(miscounted());
         }
-        let outcome = evaluator.value(&self.lambda.body).or_else(|error| Jump::Next.land(error));
-        if self.detached { outcome.or_else(|error| Jump::Return.land(error)) } else { outcome }
+        let outcome = evaluator
+            .value(&self.lambda.body)
+            .or_else(|error| Jump::Next.land(error));
+        if self.detached {
+            outcome.or_else(|error| Jump::Return.land(error))
+        } else {
+            outcome
+        }
     }
 
     fn detach(&self) -> Result<Closure> {
-        Ok(Closure(Arc::new(Bound { detached: true, ..self.clone() })))
+        Ok(Closure(Arc::new(Bound {
+            detached: true,
+            ..self.clone()
+        })))
     }
 
     fn arity(&self) -> usize {

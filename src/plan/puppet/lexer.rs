@@ -22,7 +22,10 @@ fn in_word(c: char) -> bool {
 /// The name, such as `a::b`, at the start of `text`.
 pub fn name_at(text: &str) -> &str {
     let mut rest = text.trim_start_matches(in_word);
-    while let Some(more) = rest.strip_prefix("::").filter(|more| more.starts_with(in_word)) {
+    while let Some(more) = rest
+        .strip_prefix("::")
+        .filter(|more| more.starts_with(in_word))
+    {
         rest = more.trim_start_matches(in_word);
     }
     &text[..text.len() - rest.len()]
@@ -36,7 +39,11 @@ pub fn number(text: &str) -> Option<Value> {
         [b'0', b'x' | b'X', ..] => (&digits[2..], 16),
         [b'0', b'b' | b'B', ..] => (&digits[2..], 2),
         [b'0'..=b'9', ..] if digits.contains(['.', 'e', 'E']) => {
-            return text.parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float);
+            return text
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())
+                .map(Value::Float);
         }
         [b'0', ..] => (digits, 8),
         _ => (digits, 10),
@@ -54,9 +61,14 @@ impl<'a> Lexer<'a> {
     pub fn ahead(&self) -> &'a str {
         let mut rest = self.rest().trim_start();
         loop {
-            rest = match rest.strip_prefix("/*").and_then(|inside| inside.split_once("*/")) {
+            rest = match rest
+                .strip_prefix("/*")
+                .and_then(|inside| inside.split_once("*/"))
+            {
                 Some((_, after)) => after.trim_start(),
-                None if rest.starts_with('#') => rest.split_once('\n').unwrap_or_default().1.trim_start(),
+                None if rest.starts_with('#') => {
+                    rest.split_once('\n').unwrap_or_default().1.trim_start()
+                }
                 None => return rest,
             }
         }
@@ -73,13 +85,20 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn problem(&self, what: impl Into<String>) -> Error {
-        self.source.blame(Error::new(INVALID, what), self.source.text.len() - self.ahead().len())
+        self.source.blame(
+            Error::new(INVALID, what),
+            self.source.text.len() - self.ahead().len(),
+        )
     }
 
     pub fn expected(&self, wanted: &str) -> Error {
         match self.ahead().split_whitespace().next() {
-            Some(found) => self.problem(format!("syntax error: expected {wanted}, found '{found:.20}'")),
-            None => self.problem(format!("syntax error: expected {wanted}, but the code ends")),
+            Some(found) => self.problem(format!(
+                "syntax error: expected {wanted}, found '{found:.20}'"
+            )),
+            None => self.problem(format!(
+                "syntax error: expected {wanted}, but the code ends"
+            )),
         }
     }
 
@@ -88,7 +107,12 @@ impl<'a> Lexer<'a> {
         let ahead = self.ahead();
         match token.starts_with(in_word) {
             true => name_at(ahead) == token,
-            false => ahead.starts_with(token) && PAIRS.iter().all(|pair| *pair == token || !ahead.starts_with(pair)),
+            false => {
+                ahead.starts_with(token)
+                    && PAIRS
+                        .iter()
+                        .all(|pair| *pair == token || !ahead.starts_with(pair))
+            }
         }
     }
 
@@ -101,7 +125,11 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn expect(&mut self, token: &str) -> Result<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("'{token}'"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("'{token}'")))
+        }
     }
 
     /// On a line of its own, a parenthesis starts a new statement.
@@ -119,7 +147,12 @@ impl<'a> Lexer<'a> {
     /// A name that may hold hyphens.
     pub fn word(&mut self) -> &'a str {
         let start = self.at;
-        while !self.name().is_empty() && self.rest().strip_prefix('-').is_some_and(|more| more.starts_with(in_word)) {
+        while !self.name().is_empty()
+            && self
+                .rest()
+                .strip_prefix('-')
+                .is_some_and(|more| more.starts_with(in_word))
+        {
             self.at += 1;
         }
         &self.source.text[start..self.at]
@@ -129,12 +162,21 @@ impl<'a> Lexer<'a> {
         let text = self.rest();
         let mut end = name_at(text).len();
         for joint in [&['.'][..], &['-', '+']] {
-            let fits = joint == ['.'] || (text[..end].ends_with(['e', 'E']) && !text.starts_with("0x"));
-            let more = text[end..].strip_prefix(joint).filter(|more| more.starts_with(|c: char| c.is_ascii_digit()));
-            end += more.filter(|_| fits).map_or(0, |more| 1 + name_at(more).len());
+            let fits =
+                joint == ['.'] || (text[..end].ends_with(['e', 'E']) && !text.starts_with("0x"));
+            let more = text[end..]
+                .strip_prefix(joint)
+                .filter(|more| more.starts_with(|c: char| c.is_ascii_digit()));
+            end += more
+                .filter(|_| fits)
+                .map_or(0, |more| 1 + name_at(more).len());
         }
-        let value = number(&text[..end])
-            .ok_or_else(|| self.problem(format!("'{:.30}' is not a number that fits 64 bits", &text[..end])))?;
+        let value = number(&text[..end]).ok_or_else(|| {
+            self.problem(format!(
+                "'{:.30}' is not a number that fits 64 bits",
+                &text[..end]
+            ))
+        })?;
         self.at += end;
         Ok(value)
     }
@@ -148,22 +190,34 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn single_quoted(&mut self) -> Result<Value> {
-        let pieces: Vec<String> = self.enclosed('\'')?.split("\\\\").map(|piece| piece.replace("\\'", "'")).collect();
+        let pieces: Vec<String> = self
+            .enclosed('\'')?
+            .split("\\\\")
+            .map(|piece| piece.replace("\\'", "'"))
+            .collect();
         Ok(pieces.join("\\").into())
     }
 
     pub fn regex(&mut self) -> Result<Value> {
         let source = self.enclosed('/')?.replace("\\/", "/");
-        Pattern::new(&source).map(Value::object).map_err(|why| self.problem(why))
+        Pattern::new(&source)
+            .map(Value::object)
+            .map_err(|why| self.problem(why))
     }
 
     /// What the text after a backslash stands for. An unknown escape keeps its backslash.
     pub fn escape(&mut self) -> char {
         let rest = self.rest();
-        let braced = rest.strip_prefix("u{").and_then(|inside| inside.split_once('}'));
+        let braced = rest
+            .strip_prefix("u{")
+            .and_then(|inside| inside.split_once('}'));
         let unicode = braced.or_else(|| rest.strip_prefix('u')?.split_at_checked(4));
-        let unicode =
-            unicode.and_then(|(digits, after)| Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, after)));
+        let unicode = unicode.and_then(|(digits, after)| {
+            Some((
+                char::from_u32(u32::from_str_radix(digits, 16).ok()?)?,
+                after,
+            ))
+        });
         let simple = || {
             let known = [('n', '\n'), ('r', '\r'), ('t', '\t'), ('s', ' ')].into_iter();
             let mut known = known.chain(['$', '"', '\'', '\\'].map(|c| (c, c)));

@@ -37,14 +37,30 @@ pub struct Source {
 impl Source {
     /// Points the error at a byte of the code, unless it already points into this file.
     pub fn blame(&self, error: Error, at: usize) -> Error {
-        if Jump::is(&error) || error.places.last().is_some_and(|place| *place.file == *self.file) {
+        if Jump::is(&error)
+            || error
+                .places
+                .last()
+                .is_some_and(|place| *place.file == *self.file)
+        {
             return error;
         }
-        let (before, after) = self.text.split_at_checked(at.min(self.text.trim_end().len())).unwrap_or_default();
-        let line = self.line + if self.is_block { before.matches('\n').count() } else { 0 };
+        let (before, after) = self
+            .text
+            .split_at_checked(at.min(self.text.trim_end().len()))
+            .unwrap_or_default();
+        let line = self.line
+            + if self.is_block {
+                before.matches('\n').count()
+            } else {
+                0
+            };
         let mut place = Place::new(&self.file, &self.whole, line, 1);
         let rest = after.lines().next().unwrap_or_default();
-        place.column += place.excerpt.rfind(rest).map_or(0, |start| place.excerpt[..start].chars().count());
+        place.column += place
+            .excerpt
+            .rfind(rest)
+            .map_or(0, |start| place.excerpt[..start].chars().count());
         error.at(place)
     }
 }
@@ -57,23 +73,42 @@ pub struct Code {
 impl Code {
     /// Statements, worth the last one.
     pub fn statements(source: Source) -> Result<Code> {
-        Ok(Code { tree: parser::statements(&source)?, source: Arc::new(source) })
+        Ok(Code {
+            tree: parser::statements(&source)?,
+            source: Arc::new(source),
+        })
     }
 
     /// Text with `$name` and `${expression}` in it.
     pub fn template(source: Source) -> Result<Code> {
-        Ok(Code { tree: parser::template(&source)?, source: Arc::new(source) })
+        Ok(Code {
+            tree: parser::template(&source)?,
+            source: Arc::new(source),
+        })
     }
 
     /// Its variables stay local.
     pub fn evaluate(&self, context: &Context, scope: &Scope) -> Result<Value> {
-        let mut evaluator = eval::Evaluator { context, source: &self.source, scope: scope.inner() };
+        let mut evaluator = eval::Evaluator {
+            context,
+            source: &self.source,
+            scope: scope.inner(),
+        };
         evaluator.value(&self.tree).map_err(|error| {
             // A failed step and a deliberate failure keep their kinds, for the caller to tell apart.
-            let is_faulty = [MISTAKE, "bolt/pal-error", "bolt/file-error", "bolt/validation-error"]
-                .contains(&error.kind.as_str())
+            let is_faulty = [
+                MISTAKE,
+                "bolt/pal-error",
+                "bolt/file-error",
+                "bolt/validation-error",
+            ]
+            .contains(&error.kind.as_str())
                 || error.kind.starts_with("bolt.inventory/");
-            if is_faulty { error.with_kind(EVALUATION) } else { error }
+            if is_faulty {
+                error.with_kind(EVALUATION)
+            } else {
+                error
+            }
         })
     }
 }
@@ -95,9 +130,16 @@ mod tests {
         ];
         crate::fuzz::run(SAMPLES, |text| {
             let [statements, _] = [Code::statements, Code::template].map(|parse| {
-                let parsed =
-                    parse(Source { file: "f".into(), whole: text.into(), line: 1, is_block: true, text: text.into() });
-                parsed.inspect_err(|error| assert_eq!(error.places.len(), 1)).is_ok()
+                let parsed = parse(Source {
+                    file: "f".into(),
+                    whole: text.into(),
+                    line: 1,
+                    is_block: true,
+                    text: text.into(),
+                });
+                parsed
+                    .inspect_err(|error| assert_eq!(error.places.len(), 1))
+                    .is_ok()
             });
             statements
         });

@@ -28,13 +28,19 @@ const OPERATORS: [&[&str]; 10] = [
 ];
 
 /// Functions that a statement may call without parentheses.
-const COMMANDS: [&str; 7] = ["debug", "info", "notice", "warning", "err", "fail", "return"];
+const COMMANDS: [&str; 7] = [
+    "debug", "info", "notice", "warning", "err", "fail", "return",
+];
 const KEYWORDS: [&str; 7] = ["if", "unless", "case", "true", "false", "undef", "default"];
 
 pub fn statements(source: &Source) -> Result<Expr> {
     let mut parser = Parser::new(source);
     let block = parser.statements()?;
-    if parser.lexer.ahead().is_empty() { Ok(block) } else { Err(parser.lexer.expected("a value")) }
+    if parser.lexer.ahead().is_empty() {
+        Ok(block)
+    } else {
+        Err(parser.lexer.expected("a value"))
+    }
 }
 
 pub fn template(source: &Source) -> Result<Expr> {
@@ -50,21 +56,40 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn new(source: &Source) -> Parser<'_> {
-        Parser { lexer: Lexer { source, at: 0 }, depth: 0, interpolation: None }
+        Parser {
+            lexer: Lexer { source, at: 0 },
+            depth: 0,
+            interpolation: None,
+        }
     }
 
     fn too_deep(&self) -> Error {
-        self.lexer.problem(format!("an expression is nested or chained more than {DEEPEST} deep"))
+        self.lexer.problem(format!(
+            "an expression is nested or chained more than {DEEPEST} deep"
+        ))
     }
 
     fn node(&self, kind: Kind, at: usize) -> Result<Expr> {
-        let height = 1 + kind.children().iter().map(|child| child.height).max().unwrap_or(0);
-        if height > DEEPEST { Err(self.too_deep()) } else { Ok(Expr { kind, at, height }) }
+        let height = 1 + kind
+            .children()
+            .iter()
+            .map(|child| child.height)
+            .max()
+            .unwrap_or(0);
+        if height > DEEPEST {
+            Err(self.too_deep())
+        } else {
+            Ok(Expr { kind, at, height })
+        }
     }
 
     fn nested(&mut self, parse: fn(&mut Self) -> Result<Expr>) -> Result<Expr> {
         self.depth += 1;
-        let parsed = if self.depth > DEEPEST { Err(self.too_deep()) } else { parse(self) };
+        let parsed = if self.depth > DEEPEST {
+            Err(self.too_deep())
+        } else {
+            parse(self)
+        };
         self.depth -= 1;
         parsed
     }
@@ -86,10 +111,18 @@ impl Parser<'_> {
         while !self.lexer.ahead().is_empty() && !self.lexer.sees("}") {
             let (at, name) = (self.lexer.skip(), name_at(self.lexer.ahead()));
             let after = self.lexer.rest()[name.len()..].trim_start();
-            if COMMANDS.contains(&name) && !after.is_empty() && !after.starts_with(['(', '}', '-']) {
+            if COMMANDS.contains(&name) && !after.is_empty() && !after.starts_with(['(', '}', '-'])
+            {
                 self.lexer.name();
                 let arguments = vec![self.expression()?];
-                all.push(self.node(Kind::Call { name: name.into(), arguments, is_method: false }, at)?);
+                all.push(self.node(
+                    Kind::Call {
+                        name: name.into(),
+                        arguments,
+                        is_method: false,
+                    },
+                    at,
+                )?);
             } else {
                 all.push(self.expression()?);
             }
@@ -124,14 +157,29 @@ impl Parser<'_> {
         let mut left = self.unary()?;
         loop {
             let mut known = OPERATORS.iter().enumerate().skip(loosest);
-            let next = known.find_map(|(level, all)| Some((level, *all.iter().find(|it| self.lexer.sees(it))?)));
-            let Some((level, operator)) = next else { return Ok(left) };
+            let next = known.find_map(|(level, all)| {
+                Some((level, *all.iter().find(|it| self.lexer.sees(it))?))
+            });
+            let Some((level, operator)) = next else {
+                return Ok(left);
+            };
             let at = self.lexer.skip();
             self.lexer.eat(operator);
             left = if operator == "?" {
                 self.lexer.expect("{")?;
-                let options = self.list("}", Self::pair)?.into_iter().map(|(key, it)| (vec![key], it)).collect();
-                self.node(Kind::Choice { subject: left.into(), options, is_selector: true }, at)?
+                let options = self
+                    .list("}", Self::pair)?
+                    .into_iter()
+                    .map(|(key, it)| (vec![key], it))
+                    .collect();
+                self.node(
+                    Kind::Choice {
+                        subject: left.into(),
+                        options,
+                        is_selector: true,
+                    },
+                    at,
+                )?
             } else {
                 let right = self.binary(level + 1)?;
                 self.node(Kind::Binary(operator, left.into(), right.into()), at)?
@@ -147,7 +195,9 @@ impl Parser<'_> {
 
     fn unary(&mut self) -> Result<Expr> {
         let at = self.lexer.skip();
-        let Some(operator) = ["!", "-", "*"].into_iter().find(|it| self.lexer.eat(it)) else { return self.postfix() };
+        let Some(operator) = ["!", "-", "*"].into_iter().find(|it| self.lexer.eat(it)) else {
+            return self.postfix();
+        };
         let operand = self.nested(Self::unary)?.into();
         let kind = match operator {
             "!" => Kind::Not(operand),
@@ -180,7 +230,13 @@ impl Parser<'_> {
         }
     }
 
-    fn call(&mut self, name: &str, receiver: Option<Expr>, has_list: bool, at: usize) -> Result<Expr> {
+    fn call(
+        &mut self,
+        name: &str,
+        receiver: Option<Expr>,
+        has_list: bool,
+        at: usize,
+    ) -> Result<Expr> {
         // Refused here, because what follows `apply` is not an expression.
         if let Some(refusal) = unsupported::function(name) {
             return Err(self.lexer.source.blame(refusal, at));
@@ -190,19 +246,37 @@ impl Parser<'_> {
             arguments.extend(self.arguments()?);
         }
         if self.lexer.eat("|") {
-            let lambda = Lambda { parameters: self.list("|", Self::parameter)?, body: self.block()? };
+            let lambda = Lambda {
+                parameters: self.list("|", Self::parameter)?,
+                body: self.block()?,
+            };
             arguments.push(self.node(Kind::Lambda(Arc::new(lambda)), at)?);
         }
-        self.node(Kind::Call { name: name.into(), arguments, is_method }, at)
+        self.node(
+            Kind::Call {
+                name: name.into(),
+                arguments,
+                is_method,
+            },
+            at,
+        )
     }
 
     /// Pairs in a row, such as `'a' => 1, 'b' => 2`, are one hash without its braces.
     fn arguments(&mut self) -> Result<Vec<Expr>> {
         let argument = |parser: &mut Self| {
             let first = parser.expression()?;
-            Ok((first, parser.lexer.eat("=>").then(|| parser.expression()).transpose()?))
+            Ok((
+                first,
+                parser
+                    .lexer
+                    .eat("=>")
+                    .then(|| parser.expression())
+                    .transpose()?,
+            ))
         };
-        let (mut given, mut arguments) = (self.list(")", argument)?.into_iter().peekable(), Vec::new());
+        let (mut given, mut arguments) =
+            (self.list(")", argument)?.into_iter().peekable(), Vec::new());
         while let Some((first, value)) = given.next() {
             let Some(value) = value else {
                 arguments.push(first);
@@ -220,19 +294,27 @@ impl Parser<'_> {
     fn parameter(&mut self) -> Result<Parameter> {
         let mut kind = None;
         if self.lexer.ahead().starts_with(char::is_uppercase) {
-            let (parsed, rest) = Type::parse_prefix(self.lexer.ahead()).map_err(|why| self.lexer.problem(why))?;
+            let (parsed, rest) =
+                Type::parse_prefix(self.lexer.ahead()).map_err(|why| self.lexer.problem(why))?;
             self.lexer.move_to(rest);
             kind = Some(parsed);
         }
         let name = self.variable()?;
         let default = self.lexer.eat("=").then(|| self.expression()).transpose()?;
-        Ok(Parameter { name, kind, default })
+        Ok(Parameter {
+            name,
+            kind,
+            default,
+        })
     }
 
     fn variable(&mut self) -> Result<String> {
         self.lexer.expect("$")?;
         match self.lexer.name().trim_start_matches("::") {
-            "" => Err(self.lexer.expected("a variable's name").hint("put text that starts with $ in single quotes")),
+            "" => Err(self
+                .lexer
+                .expected("a variable's name")
+                .hint("put text that starts with $ in single quotes")),
             name => Ok(name.into()),
         }
     }
@@ -255,11 +337,20 @@ impl Parser<'_> {
             '/' => Kind::Literal(self.lexer.regex()?),
             'A'..='Z' => self.type_name(),
             'a'..='z' | '_' => return self.word(at),
-            '@' => return Err(self.lexer.problem("heredocs are not supported").hint("write a quoted string")),
+            '@' => {
+                return Err(self
+                    .lexer
+                    .problem("heredocs are not supported")
+                    .hint("write a quoted string"));
+            }
             _ if self.lexer.eat("\"") => return self.text(true),
             _ if self.lexer.eat("[") => Kind::Array(self.list("]", Self::expression)?),
             _ if self.lexer.eat("{") => Kind::Hash(self.list("}", Self::pair)?),
-            _ if self.lexer.eat("(") => return self.expression().and_then(|it| self.lexer.expect(")").map(|()| it)),
+            _ if self.lexer.eat("(") => {
+                return self
+                    .expression()
+                    .and_then(|it| self.lexer.expect(")").map(|()| it));
+            }
             _ => return Err(self.lexer.expected("a value")),
         };
         self.node(kind, at)
@@ -268,7 +359,12 @@ impl Parser<'_> {
     /// A type whose brackets hold expressions is left as its name, to be indexed when the code runs.
     fn type_name(&mut self) -> Kind {
         let (whole, name) = (self.lexer.rest(), self.lexer.name());
-        match self.lexer.rest().starts_with('[').then(|| Type::parse_prefix(whole)) {
+        match self
+            .lexer
+            .rest()
+            .starts_with('[')
+            .then(|| Type::parse_prefix(whole))
+        {
             Some(Ok((kind, rest))) => {
                 self.lexer.move_to(rest);
                 Kind::Literal(Value::object(kind))
@@ -299,7 +395,11 @@ impl Parser<'_> {
 
     fn branches(&mut self, negated: bool, at: usize) -> Result<Kind> {
         let first = self.expression()?;
-        let first = if negated { self.node(Kind::Not(first.into()), at)? } else { first };
+        let first = if negated {
+            self.node(Kind::Not(first.into()), at)?
+        } else {
+            first
+        };
         let mut branches = vec![(first, self.block()?)];
         while !negated && self.lexer.eat("elsif") {
             branches.push((self.expression()?, self.block()?));
@@ -316,7 +416,11 @@ impl Parser<'_> {
         while !self.lexer.eat("}") {
             options.push((self.list(":", Self::expression)?, self.block()?));
         }
-        Ok(Kind::Choice { subject, options, is_selector: false })
+        Ok(Kind::Choice {
+            subject,
+            options,
+            is_selector: false,
+        })
     }
 
     /// Without `quoted` the text runs to the end, and YAML has dealt with its escapes.
@@ -335,18 +439,26 @@ impl Parser<'_> {
                 '"' if quoted => break,
                 '$' if self.lexer.rest().starts_with('{') && self.lexer.eat("{") => {
                     self.interpolation = Some(self.lexer.skip());
-                    self.expression().and_then(|inner| self.lexer.expect("}").map(|()| inner))?
+                    self.expression()
+                        .and_then(|inner| self.lexer.expect("}").map(|()| inner))?
                 }
                 '$' if !name_at(self.lexer.rest()).is_empty() => {
                     let name = self.lexer.name().trim_start_matches("::");
                     self.node(Kind::Variable(name.into()), at)?
                 }
                 other => {
-                    plain.push(if quoted && other == '\\' { self.lexer.escape() } else { other });
+                    plain.push(if quoted && other == '\\' {
+                        self.lexer.escape()
+                    } else {
+                        other
+                    });
                     continue;
                 }
             };
-            pieces.extend([self.node(Kind::Literal(std::mem::take(&mut plain).into()), at)?, filling]);
+            pieces.extend([
+                self.node(Kind::Literal(std::mem::take(&mut plain).into()), at)?,
+                filling,
+            ]);
         }
         let last = self.node(Kind::Literal(plain.into()), start)?;
         if pieces.is_empty() {

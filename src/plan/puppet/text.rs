@@ -31,9 +31,14 @@ pub fn key(value: &Value) -> String {
 fn written(value: &Value, inner: fn(&Value) -> String) -> String {
     match value {
         Value::Float(number) => float(*number),
-        Value::Array(items) => format!("[{}]", items.iter().map(inner).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(inner).collect::<Vec<_>>().join(", ")
+        ),
         Value::Map(map) => {
-            let pairs = map.iter().map(|(key, item)| format!("{} => {}", inner(&key.into()), inner(item)));
+            let pairs = map
+                .iter()
+                .map(|(key, item)| format!("{} => {}", inner(&key.into()), inner(item)));
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
         _ => (value.downcast::<Target>().map(Target::to_string))
@@ -45,7 +50,12 @@ fn written(value: &Value, inner: fn(&Value) -> String) -> String {
 /// Ruby gives an exponent a sign and two digits, and its mantissa a point.
 fn float(number: f64) -> String {
     let shortest = format!("{number:?}");
-    let Some((mantissa, exponent)) = shortest.split_once('e') else { return shortest };
+    let Some((mantissa, exponent)) = shortest.split_once('e') else {
+        return shortest;
+    };
     let point = if mantissa.contains('.') { "" } else { ".0" };
-    format!("{mantissa}{point}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
+    format!(
+        "{mantissa}{point}e{:+03}",
+        exponent.parse::<i32>().unwrap_or_default()
+    )
 }

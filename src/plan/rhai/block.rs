@@ -28,22 +28,37 @@ impl Block for RhaiBlock {
         let mut global = self.global.clone();
         global.tag = Dynamic::from(context.clone());
         let file = global.source().unwrap_or_default().to_owned();
-        let call = NativeCallContext::new_with_all_fields(&self.engine.rhai, "", None, &global, Position::NONE);
+        let call = NativeCallContext::new_with_all_fields(
+            &self.engine.rhai,
+            "",
+            None,
+            &global,
+            Position::NONE,
+        );
         // Read-only stops `push` and `=`, but not `map.key = x`, which would be lost without a word.
         let captures = || self.detached.then(|| format!("{:?}", self.pointer.curry()));
         let before = captures();
         let mut arguments: Vec<Dynamic> = arguments.into_iter().map(to_dynamic).collect();
-        let outcome = super::watched(context, || self.pointer.call_raw(&call, None, &mut arguments));
+        let outcome = super::watched(context, || {
+            self.pointer.call_raw(&call, None, &mut arguments)
+        });
         let value = outcome.map_err(|failure| errors::lower(&self.engine, *failure, &file))?;
         if captures() != before {
-            return Err(Error::new(MISTAKE, "a block changed a map or array that it captured").hint(RETURN_VALUES));
+            return Err(
+                Error::new(MISTAKE, "a block changed a map or array that it captured")
+                    .hint(RETURN_VALUES),
+            );
         }
         to_value(&value, None)
     }
 
     /// Captures are shared behind a lock that other threads wait for only briefly, so each gets its own.
     fn detach(&self) -> Result<Closure> {
-        Ok(Closure(Arc::new(RhaiBlock { pointer: copy_closure(&self.pointer, 0)?, detached: true, ..self.clone() })))
+        Ok(Closure(Arc::new(RhaiBlock {
+            pointer: copy_closure(&self.pointer, 0)?,
+            detached: true,
+            ..self.clone()
+        })))
     }
 }
 
@@ -59,13 +74,23 @@ fn copy_closure(pointer: &FnPtr, depth: usize) -> Result<FnPtr> {
 fn copy(value: &Dynamic, depth: usize) -> Result<Dynamic> {
     let flat = value.flatten_clone();
     if depth > DEEPEST {
-        Err(Error::new(MISTAKE, "a parallel block captures itself, or a value that is nested too deeply"))
+        Err(Error::new(
+            MISTAKE,
+            "a parallel block captures itself, or a value that is nested too deeply",
+        ))
     } else if flat.is_shared() {
         // It could not be read, because the method that was given this block is running on it.
-        Err(Error::new(MISTAKE, "a block captures the value whose method it is passed to")
-            .hint("write parallelize(items, ...)"))
+        Err(Error::new(
+            MISTAKE,
+            "a block captures the value whose method it is passed to",
+        )
+        .hint("write parallelize(items, ...)"))
     } else if let Ok(items) = flat.as_array_ref() {
-        items.iter().map(|item| copy(item, depth + 1)).collect::<Result<_>>().map(Dynamic::from_array)
+        items
+            .iter()
+            .map(|item| copy(item, depth + 1))
+            .collect::<Result<_>>()
+            .map(Dynamic::from_array)
     } else if let Ok(map) = flat.as_map_ref() {
         map.iter()
             .map(|(key, member)| Ok((key.clone(), copy(member, depth + 1)?)))

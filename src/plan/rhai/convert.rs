@@ -21,7 +21,14 @@ const RESULT_SET: usize = 2;
 
 macro_rules! each_kind {
     ($apply:ident) => {
-        [$apply::<0>, $apply::<1>, $apply::<2>, $apply::<3>, $apply::<4>, $apply::<5>]
+        [
+            $apply::<0>,
+            $apply::<1>,
+            $apply::<2>,
+            $apply::<3>,
+            $apply::<4>,
+            $apply::<5>,
+        ]
     };
 }
 
@@ -30,7 +37,9 @@ fn wrap<const KIND: usize>(value: Value) -> Dynamic {
 }
 
 fn unwrap<const KIND: usize>(dynamic: &Dynamic) -> Option<Value> {
-    dynamic.read_lock::<Handle<KIND>>().map(|handle| handle.0.clone())
+    dynamic
+        .read_lock::<Handle<KIND>>()
+        .map(|handle| handle.0.clone())
 }
 
 /// Rhai's maps are sorted by key, so a map that passes through a plan loses its order.
@@ -42,10 +51,15 @@ pub fn to_dynamic(value: Value) -> Dynamic {
         Value::Float(number) => number.into(),
         Value::String(text) => text.into(),
         Value::Array(items) => Dynamic::from_array(items.into_iter().map(to_dynamic).collect()),
-        Value::Map(map) => {
-            Dynamic::from_map(map.into_iter().map(|(key, member)| (key.into(), to_dynamic(member))).collect())
-        }
-        object => match TYPES.iter().position(|(name, _)| *name == object.type_name()) {
+        Value::Map(map) => Dynamic::from_map(
+            map.into_iter()
+                .map(|(key, member)| (key.into(), to_dynamic(member)))
+                .collect(),
+        ),
+        object => match TYPES
+            .iter()
+            .position(|(name, _)| *name == object.type_name())
+        {
             Some(kind) => each_kind!(wrap)[kind](object),
             None => object.to_string().into(),
         },
@@ -53,8 +67,14 @@ pub fn to_dynamic(value: Value) -> Dynamic {
 }
 
 /// `block` turns a closure into something that a function can call. Without it a closure is refused.
-pub fn to_value(dynamic: &Dynamic, block: Option<&dyn Fn(FnPtr) -> Arc<dyn Block>>) -> Result<Value> {
-    match (dynamic.read_lock::<FnPtr>().map(|pointer| pointer.clone()), block) {
+pub fn to_value(
+    dynamic: &Dynamic,
+    block: Option<&dyn Fn(FnPtr) -> Arc<dyn Block>>,
+) -> Result<Value> {
+    match (
+        dynamic.read_lock::<FnPtr>().map(|pointer| pointer.clone()),
+        block,
+    ) {
         (Some(pointer), Some(block)) => Ok(Value::object(Closure(block(pointer)))),
         _ => data(dynamic, 0),
     }
@@ -62,7 +82,10 @@ pub fn to_value(dynamic: &Dynamic, block: Option<&dyn Fn(FnPtr) -> Arc<dyn Block
 
 fn data(dynamic: &Dynamic, depth: usize) -> Result<Value> {
     if depth > DEEPEST {
-        return Err(Error::new(MISTAKE, format!("a value is nested more than {DEEPEST} levels deep")));
+        return Err(Error::new(
+            MISTAKE,
+            format!("a value is nested more than {DEEPEST} levels deep"),
+        ));
     } else if let Ok(items) = dynamic.as_array_ref() {
         return items.iter().map(|item| data(item, depth + 1)).collect();
     } else if let Ok(map) = dynamic.as_map_ref() {
@@ -81,16 +104,26 @@ fn data(dynamic: &Dynamic, depth: usize) -> Result<Value> {
         .ok_or_else(|| {
             Error::new(
                 MISTAKE,
-                format!("only data can be passed or returned here, not a value of type {}", dynamic.type_name()),
+                format!(
+                    "only data can be passed or returned here, not a value of type {}",
+                    dynamic.type_name()
+                ),
             )
         })
 }
 
 pub fn register_types(engine: &mut Engine) {
-    each_kind!(register).iter().for_each(|register| register(engine));
+    each_kind!(register)
+        .iter()
+        .for_each(|register| register(engine));
     engine.register_iterator::<Handle<RESULT_SET>>();
     engine.register_fn("find", |set: &mut Handle<RESULT_SET>, name: &str| {
-        to_dynamic(set.0.downcast::<ResultSet>().map(|set| members::find(set, name)).unwrap_or_default())
+        to_dynamic(
+            set.0
+                .downcast::<ResultSet>()
+                .map(|set| members::find(set, name))
+                .unwrap_or_default(),
+        )
     });
 }
 
@@ -98,13 +131,17 @@ fn register<const KIND: usize>(engine: &mut Engine) {
     let (type_name, names) = TYPES[KIND];
     engine.register_type_with_name::<Handle<KIND>>(type_name);
     for name in names {
-        let get = move |handle: &mut Handle<KIND>| to_dynamic(members::member(&handle.0, name).unwrap_or_default());
+        let get = move |handle: &mut Handle<KIND>| {
+            to_dynamic(members::member(&handle.0, name).unwrap_or_default())
+        };
         engine.register_get(*name, get).register_fn(*name, get);
     }
     for name in ["to_string", "to_debug"] {
-        engine.register_fn(name, |handle: &mut Handle<KIND>| match handle.0.downcast::<Error>() {
-            Some(error) => error.to_string(),
-            None => handle.0.to_string(),
+        engine.register_fn(name, |handle: &mut Handle<KIND>| {
+            match handle.0.downcast::<Error>() {
+                Some(error) => error.to_string(),
+                None => handle.0.to_string(),
+            }
         });
     }
     engine.register_fn("==", |a: &mut Handle<KIND>, b: Handle<KIND>| a.0 == b.0);
@@ -112,9 +149,14 @@ fn register<const KIND: usize>(engine: &mut Engine) {
     if type_name.starts_with("Result") {
         engine.register_indexer_get(
             move |handle: &mut Handle<KIND>, key: Dynamic| -> Result<Dynamic, Box<EvalAltResult>> {
-                let found = data(&key, 0).ok().and_then(|key| members::index(&handle.0, &key));
+                let found = data(&key, 0)
+                    .ok()
+                    .and_then(|key| members::index(&handle.0, &key));
                 found.map(to_dynamic).ok_or_else(|| {
-                    super::errors::raise(Error::new(MISTAKE, format!("a {type_name} has no member '{key}'")))
+                    super::errors::raise(Error::new(
+                        MISTAKE,
+                        format!("a {type_name} has no member '{key}'"),
+                    ))
                 })
             },
         );
@@ -126,6 +168,9 @@ impl IntoIterator for Handle<RESULT_SET> {
     type IntoIter = std::vec::IntoIter<Dynamic>;
 
     fn into_iter(self) -> Self::IntoIter {
-        to_dynamic(members::member(&self.0, "results").unwrap_or_default()).into_array().unwrap_or_default().into_iter()
+        to_dynamic(members::member(&self.0, "results").unwrap_or_default())
+            .into_array()
+            .unwrap_or_default()
+            .into_iter()
     }
 }

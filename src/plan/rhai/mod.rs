@@ -33,13 +33,23 @@ impl Engine {
     fn of(session: &Session) -> Arc<Engine> {
         session
             .engine
-            .get_or_init(|| Arc::new(Engine { rhai: setup::engine(session), sources: Mutex::default() }))
+            .get_or_init(|| {
+                Arc::new(Engine {
+                    rhai: setup::engine(session),
+                    sources: Mutex::default(),
+                })
+            })
             .clone()
     }
 
     fn place(&self, error: Error, file: &str, position: Position) -> Error {
         match (self.sources.locked().get(file), position.line()) {
-            (Some(text), Some(line)) => error.at(Place::new(file, text, line, position.position().unwrap_or(1))),
+            (Some(text), Some(line)) => error.at(Place::new(
+                file,
+                text,
+                line,
+                position.position().unwrap_or(1),
+            )),
             _ => error,
         }
     }
@@ -55,23 +65,35 @@ pub struct Script {
 
 impl Script {
     pub fn compile(session: &Session, location: &Location) -> Result<Script> {
-        let (engine, text) = (Engine::of(session), location.text()?.replace("\r\n", "\n").replace('\r', "\n"));
+        let (engine, text) = (
+            Engine::of(session),
+            location.text()?.replace("\r\n", "\n").replace('\r', "\n"),
+        );
         let file = session.project.shorten(location);
         let compiled = engine.rhai.compile(&text);
         engine.sources.locked().insert(file.clone(), text);
-        let mut ast =
-            compiled.map_err(|error| engine.place(errors::malformed(error.err_type()), &file, error.position()))?;
+        let mut ast = compiled.map_err(|error| {
+            engine.place(errors::malformed(error.err_type()), &file, error.position())
+        })?;
         ast.set_source(file.as_str());
-        Ok(Script { engine, location: location.clone(), file, ast })
+        Ok(Script {
+            engine,
+            location: location.clone(),
+            file,
+            ast,
+        })
     }
 
     fn library(session: &Session, name: &str) -> Result<Script> {
-        let mut files =
-            session.project.candidates("plans", name).into_iter().map(|it| it.folder.join(format!("{}.rhai", it.stem)));
+        let mut files = session
+            .project
+            .candidates("plans", name)
+            .into_iter()
+            .map(|it| it.folder.join(format!("{}.rhai", it.stem)));
         let missing = Error::new(INVALID, format!("there is no '{name}' to import"));
-        let file = files
-            .find(Location::is_file)
-            .ok_or(missing.hint("name a .rhai file under plans as a plan is named: \"module::name\""))?;
+        let file = files.find(Location::is_file).ok_or(
+            missing.hint("name a .rhai file under plans as a plan is named: \"module::name\""),
+        )?;
         Script::compile(session, &file)
     }
 
@@ -83,16 +105,35 @@ impl Script {
         }
         // Other lines are blanked, so that an error's line number is the file's.
         let sources = self.engine.sources.locked();
-        let lines = sources.get(&self.file).into_iter().flat_map(|text| text.lines());
-        let text: Vec<&str> = lines.map(|line| line.trim_start().strip_prefix("//!").unwrap_or_default()).collect();
-        let node = Node::parse_strictly(&text.join("\n"), self.file.as_ref()).map_err(|it| it.with_kind(INVALID))?;
+        let lines = sources
+            .get(&self.file)
+            .into_iter()
+            .flat_map(|text| text.lines());
+        let text: Vec<&str> = lines
+            .map(|line| line.trim_start().strip_prefix("//!").unwrap_or_default())
+            .collect();
+        let node = Node::parse_strictly(&text.join("\n"), self.file.as_ref())
+            .map_err(|it| it.with_kind(INVALID))?;
         let header = node.to_value();
-        if let Some((key, _)) = header.entries().find(|(key, _)| !HEADER_KEYS.contains(&key.as_str())) {
-            return Err(invalid(format!("its //! header has an unknown key, '{key}'")).suggest(key, HEADER_KEYS));
+        if let Some((key, _)) = header
+            .entries()
+            .find(|(key, _)| !HEADER_KEYS.contains(&key.as_str()))
+        {
+            return Err(
+                invalid(format!("its //! header has an unknown key, '{key}'"))
+                    .suggest(key, HEADER_KEYS),
+            );
         }
-        let text = |key: &str| header.get(key).as_str().map(|text| text.trim_end().to_owned());
+        let text = |key: &str| {
+            header
+                .get(key)
+                .as_str()
+                .map(|text| text.trim_end().to_owned())
+        };
         let mut parameters = Parameters::read(header.get("parameters"), "Any").map_err(invalid)?;
-        node.get("parameters").into_iter().for_each(|declared| parameters.keep_spellings(declared));
+        node.get("parameters")
+            .into_iter()
+            .for_each(|declared| parameters.keep_spellings(declared));
         Ok(Header {
             summary: text("summary").or(header.as_str().map(str::to_owned)),
             description: text("description"),
@@ -119,10 +160,21 @@ impl Script {
             .collect();
         let options = CallFnOptions::new().with_tag(context.strict());
         let call = || {
-            self.engine.rhai.call_fn_with_options::<Dynamic>(options, &mut Scope::new(), &self.ast, "plan", arguments)
+            self.engine.rhai.call_fn_with_options::<Dynamic>(
+                options,
+                &mut Scope::new(),
+                &self.ast,
+                "plan",
+                arguments,
+            )
         };
-        let value = watched(context, call).map_err(|failure| errors::lower(&self.engine, *failure, &self.file))?;
-        convert::to_value(&value, None).map_err(|error| error.with_kind("bolt/invalid-plan-result").within(&self.file))
+        let value = watched(context, call)
+            .map_err(|failure| errors::lower(&self.engine, *failure, &self.file))?;
+        convert::to_value(&value, None).map_err(|error| {
+            error
+                .with_kind("bolt/invalid-plan-result")
+                .within(&self.file)
+        })
     }
 }
 
@@ -140,7 +192,11 @@ fn watched<T>(context: &Context, work: impl FnOnce() -> T) -> T {
 }
 
 fn is_cancelled() -> bool {
-    RUNNING.with_borrow(|context| context.as_ref().is_some_and(|context| context.cancel.is_cancelled()))
+    RUNNING.with_borrow(|context| {
+        context
+            .as_ref()
+            .is_some_and(|context| context.cancel.is_cancelled())
+    })
 }
 
 /// What `for` goes over in a string: its characters, or its targets if the plan got it as a TargetSpec.
@@ -149,7 +205,10 @@ fn items_of(text: &str) -> Result<Vec<Dynamic>> {
     match RUNNING.with_borrow(|context| context.clone().filter(is_spec)) {
         Some(context) => {
             let targets = context.session.inventory.select(&text.into())?;
-            Ok(targets.iter().map(|target| convert::to_dynamic(target.into())).collect())
+            Ok(targets
+                .iter()
+                .map(|target| convert::to_dynamic(target.into()))
+                .collect())
         }
         None => Ok(text.chars().map(Dynamic::from).collect()),
     }

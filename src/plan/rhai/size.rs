@@ -28,29 +28,50 @@ pub fn limit(engine: &mut Engine) {
         if context.call_level() > MOST_CALLS {
             return Err(raise(too_many_calls()));
         }
-        context.scope().get(name).map_or(Ok(()), weigh_if_due).map(|()| None)
+        context
+            .scope()
+            .get(name)
+            .map_or(Ok(()), weigh_if_due)
+            .map(|()| None)
     });
     // Rhai's own error has no line, so it is only for functions that read no variable.
     engine.set_max_call_levels(MOST_CALLS + 2);
 
     // These can ask for any amount in one call.
-    engine.register_fn("pad", |items: &mut Array, length: i64, item: Dynamic| -> Outcome {
-        check(count(length).saturating_mul(weight(&item, 0)))?;
-        items.resize(count(length).max(items.len()), item);
-        Ok(())
-    });
-    engine.register_fn("pad", |text: &mut ImmutableString, length: i64, with: &str| pad(text, length, with));
+    engine.register_fn(
+        "pad",
+        |items: &mut Array, length: i64, item: Dynamic| -> Outcome {
+            check(count(length).saturating_mul(weight(&item, 0)))?;
+            items.resize(count(length).max(items.len()), item);
+            Ok(())
+        },
+    );
+    engine.register_fn(
+        "pad",
+        |text: &mut ImmutableString, length: i64, with: &str| pad(text, length, with),
+    );
+    engine.register_fn(
+        "pad",
+        |text: &mut ImmutableString, length: i64, with: char| pad(text, length, &with.to_string()),
+    );
+    engine.register_fn(
+        "replace",
+        |text: &mut ImmutableString, old: &str, new: &str| replace(text, old, new),
+    );
+    engine.register_fn(
+        "replace",
+        |text: &mut ImmutableString, old: char, new: &str| replace(text, &old.to_string(), new),
+    );
     engine
-        .register_fn("pad", |text: &mut ImmutableString, length: i64, with: char| pad(text, length, &with.to_string()));
-    engine.register_fn("replace", |text: &mut ImmutableString, old: &str, new: &str| replace(text, old, new));
-    engine.register_fn("replace", |text: &mut ImmutableString, old: char, new: &str| {
-        replace(text, &old.to_string(), new)
-    });
-    engine.register_fn("blob", |length: i64| blob(length, 0)).register_fn("blob", blob);
+        .register_fn("blob", |length: i64| blob(length, 0))
+        .register_fn("blob", blob);
 }
 
 pub fn too_many_calls() -> Error {
-    Error::new(MISTAKE, format!("functions call each other more than {MOST_CALLS} deep"))
+    Error::new(
+        MISTAKE,
+        format!("functions call each other more than {MOST_CALLS} deep"),
+    )
 }
 
 fn check(weight: usize) -> Outcome {
@@ -100,7 +121,9 @@ fn weight(value: &Dynamic, depth: usize) -> usize {
     } else if let Ok(items) = value.as_array_ref() {
         items.iter().map(inner).sum()
     } else if let Ok(map) = value.as_map_ref() {
-        map.iter().map(|(key, member)| key.len() + inner(member)).sum()
+        map.iter()
+            .map(|(key, member)| key.len() + inner(member))
+            .sum()
     } else {
         value.as_blob_ref().map_or(0, |bytes| bytes.len())
     }

@@ -24,23 +24,42 @@ impl Form {
     pub fn read(file: &File, node: &Node, mut malformed: Option<&mut Vec<Error>>) -> Form {
         let (text, style) = match &node.kind {
             Kind::List(items) => {
-                return Form::List(items.iter().map(|it| Form::read(file, it, malformed.as_deref_mut())).collect());
+                return Form::List(
+                    items
+                        .iter()
+                        .map(|it| Form::read(file, it, malformed.as_deref_mut()))
+                        .collect(),
+                );
             }
             Kind::Map(entries) => {
-                let entry = |(key, it): &(Node, Node)| (key.clone(), Form::read(file, it, malformed.as_deref_mut()));
+                let entry = |(key, it): &(Node, Node)| {
+                    (key.clone(), Form::read(file, it, malformed.as_deref_mut()))
+                };
                 return Form::Map(entries.iter().map(entry).collect());
             }
             Kind::Scalar(text, style) => (text, *style),
         };
         let is_block = style == Style::Literal;
         // The parser places a block at its first line that is not blank.
-        let line = node.line.saturating_sub(if is_block { text.chars().take_while(|c| *c == '\n').count() } else { 0 });
-        let source = Source { file: file.name.clone(), whole: file.text.clone(), line, is_block, text: text.clone() };
+        let line = node.line.saturating_sub(if is_block {
+            text.chars().take_while(|c| *c == '\n').count()
+        } else {
+            0
+        });
+        let source = Source {
+            file: file.name.clone(),
+            whole: file.text.clone(),
+            line,
+            is_block,
+            text: text.clone(),
+        };
         let code = match style {
             Style::DoubleQuoted if text.contains('$') => Code::template(source),
             Style::Plain if text.starts_with('$') => Code::statements(source),
             Style::Literal => Code::statements(source),
-            _ if node.to_value().is_respelt(text) => return Form::Respelt(node.to_value(), text.clone()),
+            _ if node.to_value().is_respelt(text) => {
+                return Form::Respelt(node.to_value(), text.clone());
+            }
             _ => return Form::Literal(node.to_value()),
         };
         match (code, malformed.filter(|_| style != Style::DoubleQuoted)) {
@@ -48,8 +67,13 @@ impl Form {
             (Err(error), _) if error.kind != INVALID => Form::Broken(error),
             (Err(error), None) => Form::Broken(error.with_kind(EVALUATION)),
             (Err(error), Some(malformed)) => {
-                let hint = is_block.then_some("a block under | is code; for text, write > or use single quotes");
-                malformed.push(hint.filter(|_| error.hint.is_none()).into_iter().fold(error, Error::hint));
+                let hint = is_block
+                    .then_some("a block under | is code; for text, write > or use single quotes");
+                malformed.push(
+                    hint.filter(|_| error.hint.is_none())
+                        .into_iter()
+                        .fold(error, Error::hint),
+                );
                 Form::Literal(Value::Null)
             }
         }
@@ -60,10 +84,19 @@ impl Form {
             Form::Literal(value) | Form::Respelt(value, _) => Ok(value.clone()),
             Form::Code(code) => code.evaluate(context, scope),
             Form::Broken(error) => Err(error.clone()),
-            Form::List(items) => items.iter().map(|item| item.evaluate(context, scope)).collect(),
+            Form::List(items) => items
+                .iter()
+                .map(|item| item.evaluate(context, scope))
+                .collect(),
             Form::Map(entries) => {
-                let entry = |(key, item): &(Node, Form)| Ok((key.text().to_owned(), item.evaluate(context, scope)?));
-                entries.iter().map(entry).collect::<Result<Map>>().map(Value::Map)
+                let entry = |(key, item): &(Node, Form)| {
+                    Ok((key.text().to_owned(), item.evaluate(context, scope)?))
+                };
+                entries
+                    .iter()
+                    .map(entry)
+                    .collect::<Result<Map>>()
+                    .map(Value::Map)
             }
         }
     }
@@ -72,11 +105,15 @@ impl Form {
     pub fn as_typed(&self, value: &Value) -> Value {
         match (self, value) {
             (Form::Respelt(_, text), _) => text.into(),
-            (Form::List(forms), Value::Array(items)) => {
-                forms.iter().zip(items).map(|(it, item)| it.as_typed(item)).collect()
-            }
+            (Form::List(forms), Value::Array(items)) => forms
+                .iter()
+                .zip(items)
+                .map(|(it, item)| it.as_typed(item))
+                .collect(),
             (Form::Map(entries), Value::Map(_)) => {
-                let member = |(key, form): &(Node, Form)| (key.text().to_owned(), form.as_typed(value.get(key.text())));
+                let member = |(key, form): &(Node, Form)| {
+                    (key.text().to_owned(), form.as_typed(value.get(key.text())))
+                };
                 Value::Map(entries.iter().map(member).collect())
             }
             _ => value.clone(),
@@ -84,10 +121,17 @@ impl Form {
     }
 
     pub fn entries(&self) -> &[(Node, Form)] {
-        if let Form::Map(entries) = self { entries } else { &[] }
+        if let Form::Map(entries) = self {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Form> {
-        self.entries().iter().find(|(name, _)| name.text() == key).map(|(_, form)| form)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.text() == key)
+            .map(|(_, form)| form)
     }
 }

@@ -15,7 +15,12 @@ static BY_URL: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
             address = line;
         } else if let Some((version, columns)) = line.split_once(' ') {
             for (architecture, digest) in ARCHITECTURES.into_iter().zip(columns.split(' ')) {
-                digests.insert(address.replace("{version}", version).replace("{arch}", architecture), digest);
+                digests.insert(
+                    address
+                        .replace("{version}", version)
+                        .replace("{arch}", architecture),
+                    digest,
+                );
             }
         }
     }
@@ -37,9 +42,15 @@ mod tests {
     fn each_file_has_a_digest_of_its_own() {
         let mut seen = HashSet::new();
         for (url, digest) in BY_URL.iter() {
-            assert!(digest.len() == 64 && digest.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f')), "{url}");
+            assert!(
+                digest.len() == 64 && digest.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f')),
+                "{url}"
+            );
             assert!(seen.insert(digest), "{url} has the digest of another file");
-            assert!(of(&url.replace("amd64", "arm64")).is_some(), "{url} has no digest for arm64");
+            assert!(
+                of(&url.replace("amd64", "arm64")).is_some(),
+                "{url} has no digest for arm64"
+            );
         }
     }
 }

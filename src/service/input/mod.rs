@@ -24,13 +24,19 @@ impl Download<'_> {
     /// The file must have the data's checksum; else the one that keelbolt knows for the release; else, if it comes
     /// from upstream, the one in upstream's list. With none of these, the task refuses to download it.
     pub fn input(&self) -> Map {
-        let release = format!("https://github.com/{}/releases/download/v{}", self.repository, self.version);
+        let release = format!(
+            "https://github.com/{}/releases/download/v{}",
+            self.repository, self.version
+        );
         let file = self.archive.unwrap_or(&self.names.0);
         let upstream = format!("{release}/{file}");
         let url = self.source.unwrap_or(&upstream);
         // A copy may be of another of the release's files than the usual one, such as containerd's static build.
         let same_name = format!("{release}/{}", url.rsplit('/').next().unwrap_or_default());
-        let checksum = self.checksum.or(digests::of(&same_name)).or(digests::of(&upstream));
+        let checksum = self
+            .checksum
+            .or(digests::of(&same_name))
+            .or(digests::of(&upstream));
         let sums = match &self.names.1 {
             Some(list) if checksum.is_none() && self.source.is_none() => {
                 Some(format!("{release}/{}", list.replace("{file}", file)))

@@ -25,7 +25,10 @@ fn runc(version: Version, source: Option<&str>, checksum: Option<&str>) -> Value
 fn a_known_release_and_a_copy_of_it_must_have_the_known_digest() {
     for source in [None, Some("https://m.test/runc")] {
         let input = runc(Version(1, 4, 3), source, None);
-        assert_eq!(input.get("checksum").as_str(), Some(digests::of(UPSTREAM).unwrap()));
+        assert_eq!(
+            input.get("checksum").as_str(),
+            Some(digests::of(UPSTREAM).unwrap())
+        );
         assert!(input.get("sums").is_null());
     }
     let rebuilt = runc(Version(1, 4, 3), Some("https://m.test/runc"), Some("abc"));
@@ -36,7 +39,12 @@ fn a_known_release_and_a_copy_of_it_must_have_the_known_digest() {
 fn an_unknown_release_is_checked_against_upstreams_list() {
     let input = runc(Version(9, 0, 0), None, None);
     assert!(input.get("checksum").is_null());
-    assert!(input.get("sums").to_string().ends_with("/v9.0.0/runc.sha256sum"));
+    assert!(
+        input
+            .get("sums")
+            .to_string()
+            .ends_with("/v9.0.0/runc.sha256sum")
+    );
 }
 
 #[test]
@@ -50,9 +58,18 @@ fn a_program_runs_only_once_it_has_been_checked() {
             ". {library}/converge.sh; . {library}/fetch.sh; ensure_download \"$PWD/bin/tool\" 1.2.3 \"file://$PWD/served\" '{checksum}' '' ''"
         );
         let mut shell = Command::new("sh");
-        shell.args(["-c", &script]).current_dir(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        shell
+            .args(["-c", &script])
+            .current_dir(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut shell = shell.spawn().unwrap();
-        shell.stdin.take().unwrap().write_all(b"PT__task=test::install").unwrap();
+        shell
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(b"PT__task=test::install")
+            .unwrap();
         String::from_utf8(shell.wait_with_output().unwrap().stdout).unwrap()
     };
 

@@ -58,7 +58,12 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(alias: &str, options: &Options, config: &Settings, project: &Path) -> Result<Endpoint> {
+    pub fn new(
+        alias: &str,
+        options: &Options,
+        config: &Settings,
+        project: &Path,
+    ) -> Result<Endpoint> {
         refuse_doubts(alias, options, config)?;
         let host = config.real_name(alias);
         let port = match (options.port, config.word("port")) {
@@ -70,9 +75,16 @@ impl Endpoint {
             })?,
             (given, _) => given.unwrap_or(22),
         };
-        let user = options.user.clone().or(config.word("user")).unwrap_or_else(|| LOCAL_USER.clone());
+        let user = options
+            .user
+            .clone()
+            .or(config.word("user"))
+            .unwrap_or_else(|| LOCAL_USER.clone());
         let home = files::home();
-        let (machine, jump) = (crate::operator::machine(), config.word("proxyjump").filter(|hops| hops != "none"));
+        let (machine, jump) = (
+            crate::operator::machine(),
+            config.word("proxyjump").filter(|hops| hops != "none"),
+        );
         let fill = |template: &str, escape: fn(&str) -> String| {
             let token = |letter: char| match letter {
                 'h' => Some(host.clone()),
@@ -83,12 +95,22 @@ impl Endpoint {
                 'd' => Some(home.display().to_string()),
                 'i' => Some(rustix::process::getuid().as_raw().to_string()),
                 'j' => Some(jump.clone().unwrap_or_default()),
-                'k' => Some(config.word("hostkeyalias").unwrap_or_else(|| alias.to_owned())),
+                'k' => Some(
+                    config
+                        .word("hostkeyalias")
+                        .unwrap_or_else(|| alias.to_owned()),
+                ),
                 'l' => Some(machine.clone()),
                 'L' => machine.split('.').next().map(str::to_owned),
                 'C' => {
-                    let all = format!("{machine}{host}{port}{user}{}", jump.as_deref().unwrap_or_default());
-                    Some(hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, all.as_bytes())))
+                    let all = format!(
+                        "{machine}{host}{port}{user}{}",
+                        jump.as_deref().unwrap_or_default()
+                    );
+                    Some(hex::encode(digest(
+                        &SHA1_FOR_LEGACY_USE_ONLY,
+                        all.as_bytes(),
+                    )))
                 }
                 _ => None,
             };
@@ -102,44 +124,77 @@ impl Endpoint {
                 .collect()
         };
         let listed_or = |keyword: &str, usual: &[&str]| {
-            paths(config.words(keyword).unwrap_or_else(|| usual.iter().map(|name| (*name).to_owned()).collect()))
+            paths(
+                config
+                    .words(keyword)
+                    .unwrap_or_else(|| usual.iter().map(|name| (*name).to_owned()).collect()),
+            )
         };
 
-        let own_key = match (options.private_key.as_str(), options.private_key.get("key-data").as_str()) {
+        let own_key = match (
+            options.private_key.as_str(),
+            options.private_key.get("key-data").as_str(),
+        ) {
             (Some(path), _) => Some(KeySource::File(files::expand(path, project))),
             (_, text) => text.map(|text| KeySource::Text(text.to_owned())),
         };
         let mut other_keys = paths(config.all("identityfile"));
         if other_keys.is_empty() && own_key.is_none() {
-            other_keys = ["id_ed25519", "id_ecdsa", "id_rsa"].map(|name| home.join(".ssh").join(name)).into();
+            other_keys = ["id_ed25519", "id_ecdsa", "id_rsa"]
+                .map(|name| home.join(".ssh").join(name))
+                .into();
         }
         let agent = match config.word("identityagent").as_deref() {
             _ if !options.load_config => None,
             None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-            Some(named) => match named.strip_prefix('$').filter(|rest| !rest.starts_with('{')) {
+            Some(named) => match named
+                .strip_prefix('$')
+                .filter(|rest| !rest.starts_with('{'))
+            {
                 Some(variable) => std::env::var_os(variable).map(PathBuf::from),
                 None => paths(vec![named.to_owned()]).pop(),
             },
         };
-        let route = match (options.proxyjump.clone().or(config.word("proxyjump")), config.raw("proxycommand")) {
+        let route = match (
+            options.proxyjump.clone().or(config.word("proxyjump")),
+            config.raw("proxycommand"),
+        ) {
             (Some(hops), _) if hops != "none" => Route::Jump(fill(&hops, str::to_owned)),
             (None, Some(command)) if command != "none" => Route::Command(fill(command, quote)),
             _ => Route::Direct,
         };
-        let strictness = config.word("stricthostkeychecking").unwrap_or_default().to_lowercase();
+        let strictness = config
+            .word("stricthostkeychecking")
+            .unwrap_or_default()
+            .to_lowercase();
         let checking = match options.host_key_check {
             Some(false) if options.host_key.is_none() => Checking::Off,
-            None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => Checking::AcceptNew,
+            None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => {
+                Checking::AcceptNew
+            }
             _ => Checking::Strict,
         };
-        let mut known_hosts = listed_or("userknownhostsfile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
+        let mut known_hosts = listed_or(
+            "userknownhostsfile",
+            &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"],
+        );
         let own_known_hosts = known_hosts.first().cloned();
-        known_hosts.extend(listed_or("globalknownhostsfile", &["/etc/ssh/ssh_known_hosts"]));
-        let (key_name, key_port) =
-            config.word("hostkeyalias").map_or((host.to_lowercase(), port), |name| (name.to_lowercase(), 22));
-        let revoked_keys = listed_or("revokedhostkeys", &[]).pop().filter(|_| checking != Checking::Off);
+        known_hosts.extend(listed_or(
+            "globalknownhostsfile",
+            &["/etc/ssh/ssh_known_hosts"],
+        ));
+        let (key_name, key_port) = config
+            .word("hostkeyalias")
+            .map_or((host.to_lowercase(), port), |name| {
+                (name.to_lowercase(), 22)
+            });
+        let revoked_keys = listed_or("revokedhostkeys", &[])
+            .pop()
+            .filter(|_| checking != Checking::Off);
         let certificates = paths(config.all("certificatefile"));
-        let identities_only = config.word("identitiesonly").is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
+        let identities_only = config
+            .word("identitiesonly")
+            .is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
         let password = options.password.clone();
         Ok(Endpoint {
             host,
@@ -182,9 +237,13 @@ fn refuse_doubts(alias: &str, options: &Options, config: &Settings) -> Result<()
         | "stricthostkeychecking" => options.host_key_check != Some(false),
         _ => false,
     };
-    let Some((keyword, criterion)) = config.doubts.iter().find(|(keyword, _)| matters(keyword)) else { return Ok(()) };
-    let why =
-        format!("the ssh config may give {alias} a {keyword} in a 'Match {criterion}' block, which only ssh reads");
+    let Some((keyword, criterion)) = config.doubts.iter().find(|(keyword, _)| matters(keyword))
+    else {
+        return Ok(());
+    };
+    let why = format!(
+        "the ssh config may give {alias} a {keyword} in a 'Match {criterion}' block, which only ssh reads"
+    );
     Err(connect_error("CONNECT_ERROR", why).hint("set native-ssh, or set load-config to false"))
 }
 
@@ -196,7 +255,11 @@ fn with_variables(text: &str) -> String {
         let (name, rest) = piece.split_once('}')?;
         Some(std::env::var(name).ok()?.replace('%', "%%") + rest)
     };
-    pieces.fold(first, |text, piece| text + filled(piece).unwrap_or_else(|| format!("${{{piece}")).as_str())
+    pieces.fold(first, |text, piece| {
+        text + filled(piece)
+            .unwrap_or_else(|| format!("${{{piece}"))
+            .as_str()
+    })
 }
 
 fn fill_tokens(template: &str, token: impl Fn(char) -> Option<String>) -> String {

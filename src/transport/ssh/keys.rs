@@ -32,7 +32,12 @@ impl std::fmt::Display for KeySource {
 
 impl Keyring {
     pub async fn get(&self, source: &KeySource) -> Key {
-        self.0.lock().await.entry(source.clone()).or_insert_with(|| read(source)).clone()
+        self.0
+            .lock()
+            .await
+            .entry(source.clone())
+            .or_insert_with(|| read(source))
+            .clone()
     }
 
     /// Asks for the passphrase, if that has not been done yet.
@@ -58,7 +63,9 @@ fn read(source: &KeySource) -> Key {
         Ok((Ok(key), _)) => Key::Ready(Arc::new(key)),
         Ok((Err(russh::keys::Error::KeyIsEncrypted), text)) => Key::Encrypted(text),
         Ok((Err(_), text)) if text.contains("ENCRYPTED") => Key::Encrypted(text),
-        Ok((Err(error), _)) => Key::Unusable(format!("{source} is not a private key that can be used ({error})")),
+        Ok((Err(error), _)) => Key::Unusable(format!(
+            "{source} is not a private key that can be used ({error})"
+        )),
         Err(error) => Key::Unusable(error.to_string()),
     }
 }
@@ -66,17 +73,28 @@ fn read(source: &KeySource) -> Key {
 /// Asks as ssh does: at the terminal, or through `SSH_ASKPASS` where there is none or that is required.
 fn decrypt(name: &str, text: &str) -> Key {
     let question = format!("Passphrase for {name}: ");
-    let required = std::env::var("SSH_ASKPASS_REQUIRE").is_ok_and(|how| how == "force" || how == "prefer");
-    let passphrase = match std::env::var_os("SSH_ASKPASS").filter(|_| required || !terminal::is_interactive()) {
-        Some(program) => {
-            let answer = std::process::Command::new(program).arg(&question).output().ok();
-            answer.map(|answer| String::from_utf8_lossy(&answer.stdout).trim_end_matches(['\r', '\n']).to_owned())
-        }
-        None => terminal::ask(&question, true).ok(),
-    };
+    let required =
+        std::env::var("SSH_ASKPASS_REQUIRE").is_ok_and(|how| how == "force" || how == "prefer");
+    let passphrase =
+        match std::env::var_os("SSH_ASKPASS").filter(|_| required || !terminal::is_interactive()) {
+            Some(program) => {
+                let answer = std::process::Command::new(program)
+                    .arg(&question)
+                    .output()
+                    .ok();
+                answer.map(|answer| {
+                    String::from_utf8_lossy(&answer.stdout)
+                        .trim_end_matches(['\r', '\n'])
+                        .to_owned()
+                })
+            }
+            None => terminal::ask(&question, true).ok(),
+        };
     match passphrase.map(|passphrase| decode_secret_key(text, Some(&passphrase))) {
         Some(Ok(key)) => Key::Ready(Arc::new(key)),
         Some(Err(_)) => Key::Unusable(format!("the passphrase for {name} is wrong")),
-        None => Key::Unusable(format!("{name} is encrypted, and there is no terminal to ask at; add it to ssh-agent")),
+        None => Key::Unusable(format!(
+            "{name} is encrypted, and there is no terminal to ask at; add it to ssh-agent"
+        )),
     }
 }

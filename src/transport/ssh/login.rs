@@ -6,7 +6,10 @@ use std::sync::Arc;
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
-use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, load_openssh_certificate, load_public_key};
+use russh::keys::{
+    HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, load_openssh_certificate,
+    load_public_key,
+};
 use russh::{MethodKind, MethodSet};
 
 use super::Verifier;
@@ -33,8 +36,19 @@ struct Login<'a> {
     unanswered: Option<String>,
 }
 
-pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring: &Keyring) -> Result<()> {
-    let mut login = Login { handle, endpoint, offered: None, notes: Vec::new(), advanced: false, unanswered: None };
+pub async fn log_in(
+    handle: &mut Handle<Verifier>,
+    endpoint: &Endpoint,
+    keyring: &Keyring,
+) -> Result<()> {
+    let mut login = Login {
+        handle,
+        endpoint,
+        offered: None,
+        notes: Vec::new(),
+        advanced: false,
+        unanswered: None,
+    };
     let mut outcome = login.try_everything(keyring).await;
     // What the server would not take at first, it may take now.
     for _ in 0..MOST_FACTORS {
@@ -49,11 +63,15 @@ pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring:
             endpoint.user,
             question.trim()
         );
-        return Err(
-            connect_error("AUTH_ERROR", why).hint("log in once with ssh, or set native-ssh with batch-mode: false")
-        );
+        return Err(connect_error("AUTH_ERROR", why)
+            .hint("log in once with ssh, or set native-ssh with batch-mode: false"));
     }
-    let offered: Vec<&str> = login.offered.iter().flat_map(|methods| methods.iter()).map(Into::into).collect();
+    let offered: Vec<&str> = login
+        .offered
+        .iter()
+        .flat_map(|methods| methods.iter())
+        .map(Into::into)
+        .collect();
     let ending = match outcome {
         Ok(true) => return Ok(()),
         Ok(false) if login.offered.is_none() => String::new(),
@@ -65,17 +83,37 @@ pub async fn log_in(handle: &mut Handle<Verifier>, endpoint: &Endpoint, keyring:
     } else {
         login.notes.join("; ")
     };
-    let problem =
-        connect_error("AUTH_ERROR", format!("{endpoint} refused the login of {}{ending}: {notes}", endpoint.user));
-    Err(problem.hint("check 'user' and 'private-key' in the inventory, or give --user and --private-key"))
+    let problem = connect_error(
+        "AUTH_ERROR",
+        format!(
+            "{endpoint} refused the login of {}{ending}: {notes}",
+            endpoint.user
+        ),
+    );
+    Err(problem
+        .hint("check 'user' and 'private-key' in the inventory, or give --user and --private-key"))
 }
 
 impl Login<'_> {
     async fn try_everything(&mut self, keyring: &Keyring) -> Attempt {
-        let others = self.endpoint.other_keys.iter().filter(|path| path.exists()).cloned().map(KeySource::File);
-        let sources: Vec<KeySource> = self.endpoint.own_key.iter().cloned().chain(others).collect();
+        let others = self
+            .endpoint
+            .other_keys
+            .iter()
+            .filter(|path| path.exists())
+            .cloned()
+            .map(KeySource::File);
+        let sources: Vec<KeySource> = self
+            .endpoint
+            .own_key
+            .iter()
+            .cloned()
+            .chain(others)
+            .collect();
         let (own, others) = sources.split_at(usize::from(self.endpoint.own_key.is_some()));
-        if self.key_files(own, keyring).await? || self.agent(&sources).await? || self.key_files(others, keyring).await?
+        if self.key_files(own, keyring).await?
+            || self.agent(&sources).await?
+            || self.key_files(others, keyring).await?
         {
             return Ok(true);
         }
@@ -98,11 +136,20 @@ impl Login<'_> {
     fn may(&self, method: MethodKind) -> bool {
         !self.advanced
             && self.unanswered.is_none()
-            && self.offered.as_ref().is_none_or(|offered| offered.contains(&method))
+            && self
+                .offered
+                .as_ref()
+                .is_none_or(|offered| offered.contains(&method))
     }
 
     fn accepted(&mut self, answer: AuthResult) -> bool {
-        let AuthResult::Failure { remaining_methods, partial_success } = answer else { return true };
+        let AuthResult::Failure {
+            remaining_methods,
+            partial_success,
+        } = answer
+        else {
+            return true;
+        };
         self.offered = Some(remaining_methods);
         self.advanced |= partial_success;
         false
@@ -113,7 +160,11 @@ impl Login<'_> {
         if !key.key_data().is_rsa() {
             return Ok(None);
         }
-        Ok(self.handle.best_supported_rsa_hash().await?.unwrap_or(Some(HashAlg::Sha256)))
+        Ok(self
+            .handle
+            .best_supported_rsa_hash()
+            .await?
+            .unwrap_or(Some(HashAlg::Sha256)))
     }
 
     async fn key_files(&mut self, sources: &[KeySource], keyring: &Keyring) -> Attempt {
@@ -131,10 +182,23 @@ impl Login<'_> {
     async fn key(&mut self, source: &KeySource, key: Arc<PrivateKey>) -> Attempt {
         let (user, public) = (&self.endpoint.user, key.public_key().clone());
         let signer = PrivateKeyWithHashAlg::new(key, self.hash(&public).await?);
-        let paths = self.endpoint.certificates.iter().cloned().chain(beside(source, "-cert.pub"));
-        let certificates: Vec<_> = paths.filter_map(|path| load_openssh_certificate(path).ok()).collect();
-        for certificate in certificates.into_iter().filter(|it| it.public_key() == public.key_data()) {
-            let answer = self.handle.authenticate_openssh_cert(user, signer.clone(), certificate).await?;
+        let paths = self
+            .endpoint
+            .certificates
+            .iter()
+            .cloned()
+            .chain(beside(source, "-cert.pub"));
+        let certificates: Vec<_> = paths
+            .filter_map(|path| load_openssh_certificate(path).ok())
+            .collect();
+        for certificate in certificates
+            .into_iter()
+            .filter(|it| it.public_key() == public.key_data())
+        {
+            let answer = self
+                .handle
+                .authenticate_openssh_cert(user, signer.clone(), certificate)
+                .await?;
             if self.accepted(answer) {
                 return Ok(true);
             }
@@ -143,24 +207,38 @@ impl Login<'_> {
             return Ok(false);
         }
         self.notes.push(refused(source));
-        let answer = self.handle.authenticate_publickey_direct(user, signer).await?;
+        let answer = self
+            .handle
+            .authenticate_publickey_direct(user, signer)
+            .await?;
         Ok(self.accepted(answer))
     }
 
     async fn agent(&mut self, named: &[KeySource]) -> Attempt {
-        let Some(socket) = &self.endpoint.agent else { return Ok(false) };
-        let Ok(mut agent) = AgentClient::connect_uds(socket).await else { return Ok(false) };
+        let Some(socket) = &self.endpoint.agent else {
+            return Ok(false);
+        };
+        let Ok(mut agent) = AgentClient::connect_uds(socket).await else {
+            return Ok(false);
+        };
         let named: Vec<PublicKey> = named.iter().filter_map(public_half).collect();
         let key_of = |identity: &AgentIdentity| match identity {
             AgentIdentity::PublicKey { key, .. } => key.clone(),
-            AgentIdentity::Certificate { certificate, .. } => certificate.public_key().clone().into(),
+            AgentIdentity::Certificate { certificate, .. } => {
+                certificate.public_key().clone().into()
+            }
         };
-        let is_named = |identity: &AgentIdentity| named.iter().any(|key| key.key_data() == key_of(identity).key_data());
+        let is_named = |identity: &AgentIdentity| {
+            named
+                .iter()
+                .any(|key| key.key_data() == key_of(identity).key_data())
+        };
         let mut identities = agent.request_identities().await.unwrap_or_default();
         identities.retain(|identity| !self.endpoint.identities_only || is_named(identity));
         // A server allows few attempts, so the likely keys go first.
         identities.sort_by_key(|identity| !is_named(identity));
-        self.notes.extend((!identities.is_empty()).then(|| refused("each key in ssh-agent")));
+        self.notes
+            .extend((!identities.is_empty()).then(|| refused("each key in ssh-agent")));
         for identity in identities {
             if !self.may(MethodKind::PublicKey) {
                 break;
@@ -168,10 +246,14 @@ impl Login<'_> {
             let (user, hash) = (&self.endpoint.user, self.hash(&key_of(&identity)).await?);
             let answer = match identity {
                 AgentIdentity::PublicKey { key, .. } => {
-                    self.handle.authenticate_publickey_with(user, key, hash, &mut agent).await
+                    self.handle
+                        .authenticate_publickey_with(user, key, hash, &mut agent)
+                        .await
                 }
                 AgentIdentity::Certificate { certificate, .. } => {
-                    self.handle.authenticate_certificate_with(user, certificate, hash, &mut agent).await
+                    self.handle
+                        .authenticate_certificate_with(user, certificate, hash, &mut agent)
+                        .await
                 }
             };
             if answer.is_ok_and(|answer| self.accepted(answer)) {
@@ -183,7 +265,9 @@ impl Login<'_> {
 
     /// Sends the password once, by whichever method the server takes: each failure counts towards a lock-out.
     async fn password(&mut self) -> Attempt {
-        let (user, Some(password)) = (&self.endpoint.user, &self.endpoint.password) else { return Ok(false) };
+        let (user, Some(password)) = (&self.endpoint.user, &self.endpoint.password) else {
+            return Ok(false);
+        };
         if self.offered.is_none() {
             let answer = self.handle.authenticate_none(user).await?;
             if self.accepted(answer) {
@@ -199,27 +283,46 @@ impl Login<'_> {
             return Ok(false);
         }
         self.notes.push(refused("the password"));
-        let mut round = self.handle.authenticate_keyboard_interactive_start(user, None).await?;
+        let mut round = self
+            .handle
+            .authenticate_keyboard_interactive_start(user, None)
+            .await?;
         let mut unsent = Some(password);
         // A round with no question only shows a message.
         for _ in 0..8 {
-            let Interactive::InfoRequest { prompts, .. } = round else { break };
+            let Interactive::InfoRequest { prompts, .. } = round else {
+                break;
+            };
             let mut answers = Vec::new();
             for question in prompts {
                 // sshd puts PAM's messages in front of the question.
-                let prompt = question.prompt.trim().lines().next_back().unwrap_or_default();
-                let Some(password) = unsent.take_if(|_| !question.echo && asks_for_password(prompt)) else {
+                let prompt = question
+                    .prompt
+                    .trim()
+                    .lines()
+                    .next_back()
+                    .unwrap_or_default();
+                let Some(password) =
+                    unsent.take_if(|_| !question.echo && asks_for_password(prompt))
+                else {
                     self.unanswered = Some(prompt.to_owned());
                     return Ok(false);
                 };
                 answers.push(password.clone());
             }
-            round = self.handle.authenticate_keyboard_interactive_respond(answers).await?;
+            round = self
+                .handle
+                .authenticate_keyboard_interactive_respond(answers)
+                .await?;
         }
         Ok(match round {
-            Interactive::Failure { remaining_methods, partial_success } => {
-                self.accepted(AuthResult::Failure { remaining_methods, partial_success })
-            }
+            Interactive::Failure {
+                remaining_methods,
+                partial_success,
+            } => self.accepted(AuthResult::Failure {
+                remaining_methods,
+                partial_success,
+            }),
             other => matches!(other, Interactive::Success),
         })
     }
@@ -228,10 +331,19 @@ impl Login<'_> {
 /// Such as "Password:" or "LDAP Password for ann:", but not for a new one or a one-time one. SSSD says "First Factor:".
 fn asks_for_password(prompt: &str) -> bool {
     let prompt = prompt.to_lowercase();
-    let Some((before, _)) = prompt.split_once("password") else { return prompt.starts_with("first factor") };
+    let Some((before, _)) = prompt.split_once("password") else {
+        return prompt.starts_with("first factor");
+    };
     // A login's name may be any word.
-    let mut words = before.split_whitespace().filter(|word| !word.contains('@') && !word.ends_with("'s"));
-    !words.any(|word| ["new", "retype", "re-enter", "one-time", "time", "otp", "totp"].contains(&word))
+    let mut words = before
+        .split_whitespace()
+        .filter(|word| !word.contains('@') && !word.ends_with("'s"));
+    !words.any(|word| {
+        [
+            "new", "retype", "re-enter", "one-time", "time", "otp", "totp",
+        ]
+        .contains(&word)
+    })
 }
 
 fn refused(what: impl std::fmt::Display) -> String {
@@ -239,13 +351,23 @@ fn refused(what: impl std::fmt::Display) -> String {
 }
 
 fn beside(source: &KeySource, suffix: &str) -> Option<PathBuf> {
-    let KeySource::File(path) = source else { return None };
+    let KeySource::File(path) = source else {
+        return None;
+    };
     Some(PathBuf::from(format!("{}{suffix}", path.display())))
 }
 
 /// An OpenSSH key file shows its public half even when it is encrypted.
 fn public_half(source: &KeySource) -> Option<PublicKey> {
-    let listed = [".pub", ""].into_iter().find_map(|suffix| load_public_key(beside(source, suffix)?).ok());
-    listed
-        .or_else(|| Some(PrivateKey::from_openssh(std::fs::read(beside(source, "")?).ok()?).ok()?.public_key().clone()))
+    let listed = [".pub", ""]
+        .into_iter()
+        .find_map(|suffix| load_public_key(beside(source, suffix)?).ok());
+    listed.or_else(|| {
+        Some(
+            PrivateKey::from_openssh(std::fs::read(beside(source, "")?).ok()?)
+                .ok()?
+                .public_key()
+                .clone(),
+        )
+    })
 }

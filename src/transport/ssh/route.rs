@@ -39,7 +39,12 @@ pub enum Way {
 }
 
 impl Way {
-    pub async fn prepare(client: &Client, endpoint: &Endpoint, options: &Options, behind: &[String]) -> Result<Way> {
+    pub async fn prepare(
+        client: &Client,
+        endpoint: &Endpoint,
+        options: &Options,
+        behind: &[String],
+    ) -> Result<Way> {
         Ok(match &endpoint.route {
             Route::Direct => Way::Direct,
             Route::Command(command) => Way::Command(command.clone(), Box::default()),
@@ -52,23 +57,44 @@ impl Way {
     pub async fn dial(&self, endpoint: &Endpoint) -> Result<Box<dyn Duplex>, String> {
         match self {
             Way::Direct => {
-                let stream = connect(&endpoint.host, endpoint.port).await.map_err(|error| error.to_string())?;
+                let stream = connect(&endpoint.host, endpoint.port)
+                    .await
+                    .map_err(|error| error.to_string())?;
                 // Without this, each small step waits for a delayed acknowledgement.
-                stream.set_nodelay(true).map_err(|error| error.to_string())?;
+                stream
+                    .set_nodelay(true)
+                    .map_err(|error| error.to_string())?;
                 Ok(Box::new(stream))
             }
             Way::Jump(jump) => {
-                let opened =
-                    jump.handle.channel_open_direct_tcpip(&endpoint.host, endpoint.port.into(), "127.0.0.1", 0).await;
-                Ok(Box::new(opened.map_err(|error| format!("the jump host cannot reach it: {error}"))?.into_stream()))
+                let opened = jump
+                    .handle
+                    .channel_open_direct_tcpip(&endpoint.host, endpoint.port.into(), "127.0.0.1", 0)
+                    .await;
+                Ok(Box::new(
+                    opened
+                        .map_err(|error| format!("the jump host cannot reach it: {error}"))?
+                        .into_stream(),
+                ))
             }
             Way::Command(line, running) => {
                 let mut command = Command::new("sh");
-                command.args(["-c", &format!("exec {line}")]).kill_on_drop(true);
-                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-                let mut child = command.process_group(0).spawn().map_err(|error| format!("ProxyCommand: {error}"))?;
-                let (output, input) =
-                    child.stdout.take().zip(child.stdin.take()).ok_or("ProxyCommand has no streams")?;
+                command
+                    .args(["-c", &format!("exec {line}")])
+                    .kill_on_drop(true);
+                command
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::piped());
+                let mut child = command
+                    .process_group(0)
+                    .spawn()
+                    .map_err(|error| format!("ProxyCommand: {error}"))?;
+                let (output, input) = child
+                    .stdout
+                    .take()
+                    .zip(child.stdin.take())
+                    .ok_or("ProxyCommand has no streams")?;
                 *running.locked() = Some(child);
                 Ok(Box::new(tokio::io::join(output, input)))
             }
@@ -81,10 +107,22 @@ impl Way {
     }
 
     pub async fn explain(&self, error: russh::Error) -> String {
-        let Way::Command(_, running) = self else { return error.to_string() };
-        let (stderr, mut said) = (running.locked().as_mut().and_then(|child| child.stderr.take()), String::new());
+        let Way::Command(_, running) = self else {
+            return error.to_string();
+        };
+        let (stderr, mut said) = (
+            running
+                .locked()
+                .as_mut()
+                .and_then(|child| child.stderr.take()),
+            String::new(),
+        );
         if let Some(stderr) = stderr {
-            let _ = tokio::time::timeout(Duration::from_secs(1), stderr.take(4096).read_to_string(&mut said)).await;
+            let _ = tokio::time::timeout(
+                Duration::from_secs(1),
+                stderr.take(4096).read_to_string(&mut said),
+            )
+            .await;
         }
         format!("its ProxyCommand failed ({error}): {}", tail(&said))
     }
@@ -110,24 +148,43 @@ async fn connect(host: &str, port: u16) -> std::io::Result<TcpStream> {
             TcpStream::connect(address).await
         })
     };
-    let attempts: Vec<_> = (0..).zip(tokio::net::lookup_host((host, port)).await?).map(attempt).collect();
+    let attempts: Vec<_> = (0..)
+        .zip(tokio::net::lookup_host((host, port)).await?)
+        .map(attempt)
+        .collect();
     if attempts.is_empty() {
         return Err(std::io::Error::other("the name has no address"));
     }
-    futures::future::select_ok(attempts).await.map(|(stream, _)| stream)
+    futures::future::select_ok(attempts)
+        .await
+        .map(|(stream, _)| stream)
 }
 
 /// A jump host gets the target's key and host key policy, but neither its user nor its password.
-async fn jump(client: &Client, hops: &str, target: &Options, behind: &[String]) -> Result<Arc<Connection>> {
+async fn jump(
+    client: &Client,
+    hops: &str,
+    target: &Options,
+    behind: &[String],
+) -> Result<Arc<Connection>> {
     if behind.len() >= MOST_HOPS || behind.iter().any(|earlier| earlier == hops) {
         return Err(connect_error(
             "CONNECT_ERROR",
             format!("the jump hosts form a loop, or there are more than {MOST_HOPS}"),
         ));
     }
-    let (earlier, last) =
-        hops.rsplit_once(',').map_or((None, hops), |(earlier, last)| (Some(earlier.to_owned()), last));
-    let Uri { user, password, host, port, .. } = Uri::parse(last.trim())?;
+    let (earlier, last) = hops
+        .rsplit_once(',')
+        .map_or((None, hops), |(earlier, last)| {
+            (Some(earlier.to_owned()), last)
+        });
+    let Uri {
+        user,
+        password,
+        host,
+        port,
+        ..
+    } = Uri::parse(last.trim())?;
     let options = Options {
         user,
         password,
@@ -140,7 +197,10 @@ async fn jump(client: &Client, hops: &str, target: &Options, behind: &[String]) 
         load_config: target.load_config,
         ..Options::default()
     };
-    let key = format!("{hops} {:?} {:?} {}", target.host_key_check, target.proxyjump_host_key, target.load_config);
+    let key = format!(
+        "{hops} {:?} {:?} {}",
+        target.host_key_check, target.proxyjump_host_key, target.load_config
+    );
     let shared = client.jumps.0.locked().entry(key).or_default().clone();
     let mut shared = shared.lock().await;
     match &*shared {
@@ -148,8 +208,15 @@ async fn jump(client: &Client, hops: &str, target: &Options, behind: &[String]) 
         Some((Err(error), when)) if when.elapsed() < FAILURE_MEMORY => return Err(error.clone()),
         _ => {}
     }
-    let opened =
-        client.connect_through(&host.unwrap_or_default(), &options, &[behind, &[hops.to_owned()]].concat()).await;
-    let opened = opened.map(Arc::new).map_err(|error| error.within(format!("jump host {}", without_password(last))));
+    let opened = client
+        .connect_through(
+            &host.unwrap_or_default(),
+            &options,
+            &[behind, &[hops.to_owned()]].concat(),
+        )
+        .await;
+    let opened = opened
+        .map(Arc::new)
+        .map_err(|error| error.within(format!("jump host {}", without_password(last))));
     shared.insert((opened, Instant::now())).0.clone()
 }

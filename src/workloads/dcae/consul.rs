@@ -37,7 +37,8 @@ impl Keys {
 
     /// A value that is not JSON counts as a string.
     pub fn json(&self, key: &str) -> Option<Json> {
-        self.text(key).map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+        self.text(key)
+            .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
@@ -57,8 +58,18 @@ pub enum Access {
 
 /// A component's own key, the start of all its others, and those of them that keelbolt writes.
 pub fn family_names(key: &str) -> Vec<String> {
-    let endings = ["", ":", ":dmaap", ":policies/event", ":policies/items/", ":untold"];
-    endings.iter().map(|ending| format!("{key}{ending}")).collect()
+    let endings = [
+        "",
+        ":",
+        ":dmaap",
+        ":policies/event",
+        ":policies/items/",
+        ":untold",
+    ];
+    endings
+        .iter()
+        .map(|ending| format!("{key}{ending}"))
+        .collect()
 }
 
 impl Consul<'_> {
@@ -76,7 +87,11 @@ impl Consul<'_> {
     /// The keys that start so and that the token may read. Consul leaves out the others, and does not say so.
     pub fn list_visible(&self, prefix: &str) -> Result<Keys> {
         let answer = self.ask(prefix, "?recurse")?;
-        if answer.status == 403 { Ok(Keys::default()) } else { self.keys_in(&answer, prefix) }
+        if answer.status == 403 {
+            Ok(Keys::default())
+        } else {
+            self.keys_in(&answer, prefix)
+        }
     }
 
     /// Fails unless the token has this access to each key, whether or not the key exists. It changes nothing.
@@ -87,8 +102,13 @@ impl Consul<'_> {
             Access::Write => ("check-not-exists", "write"),
         };
         for chunk in keys.chunks(MOST_OPERATIONS) {
-            let checks: Json = chunk.iter().map(|key| json!({"KV": {"Verb": verb, "Key": key}})).collect();
-            let answer = self.server.send(self.context, self.site, "PUT", "/v1/txn", Some(&checks))?;
+            let checks: Json = chunk
+                .iter()
+                .map(|key| json!({"KV": {"Verb": verb, "Key": key}}))
+                .collect();
+            let answer =
+                self.server
+                    .send(self.context, self.site, "PUT", "/v1/txn", Some(&checks))?;
             let outcome = answer.json();
             let is_judged = (answer.is_success() || answer.status == 409) && outcome.is_object();
             if !is_judged {
@@ -96,8 +116,13 @@ impl Consul<'_> {
             }
             for error in items(&outcome["Errors"]) {
                 if string(&error["What"]).contains("Permission denied") {
-                    let key = chunk.get(error["OpIndex"].as_u64().unwrap_or(0) as usize).unwrap_or(&chunk[0]);
-                    let problem = format!("{} does not let keelbolt {doing} the key {key}", self.server);
+                    let key = chunk
+                        .get(error["OpIndex"].as_u64().unwrap_or(0) as usize)
+                        .unwrap_or(&chunk[0]);
+                    let problem = format!(
+                        "{} does not let keelbolt {doing} the key {key}",
+                        self.server
+                    );
                     return Err(Error::new("kube/refused", problem).hint(TOKEN_HINT));
                 }
             }
@@ -116,7 +141,8 @@ impl Consul<'_> {
 
     fn ask(&self, key: &str, query: &str) -> Result<Answer> {
         let path = format!("/v1/kv/{}{query}", encoded_path(key));
-        self.server.send(self.context, self.site, "GET", &path, None)
+        self.server
+            .send(self.context, self.site, "GET", &path, None)
     }
 
     fn keys_in(&self, answer: &Answer, key: &str) -> Result<Keys> {
@@ -127,8 +153,13 @@ impl Consul<'_> {
             return Err(self.refusal(&format!("read {key}"), answer));
         }
         let entry = |it: &Json| {
-            let text = String::from_utf8_lossy(&STANDARD.decode(string(&it["Value"])).unwrap_or_default()).into_owned();
-            (string(&it["Key"]).to_owned(), (text, it["ModifyIndex"].as_u64().unwrap_or(0)))
+            let text =
+                String::from_utf8_lossy(&STANDARD.decode(string(&it["Value"])).unwrap_or_default())
+                    .into_owned();
+            (
+                string(&it["Key"]).to_owned(),
+                (text, it["ModifyIndex"].as_u64().unwrap_or(0)),
+            )
         };
         Ok(Keys(items(&listed).iter().map(entry).collect()))
     }
@@ -137,14 +168,19 @@ impl Consul<'_> {
     pub fn family(&self, key: &str) -> Result<Keys> {
         self.require(Access::Read, &family_names(key))?;
         let mut keys = self.keys_in(&self.ask(key, "?recurse")?, key)?;
-        keys.0.retain(|name, _| name.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(':')));
+        keys.0.retain(|name, _| {
+            name.strip_prefix(key)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+        });
         Ok(keys)
     }
 
     /// Writes what differs from `seen`. Consul refuses if one of those keys has changed since it was read.
     pub fn write(&self, seen: &Keys, writes: &Writes, log: &mut Log) -> Result<()> {
-        let due: Vec<(&String, &Option<Json>)> =
-            writes.iter().filter(|(key, value)| seen.differs(key, value)).collect();
+        let due: Vec<(&String, &Option<Json>)> = writes
+            .iter()
+            .filter(|(key, value)| seen.differs(key, value))
+            .collect();
         let operation = |(key, value): &(&String, &Option<Json>)| {
             let index = seen.0.get(*key).map_or(0, |(_, index)| *index);
             match value {
@@ -164,8 +200,10 @@ impl Consul<'_> {
                     Some(&chunk.iter().map(operation).collect()),
                 )?;
                 if answer.status == 409 && answer.body.contains("stale") {
-                    let problem =
-                        Error::new("dcae/conflict", format!("someone changed Consul's key {} meanwhile", chunk[0].0));
+                    let problem = Error::new(
+                        "dcae/conflict",
+                        format!("someone changed Consul's key {} meanwhile", chunk[0].0),
+                    );
                     return Err(problem.hint("run the plan again"));
                 } else if !answer.is_success() {
                     return Err(self.refusal(&format!("write {}", chunk[0].0), &answer));
@@ -177,7 +215,11 @@ impl Consul<'_> {
                     None => log.add("delete", resource, ""),
                     Some(new) => {
                         let action = if old.is_some() { "update" } else { "create" };
-                        log.add(action, resource, &diff::of_free_text(&old.unwrap_or_default(), new));
+                        log.add(
+                            action,
+                            resource,
+                            &diff::of_free_text(&old.unwrap_or_default(), new),
+                        );
                     }
                 }
             }

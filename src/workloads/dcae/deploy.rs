@@ -30,16 +30,32 @@ use crate::workloads::work::{self, Choice, Graph, Work};
 
 /// The topics and feeds that these components' streams use, by title.
 fn channels(data: &Data, choice: &Choice) -> IndexMap<String, Channel> {
-    let streams = data.components.iter().filter(|(node, _)| choice.has(node)).flat_map(|(_, it)| &it.streams);
-    streams.map(|stream| (stream.channel.title.clone(), stream.channel.clone())).collect()
+    let streams = data
+        .components
+        .iter()
+        .filter(|(node, _)| choice.has(node))
+        .flat_map(|(_, it)| &it.streams);
+    streams
+        .map(|stream| (stream.channel.title.clone(), stream.channel.clone()))
+        .collect()
 }
 
 fn install_order(data: &Data, choice: &Choice) -> Result<Vec<Vec<String>>> {
-    let mut graph: Graph = channels(data, &Choice::all()).into_keys().map(|title| (title, Vec::new())).collect();
-    graph.extend(data.components.iter().map(|(node, component)| (node.clone(), component.needs())));
+    let mut graph: Graph = channels(data, &Choice::all())
+        .into_keys()
+        .map(|title| (title, Vec::new()))
+        .collect();
+    graph.extend(
+        data.components
+            .iter()
+            .map(|(node, component)| (node.clone(), component.needs())),
+    );
     let used = channels(data, choice);
     work::install_order(&graph, |name| {
-        used.get(name).map_or(data.components.contains_key(name) && choice.has(name), |it| !it.existing)
+        used.get(name).map_or(
+            data.components.contains_key(name) && choice.has(name),
+            |it| !it.existing,
+        )
     })
 }
 
@@ -53,7 +69,13 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     };
     let mut installs = Vec::new();
     if deploying {
-        work::require_data(context, site, MODULE, "components", &data.components.keys().collect::<Vec<_>>())?;
+        work::require_data(
+            context,
+            site,
+            MODULE,
+            "components",
+            &data.components.keys().collect::<Vec<_>>(),
+        )?;
         installs = install_order(&data, &choice)?;
     }
     let settings = data.settings(data.consul(context, site).as_ref())?;
@@ -83,13 +105,21 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
     };
     Error::all(problems)?;
 
-    let Survey { mut ledger, placements, .. } = survey;
+    let Survey {
+        mut ledger,
+        placements,
+        ..
+    } = survey;
     let channels = channels(&data, &choice);
     for channel in channels.values().filter(|channel| !channel.existing) {
         ledger.share(&channel.title);
     }
     for entry in ledger.doubtful() {
-        site.note(format!("{} is left alone: it belongs to {}.", entry.record.name, entry.whose(&ledger.stamp)));
+        site.note(format!(
+            "{} is left alone: it belongs to {}.",
+            entry.record.name,
+            entry.whose(&ledger.stamp)
+        ));
     }
     let mut records = ledger.records();
     for (node, component) in data.components.iter().filter(|(node, _)| choice.has(node)) {
@@ -97,16 +127,37 @@ pub fn prepare(context: &Context, site: &Site, deploying: bool) -> Result<Work> 
             record::set_aside(&mut records, node, key);
         }
     }
-    let details = Mutex::new(records.values().map(|it| (it.name.clone(), it.channel.clone())).collect());
+    let details = Mutex::new(
+        records
+            .values()
+            .map(|it| (it.name.clone(), it.channel.clone()))
+            .collect(),
+    );
     let drifts = IndexMap::new();
-    let mut job =
-        Deploy { data, settings, ledger, records, placements, clusters, channels, drifts, details, bus: None };
+    let mut job = Deploy {
+        data,
+        settings,
+        ledger,
+        records,
+        placements,
+        clusters,
+        channels,
+        drifts,
+        details,
+        bus: None,
+    };
 
     let gone = records_to_remove(site, &mut job, &choice);
     check_bus(context, site, &mut job, &installs, &gone)?;
     check_writes(context, site, &job, &gone)?;
     let (leaving, doomed) = removals(&job, &gone);
-    Ok(Work { site: site.clone(), installs, removals: work::removal_order(&leaving), doomed, job: Box::new(job) })
+    Ok(Work {
+        site: site.clone(),
+        installs,
+        removals: work::removal_order(&leaving),
+        doomed,
+        job: Box::new(job),
+    })
 }
 
 /// Refuses a name that is neither declared nor deployed.
@@ -114,13 +165,24 @@ fn check_names(context: &Context, site: &Site, survey: &Survey, choice: &Choice)
     let mut known = site.declared(context, "dcae::", "components");
     known.extend(survey.ledger.records().into_keys());
     for place in survey.places.values() {
-        known.extend(place.found.iter().filter_map(object::workload).map(str::to_owned));
+        known.extend(
+            place
+                .found
+                .iter()
+                .filter_map(object::workload)
+                .map(str::to_owned),
+        );
     }
     choice.check("component", &known.iter().collect::<Vec<_>>())
 }
 
 /// A key that the site has no record of may be the configuration of someone else's component.
-fn check_keys(consul: &Consul, data: &Data, ledger: &Ledger, choice: &Choice) -> Result<Vec<Error>> {
+fn check_keys(
+    consul: &Consul,
+    data: &Data,
+    ledger: &Ledger,
+    choice: &Choice,
+) -> Result<Vec<Error>> {
     let records = ledger.records();
     let (mut problems, mut to_read) = (Vec::new(), Vec::new());
     for (node, component) in data.components.iter().filter(|(node, _)| choice.has(node)) {
@@ -136,9 +198,17 @@ fn check_keys(consul: &Consul, data: &Data, ledger: &Ledger, choice: &Choice) ->
             }
             None => continue,
         };
-        let setting = if component.kind.takes("name") { "name" } else { "service_component_name_override" };
-        let hint = format!("give this component another {setting}; adopt=true takes the key from whoever uses it");
-        problems.push(Error::new("kube/not-ours", format!("{node}: Consul's key {key} {why}")).hint(hint));
+        let setting = if component.kind.takes("name") {
+            "name"
+        } else {
+            "service_component_name_override"
+        };
+        let hint = format!(
+            "give this component another {setting}; adopt=true takes the key from whoever uses it"
+        );
+        problems.push(
+            Error::new("kube/not-ours", format!("{node}: Consul's key {key} {why}")).hint(hint),
+        );
     }
     consul.require(Access::Read, &to_read)?;
     Ok(problems)
@@ -157,7 +227,13 @@ fn compare_objects(
     let uid = |object: &Json| object["metadata"]["uid"].to_string();
     let mut taken = HashSet::new();
     for place in survey.places.values() {
-        taken.extend(place.found.iter().filter(|it| is_declared(it, &place.manifests)).map(uid));
+        taken.extend(
+            place
+                .found
+                .iter()
+                .filter(|it| is_declared(it, &place.manifests))
+                .map(uid),
+        );
     }
     let (mut clusters, mut problems) = (IndexMap::new(), Vec::new());
     for (name, place) in &survey.places {
@@ -182,8 +258,12 @@ fn compare_objects(
 /// The names of the records that have left the data. A topic or feed stays while any component has a stream on it.
 fn records_to_remove(site: &Site, job: &mut Deploy, choice: &Choice) -> Vec<String> {
     let declared_channels = channels(&job.data, &Choice::all());
-    let untouched: Vec<Record> =
-        job.records.values().filter(|it| it.is_component() && !choice.has(it.component())).cloned().collect();
+    let untouched: Vec<Record> = job
+        .records
+        .values()
+        .filter(|it| it.is_component() && !choice.has(it.component()))
+        .cloned()
+        .collect();
     let mut gone = Vec::new();
     for record in job.records.values_mut() {
         if record.is_component() {
@@ -192,11 +272,17 @@ fn records_to_remove(site: &Site, job: &mut Deploy, choice: &Choice) -> Vec<Stri
             }
             continue;
         }
-        if declared_channels.contains_key(&record.name) || untouched.iter().any(|it| it.uses(record)) {
+        if declared_channels.contains_key(&record.name)
+            || untouched.iter().any(|it| it.uses(record))
+        {
             continue;
         }
         if let Some(user) = job.ledger.user_of(record).filter(|_| record.made.is_some()) {
-            site.note(format!("The DMaaP {} stays: {} uses it.", record.name, user.whose(&job.ledger.stamp)));
+            site.note(format!(
+                "The DMaaP {} stays: {} uses it.",
+                record.name,
+                user.whose(&job.ledger.stamp)
+            ));
             if !job.ledger.has_other_maker(record) {
                 continue;
             }
@@ -215,21 +301,41 @@ fn check_bus(
     installs: &[Vec<String>],
     gone: &[String],
 ) -> Result<()> {
-    let is_on_bus = |name: &String| job.records.get(name).is_some_and(|it| it.made.is_some() || !it.clients.is_empty());
-    let needs_bus = !job.channels.is_empty() || gone.iter().chain(installs.iter().flatten()).any(is_on_bus);
-    let Some(consul) = job.data.consul(context, site).filter(|_| needs_bus) else { return Ok(()) };
+    let is_on_bus = |name: &String| {
+        job.records
+            .get(name)
+            .is_some_and(|it| it.made.is_some() || !it.clients.is_empty())
+    };
+    let needs_bus =
+        !job.channels.is_empty() || gone.iter().chain(installs.iter().flatten()).any(is_on_bus);
+    let Some(consul) = job.data.consul(context, site).filter(|_| needs_bus) else {
+        return Ok(());
+    };
     let stored = consul.get(dmaap::KEY)?.json(dmaap::KEY);
     let (server, owner) = dmaap::controller(stored, &job.data.dmaap, &job.data.trust)?;
-    let bus = Bus { context, site, server: &server, owner: &owner };
+    let bus = Bus {
+        context,
+        site,
+        server: &server,
+        owner: &owner,
+    };
     for (title, channel) in &job.channels {
         if channel.existing {
             let found = bus.find(channel)?;
             // One that this site made under another title is still in use, and only its record goes.
-            for record in job.records.values_mut().filter(|it| it.channel == found && gone.contains(&it.name)) {
+            for record in job
+                .records
+                .values_mut()
+                .filter(|it| it.channel == found && gone.contains(&it.name))
+            {
                 record.made = None;
             }
             job.details.locked().insert(title.clone(), found);
-        } else if let Some(path) = job.records.get(title).and_then(|record| record.made.as_ref()) {
+        } else if let Some(path) = job
+            .records
+            .get(title)
+            .and_then(|record| record.made.as_ref())
+        {
             job.drifts.insert(title.clone(), bus.drift(channel, path)?);
         }
     }
@@ -239,7 +345,9 @@ fn check_bus(
 
 /// Objects are deleted before their keys, and a channel is made before its record. Consul has to allow the second step.
 fn check_writes(context: &Context, site: &Site, job: &Deploy, gone: &[String]) -> Result<()> {
-    let Some(consul) = job.data.consul(context, site) else { return require_no_keys(job) };
+    let Some(consul) = job.data.consul(context, site) else {
+        return require_no_keys(job);
+    };
     let mut to_write = Vec::new();
     for record in gone.iter().map(|name| &job.records[name]) {
         to_write.push(job.ledger.key_of(&record.name));
@@ -251,15 +359,25 @@ fn check_writes(context: &Context, site: &Site, job: &Deploy, gone: &[String]) -
     for channel in job.channels.values().filter(|channel| job.makes(channel)) {
         to_write.push(job.ledger.key_of(&channel.title));
     }
-    if context.noop { Ok(()) } else { consul.require(Access::Write, &to_write) }
+    if context.noop {
+        Ok(())
+    } else {
+        consul.require(Access::Write, &to_write)
+    }
 }
 
 /// Without Consul, only applications can be removed: every other component has keys there.
 fn require_no_keys(job: &Deploy) -> Result<()> {
     let mut doomed = job.clusters.values().flat_map(|objects| &objects.doomed);
-    let Some(object) = doomed.find(|it| it["metadata"]["labels"]["cfynode"].is_string()) else { return Ok(()) };
-    let problem = format!("{} is of a component that has keys in Consul, and the data names no Consul", Id::of(object));
-    Err(Error::new("dcae/bad-settings", problem).hint("set dcae::consul_url, so that its keys and clients go too"))
+    let Some(object) = doomed.find(|it| it["metadata"]["labels"]["cfynode"].is_string()) else {
+        return Ok(());
+    };
+    let problem = format!(
+        "{} is of a component that has keys in Consul, and the data names no Consul",
+        Id::of(object)
+    );
+    Err(Error::new("dcae/bad-settings", problem)
+        .hint("set dcae::consul_url, so that its keys and clients go too"))
 }
 
 /// The workloads of which something is removed, and the lines of the question that comes first.
@@ -270,7 +388,10 @@ fn removals(job: &Deploy, gone: &[String]) -> (Graph, Vec<String>) {
         doomed.extend(objects.deletions());
     }
     for record in gone.iter().map(|name| &job.records[name]) {
-        leaving.entry(record.name.clone()).or_default().extend(record.depends_on.clone());
+        leaving
+            .entry(record.name.clone())
+            .or_default()
+            .extend(record.depends_on.clone());
         if job.deletes_keys_of(record) {
             doomed.push(format!("Consul key {0}, and those under {0}:", record.key));
         }
@@ -287,9 +408,13 @@ fn removals(job: &Deploy, gone: &[String]) -> (Graph, Vec<String>) {
 fn warn_of_filebeat(cluster: &Cluster, settings: &Settings, manifests: &[Json]) -> Result<()> {
     let metadata = json!({"name": settings.filebeat.config_map, "namespace": settings.namespace});
     let id = Id::of(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
-    let has_sidecar = manifests.iter().any(|it| object::pod_spec(it)["containers"][1].is_object());
+    let has_sidecar = manifests
+        .iter()
+        .any(|it| object::pod_spec(it)["containers"][1].is_object());
     if has_sidecar && cluster.get(id.words()).is_ok_and(|found| found.is_empty()) {
-        log::warn!("{id} does not exist, and a pod with the filebeat sidecar cannot start without it");
+        log::warn!(
+            "{id} does not exist, and a pod with the filebeat sidecar cannot start without it"
+        );
     }
     cluster.context.proceed()
 }
@@ -300,7 +425,9 @@ pub fn render(context: &Context, site: &Site) -> Result<Value> {
     install_order(&data, &choice)?;
     choice.check("component", &data.components.keys().collect::<Vec<_>>())?;
     let settings = data.settings(None)?;
-    let manifests =
-        data.components.iter().flat_map(|(node, component)| manifests::build(site, &settings, node, component));
+    let manifests = data
+        .components
+        .iter()
+        .flat_map(|(node, component)| manifests::build(site, &settings, node, component));
     Ok(shown(&manifests.collect::<Vec<_>>(), &choice))
 }

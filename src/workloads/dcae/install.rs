@@ -53,7 +53,10 @@ pub struct Deploy {
 
 /// The plan's own parameter, else the component's, else the site's.
 pub fn max_wait(site: &Site, settings: &Settings, component: Option<&Component>) -> u64 {
-    component.and_then(|it| it.max_wait).filter(|_| site.options["max_wait"].is_null()).unwrap_or(settings.max_wait)
+    component
+        .and_then(|it| it.max_wait)
+        .filter(|_| site.options["max_wait"].is_null())
+        .unwrap_or(settings.max_wait)
 }
 
 impl Job for Deploy {
@@ -66,17 +69,31 @@ impl Job for Deploy {
             }
         }
         let (component, place) = (&self.data.components[name], &self.placements[name].place);
-        let (cluster, objects) = (locations::cluster(context, site, place), &self.clusters[place]);
+        let (cluster, objects) = (
+            locations::cluster(context, site, place),
+            &self.clusters[place],
+        );
         let own = objects.changes_of(name);
         let is_new = own.iter().all(|change| change.live.is_none());
-        let (seconds, mut record) = (max_wait(site, &self.settings, Some(component)), self.records.get(name).cloned());
+        let (seconds, mut record) = (
+            max_wait(site, &self.settings, Some(component)),
+            self.records.get(name).cloned(),
+        );
         // Nothing waits for a new application, unless it is told to or another component needs it.
-        let is_needed = self.data.components.values().any(|it| it.depends_on.iter().any(|need| need == name));
+        let is_needed = self
+            .data
+            .components
+            .values()
+            .any(|it| it.depends_on.iter().any(|need| need == name));
         let is_told = component.max_wait.is_some() || !site.options["max_wait"].is_null();
-        let waits =
-            component.kind != Kind::Application || own[0].live.is_some() && own[0].is_due() || is_needed || is_told;
+        let waits = component.kind != Kind::Application
+            || own[0].live.is_some() && own[0].is_due()
+            || is_needed
+            || is_told;
         if is_new && !waits && !context.noop {
-            context.say(&format!("{name} is an application, and is not waited for; max_wait=SECONDS would wait"));
+            context.say(&format!(
+                "{name} is an application, and is not waited for; max_wait=SECONDS would wait"
+            ));
         }
         let mut had_keys = true;
         let mut attempt = || {
@@ -88,20 +105,37 @@ impl Job for Deploy {
                 (Some(consul), None, Some(old)) => self.forget(consul, old, log)?,
                 _ => {}
             }
-            objects.install(&cluster, name, site.patience().map(|_| seconds).filter(|_| waits), log)
+            objects.install(
+                &cluster,
+                name,
+                site.patience().map(|_| seconds).filter(|_| waits),
+                log,
+            )
         };
-        let Err(mut failure) = attempt() else { return Ok(()) };
+        let Err(mut failure) = attempt() else {
+            return Ok(());
+        };
         if is_new && !context.noop && failure.kind != INTERRUPTED {
             let mut clean_up = || {
-                let references: Vec<Json> = own.iter().map(|change| object::reference(&change.manifest)).collect();
-                let made: Vec<Json> = cluster.each(&GET, &references)?.into_iter().flatten().flatten().collect();
+                let references: Vec<Json> = own
+                    .iter()
+                    .map(|change| object::reference(&change.manifest))
+                    .collect();
+                let made: Vec<Json> = cluster
+                    .each(&GET, &references)?
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .collect();
                 changes::delete(&cluster, &made, Some(seconds.max(60)), log)?;
                 // Keys from before this run are not its to take back.
                 let fresh = consul.as_ref().zip(record.as_ref()).filter(|_| !had_keys);
                 fresh.map_or(Ok(()), |(consul, record)| self.forget(consul, record, log))
             };
             failure.msg += &match clean_up() {
-                Ok(()) => format!("\n{name} was new, so what this run made of it has been removed."),
+                Ok(()) => {
+                    format!("\n{name} was new, so what this run made of it has been removed.")
+                }
                 Err(error) => format!("\n{name} was new, but could not be removed again: {error}"),
             };
         }
@@ -114,7 +148,12 @@ impl Job for Deploy {
         }
         let seconds = site.patience().map(|_| self.settings.max_wait);
         for (place, objects) in &self.clusters {
-            objects.remove(&locations::cluster(context, site, place), name, seconds, log)?;
+            objects.remove(
+                &locations::cluster(context, site, place),
+                name,
+                seconds,
+                log,
+            )?;
         }
         match (self.data.consul(context, site), self.records.get(name)) {
             (Some(consul), Some(record)) if !self.data.components.contains_key(name) => {
@@ -127,8 +166,16 @@ impl Job for Deploy {
 
 impl Deploy {
     fn bus<'a>(&'a self, consul: &'a Consul) -> Result<Bus<'a>> {
-        let (server, owner) = self.bus.as_ref().ok_or_else(|| Error::call("the bus controller was not looked up"))?;
-        Ok(Bus { context: consul.context, site: consul.site, server, owner })
+        let (server, owner) = self
+            .bus
+            .as_ref()
+            .ok_or_else(|| Error::call("the bus controller was not looked up"))?;
+        Ok(Bus {
+            context: consul.context,
+            site: consul.site,
+            server,
+            owner,
+        })
     }
 
     /// Makes a topic or feed, or brings the one that is there in line with its data.
@@ -151,13 +198,25 @@ impl Deploy {
     }
 
     /// Writes a component's keys, and makes its clients. The record is saved as it goes, so that a failure loses nothing.
-    fn configure(&self, consul: &Consul, name: &str, key: &str, record: &mut Record, log: &mut Log) -> Result<()> {
+    fn configure(
+        &self,
+        consul: &Consul,
+        name: &str,
+        key: &str,
+        record: &mut Record,
+        log: &mut Log,
+    ) -> Result<()> {
         let (component, mut saved) = (&self.data.components[name], record.clone());
-        let mut save = |record: &Record| match std::mem::replace(&mut saved, record.clone()) == *record {
-            true => Ok(()),
-            false => self.ledger.save(consul, name, Some(record)),
-        };
-        for former in self.records.values().filter(|it| it.name != name && it.component() == name) {
+        let mut save =
+            |record: &Record| match std::mem::replace(&mut saved, record.clone()) == *record {
+                true => Ok(()),
+                false => self.ledger.save(consul, name, Some(record)),
+            };
+        for former in self
+            .records
+            .values()
+            .filter(|it| it.name != name && it.component() == name)
+        {
             self.ledger.save(consul, &former.name, Some(former))?;
         }
         record.name = name.to_owned();
@@ -168,9 +227,18 @@ impl Deploy {
         save(record)?;
 
         let (keys, streams_key) = (consul.family(key)?, format!("{key}:dmaap"));
-        let before = keys.json(&streams_key).filter(Json::is_object).unwrap_or_else(|| json!({}));
+        let before = keys
+            .json(&streams_key)
+            .filter(Json::is_object)
+            .unwrap_or_else(|| json!({}));
         let mut entries = before.clone();
-        let detail = |channel: &Channel| self.details.locked().get(&channel.title).cloned().unwrap_or_default();
+        let detail = |channel: &Channel| {
+            self.details
+                .locked()
+                .get(&channel.title)
+                .cloned()
+                .unwrap_or_default()
+        };
         let what = |stream: &str| format!("client of {name} for {stream}");
         for (stream, client) in record.clients.clone() {
             let wanted = component.streams.iter().find(|it| it.name == stream);
@@ -178,7 +246,8 @@ impl Deploy {
                 || wanted.is_some_and(|it| self.makes(&it.channel))
                 || !client.is_in(&before[&stream])
             {
-                self.bus(consul)?.delete(&what(&stream), &client.path, log)?;
+                self.bus(consul)?
+                    .delete(&what(&stream), &client.path, log)?;
                 record.clients.shift_remove(&stream);
                 merge_patch(&mut entries, &json!({stream: null}));
                 save(record)?;
@@ -187,7 +256,9 @@ impl Deploy {
         for stream in &component.streams {
             if !record.clients.contains_key(&stream.name) {
                 let (channel, old) = (detail(&stream.channel), &before[&stream.name]);
-                let (client, entry) = self.bus(consul)?.connect(stream, &channel, old, &what(&stream.name), log)?;
+                let (client, entry) =
+                    self.bus(consul)?
+                        .connect(stream, &channel, old, &what(&stream.name), log)?;
                 record.clients.insert(stream.name.clone(), client);
                 entries[&stream.name] = entry;
                 save(record)?;
@@ -202,8 +273,15 @@ impl Deploy {
             .map(|(id, body)| (id.clone(), names::fingerprint(&[&body.to_string()], 16)))
             .collect();
         wanted.retain(|id, _| prints.contains_key(id) || !record.policies.contains_key(id));
-        let is_due = |id: &String| record.policies.get(id) != prints.get(id) || keys.text(key).is_none();
-        wanted.extend(component.policies.clone().into_iter().filter(|(id, body)| !body.is_null() && is_due(id)));
+        let is_due =
+            |id: &String| record.policies.get(id) != prints.get(id) || keys.text(key).is_none();
+        wanted.extend(
+            component
+                .policies
+                .clone()
+                .into_iter()
+                .filter(|(id, body)| !body.is_null() && is_due(id)),
+        );
 
         let mut writes = Writes::from([
             (key.to_owned(), Some(component.application_config.clone())),
@@ -217,22 +295,33 @@ impl Deploy {
 
     /// The keys stay if a component of the data has taken them under another name, or if another site has them too.
     pub fn deletes_keys_of(&self, record: &Record) -> bool {
-        let is_taken =
-            self.data.components.iter().any(|(node, it)| *node != record.name && it.key.as_ref() == Some(&record.key));
+        let is_taken = self
+            .data
+            .components
+            .iter()
+            .any(|(node, it)| *node != record.name && it.key.as_ref() == Some(&record.key));
         record.is_component() && !is_taken && self.ledger.holder_of(&record.key).is_none()
     }
 
     /// Removes what a record stands for, and then the record.
     fn forget(&self, consul: &Consul, record: &Record, log: &mut Log) -> Result<()> {
         for (stream, client) in &record.clients {
-            self.bus(consul)?.delete(&format!("client of {} for {stream}", record.name), &client.path, log)?;
+            self.bus(consul)?.delete(
+                &format!("client of {} for {stream}", record.name),
+                &client.path,
+                log,
+            )?;
         }
         if let Some(path) = &record.made {
             self.bus(consul)?.delete(&record.name, path, log)?;
         }
         if self.deletes_keys_of(record) {
             let keys = consul.family(&record.key)?;
-            consul.write(&keys, &keys.names().map(|key| (key.clone(), None)).collect(), log)?;
+            consul.write(
+                &keys,
+                &keys.names().map(|key| (key.clone(), None)).collect(),
+                log,
+            )?;
         }
         self.ledger.save(consul, &record.name, None)
     }

@@ -48,11 +48,17 @@ impl Entry {
     /// Its site, for a message.
     pub fn whose(&self, own: &Stamp) -> String {
         let project = format!("the project '{}'", self.project());
-        let Some(site) = &self.site else { return format!("an earlier deploy of {project}") };
+        let Some(site) = &self.site else {
+            return format!("an earlier deploy of {project}");
+        };
         if !site.project_key.is_empty() && site.project_key != own.project_key {
             return format!("a project named '{}' that has other keys", self.project());
         }
-        let cluster = if may_be_same(&site.cluster, &own.cluster) { "" } else { " of another cluster" };
+        let cluster = if may_be_same(&site.cluster, &own.cluster) {
+            ""
+        } else {
+            " of another cluster"
+        };
         format!("{project} in the namespace {}{cluster}", site.namespace)
     }
 }
@@ -74,10 +80,19 @@ impl Ledger {
     pub fn read(consul: &Consul, stamp: Stamp) -> Result<Ledger> {
         let project = consul.site.project.clone();
         let seen = consul.list(&format!("{ROOT}{project}/"))?;
-        let mut ledger = Ledger { project, stamp, seen: seen.clone(), ..Ledger::default() };
+        let mut ledger = Ledger {
+            project,
+            stamp,
+            seen: seen.clone(),
+            ..Ledger::default()
+        };
         for key in seen.names().filter(|key| !key.ends_with('/')) {
             let entry = parse(&seen, key)?;
-            if ledger.is_stamped_here(&entry) { ledger.own.push(entry) } else { ledger.others.push(entry) }
+            if ledger.is_stamped_here(&entry) {
+                ledger.own.push(entry)
+            } else {
+                ledger.others.push(entry)
+            }
         }
         // A run that cannot tell its cluster does not erase what an earlier one knew.
         for earlier in ledger.own.iter().filter_map(|entry| entry.site.as_ref()) {
@@ -95,7 +110,9 @@ impl Ledger {
     }
 
     fn is_stamped_here(&self, entry: &Entry) -> bool {
-        let Some(site) = &entry.site else { return false };
+        let Some(site) = &entry.site else {
+            return false;
+        };
         site.namespace == self.stamp.namespace
             && may_be_same(&site.cluster, &self.stamp.cluster)
             && !self.is_of_namesake(entry)
@@ -103,34 +120,50 @@ impl Ledger {
 
     /// Whether the entry is of another project that has the same name.
     fn is_of_namesake(&self, entry: &Entry) -> bool {
-        let key = entry.site.as_ref().map_or("", |site| site.project_key.as_str());
+        let key = entry
+            .site
+            .as_ref()
+            .map_or("", |site| site.project_key.as_str());
         !key.is_empty() && key != self.stamp.project_key
     }
 
     /// The project's components that are of this namespace, or of none that is known, and are not surely the site's.
     pub fn doubtful(&self) -> impl Iterator<Item = &Entry> {
         self.others.iter().filter(|entry| {
-            let may_be_here = entry.site.as_ref().is_none_or(|site| site.namespace == self.stamp.namespace);
+            let may_be_here = entry
+                .site
+                .as_ref()
+                .is_none_or(|site| site.namespace == self.stamp.namespace);
             may_be_here && entry.project() == self.project && entry.record.is_component()
         })
     }
 
     /// The site's records, by name.
     pub fn records(&self) -> IndexMap<String, Record> {
-        self.own.iter().map(|entry| (entry.record.name.clone(), entry.record.clone())).collect()
+        self.own
+            .iter()
+            .map(|entry| (entry.record.name.clone(), entry.record.clone()))
+            .collect()
     }
 
     /// The project's records that do not say which site they are of.
     pub fn unstamped(&self) -> Vec<Record> {
-        let unstamped = self.others.iter().filter(|entry| entry.site.is_none() && entry.project() == self.project);
+        let unstamped = self
+            .others
+            .iter()
+            .filter(|entry| entry.site.is_none() && entry.project() == self.project);
         unstamped.map(|entry| entry.record.clone()).collect()
     }
 
     /// Makes these unstamped records the site's.
     pub fn claim(&mut self, records: Vec<Record>) {
         for record in records {
-            for entry in self.take(|entry| entry.site.is_none() && entry.record.name == record.name) {
-                self.own.push(Entry { record: record.clone(), ..entry });
+            for entry in self.take(|entry| entry.site.is_none() && entry.record.name == record.name)
+            {
+                self.own.push(Entry {
+                    record: record.clone(),
+                    ..entry
+                });
             }
         }
     }
@@ -139,9 +172,12 @@ impl Ledger {
     /// It counts as running in `context` from here on, so that nothing in the other site's cluster is touched.
     pub fn adopt(&mut self, key: &str, context: &str) {
         let names = self.records();
-        for mut entry in self.take(|entry| entry.record.key == key && !names.contains_key(&entry.record.name)) {
-            let channels =
-                self.take(|other| entry.record.uses(&other.record) && !names.contains_key(&other.record.name));
+        for mut entry in
+            self.take(|entry| entry.record.key == key && !names.contains_key(&entry.record.name))
+        {
+            let channels = self.take(|other| {
+                entry.record.uses(&other.record) && !names.contains_key(&other.record.name)
+            });
             self.own.extend(channels);
             entry.record.context = context.to_owned();
             entry.record.cluster.clear();
@@ -154,9 +190,19 @@ impl Ledger {
         if self.own.iter().any(|entry| entry.record.name == title) {
             return;
         }
-        let is_of_project = |entry: &&Entry| entry.project() == self.project && !self.is_of_namesake(entry);
-        if let Some(entry) = self.others.iter().filter(is_of_project).find(|entry| entry.record.name == title) {
-            let copy = Entry { key: self.key_of(title), site: None, record: entry.record.clone() };
+        let is_of_project =
+            |entry: &&Entry| entry.project() == self.project && !self.is_of_namesake(entry);
+        if let Some(entry) = self
+            .others
+            .iter()
+            .filter(is_of_project)
+            .find(|entry| entry.record.name == title)
+        {
+            let copy = Entry {
+                key: self.key_of(title),
+                site: None,
+                record: entry.record.clone(),
+            };
             self.own.push(copy);
         }
     }
@@ -164,7 +210,9 @@ impl Ledger {
     /// Removes some of the project's entries from `others`.
     fn take(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
         let others = std::mem::take(&mut self.others);
-        let (taken, left) = others.into_iter().partition(|entry| entry.project() == self.project && is_wanted(entry));
+        let (taken, left) = others
+            .into_iter()
+            .partition(|entry| entry.project() == self.project && is_wanted(entry));
         self.others = left;
         taken
     }
@@ -179,8 +227,14 @@ impl Ledger {
     pub fn is_guest(&self, component: &str, cluster: &str) -> bool {
         self.others.iter().any(|entry| {
             let is_alike = entry.project() == self.project
-                && entry.site.as_ref().is_some_and(|site| site.namespace == self.stamp.namespace);
-            is_alike && entry.record.name == component && !cluster.is_empty() && entry.record.cluster == cluster
+                && entry
+                    .site
+                    .as_ref()
+                    .is_some_and(|site| site.namespace == self.stamp.namespace);
+            is_alike
+                && entry.record.name == component
+                && !cluster.is_empty()
+                && entry.record.cluster == cluster
         })
     }
 
@@ -191,19 +245,29 @@ impl Ledger {
 
     /// Whether another site would delete this topic or feed when it has no more use for it.
     pub fn has_other_maker(&self, channel: &Record) -> bool {
-        self.others.iter().any(|entry| entry.record.name == channel.name && entry.record.made == channel.made)
+        self.others
+            .iter()
+            .any(|entry| entry.record.name == channel.name && entry.record.made == channel.made)
     }
 
     /// The key of the site's record of that name. Every release of Consul accepts its characters.
     pub fn key_of(&self, name: &str) -> String {
-        let Stamp { namespace, cluster, project_key } = &self.stamp;
+        let Stamp {
+            namespace,
+            cluster,
+            project_key,
+        } = &self.stamp;
         let readable = names::cut(&name.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
         let unique = names::fingerprint(&[name, cluster, project_key], 12);
         format!("{ROOT}{}/{namespace}/{readable}-{unique}", self.project)
     }
 
     fn stamped(&self, record: &Record) -> serde_json::Value {
-        json!(Entry { key: String::new(), site: Some(self.stamp.clone()), record: record.clone() })
+        json!(Entry {
+            key: String::new(),
+            site: Some(self.stamp.clone()),
+            record: record.clone()
+        })
     }
 
     /// Stamps the records that the site has taken, and moves them to its own keys. It comes before any other change.
@@ -237,7 +301,15 @@ impl Ledger {
 }
 
 fn parse(keys: &Keys, key: &str) -> Result<Entry> {
-    let entry = serde_json::from_str::<Entry>(keys.text(key).unwrap_or_default())
-        .map_err(|error| Error::new("dcae/bad-record", format!("Consul's key {key} is not keelbolt's: {error}")))?;
-    Ok(Entry { key: key.to_owned(), ..entry })
+    let entry =
+        serde_json::from_str::<Entry>(keys.text(key).unwrap_or_default()).map_err(|error| {
+            Error::new(
+                "dcae/bad-record",
+                format!("Consul's key {key} is not keelbolt's: {error}"),
+            )
+        })?;
+    Ok(Entry {
+        key: key.to_owned(),
+        ..entry
+    })
 }

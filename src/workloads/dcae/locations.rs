@@ -20,7 +20,11 @@ pub struct Locations {
 impl Locations {
     pub fn read(cluster: &Cluster, settings: &Settings) -> Result<Locations> {
         let (contexts, own, _) = cluster.contexts()?;
-        Ok(Locations { contexts, own, default: settings.default_k8s_location.clone() })
+        Ok(Locations {
+            contexts,
+            own,
+            default: settings.default_k8s_location.clone(),
+        })
     }
 
     /// The context for a `location_id`. It is empty for the plan's own, which a default location that the
@@ -39,18 +43,28 @@ impl Locations {
                 "dcae/unknown-location",
                 format!("the location_id '{wanted}' is no context of the kubeconfig"),
             );
-            Err(problem.hint(format!("it has {}", self.contexts.join(", "))).suggest(wanted, &self.contexts))
+            Err(problem
+                .hint(format!("it has {}", self.contexts.join(", ")))
+                .suggest(wanted, &self.contexts))
         }
     }
 
     /// A context as a record keeps it: by name, so that it still means the same when the current one changes.
     pub fn name(&self, context: &str) -> String {
-        if context.is_empty() { self.own.clone() } else { context.to_owned() }
+        if context.is_empty() {
+            self.own.clone()
+        } else {
+            context.to_owned()
+        }
     }
 
     /// The other way. Nothing if this kubeconfig does not have it.
     fn recorded(&self, name: &str) -> Option<String> {
-        if name == self.own { Some(String::new()) } else { self.contexts.iter().find(|it| *it == name).cloned() }
+        if name == self.own {
+            Some(String::new())
+        } else {
+            self.contexts.iter().find(|it| *it == name).cloned()
+        }
     }
 }
 
@@ -72,7 +86,11 @@ pub struct Identities<'a> {
 
 impl<'a> Identities<'a> {
     pub fn new(context: &'a Context, site: &'a Site) -> Identities<'a> {
-        Identities { context, site, known: IndexMap::new() }
+        Identities {
+            context,
+            site,
+            known: IndexMap::new(),
+        }
     }
 
     /// The UID of the namespace kube-system. It is empty for a user who may not read that.
@@ -81,22 +99,32 @@ impl<'a> Identities<'a> {
             return Ok(identity.clone());
         }
         let cluster = cluster(self.context, self.site, place);
-        let reply = cluster.call(Call::new(["get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}"]))?;
+        let reply = cluster.call(Call::new([
+            "get",
+            "namespace/kube-system",
+            "--output=jsonpath={.metadata.uid}",
+        ]))?;
         if !reply.ok && !reply.err.contains("(Forbidden)") {
             return Err(cluster.failure("reach the API server", &reply.why()));
         }
-        self.known.insert(place.to_owned(), reply.out.trim().to_owned());
+        self.known
+            .insert(place.to_owned(), reply.out.trim().to_owned());
         Ok(reply.out.trim().to_owned())
     }
 
     /// The place of the cluster that a recorded component runs in. Nothing if this kubeconfig does not lead there.
     pub fn find(&mut self, locations: &Locations, record: &Record) -> Result<Option<String>> {
         if !record.cluster.is_empty()
-            && let Some((place, _)) = self.known.iter().find(|(_, identity)| **identity == record.cluster)
+            && let Some((place, _)) = self
+                .known
+                .iter()
+                .find(|(_, identity)| **identity == record.cluster)
         {
             return Ok(Some(place.clone()));
         }
-        let Some(place) = locations.recorded(&record.context) else { return Ok(None) };
+        let Some(place) = locations.recorded(&record.context) else {
+            return Ok(None);
+        };
         Ok(may_be_same(&self.of(&place)?, &record.cluster).then_some(place))
     }
 }

@@ -17,7 +17,10 @@ pub fn deployment_name(name: &str) -> String {
 pub fn build(site: &Site, settings: &Settings, node: &str, component: &Component) -> Vec<Json> {
     let (name, deployment) = (&component.name, deployment_name(&component.name));
     let mut labels = component.labels.clone();
-    labels.extend([("app".into(), name.clone()), ("k8sdeployment".into(), deployment.clone())]);
+    labels.extend([
+        ("app".into(), name.clone()),
+        ("k8sdeployment".into(), deployment.clone()),
+    ]);
     if component.kind != Kind::Application {
         let ids = [
             ("cfydeployment", &site.project),
@@ -26,7 +29,8 @@ pub fn build(site: &Site, settings: &Settings, node: &str, component: &Component
         ];
         labels.extend(ids.map(|(label, id)| (label.to_owned(), names::label_value(id))));
     }
-    let metadata = |name: &str| json!({"name": name, "namespace": settings.namespace, "labels": labels});
+    let metadata =
+        |name: &str| json!({"name": name, "namespace": settings.namespace, "labels": labels});
     // A selector can never change, so it holds only what the name decides.
     let mut objects = vec![json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata(&deployment),
@@ -43,21 +47,37 @@ pub fn build(site: &Site, settings: &Settings, node: &str, component: &Component
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata(service), "spec": spec})
     };
     if !component.ports.is_empty() {
-        let mut inner =
-            service(name, "ClusterIP", component.ports.iter().map(|port| service_port("port", port)).collect());
+        let mut inner = service(
+            name,
+            "ClusterIP",
+            component
+                .ports
+                .iter()
+                .map(|port| service_port("port", port))
+                .collect(),
+        );
         if !component.msb.is_empty() {
-            inner["metadata"]["annotations"] = json!({"msb.onap.org/service-info": json!(component.msb).to_string()});
+            inner["metadata"]["annotations"] =
+                json!({"msb.onap.org/service-info": json!(component.msb).to_string()});
         }
         objects.push(inner);
     }
-    let outer = component.ports.iter().filter(|port| port.host != 0).map(|port| {
-        let mut exposed = service_port("xport", port);
-        exposed["nodePort"] = port.host.into();
-        exposed
-    });
+    let outer = component
+        .ports
+        .iter()
+        .filter(|port| port.host != 0)
+        .map(|port| {
+            let mut exposed = service_port("xport", port);
+            exposed["nodePort"] = port.host.into();
+            exposed
+        });
     let outer: Vec<Json> = outer.collect();
-    objects.extend((!outer.is_empty()).then(|| service(&names::cut(&format!("x{name}")), "NodePort", outer)));
-    objects.iter_mut().for_each(|object| site.owner(MODULE).mark(object, node, &component.depends_on));
+    objects.extend(
+        (!outer.is_empty()).then(|| service(&names::cut(&format!("x{name}")), "NodePort", outer)),
+    );
+    objects
+        .iter_mut()
+        .for_each(|object| site.owner(MODULE).mark(object, node, &component.depends_on));
     objects
 }
 
@@ -66,15 +86,28 @@ fn protocol(port: &Port) -> &'static str {
 }
 
 fn service_port(prefix: &str, port: &Port) -> Json {
-    let name = format!("{prefix}-{}-{}", if port.udp { 'u' } else { 't' }, port.container);
+    let name = format!(
+        "{prefix}-{}-{}",
+        if port.udp { 'u' } else { 't' },
+        port.container
+    );
     json!({"name": name, "port": port.container, "protocol": protocol(port)})
 }
 
-fn container(name: &str, image: &str, mut envs: IndexMap<String, String>, mounts: Vec<Json>) -> Json {
+fn container(
+    name: &str,
+    image: &str,
+    mut envs: IndexMap<String, String>,
+    mounts: Vec<Json>,
+) -> Json {
     envs.shift_remove("POD_IP");
-    let address = json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
-    let env: Vec<Json> =
-        envs.iter().map(|(name, value)| json!({"name": name, "value": value})).chain([address]).collect();
+    let address =
+        json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
+    let env: Vec<Json> = envs
+        .iter()
+        .map(|(name, value)| json!({"name": name, "value": value}))
+        .chain([address])
+        .collect();
     json!({"name": name, "image": image, "imagePullPolicy": "IfNotPresent", "env": env, "volumeMounts": mounts})
 }
 
@@ -82,17 +115,35 @@ fn mount(volume: &str, path: &str) -> Json {
     json!({"name": volume, "mountPath": path})
 }
 
-fn environment(settings: &Settings, component: &Component, certificates: &str) -> IndexMap<String, String> {
+fn environment(
+    settings: &Settings,
+    component: &Component,
+    certificates: &str,
+) -> IndexMap<String, String> {
     let key = component.key.as_ref().unwrap_or(&component.name);
     let own = [
         ("CONSUL_HOST", settings.consul_dns_name.clone()),
         ("CONFIG_BINDING_SERVICE", "config-binding-service".into()),
-        ("DCAE_CA_CERTPATH", format!("{}/cacert.pem", certificates.trim_end_matches('/'))),
-        ("CBS_CONFIG_URL", format!("{}/{key}", settings.cbs_base_url.trim_end_matches('/'))),
+        (
+            "DCAE_CA_CERTPATH",
+            format!("{}/cacert.pem", certificates.trim_end_matches('/')),
+        ),
+        (
+            "CBS_CONFIG_URL",
+            format!("{}/{key}", settings.cbs_base_url.trim_end_matches('/')),
+        ),
     ];
-    let tags =
-        component.kind.takes("service_id").then(|| ("SERVICE_TAGS", component.service_id.clone().unwrap_or_default()));
-    own.into_iter().chain(tags).map(|(name, value)| (name.to_owned(), value)).chain(component.envs.clone()).collect()
+    let tags = component.kind.takes("service_id").then(|| {
+        (
+            "SERVICE_TAGS",
+            component.service_id.clone().unwrap_or_default(),
+        )
+    });
+    own.into_iter()
+        .chain(tags)
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(component.envs.clone())
+        .collect()
 }
 
 fn pod(settings: &Settings, component: &Component) -> Json {
@@ -100,11 +151,16 @@ fn pod(settings: &Settings, component: &Component) -> Json {
     let scratch = |name: &str| json!({"name": name, "emptyDir": {}});
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
     for volume in &component.volumes {
-        let name = format!("host-{}", names::fingerprint(&[&volume.host, &volume.bind], 10));
+        let name = format!(
+            "host-{}",
+            names::fingerprint(&[&volume.host, &volume.bind], 10)
+        );
         let listed = json!({"name": name, "hostPath": {"path": volume.host}});
         if !volumes.contains(&listed) {
             volumes.push(listed);
-            mounts.push(json!({"name": name, "mountPath": volume.bind, "readOnly": volume.read_only}));
+            mounts.push(
+                json!({"name": name, "mountPath": volume.bind, "readOnly": volume.read_only}),
+            );
         }
     }
     let sidecar = component.log_directory.as_ref().map(|directory| {
@@ -119,27 +175,55 @@ fn pod(settings: &Settings, component: &Component) -> Json {
         ];
         container("filebeat", &filebeat.image, IndexMap::new(), own)
     });
-    let certificates = component.cert_directory.as_ref().unwrap_or(&tls.component_cert_dir);
+    let certificates = component
+        .cert_directory
+        .as_ref()
+        .unwrap_or(&tls.component_cert_dir);
     volumes.push(scratch("tls-info"));
     mounts.push(mount("tls-info", certificates));
     let server = IndexMap::from([("TLS_SERVER".to_owned(), component.use_tls.to_string())]);
-    let init = container("init-tls", &tls.image, server, vec![mount("tls-info", &tls.cert_path)]);
+    let init = container(
+        "init-tls",
+        &tls.image,
+        server,
+        vec![mount("tls-info", &tls.cert_path)],
+    );
 
-    let mut main = container(&component.name, &component.image, environment(settings, component, certificates), mounts);
-    let ports = component.ports.iter().map(|port| json!({"containerPort": port.container, "protocol": protocol(port)}));
+    let mut main = container(
+        &component.name,
+        &component.image,
+        environment(settings, component, certificates),
+        mounts,
+    );
+    let ports = component
+        .ports
+        .iter()
+        .map(|port| json!({"containerPort": port.container, "protocol": protocol(port)}));
     let optional = [
-        ("imagePullPolicy", component.always_pull_image.then(|| "Always".into())),
-        ("ports", (!component.ports.is_empty()).then(|| ports.collect())),
+        (
+            "imagePullPolicy",
+            component.always_pull_image.then(|| "Always".into()),
+        ),
+        (
+            "ports",
+            (!component.ports.is_empty()).then(|| ports.collect()),
+        ),
         ("resources", Some(component.resources.clone())),
         ("readinessProbe", component.readiness.clone()),
         ("livenessProbe", component.liveness.clone()),
     ];
-    optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| main[key] = value);
+    optional
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+        .for_each(|(key, value)| main[key] = value);
     let containers: Vec<Json> = [main].into_iter().chain(sidecar).collect();
-    let mut spec =
-        json!({"hostname": component.name, "initContainers": [init], "containers": containers, "volumes": volumes});
+    let mut spec = json!({"hostname": component.name, "initContainers": [init], "containers": containers, "volumes": volumes});
     if !settings.image_pull_secrets.is_empty() {
-        spec["imagePullSecrets"] = settings.image_pull_secrets.iter().map(|name| json!({"name": name})).collect();
+        spec["imagePullSecrets"] = settings
+            .image_pull_secrets
+            .iter()
+            .map(|name| json!({"name": name}))
+            .collect();
     }
     spec
 }

@@ -22,9 +22,14 @@ fn name(key: &str) -> String {
 
 impl Notice {
     pub fn stored(keys: &Keys, key: &str) -> Result<Notice> {
-        let Some(text) = keys.text(&name(key)) else { return Ok(Notice::default()) };
+        let Some(text) = keys.text(&name(key)) else {
+            return Ok(Notice::default());
+        };
         serde_json::from_str(text).map_err(|error| {
-            Error::new("dcae/bad-record", format!("Consul's key {} is not keelbolt's: {error}", name(key)))
+            Error::new(
+                "dcae/bad-record",
+                format!("Consul's key {} is not keelbolt's: {error}", name(key)),
+            )
         })
     }
 
@@ -47,18 +52,30 @@ impl Notice {
     /// What the component's script is given. `policies` are all that the component has now.
     pub fn message(&self, policies: &Policies) -> Json {
         let all: Vec<&Json> = policies.values().collect();
-        let updated: Vec<&Json> = self.updated.iter().filter_map(|id| policies.get(id)).collect();
+        let updated: Vec<&Json> = self
+            .updated
+            .iter()
+            .filter_map(|id| policies.get(id))
+            .collect();
         let removed: Vec<&Json> = self.removed.values().collect();
         json!({"policies": all, "updated_policies": updated, "removed_policies": removed})
     }
 
     /// This is bookkeeping, and is not listed among the changes.
     pub fn store(&self, consul: &Consul, seen: &Keys, key: &str) -> Result<()> {
-        consul.write(seen, &Writes::from([(name(key), Some(json!(self)))]), &mut Log::default())
+        consul.write(
+            seen,
+            &Writes::from([(name(key), Some(json!(self)))]),
+            &mut Log::default(),
+        )
     }
 
     pub fn clear(consul: &Consul, key: &str) -> Result<()> {
-        consul.write(&consul.family(key)?, &Writes::from([(name(key), None)]), &mut Log::default())
+        consul.write(
+            &consul.family(key)?,
+            &Writes::from([(name(key), None)]),
+            &mut Log::default(),
+        )
     }
 }
 
@@ -67,16 +84,29 @@ mod tests {
     use super::*;
 
     fn policies(ids: &[&str]) -> Policies {
-        ids.iter().map(|id| (id.to_string(), json!({"id": id}))).collect()
+        ids.iter()
+            .map(|id| (id.to_string(), json!({"id": id})))
+            .collect()
     }
 
     #[test]
     fn a_later_update_joins_the_one_that_is_still_due() {
         let mut notice = Notice::default();
-        notice.add(Outcome { updated: policies(&["a", "b"]), removed: policies(&["c"]), ..Outcome::default() });
-        notice.add(Outcome { updated: policies(&["a", "c"]), removed: policies(&["b"]), ..Outcome::default() });
+        notice.add(Outcome {
+            updated: policies(&["a", "b"]),
+            removed: policies(&["c"]),
+            ..Outcome::default()
+        });
+        notice.add(Outcome {
+            updated: policies(&["a", "c"]),
+            removed: policies(&["b"]),
+            ..Outcome::default()
+        });
         let message = notice.message(&policies(&["a", "c"]));
-        assert_eq!(message["updated_policies"], json!([{"id": "a"}, {"id": "c"}]));
+        assert_eq!(
+            message["updated_policies"],
+            json!([{"id": "a"}, {"id": "c"}])
+        );
         assert_eq!(message["removed_policies"], json!([{"id": "b"}]));
     }
 }

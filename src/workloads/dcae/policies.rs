@@ -18,11 +18,16 @@ pub fn read(fields: &Fields, key: &str) -> Policies {
     let given = fields.any(key);
     if given.is_object() && given.get("policy_id").is_none() {
         let body = |policy: &Json| policy.get("policy_body").unwrap_or(policy).clone();
-        return entries(given).map(|(id, policy)| (id.clone(), body(policy))).collect();
+        return entries(given)
+            .map(|(id, policy)| (id.clone(), body(policy)))
+            .collect();
     }
     let policy = |it: &Fields| {
         it.allow_others();
-        (it.required_text("policy_id"), it.map("policy_body").unwrap_or_default())
+        (
+            it.required_text("policy_id"),
+            it.map("policy_body").unwrap_or_default(),
+        )
     };
     fields.each(key, policy).into_iter().collect()
 }
@@ -33,7 +38,9 @@ fn items_of(key: &str) -> String {
 
 pub fn stored(keys: &Keys, key: &str) -> Policies {
     let policy = |name: &String| {
-        let id = percent_decode_str(name.strip_prefix(&items_of(key))?).decode_utf8_lossy().into_owned();
+        let id = percent_decode_str(name.strip_prefix(&items_of(key))?)
+            .decode_utf8_lossy()
+            .into_owned();
         Some((id, keys.json(name)?))
     };
     keys.names().filter_map(policy).collect()
@@ -44,21 +51,36 @@ pub fn writes(keys: &Keys, key: &str, wanted: &Policies, action: &str) -> Writes
     if stored(keys, key) == *wanted {
         return Writes::new();
     }
-    let old = keys.names().filter(|name| name.starts_with(&items_of(key))).map(|name| (name.clone(), None));
-    let new = wanted.iter().map(|(id, body)| (format!("{}{}", items_of(key), encoded_path(id)), Some(body.clone())));
-    let event =
-        json!({"action": action, "timestamp": timestamp(), "update_id": uuid(), "policies_count": wanted.len()});
+    let old = keys
+        .names()
+        .filter(|name| name.starts_with(&items_of(key)))
+        .map(|name| (name.clone(), None));
+    let new = wanted.iter().map(|(id, body)| {
+        (
+            format!("{}{}", items_of(key), encoded_path(id)),
+            Some(body.clone()),
+        )
+    });
+    let event = json!({"action": action, "timestamp": timestamp(), "update_id": uuid(), "policies_count": wanted.len()});
     // The event is last, so that whoever watches it finds every item in place.
-    old.chain(new).chain([(format!("{key}:policies/event"), Some(event))]).collect()
+    old.chain(new)
+        .chain([(format!("{key}:policies/event"), Some(event))])
+        .collect()
 }
 
 fn timestamp() -> String {
-    let form = time::macros::format_description!("[year]-[month]-[day]T[hour]:[minute]:[second].[subsecond digits:3]Z");
-    time::OffsetDateTime::now_utc().format(form).unwrap_or_default()
+    let form = time::macros::format_description!(
+        "[year]-[month]-[day]T[hour]:[minute]:[second].[subsecond digits:3]Z"
+    );
+    time::OffsetDateTime::now_utc()
+        .format(form)
+        .unwrap_or_default()
 }
 
 fn uuid() -> String {
-    uuid::Builder::from_random_bytes(random::bytes()).into_uuid().to_string()
+    uuid::Builder::from_random_bytes(random::bytes())
+        .into_uuid()
+        .to_string()
 }
 
 /// The parameters of `dcae::policy_update`.
@@ -80,29 +102,52 @@ pub struct Outcome {
 
 impl Update {
     pub fn read(options: &Fields) -> Update {
-        let added = options.named("added_policies", |_, filter| (filter.allow_others(), read(filter, "policies")).1);
-        Update { updated: read(options, "updated_policies"), removed: options.texts("removed_policies"), added }
+        let added = options.named("added_policies", |_, filter| {
+            (filter.allow_others(), read(filter, "policies")).1
+        });
+        Update {
+            updated: read(options, "updated_policies"),
+            removed: options.texts("removed_policies"),
+            added,
+        }
     }
 
     /// `declared` are the ids that the component follows, with or without a body so far.
-    pub fn apply(&self, policies: &mut Policies, declared: &Policies, has_filter: impl Fn(&String) -> bool) -> Outcome {
+    pub fn apply(
+        &self,
+        policies: &mut Policies,
+        declared: &Policies,
+        has_filter: impl Fn(&String) -> bool,
+    ) -> Outcome {
         let mut outcome = Outcome::default();
-        outcome.removed.extend(self.removed.iter().filter_map(|id| policies.shift_remove_entry(id)));
+        outcome.removed.extend(
+            self.removed
+                .iter()
+                .filter_map(|id| policies.shift_remove_entry(id)),
+        );
         let updates = self.updated.iter().map(|policy| (policy, false));
-        let additions = self.added.iter().filter(|(filter, _)| has_filter(filter)).flat_map(|(_, added)| added);
+        let additions = self
+            .added
+            .iter()
+            .filter(|(filter, _)| has_filter(filter))
+            .flat_map(|(_, added)| added);
         for ((id, body), is_added) in updates.chain(additions.map(|policy| (policy, true))) {
             let why = match policies.get(id) {
                 None if !is_added && !declared.contains_key(id) => "the component does not have it",
                 _ if is_empty(&body["policyVersion"]) => "its body has no policyVersion",
                 _ if body["config"].is_null() => "its body has no config",
-                Some(old) if old["policyVersion"] == body["policyVersion"] => "its version is unchanged",
+                Some(old) if old["policyVersion"] == body["policyVersion"] => {
+                    "its version is unchanged"
+                }
                 _ => {
                     policies.insert(id.clone(), body.clone());
                     outcome.updated.insert(id.clone(), body.clone());
                     continue;
                 }
             };
-            outcome.skipped.push(format!("policy {id} is skipped: {why}"));
+            outcome
+                .skipped
+                .push(format!("policy {id} is skipped: {why}"));
         }
         outcome
     }
@@ -116,9 +161,17 @@ mod tests {
     fn an_update_needs_a_known_id_a_config_and_a_new_version() {
         let body = |version: &str| json!({"policyVersion": version, "config": {}});
         let of = |pairs: &[(&str, Json)]| {
-            pairs.iter().map(|(id, body)| (id.to_string(), body.clone())).collect::<Policies>()
+            pairs
+                .iter()
+                .map(|(id, body)| (id.to_string(), body.clone()))
+                .collect::<Policies>()
         };
-        let mut policies = of(&[("same", body("1")), ("newer", body("1")), ("bare", body("1")), ("gone", body("7"))]);
+        let mut policies = of(&[
+            ("same", body("1")),
+            ("newer", body("1")),
+            ("bare", body("1")),
+            ("gone", body("7")),
+        ]);
         let update = Update {
             updated: of(&[
                 ("same", body("1")),
@@ -133,10 +186,22 @@ mod tests {
                 ("theirs".into(), of(&[("other", body("5"))])),
             ]),
         };
-        let outcome = update.apply(&mut policies, &of(&[("awaited", Json::Null)]), |filter| filter == "mine");
-        assert_eq!(outcome.updated, of(&[("newer", body("2")), ("awaited", body("3")), ("new", body("4"))]));
+        let outcome = update.apply(&mut policies, &of(&[("awaited", Json::Null)]), |filter| {
+            filter == "mine"
+        });
+        assert_eq!(
+            outcome.updated,
+            of(&[
+                ("newer", body("2")),
+                ("awaited", body("3")),
+                ("new", body("4"))
+            ])
+        );
         assert_eq!(outcome.removed, of(&[("gone", body("7"))]));
-        assert_eq!(policies.keys().collect::<Vec<_>>(), ["same", "newer", "bare", "awaited", "new"]);
+        assert_eq!(
+            policies.keys().collect::<Vec<_>>(),
+            ["same", "newer", "bare", "awaited", "new"]
+        );
         assert_eq!(outcome.skipped.len(), 3);
     }
 }

@@ -39,7 +39,9 @@ pub struct Client {
 impl Client {
     /// Whether an entry of `N:dmaap` is this client's. A run that failed may have left that of the one before.
     pub fn is_in(&self, entry: &Json) -> bool {
-        let mut ids = ["client_id", "publisher_id", "subscriber_id"].into_iter().filter_map(|key| scalar(&entry[key]));
+        let mut ids = ["client_id", "publisher_id", "subscriber_id"]
+            .into_iter()
+            .filter_map(|key| scalar(&entry[key]));
         ids.any(|id| self.path.ends_with(&format!("/{}", encoded(&id))))
     }
 }
@@ -66,15 +68,26 @@ impl Record {
         if let Some(id) = scalar(&channel.channel["feedId"]) {
             titles.push(format!("feed {id}"));
             // An existing feed may be named without its version.
-            titles.extend(channel.name.rsplit_once(' ').map(|(unversioned, _)| unversioned.to_owned()));
+            titles.extend(
+                channel
+                    .name
+                    .rsplit_once(' ')
+                    .map(|(unversioned, _)| unversioned.to_owned()),
+            );
         }
-        self.depends_on.iter().any(|need| titles.iter().any(|title| title == need.trim_start_matches("existing ")))
+        self.depends_on.iter().any(|need| {
+            titles
+                .iter()
+                .any(|title| title == need.trim_start_matches("existing "))
+        })
     }
 }
 
 /// Makes a component's former key a record of its own, which is pruned once the new one is ready.
 pub fn set_aside(records: &mut IndexMap<String, Record>, name: &str, key: &str) {
-    if records.get(name).is_some_and(|it| !it.key.is_empty() && it.key != key)
+    if records
+        .get(name)
+        .is_some_and(|it| !it.key.is_empty() && it.key != key)
         && let Some(mut old) = records.shift_remove(name)
     {
         old.name = format!("{name}{FORMERLY}{}", old.key);

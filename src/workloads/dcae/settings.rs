@@ -88,12 +88,21 @@ impl Settings {
     pub fn layered(stored: Option<&str>, own: &Json) -> Result<Settings> {
         let parsed = serde_json::from_str::<serde_json::Map<String, Json>>(stored.unwrap_or("{}"));
         let mut all = parsed.map_err(|error| {
-            Error::new("dcae/bad-settings", format!("Consul's key {KEY} is not a JSON object: {error}"))
+            Error::new(
+                "dcae/bad-settings",
+                format!("Consul's key {KEY} is not a JSON object: {error}"),
+            )
         })?;
-        all.extend(NAMES.iter().filter(|name| !own[name].is_null()).map(|name| (name.to_string(), own[name].clone())));
+        all.extend(
+            NAMES
+                .iter()
+                .filter(|name| !own[name].is_null())
+                .map(|name| (name.to_string(), own[name].clone())),
+        );
         let problems = Problems::default();
-        let settings =
-            problems.read(&format!("Consul's key {KEY}: "), &json!(all), |fields| Settings::read(fields, false));
+        let settings = problems.read(&format!("Consul's key {KEY}: "), &json!(all), |fields| {
+            Settings::read(fields, false)
+        });
         problems.finish(settings)
     }
 }

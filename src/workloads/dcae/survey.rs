@@ -68,9 +68,19 @@ impl<'a> Survey<'a> {
         if !self.places.contains_key(place) {
             let cluster = locations::cluster(self.context, self.site, place);
             let namespaces = std::slice::from_ref(&self.settings.namespace);
-            let found = cluster.owned(&self.site.owner(MODULE), "deployments.apps,services", namespaces)?;
+            let found = cluster.owned(
+                &self.site.owner(MODULE),
+                "deployments.apps,services",
+                namespaces,
+            )?;
             self.identities.of(place)?;
-            self.places.insert(place.to_owned(), Place { found, ..Place::default() });
+            self.places.insert(
+                place.to_owned(),
+                Place {
+                    found,
+                    ..Place::default()
+                },
+            );
         }
         Ok(&mut self.places[place])
     }
@@ -79,7 +89,10 @@ impl<'a> Survey<'a> {
     pub fn place_components(&mut self, data: &Data) -> Result<Vec<Error>> {
         let mut problems = Vec::new();
         for (node, component) in &data.components {
-            let place = match self.locations.context(self.site, component.location.as_deref()) {
+            let place = match self
+                .locations
+                .context(self.site, component.location.as_deref())
+            {
                 Ok(place) => place,
                 Err(error) => {
                     problems.push(error.within(node));
@@ -87,13 +100,22 @@ impl<'a> Survey<'a> {
                 }
             };
             if !place.is_empty() && self.retired.contains(&place) {
-                problems.push(Error::usage(format!("{node} is to run in the context '{place}', which is retired")));
+                problems.push(Error::usage(format!(
+                    "{node} is to run in the context '{place}', which is retired"
+                )));
                 continue;
             }
             let manifests = manifests::build(self.site, self.settings, node, component);
             self.visit(&place)?.manifests.extend(manifests);
             let (context, cluster) = (self.locations.name(&place), self.identities.of(&place)?);
-            self.placements.insert(node.clone(), Placement { place, context, cluster });
+            self.placements.insert(
+                node.clone(),
+                Placement {
+                    place,
+                    context,
+                    cluster,
+                },
+            );
         }
         Ok(problems)
     }
@@ -102,7 +124,9 @@ impl<'a> Survey<'a> {
     pub fn read_records(&mut self, consul: &Consul, data: &Data, choice: &Choice) -> Result<()> {
         let stamp = Stamp {
             namespace: self.settings.namespace.clone(),
-            cluster: self.identities.of(&self.locations.context(self.site, None)?)?,
+            cluster: self
+                .identities
+                .of(&self.locations.context(self.site, None)?)?,
             project_key: self.site.project_key.clone().unwrap_or_default(),
         };
         self.ledger = Ledger::read(consul, stamp)?;
@@ -123,18 +147,34 @@ impl<'a> Survey<'a> {
         let is_unmarked = |object: &&Json| ownership::holders(object).is_empty();
         let (mut held, mut foreign) = (IndexMap::new(), Vec::new());
         for (name, place) in &self.places {
-            let holdings = self.holder().sort(place.found.clone(), &place.manifests, self.site.is_set("adopt"));
-            for workload in holdings.held.iter().filter(is_unmarked).filter_map(object::workload) {
+            let holdings = self.holder().sort(
+                place.found.clone(),
+                &place.manifests,
+                self.site.is_set("adopt"),
+            );
+            for workload in holdings
+                .held
+                .iter()
+                .filter(is_unmarked)
+                .filter_map(object::workload)
+            {
                 held.insert(workload.to_owned(), name.clone());
             }
-            foreign.extend(holdings.uncertain.iter().filter_map(object::workload).map(str::to_owned));
+            foreign.extend(
+                holdings
+                    .uncertain
+                    .iter()
+                    .filter_map(object::workload)
+                    .map(str::to_owned),
+            );
         }
 
         let (mut own, mut undecided, mut has_foreign) = (Vec::new(), Vec::new(), false);
         for mut record in self.ledger.unstamped() {
             let name = record.component().to_owned();
             let is_as_declared = self.placements.get(&name).is_some_and(|placement| {
-                placement.context == record.context && data.components[&name].key.as_ref() == Some(&record.key)
+                placement.context == record.context
+                    && data.components[&name].key.as_ref() == Some(&record.key)
             });
             if let Some(place) = held.get(&name) {
                 record.context = self.locations.name(place);
@@ -159,7 +199,10 @@ impl<'a> Survey<'a> {
     pub fn follow_records(&mut self, choice: &Choice) -> Result<Vec<Error>> {
         let mut problems = Vec::new();
         let records = self.ledger.records();
-        for record in records.values().filter(|it| it.is_component() && choice.has(it.component())) {
+        for record in records
+            .values()
+            .filter(|it| it.is_component() && choice.has(it.component()))
+        {
             if self.retired.contains(&record.context) {
                 continue;
             }
@@ -172,15 +215,20 @@ impl<'a> Survey<'a> {
         for (name, place) in &mut self.places {
             // The record shows whose an unmarked object is, so a component never loses its keys and keeps its pods.
             for object in &mut place.found {
-                let is_recorded = object::workload(object).is_some_and(|workload| records.contains_key(workload));
+                let is_recorded =
+                    object::workload(object).is_some_and(|workload| records.contains_key(workload));
                 let is_here = Id::of(object).namespace == self.settings.namespace;
                 if is_recorded && is_here && !holder.is_of_namesake(object) {
                     holder.mark(object);
                 }
             }
             let cluster = self.identities.of(name)?;
-            let is_guest = |workload: &str| !records.contains_key(workload) && self.ledger.is_guest(workload, &cluster);
-            place.found.retain(|it| !object::workload(it).is_some_and(is_guest));
+            let is_guest = |workload: &str| {
+                !records.contains_key(workload) && self.ledger.is_guest(workload, &cluster)
+            };
+            place
+                .found
+                .retain(|it| !object::workload(it).is_some_and(is_guest));
         }
         Ok(problems)
     }
@@ -188,7 +236,9 @@ impl<'a> Survey<'a> {
 
 fn out_of_reach(record: &Record) -> Error {
     let Record { name, context, .. } = record;
-    let problem = format!("{name} runs in the context '{context}', whose cluster this kubeconfig does not reach");
+    let problem = format!(
+        "{name} runs in the context '{context}', whose cluster this kubeconfig does not reach"
+    );
     let hint = format!(
         "use a kubeconfig that does; if that cluster is gone for good, give retired_contexts='[\"{context}\"]'"
     );

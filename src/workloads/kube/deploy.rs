@@ -27,9 +27,13 @@ fn manifests(site: &Site, all: &IndexMap<String, Microservice>, namespace: &str)
             object::place(&mut manifest, namespace);
             // A finished Job is the only record that it has run. If it expired, every deploy would run it again.
             if Id::of(&manifest).is(&["Job"]) {
-                object::merge_patch(&mut manifest, &json!({"spec": {"ttlSecondsAfterFinished": null}}));
+                object::merge_patch(
+                    &mut manifest,
+                    &json!({"spec": {"ttlSecondsAfterFinished": null}}),
+                );
             }
-            site.owner(MODULE).mark(&mut manifest, name, &microservice.depends_on);
+            site.owner(MODULE)
+                .mark(&mut manifest, name, &microservice.depends_on);
             manifests.push(manifest);
         }
     }
@@ -37,14 +41,21 @@ fn manifests(site: &Site, all: &IndexMap<String, Microservice>, namespace: &str)
 }
 
 fn graph(all: &IndexMap<String, Microservice>) -> Graph {
-    all.iter().map(|(name, microservice)| (name.clone(), microservice.depends_on.clone())).collect()
+    all.iter()
+        .map(|(name, microservice)| (name.clone(), microservice.depends_on.clone()))
+        .collect()
 }
 
 /// The objects with the project's labels. A user who may not search the cluster searches the data's namespaces.
 fn find_objects(cluster: &Cluster, manifests: &[Json], namespace: &str) -> Result<Vec<Json>> {
-    let mut namespaces: BTreeSet<String> = manifests.iter().map(|it| Id::of(it).namespace).collect();
+    let mut namespaces: BTreeSet<String> =
+        manifests.iter().map(|it| Id::of(it).namespace).collect();
     namespaces.insert(namespace.to_owned());
-    cluster.owned(&cluster.site.owner(MODULE), &cluster.kinds()?, &Vec::from_iter(namespaces))
+    cluster.owned(
+        &cluster.site.owner(MODULE),
+        &cluster.kinds()?,
+        &Vec::from_iter(namespaces),
+    )
 }
 
 /// Refuses a name that is neither declared nor deployed.
@@ -57,12 +68,24 @@ fn work_of(site: &Site, installs: Vec<Vec<String>>, objects: Objects) -> Work {
     let mut leaving = Graph::new();
     objects.note_doomed(&mut leaving);
     let removals = work::removal_order(&leaving);
-    Work { site: site.clone(), installs, removals, doomed: objects.deletions(), job: Box::new(objects) }
+    Work {
+        site: site.clone(),
+        installs,
+        removals,
+        doomed: objects.deletions(),
+        job: Box::new(objects),
+    }
 }
 
 pub fn prepare_deploy(context: &Context, site: &Site) -> Result<Work> {
     let all = microservice::read_all(context, site)?;
-    work::require_data(context, site, MODULE, "microservices", &all.keys().collect::<Vec<_>>())?;
+    work::require_data(
+        context,
+        site,
+        MODULE,
+        "microservices",
+        &all.keys().collect::<Vec<_>>(),
+    )?;
     let choice = Choice::of(site)?;
     let installs = work::install_order(&graph(&all), |name| choice.has(name))?;
     let cluster = site.cluster(context);
@@ -83,7 +106,11 @@ pub fn prepare_undeploy(context: &Context, site: &Site) -> Result<Work> {
     let namespace = cluster.namespace()?;
     let manifests = manifests(site, &all, &namespace);
     let found = find_objects(&cluster, &manifests, &namespace)?;
-    check_names(&choice, site.declared(context, "kube::", "microservices"), &found)?;
+    check_names(
+        &choice,
+        site.declared(context, "kube::", "microservices"),
+        &found,
+    )?;
     let holder = Holder::new(site, MODULE, &namespace);
     let objects = Objects::to_undeploy(&cluster, holder, &manifests, found, &choice)?;
     Ok(work_of(site, Vec::new(), objects))
@@ -103,13 +130,21 @@ pub fn render(context: &Context, site: &Site) -> Result<Value> {
     let (all, choice) = (microservice::read_all(context, site)?, Choice::of(site)?);
     work::install_order(&graph(&all), |_| true)?;
     choice.check("microservice", &all.keys().collect::<Vec<_>>())?;
-    Ok(shown(&manifests(site, &all, site.namespace.as_deref().unwrap_or("default")), &choice))
+    Ok(shown(
+        &manifests(site, &all, site.namespace.as_deref().unwrap_or("default")),
+        &choice,
+    ))
 }
 
 /// The chosen manifests as a plan's value: YAML for people, and a List in JSON.
 pub fn shown(manifests: &[Json], choice: &Choice) -> Value {
     let chosen = manifests.iter().filter(|it| choice.covers(it));
-    let objects: Vec<Value> = chosen.map(|it| object::to_value(diff::redacted(it))).collect();
-    let text: String = objects.iter().map(|object| format!("---\n{}", writer::document(object))).collect();
+    let objects: Vec<Value> = chosen
+        .map(|it| object::to_value(diff::redacted(it)))
+        .collect();
+    let text: String = objects
+        .iter()
+        .map(|object| format!("---\n{}", writer::document(object)))
+        .collect();
     map! { "apiVersion" => "v1", "kind" => "List", "items" => objects, "_output" => text }.into()
 }

@@ -15,12 +15,22 @@ use crate::workloads::rollout::SCALABLE;
 use crate::workloads::site::{Site, read_data};
 use crate::workloads::{Json, names};
 
-const PROPERTIES: [&str; 7] =
-    ["image", "port", "target_port", "protocol", "replicas", "run_overrides", "expose_overrides"];
+const PROPERTIES: [&str; 7] = [
+    "image",
+    "port",
+    "target_port",
+    "protocol",
+    "replicas",
+    "run_overrides",
+    "expose_overrides",
+];
 
 /// Each key of overrides, and the forms that it changes.
 const OVERRIDES: [(&str, &[&str]); 3] = [
-    ("config_overrides", &["config_path", "config", "config_files"]),
+    (
+        "config_overrides",
+        &["config_path", "config", "config_files"],
+    ),
     ("run_overrides", &["image"]),
     ("expose_overrides", &["image"]),
 ];
@@ -34,11 +44,23 @@ pub struct Microservice {
 pub fn read_all(context: &Context, site: &Site) -> Result<IndexMap<String, Microservice>> {
     read_data(context, &site.target, "kube::", |data| {
         data.allow_others();
-        let (attributes, management_ip) = (data.map("attributes").unwrap_or_default(), data.text("management_ip"));
-        data.nested("attributes", |attributes| (attributes.allow_others(), attributes.require_filled()));
-        let placeholders =
-            Placeholders { context, site, attributes, microservices: data.any("microservices"), management_ip };
-        data.named("microservices", |key, entry| read(key, entry, &placeholders))
+        let (attributes, management_ip) = (
+            data.map("attributes").unwrap_or_default(),
+            data.text("management_ip"),
+        );
+        data.nested("attributes", |attributes| {
+            (attributes.allow_others(), attributes.require_filled())
+        });
+        let placeholders = Placeholders {
+            context,
+            site,
+            attributes,
+            microservices: data.any("microservices"),
+            management_ip,
+        };
+        data.named("microservices", |key, entry| {
+            read(key, entry, &placeholders)
+        })
     })
 }
 
@@ -47,13 +69,19 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
     let has = |name: &str| !is_empty(entry.any(name));
     let forms = ["config", "config_files", "config_path", "image"];
     let given: Vec<&str> = forms.into_iter().filter(|name| has(name)).collect();
-    ["name", "config_overrides"].iter().chain(&PROPERTIES).for_each(|name| _ = entry.any(name));
+    ["name", "config_overrides"]
+        .iter()
+        .chain(&PROPERTIES)
+        .for_each(|name| _ = entry.any(name));
     if let [winner, loser, ..] = given[..] {
         log::warn!("{} is ignored, because {winner} is set", entry.path(loser));
     }
     for (overrides, forms) in OVERRIDES {
         if has(overrides) && !given.is_empty() && !forms.iter().any(|form| has(form)) {
-            entry.problem(overrides, format!("goes with {}, not with {}", forms[0], given[0]));
+            entry.problem(
+                overrides,
+                format!("goes with {}, not with {}", forms[0], given[0]),
+            );
         }
     }
     let change = |fields: &Fields, source: &str, list: &str, documents: Result<Vec<Json>>| {
@@ -63,39 +91,78 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
             let outcome = match &mut documents[..] {
                 [] => Ok(()),
                 [only] => overrides::apply(only, text, &|whole| placeholders.resolve(key, whole)),
-                _ => Err(format!("{source} holds several documents, so it is not clear which is meant")),
+                _ => Err(format!(
+                    "{source} holds several documents, so it is not clear which is meant"
+                )),
             };
             fields.check(&format!("{list}.{at}"), outcome);
         }
-        let unpacked: Result<Vec<Vec<Json>>, String> = documents.iter().map(object::unpack).collect();
+        let unpacked: Result<Vec<Vec<Json>>, String> =
+            documents.iter().map(object::unpack).collect();
         // Taken for an empty list, a document that was cut short would have its objects pruned.
-        if was_read && unpacked.as_ref().is_ok_and(|lists| lists.iter().all(Vec::is_empty)) {
+        if was_read
+            && unpacked
+                .as_ref()
+                .is_ok_and(|lists| lists.iter().all(Vec::is_empty))
+        {
             fields.problem(source, "it holds no object");
         }
         fields.check(source, unpacked).unwrap_or_default().concat()
     };
     let file = |fields: &Fields, source: &str, list: &str| {
-        let documents = fields.text(source).map(|path| read_file(placeholders.context, &path));
-        change(fields, source, list, fields.required(source, documents.map(Some)).unwrap_or(Ok(Vec::new())))
+        let documents = fields
+            .text(source)
+            .map(|path| read_file(placeholders.context, &path));
+        change(
+            fields,
+            source,
+            list,
+            fields
+                .required(source, documents.map(Some))
+                .unwrap_or(Ok(Vec::new())),
+        )
     };
     let mut objects = match given.first().copied() {
         Some("config") => {
             let embedded = entry.any("config");
-            let parsed = embedded.as_str().map(|text| object::documents(text, Path::new("config")));
-            change(entry, "config", "config_overrides", parsed.unwrap_or_else(|| Ok(items(embedded).to_vec())))
+            let parsed = embedded
+                .as_str()
+                .map(|text| object::documents(text, Path::new("config")));
+            change(
+                entry,
+                "config",
+                "config_overrides",
+                parsed.unwrap_or_else(|| Ok(items(embedded).to_vec())),
+            )
         }
         Some("config_files") => {
-            let listed = |item: &Json| if item.is_string() { json!({"file": item}) } else { item.clone() };
+            let listed = |item: &Json| {
+                if item.is_string() {
+                    json!({"file": item})
+                } else {
+                    item.clone()
+                }
+            };
             let files: Json = entry.list("config_files").iter().map(listed).collect();
             if has("config_overrides") {
-                entry.problem("config_overrides", "goes with config_path; give each of config_files its own overrides");
+                entry.problem(
+                    "config_overrides",
+                    "goes with config_path; give each of config_files its own overrides",
+                );
             }
-            entry.each_of("config_files", &files, |item| file(item, "file", "overrides")).concat()
+            entry
+                .each_of("config_files", &files, |item| {
+                    file(item, "file", "overrides")
+                })
+                .concat()
         }
         Some("config_path") => file(entry, "config_path", "config_overrides"),
         Some(_) => from_properties(key, entry),
         None => {
-            entry.problem("", "needs one of image, config, config_path and config_files");
+            entry.problem(
+                "",
+                "needs one of image, config, config_path and config_files",
+            );
             Vec::new()
         }
     };
@@ -103,22 +170,35 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
         set_replicas(&mut objects, entry);
     }
     if let Some(namespace) = entry.valid("namespace", names::label_problem) {
-        objects.iter_mut().for_each(|object| object::place(object, &namespace));
+        objects
+            .iter_mut()
+            .for_each(|object| object::place(object, &namespace));
     }
-    Microservice { objects, depends_on: entry.texts("depends_on") }
+    Microservice {
+        objects,
+        depends_on: entry.texts("depends_on"),
+    }
 }
 
 /// Gives the entry's `replicas` to the one object of its manifests that has a count.
 fn set_replicas(objects: &mut [Json], entry: &Fields) {
-    let Some(count) = entry.count("replicas") else { return };
+    let Some(count) = entry.count("replicas") else {
+        return;
+    };
     if objects.is_empty() {
         return;
     }
-    let mut scalable: Vec<&mut Json> = objects.iter_mut().filter(|it| Id::of(it).is(&SCALABLE)).collect();
+    let mut scalable: Vec<&mut Json> = objects
+        .iter_mut()
+        .filter(|it| Id::of(it).is(&SCALABLE))
+        .collect();
     match &mut scalable[..] {
         [only] => merge_patch(only, &json!({"spec": {"replicas": count}})),
         several => {
-            let why = format!("needs one object that has replicas, and the manifests hold {}", several.len());
+            let why = format!(
+                "needs one object that has replicas, and the manifests hold {}",
+                several.len()
+            );
             entry.problem("replicas", why);
         }
     }
@@ -127,14 +207,28 @@ fn set_replicas(objects: &mut [Json], entry: &Fields) {
 /// `path` is from the project's folder, or names a module's file.
 pub fn read_file(context: &Context, path: &str) -> Result<Vec<Json>> {
     let project = &context.session.project;
-    let documents = object::documents(&project.find_file(path, &project.root)?.text()?, Path::new(path))?;
+    let documents = object::documents(
+        &project.find_file(path, &project.root)?.text()?,
+        Path::new(path),
+    )?;
     // Taken for an empty list, a file that was cut short would have its objects pruned.
-    if documents.is_empty() { Err(crate::error::Error::file(path, "it holds no object")) } else { Ok(documents) }
+    if documents.is_empty() {
+        Err(crate::error::Error::file(path, "it holds no object"))
+    } else {
+        Ok(documents)
+    }
 }
 
 fn from_properties(key: &str, entry: &Fields) -> Vec<Json> {
-    let (name, port) = (entry.text("name").unwrap_or_else(|| key.to_owned()), entry.port("port"));
-    let problem = if port.is_some() { names::service_problem(&name) } else { names::label_problem(&name) };
+    let (name, port) = (
+        entry.text("name").unwrap_or_else(|| key.to_owned()),
+        entry.port("port"),
+    );
+    let problem = if port.is_some() {
+        names::service_problem(&name)
+    } else {
+        names::label_problem(&name)
+    };
     entry.check("name", problem.map_or(Ok(()), Err));
     let target_port = entry.port("target_port").or(port);
     let mut workload = deployment(&name, entry, target_port);
@@ -152,7 +246,9 @@ fn from_properties(key: &str, entry: &Fields) -> Vec<Json> {
 }
 
 pub fn protocol(fields: &Fields) -> &'static str {
-    fields.choice("protocol", &["TCP", "UDP", "SCTP"]).unwrap_or("TCP")
+    fields
+        .choice("protocol", &["TCP", "UDP", "SCTP"])
+        .unwrap_or("TCP")
 }
 
 /// What `kubectl run` once made, from `image`, `replicas` and `protocol`.
@@ -179,7 +275,8 @@ pub fn deployment(name: &str, fields: &Fields, port: Option<u64>) -> Json {
 pub fn service(name: &str, workload: &Json, ports: Json) -> Json {
     let labels = object::pod_labels(workload);
     let mut service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"selector": labels, "ports": ports}});
-    let metadata = json!({"name": name, "namespace": workload["metadata"]["namespace"], "labels": labels});
+    let metadata =
+        json!({"name": name, "namespace": workload["metadata"]["namespace"], "labels": labels});
     merge_patch(&mut service, &json!({"metadata": metadata}));
     service
 }

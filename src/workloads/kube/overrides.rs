@@ -10,7 +10,10 @@ pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<Json, String>;
 
 /// As in Python, a missing last key is made, and a missing parent or position is an error.
 pub fn apply(document: &mut Json, text: &str, resolve: Resolve) -> Result<(), String> {
-    let mut parser = Parser { rest: text, resolve };
+    let mut parser = Parser {
+        rest: text,
+        resolve,
+    };
     let mut path = Vec::new();
     while parser.eat("[") {
         path.push(parser.literal(0)?);
@@ -32,12 +35,23 @@ pub fn apply(document: &mut Json, text: &str, resolve: Resolve) -> Result<(), St
                 key => key.and_then(|key| map.get_mut(&key)),
             },
             (Json::Array(items), index) => {
-                let index = index.as_i64().map(|index| if index < 0 { index + items.len() as i64 } else { index });
+                let index = index.as_i64().map(|index| {
+                    if index < 0 {
+                        index + items.len() as i64
+                    } else {
+                        index
+                    }
+                });
                 index.and_then(|index| items.get_mut(usize::try_from(index).ok()?))
             }
             _ => None,
         };
-        let so_far = || path[..=at].iter().map(|step| format!("[{step}]").replace('"', "'")).collect::<String>();
+        let so_far = || {
+            path[..=at]
+                .iter()
+                .map(|step| format!("[{step}]").replace('"', "'"))
+                .collect::<String>()
+        };
         place = member.ok_or_else(|| format!("the manifest has no {}", so_far()))?;
     }
     *place = value;
@@ -52,18 +66,28 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn eat(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn expect(&mut self, token: &str) -> Result<(), String> {
-        if self.eat(token) { Ok(()) } else { Err(self.wanted(&format!("'{token}'"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.wanted(&format!("'{token}'")))
+        }
     }
 
     /// It quotes little of the text, which may hold a secret.
     fn wanted(&self, what: &str) -> String {
         match self.rest.trim() {
             "" => format!("expected {what} at the end"),
-            rest => format!("expected {what} at `{:.12}`", crate::value::secret::scrub(rest)),
+            rest => format!(
+                "expected {what} at `{:.12}`",
+                crate::value::secret::scrub(rest)
+            ),
         }
     }
 
@@ -71,7 +95,9 @@ impl Parser<'_> {
         if !self.rest.starts_with("@{") && !self.rest.starts_with("%{") {
             return Ok(None);
         }
-        let Some(end) = self.rest.find('}') else { return Ok(None) };
+        let Some(end) = self.rest.find('}') else {
+            return Ok(None);
+        };
         let (whole, rest) = self.rest.split_at(end + 1);
         self.rest = rest;
         (self.resolve)(whole).map(Some)
@@ -84,32 +110,47 @@ impl Parser<'_> {
         } else if let Some(value) = self.placeholder()? {
             // Outside quotes, the text of a number is that number.
             return Ok(value.as_str().and_then(number).unwrap_or(value));
-        } else if let Some(opening) = ["'", "\"", "u'", "u\""].into_iter().find(|opening| self.eat(opening)) {
-            return self.string(opening.trim_start_matches('u')).map(Json::String);
+        } else if let Some(opening) = ["'", "\"", "u'", "u\""]
+            .into_iter()
+            .find(|opening| self.eat(opening))
+        {
+            return self
+                .string(opening.trim_start_matches('u'))
+                .map(Json::String);
         } else if self.eat("[") {
-            return self.sequence("]", |parser| parser.literal(depth + 1)).map(Json::Array);
+            return self
+                .sequence("]", |parser| parser.literal(depth + 1))
+                .map(Json::Array);
         } else if self.eat("{") {
             let pair = |parser: &mut Self| {
-                let key = scalar(&parser.literal(depth + 1)?).ok_or("a map's key should be text")?;
+                let key =
+                    scalar(&parser.literal(depth + 1)?).ok_or("a map's key should be text")?;
                 parser.expect(":")?;
                 Ok((key, parser.literal(depth + 1)?))
             };
             return self.sequence("}", pair).map(Json::from_iter);
         }
-        let end = self.rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c)).unwrap_or(self.rest.len());
+        let end = self
+            .rest
+            .find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))
+            .unwrap_or(self.rest.len());
         let value = match &self.rest[..end] {
             "True" | "true" => true.into(),
             "False" | "false" => false.into(),
             "None" | "null" => Json::Null,
-            word => {
-                number(word).ok_or_else(|| self.wanted("quoted text, a number, True, False, None, a list or a map"))?
-            }
+            word => number(word).ok_or_else(|| {
+                self.wanted("quoted text, a number, True, False, None, a list or a map")
+            })?,
         };
         self.rest = &self.rest[end..];
         Ok(value)
     }
 
-    fn sequence<T>(&mut self, end: &str, item: impl Fn(&mut Self) -> Result<T, String>) -> Result<Vec<T>, String> {
+    fn sequence<T>(
+        &mut self,
+        end: &str,
+        item: impl Fn(&mut Self) -> Result<T, String>,
+    ) -> Result<Vec<T>, String> {
         let mut items = Vec::new();
         while !self.eat(end) {
             items.push(item(self)?);
@@ -132,15 +173,23 @@ impl Parser<'_> {
                 continue;
             }
             let mut characters = self.rest.chars();
-            match characters.next().ok_or_else(|| self.wanted("a closing quote"))? {
+            match characters
+                .next()
+                .ok_or_else(|| self.wanted("a closing quote"))?
+            {
                 '\\' => match characters.next() {
                     Some('n') => text.push('\n'),
                     Some('t') => text.push('\t'),
                     Some('r') => text.push('\r'),
                     Some(own @ ('\\' | '\'' | '"')) => text.push(own),
                     Some(letter @ ('x' | 'u')) => {
-                        let digits: String = characters.by_ref().take(if letter == 'x' { 2 } else { 4 }).collect();
-                        let code = u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32);
+                        let digits: String = characters
+                            .by_ref()
+                            .take(if letter == 'x' { 2 } else { 4 })
+                            .collect();
+                        let code = u32::from_str_radix(&digits, 16)
+                            .ok()
+                            .and_then(char::from_u32);
                         text.push(code.ok_or_else(|| self.wanted("a character's code"))?);
                     }
                     other => text.extend(['\\'].into_iter().chain(other)),
@@ -154,9 +203,16 @@ impl Parser<'_> {
 
 fn number(word: &str) -> Option<Json> {
     // File modes: `0644` is octal in the Python that these were written for.
-    let octal =
-        word.strip_prefix("0o").or(word.strip_prefix('0')).and_then(|digits| i64::from_str_radix(digits, 8).ok());
-    let float = || word.parse().ok().and_then(serde_json::Number::from_f64).map(Json::Number);
+    let octal = word
+        .strip_prefix("0o")
+        .or(word.strip_prefix('0'))
+        .and_then(|digits| i64::from_str_radix(digits, 8).ok());
+    let float = || {
+        word.parse()
+            .ok()
+            .and_then(serde_json::Number::from_f64)
+            .map(Json::Number)
+    };
     octal.or(word.parse().ok()).map(Json::from).or_else(float)
 }
 
@@ -169,7 +225,13 @@ mod tests {
 
     fn applied(text: &str) -> Result<Json, String> {
         let mut document = json!({"a": {"list": [1, 2]}});
-        let resolve = |whole: &str| Ok(if whole == "@{db,port}" { json!("5432") } else { json!("it's") });
+        let resolve = |whole: &str| {
+            Ok(if whole == "@{db,port}" {
+                json!("5432")
+            } else {
+                json!("it's")
+            })
+        };
         apply(&mut document, text, &resolve).map(|()| document["a"].clone())
     }
 
@@ -188,9 +250,16 @@ mod tests {
             ("'@{db,port} %{node.id}'", json!("5432 it's")),
         ];
         for (literal, expected) in rows {
-            assert_eq!(applied(&format!(" ['a'] [\"new\"]={literal} ")).unwrap()["new"], expected, "{literal}");
+            assert_eq!(
+                applied(&format!(" ['a'] [\"new\"]={literal} ")).unwrap()["new"],
+                expected,
+                "{literal}"
+            );
         }
-        assert_eq!(applied("['a']['list'][-1] = 9").unwrap(), json!({"list": [1, 9]}));
+        assert_eq!(
+            applied("['a']['list'][-1] = 9").unwrap(),
+            json!({"list": [1, 9]})
+        );
     }
 
     #[test]
@@ -202,9 +271,13 @@ mod tests {
             ("['a']['b'] = 1 + 1", "nothing is evaluated"),
             ("['a']['b'] = 'open", "a closing quote"),
             ("a.b = 1", "a path such as"),
-            (&format!("['a'] = {}", "[".repeat(9999)), "nested more than 32"),
+            (
+                &format!("['a'] = {}", "[".repeat(9999)),
+                "nested more than 32",
+            ),
         ];
-        rows.iter().for_each(|(text, why)| assert!(applied(text).unwrap_err().contains(why), "{text}"));
+        rows.iter()
+            .for_each(|(text, why)| assert!(applied(text).unwrap_err().contains(why), "{text}"));
     }
 
     proptest! {

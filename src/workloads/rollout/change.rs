@@ -21,22 +21,41 @@ const ATTEMPTS: usize = 30;
 pub fn set_images(cluster: &Cluster, object: &Json, spec: &Json) -> Result<()> {
     let patch = json!({"spec": {"template": {"spec": spec}}});
     let call = Call::new(["patch", "--field-manager=keelbolt-image"]).with(Id::of(object).words());
-    cluster.must(&format!("set the image of {}", Id::of(object)), call.with([format!("--patch={patch}")])).map(drop)
+    cluster
+        .must(
+            &format!("set the image of {}", Id::of(object)),
+            call.with([format!("--patch={patch}")]),
+        )
+        .map(drop)
 }
 
 /// After `failure`, gives the object the images that it had `before`. The plan still fails, and says what was done.
-pub fn roll_back(cluster: &Cluster, before: &Json, seconds: u64, log: &mut Log, mut failure: Error) -> Error {
+pub fn roll_back(
+    cluster: &Cluster,
+    before: &Json,
+    seconds: u64,
+    log: &mut Log,
+    mut failure: Error,
+) -> Error {
     let id = Id::of(before);
     let mut attempt = || -> Result<Option<String>> {
         let (now, mut patch, mut images) = (reread(cluster, before)?, json!({}), Vec::new());
         for list in ["initContainers", "containers"] {
             let has_changed = |old: &&Json| {
-                items(&pod_spec(&now)[list]).iter().any(|it| it["name"] == old["name"] && it["image"] != old["image"])
+                items(&pod_spec(&now)[list])
+                    .iter()
+                    .any(|it| it["name"] == old["name"] && it["image"] != old["image"])
             };
-            let changed: Vec<&Json> = items(&pod_spec(before)[list]).iter().filter(has_changed).collect();
+            let changed: Vec<&Json> = items(&pod_spec(before)[list])
+                .iter()
+                .filter(has_changed)
+                .collect();
             images.extend(changed.iter().map(|old| string(&old["image"])));
             if !changed.is_empty() {
-                patch[list] = changed.iter().map(|old| json!({"name": old["name"], "image": old["image"]})).collect();
+                patch[list] = changed
+                    .iter()
+                    .map(|old| json!({"name": old["name"], "image": old["image"]}))
+                    .collect();
             }
         }
         if images.is_empty() || shortfall(&now).is_none() {
@@ -53,7 +72,9 @@ pub fn roll_back(cluster: &Cluster, before: &Json, seconds: u64, log: &mut Log, 
     if failure.kind == FAILED && (id.is(&SCALABLE) || id.is(&["DaemonSet"])) {
         match attempt() {
             Ok(None) => {}
-            Ok(Some(images)) => failure.msg += &format!("\n{id} was rolled back to {images}, and is ready."),
+            Ok(Some(images)) => {
+                failure.msg += &format!("\n{id} was rolled back to {images}, and is ready.")
+            }
             Err(error) => failure.msg += &format!("\nThe rollback of {id} did not finish: {error}"),
         }
     }
@@ -65,21 +86,36 @@ pub fn scale(cluster: &Cluster, object: &Json, amount: Size, log: &mut Log) -> R
     let (id, mut why) = (Id::of(object), String::new());
     for _ in 0..ATTEMPTS {
         let from = reread(cluster, object)?["spec"]["replicas"].as_i64();
-        let from = from.ok_or_else(|| Error::new("kube/not-scalable", format!("{id} has no replicas")))?;
+        let from =
+            from.ok_or_else(|| Error::new("kube/not-scalable", format!("{id} has no replicas")))?;
         let to = amount.after(from);
         if to < 0 {
-            return Err(Error::usage(format!("{id} has {from} replicas, so it cannot lose {}", from - to)));
+            return Err(Error::usage(format!(
+                "{id} has {from} replicas, so it cannot lose {}",
+                from - to
+            )));
         } else if to == from {
             return Ok((from, to));
         }
-        let counts = [format!("--current-replicas={from}"), format!("--replicas={to}")];
+        let counts = [
+            format!("--current-replicas={from}"),
+            format!("--replicas={to}"),
+        ];
         let dry_run = cluster.context.noop.then_some("--dry-run=server");
-        let reply = cluster.call(Call::new(["scale"]).with(id.words()).with(counts).with(dry_run))?;
+        let reply = cluster.call(
+            Call::new(["scale"])
+                .with(id.words())
+                .with(counts)
+                .with(dry_run),
+        )?;
         why = reply.why();
         if reply.ok {
             log.add("scale", &id, &format!("-replicas: {from}\n+replicas: {to}"));
             return Ok((from, to));
-        } else if !["Expected replicas to be", "Conflict", "has been modified"].iter().any(|sign| why.contains(sign)) {
+        } else if !["Expected replicas to be", "Conflict", "has been modified"]
+            .iter()
+            .any(|sign| why.contains(sign))
+        {
             break;
         }
     }
@@ -90,7 +126,15 @@ pub fn scale(cluster: &Cluster, object: &Json, amount: Size, log: &mut Log) -> R
 pub fn settle(cluster: &Cluster, object: &Json, seconds: u64) -> Result<()> {
     wait(cluster, std::slice::from_ref(object), seconds)?;
     let has_ended = || {
-        Ok(cluster.call(pods_of(object))?.objects().iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null()))
+        Ok(cluster
+            .call(pods_of(object))?
+            .objects()
+            .iter()
+            .all(|pod| pod["metadata"]["deletionTimestamp"].is_null()))
     };
-    if cluster.context.noop { Ok(()) } else { until(cluster.context, GRACE, has_ended).map(drop) }
+    if cluster.context.noop {
+        Ok(())
+    } else {
+        until(cluster.context, GRACE, has_ended).map(drop)
+    }
 }

@@ -22,29 +22,39 @@ use crate::phrase::plural;
 use crate::plan::Context;
 
 pub const FAILED: &str = "kube/rollout-failed";
-pub const SCALABLE: [&str; 4] = ["Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"];
+pub const SCALABLE: [&str; 4] = [
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "ReplicationController",
+];
 /// A registry may stumble, but an image that cannot be pulled for this long will not come.
 const PULL_PATIENCE: Duration = Duration::from_secs(60);
 /// A Deployment can show the last rollout's missed deadline for a moment after a new rollout has begun.
 const STALE_CONDITION: Duration = Duration::from_secs(5);
 
 /// Repeats `is_done` until it is true, or the seconds are up. 0 is no limit.
-pub fn until(context: &Context, seconds: u64, mut is_done: impl FnMut() -> Result<bool>) -> Result<bool> {
+pub fn until(
+    context: &Context,
+    seconds: u64,
+    mut is_done: impl FnMut() -> Result<bool>,
+) -> Result<bool> {
     let started = Instant::now();
     while !is_done()? {
         if seconds != 0 && started.elapsed().as_secs() >= seconds {
             return Ok(false);
         }
-        context
-            .session
-            .executor
-            .sleep((started.elapsed() / 10).clamp(Duration::from_millis(400), Duration::from_secs(5)))?;
+        context.session.executor.sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(400), Duration::from_secs(5)),
+        )?;
     }
     Ok(true)
 }
 
 fn has_condition(object: &Json, name: &str) -> bool {
-    items(&object["status"]["conditions"]).iter().any(|it| it["type"] == name && it["status"] == "True")
+    items(&object["status"]["conditions"])
+        .iter()
+        .any(|it| it["type"] == name && it["status"] == "True")
 }
 
 fn is_observed(object: &Json) -> bool {
@@ -54,12 +64,17 @@ fn is_observed(object: &Json) -> bool {
 
 /// How many of a StatefulSet's pods keep their revision.
 fn partition(object: &Json) -> u64 {
-    object["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0)
+    object["spec"]["updateStrategy"]["rollingUpdate"]["partition"]
+        .as_u64()
+        .unwrap_or(0)
 }
 
 fn has_missed_deadline(object: &Json) -> bool {
     let conditions = items(&object["status"]["conditions"]);
-    is_observed(object) && conditions.iter().any(|it| it["reason"] == "ProgressDeadlineExceeded")
+    is_observed(object)
+        && conditions
+            .iter()
+            .any(|it| it["reason"] == "ProgressDeadlineExceeded")
 }
 
 /// Why pods keep an earlier template although the object counts as ready.
@@ -73,29 +88,43 @@ fn held_back(object: &Json) -> Option<String> {
         "DaemonSet" => ("currentNumberScheduled", "updatedNumberScheduled"),
         _ => return None,
     };
-    let outdated = status[all].as_u64()?.saturating_sub(status[updated].as_u64().unwrap_or(0));
+    let outdated = status[all]
+        .as_u64()?
+        .saturating_sub(status[updated].as_u64().unwrap_or(0));
     if outdated == 0 {
         return None;
     }
     let pods = plural(outdated as usize, "pod");
-    Some(format!("{id} has {pods} of an earlier template, which its updateStrategy leaves running."))
+    Some(format!(
+        "{id} has {pods} of an earlier template, which its updateStrategy leaves running."
+    ))
 }
 
 /// What an object still lacks. Nothing for one that is ready, or of a kind that has no such state.
 fn shortfall(object: &Json) -> Option<String> {
     let (id, spec, status) = (Id::of(object), &object["spec"], &object["status"]);
     let count = |name: &str| status[name].as_u64().unwrap_or(0);
-    let wanted =
-        if id.is(&["DaemonSet"]) { count("desiredNumberScheduled") } else { spec["replicas"].as_u64().unwrap_or(1) };
+    let wanted = if id.is(&["DaemonSet"]) {
+        count("desiredNumberScheduled")
+    } else {
+        spec["replicas"].as_u64().unwrap_or(1)
+    };
     let updates_on_delete = spec["updateStrategy"]["type"] == "OnDelete";
-    let to_update = if updates_on_delete { 0 } else { wanted.saturating_sub(partition(object)) };
+    let to_update = if updates_on_delete {
+        0
+    } else {
+        wanted.saturating_sub(partition(object))
+    };
     let pods = |ready: &str, updated: &str, all: &str| {
         let (ready, updated) = (count(ready), count(updated));
         if !is_observed(object) {
             return Some("its controller has not seen the change".to_owned());
         }
         (ready != wanted || count(all) != wanted || updated < to_update).then(|| {
-            format!("{wanted} pods are wanted; {updated} are up to date, and {ready} of {} are ready", count(all))
+            format!(
+                "{wanted} pods are wanted; {updated} are up to date, and {ready} of {} are ready",
+                count(all)
+            )
         })
     };
     let unless = |is_ready: bool, lack: &str| (!is_ready).then(|| lack.to_owned());
@@ -104,10 +133,20 @@ fn shortfall(object: &Json) -> Option<String> {
         "Deployment" => pods("availableReplicas", "updatedReplicas", "replicas"),
         "StatefulSet" => pods("readyReplicas", "updatedReplicas", "replicas"),
         "ReplicaSet" | "ReplicationController" => pods("readyReplicas", "replicas", "replicas"),
-        "DaemonSet" => pods("numberAvailable", "updatedNumberScheduled", "currentNumberScheduled"),
-        "Pod" => unless(has_condition(object, "Ready") || status["phase"] == "Succeeded", "it is not ready"),
+        "DaemonSet" => pods(
+            "numberAvailable",
+            "updatedNumberScheduled",
+            "currentNumberScheduled",
+        ),
+        "Pod" => unless(
+            has_condition(object, "Ready") || status["phase"] == "Succeeded",
+            "it is not ready",
+        ),
         "Job" => unless(has_condition(object, "Complete"), "it has not completed"),
-        "CustomResourceDefinition" => unless(has_condition(object, "Established"), "it is not established"),
+        "CustomResourceDefinition" => unless(
+            has_condition(object, "Established"),
+            "it is not established",
+        ),
         _ => None,
     }
 }
@@ -118,15 +157,19 @@ fn unready_pods(object: &Json, pods: &[Json]) -> Option<String> {
         return None;
     }
     let wanted = object["spec"]["replicas"].as_u64().unwrap_or(1);
-    let ready = pods.iter().filter(|pod| has_condition(pod, "Ready")).count() as u64;
+    let ready = pods
+        .iter()
+        .filter(|pod| has_condition(pod, "Ready"))
+        .count() as u64;
     (ready < wanted).then(|| format!("{wanted} pods are wanted, and {ready} are ready"))
 }
 
 /// The call that lists an object's pods.
 pub fn pods_of(object: &Json) -> Call {
     let id = Id::of(object);
-    let mut terms: Vec<String> =
-        entries(pod_labels(object)).map(|(name, value)| format!("{name}={}", string(value))).collect();
+    let mut terms: Vec<String> = entries(pod_labels(object))
+        .map(|(name, value)| format!("{name}={}", string(value)))
+        .collect();
     for expression in items(&object["spec"]["selector"]["matchExpressions"]) {
         let key = string(&expression["key"]);
         let values: Vec<&str> = items(&expression["values"]).iter().map(string).collect();
@@ -140,21 +183,31 @@ pub fn pods_of(object: &Json) -> Call {
     if terms.is_empty() || id.is(&["Pod"]) {
         return get().with(id.words());
     }
-    get().with([format!("--namespace={}", id.namespace), "pods".into(), format!("--selector={}", terms.join(","))])
+    get().with([
+        format!("--namespace={}", id.namespace),
+        "pods".into(),
+        format!("--selector={}", terms.join(",")),
+    ])
 }
 
 fn containers(spec: &Json) -> impl Iterator<Item = &Json> {
-    items(&spec["initContainers"]).iter().chain(items(&spec["containers"]))
+    items(&spec["initContainers"])
+        .iter()
+        .chain(items(&spec["containers"]))
 }
 
 fn statuses(pod: &Json) -> impl Iterator<Item = &Json> {
-    items(&pod["status"]["initContainerStatuses"]).iter().chain(items(&pod["status"]["containerStatuses"]))
+    items(&pod["status"]["initContainerStatuses"])
+        .iter()
+        .chain(items(&pod["status"]["containerStatuses"]))
 }
 
 /// Whether a pod cannot get an image that the object wants now. One of an earlier template does not count.
 fn lacks_image(pod: &Json, object: &Json) -> bool {
     let image = |spec: &Json, status: &Json| {
-        containers(spec).find(|it| it["name"] == status["name"]).map(|it| it["image"].clone())
+        containers(spec)
+            .find(|it| it["name"] == status["name"])
+            .map(|it| it["image"].clone())
     };
     statuses(pod).any(|status| {
         string(&status["state"]["waiting"]["reason"]).contains("Image")
@@ -185,11 +238,19 @@ pub fn roll_out(
             replace::replace_stuck_pods(cluster, &change.outcome, seconds, log)?;
         } else if !pods.is_empty() {
             let count = plural(pods.len(), "pod");
-            cluster.site.note(format!("{} has {count} of an earlier template, as wait is false.", change.id()));
+            cluster.site.note(format!(
+                "{} has {count} of an earlier template, as wait is false.",
+                change.id()
+            ));
         }
     }
-    let Some(seconds) = seconds else { return Ok(()) };
-    let outcomes: Vec<Json> = changes.iter().map(|change| change.outcome.clone()).collect();
+    let Some(seconds) = seconds else {
+        return Ok(());
+    };
+    let outcomes: Vec<Json> = changes
+        .iter()
+        .map(|change| change.outcome.clone())
+        .collect();
     wait(cluster, &outcomes, seconds)
 }
 
@@ -197,27 +258,45 @@ pub fn roll_out(
 pub fn wait(cluster: &Cluster, objects: &[Json], seconds: u64) -> Result<()> {
     let started = Instant::now();
     for object in objects.iter().filter(|_| !cluster.context.noop) {
-        let kinds = [&SCALABLE[..], &["DaemonSet", "Pod", "Job", "CustomResourceDefinition"]].concat();
+        let kinds = [
+            &SCALABLE[..],
+            &["DaemonSet", "Pod", "Job", "CustomResourceDefinition"],
+        ]
+        .concat();
         if !Id::of(object).is(&kinds) {
             continue;
         }
-        let (mut live, mut pods, mut pulling_since, mut fatal) = (object.clone(), Vec::new(), None, None);
+        let (mut live, mut pods, mut pulling_since, mut fatal) =
+            (object.clone(), Vec::new(), None, None);
         let (mut lack, mut overdue_since) = (None, None);
-        let left = if seconds == 0 { 0 } else { seconds.saturating_sub(started.elapsed().as_secs()).max(1) };
+        let left = if seconds == 0 {
+            0
+        } else {
+            seconds.saturating_sub(started.elapsed().as_secs()).max(1)
+        };
         until(cluster.context, left, || {
             let replies = cluster.calls(&[get().with(Id::of(object).words()), pods_of(&live)])?;
             let Some(now) = replies[0].objects().pop() else {
                 // The API server may be restarting, so only a clear answer ends the wait.
-                lack = Some(if replies[0].ok { "it has been deleted".to_owned() } else { replies[0].why() });
+                lack = Some(if replies[0].ok {
+                    "it has been deleted".to_owned()
+                } else {
+                    replies[0].why()
+                });
                 fatal = replies[0].ok.then_some("it cannot become ready");
                 return Ok(replies[0].ok);
             };
             (live, pods) = (now, replies[1].objects());
-            pods.retain(|pod| pod["kind"] == "Pod" && pod["metadata"]["deletionTimestamp"].is_null());
+            pods.retain(|pod| {
+                pod["kind"] == "Pod" && pod["metadata"]["deletionTimestamp"].is_null()
+            });
             lack = shortfall(&live).or_else(|| unready_pods(&live, &pods));
-            overdue_since = has_missed_deadline(&live).then(|| overdue_since.unwrap_or_else(Instant::now));
-            pulling_since =
-                pods.iter().any(|pod| lacks_image(pod, &live)).then(|| pulling_since.unwrap_or_else(Instant::now));
+            overdue_since =
+                has_missed_deadline(&live).then(|| overdue_since.unwrap_or_else(Instant::now));
+            pulling_since = pods
+                .iter()
+                .any(|pod| lacks_image(pod, &live))
+                .then(|| pulling_since.unwrap_or_else(Instant::now));
             if has_condition(&live, "Failed") || live["status"]["phase"] == "Failed" {
                 fatal = Some("it failed");
             } else if pulling_since.is_some_and(|since| since.elapsed() > PULL_PATIENCE) {
@@ -228,8 +307,15 @@ pub fn wait(cluster: &Cluster, objects: &[Json], seconds: u64) -> Result<()> {
             Ok(lack.is_none() || fatal.is_some())
         })?;
         if let Some(lack) = lack {
-            let cause = fatal.map_or_else(|| format!("gave up waiting (max_wait is {seconds} s)"), str::to_owned);
-            let message = format!("{} is not ready: {cause}: {lack}{}", Id::of(object), explain(cluster, &live, &pods));
+            let cause = fatal.map_or_else(
+                || format!("gave up waiting (max_wait is {seconds} s)"),
+                str::to_owned,
+            );
+            let message = format!(
+                "{} is not ready: {cause}: {lack}{}",
+                Id::of(object),
+                explain(cluster, &live, &pods)
+            );
             return Err(Error::new(FAILED, message));
         }
         if let Some(note) = held_back(&live) {
@@ -251,11 +337,18 @@ mod tests {
 
     #[test]
     fn a_deployment_is_ready_only_once_its_newest_generation_has_replaced_every_pod() {
-        let status =
-            |all: u64| json!({"observedGeneration": 1, "replicas": all, "updatedReplicas": 2, "availableReplicas": 2});
+        let status = |all: u64| json!({"observedGeneration": 1, "replicas": all, "updatedReplicas": 2, "availableReplicas": 2});
         assert_eq!(shortfall(&deployment(1, status(2))), None);
-        assert!(shortfall(&deployment(2, status(2))).unwrap().contains("has not seen"));
-        assert!(shortfall(&deployment(1, status(3))).unwrap().contains("2 of 3"));
+        assert!(
+            shortfall(&deployment(2, status(2)))
+                .unwrap()
+                .contains("has not seen")
+        );
+        assert!(
+            shortfall(&deployment(1, status(3)))
+                .unwrap()
+                .contains("2 of 3")
+        );
     }
 
     #[test]
@@ -269,7 +362,11 @@ mod tests {
         };
         assert!(shortfall(&set(0)).unwrap().contains("0 are up to date"));
         assert_eq!(shortfall(&set(1)), None);
-        assert!(held_back(&set(1)).unwrap().contains("2 pods of an earlier template"));
+        assert!(
+            held_back(&set(1))
+                .unwrap()
+                .contains("2 pods of an earlier template")
+        );
         assert_eq!(held_back(&set(3)), None);
     }
 }

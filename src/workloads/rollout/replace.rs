@@ -16,9 +16,14 @@ pub const PLAIN_CONTROLLERS: [&str; 2] = ["ReplicationController", "ReplicaSet"]
 
 /// The pods that an object of the server's controls, less those that are ending.
 fn own_pods(cluster: &Cluster, object: &Json) -> Result<Vec<Json>> {
-    let mut pods = cluster.objects(&format!("list the pods of {}", Id::of(object)), pods_of(object))?;
+    let mut pods = cluster.objects(
+        &format!("list the pods of {}", Id::of(object)),
+        pods_of(object),
+    )?;
     pods.retain(|pod| {
-        let is_own = items(&pod["metadata"]["ownerReferences"]).iter().any(|it| it["uid"] == object["metadata"]["uid"]);
+        let is_own = items(&pod["metadata"]["ownerReferences"])
+            .iter()
+            .any(|it| it["uid"] == object["metadata"]["uid"]);
         is_own && !object::is_terminating(pod)
     });
     Ok(pods)
@@ -41,9 +46,12 @@ pub fn outdated_pods(cluster: &Cluster, live: &Json, wanted: &Json) -> Result<Ve
 /// Admission may add to a pod, or point its image at a mirror. So the pod need only include what the template says.
 fn runs_template(pod: &Json, controller: &Json) -> bool {
     containers(pod_spec(controller)).all(|wanted| {
-        let Some(running) = containers(&pod["spec"]).find(|it| it["name"] == wanted["name"]) else { return false };
-        let has_settings =
-            ["command", "args", "env", "envFrom"].iter().all(|key| includes(&running[key], &wanted[key]));
+        let Some(running) = containers(&pod["spec"]).find(|it| it["name"] == wanted["name"]) else {
+            return false;
+        };
+        let has_settings = ["command", "args", "env", "envFrom"]
+            .iter()
+            .all(|key| includes(&running[key], &wanted[key]));
         has_settings && is_same_image(string(&running["image"]), string(&wanted["image"]))
     })
 }
@@ -57,18 +65,28 @@ fn is_same_image(running: &str, wanted: &str) -> bool {
 fn includes(whole: &Json, part: &Json) -> bool {
     match part {
         Json::Null => true,
-        Json::Array(list) => list.iter().all(|item| items(whole).iter().any(|other| includes(other, item))),
+        Json::Array(list) => list
+            .iter()
+            .all(|item| items(whole).iter().any(|other| includes(other, item))),
         Json::Object(_) => entries(part).all(|(key, member)| includes(&whole[key], member)),
         _ => whole == part,
     }
 }
 
 /// Deletes a plain controller's pods one at a time, each only once the replacement of the one before is ready.
-pub fn replace_pods(cluster: &Cluster, controller: &Json, pods: &[Json], seconds: u64, log: &mut Log) -> Result<()> {
+pub fn replace_pods(
+    cluster: &Cluster,
+    controller: &Json,
+    pods: &[Json],
+    seconds: u64,
+    log: &mut Log,
+) -> Result<()> {
     for (position, pod) in pods.iter().enumerate() {
         delete_pod(cluster, pod, seconds, log)?;
         // A broken pod serves nobody, and would keep the controller from ever being ready.
-        let next_is_broken = pods.get(position + 1).is_some_and(|next| !has_condition(next, "Ready"));
+        let next_is_broken = pods
+            .get(position + 1)
+            .is_some_and(|next| !has_condition(next, "Ready"));
         if cluster.context.noop || next_is_broken {
             continue;
         }
@@ -78,15 +96,27 @@ pub fn replace_pods(cluster: &Cluster, controller: &Json, pods: &[Json], seconds
 }
 
 fn delete_pod(cluster: &Cluster, pod: &Json, seconds: u64, log: &mut Log) -> Result<()> {
-    let outcome = changes::delete(cluster, std::slice::from_ref(pod), Some(seconds), &mut Log::default());
+    let outcome = changes::delete(
+        cluster,
+        std::slice::from_ref(pod),
+        Some(seconds),
+        &mut Log::default(),
+    );
     outcome.map_err(|error| error.with_kind(FAILED))?;
     log.add("replace", Id::of(pod), "");
     Ok(())
 }
 
 /// Deletes the pods that hold up a StatefulSet's rollout.
-pub fn replace_stuck_pods(cluster: &Cluster, set: &Json, seconds: u64, log: &mut Log) -> Result<()> {
-    if !Id::of(set).is(&["StatefulSet"]) || set["spec"]["updateStrategy"]["type"] == "OnDelete" || cluster.context.noop
+pub fn replace_stuck_pods(
+    cluster: &Cluster,
+    set: &Json,
+    seconds: u64,
+    log: &mut Log,
+) -> Result<()> {
+    if !Id::of(set).is(&["StatefulSet"])
+        || set["spec"]["updateStrategy"]["type"] == "OnDelete"
+        || cluster.context.noop
     {
         return Ok(());
     }
@@ -97,7 +127,10 @@ pub fn replace_stuck_pods(cluster: &Cluster, set: &Json, seconds: u64, log: &mut
         Ok(is_observed(&live))
     })?;
     if !is_seen {
-        let problem = format!("{}: its controller has not seen the change (max_wait is {seconds} s)", Id::of(set));
+        let problem = format!(
+            "{}: its controller has not seen the change (max_wait is {seconds} s)",
+            Id::of(set)
+        );
         return Err(Error::new(FAILED, problem));
     }
     for pod in own_pods(cluster, &live)? {
@@ -110,7 +143,10 @@ pub fn replace_stuck_pods(cluster: &Cluster, set: &Json, seconds: u64, log: &mut
 
 fn is_stuck(pod: &Json, set: &Json) -> bool {
     let revision = &pod["metadata"]["labels"]["controller-revision-hash"];
-    let ordinal: Option<u64> = string(&pod["metadata"]["name"]).rsplit('-').next().and_then(|it| it.parse().ok());
+    let ordinal: Option<u64> = string(&pod["metadata"]["name"])
+        .rsplit('-')
+        .next()
+        .and_then(|it| it.parse().ok());
     let first_ordinal = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
     let is_held_back = ordinal < Some(first_ordinal + super::partition(set));
     if has_condition(pod, "Ready") || *revision == set["status"]["updateRevision"] || is_held_back {
@@ -132,14 +168,22 @@ mod tests {
 
     #[test]
     fn a_pod_that_admission_changed_still_runs_its_template() {
-        let container = json!({"name": "a", "image": "team/a:1", "env": [{"name": "A", "value": "1"}]});
+        let container =
+            json!({"name": "a", "image": "team/a:1", "env": [{"name": "A", "value": "1"}]});
         let controller = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
-        let rows =
-            [("mirror.example/team/a:1@sha256:00", "1", true), ("team/a:1", "2", false), ("team/a:11", "1", false)];
+        let rows = [
+            ("mirror.example/team/a:1@sha256:00", "1", true),
+            ("team/a:1", "2", false),
+            ("team/a:11", "1", false),
+        ];
         for (image, value, expected) in rows {
             let env = json!([{"name": "INJECTED", "value": "x"}, {"name": "A", "value": value}]);
             let pod = json!({"spec": {"containers": [{"name": "proxy"}, {"name": "a", "image": image, "env": env}]}});
-            assert_eq!(runs_template(&pod, &controller), expected, "{image} with A={value}");
+            assert_eq!(
+                runs_template(&pod, &controller),
+                expected,
+                "{image} with A={value}"
+            );
         }
     }
 
@@ -161,7 +205,11 @@ mod tests {
                 "metadata": {"name": name, "labels": {"controller-revision-hash": revision}},
                 "status": {"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]},
             });
-            assert_eq!(is_stuck(&pod, &set), expected, "{name} of {revision}, {reason}");
+            assert_eq!(
+                is_stuck(&pod, &set),
+                expected,
+                "{name} of {revision}, {reason}"
+            );
         }
     }
 }

@@ -19,7 +19,11 @@ fn flags_stand_anywhere_and_either_word_order_works() {
     ];
     let project = Project::demo().file("line", "echo hi\r\n");
     for line in lines {
-        assert_eq!(project.run_with_input(line, "echo hi").exits(0).answer()["stdout"], "hi\n", "{line}");
+        assert_eq!(
+            project.run_with_input(line, "echo hi").exits(0).answer()["stdout"],
+            "hi\n",
+            "{line}"
+        );
     }
 }
 
@@ -53,10 +57,10 @@ fn bad_usage_exits_1_and_runs_nothing() {
 
 #[test]
 fn results_have_bolts_shape() {
-    let project =
-        Project::demo().file("args.sh", "#!/bin/sh\nprintf '<%s>' \"$@\" \"$A\"").file("modules/m/files/note", "text");
-    let error =
-        json!({"kind": "puppetlabs.tasks/command-error", "issue_code": "COMMAND_ERROR", "details": {"exit_code": 3}});
+    let project = Project::demo()
+        .file("args.sh", "#!/bin/sh\nprintf '<%s>' \"$@\" \"$A\"")
+        .file("modules/m/files/note", "text");
+    let error = json!({"kind": "puppetlabs.tasks/command-error", "issue_code": "COMMAND_ERROR", "details": {"exit_code": 3}});
     let rows = [
         (
             "command run 'echo out'",
@@ -76,7 +80,12 @@ fn results_have_bolts_shape() {
             "args.sh",
             json!({"stdout": "<a><b c><k=v><x=y>"}),
         ),
-        ("file upload args.sh copy.sh", "upload", "args.sh", json!({})),
+        (
+            "file upload args.sh copy.sh",
+            "upload",
+            "args.sh",
+            json!({}),
+        ),
         (
             "file download args.sh got",
             "download",
@@ -85,17 +94,30 @@ fn results_have_bolts_shape() {
         ),
     ];
     for (line, action, object, value) in rows {
-        let (exit, status) = if value.get("_error").is_some() { (1, "failure") } else { (0, "success") };
+        let (exit, status) = if value.get("_error").is_some() {
+            (1, "failure")
+        } else {
+            (0, "success")
+        };
         let item = json!({"target": "n1", "action": action, "object": object, "status": status, "value": value});
         let run = project.json(&format!("{line} -t n1"));
         assert!(
-            run.exits(exit).includes(json!({"items": [item], "target_count": 1})).document()["elapsed_time"].is_u64()
+            run.exits(exit)
+                .includes(json!({"items": [item], "target_count": 1}))
+                .document()["elapsed_time"]
+                .is_u64()
         );
     }
-    assert_eq!([project.read("copy.sh"), project.read("got/n1/args.sh")], [0, 1].map(|_| project.read("args.sh")));
+    assert_eq!(
+        [project.read("copy.sh"), project.read("got/n1/args.sh")],
+        [0, 1].map(|_| project.read("args.sh"))
+    );
     for line in ["script run absent.sh", "file upload m/absent x"] {
         let failure = json!({"items": [], "_error": {"kind": "bolt/file-error"}});
-        project.json(&format!("{line} -t n1")).exits(1).includes(failure);
+        project
+            .json(&format!("{line} -t n1"))
+            .exits(1)
+            .includes(failure);
     }
 }
 
@@ -103,21 +125,47 @@ fn results_have_bolts_shape() {
 fn rerun_takes_its_targets_from_the_last_run() {
     let inventory = "targets: [localhost, {name: hostless}]";
     let project = Project::demo().file("inventory.yaml", inventory);
-    refused(&project.json("command run true --rerun all"), "bolt/file-error", ".rerun.json");
-    project.run("command run true -t hostless,localhost").exits(1);
-    let record = r#"[{"target":"hostless","status":"failure"},{"target":"localhost","status":"success"}]"#;
-    assert_eq!((project.read(".rerun.json").as_str(), project.mode(".rerun.json")), (record, 0o600));
-    for (which, names) in
-        [("all", vec!["hostless", "localhost"]), ("failure", vec!["hostless"]), ("success", vec!["localhost"])]
-    {
-        project.json(&format!("inventory show --rerun {which}")).includes(json!({"targets": names}));
+    refused(
+        &project.json("command run true --rerun all"),
+        "bolt/file-error",
+        ".rerun.json",
+    );
+    project
+        .run("command run true -t hostless,localhost")
+        .exits(1);
+    let record =
+        r#"[{"target":"hostless","status":"failure"},{"target":"localhost","status":"success"}]"#;
+    assert_eq!(
+        (
+            project.read(".rerun.json").as_str(),
+            project.mode(".rerun.json")
+        ),
+        (record, 0o600)
+    );
+    for (which, names) in [
+        ("all", vec!["hostless", "localhost"]),
+        ("failure", vec!["hostless"]),
+        ("success", vec!["localhost"]),
+    ] {
+        project
+            .json(&format!("inventory show --rerun {which}"))
+            .includes(json!({"targets": names}));
     }
-    project.run("command run true -t localhost --no-save-rerun").exits(0);
+    project
+        .run("command run true -t localhost --no-save-rerun")
+        .exits(0);
     assert_eq!(project.read(".rerun.json"), record);
     project.run("command run true --rerun success").exits(0);
-    project.json("command run true --rerun failure").exits(0).includes(json!({"items": [], "target_count": 0}));
+    project
+        .json("command run true --rerun failure")
+        .exits(0)
+        .includes(json!({"items": [], "target_count": 0}));
     let project = project.file(".rerun.json", r#"[{"target": "localhost"}]"#);
-    refused(&project.json("command run true --rerun all"), "bolt/file-error", "status");
+    refused(
+        &project.json("command run true --rerun all"),
+        "bolt/file-error",
+        "status",
+    );
 }
 
 #[test]
@@ -128,22 +176,40 @@ fn the_inventory_beats_a_flag_and_a_flag_beats_the_defaults_file() {
             "inventory-config: {ssh: {user: a, tmpdir: /a, port: 1}}",
         )
         .file("inventory.yaml", "config: {ssh: {user: c}}");
-    let options = json!({"targets": [{"config": {"ssh": {"user": "c", "tmpdir": "/b", "port": 1}}}]});
-    project.json("inventory show --detail -t n -u b --tmpdir /b").includes(options).says("wins over --user");
+    let options =
+        json!({"targets": [{"config": {"ssh": {"user": "c", "tmpdir": "/b", "port": 1}}}]});
+    project
+        .json("inventory show --detail -t n -u b --tmpdir /b")
+        .includes(options)
+        .says("wins over --user");
 }
 
 #[test]
 fn plan_lookups_use_the_plan_hierarchy_and_the_words_as_variables() {
     let config = "version: 5\nhierarchy: [{name: a, path: '%{tier}.yaml'}]";
     let project = Project::demo()
-        .file("hiera.yaml", format!("{config}\nplan_hierarchy: [{{name: b, path: 'plan-%{{tier}}.yaml'}}]"))
+        .file(
+            "hiera.yaml",
+            format!("{config}\nplan_hierarchy: [{{name: b, path: 'plan-%{{tier}}.yaml'}}]"),
+        )
         .file("other.yaml", config)
-        .file("inventory.yaml", "targets: [{name: n1, vars: {tier: gold}}]")
+        .file(
+            "inventory.yaml",
+            "targets: [{name: n1, vars: {tier: gold}}]",
+        )
         .file("data/gold.yaml", "k: for hosts")
         .file("data/plan-gold.yaml", "k: for plans");
-    project.json("lookup k --plan-hierarchy tier=gold").gives(json!("for plans"));
-    project.json("lookup k --plan-hierarchy tier=gold --hiera-config other.yaml").gives(json!("for hosts"));
-    refused(&project.json("lookup k --plan-hierarchy"), "bolt/pal-error", "KEY_NOT_FOUND");
+    project
+        .json("lookup k --plan-hierarchy tier=gold")
+        .gives(json!("for plans"));
+    project
+        .json("lookup k --plan-hierarchy tier=gold --hiera-config other.yaml")
+        .gives(json!("for hosts"));
+    refused(
+        &project.json("lookup k --plan-hierarchy"),
+        "bolt/pal-error",
+        "KEY_NOT_FOUND",
+    );
     let result = json!({"target": "n1", "action": "lookup", "object": "k", "status": "success", "value": {"value": "for hosts"}});
     project.json("lookup k -t n1").gives(json!([result]));
 }

@@ -6,7 +6,10 @@ use super::{MISSING, finds, levels};
 #[track_caller]
 fn merges(merge: &str, rows: &[(&str, &str)]) {
     for (values, expected) in rows {
-        let texts: Vec<String> = values.split(" / ").map(|value| format!("k: {value}")).collect();
+        let texts: Vec<String> = values
+            .split(" / ")
+            .map(|value| format!("k: {value}"))
+            .collect();
         let project = levels(&texts.iter().map(String::as_str).collect::<Vec<_>>());
         finds(&project, &format!("k --merge '{merge}'"), expected);
     }
@@ -14,7 +17,15 @@ fn merges(merge: &str, rows: &[(&str, &str)]) {
 
 #[test]
 fn first_takes_the_uppermost_value_even_null() {
-    merges("first", &[("{a: 1} / {b: 2}", r#"{"a":1}"#), ("~ / 1", "null"), (" / 1", "null"), ("false / 1", "false")]);
+    merges(
+        "first",
+        &[
+            ("{a: 1} / {b: 2}", r#"{"a":1}"#),
+            ("~ / 1", "null"),
+            (" / 1", "null"),
+            ("false / 1", "false"),
+        ],
+    );
 }
 
 #[test]
@@ -35,7 +46,10 @@ fn unique_flattens_and_lists_the_upper_first() {
 #[test]
 fn hash_merges_top_level_keys_only() {
     let rows = [
-        ("{c: 1, a: {x: 1}} / {a: {y: 2}, b: 2}", r#"{"a":{"x":1},"b":2,"c":1}"#),
+        (
+            "{c: 1, a: {x: 1}} / {a: {y: 2}, b: 2}",
+            r#"{"a":{"x":1},"b":2,"c":1}"#,
+        ),
         ("{a: ~} / {a: 1}", r#"{"a":null}"#),
         ("[lone]", r#"["lone"]"#),
         ("~ / {a: 1}", "error: Undef"),
@@ -48,12 +62,21 @@ fn hash_merges_top_level_keys_only() {
 #[test]
 fn deep_recurses_and_lists_the_lower_first() {
     let rows = [
-        ("{c: 1, a: {x: 1}} / {a: {y: 2}, b: 2}", r#"{"a":{"y":2,"x":1},"b":2,"c":1}"#),
+        (
+            "{c: 1, a: {x: 1}} / {a: {y: 2}, b: 2}",
+            r#"{"a":{"y":2,"x":1},"b":2,"c":1}"#,
+        ),
         ("[b, a] / [a, [c]]", r#"["a",["c"],"b"]"#),
         ("~ / {a: ~} / {a: 1}", r#"{"a":1}"#),
         ("{a: ~} / {b: 1}", r#"{"b":1,"a":null}"#),
-        ("{a: [], b: {}} / {a: [1], b: {c: 1}}", r#"{"a":[1],"b":{"c":1}}"#),
-        ("{a: false, b: x, c: [1]} / {a: true, b: [1], c: {d: 1}}", r#"{"a":false,"b":"x","c":[1]}"#),
+        (
+            "{a: [], b: {}} / {a: [1], b: {c: 1}}",
+            r#"{"a":[1],"b":{"c":1}}"#,
+        ),
+        (
+            "{a: false, b: x, c: [1]} / {a: true, b: [1], c: {d: 1}}",
+            r#"{"a":false,"b":"x","c":[1]}"#,
+        ),
         ("{up: [1, 1]} / {low: [1, 1]}", r#"{"low":[1,1],"up":[1]}"#),
         ("[1, 1]", "[1,1]"),
         ("[--a] / [a]", r#"["a","--a"]"#),
@@ -67,21 +90,36 @@ fn deep_has_options() {
     let sorted = [
         ("[10, 2] / [1.5]", "[1.5,2,10]"),
         ("[a, Z] / ['10', '2']", r#"["10","2","Z","a"]"#),
-        ("{up: [2, 1]} / {low: [2, 1]}", r#"{"low":[2,1],"up":[1,2]}"#),
+        (
+            "{up: [2, 1]} / {low: [2, 1]}",
+            r#"{"low":[2,1],"up":[1,2]}"#,
+        ),
         ("[2, 1]", "[2,1]"),
         ("[1] / [a]", "error: only numbers or only strings"),
     ];
-    merges(r#"{"strategy": "deep", "sort_merged_arrays": true}"#, &sorted);
+    merges(
+        r#"{"strategy": "deep", "sort_merged_arrays": true}"#,
+        &sorted,
+    );
     let paired = [
-        ("[{a: 1}] / [{a: 2, b: 2}, {c: 3}]", r#"[{"a":1,"b":2},{"c":3}]"#),
+        (
+            "[{a: 1}] / [{a: 2, b: 2}, {c: 3}]",
+            r#"[{"a":1,"b":2},{"c":3}]"#,
+        ),
         ("[{a: 1}, {c: 3}] / [{b: 2}]", r#"[{"b":2,"a":1},{"c":3}]"#),
         ("[{a: 1}, x] / [{b: 2}]", r#"[{"b":2},{"a":1},"x"]"#),
     ];
-    merges(r#"{"strategy": "deep", "merge_hash_arrays": true}"#, &paired);
+    merges(
+        r#"{"strategy": "deep", "merge_hash_arrays": true}"#,
+        &paired,
+    );
     let knocked = [
         ("[--a, c] / [a, b]", r#"["b","c"]"#),
         ("['--', c] / [a, b]", r#"["c"]"#),
-        ("{a: '--', --b: 1} / {a: 1, b: 2}", r#"{"a":"","b":2,"--b":1}"#),
+        (
+            "{a: '--', --b: 1} / {a: 1, b: 2}",
+            r#"{"a":"","b":2,"--b":1}"#,
+        ),
         ("{new: [--a, b]} / {}", r#"{"new":["b"]}"#),
         ("[--a] / [b] / [a]", r#"["a","b"]"#),
         ("[--a]", r#"["--a"]"#),
@@ -92,9 +130,14 @@ fn deep_has_options() {
 
 #[test]
 fn the_files_of_one_level_are_merged_first() {
-    let config = "version: 5\nhierarchy: [{name: a, path: 0.yaml}, {name: b, paths: [1.yaml, 2.yaml]}]";
+    let config =
+        "version: 5\nhierarchy: [{name: a, path: 0.yaml}, {name: b, paths: [1.yaml, 2.yaml]}]";
     let project = levels(&["k: [--a]", "k: [b]", "k: [a]"]).file("hiera.yaml", config);
-    finds(&project, r#"k --merge '{"strategy": "deep", "knockout_prefix": "--"}'"#, r#"["b"]"#);
+    finds(
+        &project,
+        r#"k --merge '{"strategy": "deep", "knockout_prefix": "--"}'"#,
+        r#"["b"]"#,
+    );
 }
 
 #[test]
@@ -106,20 +149,48 @@ fn lookup_options_choose_the_merge() {
         ("{}", "{key: {merge: unique}}", "key --merge first", first),
         ("{}", "{key: {merge: unique}}", "key.1", r#""low""#),
         ("{key: {}}", "{key: {merge: unique}}", "key", first),
-        ("{'^k': {merge: deep}}", "{key: {merge: unique}}", "key", unique),
-        ("{'^k': {merge: deep}}", "{'^.e': {merge: unique}, '^key$': {merge: first}}", "key", unique),
+        (
+            "{'^k': {merge: deep}}",
+            "{key: {merge: unique}}",
+            "key",
+            unique,
+        ),
+        (
+            "{'^k': {merge: deep}}",
+            "{'^.e': {merge: unique}, '^key$': {merge: first}}",
+            "key",
+            unique,
+        ),
         ("{}", "{'k.*': {merge: unique}}", "key", first),
         ("{}", "{key: unique}", "key", first),
         ("{}", "{other: {merge: bogus}}", "key", first),
         ("{}", "{key: {merge: bogus}}", "key", "error: bogus"),
-        ("{}", "{key: {merge: {strategy: unique, knockout_prefix: x}}}", "key", "error: only a deep merge"),
-        ("{}", "{key: {merge: {strategy: deep, knockout_prefix: ''}}}", "key", "error: empty"),
-        ("{}", "{key: {merge: {strategy: deep, sorted: true}}}", "key", "error: sorted"),
+        (
+            "{}",
+            "{key: {merge: {strategy: unique, knockout_prefix: x}}}",
+            "key",
+            "error: only a deep merge",
+        ),
+        (
+            "{}",
+            "{key: {merge: {strategy: deep, knockout_prefix: ''}}}",
+            "key",
+            "error: empty",
+        ),
+        (
+            "{}",
+            "{key: {merge: {strategy: deep, sorted: true}}}",
+            "key",
+            "error: sorted",
+        ),
         ("{}", "[key]", "key", "error: hash"),
         ("{}", "{key: {merge: unique}}", "lookup_options", MISSING),
     ];
     for (upper, lower, words, expected) in rows {
-        let texts = [format!("key: [up]\nlookup_options: {upper}"), format!("key: [low]\nlookup_options: {lower}")];
+        let texts = [
+            format!("key: [up]\nlookup_options: {upper}"),
+            format!("key: [low]\nlookup_options: {lower}"),
+        ];
         finds(&levels(&[&texts[0], &texts[1]]), words, expected);
     }
 }
@@ -132,16 +203,29 @@ fn convert_to_changes_the_final_value() {
         ("42", "String", "k --merge first", r#""42""#),
         ("'yes'", "Boolean", "k", "true"),
         ("x", "[Array, true]", "k", r#"["x"]"#),
-        ("{a: pin}", "Sensitive", "k.a", r#""Sensitive [value redacted]""#),
+        (
+            "{a: pin}",
+            "Sensitive",
+            "k.a",
+            r#""Sensitive [value redacted]""#,
+        ),
         ("{a: pin}", "Sensitive", "k.a --reveal", r#""pin""#),
-        ("pin", "Sensitive", "aliased", r#""Sensitive [value redacted]""#),
+        (
+            "pin",
+            "Sensitive",
+            "aliased",
+            r#""Sensitive [value redacted]""#,
+        ),
         ("pin", "Sensitive", "aliased --reveal", r#""pin""#),
         ("pin", "Sensitive", "pasted --reveal", r#""is pin""#),
     ];
     for (value, kind, words, expected) in rows {
         let users = "aliased: \"%{alias('k')}\"\npasted: \"is %{lookup('k')}\"";
         finds(
-            &levels(&[users, &format!("k: {value}\nlookup_options: {{k: {{convert_to: {kind}}}}}")]),
+            &levels(&[
+                users,
+                &format!("k: {value}\nlookup_options: {{k: {{convert_to: {kind}}}}}"),
+            ]),
             words,
             expected,
         );

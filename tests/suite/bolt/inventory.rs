@@ -48,14 +48,33 @@ fn words_name_groups_targets_aliases_and_patterns() {
     ];
     let project = fleet().file("hosts", "\u{feff}web2\r\n\r\n# spare\r\nfront, solo\r\n");
     for (words, names) in rows {
-        let run = project.run_with_input(&format!("inventory show --format json -t {words}"), "web3\nsolo\n");
-        assert_eq!(run.exits(0).document()["targets"], json!(names.split_whitespace().collect::<Vec<_>>()), "{words}");
+        let run = project.run_with_input(
+            &format!("inventory show --format json -t {words}"),
+            "web3\nsolo\n",
+        );
+        assert_eq!(
+            run.exits(0).document()["targets"],
+            json!(names.split_whitespace().collect::<Vec<_>>()),
+            "{words}"
+        );
     }
     for pattern in ["eb*", "web{1..3}", "[::1]", "web["] {
-        refused(&project.json(&format!("inventory show -t '{pattern}'")), "bolt.inventory/wildcard-error", pattern);
+        refused(
+            &project.json(&format!("inventory show -t '{pattern}'")),
+            "bolt.inventory/wildcard-error",
+            pattern,
+        );
     }
-    refused(&project.json("inventory show -t ftp://web1"), "bolt/unknown-transport", "ftp");
-    refused(&project.json("inventory show -t w\u{e9}b"), "bolt.inventory/validation-error", "ASCII");
+    refused(
+        &project.json("inventory show -t ftp://web1"),
+        "bolt/unknown-transport",
+        "ftp",
+    );
+    refused(
+        &project.json("inventory show -t w\u{e9}b"),
+        "bolt.inventory/validation-error",
+        "ASCII",
+    );
 }
 
 #[test]
@@ -67,7 +86,9 @@ fn the_listings_have_bolts_shape() {
         "inventory": {"count": 1, "targets": ["solo"], "file": file, "default": file},
         "targets": ["solo", "new"], "count": 2,
     }));
-    project.json("group show").gives(json!({"count": 5, "groups": ["all", "db", "idle", "web", "web_canary"]}));
+    project
+        .json("group show")
+        .gives(json!({"count": 5, "groups": ["all", "db", "idle", "web", "web_canary"]}));
     let ssh = json!({
         "batch-mode": true, "cleanup": true, "connect-timeout": 10, "disconnect-timeout": 5, "load-config": true,
         "login-shell": "bash", "tty": false,
@@ -108,7 +129,9 @@ groups:
         "groups": ["inner", "first", "deep", "second", "all"],
         "config": {"ssh": {"user": "root", "port": 2222, "run-as-command": ["su"]}},
     });
-    project.json("inventory show --detail").includes(json!({"targets": [expected]}));
+    project
+        .json("inventory show --detail")
+        .includes(json!({"targets": [expected]}));
     assert_eq!(detail(&project, "n")["vars"]["map"], json!({"y": 2}));
     assert_eq!(detail(&project, "adhoc")["vars"]["a"], "all");
 }
@@ -118,14 +141,30 @@ fn the_scheme_then_the_inventory_then_the_flag_picks_the_transport() {
     let rows = [
         ("", "n", "ssh"),
         ("", "n --transport docker", "docker"),
-        ("config: {transport: local}", "n --transport docker", "local"),
+        (
+            "config: {transport: local}",
+            "n --transport docker",
+            "local",
+        ),
         ("config: {transport: local}", "docker://n", "docker"),
         ("config: {transport: remote}", "https://n", "remote"),
-        ("config: {transport: ssh}\ntargets: [localhost]", "localhost", "local"),
-        ("targets: [{name: localhost, config: {transport: ssh}}]", "localhost", "ssh"),
+        (
+            "config: {transport: ssh}\ntargets: [localhost]",
+            "localhost",
+            "local",
+        ),
+        (
+            "targets: [{name: localhost, config: {transport: ssh}}]",
+            "localhost",
+            "ssh",
+        ),
     ];
     for (text, words, transport) in rows {
-        assert_eq!(detail(&inventory(text), words)["config"]["transport"], transport, "{text} {words}");
+        assert_eq!(
+            detail(&inventory(text), words)["config"]["transport"],
+            transport,
+            "{text} {words}"
+        );
     }
 }
 
@@ -135,13 +174,29 @@ fn a_broken_rule_is_refused_whichever_targets_are_chosen() {
     let rows = [
         ("version: 1", rule, "version 1"),
         ("nodes: [a]", rule, "'nodes'"),
-        ("groups: [{name: a}, {name: b, groups: [{name: a}]}]", rule, "twice"),
+        (
+            "groups: [{name: a}, {name: b, groups: [{name: a}]}]",
+            rule,
+            "twice",
+        ),
         ("groups: [{name: all}]", rule, "twice"),
         ("groups: [{name: a b}]", rule, "white space"),
         ("groups: [{name: a, targets: [a]}]", rule, "more than one"),
-        ("groups: [{name: a, targets: [{name: n, alias: a}]}]", rule, "more than one"),
-        ("targets: [{name: a}, {name: n, alias: a}]", rule, "more than one"),
-        ("targets: [{name: a, alias: x}, {name: b, alias: x}]", rule, "both"),
+        (
+            "groups: [{name: a, targets: [{name: n, alias: a}]}]",
+            rule,
+            "more than one",
+        ),
+        (
+            "targets: [{name: a}, {name: n, alias: a}]",
+            rule,
+            "more than one",
+        ),
+        (
+            "targets: [{name: a, alias: x}, {name: b, alias: x}]",
+            rule,
+            "both",
+        ),
         ("targets: [{name: a, alias: 'x,y'}]", rule, "comma"),
         ("targets: [{vars: {}}]", rule, "neither"),
         ("targets: [{name: w\u{e9}b}]", rule, "ASCII"),
@@ -154,31 +209,62 @@ fn a_broken_rule_is_refused_whichever_targets_are_chosen() {
         ("targets: [{name: 5}]", shape, "string"),
         ("targets: [{name: a, vars: [1]}]", shape, "'vars'"),
         ("targets: [{name: a, features: x}]", shape, "'features'"),
-        ("targets: [{name: a, config: {ssh: {port: x}}}]", shape, "ssh.port"),
-        ("targets: [{name: a, config: {local: {cleanup: 'no'}}}]", shape, "local.cleanup"),
-        ("targets: [{name: a, config: {transport: shh}}]", shape, "did you mean 'ssh'"),
+        (
+            "targets: [{name: a, config: {ssh: {port: x}}}]",
+            shape,
+            "ssh.port",
+        ),
+        (
+            "targets: [{name: a, config: {local: {cleanup: 'no'}}}]",
+            shape,
+            "local.cleanup",
+        ),
+        (
+            "targets: [{name: a, config: {transport: shh}}]",
+            shape,
+            "did you mean 'ssh'",
+        ),
         ("[a]", "bolt/file-error", "map"),
         ("targets: [", "bolt/file-error", "line"),
     ];
     for (text, kind, words) in rows {
-        refused(&inventory(text).json("command run true -t localhost"), kind, words);
+        refused(
+            &inventory(text).json("command run true -t localhost"),
+            kind,
+            words,
+        );
     }
 }
 
 #[test]
 fn unknown_keys_only_warn_and_anchors_work() {
-    let project =
-        inventory("var: {}\ntargets: [{name: a, vars: &shared {x: 1}}, {name: b, vars: {<<: *shared, y: 2}}]");
-    project.run("inventory show").exits(0).says("did you mean 'vars'");
+    let project = inventory(
+        "var: {}\ntargets: [{name: a, vars: &shared {x: 1}}, {name: b, vars: {<<: *shared, y: 2}}]",
+    );
+    project
+        .run("inventory show")
+        .exits(0)
+        .says("did you mean 'vars'");
     assert_eq!(detail(&project, "b")["vars"], json!({"x": 1, "y": 2}));
 }
 
 #[test]
 fn the_variable_or_the_flag_replaces_the_projects_file() {
     let project = inventory("targets: [own]").file("other.yaml", "targets: [named]");
-    project.json("inventory show -i other.yaml").includes(json!({"targets": ["named"]}));
-    project.json("inventory show -i absent.yaml").exits(1).includes(json!({"details": {"path": "absent.yaml"}}));
+    project
+        .json("inventory show -i other.yaml")
+        .includes(json!({"targets": ["named"]}));
+    project
+        .json("inventory show -i absent.yaml")
+        .exits(1)
+        .includes(json!({"details": {"path": "absent.yaml"}}));
     let project = project.env("BOLT_INVENTORY", "targets: [variable]");
-    project.json("inventory show").includes(json!({"targets": ["variable"]}));
-    refused(&project.json("inventory show -i other.yaml"), "bolt/cli-error", "BOLT_INVENTORY");
+    project
+        .json("inventory show")
+        .includes(json!({"targets": ["variable"]}));
+    refused(
+        &project.json("inventory show -i other.yaml"),
+        "bolt/cli-error",
+        "BOLT_INVENTORY",
+    );
 }

@@ -34,7 +34,11 @@ fn refused(run: &Run, kind: &str, text: &str) {
 /// What `inventory show --detail` says of one target.
 #[track_caller]
 fn detail(project: &Project, target: &str) -> Value {
-    project.json(&format!("inventory show --detail -t {target}")).exits(0).document()["targets"][0].clone()
+    project
+        .json(&format!("inventory show --detail -t {target}"))
+        .exits(0)
+        .document()["targets"][0]
+        .clone()
 }
 
 /// Looks up for the node `web1.example.com`. `expected` is compact JSON, so that the order of keys counts.
@@ -46,7 +50,9 @@ fn finds(project: &Project, words: &str, expected: &str) {
         "root": project.path("secret"),
     });
     std::fs::write(project.path("../facts.json"), facts.to_string()).unwrap();
-    let run = project.json(&format!("lookup {words} --node web1.example.com --facts ../facts.json"));
+    let run = project.json(&format!(
+        "lookup {words} --node web1.example.com --facts ../facts.json"
+    ));
     let answer = run.document();
     let found = match (run.status, answer["issue_code"].as_str()) {
         (0, _) => answer.to_string(),
@@ -57,36 +63,74 @@ fn finds(project: &Project, words: &str, expected: &str) {
         Some(text) => found.starts_with(ERROR) && found.contains(text),
         None => found == expected,
     };
-    assert!(is_right, "lookup {words}\n  wanted {expected}\n  got    {found}");
+    assert!(
+        is_right,
+        "lookup {words}\n  wanted {expected}\n  got    {found}"
+    );
 }
 
 /// A hierarchy with one level for each text, the first uppermost.
 fn levels(texts: &[&str]) -> Project {
-    let listed: Vec<String> = (0..texts.len()).map(|at| format!("{{name: l{at}, path: {at}.yaml}}")).collect();
-    let project = Project::empty().file("hiera.yaml", format!("version: 5\nhierarchy: [{}]", listed.join(", ")));
-    texts.iter().enumerate().fold(project, |project, (at, text)| project.file(&format!("data/{at}.yaml"), text))
+    let listed: Vec<String> = (0..texts.len())
+        .map(|at| format!("{{name: l{at}, path: {at}.yaml}}"))
+        .collect();
+    let project = Project::empty().file(
+        "hiera.yaml",
+        format!("version: 5\nhierarchy: [{}]", listed.join(", ")),
+    );
+    texts
+        .iter()
+        .enumerate()
+        .fold(project, |project, (at, text)| {
+            project.file(&format!("data/{at}.yaml"), text)
+        })
 }
 
 #[track_caller]
 fn openssl(project: &Project, line: &str, input: &[u8]) -> Vec<u8> {
-    let mut child = project.program("openssl").args(line.split(' ')).spawn().unwrap();
+    let mut child = project
+        .program("openssl")
+        .args(line.split(' '))
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "openssl {line}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "openssl {line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
 /// A pair as eyaml makes it: the certificate has an empty subject. `form` is how `openssl` writes the key.
 fn openssl_keys(project: Project, form: &str) -> Project {
     std::fs::create_dir_all(project.path("keys")).unwrap();
-    openssl(&project, &format!("{form} -out keys/private_key.pkcs7.pem 2048"), b"");
-    let request = "req -x509 -new -key keys/private_key.pkcs7.pem -subj / -set_serial 1 -days 18250";
-    openssl(&project, &format!("{request} -out keys/public_key.pkcs7.pem"), b"");
+    openssl(
+        &project,
+        &format!("{form} -out keys/private_key.pkcs7.pem 2048"),
+        b"",
+    );
+    let request =
+        "req -x509 -new -key keys/private_key.pkcs7.pem -subj / -set_serial 1 -days 18250";
+    openssl(
+        &project,
+        &format!("{request} -out keys/public_key.pkcs7.pem"),
+        b"",
+    );
     project
 }
 
 fn openssl_token(project: &Project, text: &str) -> String {
-    let der =
-        openssl(project, "smime -encrypt -aes256 -binary -outform DER keys/public_key.pkcs7.pem", text.as_bytes());
-    format!("ENC[PKCS7,{}]", String::from_utf8(openssl(project, "base64 -A", &der)).unwrap().trim())
+    let der = openssl(
+        project,
+        "smime -encrypt -aes256 -binary -outform DER keys/public_key.pkcs7.pem",
+        text.as_bytes(),
+    );
+    format!(
+        "ENC[PKCS7,{}]",
+        String::from_utf8(openssl(project, "base64 -A", &der))
+            .unwrap()
+            .trim()
+    )
 }

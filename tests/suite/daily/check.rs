@@ -35,7 +35,12 @@ fn every_kind_of_file_has_its_problems_named_by_line() {
         .file("plans/two.yaml", "steps:\n  - command: id\n    targets: a\n  - task: nothing\n    targets: a\n");
     let expected = "hiera/common.yaml:2 hiera/common.yaml:3 hiera/nodes/unused.yaml:2 hiera/os/RedHat.yaml:2 hiera/os/RedHat.yaml:3 \
         inventory.yaml:7 plans/one.rhai:2 plans/one.rhai:3 plans/two.yaml:4 tasks/comma.json:3 tasks/typed.json:3";
-    assert_eq!(places(&project).join(" "), expected, "{}", project.run("check").stdout);
+    assert_eq!(
+        places(&project).join(" "),
+        expected,
+        "{}",
+        project.run("check").stdout
+    );
     project.run("check").says("hiera/common.yaml:2: kubernetes::cni_provder is not a setting\n  help: did you mean 'kubernetes::cni_provider'?");
 }
 
@@ -43,7 +48,10 @@ fn every_kind_of_file_has_its_problems_named_by_line() {
 fn data_is_also_checked_as_each_target_sees_it() {
     let project = Project::demo().file("hiera/nodes/n2.yaml", "a: 1\nb: \"%{lookup('b')}\"\n");
     assert_eq!(places(&project), ["hiera/nodes/n2.yaml:2"]);
-    let project = Project::demo().file("hiera/common.yaml", "\nkube::microservices: {web: {image: web, prot: 80}}\n");
+    let project = Project::demo().file(
+        "hiera/common.yaml",
+        "\nkube::microservices: {web: {image: web, prot: 80}}\n",
+    );
     assert_eq!(places(&project), ["hiera/common.yaml:2"]);
 }
 
@@ -56,7 +64,10 @@ fn it_asks_no_host_plugin_or_key() {
         .file("inventory.yaml", inventory)
         .file("tasks/hosts.sh", "touch ran")
         .file("hiera/common.yaml", data);
-    project.json("check").gives(json!({"problems": []})).says("not checked");
+    project
+        .json("check")
+        .gives(json!({"problems": []}))
+        .says("not checked");
     project.run("check --strict").exits(1);
     assert!(!project.path("ran").exists());
 }

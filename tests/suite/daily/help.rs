@@ -4,8 +4,9 @@ use crate::support::{Project, Run, beside};
 
 #[test]
 fn each_shell_completes_the_projects_names() {
-    let project =
-        Project::demo().file("tasks/restart.sh", "").file("tasks/restart.json", r#"{"parameters": {"unit": {}}}"#);
+    let project = Project::demo()
+        .file("tasks/restart.sh", "")
+        .file("tasks/restart.json", r#"{"parameters": {"unit": {}}}"#);
     let cases = [
         ("keelbolt hist", "history"),
         ("keelbolt run task demo::r", "demo::restart"),
@@ -27,9 +28,19 @@ fn each_shell_completes_the_projects_names() {
                 .join(" ")
         };
         let bash = r#"source <(keelbolt completions bash); COMP_WORDBREAKS=' :' COMP_LINE=$0 COMP_POINT=${#0}; _keelbolt; echo "${COMPREPLY[@]}""#;
-        assert_eq!(sorted(beside(&project, "bash", &["-c", bash, typed])), offered.rsplit(':').next().unwrap());
+        assert_eq!(
+            sorted(beside(&project, "bash", &["-c", bash, typed])),
+            offered.rsplit(':').next().unwrap()
+        );
         let fish = "keelbolt completions fish | source; complete -C $argv[1]";
-        assert_eq!(sorted(beside(&project, "fish", &["--no-config", "-c", fish, typed])), offered);
+        assert_eq!(
+            sorted(beside(
+                &project,
+                "fish",
+                &["--no-config", "-c", fish, typed]
+            )),
+            offered
+        );
         // zsh completes only in its line editor, so that is given the keys, and then shows its line.
         let zsh = r#"zmodload zsh/zpty; zpty z zsh -fi
             zpty -w z 'autoload compinit; compinit -uD; source <(keelbolt completions zsh); show() { print "<$BUFFER>"DONE }; zle -N show; bindkey ^X show'
@@ -55,7 +66,10 @@ fn every_kind_of_name_gets_a_suggestion() {
     for (line, meant) in slips {
         let run = project.run(line);
         assert!(
-            run.stderr.lines().any(|it| it.contains(meant) && (it.contains("did you mean") || it.contains("similar"))),
+            run.stderr
+                .lines()
+                .any(|it| it.contains(meant)
+                    && (it.contains("did you mean") || it.contains("similar"))),
             "{line}: {}",
             run.stderr
         );
@@ -66,10 +80,16 @@ fn every_kind_of_name_gets_a_suggestion() {
 fn help_and_the_man_pages_have_examples() {
     let project = Project::empty();
     for words in ["", "run", "run plan", "kubetool", "secret encrypt"] {
-        project.run(&format!("{words} --help")).exits(0).says("Examples:\n  keelbolt ");
+        project
+            .run(&format!("{words} --help"))
+            .exits(0)
+            .says("Examples:\n  keelbolt ");
     }
     project.run("man pages").exits(0);
-    beside(&project, "man", &["-l", "pages/keelbolt-run-plan.1"]).exits(0).says("kubernetes::cluster").says("--noop");
+    beside(&project, "man", &["-l", "pages/keelbolt-run-plan.1"])
+        .exits(0)
+        .says("kubernetes::cluster")
+        .says("--noop");
 }
 
 #[test]
@@ -80,7 +100,11 @@ fn the_schemas_accept_good_files_and_refuse_slips() {
         let document: Value = serde_yaml::from_str(text).unwrap();
         std::fs::write(project.path("instance.json"), document.to_string()).unwrap();
         let schema = format!(".keelbolt/schemas/{schema}.json");
-        let run = beside(&project, "/usr/bin/jsonschema", &["-i", "instance.json", &schema]);
+        let run = beside(
+            &project,
+            "/usr/bin/jsonschema",
+            &["-i", "instance.json", &schema],
+        );
         assert!(!run.stderr.contains("Traceback"), "{}", run.stderr);
         run.status == 0
     };
@@ -93,10 +117,14 @@ fn the_schemas_accept_good_files_and_refuse_slips() {
     ];
     for (schema, file, key) in files {
         let text = project.read(file);
-        assert!(fits(schema, &text) && !fits(schema, &text.replace(key, &format!("x{key}"))), "{file}");
+        assert!(
+            fits(schema, &text) && !fits(schema, &text.replace(key, &format!("x{key}"))),
+            "{file}"
+        );
     }
     let definitions = project.read(".keelbolt/schemas/keelbolt.d.rhai");
     assert!(
-        definitions.contains("fn run_task(task: ?, targets: ?) -> ?;") && definitions.contains("module kubernetes {")
+        definitions.contains("fn run_task(task: ?, targets: ?) -> ?;")
+            && definitions.contains("module kubernetes {")
     );
 }

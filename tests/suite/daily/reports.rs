@@ -9,7 +9,9 @@ fn fleet(count: usize) -> Project {
     let metadata = json!({"parameters": {"code": {}, "n": {}}, "extensions": {"keelbolt": {"data": {"n": "n"}}}});
     let plan = "//! parameters: { targets: { type: TargetSpec }, code: { type: String } }\n\
         fn plan(params) { run_command(\"true\", params.targets); run_task(\"demo\", params.targets, #{ code: params.code }); }";
-    let project = Project::demo().file("inventory.yaml", inventory.to_string()).file("hiera/common.yaml", "n: '%{n}'");
+    let project = Project::demo()
+        .file("inventory.yaml", inventory.to_string())
+        .file("hiera/common.yaml", "n: '%{n}'");
     project
         .file("tasks/init.json", metadata.to_string())
         .file("tasks/init.sh", "N=$PT_n; eval \"$PT_code\"")
@@ -18,7 +20,13 @@ fn fleet(count: usize) -> Project {
 
 /// What a terminal of 80 columns receives.
 fn at_terminal(project: &Project, line: &str) -> String {
-    Run::from(project.on_terminal(&format!("stty cols 80; exec keelbolt {line}")).output().unwrap()).stdout
+    Run::from(
+        project
+            .on_terminal(&format!("stty cols 80; exec keelbolt {line}"))
+            .output()
+            .unwrap(),
+    )
+    .stdout
 }
 
 #[test]
@@ -28,7 +36,8 @@ fn a_terminal_sees_progress_that_fits_and_a_pipe_sees_plain_lines() {
     let slow = line.replace("until [ -e seen ]; do sleep 0.1; done", "sleep 6");
     let screen = at_terminal(&project, &slow);
     assert!(
-        screen.contains("\rtask demo: 29/30 done, 1 running, 1 failed, ") && screen.contains(" s; slow: n7\u{1b}[K"),
+        screen.contains("\rtask demo: 29/30 done, 1 running, 1 failed, ")
+            && screen.contains(" s; slow: n7\u{1b}[K"),
         "{screen}"
     );
     assert!(
@@ -37,32 +46,54 @@ fn a_terminal_sees_progress_that_fits_and_a_pipe_sees_plain_lines() {
     );
     let project = project.file("seen", "").env("NO_COLOR", 1);
     let plain = at_terminal(&project, line);
-    assert!(plain.contains("HOSTS") && !plain.contains("\u{1b}[0m"), "{plain:?}");
-    project.run(line).exits(1).never_says("\u{1b}").never_says("\r");
+    assert!(
+        plain.contains("HOSTS") && !plain.contains("\u{1b}[0m"),
+        "{plain:?}"
+    );
+    project
+        .run(line)
+        .exits(1)
+        .never_says("\u{1b}")
+        .never_says("\r");
 }
 
 #[test]
 fn a_thousand_hosts_end_in_a_short_table_and_a_way_to_retry() {
     let run = fleet(1000).run("run plan demo -t all code='test $N != 500'");
-    let rows: Vec<String> =
-        run.exits(1).stderr.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let rows: Vec<String> = run
+        .exits(1)
+        .stderr
+        .lines()
+        .map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect();
     assert!(rows.len() < 20, "{}", run.stderr);
-    let table = &rows[rows.iter().position(|row| row == "HOSTS CHANGED UNCHANGED FAILED").unwrap()..];
+    let table = &rows[rows
+        .iter()
+        .position(|row| row == "HOSTS CHANGED UNCHANGED FAILED")
+        .unwrap()..];
     assert_eq!(table[1], "n500 1 0 1");
     assert!(
-        table[2].ends_with(" more 1 1 0") && run.stderr.lines().rev().take(4).all(|row| row.len() <= 80),
+        table[2].ends_with(" more 1 1 0")
+            && run.stderr.lines().rev().take(4).all(|row| row.len() <= 80),
         "{}",
         run.stderr
     );
-    assert_eq!(table[3], "To retry: keelbolt run plan demo -t all 'code=test $N != 500'");
+    assert_eq!(
+        table[3],
+        "To retry: keelbolt run plan demo -t all 'code=test $N != 500'"
+    );
 }
 
 #[test]
 fn the_printed_command_retries_only_the_failures_and_holds_no_password() {
     let project = fleet(3);
     let run = project.run("run task demo -tall code='echo $N >>log; test -e mended -o $N != 2'");
-    let line =
-        run.exits(1).stderr.lines().find_map(|line| line.strip_prefix("To retry the failures: keelbolt ")).unwrap();
+    let line = run
+        .exits(1)
+        .stderr
+        .lines()
+        .find_map(|line| line.strip_prefix("To retry the failures: keelbolt "))
+        .unwrap();
     let project = project.file("log", "").file("mended", "");
     project.run(line).exits(0).never_says("To retry");
     assert_eq!(project.read("log"), "2\n");
@@ -73,19 +104,35 @@ fn the_printed_command_retries_only_the_failures_and_holds_no_password() {
 }
 
 fn events(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
 fn the_stream_has_the_records_events_and_the_results() {
     let project = fleet(2).env("USER", "ops");
-    let run = project.run("run plan demo -t all -c 1 code='echo unmarked; test $N = 1' --format jsonl");
+    let run =
+        project.run("run plan demo -t all -c 1 code='echo unmarked; test $N = 1' --format jsonl");
     let streamed = events(&run.exits(1).stdout);
-    let names = |events: &[Value]| events.iter().map(|it| it["event"].as_str().unwrap()).collect::<Vec<_>>().join(" ");
+    let names = |events: &[Value]| {
+        events
+            .iter()
+            .map(|it| it["event"].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     let step = "step_started target_finished target_finished step_ended";
-    assert_eq!(names(&streamed), format!("run_started plan_started {step} {step} result run_ended"));
     assert_eq!(
-        (&streamed[7]["value"]["_output"], &streamed[10]["value"]["kind"]),
+        names(&streamed),
+        format!("run_started plan_started {step} {step} result run_ended")
+    );
+    assert_eq!(
+        (
+            &streamed[7]["value"]["_output"],
+            &streamed[10]["value"]["kind"]
+        ),
         (&json!("unmarked\n"), &json!("bolt/run-failure"))
     );
 
@@ -93,13 +140,19 @@ fn the_stream_has_the_records_events_and_the_results() {
     shown
         .never_says("unmarked")
         .includes(json!({"run": {"user": "ops", "run": "plan demo", "status": "failed", "parameters": ["code"]}}));
-    assert_eq!(names(shown.document()["events"].as_array().unwrap()), names(&streamed).replace(" result", ""));
+    assert_eq!(
+        names(shown.document()["events"].as_array().unwrap()),
+        names(&streamed).replace(" result", "")
+    );
     let id = streamed[0]["id"].as_str().unwrap();
     project
         .run(&format!("history show {id}"))
         .exits(0)
         .says("  task demo\n    n1: unchanged\n    n2: failed (The task failed");
-    assert_eq!(events(&project.run("run --format jsonl").exits(1).stdout)[0]["value"]["kind"], "bolt/cli-error");
+    assert_eq!(
+        events(&project.run("run --format jsonl").exits(1).stdout)[0]["value"]["kind"],
+        "bolt/cli-error"
+    );
 }
 
 #[test]
@@ -108,17 +161,30 @@ fn records_of_the_first_format_open_and_only_the_newest_are_kept() {
 {"event":"target_finished","step":"task a","target":"n1","outcome":"changed"}
 {"event":"target_fini"#;
     let old = |project: Project, n| {
-        project.file(&format!(".keelbolt/runs/2020-{n:03}.jsonl"), first.replace("ID", &format!("2020-{n:03}")))
+        project.file(
+            &format!(".keelbolt/runs/2020-{n:03}.jsonl"),
+            first.replace("ID", &format!("2020-{n:03}")),
+        )
     };
     let project = (0..200).fold(fleet(1), old);
-    project.run("history show 2020-000").exits(0).says("task a: unfinished").says("n1: changed");
+    project
+        .run("history show 2020-000")
+        .exits(0)
+        .says("task a: unfinished")
+        .says("n1: changed");
     project.run("run command true -t n1").exits(0);
     let runs = project.json("history show").document()["runs"].take();
     assert_eq!(
-        (runs.as_array().unwrap().len(), &runs[0]["id"], &runs[199]["run"]),
+        (
+            runs.as_array().unwrap().len(),
+            &runs[0]["id"],
+            &runs[199]["run"]
+        ),
         (200, &json!("2020-001"), &json!("command true"))
     );
-    project.run("history show 2020-000").fails_with("no run is recorded");
+    project
+        .run("history show 2020-000")
+        .fails_with("no run is recorded");
 
     let project = fleet(1).file("bolt-project.yaml", "save-history: false");
     project.run("run command true -t n1").exits(0);

@@ -15,7 +15,9 @@ own_password: mine
 
 #[test]
 fn a_password_in_a_modules_setting_is_printed_only_with_reveal() {
-    let project = Project::demo().file("hiera/common.yaml", DATA).file("facts.yaml", "{}");
+    let project = Project::demo()
+        .file("hiera/common.yaml", DATA)
+        .file("facts.yaml", "{}");
     let commands = [
         "config show -t n1",
         "lookup kubernetes::http_proxy --node n1",
@@ -30,9 +32,18 @@ fn a_password_in_a_modules_setting_is_printed_only_with_reveal() {
                 .says("redacted")
                 .never_says("sesame");
         }
-        project.run(&format!("{command} --facts facts.yaml --reveal")).exits(0).says("sesame");
+        project
+            .run(&format!("{command} --facts facts.yaml --reveal"))
+            .exits(0)
+            .says("sesame");
     }
     let shown = project.run("config show -t n1 --facts facts.yaml");
-    shown.says("http://me:[redacted]@proxy.test:3128").says("mirror.test/a@b").says("ops").says("event-ttl: 7h");
-    project.json("lookup own_password --node n1").gives(json!("mine"));
+    shown
+        .says("http://me:[redacted]@proxy.test:3128")
+        .says("mirror.test/a@b")
+        .says("ops")
+        .says("event-ttl: 7h");
+    project
+        .json("lookup own_password --node n1")
+        .gives(json!("mine"));
 }

@@ -38,7 +38,11 @@ impl Cloud {
                 "device_id": "r", "device_owner": INTERFACE,
             }],
         });
-        Cloud { url: url.into(), collections: serde_json::from_value(collections).unwrap(), made: 0 }
+        Cloud {
+            url: url.into(),
+            collections: serde_json::from_value(collections).unwrap(),
+            made: 0,
+        }
     }
 
     pub fn all(&self, collection: &str) -> &[Value] {
@@ -46,15 +50,25 @@ impl Cloud {
     }
 
     pub fn work(&mut self, request: &Request) -> Result<Value, Refusal> {
-        let words: Vec<&str> = request.line.split([' ', '/']).filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> = request
+            .line
+            .split([' ', '/'])
+            .filter(|word| !word.is_empty())
+            .collect();
         let plural = words.get(3).unwrap_or(&"").replace('-', "_");
         let (key, body) = (plural.trim_end_matches('s'), &request.body);
         match words[..] {
             ["POST", "v3", "auth", "tokens"] => Ok(self.token()),
             ["GET", _, _, "limits"] | ["GET", _, _, "quotas", ..] => Ok(json!({})),
             ["GET", _, _, _] | ["GET", _, _, _, "detail"] => {
-                let network = request.query.split('&').find_map(|filter| filter.strip_prefix("network_id="));
-                let shown = self.all(&plural).iter().filter(|it| network.is_none_or(|id| it["network_id"] == id));
+                let network = request
+                    .query
+                    .split('&')
+                    .find_map(|filter| filter.strip_prefix("network_id="));
+                let shown = self
+                    .all(&plural)
+                    .iter()
+                    .filter(|it| network.is_none_or(|id| it["network_id"] == id));
                 Ok(json!({&plural: shown.collect::<Vec<_>>()}))
             }
             ["POST", _, _, _] => Ok(json!({key: self.create(key, body[key].clone())?})),
@@ -99,28 +113,41 @@ impl Cloud {
             "port" => {
                 let (number, fixed) = (self.made, &mut made["fixed_ips"][0]);
                 let free = address(self.find("subnets", &fixed["subnet_id"])?, number);
-                fixed.as_object_mut().unwrap().entry("ip_address").or_insert(free);
+                fixed
+                    .as_object_mut()
+                    .unwrap()
+                    .entry("ip_address")
+                    .or_insert(free);
             }
             "floatingip" => {
                 let inside = subnet_of(self.find("ports", &made["port_id"])?).clone();
                 let leads_out = |router: &&Value| {
                     router["external_gateway_info"]["network_id"] == made["floating_network_id"]
-                        && self.has_port(|port| port["device_id"] == router["id"] && *subnet_of(port) == inside)
+                        && self.has_port(|port| {
+                            port["device_id"] == router["id"] && *subnet_of(port) == inside
+                        })
                 };
                 let router = self.all("routers").iter().find(leads_out);
-                made["router_id"] = router.ok_or((404, "ExternalGatewayForFloatingIPNotFound"))?["id"].clone();
+                made["router_id"] =
+                    router.ok_or((404, "ExternalGatewayForFloatingIPNotFound"))?["id"].clone();
                 // On loopback, so that a login by mistake does not leave the machine.
                 made["floating_ip_address"] = "127.0.113.9".into();
             }
             "security_group" => made["security_group_rules"] = json!([]),
             "security_group_rule" => {
                 let group = self.find("security_groups", &made["security_group_id"])?;
-                group["security_group_rules"].as_array_mut().unwrap().push(made.clone());
+                group["security_group_rules"]
+                    .as_array_mut()
+                    .unwrap()
+                    .push(made.clone());
             }
             "server" => self.plug(&made["networks"][0]["port"], &id, "compute:nova")?,
             _ => {}
         }
-        self.collections.entry(format!("{kind}s")).or_default().push(made.clone());
+        self.collections
+            .entry(format!("{kind}s"))
+            .or_default()
+            .push(made.clone());
         Ok(made)
     }
 
@@ -137,7 +164,9 @@ impl Cloud {
         let link = self.find("ports", id)?.clone();
         let floats_behind = |address: &Value| {
             address["router_id"] == router
-                && self.has_port(|port| port["id"] == address["port_id"] && subnet_of(port) == subnet_of(&link))
+                && self.has_port(|port| {
+                    port["id"] == address["port_id"] && subnet_of(port) == subnet_of(&link)
+                })
         };
         if link["device_id"] != router {
             return Err((404, "RouterInterfaceNotFound"));
@@ -150,13 +179,25 @@ impl Cloud {
 
     fn delete(&mut self, collection: &str, id: &Value) -> Result<(), Refusal> {
         let is_interface = self.find(collection, id)?["device_owner"] == INTERFACE;
-        let is_member = |port: &Value| port["security_groups"].as_array().is_some_and(|groups| groups.contains(id));
+        let is_member = |port: &Value| {
+            port["security_groups"]
+                .as_array()
+                .is_some_and(|groups| groups.contains(id))
+        };
         match collection {
             "ports" if is_interface => return Err((409, "ServicePortInUse")),
-            "routers" if self.has_port(|port| port["device_id"] == *id) => return Err((409, "RouterInUse")),
-            "subnets" if self.has_port(|port| subnet_of(port) == id) => return Err((409, "SubnetInUse")),
-            "networks" if self.has_port(|port| port["network_id"] == *id) => return Err((409, "NetworkInUse")),
-            "security_groups" if self.has_port(is_member) => return Err((409, "SecurityGroupInUse")),
+            "routers" if self.has_port(|port| port["device_id"] == *id) => {
+                return Err((409, "RouterInUse"));
+            }
+            "subnets" if self.has_port(|port| subnet_of(port) == id) => {
+                return Err((409, "SubnetInUse"));
+            }
+            "networks" if self.has_port(|port| port["network_id"] == *id) => {
+                return Err((409, "NetworkInUse"));
+            }
+            "security_groups" if self.has_port(is_member) => {
+                return Err((409, "SecurityGroupInUse"));
+            }
             "security_groups" => self.remove("security_group_rules", "security_group_id", id),
             "networks" => self.remove("subnets", "network_id", id),
             "servers" => {
@@ -175,12 +216,17 @@ impl Cloud {
     }
 
     fn remove(&mut self, collection: &str, field: &str, value: &Value) {
-        self.collections.entry(collection.into()).or_default().retain(|resource| resource[field] != *value);
+        self.collections
+            .entry(collection.into())
+            .or_default()
+            .retain(|resource| resource[field] != *value);
     }
 
     fn find(&mut self, collection: &str, id: &Value) -> Result<&mut Value, Refusal> {
         let all = self.collections.get_mut(collection).ok_or(NOT_FOUND)?;
-        all.iter_mut().find(|resource| resource["id"] == *id).ok_or(NOT_FOUND)
+        all.iter_mut()
+            .find(|resource| resource["id"] == *id)
+            .ok_or(NOT_FOUND)
     }
 }
 

@@ -54,13 +54,26 @@ impl Mock {
 
     fn serve(tls: Option<Arc<rustls::ServerConfig>>, faults: Faults) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
-        let state = State { cloud: Cloud::new(&url), seen: Vec::new(), faults };
-        let mock = Mock { url, state: Arc::new(Mutex::new(state)) };
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
+        let state = State {
+            cloud: Cloud::new(&url),
+            seen: Vec::new(),
+            faults,
+        };
+        let mock = Mock {
+            url,
+            state: Arc::new(Mutex::new(state)),
+        };
         let state = mock.state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let session = tls.clone().map(|config| rustls::ServerConnection::new(config).unwrap());
+                let session = tls
+                    .clone()
+                    .map(|config| rustls::ServerConnection::new(config).unwrap());
                 match session {
                     Some(session) => exchange(rustls::StreamOwned::new(session, stream), &state),
                     None => exchange(stream, &state),
@@ -71,7 +84,14 @@ impl Mock {
     }
 
     pub fn requests(&self, line: &str) -> Vec<Request> {
-        self.state.lock().unwrap().seen.iter().filter(|request| request.line.starts_with(line)).cloned().collect()
+        self.state
+            .lock()
+            .unwrap()
+            .seen
+            .iter()
+            .filter(|request| request.line.starts_with(line))
+            .cloned()
+            .collect()
     }
 
     pub fn all(&self, collection: &str) -> Vec<Value> {
@@ -81,34 +101,75 @@ impl Mock {
 
 fn exchange(stream: impl Read + Write, state: &Mutex<State>) -> Option<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let headers = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let headers: HashMap<_, _> = headers
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     stream.read_exact(&mut body).ok()?;
     let target = head.first()?.trim_end_matches(" HTTP/1.1");
     let (line, query) = target.split_once('?').unwrap_or((target, ""));
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let request = Request { line: line.into(), query: query.into(), headers, body };
+    let request = Request {
+        line: line.into(),
+        query: query.into(),
+        headers,
+        body,
+    };
 
     let mut state = state.lock().unwrap();
-    let fault = (state.faults)(&request, state.seen.iter().filter(|earlier| earlier.line == request.line).count());
+    let fault = (state.faults)(
+        &request,
+        state
+            .seen
+            .iter()
+            .filter(|earlier| earlier.line == request.line)
+            .count(),
+    );
     state.seen.push(request.clone());
     let (status, more, body) = match fault {
         Some(Fault::Answer(status, more, body)) => (status, more, body),
         Some(Fault::HangUp) => return state.cloud.work(&request).ok().map(drop),
         None => {
-            let logins = state.seen.iter().filter(|earlier| earlier.line.ends_with("/auth/tokens")).count();
+            let logins = state
+                .seen
+                .iter()
+                .filter(|earlier| earlier.line.ends_with("/auth/tokens"))
+                .count();
             match state.cloud.work(&request) {
                 Ok(Value::Null) => (204, String::new(), Value::Null),
                 Ok(body) => (200, format!("X-Subject-Token: token-{logins}\r\n"), body),
-                Err((status, kind)) => {
-                    (status, String::new(), json!({"NeutronError": {"type": kind, "message": kind}}))
-                }
+                Err((status, kind)) => (
+                    status,
+                    String::new(),
+                    json!({"NeutronError": {"type": kind, "message": kind}}),
+                ),
             }
         }
     };
-    let body = if status == 204 { String::new() } else { body.to_string() };
-    let head = format!("HTTP/1.1 {status} -\r\n{more}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
-    stream.get_mut().write_all([head, body].concat().as_bytes()).and(stream.get_mut().flush()).ok()
+    let body = if status == 204 {
+        String::new()
+    } else {
+        body.to_string()
+    };
+    let head = format!(
+        "HTTP/1.1 {status} -\r\n{more}Connection: close\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    stream
+        .get_mut()
+        .write_all([head, body].concat().as_bytes())
+        .and(stream.get_mut().flush())
+        .ok()
 }

@@ -13,15 +13,26 @@ use serde_json::Value;
 
 use crate::support::{Project, Run, beside};
 
-const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
+const KEY: &str =
+    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
 
 fn keygen(project: &Project, name: &str) -> String {
-    beside(project, "ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", name]).exits(0);
+    beside(
+        project,
+        "ssh-keygen",
+        &["-q", "-t", "ed25519", "-N", "", "-f", name],
+    )
+    .exits(0);
     project.read(&format!("{name}.pub"))
 }
 
 fn cloud_config(server: &Value) -> Value {
-    let text = String::from_utf8(BASE64_STANDARD.decode(server["user_data"].as_str().unwrap()).unwrap()).unwrap();
+    let text = String::from_utf8(
+        BASE64_STANDARD
+            .decode(server["user_data"].as_str().unwrap())
+            .unwrap(),
+    )
+    .unwrap();
     assert!(text.starts_with("#cloud-config\n"));
     serde_yaml::from_str(&text).unwrap()
 }
@@ -30,8 +41,18 @@ impl Project {
     /// A project for one controller and one worker, with these further keys. It has no credentials.
     fn with_settings(lines: &[&str]) -> Project {
         let key = format!("agent_key_public: {KEY}");
-        let usual = ["image: blank", "flavor: small", "public_network_name: front", "workers: 1", &key];
-        let data: String = usual.iter().chain(lines).map(|line| format!("openstack::{line}\n")).collect();
+        let usual = [
+            "image: blank",
+            "flavor: small",
+            "public_network_name: front",
+            "workers: 1",
+            &key,
+        ];
+        let data: String = usual
+            .iter()
+            .chain(lines)
+            .map(|line| format!("openstack::{line}\n"))
+            .collect();
         Project::empty().file("hiera/common.yaml", data)
     }
 

@@ -28,13 +28,18 @@ impl Project {
         for folder in ["project", "home"] {
             std::fs::create_dir(scratch.path().join(folder)).unwrap();
         }
-        Project { scratch, env: Vec::new() }
+        Project {
+            scratch,
+            env: Vec::new(),
+        }
     }
 
     /// A project named `demo`, whose targets `n1` and `n2` are this machine.
     pub fn demo() -> Project {
         let inventory = "config: {transport: local}\ntargets: [{name: n1}, {name: n2}]\n";
-        Project::empty().file("bolt-project.yaml", "name: demo\n").file("inventory.yaml", inventory)
+        Project::empty()
+            .file("bolt-project.yaml", "name: demo\n")
+            .file("inventory.yaml", inventory)
     }
 
     /// A copy of that project of `examples/`, so that its runs leave no record in the checkout.
@@ -57,7 +62,8 @@ impl Project {
 
     pub fn executable(self, name: &str, content: &str) -> Project {
         let project = self.file(name, content);
-        std::fs::set_permissions(project.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(project.path(name), std::fs::Permissions::from_mode(0o755))
+            .unwrap();
         project
     }
 
@@ -77,9 +83,22 @@ impl Project {
     /// Any program, run in the project. Its path starts with the project's `bin`, and keelbolt's folder.
     pub fn program(&self, name: &str) -> Command {
         let (mut command, own) = (Command::new(name), Path::new(PROGRAM).parent().unwrap());
-        let path = format!("{}:{}:{}", self.path("bin").display(), own.display(), std::env::var("PATH").unwrap());
-        command.current_dir(self.path("")).env_clear().env("PATH", path).env("HOME", self.scratch.path().join("home"));
-        command.envs(self.env.clone()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let path = format!(
+            "{}:{}:{}",
+            self.path("bin").display(),
+            own.display(),
+            std::env::var("PATH").unwrap()
+        );
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", self.scratch.path().join("home"));
+        command
+            .envs(self.env.clone())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -116,13 +135,19 @@ impl Project {
 /// Runs another program in the project.
 pub fn beside(project: &Project, program: &str, arguments: &[&str]) -> Run {
     let output = project.program(program).args(arguments).output();
-    output.unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}")).into()
+    output
+        .unwrap_or_else(|error| panic!("{program}, which tests/run installs: {error}"))
+        .into()
 }
 
 impl From<std::process::Output> for Run {
     fn from(output: std::process::Output) -> Run {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Run { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Run {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -159,20 +184,32 @@ impl Run {
     /// The document has at least these keys, at any depth. Arrays must match in length.
     #[track_caller]
     pub fn includes(&self, expected: Value) -> &Run {
-        assert!(covers(&expected, &self.document()), "expected {expected:#}\nin {}", self.all());
+        assert!(
+            covers(&expected, &self.document()),
+            "expected {expected:#}\nin {}",
+            self.all()
+        );
         self
     }
 
     /// The text is on stdout or stderr.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Run {
-        assert!(self.all().contains(text), "expected {text:?} in:\n{}", self.all());
+        assert!(
+            self.all().contains(text),
+            "expected {text:?} in:\n{}",
+            self.all()
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(&self, text: &str) -> &Run {
-        assert!(!self.all().contains(text), "did not expect {text:?} in:\n{}", self.all());
+        assert!(
+            !self.all().contains(text),
+            "did not expect {text:?} in:\n{}",
+            self.all()
+        );
         self
     }
 
@@ -184,9 +221,9 @@ impl Run {
 
 fn covers(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
-        (Value::Object(wanted), Value::Object(got)) => {
-            wanted.iter().all(|(key, it)| got.get(key).is_some_and(|got| covers(it, got)))
-        }
+        (Value::Object(wanted), Value::Object(got)) => wanted
+            .iter()
+            .all(|(key, it)| got.get(key).is_some_and(|got| covers(it, got))),
         (Value::Array(wanted), Value::Array(got)) => {
             wanted.len() == got.len() && wanted.iter().zip(got).all(|(a, b)| covers(a, b))
         }

@@ -50,17 +50,41 @@ pub fn shared_folder() -> tempfile::TempDir {
 impl Machine {
     pub fn start() -> Option<Machine> {
         if !rustix::process::geteuid().is_root() {
-            assert!(std::env::var_os("CI").is_none(), "this test needs root, and CI must not skip it");
+            assert!(
+                std::env::var_os("CI").is_none(),
+                "this test needs root, and CI must not skip it"
+            );
             announce_skip("it needs root");
             return None;
         }
         let folder = shared_folder();
         let mut unshare = Command::new("unshare");
-        unshare.args(["--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-c", include_str!("machine.sh")]);
-        unshare.arg("machine.sh").arg(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut machine = Machine { namespaces: unshare.spawn().unwrap(), folder };
-        let greeting = BufReader::new(machine.namespaces.stdout.take().unwrap()).lines().next();
-        assert_eq!(greeting.map(Result::unwrap).as_deref(), Some("ready"), "the machine did not start");
+        unshare.args([
+            "--mount",
+            "--pid",
+            "--kill-child",
+            "--mount-proc",
+            "sh",
+            "-c",
+            include_str!("machine.sh"),
+        ]);
+        unshare
+            .arg("machine.sh")
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut machine = Machine {
+            namespaces: unshare.spawn().unwrap(),
+            folder,
+        };
+        let greeting = BufReader::new(machine.namespaces.stdout.take().unwrap())
+            .lines()
+            .next();
+        assert_eq!(
+            greeting.map(Result::unwrap).as_deref(),
+            Some("ready"),
+            "the machine did not start"
+        );
         Some(machine)
     }
 
@@ -81,15 +105,27 @@ impl Machine {
     /// The words that run a program inside.
     pub fn entrance(&self) -> [String; 3] {
         let own = format!("/proc/{}/ns", self.namespaces.id());
-        ["nsenter".into(), format!("--mount={own}/mnt"), format!("--pid={own}/pid_for_children")]
+        [
+            "nsenter".into(),
+            format!("--mount={own}/mnt"),
+            format!("--pid={own}/pid_for_children"),
+        ]
     }
 
     /// Runs shell code as the machine's root, in the shared folder.
     #[track_caller]
     pub fn sh(&self, code: &str) -> String {
         let [program, arguments @ ..] = self.entrance();
-        let code = format!("PATH=/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin; cd {}\n{code}", self.path(""));
-        let run: Run = Command::new(program).args(arguments).args(["sh", "-ec", &code]).output().unwrap().into();
+        let code = format!(
+            "PATH=/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin; cd {}\n{code}",
+            self.path("")
+        );
+        let run: Run = Command::new(program)
+            .args(arguments)
+            .args(["sh", "-ec", &code])
+            .output()
+            .unwrap()
+            .into();
         run.exits(0).stdout.clone()
     }
 
@@ -97,8 +133,16 @@ impl Machine {
     pub fn json(&self, project: &Project, line: &str) -> Run {
         let [program, arguments @ ..] = self.entrance();
         let mut command = project.program(&program);
-        command.args(arguments).args(["env", "-C"]).arg(project.path("")).args(["keelbolt", "--format", "json"]);
-        command.args(shlex::split(line).unwrap()).output().unwrap().into()
+        command
+            .args(arguments)
+            .args(["env", "-C"])
+            .arg(project.path(""))
+            .args(["keelbolt", "--format", "json"]);
+        command
+            .args(shlex::split(line).unwrap())
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// OpenSSH. Each of `settings` is a line of its config, and beats the usual ones.
@@ -130,9 +174,17 @@ impl Machine {
     fn serve(&self, start: impl Fn(u16) -> String) -> Server {
         let (reservation, port) = reserve_port();
         self.sh(&start(port));
-        wait_for("the server to listen", || std::fs::exists(self.path(&format!("{port}.pid"))).unwrap());
-        self.sh(&format!("echo \"[127.0.0.1]:{port} $(cat host_key.pub)\" >>known_hosts"));
-        Server { port, folder: self.folder.path().into(), _reservation: reservation }
+        wait_for("the server to listen", || {
+            std::fs::exists(self.path(&format!("{port}.pid"))).unwrap()
+        });
+        self.sh(&format!(
+            "echo \"[127.0.0.1]:{port} $(cat host_key.pub)\" >>known_hosts"
+        ));
+        Server {
+            port,
+            folder: self.folder.path().into(),
+            _reservation: reservation,
+        }
     }
 }
 
@@ -149,7 +201,10 @@ impl Server {
     }
 
     pub fn logins(&self) -> usize {
-        self.log().lines().filter(|line| line.starts_with("Accepted ") || line.contains("auth succeeded")).count()
+        self.log()
+            .lines()
+            .filter(|line| line.starts_with("Accepted ") || line.contains("auth succeeded"))
+            .count()
     }
 
     /// The options that log in as `deploy` with the machine's key, with `changes` laid over them.
@@ -158,7 +213,10 @@ impl Server {
             "host": "127.0.0.1", "port": self.port, "user": "deploy", "private-key": self.folder.join("key"),
             "connect-timeout": 60,
         });
-        options.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        options
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
         options
     }
 
@@ -170,9 +228,20 @@ impl Server {
 
     /// The same through the system's ssh, which would otherwise read the real home folder.
     pub fn native_project(&self, mut changes: Value) -> Project {
-        let known = format!("UserKnownHostsFile={}", self.folder.join("known_hosts").display());
+        let known = format!(
+            "UserKnownHostsFile={}",
+            self.folder.join("known_hosts").display()
+        );
         changes["native-ssh"] = true.into();
-        changes["ssh-command"] = json!(["ssh", "-F", "/dev/null", "-o", "IdentitiesOnly=yes", "-o", known]);
+        changes["ssh-command"] = json!([
+            "ssh",
+            "-F",
+            "/dev/null",
+            "-o",
+            "IdentitiesOnly=yes",
+            "-o",
+            known
+        ]);
         self.project(changes)
     }
 
@@ -182,6 +251,7 @@ impl Server {
         let target = |at| json!({"name": format!("h{at}"), "config": {"ssh": {"disconnect-timeout": 5 + at}}});
         let targets: Vec<Value> = (0..count).map(target).collect();
         let inventory = json!({"targets": targets, "config": {"ssh": self.options(changes)}});
-        self.project(json!({})).file("inventory.yaml", inventory.to_string())
+        self.project(json!({}))
+            .file("inventory.yaml", inventory.to_string())
     }
 }

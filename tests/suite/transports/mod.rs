@@ -30,7 +30,11 @@ const ESCALATE: &str = "puppetlabs.tasks/escalate-error";
 /// Goes around the test harness, which would swallow the line.
 fn announce_skip(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
+    std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("SKIPPED {test}: {why}\n").as_bytes(),
+    )
+    .unwrap();
 }
 
 #[track_caller]
@@ -51,13 +55,18 @@ impl Project {
     /// A project named `demo` with one target, `host`.
     fn with_host(transport: &str, options: Value) -> Project {
         let inventory = json!({"targets": [{"name": "host"}], "config": {"transport": transport, transport: options}});
-        Project::empty().file("bolt-project.yaml", "name: demo\n").file("inventory.yaml", inventory.to_string())
+        Project::empty()
+            .file("bolt-project.yaml", "name: demo\n")
+            .file("inventory.yaml", inventory.to_string())
     }
 
     /// Adds the plan `demo::steps`, in which `t` is the targets.
     fn with_steps(self, body: &str) -> Project {
         let header = "//! parameters:\n//!   targets: { type: TargetSpec }\n";
-        self.file("plans/steps.rhai", format!("{header}fn plan(params) {{ let t = params.targets;\n{body}\n}}\n"))
+        self.file(
+            "plans/steps.rhai",
+            format!("{header}fn plan(params) {{ let t = params.targets;\n{body}\n}}\n"),
+        )
     }
 
     fn run_steps(&self) -> Run {
@@ -82,6 +91,7 @@ impl Run {
 
     #[track_caller]
     fn is_refused(&self, kind: &str, issue_code: &str) -> &Run {
-        self.exits(1).answers(json!({"_error": {"kind": kind, "issue_code": issue_code}}))
+        self.exits(1)
+            .answers(json!({"_error": {"kind": kind, "issue_code": issue_code}}))
     }
 }

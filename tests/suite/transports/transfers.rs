@@ -28,7 +28,9 @@ impl Item {
             Item::File(mode, content) => fs::write(path, content).map(|()| mode).unwrap(),
             Item::Folder(mode, items) => {
                 fs::create_dir(path).unwrap();
-                items.iter().for_each(|(name, item)| item.write(&path.join(name)));
+                items
+                    .iter()
+                    .for_each(|(name, item)| item.write(&path.join(name)));
                 mode
             }
         };
@@ -40,7 +42,11 @@ impl Item {
         if metadata.is_symlink() {
             Item::Link(path.read_link().unwrap().into())
         } else if metadata.is_dir() {
-            let items = path.read_dir().unwrap().map(Result::unwrap).map(|it| (it.file_name(), Item::read(&it.path())));
+            let items = path
+                .read_dir()
+                .unwrap()
+                .map(Result::unwrap)
+                .map(|it| (it.file_name(), Item::read(&it.path())));
             Item::Folder(metadata.mode() & 0o7777, items.collect())
         } else {
             Item::File(metadata.mode() & 0o7777, fs::read(path).unwrap())
@@ -52,9 +58,13 @@ impl Item {
         match self {
             Item::File(mode, content) => Item::File(*mode, [&content[..], b"\xffmore"].concat()),
             Item::Link(target) => Item::Link(Path::new("..").join(target).into()),
-            Item::Folder(mode, items) => {
-                Item::Folder(*mode, items.iter().map(|(name, item)| (name.clone(), item.edited())).collect())
-            }
+            Item::Folder(mode, items) => Item::Folder(
+                *mode,
+                items
+                    .iter()
+                    .map(|(name, item)| (name.clone(), item.edited()))
+                    .collect(),
+            ),
         }
     }
 }
@@ -69,11 +79,17 @@ fn trees() -> impl Strategy<Value = Item> {
     // The owner can always read, as the host's user is not root.
     let mode = |least: u32| (0..0o10000u32).prop_map(move |mode| mode | least);
     let bytes = prop::collection::vec(any::<u8>(), 1..300);
-    let content =
-        prop_oneof![".{0,40}".prop_map(String::into_bytes), bytes.clone(), bytes.prop_map(|it| it.repeat(900))];
+    let content = prop_oneof![
+        ".{0,40}".prop_map(String::into_bytes),
+        bytes.clone(),
+        bytes.prop_map(|it| it.repeat(900))
+    ];
     let leaf = prop_oneof![3 => (mode(0o400), content).prop_map(|(mode, it)| Item::File(mode, it)), 1 => name().prop_map(Item::Link)];
     let folder = move |inner| {
-        (mode(0o500), prop::collection::btree_map(name(), inner, 0..6))
+        (
+            mode(0o500),
+            prop::collection::btree_map(name(), inner, 0..6),
+        )
             .prop_map(|(mode, items)| Item::Folder(mode, items))
     };
     folder(leaf.prop_recursive(3, 24, 5, folder).boxed())
@@ -81,7 +97,9 @@ fn trees() -> impl Strategy<Value = Item> {
 
 #[test]
 fn any_tree_goes_up_and_comes_down_twice_beside_a_noisy_child() {
-    let Some(machine) = Machine::start() else { return };
+    let Some(machine) = Machine::start() else {
+        return;
+    };
     let server = machine.sshd(&[]);
     let config = Config {
         cases: 12,
@@ -119,32 +137,60 @@ fn any_tree_goes_up_and_comes_down_twice_beside_a_noisy_child() {
         }
         Ok(())
     });
-    assert!(outcome.is_ok(), "{:.2000}", outcome.unwrap_err().to_string());
+    assert!(
+        outcome.is_ok(),
+        "{:.2000}",
+        outcome.unwrap_err().to_string()
+    );
 }
 
 fn tree(project: &Project, top: &str) -> String {
-    beside(project, "sh", &["-c", &format!("cd {top} && grep -r . | sort")]).stdout
+    beside(
+        project,
+        "sh",
+        &["-c", &format!("cd {top} && grep -r . | sort")],
+    )
+    .stdout
 }
 
 #[test]
 fn a_folder_that_is_uploaded_again_is_updated() {
-    let mut project = Project::demo().file("home/other", "x").file("slash/a", "theirs");
+    let mut project = Project::demo()
+        .file("home/other", "x")
+        .file("slash/a", "theirs");
     for version in ["1", "2", "3"] {
         project = project.file("conf/a", version);
         for destination in ["home", "named", "home/conf", "slash/"] {
-            project.run(&format!("file upload conf {destination} -t n1")).exits(0);
+            project
+                .run(&format!("file upload conf {destination} -t n1"))
+                .exits(0);
         }
-        assert_eq!(tree(&project, "home"), format!("conf/a:{version}\nother:x\n"));
+        assert_eq!(
+            tree(&project, "home"),
+            format!("conf/a:{version}\nother:x\n")
+        );
         assert_eq!(tree(&project, "named"), format!("a:{version}\n"));
-        assert_eq!(tree(&project, "slash"), format!("a:theirs\nconf/a:{version}\n"));
+        assert_eq!(
+            tree(&project, "slash"),
+            format!("a:theirs\nconf/a:{version}\n")
+        );
     }
-    project.run("file upload conf named -t n1 --detailed-exitcodes").exits(0).says("is up to date");
+    project
+        .run("file upload conf named -t n1 --detailed-exitcodes")
+        .exits(0)
+        .says("is up to date");
 }
 
 #[test]
 fn a_destination_that_may_or_may_not_be_the_copy_is_refused() {
-    let project = Project::demo().file("conf/hosts", "ours").file("etc/hosts", "theirs").file("etc/passwd", "x");
-    project.run("file upload conf etc -t n1").fails_with("upload 'conf/.'").says("upload to 'etc/'");
+    let project = Project::demo()
+        .file("conf/hosts", "ours")
+        .file("etc/hosts", "theirs")
+        .file("etc/passwd", "x");
+    project
+        .run("file upload conf etc -t n1")
+        .fails_with("upload 'conf/.'")
+        .says("upload to 'etc/'");
     assert_eq!(tree(&project, "etc"), "hosts:theirs\npasswd:x\n");
     project.run("file upload conf/. etc -t n1").exits(0);
     assert_eq!(tree(&project, "etc"), "hosts:ours\npasswd:x\n");
@@ -152,26 +198,41 @@ fn a_destination_that_may_or_may_not_be_the_copy_is_refused() {
 
 #[test]
 fn what_is_in_the_way_stops_an_upload_before_any_change() {
-    for (obstacle, why) in
-        [("mkdir z", "not a plain file"), ("ln -s a z", "is a link to"), ("ln -s gone z", "cannot be followed")]
-    {
-        let project = Project::demo().file("conf/a", "new").file("conf/z", "new").file("to/conf/a", "old");
+    for (obstacle, why) in [
+        ("mkdir z", "not a plain file"),
+        ("ln -s a z", "is a link to"),
+        ("ln -s gone z", "cannot be followed"),
+    ] {
+        let project = Project::demo()
+            .file("conf/a", "new")
+            .file("conf/z", "new")
+            .file("to/conf/a", "old");
         beside(&project, "sh", &["-c", &format!("cd to/conf; {obstacle}")]).exits(0);
         project.run("file upload conf to -t n1").fails_with(why);
         assert_eq!(
-            (project.read("to/conf/a").as_str(), project.path("to/conf").read_dir().unwrap().count()),
+            (
+                project.read("to/conf/a").as_str(),
+                project.path("to/conf").read_dir().unwrap().count()
+            ),
             ("old", 2)
         );
     }
     let project = Project::demo().file("conf/a", "");
     beside(&project, "mkfifo", &["conf/pipe"]).exits(0);
-    project.run("file upload conf copy -t n1").fails_with("conf/pipe: is not a plain file");
-    project.run("file download conf back -t n1").exits(0).says("less its sockets, pipes and devices: pipe");
+    project
+        .run("file upload conf copy -t n1")
+        .fails_with("conf/pipe: is not a plain file");
+    project
+        .run("file download conf back -t n1")
+        .exits(0)
+        .says("less its sockets, pipes and devices: pipe");
 }
 
 #[test]
 fn a_replaced_file_keeps_its_owner_its_mode_and_its_links() {
-    let Some(machine) = Machine::start() else { return };
+    let Some(machine) = Machine::start() else {
+        return;
+    };
     machine.sh("mkdir -m 777 open; cd open; for name in real own told; do echo old >$name; done; ln -s real link
         chown app:guest real own told; chmod 4754 real; chmod 666 own");
     let at = |name: &str| machine.path(&format!("open/{name}"));
@@ -183,7 +244,9 @@ fn a_replaced_file_keeps_its_owner_its_mode_and_its_links() {
         at("own"),
         at("told")
     ));
-    project.run_steps().gives(json!([[true, true, true], [false, false, false]]));
+    project
+        .run_steps()
+        .gives(json!([[true, true, true], [false, false, false]]));
     let found = machine.sh("cd open; ls -A | xargs stat -c '%N %U:%G %a'; cat real own told");
     assert_eq!(
         found,
@@ -196,28 +259,57 @@ fn a_preview_of_a_write_shows_new_lines_and_no_old_one() {
     let project = Project::demo().file("app.conf", "same\nold-secret\n");
     let project = project.with_steps(r#"write_file("same\nnew\n", "app.conf", t);"#);
     let line = "run plan demo::steps -t n1 --detailed-exitcodes";
-    project.run(&format!("{line} --noop")).exits(2).says("update app.conf").says("+new").never_says("old-secret");
+    project
+        .run(&format!("{line} --noop"))
+        .exits(2)
+        .says("update app.conf")
+        .says("+new")
+        .never_says("old-secret");
     assert_eq!(project.read("app.conf"), "same\nold-secret\n");
     project.run(line).exits(2);
     project.run(line).exits(0);
     project.run(&format!("{line} --noop")).exits(0);
     let project = project.with_steps(r#"write_file(sensitive("x\n"), "app.conf", t);"#);
-    project.run(&format!("{line} --noop")).exits(2).never_says("+x");
+    project
+        .run(&format!("{line} --noop"))
+        .exits(2)
+        .never_says("+x");
 }
 
 #[test]
 fn bytes_that_change_on_the_way_fail_the_transfer() {
-    let damaging = |program: &str| format!("#!/bin/sh\n/usr/bin/{program} \"$@\" | tr '\\001' '\\002'\n");
-    let project = Project::demo().file("data", [0, 1, 0]).file("back/n1/data", "old").file("copy", "old");
-    let project = project.executable("bin/head", &damaging("head")).executable("bin/tee", &damaging("tee"));
-    project.run("file upload data copy -t n1").fails_with("what arrived is not what was sent");
-    project.run("file download data back -t n1").fails_with("what arrived is not what was sent");
-    assert_eq!([project.read("copy"), project.read("back/n1/data")], ["old", "old"]);
+    let damaging =
+        |program: &str| format!("#!/bin/sh\n/usr/bin/{program} \"$@\" | tr '\\001' '\\002'\n");
+    let project = Project::demo()
+        .file("data", [0, 1, 0])
+        .file("back/n1/data", "old")
+        .file("copy", "old");
+    let project = project
+        .executable("bin/head", &damaging("head"))
+        .executable("bin/tee", &damaging("tee"));
+    project
+        .run("file upload data copy -t n1")
+        .fails_with("what arrived is not what was sent");
+    project
+        .run("file download data back -t n1")
+        .fails_with("what arrived is not what was sent");
+    assert_eq!(
+        [project.read("copy"), project.read("back/n1/data")],
+        ["old", "old"]
+    );
 }
 
 #[test]
 fn a_file_that_differs_each_time_it_is_read_can_be_downloaded() {
     let project = Project::demo();
-    project.run("file download /proc/sys/kernel/random/uuid back -t n1").exits(0);
-    assert_eq!((project.read("back/n1/uuid").len(), project.mode("back/n1/uuid")), (37, 0o600));
+    project
+        .run("file download /proc/sys/kernel/random/uuid back -t n1")
+        .exits(0);
+    assert_eq!(
+        (
+            project.read("back/n1/uuid").len(),
+            project.mode("back/n1/uuid")
+        ),
+        (37, 0o600)
+    );
 }

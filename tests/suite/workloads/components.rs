@@ -4,7 +4,12 @@ use super::{objects, render, with_data};
 use crate::support::Project;
 
 fn of(component: &str) -> Value {
-    objects(&with_data(&format!("dcae::components:\n  node: {{image: 'app:1', {component}}}")), "dcae")
+    objects(
+        &with_data(&format!(
+            "dcae::components:\n  node: {{image: 'app:1', {component}}}"
+        )),
+        "dcae",
+    )
 }
 
 fn pod(objects: &Value) -> &Value {
@@ -12,8 +17,19 @@ fn pod(objects: &Value) -> &Value {
 }
 
 fn env(container: &Value) -> Vec<String> {
-    let pair = |it: &Value| format!("{}={}", it["name"].as_str().unwrap(), it["value"].as_str().unwrap_or("(field)"));
-    container["env"].as_array().unwrap().iter().map(pair).collect()
+    let pair = |it: &Value| {
+        format!(
+            "{}={}",
+            it["name"].as_str().unwrap(),
+            it["value"].as_str().unwrap_or("(field)")
+        )
+    };
+    container["env"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(pair)
+        .collect()
 }
 
 #[test]
@@ -35,13 +51,23 @@ fn a_service_component_gets_every_property() {
         tls_info: {use_tls: true, cert_directory: /certs/}, ports: [' 53/UDP:30053 ', '8080:30080'],
         docker_config: {ports: ['8080:0'], volumes: [{host: {path: /h}, container: {bind: /c, mode: ro}}],
           healthcheck: {type: HTTPS, endpoint: /up, interval: 2m, timeout: 3}, livehealthcheck: {type: script, script: 'sh  /live.sh'}}");
-    let (main, filebeat, init) =
-        (&pod(&found)["containers"][0], &pod(&found)["containers"][1], &pod(&found)["initContainers"][0]);
+    let (main, filebeat, init) = (
+        &pod(&found)["containers"][0],
+        &pod(&found)["containers"][1],
+        &pod(&found)["initContainers"][0],
+    );
     assert_eq!(
-        (&found[0]["spec"]["replicas"], &main["imagePullPolicy"], &pod(&found)["hostname"]),
+        (
+            &found[0]["spec"]["replicas"],
+            &main["imagePullPolicy"],
+            &pod(&found)["hostname"]
+        ),
         (&json!(3), &json!("Always"), &json!("tca"))
     );
-    assert_eq!(main["resources"], json!({"limits": {"cpu": "1", "memory": "1Gi"}}));
+    assert_eq!(
+        main["resources"],
+        json!({"limits": {"cpu": "1", "memory": "1Gi"}})
+    );
     let expected = [
         "CONSUL_HOST=other",
         "CONFIG_BINDING_SERVICE=config-binding-service",
@@ -59,12 +85,18 @@ fn a_service_component_gets_every_property() {
         (&probe, &json!({"command": ["sh", "/live.sh"]}))
     );
     assert_eq!(
-        (&main["volumeMounts"][0]["readOnly"], &pod(&found)["volumes"][0]["hostPath"]["path"]),
+        (
+            &main["volumeMounts"][0]["readOnly"],
+            &pod(&found)["volumes"][0]["hostPath"]["path"]
+        ),
         (&json!(true), &json!("/h"))
     );
     assert_eq!(
         (env(init), &init["volumeMounts"][0]["mountPath"]),
-        (vec!["TLS_SERVER=true".into(), "POD_IP=(field)".into()], &json!("/opt/app/osaaf"))
+        (
+            vec!["TLS_SERVER=true".into(), "POD_IP=(field)".into()],
+            &json!("/opt/app/osaaf")
+        )
     );
     let mounts = json!([
         {"name": "component-log", "mountPath": "/var/log/onap/tca"}, {"name": "filebeat-data", "mountPath": "/usr/share/filebeat/data"},
@@ -78,7 +110,10 @@ fn a_service_component_gets_every_property() {
         json!({"name": "xport-t-8080", "port": 8080, "protocol": "TCP", "nodePort": 30080})
     );
     assert_eq!(
-        (&found[1]["metadata"]["labels"]["cfydeployment"], &found[1]["metadata"]["labels"]["cfynode"]),
+        (
+            &found[1]["metadata"]["labels"]["cfydeployment"],
+            &found[1]["metadata"]["labels"]["cfynode"]
+        ),
         (&json!("demo"), &json!("node"))
     );
 }
@@ -88,10 +123,19 @@ fn a_platform_component_is_its_dns_name_in_kubernetes_and_its_name_in_consul() {
     let found = of(
         "type: platform, name: a_b, dns_name: a-b, container_port: 80, host_port: 0, msb_registration: {port: 80, uses_ssl: true}",
     );
-    assert_eq!((found.as_array().unwrap().len(), &found[0]["metadata"]["name"]), (2, &json!("dep-a-b")));
+    assert_eq!(
+        (
+            found.as_array().unwrap().len(),
+            &found[0]["metadata"]["name"]
+        ),
+        (2, &json!("dep-a-b"))
+    );
     assert!(env(&pod(&found)["containers"][0])[3].ends_with("/a_b"));
     let msb = r#"[{"serviceName":"a-b","port":"80","version":"v1","url":"/v1","protocol":"REST","enable_ssl":true,"visualRange":"1"}]"#;
-    assert_eq!(found[1]["metadata"]["annotations"]["msb.onap.org/service-info"], msb);
+    assert_eq!(
+        found[1]["metadata"]["annotations"]["msb.onap.org/service-info"],
+        msb
+    );
 }
 
 #[test]
@@ -103,9 +147,18 @@ fn an_application_has_the_init_container_and_none_of_cloudifys_labels() {
         found[0]["spec"]["template"]["metadata"]["labels"],
         json!({"tier": "data", "app": "db", "k8sdeployment": "dep-db"})
     );
-    assert_eq!(env(&pod(&found)["initContainers"][0])[0], "TLS_SERVER=false");
+    assert_eq!(
+        env(&pod(&found)["initContainers"][0])[0],
+        "TLS_SERVER=false"
+    );
     let main = &pod(&found)["containers"][0];
-    assert_eq!((main.get("readinessProbe"), &main["livenessProbe"]["periodSeconds"]), (None, &json!(15)));
+    assert_eq!(
+        (
+            main.get("readinessProbe"),
+            &main["livenessProbe"]["periodSeconds"]
+        ),
+        (None, &json!(15))
+    );
 }
 
 #[test]
@@ -116,11 +169,17 @@ fn the_sites_settings_reach_the_pod() {
     );
     let found = objects(&project, "dcae");
     assert_eq!(
-        (&found[0]["metadata"]["namespace"], &pod(&found)["imagePullSecrets"]),
+        (
+            &found[0]["metadata"]["namespace"],
+            &pod(&found)["imagePullSecrets"]
+        ),
         (&json!("onap"), &json!([{"name": "registry"}]))
     );
     let sidecar = &pod(&found)["containers"][1];
-    assert_eq!((&sidecar["image"], &sidecar["volumeMounts"][0]["mountPath"]), (&json!("beat"), &json!("/f")));
+    assert_eq!(
+        (&sidecar["image"], &sidecar["volumeMounts"][0]["mountPath"]),
+        (&json!("beat"), &json!("/f"))
+    );
 }
 
 #[test]
@@ -160,13 +219,20 @@ dcae::components:
 
 #[test]
 fn a_count_that_the_data_does_not_set_is_not_sent() {
-    assert_eq!(of("type: application, name: a")[0]["spec"].get("replicas"), None);
-    assert_eq!(of("type: application, name: a, replicas: 1")[0]["spec"]["replicas"], 1);
+    assert_eq!(
+        of("type: application, name: a")[0]["spec"].get("replicas"),
+        None
+    );
+    assert_eq!(
+        of("type: application, name: a, replicas: 1")[0]["spec"]["replicas"],
+        1
+    );
 }
 
 #[test]
 fn a_host_port_needs_a_container_port() {
-    let project = with_data("dcae::components: {a: {type: platform, name: a, image: a, host_port: 30080}}");
+    let project =
+        with_data("dcae::components: {a: {type: platform, name: a, image: a, host_port: 30080}}");
     render(&project, "dcae").fails_with("it needs container_port");
 }
 
@@ -174,12 +240,17 @@ fn a_host_port_needs_a_container_port() {
 fn a_stream_needs_no_location_and_its_type_has_to_fit_its_channel() {
     let with_type = |kind: &str| {
         let stream = format!("{{name: alarms, client_role: r, type: {kind}}}");
-        let component = format!("{{type: dmaap, service_component_type: a, image: a, streams_publishes: [{stream}]}}");
-        with_data(&format!("dcae::topics: {{alarms: {{topic_name: A}}}}\ndcae::components: {{a: {component}}}"))
+        let component = format!(
+            "{{type: dmaap, service_component_type: a, image: a, streams_publishes: [{stream}]}}"
+        );
+        with_data(&format!(
+            "dcae::topics: {{alarms: {{topic_name: A}}}}\ndcae::components: {{a: {component}}}"
+        ))
     };
     render(&with_type("message_router"), "dcae").exits(0);
     render(&with_type("message-router"), "dcae").exits(0);
-    render(&with_type("data_router"), "dcae").fails_with("should be message_router for the topic A, not 'data_router'");
+    render(&with_type("data_router"), "dcae")
+        .fails_with("should be message_router for the topic A, not 'data_router'");
 }
 
 /// A project without data, whose kubectl lists one Service of a component in each of these namespaces.
@@ -192,9 +263,15 @@ fn with_services(namespaces: &[&str], label: &str) -> Project {
         });
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})
     };
-    let listed = json!({"kind": "List", "items": namespaces.iter().map(service).collect::<Value>()});
-    let project = Project::demo().executable("kubectl", kubectl).file("kubectl.json", listed.to_string());
-    let data = format!("kube::kubectl: {}\nkube::kubeconfig: /dev/null\n", project.path("kubectl").display());
+    let listed =
+        json!({"kind": "List", "items": namespaces.iter().map(service).collect::<Value>()});
+    let project = Project::demo()
+        .executable("kubectl", kubectl)
+        .file("kubectl.json", listed.to_string());
+    let data = format!(
+        "kube::kubectl: {}\nkube::kubeconfig: /dev/null\n",
+        project.path("kubectl").display()
+    );
     project.file("hiera/common.yaml", data)
 }
 
@@ -210,10 +287,14 @@ fn an_undeploy_leaves_the_projects_other_namespaces_alone() {
 
 #[test]
 fn a_deploy_of_empty_data_is_refused() {
-    with_services(&["dcae"], "app").run("run plan dcae::deploy -t n1 --noop").fails_with("dcae::undeploy");
+    with_services(&["dcae"], "app")
+        .run("run plan dcae::deploy -t n1 --noop")
+        .fails_with("dcae::undeploy");
 }
 
 #[test]
 fn a_component_with_keys_is_not_removed_without_consul() {
-    with_services(&["dcae"], "cfynode").run("run plan dcae::undeploy -t n1 --noop").fails_with("set dcae::consul_url");
+    with_services(&["dcae"], "cfynode")
+        .run("run plan dcae::undeploy -t n1 --noop")
+        .fails_with("set dcae::consul_url");
 }

@@ -30,8 +30,13 @@ fn list(pods: &[Value]) -> String {
 }
 
 fn with_pods(pods: &[Value]) -> Project {
-    let project = Project::demo().executable("kubectl", KUBECTL).file("kubectl.pods", list(pods));
-    let data = format!("kube::kubectl: {}\nkube::kubeconfig: /dev/null\n", project.path("kubectl").display());
+    let project = Project::demo()
+        .executable("kubectl", KUBECTL)
+        .file("kubectl.pods", list(pods));
+    let data = format!(
+        "kube::kubectl: {}\nkube::kubeconfig: /dev/null\n",
+        project.path("kubectl").display()
+    );
     project.file("hiera/common.yaml", data)
 }
 
@@ -41,13 +46,29 @@ const DRAIN: &str = "run plan kube::drain -t n1 node=w1";
 fn data_is_named_in_a_preview_and_asked_about_before_the_cordon() {
     let project = with_pods(&[pod("shop", "cache", "store")]);
     let loss = "the emptyDir volumes of Pod shop/cache (store)";
-    project.run(&format!("{DRAIN} --yes")).fails_with(loss).says("delete_local_data=true");
-    project.run(&format!("{DRAIN} delete_local_data=true")).fails_with("give --yes").says(loss);
+    project
+        .run(&format!("{DRAIN} --yes"))
+        .fails_with(loss)
+        .says("delete_local_data=true");
+    project
+        .run(&format!("{DRAIN} delete_local_data=true"))
+        .fails_with("give --yes")
+        .says(loss);
     assert!(!project.read("kubectl.calls").contains("patch"));
-    project.run(&format!("{DRAIN} delete_local_data=true --noop")).exits(0).says(loss);
+    project
+        .run(&format!("{DRAIN} delete_local_data=true --noop"))
+        .exits(0)
+        .says(loss);
     assert!(!project.read("kubectl.calls").contains("drain w1"));
-    project.run(&format!("{DRAIN} delete_local_data=true --yes")).exits(0).says("evict Pod shop/cache");
-    assert!(project.read("kubectl.calls").contains("--delete-emptydir-data=true"));
+    project
+        .run(&format!("{DRAIN} delete_local_data=true --yes"))
+        .exits(0)
+        .says("evict Pod shop/cache");
+    assert!(
+        project
+            .read("kubectl.calls")
+            .contains("--delete-emptydir-data=true")
+    );
 }
 
 #[test]
@@ -55,13 +76,25 @@ fn scratch_space_is_named_and_needs_no_answer() {
     let mut declared = pod("shop", "web", "tmp");
     declared["metadata"]["annotations"] =
         json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "a,tmp"});
-    let project = with_pods(&[pod("kube-system", "metrics-server", "tmp-dir"), declared.clone()]);
-    project.run(DRAIN).exits(0).says("the scratch space of Pod kube-system/metrics-server");
-    assert!(project.read("kubectl.calls").contains("--delete-emptydir-data=true"));
+    let project = with_pods(&[
+        pod("kube-system", "metrics-server", "tmp-dir"),
+        declared.clone(),
+    ]);
+    project
+        .run(DRAIN)
+        .exits(0)
+        .says("the scratch space of Pod kube-system/metrics-server");
+    assert!(
+        project
+            .read("kubectl.calls")
+            .contains("--delete-emptydir-data=true")
+    );
 
     declared["spec"]["volumes"][0]["name"] = "uploads".into();
     for other in [declared, pod("shop", "metrics-server", "tmp-dir")] {
-        with_pods(&[other]).run(DRAIN).fails_with("would destroy the emptyDir volumes");
+        with_pods(&[other])
+            .run(DRAIN)
+            .fails_with("would destroy the emptyDir volumes");
     }
 }
 
@@ -70,7 +103,10 @@ fn a_pod_that_arrives_before_the_cordon_is_not_covered_by_the_answer() {
     let scratch = pod("kube-system", "metrics-server", "tmp-dir");
     let later = list(&[scratch.clone(), pod("shop", "late", "store")]);
     let project = with_pods(&[scratch]).file("kubectl.later", later);
-    project.run(&format!("{DRAIN} delete_local_data=true")).fails_with("Pod shop/late (store)").says("stays cordoned");
+    project
+        .run(&format!("{DRAIN} delete_local_data=true"))
+        .fails_with("Pod shop/late (store)")
+        .says("stays cordoned");
     assert!(!project.read("kubectl.calls").contains("drain w1"));
 }
 

@@ -11,7 +11,10 @@ fn imported(blueprint: &str) -> Project {
 
 #[track_caller]
 fn lookup(project: &Project, key: &str) -> Value {
-    project.json(&format!("lookup {key} --node n1 --reveal")).exits(0).document()
+    project
+        .json(&format!("lookup {key} --node n1 --reveal"))
+        .exits(0)
+        .document()
 }
 
 const FUNCTIONS: &str = r#"
@@ -48,21 +51,42 @@ fn functions_become_lookups_that_give_the_same_values() {
         "a.port": 8080, "url": "http://db:8080", "flag": "tls=True 50%{x}", "kept": ["%{facts.os}", "<<stream>>", "{{type}}", "80:0", "on"],
         "own": "<<stream>>", "size": "2Gi", "two": {"get_input": "port", "other": 1},
     });
-    assert_eq!(lookup(&project, "dcae::components.app.application_config"), expected);
-    assert!(project.read("hiera/common.yaml").contains("# Where it listens\nport: 8080\n"));
+    assert_eq!(
+        lookup(&project, "dcae::components.app.application_config"),
+        expected
+    );
+    assert!(
+        project
+            .read("hiera/common.yaml")
+            .contains("# Where it listens\nport: 8080\n")
+    );
     let project = project.file("hiera/nodes/n1.yaml", "port: 9");
-    assert_eq!(lookup(&project, "dcae::components.app.application_config.url"), "http://db:9");
+    assert_eq!(
+        lookup(&project, "dcae::components.app.application_config.url"),
+        "http://db:9"
+    );
 }
 
 #[test]
 fn an_inputs_file_beats_the_defaults_and_may_hold_only_inputs() {
-    let project =
-        Project::demo().file("b.yaml", FUNCTIONS).file("good.yaml", "\u{feff}port: 1\r\n").file("bad.yaml", "prot: 1");
-    project.run("import blueprint b.yaml --inputs bad.yaml").fails_with("did you mean 'port'");
-    project.run("import blueprint b.yaml --inputs good.yaml --noop").exits(0).says("Would write");
+    let project = Project::demo()
+        .file("b.yaml", FUNCTIONS)
+        .file("good.yaml", "\u{feff}port: 1\r\n")
+        .file("bad.yaml", "prot: 1");
+    project
+        .run("import blueprint b.yaml --inputs bad.yaml")
+        .fails_with("did you mean 'port'");
+    project
+        .run("import blueprint b.yaml --inputs good.yaml --noop")
+        .exits(0)
+        .says("Would write");
     assert!(!project.path("hiera").exists());
-    project.run("import blueprint b.yaml --inputs good.yaml --out new").exits(0);
-    project.json("lookup dcae::components.app.container_port --node x --project new").gives(json!(1));
+    project
+        .run("import blueprint b.yaml --inputs good.yaml --out new")
+        .exits(0);
+    project
+        .json("lookup dcae::components.app.container_port --node x --project new")
+        .gives(json!(1));
 }
 
 #[test]
@@ -85,9 +109,15 @@ node_templates:
         .includes(json!({"to_fill_in": ["tag", "key", "pg_admin_host"]}))
         .says("pg (dcae.nodes.pgaas.database)")
         .says("app: depends_on pg");
-    render(&project, "dcae").fails_with("it needs 'tag'").says("it needs 'key'").says("it needs 'pg_admin_host'");
+    render(&project, "dcae")
+        .fails_with("it needs 'tag'")
+        .says("it needs 'key'")
+        .says("it needs 'pg_admin_host'");
     let project = project.file("hiera/nodes/n1.yaml", "{tag: 2, key: k, pg_admin_host: h}");
-    assert_eq!(objects(&project, "dcae")[0]["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
+    assert_eq!(
+        objects(&project, "dcae")[0]["spec"]["template"]["spec"]["containers"][0]["image"],
+        "app:2"
+    );
 }
 
 #[test]
@@ -111,10 +141,21 @@ fn operation_inputs_merge_by_each_types_rules() {
         .says("plain: the input envs of create");
     let found = objects(&project, "dcae");
     let ports = |at: usize| {
-        found[at]["spec"]["ports"].as_array().unwrap().iter().map(|it| it["port"].clone()).collect::<Value>()
+        found[at]["spec"]["ports"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["port"].clone())
+            .collect::<Value>()
     };
-    assert_eq!([ports(1), ports(3), ports(5)], [json!([1, 2]), json!([3]), json!([3])]);
-    assert_eq!(lookup(&project, "dcae::components.adds.envs"), json!({"A": "a", "B": "b"}));
+    assert_eq!(
+        [ports(1), ports(3), ports(5)],
+        [json!([1, 2]), json!([3]), json!([3])]
+    );
+    assert_eq!(
+        lookup(&project, "dcae::components.adds.envs"),
+        json!({"A": "a", "B": "b"})
+    );
 }
 
 #[test]
@@ -161,7 +202,10 @@ outputs: {address: {value: 1}}
         "policy_filters": {"rules": {"policyName": "x"}},
     });
     assert_eq!(lookup(&project, "dcae::components.mapper"), expected);
-    assert_eq!(lookup(&project, "dcae::topics"), json!({"events": {"fqtn": "a.b", "existing": true}}));
+    assert_eq!(
+        lookup(&project, "dcae::topics"),
+        json!({"events": {"fqtn": "a.b", "existing": true}})
+    );
     assert_eq!(objects(&project, "dcae").as_array().unwrap().len(), 2);
 }
 
@@ -191,11 +235,24 @@ node_templates:
         .says("web: the property ssh_username")
         .says("master (cloudify.kubernetes.Master)");
     assert!(project.path("manifests/my_app/pod.yaml").exists());
-    assert_eq!(lookup(&project, "kubernetes::labels"), json!({"app": "shop"}));
-    render(&project, "kube").fails_with("kube::attributes.master.ip");
-    let found = objects(&project.file("hiera/nodes/n1.yaml", "kube::attributes: {master: {ip: here}}"), "kube");
     assert_eq!(
-        (&found[0]["kind"], &found[1]["metadata"]["labels"]["a"], &found[1]["metadata"]["labels"]["b"]),
+        lookup(&project, "kubernetes::labels"),
+        json!({"app": "shop"})
+    );
+    render(&project, "kube").fails_with("kube::attributes.master.ip");
+    let found = objects(
+        &project.file(
+            "hiera/nodes/n1.yaml",
+            "kube::attributes: {master: {ip: here}}",
+        ),
+        "kube",
+    );
+    assert_eq!(
+        (
+            &found[0]["kind"],
+            &found[1]["metadata"]["labels"]["a"],
+            &found[1]["metadata"]["labels"]["b"]
+        ),
         (&json!("Namespace"), &json!("web"), &json!("here"))
     );
 }
@@ -208,17 +265,33 @@ fn a_second_blueprint_joins_the_first_and_the_users_text_stays() {
         )
     };
     let own = "# Ours\r\ndcae::components:\r\n    # Old\r\n    old: {type: application, name: old, image: old}\r\n";
-    let project =
-        Project::demo().file("hiera/common.yaml", own).file("a.yaml", blueprint("a")).file("b.yaml", blueprint("b"));
+    let project = Project::demo()
+        .file("hiera/common.yaml", own)
+        .file("a.yaml", blueprint("a"))
+        .file("b.yaml", blueprint("b"));
     for (file, status) in [("a", 2), ("b", 2), ("a", 0), ("b", 0)] {
-        project.run(&format!("import blueprint {file}.yaml --detailed-exitcodes")).exits(status);
+        project
+            .run(&format!(
+                "import blueprint {file}.yaml --detailed-exitcodes"
+            ))
+            .exits(status);
     }
     assert_eq!(
-        [lookup(&project, "dcae::components.a.image"), lookup(&project, "dcae::components.b.image")],
+        [
+            lookup(&project, "dcae::components.a.image"),
+            lookup(&project, "dcae::components.b.image")
+        ],
         ["a:1", "b:1"]
     );
-    assert!(project.read("hiera/common.yaml").contains("\r\n    # Old\r\n    old: {type"));
-    project.file("c.yaml", blueprint("old")).run("import blueprint c.yaml").fails_with("has another 'old' already");
+    assert!(
+        project
+            .read("hiera/common.yaml")
+            .contains("\r\n    # Old\r\n    old: {type")
+    );
+    project
+        .file("c.yaml", blueprint("old"))
+        .run("import blueprint c.yaml")
+        .fails_with("has another 'old' already");
 }
 
 #[test]
@@ -229,16 +302,36 @@ fn a_broken_blueprint_writes_nothing() {
         )
     };
     let doubling: String = (1..30)
-        .map(|n| format!("i{n}: {{default: {{concat: [{{get_input: i{0}}}, {{get_input: i{0}}}]}}}}, ", n - 1))
+        .map(|n| {
+            format!(
+                "i{n}: {{default: {{concat: [{{get_input: i{0}}}, {{get_input: i{0}}}]}}}}, ",
+                n - 1
+            )
+        })
         .collect();
     let rows = [
         ("just text".to_owned(), "it is not a blueprint"),
         (with("tag: {}", "{get_input: tga}"), "did you mean 'tag'"),
-        (with("", "{get_property: [b, image]}"), "no node has that name"),
-        (with("", "{get_property: [SELF, image]}"), "refer to themselves"),
-        (with("a: {default: {get_input: a}}", "x"), "refer to themselves"),
-        (with(&format!("i0: {{default: x}}, {doubling}"), "x"), "more than 500000 values"),
-        ("node_templates: {a: {type: x, relationships: [{type: y, target: b}]}}".to_owned(), "'b', which is no node"),
+        (
+            with("", "{get_property: [b, image]}"),
+            "no node has that name",
+        ),
+        (
+            with("", "{get_property: [SELF, image]}"),
+            "refer to themselves",
+        ),
+        (
+            with("a: {default: {get_input: a}}", "x"),
+            "refer to themselves",
+        ),
+        (
+            with(&format!("i0: {{default: x}}, {doubling}"), "x"),
+            "more than 500000 values",
+        ),
+        (
+            "node_templates: {a: {type: x, relationships: [{type: y, target: b}]}}".to_owned(),
+            "'b', which is no node",
+        ),
     ];
     for (blueprint, why) in rows {
         let project = Project::demo().file("b.yaml", blueprint);
@@ -274,8 +367,14 @@ policies: {scale: {type: cloudify.policies.scaling, properties: {default_instanc
 ",
     );
     let run = project.run("import blueprint b.yaml");
-    run.exits(0).says("openstack::keystone_password: one of").says("tools (cloudify").says("group: the property rules");
-    let project = project.file("hiera/nodes/n1.yaml", "openstack::centos_core_image: debian-12");
+    run.exits(0)
+        .says("openstack::keystone_password: one of")
+        .says("tools (cloudify")
+        .says("group: the property rules");
+    let project = project.file(
+        "hiera/nodes/n1.yaml",
+        "openstack::centos_core_image: debian-12",
+    );
     let expected = json!({
         "image": "debian-12", "flavor": "m1.large", "controller_flavor": "m1.small", "agent_user": "debian", "workers": 4,
         "controllers": 1, "region": "north", "private_network_name": "lan", "keystone_password": null,
@@ -284,7 +383,13 @@ policies: {scale: {type: cloudify.policies.scaling, properties: {default_instanc
         .as_object()
         .unwrap()
         .iter()
-        .for_each(|(key, value)| assert_eq!(lookup(&project, &format!("openstack::{key}")), *value, "{key}"));
+        .for_each(|(key, value)| {
+            assert_eq!(
+                lookup(&project, &format!("openstack::{key}")),
+                *value,
+                "{key}"
+            )
+        });
 }
 
 #[test]
@@ -296,10 +401,17 @@ fn blueprints_that_share_a_topic_or_a_file_name_do_not_share_inputs() {
         )
     };
     let mut project = Project::demo();
-    for (name, file) in [("a", "a/blueprint.yaml"), ("b", "b/blueprint.yaml"), ("c", "dcae.yaml")] {
+    for (name, file) in [
+        ("a", "a/blueprint.yaml"),
+        ("b", "b/blueprint.yaml"),
+        ("c", "dcae.yaml"),
+    ] {
         project = project.file(file, blueprint(name));
         project.run(&format!("import blueprint {file}")).exits(0);
-        assert_eq!(lookup(&project, &format!("dcae::components.{name}.image")), format!("{name}:1"));
+        assert_eq!(
+            lookup(&project, &format!("dcae::components.{name}.image")),
+            format!("{name}:1")
+        );
     }
     render(&project, "dcae").exits(0);
     project
@@ -321,14 +433,24 @@ node_templates:
     relationships: [{type: cloudify.relationships.depends_on, target: p}]
 ",
     );
-    project.run("import blueprint b.yaml").exits(0).says("rule: the operation create").says("rule: depends_on p");
-    assert_eq!(objects(&project, "kube")[0]["metadata"]["namespace"], "shop");
+    project
+        .run("import blueprint b.yaml")
+        .exits(0)
+        .says("rule: the operation create")
+        .says("rule: depends_on p");
+    assert_eq!(
+        objects(&project, "kube")[0]["metadata"]["namespace"],
+        "shop"
+    );
 }
 
 #[test]
 fn a_text_input_that_reads_as_a_fraction_is_pointed_out() {
     Project::demo()
-        .file("b.yaml", "inputs: {tag: {type: string, default: 1.10}}\nnode_templates: {a: {type: x}}")
+        .file(
+            "b.yaml",
+            "inputs: {tag: {type: string, default: 1.10}}\nnode_templates: {a: {type: x}}",
+        )
         .run("import blueprint b.yaml")
         .exits(0)
         .says("the input tag reads as the number 1.1");
@@ -349,7 +471,10 @@ fn a_masters_install_keys_decide_the_advice_and_the_runtime() {
         .never_says("kubernetes::cluster")
         .never_says("kubernetes::container_runtime");
     let new = with_master("install_docker: true, install_agent: true");
-    new.run("import blueprint b.yaml").exits(0).says("kubernetes::cluster builds it").says("needs no agent");
+    new.run("import blueprint b.yaml")
+        .exits(0)
+        .says("kubernetes::cluster builds it")
+        .says("needs no agent");
     assert_eq!(lookup(&new, "kubernetes::container_runtime"), "docker");
 }
 
@@ -374,5 +499,8 @@ node_templates:
         .includes(json!({"to_fill_in": ["join_command", "app_name"]}))
         .says("the input kubernetes_master_ip: a worker joins and labels itself");
     let data = project.read("hiera/common.yaml");
-    assert!(!data.contains("kubernetes_master") && !data.contains("agent_user"), "{data}");
+    assert!(
+        !data.contains("kubernetes_master") && !data.contains("agent_user"),
+        "{data}"
+    );
 }

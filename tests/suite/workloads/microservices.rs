@@ -3,7 +3,8 @@ use serde_json::json;
 use super::{objects, render, with_data};
 use crate::support::Project;
 
-const SERVICE: &str = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}]}\n";
+const SERVICE: &str =
+    "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}]}\n";
 
 #[test]
 fn properties_give_a_deployment_and_a_service_that_reaches_the_target_port() {
@@ -33,8 +34,14 @@ kube::microservices:
 "#,
     );
     let found = objects(&project, "kube");
-    assert_eq!((&found[0]["apiVersion"], found[0]["spec"].get("replicas")), (&json!("apps/v1"), None));
-    assert_eq!(found[1]["spec"], json!({"selector": {"run": "web", "tier": "front"}, "ports": [{"port": 8}]}));
+    assert_eq!(
+        (&found[0]["apiVersion"], found[0]["spec"].get("replicas")),
+        (&json!("apps/v1"), None)
+    );
+    assert_eq!(
+        found[1]["spec"],
+        json!({"selector": {"run": "web", "tier": "front"}, "ports": [{"port": 8}]})
+    );
 }
 
 #[test]
@@ -62,9 +69,13 @@ kube::microservices:
       - "['spec']['words'] = ['@{db, login, names, 0}', '@{n2,ip}', '%{node.id} %{deployment.id}', '%{literal('%')}{management_ip}']"
 "#,
     );
-    let inventory =
-        "config: {transport: local}\ntargets: [{name: n1}, {name: n2, facts: {networking: {ip: 10.0.0.2}}}]";
-    let found = objects(&project.file("web.yaml", SERVICE).file("inventory.yaml", inventory), "kube");
+    let inventory = "config: {transport: local}\ntargets: [{name: n1}, {name: n2, facts: {networking: {ip: 10.0.0.2}}}]";
+    let found = objects(
+        &project
+            .file("web.yaml", SERVICE)
+            .file("inventory.yaml", inventory),
+        "kube",
+    );
     assert_eq!(
         found[2]["spec"],
         json!({"ports": [{"port": 8080}], "words": ["o'neil", "10.0.0.2", "web demo", "10.0.0.9"]})
@@ -76,7 +87,10 @@ fn a_manifest_saved_on_windows_gives_the_same_objects() {
     let clean = format!("{SERVICE}---\n{}", SERVICE.replace("web", "api"));
     let saved = format!("\u{feff}---\n\n{clean}---\n# the end\n").replace('\n', "\r\n");
     let of = |text: &str| {
-        objects(&with_data("kube::microservices: {a: {config_files: [m.yaml]}}").file("m.yaml", text), "kube")
+        objects(
+            &with_data("kube::microservices: {a: {config_files: [m.yaml]}}").file("m.yaml", text),
+            "kube",
+        )
     };
     assert_eq!(of(&clean)[1]["metadata"]["name"], "api");
     assert_eq!(of(&saved), of(&clean));
@@ -96,7 +110,10 @@ kube::microservices:
   g: {}
 "#,
     );
-    let run = project.file("web.yaml", SERVICE).file("empty.yaml", "").run("run plan kube::render -t n1");
+    let run = project
+        .file("web.yaml", SERVICE)
+        .file("empty.yaml", "")
+        .run("run plan kube::render -t n1");
     let expected = [
         "kube::microservices.a.replica (hiera/common.yaml:2)",
         "did you mean 'replicas'",
@@ -113,9 +130,13 @@ kube::microservices:
     ];
     expected.iter().for_each(|why| _ = run.fails_with(why));
     render(&with_data("kube::microservice: {}"), "kube").fails_with("did you mean 'microservices'");
-    render(&with_data("kube::microservices: [a]"), "kube").fails_with("should be a map, not a list");
-    render(&with_data("kube::microservices: {a: {image: a, depends_on: b}}"), "kube")
-        .fails_with("'b', which is not in the data");
+    render(&with_data("kube::microservices: [a]"), "kube")
+        .fails_with("should be a map, not a list");
+    render(
+        &with_data("kube::microservices: {a: {image: a, depends_on: b}}"),
+        "kube",
+    )
+    .fails_with("'b', which is not in the data");
 }
 
 #[test]
@@ -124,15 +145,27 @@ fn a_sensitive_value_is_not_printed() {
         "lookup_options: {dsn: {convert_to: Sensitive}}\ndsn: 'db://open sesame'\n\
          kube::microservices: {a: {config: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {url: \"%{alias('dsn')}\"}}}}",
     );
-    render(&project, "kube").includes(json!({"items": [{"data": {"url": "[redacted]"}}]})).never_says("sesame");
+    render(&project, "kube")
+        .includes(json!({"items": [{"data": {"url": "[redacted]"}}]}))
+        .never_says("sesame");
 }
 
 #[test]
 fn a_secret_whose_kind_is_mistyped_is_still_redacted() {
-    for (kind, field) in [("secret", "data"), ("SECRET", "data"), ("Secert", "stringData")] {
-        let manifest = format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: a}}, {field}: {{word: sesame00}}}}");
-        let project = with_data(&format!("kube::microservices: {{a: {{config: {manifest}}}}}"));
-        render(&project, "kube").says("[redacted]").never_says("sesame");
+    for (kind, field) in [
+        ("secret", "data"),
+        ("SECRET", "data"),
+        ("Secert", "stringData"),
+    ] {
+        let manifest = format!(
+            "{{apiVersion: v1, kind: {kind}, metadata: {{name: a}}, {field}: {{word: sesame00}}}}"
+        );
+        let project = with_data(&format!(
+            "kube::microservices: {{a: {{config: {manifest}}}}}"
+        ));
+        render(&project, "kube")
+            .says("[redacted]")
+            .never_says("sesame");
     }
 }
 
@@ -148,11 +181,13 @@ fn overrides_of_another_form_are_refused() {
 
 #[test]
 fn replicas_reach_the_one_object_of_a_manifest_that_has_a_count() {
-    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}";
+    let deployment =
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}";
     let project = with_data("kube::microservices: {a: {config_path: web.yaml, replicas: 4}}");
     let project = project.file("web.yaml", format!("{SERVICE}---\n{deployment}"));
     assert_eq!(objects(&project, "kube")[1]["spec"]["replicas"], 4);
-    render(&project.file("web.yaml", SERVICE), "kube").fails_with("needs one object that has replicas");
+    render(&project.file("web.yaml", SERVICE), "kube")
+        .fails_with("needs one object that has replicas");
 }
 
 #[test]
@@ -164,8 +199,11 @@ fn a_count_that_the_data_does_not_set_is_not_sent() {
 #[test]
 fn an_entry_whose_documents_hold_no_object_is_refused() {
     for config in ["'# nothing'", "{apiVersion: v1, kind: List, items: []}"] {
-        render(&with_data(&format!("kube::microservices: {{a: {{config: {config}}}}}")), "kube")
-            .fails_with("holds no object");
+        render(
+            &with_data(&format!("kube::microservices: {{a: {{config: {config}}}}}")),
+            "kube",
+        )
+        .fails_with("holds no object");
     }
 }
 
@@ -175,8 +213,14 @@ fn each_new_project_has_an_owner_label_of_its_own() {
         let project = Project::empty();
         project.run("init").exits(0);
         let project = project.file("hiera/common.yaml", "kube::microservices: {a: {image: a}}");
-        let rendered = project.json("run plan kube::render -t localhost").exits(0).document();
-        rendered["items"][0]["metadata"]["labels"]["keelbolt/project"].as_str().unwrap().to_owned()
+        let rendered = project
+            .json("run plan kube::render -t localhost")
+            .exits(0)
+            .document();
+        rendered["items"][0]["metadata"]["labels"]["keelbolt/project"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     };
     let (first, second) = (label(), label());
     assert!(first.starts_with("site-"), "{first}");

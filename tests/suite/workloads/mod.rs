@@ -57,13 +57,24 @@ fn every_plan_compiles_and_names_a_kubeconfig_that_is_missing() {
 fn parameters_that_could_mean_too_much_are_refused() {
     let rows = [
         ("kube::delete resource=pods", "either name=NAME or all=true"),
-        ("kube::delete resource=pods name=--all", "not one kind or name"),
-        ("kube::delete resource=pods,nodes all=true", "not one kind or name"),
+        (
+            "kube::delete resource=pods name=--all",
+            "not one kind or name",
+        ),
+        (
+            "kube::delete resource=pods,nodes all=true",
+            "not one kind or name",
+        ),
         ("kube::undeploy name=", "name is empty"),
         ("kube::scale name=a amount=two", "such as 5, +2 or -1"),
-        ("kube::namespace name=a definition='{\"metadata\": {\"name\": \"b\"}}'", "differs from the definition"),
+        (
+            "kube::namespace name=a definition='{\"metadata\": {\"name\": \"b\"}}'",
+            "differs from the definition",
+        ),
     ];
     for (plan, why) in rows {
-        Project::demo().run(&format!("run plan {plan} -t n1 kubeconfig=absent")).fails_with(why);
+        Project::demo()
+            .run(&format!("run plan {plan} -t n1 kubeconfig=absent"))
+            .fails_with(why);
     }
 }

@@ -15,9 +15,14 @@ esac
 
 fn with_cluster(kinds: &str, objects: &[Value], data: &str) -> Project {
     let answer = json!({"kind": "List", "items": objects}).to_string();
-    let project =
-        Project::demo().executable("kubectl", KUBECTL).file("kubectl.kinds", kinds).file("kubectl.json", answer);
-    let data = format!("kube::kubectl: {}\nkube::kubeconfig: /dev/null\n{data}", project.path("kubectl").display());
+    let project = Project::demo()
+        .executable("kubectl", KUBECTL)
+        .file("kubectl.kinds", kinds)
+        .file("kubectl.json", answer);
+    let data = format!(
+        "kube::kubectl: {}\nkube::kubeconfig: /dev/null\n{data}",
+        project.path("kubectl").display()
+    );
     project.file("hiera/common.yaml", data)
 }
 
@@ -31,7 +36,10 @@ fn owned(module: &str, kind: &str, namespace: &str) -> Value {
 
 #[test]
 fn an_undeploy_that_is_given_a_namespace_deletes_nothing_outside_it() {
-    let both = [owned("kube", "Service", "test"), owned("kube", "Service", "prod")];
+    let both = [
+        owned("kube", "Service", "test"),
+        owned("kube", "Service", "prod"),
+    ];
     with_cluster("services", &both, "")
         .run("run plan kube::undeploy -t n1 namespace=test --noop")
         .exits(0)
@@ -41,7 +49,8 @@ fn an_undeploy_that_is_given_a_namespace_deletes_nothing_outside_it() {
 
 #[test]
 fn adopting_leaves_a_shared_namespace_as_it_is() {
-    let theirs = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "uid": "1"}});
+    let theirs =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "uid": "1"}});
     let data = "kube::microservices: {a: {config: {apiVersion: v1, kind: Namespace, metadata: {name: team}}}}";
     with_cluster("namespaces", &[theirs], data)
         .run("run plan kube::deploy -t n1 adopt=true --noop --detailed-exitcodes")
@@ -50,10 +59,14 @@ fn adopting_leaves_a_shared_namespace_as_it_is() {
 
 #[test]
 fn a_custom_kind_whose_name_starts_with_events_is_searched() {
-    with_cluster("events\neventsources.argoproj.io", &[owned("kube", "EventSource", "shop")], "")
-        .run("run plan kube::undeploy -t n1 namespace=shop --noop")
-        .exits(0)
-        .says("delete EventSource shop/a");
+    with_cluster(
+        "events\neventsources.argoproj.io",
+        &[owned("kube", "EventSource", "shop")],
+        "",
+    )
+    .run("run plan kube::undeploy -t n1 namespace=shop --noop")
+    .exits(0)
+    .says("delete EventSource shop/a");
 }
 
 #[test]

@@ -50,7 +50,11 @@ fn literals_and_interpolation() {
         $a = [5]; $a [0] --> [0]
         "#,
     );
-    evaluate(Project::demo(), "$a = [1, 2]\n  .map |$x| { $x }\n  .length\n($a + 1)").gives(json!(3));
+    evaluate(
+        Project::demo(),
+        "$a = [1, 2]\n  .map |$x| { $x }\n  .length\n($a + 1)",
+    )
+    .gives(json!(3));
 }
 
 #[test]
@@ -118,7 +122,8 @@ fn lambdas_see_outer_variables_and_can_jump() {
         parallelize([1]) |$n| { return $n + 1; 0 } --> [2]
         "#,
     );
-    run("steps:\n- eval: |\n    [1].each |$n| { return('early') }\nreturn: late").gives(json!("early"));
+    run("steps:\n- eval: |\n    [1].each |$n| { return('early') }\nreturn: late")
+        .gives(json!("early"));
 }
 
 #[test]
@@ -164,10 +169,30 @@ fn an_error_names_its_line_in_the_file() {
 
 #[test]
 fn nesting_and_size_are_bounded() {
-    let nests = ["(", "[", "!", "- ", "\"${", "if true {", "$a = ", "with() || {", "1 + ", "1 ? {1 => "];
-    for code in nests.map(|nest| nest.repeat(20_000)).into_iter().chain([format!("[]{}", ".sort".repeat(20_000))]) {
-        let project = Project::demo().file("plans/q.yaml", format!("steps:\n- eval: {}", super::block(&code)));
-        project.json("plan show demo::q").fails_with("more than 200 deep");
+    let nests = [
+        "(",
+        "[",
+        "!",
+        "- ",
+        "\"${",
+        "if true {",
+        "$a = ",
+        "with() || {",
+        "1 + ",
+        "1 ? {1 => ",
+    ];
+    for code in nests
+        .map(|nest| nest.repeat(20_000))
+        .into_iter()
+        .chain([format!("[]{}", ".sort".repeat(20_000))])
+    {
+        let project = Project::demo().file(
+            "plans/q.yaml",
+            format!("steps:\n- eval: {}", super::block(&code)),
+        );
+        project
+            .json("plan show demo::q")
+            .fails_with("more than 200 deep");
     }
     assert_errors(
         r#"

@@ -9,8 +9,14 @@ fn with_tasks() -> Project {
     Project::demo()
         .file("tasks/echo.sh", "cat")
         .file("tasks/text.sh", "printf hi")
-        .file("tasks/secret.sh", r#"echo '{"_sensitive": {"key": "hunter2"}}'"#)
-        .file("tasks/picky.sh", r#"echo '{"_error": {"msg": "no", "kind": "a/b", "details": {"n": 1}}}'"#)
+        .file(
+            "tasks/secret.sh",
+            r#"echo '{"_sensitive": {"key": "hunter2"}}'"#,
+        )
+        .file(
+            "tasks/picky.sh",
+            r#"echo '{"_error": {"msg": "no", "kind": "a/b", "details": {"n": 1}}}'"#,
+        )
 }
 
 #[test]
@@ -42,11 +48,10 @@ fn actions_take_a_description_and_options() {
 
 #[test]
 fn waiting_for_a_target_that_never_answers_times_out() {
-    let inventory =
-        "targets: [{name: n1, config: {transport: local, local: {run-as: ada, run-as-command: ['false']}}}]";
-    let code =
-        "wait_until_available(n1, {wait_time => 0.1, retry_interval => 0.05, _catch_errors => true})[0].error.kind";
-    evaluate(Project::demo().file("inventory.yaml", inventory), code).gives(json!("puppetlabs.tasks/exception-error"));
+    let inventory = "targets: [{name: n1, config: {transport: local, local: {run-as: ada, run-as-command: ['false']}}}]";
+    let code = "wait_until_available(n1, {wait_time => 0.1, retry_interval => 0.05, _catch_errors => true})[0].error.kind";
+    evaluate(Project::demo().file("inventory.yaml", inventory), code)
+        .gives(json!("puppetlabs.tasks/exception-error"));
 }
 
 #[test]
@@ -97,7 +102,10 @@ groups:
 #[test]
 fn the_facts_plan_adds_facts_even_beside_puppets_own_module() {
     let project = Project::demo().file("modules/facts/plans/init.pp", "");
-    assert_values_in(project, "[run_plan(facts, n1).ok, 'os' in get_target(n1).facts] --> [true,true]");
+    assert_values_in(
+        project,
+        "[run_plan(facts, n1).ok, 'os' in get_target(n1).facts] --> [true,true]",
+    );
 }
 
 #[test]
@@ -115,7 +123,9 @@ fn failures_are_raised_and_caught_by_kind() {
         "#,
     );
     let error = json!({"kind": "a/b", "msg": "m", "details": {"n": 1}});
-    evaluate(Project::demo(), "fail_plan(m, 'a/b', {n => 1})").exits(1).includes(error.clone());
+    evaluate(Project::demo(), "fail_plan(m, 'a/b', {n => 1})")
+        .exits(1)
+        .includes(error.clone());
     evaluate(Project::demo(), "Error(m, 'a/b', {n => 1})").gives(error);
     assert_errors(
         r#"
@@ -156,8 +166,8 @@ fn the_terminal_the_environment_and_local_files() {
         [file::join('a/', '/b', c), dir::children('demo/files')] --> ["a/b/c",["a.txt"]]
         "#,
     );
-    let levels =
-        ["trace", "debug", "info", "warn", "error", "fatal"].map(|level| format!("log::{level}('at {level}');"));
+    let levels = ["trace", "debug", "info", "warn", "error", "fatal"]
+        .map(|level| format!("log::{level}('at {level}');"));
     evaluate(Project::demo(), &levels.concat())
         .gives(json!(null))
         .says("at warn")
@@ -187,6 +197,11 @@ plan_hierarchy: [{name: stage, path: '%{stage}.yaml'}, {name: common, path: comm
     );
     evaluate(project(), "lookup(word, Integer)").fails_with("expects Integer");
     let plan = with_plan("steps:\n- {name: stage, eval: prod}\nreturn: |\n  lookup(word)");
-    let plan = plan.file("hiera.yaml", "version: 5\nhierarchy: [{name: s, path: '%{stage}.yaml'}]");
-    plan.file("data/prod.yaml", "word: red").json("run plan demo::p").gives(json!("red"));
+    let plan = plan.file(
+        "hiera.yaml",
+        "version: 5\nhierarchy: [{name: s, path: '%{stage}.yaml'}]",
+    );
+    plan.file("data/prod.yaml", "word: red")
+        .json("run plan demo::p")
+        .gives(json!("red"));
 }

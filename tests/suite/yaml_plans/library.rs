@@ -72,7 +72,9 @@ fn numbers_and_conversions() {
         $e = Error('m', 'a/b'); [$e =~ Error, $e =~ Error['a/b'], $e =~ Error['c'], $e.msg] --> [true,true,false,"m"]
         "#,
     );
-    evaluate(Project::demo(), "warning 'look'").gives(json!(null)).says("look");
+    evaluate(Project::demo(), "warning 'look'")
+        .gives(json!(null))
+        .says("look");
     assert_errors(
         r#"
         Integer('abc') --> cannot be converted to Integer
@@ -89,19 +91,39 @@ fn numbers_and_conversions() {
 
 #[test]
 fn no_function_or_operator_panics_on_odd_arguments() {
-    let page = include_str!("../../../docs/functions.md").split_once("## Only in YAML plans").unwrap().1;
-    let signatures = page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once('`'));
+    let page = include_str!("../../../docs/functions.md")
+        .split_once("## Only in YAML plans")
+        .unwrap()
+        .1;
+    let signatures = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split_once('`'));
     let call = |(signature, _): (&str, &str)| {
-        let block = if signature.ends_with("block)") { " |$x| { $x }" } else { "" };
+        let block = if signature.ends_with("block)") {
+            " |$x| { $x }"
+        } else {
+            ""
+        };
         format!("{}(*$given){block}", signature.split_once('(').unwrap().0)
     };
     let operators = ["+", "-", "*", "/", "%", "<<", ">>", "<", "==", "=~", "in"];
-    let calls = signatures.map(call).filter(|call| !call.starts_with("warning") && !call.starts_with("err"));
-    let mut codes: Vec<String> = calls.chain(operators.map(|it| format!("$given[0] {it} $given[-1]"))).collect();
+    let calls = signatures
+        .map(call)
+        .filter(|call| !call.starts_with("warning") && !call.starts_with("err"));
+    let mut codes: Vec<String> = calls
+        .chain(operators.map(|it| format!("$given[0] {it} $given[-1]")))
+        .collect();
     codes.push("$given[0][*$given[1, 2]]".into());
-    let plan = |code: &str| format!("parameters: {{given: {{}}}}\nsteps:\n- eval: {}", block(code));
+    let plan = |code: &str| {
+        format!(
+            "parameters: {{given: {{}}}}\nsteps:\n- eval: {}",
+            block(code)
+        )
+    };
     let files = codes.iter().enumerate();
-    let project = files.fold(Project::demo(), |it, (at, code)| it.file(&format!("plans/f{at}.yaml"), plan(code)));
+    let project = files.fold(Project::demo(), |it, (at, code)| {
+        it.file(&format!("plans/f{at}.yaml"), plan(code))
+    });
     let all = format!(
         "$odd = [undef, 0, -1, -9223372036854775807 - 1, 1e300, '', 'é%', [], [[1], 2], {{a => 1}}, /x*/, Integer]
         $lists = $odd.reduce([]) |$all, $a| {{ $all + [[$a]] + $odd.map |$b| {{ [$a, $b] }} + $odd.map |$b| {{ [$a, $b, $b] }} }}

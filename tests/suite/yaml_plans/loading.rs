@@ -8,9 +8,14 @@ use crate::support::Project;
 /// Puts a step before `rest`, which must not run.
 #[track_caller]
 fn refused(project: Project, rest: &str, kind: &str, message: &str) {
-    let project =
-        project.file("plans/p.yaml", format!("steps:\n- {{name: first, command: touch ran, targets: n1}}\n{rest}"));
-    project.json("run plan demo::p").fails_with(message).includes(json!({"kind": kind}));
+    let project = project.file(
+        "plans/p.yaml",
+        format!("steps:\n- {{name: first, command: touch ran, targets: n1}}\n{rest}"),
+    );
+    project
+        .json("run plan demo::p")
+        .fails_with(message)
+        .includes(json!({"kind": kind}));
     assert!(!project.path("ran").exists());
 }
 
@@ -31,56 +36,130 @@ fn a_malformed_plan_is_refused_before_any_step() {
         ("- {command: x, task: y, targets: n1}", "exactly one of"),
         ("- {command: x}", "needs 'targets'"),
         ("- {upload: x, targets: n1}", "needs 'destination'"),
-        ("- {eval: 1, catch_errors: true}", "cannot have the key 'catch_errors'"),
-        ("- {task: facts, targets: n1, parameters: [a]}", "should be a map"),
-        ("- {script: x, targets: n1, arguments: a}", "should be a list"),
-        ("- {task: facts, targets: n1, noop: true, parameters: {_noop: true}}", "given twice"),
+        (
+            "- {eval: 1, catch_errors: true}",
+            "cannot have the key 'catch_errors'",
+        ),
+        (
+            "- {task: facts, targets: n1, parameters: [a]}",
+            "should be a map",
+        ),
+        (
+            "- {script: x, targets: n1, arguments: a}",
+            "should be a list",
+        ),
+        (
+            "- {task: facts, targets: n1, noop: true, parameters: {_noop: true}}",
+            "given twice",
+        ),
         ("- eval: $first.", "syntax error"),
-        ("- targets: n1\n  command: |\n    ls /tmp | wc", "a block under | is code"),
+        (
+            "- targets: n1\n  command: |\n    ls /tmp | wc",
+            "a block under | is code",
+        ),
         ("- [", "not valid YAML"),
     ];
-    rows.iter().for_each(|(rest, message)| refused(Project::demo(), rest, "bolt/invalid-plan", message));
+    rows.iter()
+        .for_each(|(rest, message)| refused(Project::demo(), rest, "bolt/invalid-plan", message));
     for plan in ["", "[]", "steps: 1", "description: x"] {
         with_plan(plan)
             .json("run plan demo::p")
             .fails_with("needs 'steps'")
             .includes(json!({"kind": "bolt/invalid-plan"}));
     }
-    with_plan("steps:\n- {command: x}\n- {eval: 1, x: 1}").run("run plan demo::p").says("p.yaml:2").says("p.yaml:3");
+    with_plan("steps:\n- {command: x}\n- {eval: 1, x: 1}")
+        .run("run plan demo::p")
+        .says("p.yaml:2")
+        .says("p.yaml:3");
 }
 
 #[test]
 fn unknown_names_are_found_before_any_step_under_bolts_kinds() {
     let rows = [
-        ("- {task: fatcs, targets: n1, catch_errors: true}", "bolt/unknown-task", "did you mean 'facts'"),
-        ("- {task: facts, targets: n1, parameters: {a: 1}}", "bolt/pal-error", "no parameter named 'a'"),
+        (
+            "- {task: fatcs, targets: n1, catch_errors: true}",
+            "bolt/unknown-task",
+            "did you mean 'facts'",
+        ),
+        (
+            "- {task: facts, targets: n1, parameters: {a: 1}}",
+            "bolt/pal-error",
+            "no parameter named 'a'",
+        ),
         ("- plan: demo::absent", "bolt/unknown-plan", "demo::absent"),
-        ("- plan: demo::inner", "bolt/unknown-task", "plans/inner.yaml"),
-        ("- eval: |\n    if false { run_task('nope', n1) }", "bolt/unknown-task", "nope"),
-        ("- eval: $first.nmes", "bolt/evaluation-error", "did you mean 'names'"),
-        ("- eval: $first.split", "bolt/evaluation-error", "split(text, pattern)"),
-        ("- eval: $frist", "bolt/evaluation-error", "did you mean 'first'"),
-        ("- eval: $later\n- {name: later, eval: 1}", "bolt/evaluation-error", "$later"),
-        ("- eval: |\n    $local = 1\nreturn: $local", "bolt/evaluation-error", "$local"),
-        ("- message: \"${first\"", "bolt/evaluation-error", "syntax error"),
+        (
+            "- plan: demo::inner",
+            "bolt/unknown-task",
+            "plans/inner.yaml",
+        ),
+        (
+            "- eval: |\n    if false { run_task('nope', n1) }",
+            "bolt/unknown-task",
+            "nope",
+        ),
+        (
+            "- eval: $first.nmes",
+            "bolt/evaluation-error",
+            "did you mean 'names'",
+        ),
+        (
+            "- eval: $first.split",
+            "bolt/evaluation-error",
+            "split(text, pattern)",
+        ),
+        (
+            "- eval: $frist",
+            "bolt/evaluation-error",
+            "did you mean 'first'",
+        ),
+        (
+            "- eval: $later\n- {name: later, eval: 1}",
+            "bolt/evaluation-error",
+            "$later",
+        ),
+        (
+            "- eval: |\n    $local = 1\nreturn: $local",
+            "bolt/evaluation-error",
+            "$local",
+        ),
+        (
+            "- message: \"${first\"",
+            "bolt/evaluation-error",
+            "syntax error",
+        ),
     ];
     for (rest, kind, message) in rows {
-        refused(Project::demo().file("plans/inner.yaml", "steps: [{task: nope, targets: n1}]"), rest, kind, message);
+        refused(
+            Project::demo().file("plans/inner.yaml", "steps: [{task: nope, targets: n1}]"),
+            rest,
+            kind,
+            message,
+        );
     }
 }
 
 #[test]
 fn what_needs_puppet_is_refused_by_name() {
     let rows = [
-        ("- {resources: [{package: vim}], targets: n1}", "a resources step"),
+        (
+            "- {resources: [{package: vim}], targets: n1}",
+            "a resources step",
+        ),
         ("- eval: |\n    apply(n1) { package { 'vim': } }", "apply,"),
         ("- eval: $first.targets.apply_prep", "apply_prep"),
-        ("return: \"${puppetdb_query('nodes {}')}\"", "puppetdb_query"),
+        (
+            "return: \"${puppetdb_query('nodes {}')}\"",
+            "puppetdb_query",
+        ),
         ("- plan: demo::old", "plans/old.pp"),
         ("- plan: demo::new", "apply_prep"),
     ];
     for (rest, name) in rows {
-        let project = || Project::demo().file("plans/old.pp", "").file("plans/new.rhai", "fn plan() { apply_prep(1) }");
+        let project = || {
+            Project::demo()
+                .file("plans/old.pp", "")
+                .file("plans/new.rhai", "fn plan() { apply_prep(1) }")
+        };
         refused(project(), rest, "keelbolt/unsupported", name);
         refused(project(), rest, "keelbolt/unsupported", "docs/migrating.md");
     }
@@ -89,25 +168,40 @@ fn what_needs_puppet_is_refused_by_name() {
 #[test]
 fn rhai_beats_pp_which_beats_yaml_and_yml_is_not_read() {
     let project = Project::demo().file("plans/a/b.yml", "steps: []");
-    project.json("run plan demo::a::b").fails_with("rename it").includes(json!({"kind": "bolt/unknown-plan"}));
+    project
+        .json("run plan demo::a::b")
+        .fails_with("rename it")
+        .includes(json!({"kind": "bolt/unknown-plan"}));
     let project = project.file("plans/a/b.yaml", "steps: []\nreturn: yaml");
     project.json("run plan demo::a::b").gives(json!("yaml"));
     let project = project.file("plans/a/b.pp", "");
-    project.json("run plan demo::a::b").fails_with("that it hides").includes(json!({"kind": "keelbolt/unsupported"}));
-    project.file("plans/a/b.rhai", "fn plan() { 1 }").json("run plan demo::a::b").gives(json!(1));
+    project
+        .json("run plan demo::a::b")
+        .fails_with("that it hides")
+        .includes(json!({"kind": "keelbolt/unsupported"}));
+    project
+        .file("plans/a/b.rhai", "fn plan() { 1 }")
+        .json("run plan demo::a::b")
+        .gives(json!(1));
 }
 
 #[test]
 fn the_list_leaves_out_private_plans_and_mentions_pp_plans_once() {
-    let project = (0..30).fold(Project::demo(), |project, n| project.file(&format!("modules/old/plans/p{n}.pp"), ""));
+    let project = (0..30).fold(Project::demo(), |project, n| {
+        project.file(&format!("modules/old/plans/p{n}.pp"), "")
+    });
     let project = project
-        .file("plans/init.yaml", "description: Shown\nsteps: [{resources: [], targets: n1}]")
+        .file(
+            "plans/init.yaml",
+            "description: Shown\nsteps: [{resources: [], targets: n1}]",
+        )
         .file("plans/hidden.yaml", "private: true\nversion: 2\nsteps: []");
     let run = project.json("plan show");
     run.exits(0).says("and 22 more").never_says("hidden");
     assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
     let run = project.json("plan show --filter demo");
-    run.includes(json!({"plans": [["demo", "Shown"]]})).never_says("Puppet");
+    run.includes(json!({"plans": [["demo", "Shown"]]}))
+        .never_says("Puppet");
     project.run("run plan demo::hidden").exits(0);
 }
 

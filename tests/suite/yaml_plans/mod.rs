@@ -26,18 +26,29 @@ fn block(code: &str) -> String {
 
 /// Runs a plan that returns the value of `code`.
 fn evaluate(project: Project, code: &str) -> Run {
-    project.file("plans/p.yaml", format!("steps: []\nreturn: {}", block(code))).json("run plan demo::p")
+    project
+        .file(
+            "plans/p.yaml",
+            format!("steps: []\nreturn: {}", block(code)),
+        )
+        .json("run plan demo::p")
 }
 
 /// Each line of `table` is code, ` --> `, and its value as JSON. All run in one plan.
 #[track_caller]
 fn assert_values_in(project: Project, table: &str) {
     let rows = rows(table);
-    let list: String = rows.iter().map(|(code, _)| format!("  - {}", block(code))).collect();
-    let run = project.file("plans/p.yaml", format!("steps: []\nreturn:\n{list}")).json("run plan demo::p");
+    let list: String = rows
+        .iter()
+        .map(|(code, _)| format!("  - {}", block(code)))
+        .collect();
+    let run = project
+        .file("plans/p.yaml", format!("steps: []\nreturn:\n{list}"))
+        .json("run plan demo::p");
     let values = run.exits(0).document();
     let differs = |(at, (code, expected)): (usize, &(&str, &str))| {
-        (values[at] != serde_json::from_str::<Value>(expected).unwrap()).then(|| format!("{code} gave {}", values[at]))
+        (values[at] != serde_json::from_str::<Value>(expected).unwrap())
+            .then(|| format!("{code} gave {}", values[at]))
     };
     let wrong: Vec<String> = rows.iter().enumerate().filter_map(differs).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -52,10 +63,17 @@ fn assert_values(table: &str) {
 #[track_caller]
 fn assert_errors(table: &str) {
     for (code, message) in rows(table) {
-        evaluate(Project::demo(), code).says(message).exits(1).includes(json!({"kind": "bolt/evaluation-error"}));
+        evaluate(Project::demo(), code)
+            .says(message)
+            .exits(1)
+            .includes(json!({"kind": "bolt/evaluation-error"}));
     }
 }
 
 fn rows(table: &str) -> Vec<(&str, &str)> {
-    table.trim().lines().map(|line| line.trim().split_once(" --> ").unwrap()).collect()
+    table
+        .trim()
+        .lines()
+        .map(|line| line.trim().split_once(" --> ").unwrap())
+        .collect()
 }

@@ -17,7 +17,10 @@ const FORCE: &str = "mend that first, or give force=true";
 
 /// A label selector, as the API's query takes it.
 pub fn selector(given: &Value) -> String {
-    let equal = given.get("matchLabels").entries().map(|(key, value)| format!("{key}={value}"));
+    let equal = given
+        .get("matchLabels")
+        .entries()
+        .map(|(key, value)| format!("{key}={value}"));
     let expression = |it: &Value| {
         let (key, values) = (it.get("key"), it.get("values").texts().join(","));
         match it.get("operator").as_str() {
@@ -27,14 +30,25 @@ pub fn selector(given: &Value) -> String {
             _ => key.to_string(),
         }
     };
-    equal.chain(given.get("matchExpressions").items().iter().map(expression)).collect::<Vec<_>>().join(",")
+    equal
+        .chain(given.get("matchExpressions").items().iter().map(expression))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 pub fn blocking_budgets(context: &Context, cluster: &Cluster, due: &[&Host]) -> Result<Vec<Error>> {
-    let Some(api) = cluster.api_host().filter(|_| !due.is_empty()) else { return Ok(Vec::new()) };
+    let Some(api) = cluster.api_host().filter(|_| !due.is_empty()) else {
+        return Ok(Vec::new());
+    };
     let items = |path: String| {
-        let text = errand(context, cluster, api, map! { "job" => "get", "path" => &path })?;
-        let listed = Value::from_json(&text).map_err(|error| refusal(format!("cannot read {path}: {error}")))?;
+        let text = errand(
+            context,
+            cluster,
+            api,
+            map! { "job" => "get", "path" => &path },
+        )?;
+        let listed = Value::from_json(&text)
+            .map_err(|error| refusal(format!("cannot read {path}: {error}")))?;
         Ok::<_, Error>(listed.get("items").items().to_vec())
     };
     let mut problems = Vec::new();
@@ -46,12 +60,21 @@ pub fn blocking_budgets(context: &Context, cluster: &Cluster, due: &[&Host]) -> 
         let (space, query) = (metadata.get("namespace"), encoded(&selector(chooses)));
         let must_go = |pod: &&Value| {
             let owners = pod.get("metadata").get("ownerReferences").items();
-            due.iter().any(|host| pod.get("spec").get("nodeName").as_str() == Some(&host.name))
+            due.iter()
+                .any(|host| pod.get("spec").get("nodeName").as_str() == Some(&host.name))
                 && pod.get("status").get("phase").as_str() == Some("Running")
-                && !owners.iter().any(|owner| matches!(owner.get("kind").as_str(), Some("DaemonSet" | "Node")))
+                && !owners
+                    .iter()
+                    .any(|owner| matches!(owner.get("kind").as_str(), Some("DaemonSet" | "Node")))
         };
-        let pods = items(format!("/api/v1/namespaces/{space}/pods?labelSelector={query}"))?;
-        let names = list(pods.iter().filter(must_go).map(|pod| format!("{space}/{}", pod.get("metadata").get("name"))));
+        let pods = items(format!(
+            "/api/v1/namespaces/{space}/pods?labelSelector={query}"
+        ))?;
+        let names = list(
+            pods.iter()
+                .filter(must_go)
+                .map(|pod| format!("{space}/{}", pod.get("metadata").get("name"))),
+        );
         let problem = format!(
             "the disruption budget {space}/{} allows no disruption, so a drain would wait for the pod {names}",
             metadata.get("name")
@@ -65,24 +88,48 @@ pub fn blocking_budgets(context: &Context, cluster: &Cluster, due: &[&Host]) -> 
 pub fn requested(metrics: &str) -> BTreeSet<(String, Option<Version>)> {
     let api = |line: &str| {
         let label = |name: &str| {
-            line.split(['{', ',']).find_map(|it| it.strip_prefix(name)?.strip_prefix("=\"")?.split('"').next())
+            line.split(['{', ',']).find_map(|it| {
+                it.strip_prefix(name)?
+                    .strip_prefix("=\"")?
+                    .split('"')
+                    .next()
+            })
         };
-        let removed = label("removed_release").and_then(|minor| Version::find(&format!("{minor}.0")));
-        let group = label("group").filter(|group| !group.is_empty()).map_or(String::new(), |group| format!("{group}/"));
-        Some((format!("{} in {group}{}", label("resource")?, label("version")?), removed))
+        let removed =
+            label("removed_release").and_then(|minor| Version::find(&format!("{minor}.0")));
+        let group = label("group")
+            .filter(|group| !group.is_empty())
+            .map_or(String::new(), |group| format!("{group}/"));
+        Some((
+            format!("{} in {group}{}", label("resource")?, label("version")?),
+            removed,
+        ))
     };
     metrics.lines().filter_map(api).collect()
 }
 
 pub fn deprecated_apis(context: &Context, cluster: &Cluster, plane: Version) -> Result<Vec<Error>> {
     let mut metrics = String::new();
-    for host in cluster.controllers().filter(|host| host.probe.text("nodes").is_some()) {
+    for host in cluster
+        .controllers()
+        .filter(|host| host.probe.text("nodes").is_some())
+    {
         metrics += &(errand(context, cluster, host, map! { "job" => "deprecated" })? + "\n");
     }
     let mut problems = Vec::new();
-    for (api, removed) in requested(&metrics).into_iter().filter_map(|(api, removed)| Some((api, removed?))) {
-        let problem = format!("a client still asks for {api}, which {} removes", removed.minor());
-        if removed <= plane { problems.push(refusal(problem).hint(FORCE)) } else { log::warn!("{problem}") }
+    for (api, removed) in requested(&metrics)
+        .into_iter()
+        .filter_map(|(api, removed)| Some((api, removed?)))
+    {
+        let problem = format!(
+            "a client still asks for {api}, which {} removes",
+            removed.minor()
+        );
+        if removed <= plane {
+            problems.push(refusal(problem).hint(FORCE))
+        } else {
+            log::warn!("{problem}")
+        }
     }
     Ok(problems)
 }

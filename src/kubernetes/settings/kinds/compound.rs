@@ -21,12 +21,17 @@ impl TryFrom<String> for Ranges {
     fn try_from(text: String) -> Result<Ranges, String> {
         let range = |part: &str| match part.trim().parse::<IpNet>() {
             Ok(range) if range == range.trunc() => Ok(range),
-            Ok(range) => Err(format!("'{range}' is not the start of its range; that is {}", range.trunc())),
+            Ok(range) => Err(format!(
+                "'{range}' is not the start of its range; that is {}",
+                range.trunc()
+            )),
             Err(_) => Err(format!("'{part}' is not a range such as 10.244.0.0/16")),
         };
         match text.split(',').map(range).collect::<Result<Vec<_>, _>>()?[..] {
             [one] => Ok(Ranges(vec![one])),
-            [one, other] if one.addr().is_ipv4() != other.addr().is_ipv4() => Ok(Ranges(vec![one, other])),
+            [one, other] if one.addr().is_ipv4() != other.addr().is_ipv4() => {
+                Ok(Ranges(vec![one, other]))
+            }
             _ => Err("it takes at most one range of each IP family".into()),
         }
     }
@@ -34,7 +39,14 @@ impl TryFrom<String> for Ranges {
 
 impl fmt::Display for Ranges {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0.iter().map(IpNet::to_string).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(IpNet::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }
 
@@ -49,10 +61,15 @@ impl TryFrom<String> for Endpoint {
     type Error = String;
 
     fn try_from(text: String) -> Result<Endpoint, String> {
-        let parts =
-            crate::inventory::uri::Uri::parse(text.trim()).ok().filter(|uri| uri.user.is_none() && uri.port != Some(0));
-        let endpoint = parts
-            .and_then(|uri| Some(Endpoint { host: San::try_from(uri.host?).ok()?.0, port: uri.port.unwrap_or(6443) }));
+        let parts = crate::inventory::uri::Uri::parse(text.trim())
+            .ok()
+            .filter(|uri| uri.user.is_none() && uri.port != Some(0));
+        let endpoint = parts.and_then(|uri| {
+            Some(Endpoint {
+                host: San::try_from(uri.host?).ok()?.0,
+                port: uri.port.unwrap_or(6443),
+            })
+        });
         endpoint.ok_or(format!("'{text}' is not HOST:PORT"))
     }
 }
@@ -79,19 +96,29 @@ impl TryFrom<Value> for Flag {
     type Error = String;
 
     fn try_from(given: Value) -> Result<Flag, String> {
-        let (name, value) = match (given.as_str().map(str::trim), given.entries().collect::<Vec<_>>().as_slice()) {
+        let (name, value) = match (
+            given.as_str().map(str::trim),
+            given.entries().collect::<Vec<_>>().as_slice(),
+        ) {
             (Some(text), _) => {
                 let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
                 (name.trim().to_owned(), unquoted(value).to_owned())
             }
-            (None, [(name, value)]) if !matches!(value, Value::Map(_) | Value::Array(_) | Value::Null) => {
+            (None, [(name, value)])
+                if !matches!(value, Value::Map(_) | Value::Array(_) | Value::Null) =>
+            {
                 ((*name).clone(), value.to_string())
             }
             _ => return Err("a flag reads \"name: value\"".into()),
         };
-        let clean = made_of(name.trim_start_matches('-'), "-_").filter(|_| !value.contains(char::is_control));
+        let clean = made_of(name.trim_start_matches('-'), "-_")
+            .filter(|_| !value.contains(char::is_control));
         Ok(Flag {
-            name: clean.ok_or(format!("'{name:.40}' is not a flag's name with a value on one line"))?.to_owned(),
+            name: clean
+                .ok_or(format!(
+                    "'{name:.40}' is not a flag's name with a value on one line"
+                ))?
+                .to_owned(),
             value,
         })
     }
@@ -107,17 +134,29 @@ impl TryFrom<Map> for Labels {
 
     fn try_from(given: Map) -> Result<Labels, String> {
         let is_word = |text: &str| {
-            text.len() <= 63 && made_of(text, "-_.").is_some() && text.trim_matches(['-', '_', '.']) == text
+            text.len() <= 63
+                && made_of(text, "-_.").is_some()
+                && text.trim_matches(['-', '_', '.']) == text
         };
         let label = |(name, value): (&String, &Value)| {
             let (domain, last) = name.split_once('/').unwrap_or(("a", name));
             let text = value.to_string();
             let is_value = !matches!(value, Value::Float(_)) && (text.is_empty() || is_word(&text));
-            let problem =
-                || format!("'{name}: {text}' is not a label: each side takes 63 letters, digits and -_. as text");
-            (is_dns_name(domain) && is_word(last) && is_value).then(|| format!("{name}={text}")).ok_or_else(problem)
+            let problem = || {
+                format!(
+                    "'{name}: {text}' is not a label: each side takes 63 letters, digits and -_. as text"
+                )
+            };
+            (is_dns_name(domain) && is_word(last) && is_value)
+                .then(|| format!("{name}={text}"))
+                .ok_or_else(problem)
         };
-        given.iter().filter(|(_, value)| !value.is_null()).map(label).collect::<Result<_, _>>().map(Labels)
+        given
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(label)
+            .collect::<Result<_, _>>()
+            .map(Labels)
     }
 }
 
@@ -158,7 +197,9 @@ pub struct Mirrors {
 }
 
 fn one_or_more<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<Url>, D::Error> {
-    Value::from(Value::deserialize(source)?.flatten()).decode().map_err(serde::de::Error::custom)
+    Value::from(Value::deserialize(source)?.flatten())
+        .decode()
+        .map_err(serde::de::Error::custom)
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -187,21 +228,36 @@ impl TryFrom<String> for Members {
 
     fn try_from(text: String) -> Result<Members, String> {
         let mut members: Vec<(String, IpAddr)> = Vec::new();
-        for entry in text.split([',', ';', ' ', '\n']).filter(|entry| !entry.is_empty()) {
+        for entry in text
+            .split([',', ';', ' ', '\n'])
+            .filter(|entry| !entry.is_empty())
+        {
             let (name, place) = entry.split_once([':', '=']).unwrap_or((entry, ""));
-            let bare = place
-                .strip_prefix("https://")
-                .map_or(place, |rest| rest.trim_end_matches('/').trim_end_matches(":2380"));
-            let address = bare.trim_matches(['[', ']']).parse().ok().filter(|_| is_dns_name(name));
-            let address = address.ok_or(format!("'{entry}' is not NAME:IP, or NAME=https://IP:2380"))?;
-            if let Some((other, _)) =
-                members.iter().find(|(other, taken)| other.eq_ignore_ascii_case(name) || *taken == address)
+            let bare = place.strip_prefix("https://").map_or(place, |rest| {
+                rest.trim_end_matches('/').trim_end_matches(":2380")
+            });
+            let address = bare
+                .trim_matches(['[', ']'])
+                .parse()
+                .ok()
+                .filter(|_| is_dns_name(name));
+            let address =
+                address.ok_or(format!("'{entry}' is not NAME:IP, or NAME=https://IP:2380"))?;
+            if let Some((other, _)) = members
+                .iter()
+                .find(|(other, taken)| other.eq_ignore_ascii_case(name) || *taken == address)
             {
-                return Err(format!("'{entry}' repeats the name or the address of {other}"));
+                return Err(format!(
+                    "'{entry}' repeats the name or the address of {other}"
+                ));
             }
             members.push((name.to_owned(), address));
         }
-        if members.is_empty() { Err("it lists no member".into()) } else { Ok(Members(members)) }
+        if members.is_empty() {
+            Err("it lists no member".into())
+        } else {
+            Ok(Members(members))
+        }
     }
 }
 

@@ -110,39 +110,67 @@ fn url(text: &str) -> Option<&str> {
 
 fn duration(text: &str) -> Option<&str> {
     // Go, which reads most of these, has no unit for days.
-    seconds_in(text).filter(|_| !text.contains('d')).map(|_| text)
+    seconds_in(text)
+        .filter(|_| !text.contains('d'))
+        .map(|_| text)
 }
 
 text!(Word, "one word", |text| made_of(text, "._+~:/@-"));
-text!(Words, "words, separated by commas or spaces", |text| made_of(text, "._+~:/@-,*[] ")
-    .or(Some(text).filter(|it| it.is_empty())));
-text!(Calendar, "a systemd calendar event", |text| made_of(text, "*-:,./~+_ "));
-text!(Name, "a DNS name", |text| Some(text.to_lowercase()).filter(|name| is_dns_name(name)));
-text!(FileName, "a file name", |text| made_of(text, "._-").filter(|name| !name.starts_with('.')));
+text!(Words, "words, separated by commas or spaces", |text| {
+    made_of(text, "._+~:/@-,*[] ").or(Some(text).filter(|it| it.is_empty()))
+});
+text!(Calendar, "a systemd calendar event", |text| made_of(
+    text,
+    "*-:,./~+_ "
+));
+text!(Name, "a DNS name", |text| Some(text.to_lowercase())
+    .filter(|name| is_dns_name(name)));
+text!(FileName, "a file name", |text| made_of(text, "._-")
+    .filter(|name| !name.starts_with('.')));
 text!(Path, "an absolute path", |text| made_of(text, "._+@/-")
     .filter(|path| path.starts_with('/') && !path.contains("..")));
 text!(Url, "a URL", |text| url(text));
-text!(Sha256, "64 hexadecimal digits", |text| hex_digits(text.trim_start_matches("sha256:"), 64)
-    .map(str::to_lowercase));
-text!(Fingerprint, "a key's 40-digit fingerprint", |text| hex_digits(
-    text.replace(' ', "").trim_start_matches("0x"),
-    40
+text!(Sha256, "64 hexadecimal digits", |text| hex_digits(
+    text.trim_start_matches("sha256:"),
+    64
 )
-.map(str::to_uppercase));
+.map(str::to_lowercase));
+text!(Fingerprint, "a key's 40-digit fingerprint", |text| {
+    hex_digits(text.replace(' ', "").trim_start_matches("0x"), 40).map(str::to_uppercase)
+});
 text!(Duration, "a duration such as 1h30m", |text| duration(text));
-text!(San, "a DNS name or an IP address", |text| match text.parse::<IpAddr>() {
-    Ok(address) => Some(address.to_string()),
-    Err(_) => Some(text.to_lowercase()).filter(|name| is_dns_name(name.strip_prefix("*.").unwrap_or(name))),
-});
-text!(Token, "a token of 6 characters of a-z0-9, a dot, and 16 more", |text| {
-    let fits = |part: &str, count| {
-        part.len() == count && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-    };
-    text.split_once('.').filter(|(id, secret)| fits(id, 6) && fits(secret, 16)).map(|_| text)
-});
+text!(
+    San,
+    "a DNS name or an IP address",
+    |text| match text.parse::<IpAddr>() {
+        Ok(address) => Some(address.to_string()),
+        Err(_) => Some(text.to_lowercase())
+            .filter(|name| is_dns_name(name.strip_prefix("*.").unwrap_or(name))),
+    }
+);
+text!(
+    Token,
+    "a token of 6 characters of a-z0-9, a dot, and 16 more",
+    |text| {
+        let fits = |part: &str, count| {
+            part.len() == count
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        };
+        text.split_once('.')
+            .filter(|(id, secret)| fits(id, 6) && fits(secret, 16))
+            .map(|_| text)
+    }
+);
 text!(Pem, "PEM text", |text| {
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    text.contains("-----BEGIN ").then(|| lines.join("\n") + "\n")
+    let lines: Vec<&str> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    text.contains("-----BEGIN ")
+        .then(|| lines.join("\n") + "\n")
 });
 
 /// Declares a kind that is one of some words.

@@ -20,7 +20,11 @@ pub fn refusals(cluster: &Cluster) -> Vec<Error> {
             Runtime::Containerd => with_containerd(host),
             Runtime::Docker => with_docker(host),
         };
-        problems.extend(found.into_iter().map(|problem| (host.target.clone(), problem)));
+        problems.extend(
+            found
+                .into_iter()
+                .map(|problem| (host.target.clone(), problem)),
+        );
     }
     together(problems)
 }
@@ -31,7 +35,11 @@ fn with_containerd(host: &Host) -> Vec<Error> {
         problems.extend(packaged_containerd(host));
         problems.extend(sites_unit(host, CONTAINERD_UNIT));
     }
-    let given = host.settings.containerd_config_source.as_ref().map(|source| host.files[source].as_str());
+    let given = host
+        .settings
+        .containerd_config_source
+        .as_ref()
+        .map(|source| host.files[source].as_str());
     if would_be_lost(host, CONTAINERD_CONFIG, given) {
         problems.push(sites_file(CONTAINERD_CONFIG).hint(
             "to keep it, copy it into the project and name it in kubernetes::containerd_config_source; or move it away",
@@ -50,7 +58,8 @@ fn with_docker(host: &Host) -> Vec<Error> {
     if is_set_up(host, SHIM_UNIT) {
         return problems;
     }
-    if settings.manage_docker && would_be_lost(host, DAEMON_JSON, daemon_json(host).ok().as_deref()) {
+    if settings.manage_docker && would_be_lost(host, DAEMON_JSON, daemon_json(host).ok().as_deref())
+    {
         problems.push(sites_file(DAEMON_JSON).hint(
             "set kubernetes::manage_docker to false; or put its settings in kubernetes::docker_extra_daemon_config, and move it away",
         ));
@@ -69,12 +78,15 @@ fn is_set_up(host: &Host, file: &str) -> bool {
 /// Our unit would take the place of the package's, and its programs would hide the package's from everything on the host.
 fn packaged_containerd(host: &Host) -> Option<Error> {
     let version = host.probe.packaged_version("containerd")?;
-    let is_moved_by_the_data = host.probe.joined() && host.raw.origins.has("containerd_install_method");
+    let is_moved_by_the_data =
+        host.probe.joined() && host.raw.origins.has("containerd_install_method");
     if host.probe.wrote(CONTAINERD_UNIT) || is_moved_by_the_data {
         return None;
     }
-    let problem =
-        Error::new(UNFIT, format!("it already has containerd {version}, which upstream's archive would displace"));
+    let problem = Error::new(
+        UNFIT,
+        format!("it already has containerd {version}, which upstream's archive would displace"),
+    );
     Some(match host.probe.text("containerd-package").map(str::trim) {
         Some(name) => problem.hint(format!(
             "to use it, set kubernetes::containerd_install_method to package and kubernetes::containerd_package_name to {name}; \
@@ -93,7 +105,10 @@ fn would_be_lost(host: &Host, path: &str, text: Option<&str>) -> bool {
 }
 
 fn sites_file(path: &str) -> Error {
-    Error::new(UNFIT, format!("it has its own {path}, which would be replaced"))
+    Error::new(
+        UNFIT,
+        format!("it has its own {path}, which would be replaced"),
+    )
 }
 
 fn sites_unit(host: &Host, path: &str) -> Option<Error> {
@@ -105,7 +120,13 @@ fn running_containers(host: &Host, daemon: &str) -> Option<Error> {
     if host.probe.number("containers").unwrap_or(0) == 0 || host.waives("Containers") {
         return None;
     }
-    let problem =
-        Error::new(UNFIT, format!("it runs containers, and {daemon} would be set up anew and restarted under them"));
-    Some(problem.hint("stop them first; to go on, add Containers to kubernetes::ignore_preflight_errors"))
+    let problem = Error::new(
+        UNFIT,
+        format!("it runs containers, and {daemon} would be set up anew and restarted under them"),
+    );
+    Some(
+        problem.hint(
+            "stop them first; to go on, add Containers to kubernetes::ignore_preflight_errors",
+        ),
+    )
 }

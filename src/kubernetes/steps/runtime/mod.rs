@@ -11,7 +11,9 @@ use crate::error::Result;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::host::Host;
 use crate::kubernetes::settings::bad_setting;
-use crate::kubernetes::settings::kinds::{CgroupDriver, Method, OciRuntime, Registry, Runtime, Selinux};
+use crate::kubernetes::settings::kinds::{
+    CgroupDriver, Method, OciRuntime, Registry, Runtime, Selinux,
+};
 use crate::kubernetes::version::Version;
 use crate::value::{Value, deep_merge, map, secret};
 
@@ -30,19 +32,38 @@ const RUNTIME_LINES: [&str; 6] = [
 
 pub fn sandbox_image(cluster: &Cluster, host: &Host) -> String {
     let settings = &host.settings;
-    let asked = host.probe.image("pause").and_then(|image| image.rsplit(':').next());
-    let usual =
-        || format!("{}/pause:{}", settings.image_repository, asked.unwrap_or(cluster.version_for(host).image_tags().0));
-    settings.containerd_sandbox_image.as_ref().map_or_else(usual, ToString::to_string)
+    let asked = host
+        .probe
+        .image("pause")
+        .and_then(|image| image.rsplit(':').next());
+    let usual = || {
+        format!(
+            "{}/pause:{}",
+            settings.image_repository,
+            asked.unwrap_or(cluster.version_for(host).image_tags().0)
+        )
+    };
+    settings
+        .containerd_sandbox_image
+        .as_ref()
+        .map_or_else(usual, ToString::to_string)
 }
 
 /// The service that pulls images.
 pub fn puller(host: &Host) -> &'static str {
-    if host.settings.container_runtime == Runtime::Docker { "docker" } else { "containerd" }
+    if host.settings.container_runtime == Runtime::Docker {
+        "docker"
+    } else {
+        "containerd"
+    }
 }
 
 pub fn part(cluster: &Cluster, host: &Host) -> Result<Part> {
-    if host.settings.container_runtime == Runtime::Docker { docker(cluster, host) } else { containerd(cluster, host) }
+    if host.settings.container_runtime == Runtime::Docker {
+        docker(cluster, host)
+    } else {
+        containerd(cluster, host)
+    }
 }
 
 fn containerd(cluster: &Cluster, host: &Host) -> Result<Part> {
@@ -53,15 +74,28 @@ fn containerd(cluster: &Cluster, host: &Host) -> Result<Part> {
     };
     let mut files = vec![config.of("containerd")];
     if settings.containerd_install_method == Method::Archive {
-        let lines =
-            [&["ExecStartPre=-/sbin/modprobe overlay", "ExecStart=/usr/local/bin/containerd"][..], &RUNTIME_LINES]
-                .concat();
-        files.push(unit("containerd", "containerd container runtime", &["local-fs.target"], &lines)?);
+        let lines = [
+            &[
+                "ExecStartPre=-/sbin/modprobe overlay",
+                "ExecStart=/usr/local/bin/containerd",
+            ][..],
+            &RUNTIME_LINES,
+        ]
+        .concat();
+        files.push(unit(
+            "containerd",
+            "containerd container runtime",
+            &["local-fs.target"],
+            &lines,
+        )?);
     }
     for (name, registry) in &settings.containerd_plugins_registry {
         files.push(registry_file(name, registry)?);
     }
-    Ok(Part { files, services: vec![service("containerd", "restart", "")] })
+    Ok(Part {
+        files,
+        services: vec![service("containerd", "restart", "")],
+    })
 }
 
 /// 1.x cannot read format 3. Until a package is installed its version is unknown, and format 2 suits all.
@@ -71,16 +105,32 @@ fn containerd_config(cluster: &Cluster, host: &Host) -> Result<String> {
         Method::Archive => containerd_version(host),
         Method::Package => {
             // An archive's containerd may still be on the path, and the file must suit whichever is older.
-            let installed = [host.probe.version("containerd"), host.probe.packaged_version("containerd")];
-            installed.into_iter().flatten().min().or(settings.containerd_version).unwrap_or(Version(1, 7, 0))
+            let installed = [
+                host.probe.version("containerd"),
+                host.probe.packaged_version("containerd"),
+            ];
+            installed
+                .into_iter()
+                .flatten()
+                .min()
+                .or(settings.containerd_version)
+                .unwrap_or(Version(1, 7, 0))
         }
     };
     let split = version.0 >= 2;
-    let plugin =
-        |part: &str| if split { format!("io.containerd.cri.v1.{part}") } else { "io.containerd.grpc.v1.cri".into() };
+    let plugin = |part: &str| {
+        if split {
+            format!("io.containerd.cri.v1.{part}")
+        } else {
+            "io.containerd.grpc.v1.cri".into()
+        }
+    };
     let mut runtimes = vec![map! { "name" => "runc", "binary" => "" }];
     let wants_nvidia = settings.containerd_default_runtime_name == OciRuntime::Nvidia;
-    runtimes.extend(wants_nvidia.then(|| map! { "name" => "nvidia", "binary" => "/usr/bin/nvidia-container-runtime" }));
+    runtimes.extend(
+        wants_nvidia
+            .then(|| map! { "name" => "nvidia", "binary" => "/usr/bin/nvidia-container-runtime" }),
+    );
     let data = map! {
         "format" => if split { 3 } else { 2 }, "split" => split, "bin_dirs" => version >= Version(2, 1, 0),
         "runtime_plugin" => plugin("runtime"), "images_plugin" => plugin("images"), "runtimes" => runtimes,
@@ -94,17 +144,34 @@ fn containerd_config(cluster: &Cluster, host: &Host) -> Result<String> {
 /// containerd reads these at each pull, so nothing restarts.
 fn registry_file(name: &str, registry: &Registry) -> Result<File> {
     if name.contains('/') || name.starts_with('.') {
-        return Err(bad_setting(format!("kubernetes::containerd_plugins_registry: '{name}' is not a registry's host")));
+        return Err(bad_setting(format!(
+            "kubernetes::containerd_plugins_registry: '{name}' is not a registry's host"
+        )));
     }
-    let origin = (name != "_default")
-        .then(|| format!("https://{}", if name == "docker.io" { "registry-1.docker.io" } else { name }));
+    let origin = (name != "_default").then(|| {
+        format!(
+            "https://{}",
+            if name == "docker.io" {
+                "registry-1.docker.io"
+            } else {
+                name
+            }
+        )
+    });
     let authorization = registry.auth.as_ref().map(|auth| {
         let encoded = BASE64_STANDARD.encode(format!("{}:{}", auth.username, auth.password));
-        [&auth.password, &encoded].into_iter().for_each(|text| secret::remember(text));
+        [&auth.password, &encoded]
+            .into_iter()
+            .for_each(|text| secret::remember(text));
         format!("Basic {encoded}")
     });
     // TLS settings and credentials go to the mirrors if there are any, and else to the registry itself.
-    let mirrors: Vec<String> = registry.mirrors.endpoint.iter().map(ToString::to_string).collect();
+    let mirrors: Vec<String> = registry
+        .mirrors
+        .endpoint
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let host = |url: String| map! { "override_path" => url.contains("/v2/"), "url" => url, "authorization" => authorization.clone() };
     let hosts: Value = if mirrors.is_empty() {
         origin.iter().cloned().map(host).collect()
@@ -112,20 +179,31 @@ fn registry_file(name: &str, registry: &Registry) -> Result<File> {
         mirrors.into_iter().map(host).collect()
     };
     let tls = &registry.tls;
-    let client = tls
-        .cert_file
-        .as_ref()
-        .map(|certificate| vec![vec![Value::from(certificate), tls.key_file.as_deref().unwrap_or_default().into()]]);
+    let client = tls.cert_file.as_ref().map(|certificate| {
+        vec![vec![
+            Value::from(certificate),
+            tls.key_file.as_deref().unwrap_or_default().into(),
+        ]]
+    });
     let data = map! { "server" => origin, "hosts" => hosts, "skip_verify" => tls.insecure_skip_verify, "ca" => tls.ca_file.as_ref(), "client" => client };
-    let file = File::new(format!("/etc/containerd/certs.d/{name}/hosts.toml"), render("hosts.toml", data)?);
-    Ok(if authorization.is_some() { file.secret() } else { file })
+    let file = File::new(
+        format!("/etc/containerd/certs.d/{name}/hosts.toml"),
+        render("hosts.toml", data)?,
+    );
+    Ok(if authorization.is_some() {
+        file.secret()
+    } else {
+        file
+    })
 }
 
 pub fn daemon_json(host: &Host) -> Result<String, String> {
     let settings = &host.settings;
     let extra = match &settings.docker_extra_daemon_config {
         Some(Value::String(text)) if text.trim().starts_with('{') => Value::from_json(text),
-        Some(Value::String(members)) => Value::from_json(&format!("{{{}}}", members.trim().trim_end_matches(','))),
+        Some(Value::String(members)) => {
+            Value::from_json(&format!("{{{}}}", members.trim().trim_end_matches(',')))
+        }
         other => Ok(other.clone().unwrap_or_else(|| map! {}.into())),
     };
     let mut daemon = map! {
@@ -136,7 +214,10 @@ pub fn daemon_json(host: &Host) -> Result<String, String> {
     };
     deep_merge(
         &mut daemon,
-        extra.map_err(|error| format!("it is not JSON: {error}"))?.as_map().ok_or("it should be a map")?,
+        extra
+            .map_err(|error| format!("it is not JSON: {error}"))?
+            .as_map()
+            .ok_or("it should be a map")?,
     );
     Ok(Value::Map(daemon).to_pretty_json() + "\n")
 }
@@ -147,14 +228,25 @@ fn docker(cluster: &Cluster, host: &Host) -> Result<Part> {
         host.cri_socket(),
         sandbox_image(cluster, host)
     );
-    let shim =
-        unit("cri-docker", "CRI for Docker", &["docker.service"], &[&[start.as_str()][..], &RUNTIME_LINES].concat())?;
+    let shim = unit(
+        "cri-docker",
+        "CRI for Docker",
+        &["docker.service"],
+        &[&[start.as_str()][..], &RUNTIME_LINES].concat(),
+    )?;
     let mut part = Part {
         files: vec![shim],
-        services: vec![service("docker", "restart", ""), service("cri-docker", "restart", "")],
+        services: vec![
+            service("docker", "restart", ""),
+            service("cri-docker", "restart", ""),
+        ],
     };
     if host.settings.manage_docker {
-        part.files.push(File::new(DAEMON_JSON, daemon_json(host).map_err(bad_setting)?).of("docker").kept());
+        part.files.push(
+            File::new(DAEMON_JSON, daemon_json(host).map_err(bad_setting)?)
+                .of("docker")
+                .kept(),
+        );
     }
     Ok(part)
 }

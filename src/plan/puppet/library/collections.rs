@@ -89,13 +89,25 @@ fn empty(_: &Context, mut args: Args) -> Result<Value> {
 
 fn count(_: &Context, mut args: Args) -> Result<Value> {
     let (all, wanted) = (args.list()?, args.value());
-    Ok(all.iter().filter(|item| if wanted.is_null() { is_given(item) } else { **item == wanted }).count().into())
+    Ok(all
+        .iter()
+        .filter(|item| {
+            if wanted.is_null() {
+                is_given(item)
+            } else {
+                **item == wanted
+            }
+        })
+        .count()
+        .into())
 }
 
 fn dig(value: Value, path: Vec<Value>) -> Result<Value> {
     path.into_iter().try_fold(value, |value, key| match value {
         _ if value.is_null() || key.is_null() => Ok(Value::Null),
-        Value::String(_) => Err(super::super::mistake(format!("a string has no '{key}' to dig into"))),
+        Value::String(_) => Err(super::super::mistake(format!(
+            "a string has no '{key}' to dig into"
+        ))),
         _ => operators::index(&value, &[key]),
     })
 }
@@ -107,15 +119,27 @@ pub fn get(value: Value, mut args: Args) -> Result<Value> {
         quoted ^= matches!(character, '"' | '\'');
         character == '.' && !quoted
     };
-    let key = |part: &str| part.parse().map_or_else(|_| part.trim_matches(['"', '\'']).into(), Value::Int);
-    let found = dig(value, path.split(is_joint).filter(|_| !path.is_empty()).map(key).collect())?;
+    let key = |part: &str| {
+        part.parse()
+            .map_or_else(|_| part.trim_matches(['"', '\'']).into(), Value::Int)
+    };
+    let found = dig(
+        value,
+        path.split(is_joint)
+            .filter(|_| !path.is_empty())
+            .map(key)
+            .collect(),
+    )?;
     Ok(if found.is_null() { args.value() } else { found })
 }
 
 /// A string if the original was one, and else an array.
 pub fn like(original: &Value, items: impl Iterator<Item = Value>) -> Value {
     match original {
-        Value::String(_) => items.map(|item| item.to_string()).collect::<String>().into(),
+        Value::String(_) => items
+            .map(|item| item.to_string())
+            .collect::<String>()
+            .into(),
         _ => items.collect(),
     }
 }
@@ -126,27 +150,49 @@ fn identity(value: &Value) -> (&'static str, String) {
 
 fn distinct(items: Vec<Value>) -> Value {
     let mut seen = HashSet::new();
-    items.into_iter().filter(|item| seen.insert(identity(item))).collect()
+    items
+        .into_iter()
+        .filter(|item| seen.insert(identity(item)))
+        .collect()
 }
 
 fn unique(context: &Context, mut args: Args) -> Result<Value> {
     let block = args.maybe_block();
-    let subject = args.take("an array or a string", |value| value.as_map().is_none().then(|| value.clone()))?;
+    let subject = args.take("an array or a string", |value| {
+        value.as_map().is_none().then(|| value.clone())
+    })?;
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for item in items(&subject)? {
-        let mark = block.as_ref().map(|block| block.call(context, vec![item.clone()])).transpose()?;
-        kept.extend(seen.insert(identity(mark.as_ref().unwrap_or(&item))).then_some(item));
+        let mark = block
+            .as_ref()
+            .map(|block| block.call(context, vec![item.clone()]))
+            .transpose()?;
+        kept.extend(
+            seen.insert(identity(mark.as_ref().unwrap_or(&item)))
+                .then_some(item),
+        );
     }
     Ok(like(&subject, kept.into_iter()))
 }
 
 fn joined(args: &mut Args) -> Vec<Value> {
-    remaining(args).iter().flat_map(Value::items).cloned().collect()
+    remaining(args)
+        .iter()
+        .flat_map(Value::items)
+        .cloned()
+        .collect()
 }
 
 fn sift(mut args: Args, shared: bool) -> Result<Value> {
-    let (all, others) = (args.list()?, args.list()?.iter().map(identity).collect::<HashSet<_>>());
-    Ok(distinct(all.into_iter().filter(|item| others.contains(&identity(item)) == shared).collect()))
+    let (all, others) = (
+        args.list()?,
+        args.list()?.iter().map(identity).collect::<HashSet<_>>(),
+    );
+    Ok(distinct(
+        all.into_iter()
+            .filter(|item| others.contains(&identity(item)) == shared)
+            .collect(),
+    ))
 }
 
 fn merge(mut args: Args, lay: fn(&mut Map, &Map)) -> Result<Value> {

@@ -53,7 +53,11 @@ functions! {
 }
 
 fn words(mut args: Args) -> String {
-    remaining(&mut args).iter().map(text::interpolated).collect::<Vec<_>>().join(" ")
+    remaining(&mut args)
+        .iter()
+        .map(text::interpolated)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn say(level: Level, args: Args) -> Result<Value> {
@@ -62,42 +66,68 @@ fn say(level: Level, args: Args) -> Result<Value> {
 }
 
 fn kind(args: &mut Args) -> Result<Type> {
-    args.take("a type", |value| value.downcast().cloned().or_else(|| Type::parse(value.as_str()?).ok()))
+    args.take("a type", |value| {
+        value
+            .downcast()
+            .cloned()
+            .or_else(|| Type::parse(value.as_str()?).ok())
+    })
 }
 
 fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
     let (block, kind, value) = (args.maybe_block(), kind(&mut args)?, args.value());
     match (kind.mismatch(&value, false), block) {
         (None, _) => Ok(value),
-        (Some(_), Some(block)) => block.call(context, vec![Value::object(kind), value.type_name().into()]),
+        (Some(_), Some(block)) => {
+            block.call(context, vec![Value::object(kind), value.type_name().into()])
+        }
         (Some(why), None) => Err(mistake(format!("assert_type {why}"))),
     }
 }
 
 /// `args` holds what follows the value.
 fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<Value> {
-    let number = || value.as_bool().map(|flag| i32::from(flag).into()).or_else(|| as_number(&value));
+    let number = || {
+        value
+            .as_bool()
+            .map(|flag| i32::from(flag).into())
+            .or_else(|| as_number(&value))
+    };
     let made = match (kind.name(), &value, args.value()) {
         ("Integer", Value::String(digits), Value::Int(radix @ (2 | 8 | 10 | 16))) => {
-            let digits = if radix == 16 { digits.replacen("0x", "", 1) } else { digits.clone() };
-            i64::from_str_radix(&digits, radix as u32).ok().map(Value::from)
+            let digits = if radix == 16 {
+                digits.replacen("0x", "", 1)
+            } else {
+                digits.clone()
+            };
+            i64::from_str_radix(&digits, radix as u32)
+                .ok()
+                .map(Value::from)
         }
         ("Integer", Value::String(_), _) => number().filter(|it| it.as_int().is_some()),
         ("Integer", ..) => number().map(|it| to_whole(it, f64::trunc)).transpose()?,
         ("Float", ..) => number().map(|it| it.as_number().into()),
         ("Numeric", ..) => number(),
         ("Boolean", ..) => value.to_boolean().map(Value::from),
-        ("String", _, Value::String(layout)) => Some(format::sprintf(&layout, vec![value.clone()])?.into()),
+        ("String", _, Value::String(layout)) => {
+            Some(format::sprintf(&layout, vec![value.clone()])?.into())
+        }
         ("String", Value::Float(real), _) => Some(format!("{real:.6}").into()),
         ("String", Value::Array(_) | Value::Map(_), _) => Some(text::quoted(&value).into()),
         ("String", ..) => Some(text::interpolated(&value).into()),
-        ("Array" | "Tuple", Value::Array(_), _) | ("Hash" | "Struct", Value::Map(_), _) => Some(value.clone()),
+        ("Array" | "Tuple", Value::Array(_), _) | ("Hash" | "Struct", Value::Map(_), _) => {
+            Some(value.clone())
+        }
         ("Array" | "Tuple", _, Value::Bool(true)) => Some(vec![value.clone()].into()),
         ("Array" | "Tuple", ..) => Some(items(&value)?.into()),
-        ("Hash" | "Struct", Value::Array(all), _) if all.iter().all(|it| matches!(it, Value::Array(_))) => {
+        ("Hash" | "Struct", Value::Array(all), _)
+            if all.iter().all(|it| matches!(it, Value::Array(_))) =>
+        {
             Some(to_hash(all.clone())?)
         }
-        ("Hash" | "Struct", Value::Array(all), _) => Some(to_hash(all.chunks(2).map(|pair| pair.to_vec().into()))?),
+        ("Hash" | "Struct", Value::Array(all), _) => {
+            Some(to_hash(all.chunks(2).map(|pair| pair.to_vec().into()))?)
+        }
         ("Regexp", ..) => Some(Value::object(operators::pattern(&value)?)),
         ("Sensitive", ..) => Some(Value::sensitive(value.clone())),
         ("Target", Value::String(_), _) => match &context.session.inventory.select(&value)?[..] {
@@ -114,6 +144,10 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         }
         _ => None,
     };
-    made.filter(|made| kind.accepts(made))
-        .ok_or_else(|| mistake(format!("{:.80} cannot be converted to {kind}", value.to_json())))
+    made.filter(|made| kind.accepts(made)).ok_or_else(|| {
+        mistake(format!(
+            "{:.80} cannot be converted to {kind}",
+            value.to_json()
+        ))
+    })
 }

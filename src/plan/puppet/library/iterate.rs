@@ -61,9 +61,17 @@ pub fn items(subject: &Value) -> Result<Vec<Value>> {
     };
     match subject {
         Value::Array(_) | Value::Map(_) => Ok(to_array(subject.clone())),
-        Value::String(text) => Ok(text.chars().map(|character| character.to_string().into()).collect()),
+        Value::String(text) => Ok(text
+            .chars()
+            .map(|character| character.to_string().into())
+            .collect()),
         Value::Int(count) => numbers(0, count.saturating_sub(1)),
-        _ => other().unwrap_or_else(|| Err(mistake(format!("{} has no items to iterate over", subject.type_name())))),
+        _ => other().unwrap_or_else(|| {
+            Err(mistake(format!(
+                "{} has no items to iterate over",
+                subject.type_name()
+            )))
+        }),
     }
 }
 
@@ -71,7 +79,9 @@ pub fn items(subject: &Value) -> Result<Vec<Value>> {
 pub fn numbers(from: i128, to: i128) -> Result<Vec<Value>> {
     match to.saturating_sub(from) {
         ..LONGEST_RANGE => Ok((from..=to).map(Value::Int).collect()),
-        _ => Err(mistake(format!("a range may hold at most {LONGEST_RANGE} numbers"))),
+        _ => Err(mistake(format!(
+            "a range may hold at most {LONGEST_RANGE} numbers"
+        ))),
     }
 }
 
@@ -83,16 +93,33 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn new(context: &Context, mut args: Args) -> Result<Walk<'_>> {
-        Ok(Walk { context, block: args.block()?, subject: args.value() })
+        Ok(Walk {
+            context,
+            block: args.block()?,
+            subject: args.value(),
+        })
     }
 
     /// `visit` gets each position or key, the item, and the block's value for it.
-    fn run(&self, mut visit: impl FnMut(Value, Value, Value) -> ControlFlow<Result<()>>) -> Result<()> {
+    fn run(
+        &self,
+        mut visit: impl FnMut(Value, Value, Value) -> ControlFlow<Result<()>>,
+    ) -> Result<()> {
         for (at, item) in items(&self.subject)?.into_iter().enumerate() {
-            let pair =
-                if self.subject.as_map().is_some() { item.items().to_vec() } else { vec![at.into(), item.clone()] };
+            let pair = if self.subject.as_map().is_some() {
+                item.items().to_vec()
+            } else {
+                vec![at.into(), item.clone()]
+            };
             let key = pair[0].clone();
-            match self.block.call(self.context, if self.block.0.arity() == 2 { pair } else { vec![item.clone()] }) {
+            match self.block.call(
+                self.context,
+                if self.block.0.arity() == 2 {
+                    pair
+                } else {
+                    vec![item.clone()]
+                },
+            ) {
                 Ok(answer) => match visit(key, item, answer) {
                     Break(outcome) => return outcome,
                     Continue(()) => {}
@@ -109,7 +136,11 @@ impl Walk<'_> {
         self.run(|_, item, answer| {
             total += weight(&answer);
             answers.push((item, answer));
-            if total > HEAVIEST { Break(Err(too_large())) } else { Continue(()) }
+            if total > HEAVIEST {
+                Break(Err(too_large()))
+            } else {
+                Continue(())
+            }
         })?;
         Ok((self.subject, answers))
     }
@@ -119,7 +150,11 @@ impl Walk<'_> {
         let mut found = None;
         self.run(|key, _, answer| {
             found = (answer.is_truthy() == verdict).then_some(key);
-            if found.is_some() { Break(Ok(())) } else { Continue(()) }
+            if found.is_some() {
+                Break(Ok(()))
+            } else {
+                Continue(())
+            }
         })?;
         Ok(found)
     }
@@ -131,18 +166,35 @@ pub fn to_hash(pairs: impl IntoIterator<Item = Value>) -> Result<Value> {
         [key, value] => Ok((text::key(key), value.clone())),
         _ => Err(mistake("a hash is made from pairs of a key and a value")),
     };
-    pairs.into_iter().map(pair).collect::<Result<Map>>().map(Value::Map)
+    pairs
+        .into_iter()
+        .map(pair)
+        .collect::<Result<Map>>()
+        .map(Value::Map)
 }
 
 fn filter(context: &Context, args: Args) -> Result<Value> {
     let (subject, answers) = Walk::new(context, args)?.all()?;
-    let kept = answers.into_iter().filter(|(_, answer)| answer.is_truthy()).map(|(item, _)| item);
-    if subject.as_map().is_some() { to_hash(kept) } else { Ok(kept.collect()) }
+    let kept = answers
+        .into_iter()
+        .filter(|(_, answer)| answer.is_truthy())
+        .map(|(item, _)| item);
+    if subject.as_map().is_some() {
+        to_hash(kept)
+    } else {
+        Ok(kept.collect())
+    }
 }
 
 fn partition(context: &Context, args: Args) -> Result<Value> {
     let (_, answers) = Walk::new(context, args)?.all()?;
-    let side = |verdict| answers.iter().filter(|it| it.1.is_truthy() == verdict).map(|it| &it.0).collect::<Value>();
+    let side = |verdict| {
+        answers
+            .iter()
+            .filter(|it| it.1.is_truthy() == verdict)
+            .map(|it| &it.0)
+            .collect::<Value>()
+    };
     Ok(vec![side(true), side(false)].into())
 }
 
@@ -151,7 +203,12 @@ fn group_by(context: &Context, args: Args) -> Result<Value> {
     for (item, answer) in Walk::new(context, args)?.all()?.1 {
         groups.entry(text::key(&answer)).or_default().push(item);
     }
-    Ok(Value::Map(groups.into_iter().map(|(key, members)| (key, members.into())).collect()))
+    Ok(Value::Map(
+        groups
+            .into_iter()
+            .map(|(key, members)| (key, members.into()))
+            .collect(),
+    ))
 }
 
 fn index(context: &Context, mut args: Args) -> Result<Value> {
@@ -159,26 +216,57 @@ fn index(context: &Context, mut args: Args) -> Result<Value> {
         return Ok(match args.value() {
             // Here a lambda with one variable gets only the value.
             Value::Map(map) if block.0.arity() == 1 => {
-                let at = Walk { context, block, subject: map.values().collect() }.first(true)?;
-                at.and_then(|at| map.keys().nth(at.as_int()?.try_into().ok()?)).into()
+                let at = Walk {
+                    context,
+                    block,
+                    subject: map.values().collect(),
+                }
+                .first(true)?;
+                at.and_then(|at| map.keys().nth(at.as_int()?.try_into().ok()?))
+                    .into()
             }
-            subject => Walk { context, block, subject }.first(true)?.into(),
+            subject => Walk {
+                context,
+                block,
+                subject,
+            }
+            .first(true)?
+            .into(),
         });
     }
     Ok(match (args.value(), args.value()) {
-        (Value::String(text), Value::String(part)) => text.find(&part).map(|at| text[..at].chars().count()).into(),
-        (Value::String(text), wanted) => {
-            let found = pattern(&wanted)?.all(&text).next().transpose().map_err(mistake)?;
-            found.map(|(span, _)| text[..span.start].chars().count()).into()
+        (Value::String(text), Value::String(part)) => {
+            text.find(&part).map(|at| text[..at].chars().count()).into()
         }
-        (Value::Map(map), wanted) => map.iter().find(|(_, item)| **item == wanted).map(|(key, _)| key).into(),
-        (subject, wanted) => items(&subject)?.iter().position(|item| *item == wanted).into(),
+        (Value::String(text), wanted) => {
+            let found = pattern(&wanted)?
+                .all(&text)
+                .next()
+                .transpose()
+                .map_err(mistake)?;
+            found
+                .map(|(span, _)| text[..span.start].chars().count())
+                .into()
+        }
+        (Value::Map(map), wanted) => map
+            .iter()
+            .find(|(_, item)| **item == wanted)
+            .map(|(key, _)| key)
+            .into(),
+        (subject, wanted) => items(&subject)?
+            .iter()
+            .position(|item| *item == wanted)
+            .into(),
     })
 }
 
 fn reduce(context: &Context, mut args: Args) -> Result<Value> {
     let (block, mut items) = (args.block()?, items(&args.value())?.into_iter());
-    let mut sum = if args.len() > 0 { args.value() } else { items.next().unwrap_or_default() };
+    let mut sum = if args.len() > 0 {
+        args.value()
+    } else {
+        items.next().unwrap_or_default()
+    };
     for item in items {
         match block.call(context, vec![sum.clone(), item]) {
             Ok(next) => sum = next,
@@ -189,7 +277,11 @@ fn reduce(context: &Context, mut args: Args) -> Result<Value> {
 }
 
 pub fn size(args: &mut Args) -> Result<usize> {
-    args.take("a positive integer", |value| usize::try_from(value.as_int()?).ok().filter(|size| *size > 0))
+    args.take("a positive integer", |value| {
+        usize::try_from(value.as_int()?)
+            .ok()
+            .filter(|size| *size > 0)
+    })
 }
 
 fn rearranged(
@@ -199,10 +291,16 @@ fn rearranged(
 ) -> Result<Value> {
     let (block, original) = (args.maybe_block(), args.value());
     let arranged = arrange(items(&original)?, &mut args)?;
-    let Some(block) = block else { return Ok(arranged.into()) };
+    let Some(block) = block else {
+        return Ok(arranged.into());
+    };
     for item in arranged {
         // A lambda with several variables takes a slice apart, and the last slice may be short.
-        let mut arguments = if block.0.arity() > 1 { item.items().to_vec() } else { vec![item] };
+        let mut arguments = if block.0.arity() > 1 {
+            item.items().to_vec()
+        } else {
+            vec![item]
+        };
         arguments.resize(arguments.len().max(block.0.arity()), Value::Null);
         if let Err(error) = block.call(context, arguments) {
             return Jump::Break.land(error).map(|_| original);

@@ -26,7 +26,9 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 /// One of these, or of the functions that every plan has.
 pub fn find(session: &Session, name: &str) -> Option<&'static Function> {
     let name = name.strip_prefix("stdlib::").unwrap_or(name);
-    all().chain(session.functions()).find(|function| function.name() == name)
+    all()
+        .chain(session.functions())
+        .find(|function| function.name() == name)
 }
 
 fn remaining(args: &mut Args) -> Vec<Value> {

@@ -44,7 +44,9 @@ fn sign(order: Ordering) -> Value {
 
 /// A number, or a string that spells one.
 pub fn as_number(value: &Value) -> Option<Value> {
-    value.as_str().map_or_else(|| value.as_number().map(|_| value.clone()), lexer::number)
+    value
+        .as_str()
+        .map_or_else(|| value.as_number().map(|_| value.clone()), lexer::number)
 }
 
 fn number(args: &mut Args) -> Result<Value> {
@@ -60,15 +62,20 @@ pub fn to_whole(number: Value, round: fn(f64) -> f64) -> Result<Value> {
 }
 
 fn order(context: &Context, block: Option<&Closure>, a: &Value, b: &Value) -> Result<Ordering> {
-    let Some(block) = block else { return compare(a, b, false) };
+    let Some(block) = block else {
+        return compare(a, b, false);
+    };
     let verdict = block.call(context, vec![a.clone(), b.clone()])?.as_int();
-    verdict.map(|sign| sign.cmp(&0)).ok_or_else(|| mistake("a lambda that compares should return -1, 0 or 1"))
+    verdict
+        .map(|sign| sign.cmp(&0))
+        .ok_or_else(|| mistake("a lambda that compares should return -1, 0 or 1"))
 }
 
 /// By binary insertion: the library's sort cannot stop at an error, and may panic if a block contradicts itself.
 fn sort(context: &Context, mut args: Args) -> Result<Value> {
     let (block, mut sorted) = (args.maybe_block(), Vec::new());
-    let is_sortable = |value: &Value| matches!(value, Value::Array(_) | Value::String(_)).then(|| value.clone());
+    let is_sortable =
+        |value: &Value| matches!(value, Value::Array(_) | Value::String(_)).then(|| value.clone());
     let subject = args.take("an array or a string", is_sortable)?;
     let all = items(&subject)?;
     for item in &all {
@@ -88,18 +95,34 @@ fn sort(context: &Context, mut args: Args) -> Result<Value> {
 
 fn extreme(context: &Context, mut args: Args, wanted: Ordering) -> Result<Value> {
     let (block, given) = (args.maybe_block(), remaining(&mut args));
-    let mut all = if let [Value::Array(items)] = &given[..] { items.iter() } else { given.iter() };
-    let first = all.next().ok_or_else(|| args.problem("there are no values"))?;
-    let better = |best, item| Ok(if order(context, block.as_ref(), item, best)? == wanted { item } else { best });
+    let mut all = if let [Value::Array(items)] = &given[..] {
+        items.iter()
+    } else {
+        given.iter()
+    };
+    let first = all
+        .next()
+        .ok_or_else(|| args.problem("there are no values"))?;
+    let better = |best, item| {
+        Ok(if order(context, block.as_ref(), item, best)? == wanted {
+            item
+        } else {
+            best
+        })
+    };
     all.try_fold(first, better).cloned()
 }
 
 /// Compares run by run: `-` is before `.`, which is before anything else, and digits count as numbers.
 fn versioncmp(a: &str, b: &str) -> Ordering {
     let runs = |text: &str| -> Vec<Vec<u8>> {
-        let together =
-            |a: &u8, b: &u8| a.is_ascii_digit() == b.is_ascii_digit() && ![a, b].iter().any(|c| b"-.".contains(c));
-        text.as_bytes().chunk_by(together).map(<[u8]>::to_vec).collect()
+        let together = |a: &u8, b: &u8| {
+            a.is_ascii_digit() == b.is_ascii_digit() && ![a, b].iter().any(|c| b"-.".contains(c))
+        };
+        text.as_bytes()
+            .chunk_by(together)
+            .map(<[u8]>::to_vec)
+            .collect()
     };
     let rank = |run: &[u8]| b"-.".iter().position(|mark| run == [*mark]).unwrap_or(2);
     let is_number = |run: &[u8]| matches!(run, [b'1'..=b'9', ..]);
@@ -107,5 +130,10 @@ fn versioncmp(a: &str, b: &str) -> Ordering {
         true => (x.len(), x).cmp(&(y.len(), y)),
         false => (rank(&x), x.to_ascii_uppercase()).cmp(&(rank(&y), y.to_ascii_uppercase())),
     };
-    runs(a).into_iter().zip(runs(b)).map(by_run).find(|order| order.is_ne()).unwrap_or_else(|| a.cmp(b))
+    runs(a)
+        .into_iter()
+        .zip(runs(b))
+        .map(by_run)
+        .find(|order| order.is_ne())
+        .unwrap_or_else(|| a.cmp(b))
 }

@@ -66,7 +66,11 @@ functions! {
 
 fn capitalize(text: &str) -> String {
     let mut characters = text.chars();
-    let first: String = characters.next().into_iter().flat_map(char::to_uppercase).collect();
+    let first: String = characters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .collect();
     first + characters.as_str().to_lowercase().as_str()
 }
 
@@ -76,7 +80,10 @@ fn on_strings(value: &Value, change: &dyn Fn(&str) -> Result<Value>) -> Result<V
         Value::String(text) => change(text),
         Value::Int(_) | Value::Float(_) => Ok(value.clone()),
         Value::Array(items) => items.iter().map(|item| on_strings(item, change)).collect(),
-        other => Err(mistake(format!("a string is needed, not {}", other.type_name()))),
+        other => Err(mistake(format!(
+            "a string is needed, not {}",
+            other.type_name()
+        ))),
     }
 }
 
@@ -86,16 +93,30 @@ fn each(mut args: Args, change: fn(&str) -> String) -> Result<Value> {
 
 fn affix(mut args: Args, join: fn(&str, &str) -> String) -> Result<Value> {
     let (items, affix) = (args.list()?, args.text()?);
-    Ok(items.iter().map(|item| join(&text::interpolated(item), &affix)).collect())
+    Ok(items
+        .iter()
+        .map(|item| join(&text::interpolated(item), &affix))
+        .collect())
 }
 
 fn has_end(mut args: Args, test: fn(&str, &str) -> bool) -> Result<Value> {
     let text = args.text()?;
-    Ok(args.value().items().iter().any(|part| test(&text, &part.to_string())).into())
+    Ok(args
+        .value()
+        .items()
+        .iter()
+        .any(|part| test(&text, &part.to_string()))
+        .into())
 }
 
 fn parse(mut args: Args, read: fn(&str) -> Result<Value>) -> Result<Value> {
-    read(&args.text()?).or_else(|error| if args.len() > 0 { Ok(args.value()) } else { Err(error) })
+    read(&args.text()?).or_else(|error| {
+        if args.len() > 0 {
+            Ok(args.value())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn split(_: &Context, mut args: Args) -> Result<Value> {
@@ -120,12 +141,15 @@ fn regsubst(_: &Context, mut args: Args) -> Result<Value> {
     if !flags.chars().all(|flag| "GIME".contains(flag)) {
         return Err(args.problem(format!("'{flags}' holds a flag other than G, I, M and E")));
     }
-    let modes =
-        [('I', "(?i)"), ('M', "(?m)"), ('E', "(?x)")].map(|(flag, mode)| if flags.contains(flag) { mode } else { "" });
+    let modes = [('I', "(?i)"), ('M', "(?m)"), ('E', "(?x)")]
+        .map(|(flag, mode)| if flags.contains(flag) { mode } else { "" });
     let pattern = Pattern::new(&(modes.concat() + given.source())).map_err(mistake)?;
     on_strings(&subject, &|text| {
         let (mut result, mut start) = (String::new(), 0);
-        for found in pattern.all(text).take(if flags.contains('G') { usize::MAX } else { 1 }) {
+        for found in pattern
+            .all(text)
+            .take(if flags.contains('G') { usize::MAX } else { 1 })
+        {
             let (span, groups) = found.map_err(mistake)?;
             result += &text[start..span.start];
             expand(&replacement, &groups, &mut result)?;
@@ -138,9 +162,15 @@ fn regsubst(_: &Context, mut args: Args) -> Result<Value> {
 fn expand(replacement: &str, groups: &[Value], result: &mut String) -> Result<()> {
     let mut characters = replacement.chars().peekable();
     while let Some(character) = characters.next() {
-        let escaped = characters.next_if(|next| character == '\\' && (next.is_ascii_digit() || *next == '\\'));
+        let escaped = characters
+            .next_if(|next| character == '\\' && (next.is_ascii_digit() || *next == '\\'));
         match escaped.and_then(|digit| digit.to_digit(10)) {
-            Some(group) => *result += groups.get(group as usize).and_then(Value::as_str).unwrap_or_default(),
+            Some(group) => {
+                *result += groups
+                    .get(group as usize)
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+            }
             None => result.push(character),
         }
         if result.len() > HEAVIEST {

@@ -22,21 +22,34 @@ pub struct Bus<'a> {
 }
 
 impl Bus<'_> {
-    pub(super) fn ask(&self, doing: &str, method: &str, path: &str, body: Option<&Json>) -> Result<Json> {
-        let answer = self.server.send(self.context, self.site, method, path, body)?;
+    pub(super) fn ask(
+        &self,
+        doing: &str,
+        method: &str,
+        path: &str,
+        body: Option<&Json>,
+    ) -> Result<Json> {
+        let answer = self
+            .server
+            .send(self.context, self.site, method, path, body)?;
         match answer.status {
             404 if method == "DELETE" => Ok(Json::Null),
-            409 if path == "/topics" || path == "/feeds" => {
-                Err(self.server.refusal(doing, &answer).hint("useExisting: true takes it as it is"))
-            }
+            409 if path == "/topics" || path == "/feeds" => Err(self
+                .server
+                .refusal(doing, &answer)
+                .hint("useExisting: true takes it as it is")),
             _ if answer.is_success() => Ok(answer.json()),
             _ => Err(self.server.refusal(doing, &answer)),
         }
     }
 
     fn id(&self, reply: &Json, member: &str) -> Result<String> {
-        scalar(&reply[member])
-            .ok_or_else(|| Error::new("dcae/bad-reply", format!("{} answered without a {member}", self.server)))
+        scalar(&reply[member]).ok_or_else(|| {
+            Error::new(
+                "dcae/bad-reply",
+                format!("{} answered without a {member}", self.server),
+            )
+        })
     }
 
     /// The members that clients need of a channel that is there already.
@@ -46,35 +59,56 @@ impl Bus<'_> {
             Some(id) => id.to_owned(),
             None => {
                 let listed = self.ask(&doing, "GET", path, None)?;
-                let names =
-                    || entries(&channel.request).filter(|(key, _)| key.ends_with("Name") || key.ends_with("Version"));
+                let names = || {
+                    entries(&channel.request)
+                        .filter(|(key, _)| key.ends_with("Name") || key.ends_with("Version"))
+                };
                 let found: Vec<&Json> = items(&listed)
                     .iter()
-                    .filter(|it| it["status"] != "DELETED" && names().all(|(key, name)| it[key] == *name))
+                    .filter(|it| {
+                        it["status"] != "DELETED" && names().all(|(key, name)| it[key] == *name)
+                    })
                     .collect();
                 let [only] = found[..] else {
                     return Err(Error::new(
                         "dcae/not-found",
-                        format!("cannot {doing}: {} has {} of that name", self.server, found.len()),
+                        format!(
+                            "cannot {doing}: {} has {} of that name",
+                            self.server,
+                            found.len()
+                        ),
                     ));
                 };
                 self.id(only, member)?
             }
         };
-        self.ask(&doing, "GET", &format!("{path}/{}", encoded(&id)), None).map(|reply| essentials(&reply))
+        self.ask(&doing, "GET", &format!("{path}/{}", encoded(&id)), None)
+            .map(|reply| essentials(&reply))
     }
 
     /// One that may have been there before is never deleted.
     pub fn create(&self, channel: &Channel, log: &mut Log) -> Result<Record> {
         let ((path, member), mut request) = (channel.collection(), channel.request.clone());
-        let mut record = Record { name: channel.title.clone(), channel: json!({member: PENDING}), ..Record::default() };
+        let mut record = Record {
+            name: channel.title.clone(),
+            channel: json!({member: PENDING}),
+            ..Record::default()
+        };
         if !self.context.noop {
             request["owner"] = self.owner.into();
-            let query = if channel.use_existing { "?useExisting=true" } else { "" };
-            let reply =
-                self.ask(&format!("create the {}", channel.title), "POST", &format!("{path}{query}"), Some(&request))?;
-            record.made =
-                Some(format!("{path}/{}", encoded(&self.id(&reply, member)?))).filter(|_| !channel.use_existing);
+            let query = if channel.use_existing {
+                "?useExisting=true"
+            } else {
+                ""
+            };
+            let reply = self.ask(
+                &format!("create the {}", channel.title),
+                "POST",
+                &format!("{path}{query}"),
+                Some(&request),
+            )?;
+            record.made = Some(format!("{path}/{}", encoded(&self.id(&reply, member)?)))
+                .filter(|_| !channel.use_existing);
             record.channel = essentials(&reply);
         }
         log.add("create", format!("DMaaP {}", channel.title), "");
@@ -100,12 +134,26 @@ impl Bus<'_> {
     ) -> Result<(Client, Json)> {
         let mut request = stream.request(channel);
         if stream.channel.is_feed {
-            for (member, known, length) in
-                [("username", "username", 8), ("userpwd", "password", if stream.path == "/dr_pubs" { 16 } else { 10 })]
-            {
-                let made_up = || if self.context.noop { PENDING.to_owned() } else { letters_and_digits(length) };
-                request[member] =
-                    request[member].as_str().or(before[known].as_str()).map_or_else(made_up, str::to_owned).into();
+            for (member, known, length) in [
+                ("username", "username", 8),
+                (
+                    "userpwd",
+                    "password",
+                    if stream.path == "/dr_pubs" { 16 } else { 10 },
+                ),
+            ] {
+                let made_up = || {
+                    if self.context.noop {
+                        PENDING.to_owned()
+                    } else {
+                        letters_and_digits(length)
+                    }
+                };
+                request[member] = request[member]
+                    .as_str()
+                    .or(before[known].as_str())
+                    .map_or_else(made_up, str::to_owned)
+                    .into();
             }
         }
         let member = match stream.path {
@@ -115,14 +163,21 @@ impl Bus<'_> {
         };
         let reply = match self.context.noop {
             true => json!({member: PENDING, "topicURL": PENDING}),
-            false => {
-                self.ask(&format!("create the {what}"), "POST", stream.path, Some(&request)).map_err(|mut error| {
+            false => self
+                .ask(
+                    &format!("create the {what}"),
+                    "POST",
+                    stream.path,
+                    Some(&request),
+                )
+                .map_err(|mut error| {
                     error.msg = request["userpwd"]
                         .as_str()
-                        .map_or(error.msg.clone(), |password| error.msg.replace(password, "[redacted]"));
+                        .map_or(error.msg.clone(), |password| {
+                            error.msg.replace(password, "[redacted]")
+                        });
                     error
-                })?
-            }
+                })?,
         };
         log.add("create", format!("DMaaP {what}"), "");
         let (id, location) = (&reply[member], &request["dcaeLocationName"]);
@@ -140,7 +195,13 @@ impl Bus<'_> {
             }),
         };
         let path = format!("{}/{}", stream.path, encoded(&self.id(&reply, member)?));
-        Ok((Client { path, fingerprint: stream.fingerprint(channel) }, entry))
+        Ok((
+            Client {
+                path,
+                fingerprint: stream.fingerprint(channel),
+            },
+            entry,
+        ))
     }
 }
 
@@ -150,7 +211,10 @@ const PENDING: &str = "(not made yet)";
 /// A feed's reply holds its other publishers' passwords too.
 fn essentials(reply: &Json) -> Json {
     given(
-        ["fqtn", "feedId", "publishURL", "logURL"].into_iter().map(|member| (member, reply[member].clone())).collect(),
+        ["fqtn", "feedId", "publishURL", "logURL"]
+            .into_iter()
+            .map(|member| (member, reply[member].clone()))
+            .collect(),
     )
 }
 
@@ -164,18 +228,33 @@ fn letters_and_digits(length: usize) -> String {
 }
 
 /// The bus controller and the owner of new channels: from Consul's key `dmaap-plugin`, under `dcae::dmaap`.
-pub fn controller(stored: Option<Json>, own: &Json, options: &[(&'static str, String)]) -> Result<(Server, String)> {
+pub fn controller(
+    stored: Option<Json>,
+    own: &Json,
+    options: &[(&'static str, String)],
+) -> Result<(Server, String)> {
     let stored = stored.unwrap_or_default();
     let setting = |key: &str| scalar(&own[key]).or(scalar(&stored["dmaap"][key]));
     let [username, password, owner] = ["username", "password", "owner"].map(|key| {
-        let problem = Error::new("dcae/bad-settings", format!("the DMaaP bus controller's {key} is not set"));
-        setting(key).ok_or(problem.hint(format!("set it in dcae::dmaap, or under 'dmaap' in Consul's key {KEY}")))
+        let problem = Error::new(
+            "dcae/bad-settings",
+            format!("the DMaaP bus controller's {key} is not set"),
+        );
+        setting(key).ok_or(problem.hint(format!(
+            "set it in dcae::dmaap, or under 'dmaap' in Consul's key {KEY}"
+        )))
     });
     Error::among([&username, &password, &owner].map(|it| it.as_ref().err()))?;
-    let (login, path) = (format!("{}:{}", username?, password?), setting("path").unwrap_or("webapi".into()));
+    let (login, path) = (
+        format!("{}:{}", username?, password?),
+        setting("path").unwrap_or("webapi".into()),
+    );
     secret::remember(&login);
-    let usual =
-        if string(&stored["dmaap"]["protocol"]) == "http" { "http://dmaap-bc:8080" } else { "https://dmaap-bc:8443" };
+    let usual = if string(&stored["dmaap"]["protocol"]) == "http" {
+        "http://dmaap-bc:8080"
+    } else {
+        "https://dmaap-bc:8443"
+    };
     let server = Server {
         name: "the DMaaP bus controller",
         url: setting("url").unwrap_or_else(|| format!("{usual}/{path}")),

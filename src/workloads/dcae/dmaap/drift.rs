@@ -28,28 +28,33 @@ pub enum Drift {
 impl Bus<'_> {
     /// Compares the channel at `path` with its data, and refuses a difference that cannot be made good.
     pub fn drift(&self, channel: &Channel, path: &str) -> Result<Drift> {
-        let answer = self.server.send(self.context, self.site, "GET", path, None)?;
+        let answer = self
+            .server
+            .send(self.context, self.site, "GET", path, None)?;
         let live = answer.json();
         if answer.status == 404 || live["status"] == "DELETED" {
             return Ok(Drift::Gone);
         }
         if !answer.is_success() {
-            return Err(self.server.refusal(&format!("read the {}", channel.title), &answer));
+            return Err(self
+                .server
+                .refusal(&format!("read the {}", channel.title), &answer));
         }
         if channel.use_existing {
             return Ok(Drift::None);
         }
         let mut problems = Vec::new();
         for (member, key) in FIXED {
-            let Some(wanted) = scalar(&channel.request[member]) else { continue };
+            let Some(wanted) = scalar(&channel.request[member]) else {
+                continue;
+            };
             let actual = scalar(&live[member]).unwrap_or_default();
             if wanted != actual {
                 let problem = format!(
                     "the {} has the {key} '{actual}', and the bus controller cannot change that to '{wanted}'",
                     channel.title
                 );
-                let hint =
-                    "put the old value back, or give it another name, which makes a new one and deletes this one";
+                let hint = "put the old value back, or give it another name, which makes a new one and deletes this one";
                 problems.push(Error::new("dcae/cannot-change", problem).hint(hint));
             }
         }
@@ -61,7 +66,13 @@ impl Bus<'_> {
     }
 
     /// Gives a feed the description of its data.
-    pub fn describe(&self, channel: &Channel, path: &str, live: &Json, log: &mut Log) -> Result<()> {
+    pub fn describe(
+        &self,
+        channel: &Channel,
+        path: &str,
+        live: &Json,
+        log: &mut Log,
+    ) -> Result<()> {
         if !self.context.noop {
             // The bus controller resets these two members if the request lacks them.
             let mut request = channel.request.clone();
@@ -70,9 +81,17 @@ impl Bus<'_> {
                     request[member] = live[member].clone();
                 }
             }
-            self.ask(&format!("update the {}", channel.title), "PUT", path, Some(&request))?;
+            self.ask(
+                &format!("update the {}", channel.title),
+                "PUT",
+                path,
+                Some(&request),
+            )?;
         }
-        let (old, new) = (string(&live["feedDescription"]), string(&channel.request["feedDescription"]));
+        let (old, new) = (
+            string(&live["feedDescription"]),
+            string(&channel.request["feedDescription"]),
+        );
         let diff = format!("-feed_description: {old}\n+feed_description: {new}");
         log.add("update", format!("DMaaP {}", channel.title), &diff);
         Ok(())
