@@ -3,7 +3,7 @@ lookup_options:
   '^kubernetes::(token|join_command|sa_key|.*_ca_key|etcd(server|peer|client)_key)$': { convert_to: Sensitive }
   '^openstack::(keystone_password|application_credential_secret|agent_key_private)$': { convert_to: Sensitive }
 
-# The options above reach only modules that have a key here. This one's other defaults are in src/openstack/settings.rs.
+# The options above reach only modules that have a key here. This one's other defaults are in src/modules/openstack/settings.rs.
 openstack::create_networks: false
 
 kubernetes::kubernetes_cluster_name: kubernetes

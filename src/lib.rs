@@ -2,41 +2,12 @@
 //!
 //! The library is the program: [`run`] is its whole interface.
 
-mod blueprint;
+mod base;
 mod cli;
-mod error;
-mod executor;
-mod files;
+mod engine;
+mod modules;
 #[cfg(test)]
-mod fuzz;
-#[cfg(test)]
-mod generated;
-mod hiera;
-mod inventory;
-mod kubernetes;
-mod lock;
-mod monitoring;
-mod nfs;
-mod openstack;
-mod operator;
-mod parallel;
-mod phrase;
-mod pki;
-mod plan;
-mod plugin;
-mod project;
-mod random;
-#[cfg(test)]
-mod real;
-mod report;
-mod service;
-mod settings;
-mod task;
-mod terminal;
-mod transport;
-mod value;
-mod workloads;
-mod yaml;
+mod testing;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

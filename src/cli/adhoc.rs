@@ -6,16 +6,16 @@ use std::time::Instant;
 use super::Ending;
 use super::app::{App, indirect, pairs};
 use super::grammar::Call;
-use crate::error::{Error, Result};
-use crate::executor::event::{Event, Listener};
-use crate::executor::{Action, StepOptions};
-use crate::files;
-use crate::inventory::Target;
-use crate::plan::{Context, TaskCall, TaskParameters, environment};
-use crate::report::results;
-use crate::task::{Parameters, ResultSet, TargetResult};
-use crate::transport::{Attributes, Invocation, Payload};
-use crate::value::{Map, Object, Value, map};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::value::{Map, Object, Value, map};
+use crate::engine::executor::event::{Event, Listener};
+use crate::engine::executor::{Action, StepOptions};
+use crate::engine::inventory::Target;
+use crate::engine::plan::{Context, TaskCall, TaskParameters, environment};
+use crate::engine::report::results;
+use crate::engine::task::{Parameters, ResultSet, TargetResult};
+use crate::engine::transport::{Attributes, Invocation, Payload};
 
 impl App {
     pub fn run_command(&self, command: &str) -> Result<Ending> {

@@ -5,24 +5,26 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::flags::{Flags, Format, switch};
-use crate::error::{Error, Result};
-use crate::executor::Executor;
-use crate::executor::limits::Limits;
-use crate::hiera::Hiera;
-use crate::inventory::config::TRANSPORTS;
-use crate::inventory::{Inventory, reference};
-use crate::kubernetes::Kubernetes;
-use crate::monitoring::Monitoring;
-use crate::nfs::Nfs;
-use crate::openstack::OpenStack;
-use crate::plan::{Choices, Session};
-use crate::plugin::{Offline, Plugins};
-use crate::project::Project;
-use crate::report::timings::Timings;
-use crate::report::{Reporter, logger, text};
-use crate::value::{Map, Value, map};
-use crate::workloads::Workloads;
-use crate::{files, terminal, yaml};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::terminal;
+use crate::base::value::{Map, Value, map};
+use crate::base::yaml;
+use crate::engine::executor::Executor;
+use crate::engine::executor::limits::Limits;
+use crate::engine::hiera::Hiera;
+use crate::engine::inventory::config::TRANSPORTS;
+use crate::engine::inventory::{Inventory, reference};
+use crate::engine::plan::{Choices, Session};
+use crate::engine::plugin::{Offline, Plugins};
+use crate::engine::project::Project;
+use crate::engine::report::timings::Timings;
+use crate::engine::report::{Reporter, logger, text};
+use crate::modules::kubernetes::Kubernetes;
+use crate::modules::monitoring::Monitoring;
+use crate::modules::nfs::Nfs;
+use crate::modules::openstack::OpenStack;
+use crate::modules::workloads::Workloads;
 
 pub struct App {
     pub flags: Flags,
@@ -221,7 +223,7 @@ impl App {
     /// For a report that has its own words in `_output`.
     pub fn print_report(&self, report: Value) {
         self.print(report, |report| {
-            text::harmless(&report.get("_output").to_string())
+            text::escape_controls(&report.get("_output").to_string())
         });
     }
 }

@@ -2,11 +2,11 @@
 
 use super::Ending;
 use super::app::App;
-use crate::error::{Result, UNSUPPORTED};
-use crate::phrase::list;
-use crate::report::text::{harmless, indent, table};
-use crate::task::{Parameter, Parameters};
-use crate::value::{Map, Value, map};
+use crate::base::error::{Result, UNSUPPORTED};
+use crate::base::text::list;
+use crate::base::value::{Map, Value, map};
+use crate::engine::report::text::{escape_controls, indent, table};
+use crate::engine::task::{Parameter, Parameters};
 
 /// Whether a task or plan is private, and its one-line description.
 type Entry = (bool, Option<String>);
@@ -60,7 +60,7 @@ impl App {
     pub fn show_plans(&self, name: Option<&str>, filter: Option<&str>) -> Result<Ending> {
         let session = self.session(None)?;
         let Some(name) = name else {
-            let entry = |header: &crate::plan::Header| {
+            let entry = |header: &crate::engine::plan::Header| {
                 (
                     header.private,
                     header.summary.clone().or(header.description.clone()),
@@ -206,7 +206,7 @@ fn describe(
     } else {
         format!("Parameters\n{details}\n")
     };
-    harmless(&format!(
+    escape_controls(&format!(
         "{name}\n{}\nUsage\n  {usage}{words}\n\n{details}Module\n  {home}\n",
         indent(about.unwrap_or_default(), 2)
     ))

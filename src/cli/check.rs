@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::Ending;
 use super::app::App;
-use crate::error::{Error, Result, UNSUPPORTED};
-use crate::hiera::SEALED;
-use crate::inventory::Target;
-use crate::phrase::plural;
-use crate::pki::pkcs7;
-use crate::plan::{Choices, Context, Session};
-use crate::report::logger;
-use crate::report::text::{self, harmless};
-use crate::value::secret::scrub;
-use crate::value::{Value, map};
-use crate::{files, yaml};
+use crate::base::error::{Error, Result, UNSUPPORTED};
+use crate::base::files;
+use crate::base::pki::pkcs7;
+use crate::base::text::plural;
+use crate::base::value::secret::scrub;
+use crate::base::value::{Value, map};
+use crate::base::yaml;
+use crate::engine::hiera::SEALED;
+use crate::engine::inventory::Target;
+use crate::engine::plan::{Choices, Context, Session};
+use crate::engine::report::logger;
+use crate::engine::report::text::{self, escape_controls};
 
 /// They stand for those of a host that the inventory says nothing of.
 const FACTS: &str = "{os: {name: Debian, family: Debian, hardware: x86_64}, kernel: Linux, networking: {hostname: host, ip: 192.0.2.1}}";
@@ -138,7 +139,7 @@ impl Problem {
             .as_ref()
             .map(|hint| format!("  help: {hint}\n"))
             .unwrap_or_default();
-        harmless(&format!("{}{line}: {}\n{hint}", self.file, self.msg))
+        escape_controls(&format!("{}{line}: {}\n{hint}", self.file, self.msg))
     }
 }
 
@@ -365,7 +366,7 @@ fn note_skipped_levels(session: &Session, targets: &[Target]) {
         {
             continue;
         } else if plain.starts_with("facts.") {
-            text::err(&harmless(&format!(
+            text::err(&escape_controls(&format!(
                 "note: the level '{level}' is skipped on hosts that lack the fact '{root}'\n"
             )));
         } else {

@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use std::sync::atomic::Ordering;
 
 use super::app::App;
-use crate::inventory::uri::without_password;
-use crate::lock::Locked;
-use crate::report::text::{self, harmless};
-use crate::value::secret::scrub;
+use crate::base::mutex::Locked;
+use crate::base::value::secret::scrub;
+use crate::engine::inventory::uri::without_password;
+use crate::engine::report::text::{self, escape_controls};
 
 const SELECTING: [&str; 4] = ["-t", "--targets", "--rerun", "--where"];
 /// Their values are free text, and may be secrets that nothing has marked.
@@ -36,7 +36,7 @@ impl App {
             } else {
                 "To retry"
             };
-            text::err(&harmless(&format!(
+            text::err(&escape_controls(&format!(
                 "{lead}: {}\n",
                 retry(arguments, only_failures, at_terminal)
             )));
@@ -115,7 +115,7 @@ fn retry(arguments: &[OsString], only_failures: bool, at_terminal: bool) -> Stri
         if is_plain {
             word
         } else {
-            crate::transport::quote::quote(&word)
+            crate::engine::transport::quote::quote(&word)
         }
     };
     words.iter().map(quoted).collect::<Vec<_>>().join(" ")

@@ -6,7 +6,7 @@ use clap::{Arg, Command};
 
 use super::app::App;
 use super::grammar::{self, Shell};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The first argument of such a question. The last is the word that is being typed.
 pub const ASK: &str = "__complete";

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use crate::executor::limits::{self, Amount};
-use crate::inventory::config::TRANSPORTS;
+use crate::engine::executor::limits::{self, Amount};
+use crate::engine::inventory::config::TRANSPORTS;
 
 #[derive(Args)]
 pub struct Flags {
@@ -212,7 +212,7 @@ pub struct Output {
     #[arg(long, global = true, hide = true)]
     pub color: bool,
     /// trace, debug, info, warn, error or fatal [default: warn]
-    #[arg(long, global = true, value_name = "LEVEL", value_parser = crate::report::logger::level)]
+    #[arg(long, global = true, value_name = "LEVEL", value_parser = crate::engine::report::logger::level)]
     pub log_level: Option<log::LevelFilter>,
     #[arg(long, global = true, hide = true)]
     pub trace: bool,

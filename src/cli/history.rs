@@ -11,13 +11,15 @@ use indexmap::IndexMap;
 use super::Ending;
 use super::app::App;
 use super::grammar::{self, Command, Run};
-use crate::error::{Error, Result};
-use crate::executor::StepOptions;
-use crate::lock::Locked;
-use crate::phrase::list;
-use crate::report::text::{harmless, table};
-use crate::value::{Map, Value, map};
-use crate::{files, operator, random};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::mutex::Locked;
+use crate::base::random;
+use crate::base::text::list;
+use crate::base::user;
+use crate::base::value::{Map, Value, map};
+use crate::engine::executor::StepOptions;
+use crate::engine::report::text::{escape_controls, table};
 
 const FORMAT: i128 = 1;
 /// Older records are deleted.
@@ -57,7 +59,7 @@ impl App {
             _ => return None,
         };
         let (now, journal) = (time::OffsetDateTime::now_utc(), &self.reporter.journal);
-        let time = operator::timestamp(now);
+        let time = user::timestamp(now);
         let digits: String = time
             .chars()
             .filter(|c| c.is_ascii_digit() || *c == 'T')
@@ -80,7 +82,7 @@ impl App {
             StepOptions::default().title_of((action, object))
         };
         let opening = map! {
-            "format" => Value::Int(FORMAT), "id" => id, "time" => time, "user" => operator::user(), "machine" => operator::machine(),
+            "format" => Value::Int(FORMAT), "id" => id, "time" => time, "user" => user::name(), "machine" => user::machine(),
             "project" => self.project.root.as_path(), "run" => what, "parameters" => names, "noop" => self.flags.run.noop,
         };
         journal.note("run_started", opening, Map::new());
@@ -272,5 +274,5 @@ fn describe(events: &[Value]) -> String {
                 .map(|(outcome, targets)| format!("    {}: {outcome}\n", list(targets))),
         );
     }
-    harmless(&text)
+    escape_controls(&text)
 }

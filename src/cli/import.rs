@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::Ending;
 use super::app::{App, hiera_file};
-use crate::blueprint::{self, Request};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::hiera::{Hiera, Scope};
-use crate::value::Map;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::value::Map;
+use crate::engine::hiera::{Hiera, Scope};
+use crate::modules::blueprint::{self, Request};
 
 impl App {
     pub fn import_blueprint(

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use super::Ending;
 use super::app::App;
 use super::grammar::{Cli, Command, Init};
-use crate::error::{Error, Result};
-use crate::inventory::uri::Uri;
-use crate::plan::template;
-use crate::plugin::Hook;
-use crate::project::content::is_word;
-use crate::report::text::harmless;
-use crate::value::{Map, Value, map};
-use crate::{files, kubernetes, random};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::random;
+use crate::base::value::{Map, Value, map};
+use crate::engine::inventory::uri::Uri;
+use crate::engine::plan::template;
+use crate::engine::plugin::Hook;
+use crate::engine::project::content::is_word;
+use crate::engine::report::text::escape_controls;
+use crate::modules::kubernetes;
 
 const STARTER_INVENTORY: &str = include_str!("../../inventory/cluster.yaml");
 const TASK: [(&str, &str); 2] = [
@@ -95,7 +97,7 @@ fn scalar(text: &str) -> String {
     let is_plain = text
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "._/".contains(c))
-        && crate::yaml::typed(text) == text.into();
+        && crate::base::yaml::typed(text) == text.into();
     if is_plain {
         text.into()
     } else {
@@ -127,7 +129,7 @@ impl App {
                 + hosts(init)?.as_str();
         }
         let values = Value::from(map! {
-            "task" => "site::hello", "plan" => "site::hello", "version" => kubernetes::usual_version(),
+            "task" => "site::hello", "plan" => "site::hello", "version" => kubernetes::default_version(),
             "id" => random::hex::<6>(),
         });
         let filled = |text: &str| template::render(text, "a sample", &values);
@@ -181,7 +183,7 @@ impl App {
             );
         }
         let ending = self.list_written(written);
-        crate::report::text::err(
+        crate::engine::report::text::err(
             "Next: `keelbolt run plan kubernetes::cluster -t all --noop` there shows what a cluster would change.\n",
         );
         Ok(ending)
@@ -242,7 +244,7 @@ impl App {
         self.print(map! { "written" => names }, |_| {
             paths
                 .iter()
-                .map(|it| harmless(&format!("Wrote {}\n", short(it))))
+                .map(|it| escape_controls(&format!("Wrote {}\n", short(it))))
                 .collect()
         });
         Ending::Success

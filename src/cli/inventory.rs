@@ -2,12 +2,12 @@
 
 use super::Ending;
 use super::app::App;
-use crate::error::Result;
-use crate::inventory::Target;
-use crate::phrase::plural;
-use crate::report::text::{harmless, table};
-use crate::value::{Value, map, secret};
-use crate::yaml;
+use crate::base::error::Result;
+use crate::base::text::plural;
+use crate::base::value::{Value, map, secret};
+use crate::base::yaml;
+use crate::engine::inventory::Target;
+use crate::engine::report::text::{escape_controls, table};
 
 impl App {
     pub fn show_inventory(&self, detail: bool) -> Result<Ending> {
@@ -65,7 +65,7 @@ impl App {
         };
         self.print(document, |document| {
             let body = match detail {
-                true => harmless(&secret::scrub(&yaml::write(document.get("targets")))),
+                true => escape_controls(&secret::scrub(&yaml::write(document.get("targets")))),
                 false => table(
                     &["TARGET", "TRANSPORT", "HOST", "GROUPS"],
                     all.iter().map(row),
@@ -88,7 +88,7 @@ impl App {
         let groups = self.session(None)?.inventory.group_names();
         self.print(
             map! { "count" => groups.len(), "groups" => groups.clone() },
-            |_| harmless(&groups.join("\n")) + "\n",
+            |_| escape_controls(&groups.join("\n")) + "\n",
         );
         Ok(Ending::Success)
     }

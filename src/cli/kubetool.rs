@@ -7,9 +7,9 @@ use clap::Parser;
 
 use super::Ending;
 use super::app::App;
-use crate::error::Result;
-use crate::files;
-use crate::kubernetes::kubetool::{self, Inputs, Request};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::modules::kubernetes::kubetool::{self, Inputs, Request};
 
 /// Write a cluster's data, certificates and token as Hiera files
 ///

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use super::Ending;
 use super::app::{App, pairs};
 use super::grammar::{DataView, Lookup};
-use crate::error::{Error, Result};
-use crate::hiera::{Answer, Outcome, SEALED, Scope, Step, Strategy, View, not_found};
-use crate::inventory::{Data, Target};
-use crate::plan::Session;
-use crate::report::errors;
-use crate::report::text::{self, harmless, indent, table};
-use crate::task::{ResultSet, TargetResult};
-use crate::value::{Map, Object, Value, map};
-use crate::{files, yaml};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::value::{Map, Object, Value, map};
+use crate::base::yaml;
+use crate::engine::hiera::{Answer, Outcome, SEALED, Scope, Step, Strategy, View, not_found};
+use crate::engine::inventory::{Data, Target};
+use crate::engine::plan::Session;
+use crate::engine::report::errors;
+use crate::engine::report::text::{self, escape_controls, indent, table};
+use crate::engine::task::{ResultSet, TargetResult};
 
 impl App {
     pub fn lookup(&self, lookup: &Lookup) -> Result<Ending> {
@@ -161,7 +162,7 @@ impl App {
         };
         Ok(
             self.per_target(&targets, answers, "config", by_name, |data| {
-                harmless(&data.entries().map(entry).collect::<String>())
+                escape_controls(&data.entries().map(entry).collect::<String>())
             }),
         )
     }
@@ -344,7 +345,7 @@ fn describe(found: &Value) -> String {
         nested @ (Value::Map(_) | Value::Array(_)) => nested.to_pretty_json(),
         scalar => scalar.to_string(),
     };
-    let value = indent(&harmless(&value), 0);
+    let value = indent(&escape_controls(&value), 0);
     match found.get("searched") {
         Value::Null => value,
         searched => format!(

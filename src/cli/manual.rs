@@ -87,7 +87,7 @@ fn the_commands_page_is_current() {
             )
         );
     }
-    crate::generated::compare("docs/commands.md", &page);
+    crate::testing::generated::compare("docs/commands.md", &page);
 }
 
 #[test]

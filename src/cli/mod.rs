@@ -29,10 +29,10 @@ use std::ffi::OsString;
 use app::App;
 use grammar::{Catalog, Command, Config, File, Group, History, Import, Inventory, Plans, Run};
 
-use crate::error::{Error, Result};
-use crate::report::{Reporter, errors, text};
-use crate::terminal;
-use crate::value::Value;
+use crate::base::error::{Error, Result};
+use crate::base::terminal;
+use crate::base::value::Value;
+use crate::engine::report::{Reporter, errors, text};
 
 const INTERRUPTED: u8 = 130;
 

@@ -3,13 +3,13 @@
 use super::Ending;
 use super::app::App;
 use super::grammar::Call;
-use crate::error::{Error, Result};
-use crate::lock::Locked;
-use crate::plan::{Context, LEFT_OUT, on_own_thread};
-use crate::report::{results, text};
-use crate::task::ResultSet;
-use crate::value::Value;
-use crate::value::secret::{scrub, scrub_failures};
+use crate::base::error::{Error, Result};
+use crate::base::mutex::Locked;
+use crate::base::value::Value;
+use crate::base::value::secret::{scrub, scrub_failures};
+use crate::engine::plan::{Context, LEFT_OUT, on_own_thread};
+use crate::engine::report::{results, text};
+use crate::engine::task::ResultSet;
 
 impl App {
     pub fn run_plan(&self, call: &Call) -> Result<Ending> {
@@ -45,7 +45,7 @@ impl App {
             (.., Some(text)) => text.to_owned(),
             _ => scrub_failures(value).to_pretty_json(),
         };
-        text::indent(&text::harmless(&text), 0)
+        text::indent(&text::escape_controls(&text), 0)
     }
 
     fn plan_value(&self, call: &Call) -> Result<Value> {

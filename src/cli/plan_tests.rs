@@ -7,13 +7,14 @@ use serde::Deserialize;
 
 use super::Ending;
 use super::app::App;
-use crate::error::{Error, Result};
-use crate::plan::rehearsal::{Call, KINDS, covers};
-use crate::plan::{Choices, Context, Rehearsal, on_own_thread};
-use crate::report::text::{harmless, indent};
-use crate::value::secret::scrub;
-use crate::value::{Map, Object, Value, map};
-use crate::{files, yaml};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::value::secret::scrub;
+use crate::base::value::{Map, Object, Value, map};
+use crate::base::yaml;
+use crate::engine::plan::rehearsal::{Call, KINDS, covers};
+use crate::engine::plan::{Choices, Context, Rehearsal, on_own_thread};
+use crate::engine::report::text::{escape_controls, indent};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -88,7 +89,7 @@ impl App {
             .filter(|report| !report["passed"].is_true())
             .count();
         text += &format!("{} passed, {failed} failed\n", reports.len() - failed);
-        self.print(map! { "tests" => reports }, |_| harmless(&text));
+        self.print(map! { "tests" => reports }, |_| escape_controls(&text));
         Ok(if failed == 0 {
             Ending::Success
         } else {

@@ -7,11 +7,11 @@ use rustix::fs::Access;
 
 use super::app::App;
 use super::flags::switch;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::lock::Locked;
-use crate::task::{ResultSet, TargetResult};
-use crate::value::{Value, map};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::mutex::Locked;
+use crate::base::value::{Value, map};
+use crate::engine::task::{ResultSet, TargetResult};
 
 impl App {
     fn saves_rerun(&self) -> bool {

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 
 use super::app::App;
-use crate::error::Result;
-use crate::inventory::config::{FOREIGN_TRANSPORTS, OPTIONS, TRANSPORTS};
-use crate::plan::Session;
-use crate::value::types::Type;
-use crate::{files, project};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::base::value::types::Type;
+use crate::engine::inventory::config::{FOREIGN_TRANSPORTS, OPTIONS, TRANSPORTS};
+use crate::engine::plan::Session;
+use crate::engine::project;
 
 impl App {
     pub fn write_schemas(&self, folder: Option<&Path>) -> Result<Vec<PathBuf>> {
@@ -182,7 +183,7 @@ fn task() -> Json {
 fn plan_test() -> Json {
     let names = "Variant[String, Array[String]]";
     let call = || {
-        crate::plan::rehearsal::KINDS
+        crate::engine::plan::rehearsal::KINDS
             .map(|kind| (kind, "String"))
             .into_iter()
             .chain([("targets", names), ("parameters", "Hash")])

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::Ending;
 use super::app::App;
 use super::grammar::{Secret, SecretAction};
-use crate::error::Result;
-use crate::plugin::Hook;
-use crate::value::{map, secret};
-use crate::{files, terminal};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::base::terminal;
+use crate::base::value::{map, secret};
+use crate::engine::plugin::Hook;
 
 impl App {
     pub fn secret(&self, command: &Secret) -> Result<Ending> {

@@ -1,9 +1,9 @@
 //! Which targets a command means: `--targets`, `--rerun` and `--where`.
 
 use super::app::{App, indirect, pairs};
-use crate::error::{Error, Result, UNSUPPORTED};
-use crate::inventory::Target;
-use crate::plan::Session;
+use crate::base::error::{Error, Result, UNSUPPORTED};
+use crate::engine::inventory::Target;
+use crate::engine::plan::Session;
 
 pub struct Chosen {
     pub targets: Vec<Target>,

@@ -1,6 +1,6 @@
 //! The passwords that the bundled modules' settings hold in plain text, inside a map, a URL or a flag.
 
-use crate::value::{Value, secret};
+use crate::base::value::{Value, secret};
 
 /// A project's own keys are as Hiera has them: only `convert_to: Sensitive` or encryption makes a secret of one.
 const MODULES: [&str; 6] = [

@@ -110,6 +110,9 @@ fail() {
   exit 1
 }
 
+# unknown WHAT VALUE is the last arm of a `case` on a task's stage or job.
+unknown() { fail "unknown-$1" "the task has no $1 '$2'"; }
+
 need_root() {
   noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
 }

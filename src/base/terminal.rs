@@ -1,0 +1,150 @@
+//! The person at the terminal: output, questions, and a status line that the next output replaces.
+//!
+//! One thread does all the writing, in order. So a reader that stops reading holds up no timeout and no interrupt.
+
+use std::collections::VecDeque;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Condvar, Mutex, Once};
+use std::time::Duration;
+
+use crate::base::error::{Error, Result};
+use crate::base::mutex::Locked;
+
+/// With this many bytes unwritten, steps that stream their output wait.
+const BACKLOG: usize = 8 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outlet {
+    Stdout,
+    Stderr,
+    /// A line on stderr that the next output replaces. It must fit the width, and hold no control character.
+    Status,
+}
+
+struct Queue {
+    texts: VecDeque<(Outlet, String)>,
+    /// The bytes of those, and of the one that is being written.
+    size: usize,
+    failure: Option<std::io::Error>,
+}
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+    texts: VecDeque::new(),
+    size: 0,
+    failure: None,
+});
+static CHANGED: Condvar = Condvar::new();
+static ASKING: Mutex<()> = Mutex::new(());
+
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal()
+}
+
+/// The columns of stderr, if it is a terminal on which a line can be redrawn.
+pub fn width() -> Option<usize> {
+    let stderr = std::io::stderr();
+    let is_able =
+        stderr.is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+    is_able.then(|| {
+        terminal_size::terminal_size_of(stderr).map_or(80, |(columns, _)| columns.0.into())
+    })
+}
+
+/// Returns at once.
+pub fn print(outlet: Outlet, text: String) {
+    static WRITER: Once = Once::new();
+    if text.is_empty() || (outlet == Outlet::Status && ASKING.try_lock().is_err()) {
+        return;
+    }
+    WRITER.call_once(|| drop(std::thread::spawn(write_for_ever)));
+    let mut queue = QUEUE.locked();
+    queue.size += text.len();
+    queue.texts.push_back((outlet, text));
+    CHANGED.notify_all();
+}
+
+fn write_for_ever() {
+    let mut has_status = false;
+    loop {
+        let waited = CHANGED.wait_while(QUEUE.locked(), |queue| queue.texts.is_empty());
+        let Some((outlet, text)) = waited.ok().and_then(|mut queue| queue.texts.pop_front()) else {
+            return;
+        };
+        if std::mem::replace(&mut has_status, outlet == Outlet::Status) && !has_status {
+            let _ = std::io::stderr().write_all(b"\r\x1b[K");
+        }
+        let written = match outlet {
+            Outlet::Stdout => anstream::stdout()
+                .write_all(text.as_bytes())
+                .and_then(|()| std::io::stdout().flush()),
+            Outlet::Stderr => anstream::stderr().write_all(text.as_bytes()),
+            Outlet::Status => std::io::stderr().write_all(format!("\r{text}\x1b[K").as_bytes()),
+        };
+        let mut queue = QUEUE.locked();
+        // A closed pipe is no error: the reader has seen enough.
+        if let Some(error) = written
+            .err()
+            .filter(|it| outlet == Outlet::Stdout && it.kind() != ErrorKind::BrokenPipe)
+        {
+            queue.failure.get_or_insert(error);
+        }
+        queue.size -= text.len();
+        CHANGED.notify_all();
+    }
+}
+
+pub fn is_behind() -> bool {
+    QUEUE.locked().size > BACKLOG
+}
+
+/// Waits until all is written. Once `is_interrupted` holds, it gives up on a reader that takes nothing for a second.
+pub fn flush(is_interrupted: impl Fn() -> bool) -> Result<()> {
+    let mut queue = QUEUE.locked();
+    while queue.size > 0 {
+        let Ok((next, wait)) = CHANGED.wait_timeout(queue, Duration::from_secs(1)) else {
+            return Ok(());
+        };
+        queue = next;
+        if wait.timed_out() && is_interrupted() {
+            break;
+        }
+    }
+    let failed = |error| {
+        Error::new(
+            "keelbolt/output-error",
+            format!("cannot write to stdout: {error}"),
+        )
+    };
+    queue
+        .failure
+        .as_ref()
+        .map_or(Ok(()), |error| Err(failed(error)))
+}
+
+/// The question goes to stderr. A secret answer is not echoed, and is kept out of logs.
+pub fn ask(question: &str, secret: bool) -> Result<String> {
+    let failed = |why: String| {
+        Error::new(
+            "bolt/no-tty-error",
+            format!(
+                "cannot ask '{}': {why}",
+                question.trim_end_matches([':', ' '])
+            ),
+        )
+    };
+    if !is_interactive() {
+        return Err(failed("there is no terminal".into()));
+    }
+    let _turn = ASKING.locked();
+    print(Outlet::Stderr, crate::base::value::secret::scrub(question));
+    flush(|| false)?;
+    let answer = match secret {
+        true => rpassword::read_password()
+            .inspect(|answer| crate::base::value::secret::remember(answer)),
+        false => std::io::stdin()
+            .lines()
+            .next()
+            .unwrap_or_else(|| Err(std::io::ErrorKind::UnexpectedEof.into())),
+    };
+    answer.map_err(|error| failed(error.to_string()))
+}

@@ -1,0 +1,270 @@
+//! Bolt's version 2 inventory: which targets exist, and what data each one has.
+
+mod admit;
+pub mod config;
+pub mod reference;
+mod select;
+mod target;
+mod tree;
+pub mod uri;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexSet;
+use reference::{Plugins, resolve_all};
+pub use target::{Data, Target};
+use tree::{Definition, Tree, broken};
+
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::mutex::Locked;
+use crate::base::value::{Map, Value, deep_merge};
+use crate::base::yaml;
+use crate::engine::project::Project;
+
+pub struct Inventory {
+    /// The file that was read, or `BOLT_INVENTORY`.
+    pub source: Option<PathBuf>,
+    pub plugins: Arc<dyn Plugins>,
+    /// Transport settings below the inventory's own: the defaults files, then the command line.
+    base: Map,
+    flags: Value,
+    document: Value,
+    state: Mutex<State>,
+}
+
+struct State {
+    tree: Tree,
+    /// A target's references are resolved only once it is selected.
+    selected: HashMap<String, Target>,
+    group_data: HashMap<String, Data>,
+    adhoc: HashSet<String>,
+}
+
+impl Inventory {
+    /// `flags` has the shape of `config`.
+    pub fn load(
+        project: &Project,
+        file: Option<&Path>,
+        flags: Map,
+        plugins: Arc<dyn Plugins>,
+    ) -> Result<Inventory> {
+        let default = project.root.join("inventory.yaml");
+        let (source, text) = match (
+            std::env::var("BOLT_INVENTORY")
+                .ok()
+                .filter(|text| !text.is_empty()),
+            file,
+        ) {
+            (Some(_), Some(_)) => {
+                return Err(Error::usage(
+                    "both BOLT_INVENTORY and --inventoryfile are given; keep one",
+                ));
+            }
+            (Some(text), None) => (Some("BOLT_INVENTORY".into()), text),
+            (None, Some(file)) => (
+                Some(std::path::absolute(file).unwrap_or(file.into())),
+                files::read_text(file)?,
+            ),
+            (None, None) if default.exists() => {
+                (Some(default.clone()), files::read_text(&default)?)
+            }
+            (None, None) => (None, String::new()),
+        };
+        if source.is_none() && project.root.join("inventory.yml").exists() {
+            log::warn!("inventory.yml is not read; rename it to inventory.yaml");
+        }
+        let origin = source.as_deref().unwrap_or(&default);
+        let document = yaml::parse_strictly(&text, origin)?;
+        if !matches!(document, Value::Map(_) | Value::Null) {
+            return Err(Error::file(
+                origin,
+                format!("should hold a map, not {}", document.type_name()),
+            ));
+        }
+        let tree =
+            Tree::read(&document, &*plugins).map_err(|error| error.within(origin.display()))?;
+        for refusal in tree.unlisted.values() {
+            log::warn!("{refusal}, so no target gets that group's data from it");
+        }
+        let mut base = resolve_all(&*plugins, project.setting("inventory-config"))?.to_map();
+        config::drop_nulls(&mut base);
+        deep_merge(&mut base, &flags);
+        let state = State {
+            tree,
+            selected: HashMap::new(),
+            group_data: HashMap::new(),
+            adhoc: HashSet::new(),
+        };
+        Ok(Inventory {
+            source,
+            plugins,
+            base,
+            flags: flags.into(),
+            document,
+            state: Mutex::new(state),
+        })
+    }
+
+    /// The targets that `spec` names: text, targets, or lists of those. Repeats are dropped.
+    pub fn select(&self, spec: &Value) -> Result<Vec<Target>> {
+        let mut state = self.state.locked();
+        let mut names = IndexSet::new();
+        for part in spec.flatten() {
+            match (&part, part.downcast::<Target>()) {
+                (_, Some(target)) => drop(names.insert(target.name.clone())),
+                (Value::String(text), _) => {
+                    select::pieces(text)
+                        .try_for_each(|piece| select::expand(&state.tree, piece, &mut names))?;
+                }
+                (other, _) => {
+                    return Err(Error::call(format!(
+                        "targets are named by strings, not by {}",
+                        other.type_name()
+                    )));
+                }
+            }
+        }
+        names
+            .iter()
+            .map(|name| self.target(&mut state, name))
+            .collect()
+    }
+
+    /// All, less those that only an unsupported plugin could list.
+    pub fn known_targets(&self) -> Result<Vec<Target>> {
+        let (mut state, mut names) = (self.state.locked(), IndexSet::new());
+        state.tree.members("all", &mut names);
+        names
+            .iter()
+            .map(|name| self.target(&mut state, name))
+            .collect()
+    }
+
+    pub fn group_names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.state.locked().tree.groups.keys().cloned().collect();
+        names.sort();
+        names
+    }
+
+    /// Whether the inventory itself has a target of this name or alias.
+    pub fn defines(&self, name: &str) -> bool {
+        let state = self.state.locked();
+        (state.tree.targets.contains_key(name) && !state.adhoc.contains(name))
+            || state.tree.aliases.contains_key(name)
+    }
+
+    /// The group or target that a word which named neither may have meant.
+    pub fn near(&self, word: &str) -> Option<String> {
+        let state = self.state.locked();
+        let targets = state
+            .tree
+            .targets
+            .keys()
+            .filter(|name| !state.adhoc.contains(*name));
+        crate::base::text::nearest(word, state.tree.groups.keys().chain(targets))
+    }
+
+    /// Adds a target to a group, or takes it out of the group and its subgroups.
+    pub fn set_membership(&self, target: &Target, group: &str, member: bool) -> Result<()> {
+        let mut state = self.state.locked();
+        if !state.tree.groups.contains_key(group) {
+            return Err(broken(format!("no group is named '{group}'"))
+                .suggest(group, state.tree.groups.keys()));
+        } else if group == "all" && !member {
+            return Err(broken("a target cannot leave the group 'all'"));
+        }
+        let mut pending = vec![group.to_owned()];
+        while let Some(group) = pending
+            .pop()
+            .and_then(|name| state.tree.groups.get_mut(&name))
+        {
+            if member {
+                group.members.insert(target.name.clone());
+            } else {
+                group.members.shift_remove(&target.name);
+                pending.extend(group.children.clone());
+            }
+        }
+        if state.tree.groups_of(&target.name).len() == 1 {
+            state.tree.groups["all"].members.insert(target.name.clone());
+        }
+        self.inherit(&mut state, target)
+    }
+
+    fn target(&self, state: &mut State, name: &str) -> Result<Target> {
+        if let Some(target) = state.selected.get(name) {
+            return Ok(target.clone());
+        }
+        let target = match state.tree.targets.get(name) {
+            Some(definition) => {
+                Target::new(name, definition.uri.as_deref(), definition.aliases.clone())?
+            }
+            None => {
+                tree::check_target_name(name)?;
+                let target = Target::new(name, Some(name), Vec::new())?;
+                state
+                    .tree
+                    .targets
+                    .insert(name.to_owned(), Definition::default());
+                state.tree.groups["all"].members.insert(name.to_owned());
+                state.adhoc.insert(name.to_owned());
+                target
+            }
+        };
+        self.inherit(state, &target)?;
+        self.warn_of_overridden_flags(&target);
+        state.selected.insert(name.to_owned(), target.clone());
+        Ok(target)
+    }
+
+    fn inherit(&self, state: &mut State, target: &Target) -> Result<()> {
+        let resolved = |subject: &str, source: &Value| -> Result<Data> {
+            let source =
+                resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
+            let mut data = Data::read(subject, |key| Ok(source.get(key).clone()))
+                .map_err(|it| broken(&it.msg))?;
+            config::drop_nulls(&mut data.config);
+            Ok(data)
+        };
+        let groups = state.tree.groups_of(&target.name);
+        let mut data = Data {
+            config: self.base.clone(),
+            ..Data::default()
+        };
+        for group in groups.iter().rev() {
+            if !state.group_data.contains_key(group) {
+                let own = resolved(
+                    &format!("group '{group}'"),
+                    &state.tree.groups[group].source,
+                )?;
+                state.group_data.insert(group.clone(), own);
+            }
+            data.absorb(&state.group_data[group]);
+        }
+        if target.name == "localhost" {
+            data.config.insert("transport".into(), "local".into());
+        }
+        for source in state
+            .tree
+            .targets
+            .get(&target.name)
+            .into_iter()
+            .flat_map(|it| it.sources.iter().rev())
+        {
+            data.absorb(&resolved(&format!("target '{target}'"), source)?);
+        }
+        target.inherit(data, groups)
+    }
+
+    fn warn_of_overridden_flags(&self, target: &Target) {
+        let profile = target.profile();
+        for (key, value) in self.flags.get(&profile.transport).entries() {
+            if profile.options.get(key) != Some(value) {
+                log::warn!("the inventory sets '{key}' too, and the inventory wins over --{key}");
+            }
+        }
+    }
+}

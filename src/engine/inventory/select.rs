@@ -1,0 +1,121 @@
+//! Turns the words that name targets into target names.
+
+use globset::GlobBuilder;
+use indexmap::IndexSet;
+
+use super::tree::Tree;
+use super::uri::without_password;
+use crate::base::error::{Error, Result};
+
+/// Cuts at commas and white space, except inside `{}` and `[]`.
+pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0usize;
+    let is_cut = move |c: char| {
+        match c {
+            '{' | '[' => depth += 1,
+            '}' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && (c == ',' || c.is_whitespace())
+    };
+    text.split(is_cut).filter(|piece| !piece.is_empty())
+}
+
+/// Adds what `piece` names: a group, a target, an alias, a glob's matches, or else a new target.
+pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<()> {
+    if tree.groups.contains_key(piece) {
+        tree.require_listed(piece)?;
+        tree.members(piece, names);
+    } else if let Some(name) = tree.aliases.get(piece) {
+        names.insert(name.clone());
+    } else if !tree.targets.contains_key(piece)
+        && piece.contains(['*', '?', '[', ']', '{', '}'])
+        && !piece.contains("://")
+    {
+        tree.require_listed("all")?;
+        names.extend(glob(tree, piece)?);
+    } else if !tree.targets.contains_key(piece) && piece.contains('@') {
+        // Records and messages name a target without its password.
+        let mut hidden: Vec<&String> = tree
+            .targets
+            .keys()
+            .filter(|name| without_password(name) == piece)
+            .collect();
+        hidden.sort();
+        names.insert(hidden.first().map_or(piece, |name| name).to_owned());
+    } else {
+        names.insert(piece.to_owned());
+    }
+    Ok(())
+}
+
+fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
+    let failed = |why: String| {
+        Error::new(
+            "bolt.inventory/wildcard-error",
+            format!("the pattern '{pattern}' {why}"),
+        )
+    };
+    let glob = GlobBuilder::new(pattern)
+        .case_insensitive(true)
+        .empty_alternates(true)
+        .build();
+    let matcher = glob
+        .map_err(|error| failed(format!("is not valid: {}", error.kind())))?
+        .compile_matcher();
+    let (mut found, mut everything) = (IndexSet::new(), IndexSet::new());
+    let groups = tree
+        .descendants("all")
+        .into_iter()
+        .filter(|group| matcher.is_match(group));
+    groups.for_each(|group| tree.members(group, &mut found));
+    tree.members("all", &mut everything);
+    found.extend(
+        everything
+            .iter()
+            .filter(|name| matcher.is_match(name))
+            .cloned(),
+    );
+    let aliases = |name: &String| {
+        tree.targets
+            .get(name)
+            .into_iter()
+            .flat_map(|target| &target.aliases)
+    };
+    found.extend(
+        everything
+            .into_iter()
+            .filter(|name| aliases(name).any(|alias| matcher.is_match(alias))),
+    );
+    if found.is_empty() {
+        return Err(failed("matches no group, target or alias".into())
+            .hint("`keelbolt inventory show` lists the targets"));
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn fuzz() {
+        const SAMPLES: &[&str] = &[
+            "web*, w?b[1-2] {web,db}1,all",
+            "ssh://a%40b:p%3Aw@[::1]:2222/x?y#z,me:pw@db1:22\nfirst",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(
+            folder.path().join("inventory.yaml"),
+            "targets: [{uri: web1, alias: first}, web2, db1]",
+        )
+        .unwrap();
+        let project = crate::engine::project::Project::load(Some(folder.path()), None).unwrap();
+        let plugins = std::sync::Arc::new(super::super::reference::NoPlugins);
+        crate::testing::fuzz::run(SAMPLES, |text| {
+            // Each unknown word adds a target, so each text gets an inventory of its own.
+            let inventory =
+                super::super::Inventory::load(&project, None, Default::default(), plugins.clone())
+                    .unwrap();
+            inventory.select(&text.into()).is_ok()
+        });
+    }
+}

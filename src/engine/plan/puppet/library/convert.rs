@@ -1,0 +1,153 @@
+//! Functions for types and conversions, for variables, and for the log.
+
+use log::Level;
+
+use super::iterate::{items, to_hash};
+use super::numbers::{as_number, to_whole};
+use super::{collections, format, functions, remaining};
+use crate::base::error::{Error, Result};
+use crate::base::value::Value;
+use crate::base::value::types::Type;
+use crate::engine::plan::Context;
+use crate::engine::plan::functions::Args;
+use crate::engine::plan::puppet::{mistake, operators, text};
+
+functions! {
+    "new(type, [values...])",
+    "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), `Boolean`, `Array`, `Hash`, \
+     `Regexp`, `Sensitive`, `Target` (from a name, or a hash as in the inventory) or `Error` (message, kind, details). `Integer('5')` is short for it.",
+    |context, mut args| new(context, &kind(&mut args)?, args.value(), args);
+    "convert_to(value, type, [values...])", "The same, with the value first.",
+    |context, mut args| { let value = args.value(); new(context, &kind(&mut args)?, value, args) };
+    "str2bool(text)", "The same as `Boolean(text)`, and `1`, `t`, `0`, `f` and the empty string count too.",
+    |_, mut args| args.take("a word for true or false", |value| match value.as_str() {
+        Some("1" | "t") => Some(true),
+        Some("0" | "f" | "") => Some(false),
+        _ => value.to_boolean(),
+    }).map(Value::from);
+    "type(value, [detail])", "The value's type, without its bounds or contents.",
+    |_, mut args| Type::parse(args.value().type_name()).map(Value::object).map_err(mistake);
+    "assert_type(type, value, [block])", "The value if it has the type; else an error, or the block's value.", assert_type;
+    "unwrap(value, [block])", "What a Sensitive holds, or the block's value for it. Anything else is left as it is.",
+    |context, mut args| {
+        let (block, value) = (args.maybe_block(), args.value());
+        let plain = if let Value::Sensitive(secret) = value { *secret } else { value };
+        match block {
+            Some(block) => block.call(context, vec![plain]),
+            None => Ok(plain),
+        }
+    };
+    "defined(variable)", "Whether a variable, written as `'$name'`, is set.",
+    |context, mut args| {
+        let name = args.take("a name such as '$x'", |value| Some(value.as_str()?.strip_prefix('$')?.to_owned()))?;
+        Ok(context.variables.contains_key(&name).into())
+    };
+    "getvar(path, [default])", "`get`, starting from the variables.",
+    |context, args| collections::get(context.variables.as_ref().clone().into(), args);
+    "fail([words...])", "Ends the plan with an evaluation error.", |_, args| Err(mistake(words(args)));
+    "debug([words...])", "Logs at level debug.", |_, args| say(Level::Debug, args);
+    "info([words...])", "Logs at level info.", |_, args| say(Level::Info, args);
+    "notice([words...])", "Logs at level info.", |_, args| say(Level::Info, args);
+    "warning([words...])", "Logs at level warn.", |_, args| say(Level::Warn, args);
+    "err([words...])", "Logs at level error.", |_, args| say(Level::Error, args);
+}
+
+fn words(mut args: Args) -> String {
+    remaining(&mut args)
+        .iter()
+        .map(text::interpolated)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn say(level: Level, args: Args) -> Result<Value> {
+    log::log!(level, "{}", words(args));
+    Ok(Value::Null)
+}
+
+fn kind(args: &mut Args) -> Result<Type> {
+    args.take("a type", |value| {
+        value
+            .downcast()
+            .cloned()
+            .or_else(|| Type::parse(value.as_str()?).ok())
+    })
+}
+
+fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
+    let (block, kind, value) = (args.maybe_block(), kind(&mut args)?, args.value());
+    match (kind.mismatch(&value, false), block) {
+        (None, _) => Ok(value),
+        (Some(_), Some(block)) => {
+            block.call(context, vec![Value::object(kind), value.type_name().into()])
+        }
+        (Some(why), None) => Err(mistake(format!("assert_type {why}"))),
+    }
+}
+
+/// `args` holds what follows the value.
+fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<Value> {
+    let number = || {
+        value
+            .as_bool()
+            .map(|flag| i32::from(flag).into())
+            .or_else(|| as_number(&value))
+    };
+    let made = match (kind.name(), &value, args.value()) {
+        ("Integer", Value::String(digits), Value::Int(radix @ (2 | 8 | 10 | 16))) => {
+            let digits = if radix == 16 {
+                digits.replacen("0x", "", 1)
+            } else {
+                digits.clone()
+            };
+            i64::from_str_radix(&digits, radix as u32)
+                .ok()
+                .map(Value::from)
+        }
+        ("Integer", Value::String(_), _) => number().filter(|it| it.as_int().is_some()),
+        ("Integer", ..) => number().map(|it| to_whole(it, f64::trunc)).transpose()?,
+        ("Float", ..) => number().map(|it| it.as_number().into()),
+        ("Numeric", ..) => number(),
+        ("Boolean", ..) => value.to_boolean().map(Value::from),
+        ("String", _, Value::String(layout)) => {
+            Some(format::sprintf(&layout, vec![value.clone()])?.into())
+        }
+        ("String", Value::Float(real), _) => Some(format!("{real:.6}").into()),
+        ("String", Value::Array(_) | Value::Map(_), _) => Some(text::quoted(&value).into()),
+        ("String", ..) => Some(text::interpolated(&value).into()),
+        ("Array" | "Tuple", Value::Array(_), _) | ("Hash" | "Struct", Value::Map(_), _) => {
+            Some(value.clone())
+        }
+        ("Array" | "Tuple", _, Value::Bool(true)) => Some(vec![value.clone()].into()),
+        ("Array" | "Tuple", ..) => Some(items(&value)?.into()),
+        ("Hash" | "Struct", Value::Array(all), _)
+            if all.iter().all(|it| matches!(it, Value::Array(_))) =>
+        {
+            Some(to_hash(all.clone())?)
+        }
+        ("Hash" | "Struct", Value::Array(all), _) => {
+            Some(to_hash(all.chunks(2).map(|pair| pair.to_vec().into()))?)
+        }
+        ("Regexp", ..) => Some(Value::object(operators::pattern(&value)?)),
+        ("Sensitive", ..) => Some(Value::sensitive(value.clone())),
+        ("Target", Value::String(_), _) => match &context.session.inventory.select(&value)?[..] {
+            [only] => Some(only.into()),
+            _ => None,
+        },
+        ("Target", Value::Map(_), _) => Some((&context.session.inventory.create(&value)?).into()),
+        ("Error", Value::Map(_), _) => Error::from_data(&value).map(Value::object),
+        ("Error", Value::String(msg), kind) => {
+            let mut error = Error::new(kind.as_str().unwrap_or("bolt/error"), msg);
+            error.details = args.value().to_map();
+            error.issue_code = args.maybe_text();
+            Some(Value::object(error))
+        }
+        _ => None,
+    };
+    made.filter(|made| kind.accepts(made)).ok_or_else(|| {
+        mistake(format!(
+            "{:.80} cannot be converted to {kind}",
+            value.to_json()
+        ))
+    })
+}

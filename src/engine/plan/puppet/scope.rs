@@ -1,0 +1,131 @@
+//! Variables, and the jumps that leave a block early.
+
+use std::sync::Arc;
+
+use super::mistake;
+use crate::base::error::{Error, Result};
+use crate::base::value::{Map, Value};
+
+/// Nothing is changed once it is set, so a copy is cheap and can go to another thread.
+#[derive(Clone, Default)]
+pub struct Scope {
+    latest: Option<Arc<Binding>>,
+    /// How many of the latest bindings are this block's own.
+    own: usize,
+    /// `$0`, `$1` and so on.
+    pub(super) captures: Arc<Vec<Value>>,
+}
+
+struct Binding {
+    name: String,
+    value: Value,
+    earlier: Option<Arc<Binding>>,
+}
+
+impl Scope {
+    /// For a block, whose variables may hide these.
+    pub fn inner(&self) -> Scope {
+        Scope {
+            own: 0,
+            ..self.clone()
+        }
+    }
+
+    fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        std::iter::successors(self.latest.as_deref(), |binding| binding.earlier.as_deref())
+    }
+
+    pub fn set(&mut self, name: &str, value: Value) -> Result<()> {
+        if self
+            .bindings()
+            .take(self.own)
+            .any(|binding| binding.name == name)
+        {
+            return Err(mistake(format!(
+                "${name} is set already, and a variable cannot change"
+            )));
+        }
+        self.latest = Some(Arc::new(Binding {
+            name: name.into(),
+            value,
+            earlier: self.latest.take(),
+        }));
+        self.own += 1;
+        Ok(())
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Value> {
+        if let Ok(group) = name.parse::<usize>() {
+            return Ok(self.captures.get(group).unwrap_or(&Value::Null));
+        }
+        self.bindings()
+            .find(|binding| binding.name == name)
+            .map(|binding| &binding.value)
+            .ok_or_else(|| {
+                let unknown = mistake(format!("no variable is named ${name}"));
+                match name.starts_with(char::is_uppercase) {
+                    true => {
+                        unknown.hint("to leave it for the shell, write the string in single quotes")
+                    }
+                    false => unknown.suggest(name, self.bindings().map(|binding| &binding.name)),
+                }
+            })
+    }
+
+    pub(super) fn to_map(&self) -> Map {
+        let mut all = Map::new();
+        for binding in self.bindings() {
+            all.entry(binding.name.clone())
+                .or_insert_with(|| binding.value.clone());
+        }
+        all
+    }
+}
+
+/// A jump travels as an error of the kind that `catch_errors` lets through. One that nothing lands is a real error.
+#[derive(Clone, Copy)]
+pub enum Jump {
+    Next,
+    Break,
+    Return,
+}
+
+impl Jump {
+    fn code(self) -> &'static str {
+        ["JUMP_NEXT", "JUMP_BREAK", "JUMP_RETURN"][self as usize]
+    }
+
+    pub(super) fn is(error: &Error) -> bool {
+        [Jump::Next, Jump::Break, Jump::Return]
+            .iter()
+            .any(|jump| error.has_code(jump.code()))
+    }
+
+    pub(super) fn with(self, value: Value) -> Result<Value> {
+        Err(
+            mistake("next() and break() belong inside a lambda that iterates")
+                .code(self.code())
+                .detail("value", value),
+        )
+    }
+
+    /// No jump goes further than the plan that made it.
+    pub fn leave_plan(error: Error) -> Result<Value> {
+        Jump::Return.land(error).map_err(|error| {
+            if Jump::is(&error) {
+                Error::new(&error.kind, &error.msg)
+            } else {
+                error
+            }
+        })
+    }
+
+    /// The jump's value if the error is this jump.
+    pub(super) fn land(self, mut error: Error) -> Result<Value> {
+        if error.has_code(self.code()) {
+            Ok(error.details.swap_remove("value").into())
+        } else {
+            Err(error)
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! Everything that one run of the program shares: the project, its hosts, and what has been loaded or learnt.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::actions::TaskCall;
+use super::functions::{self, Function};
+use super::left_out::LeftOut;
+use super::{Context, Plan, Rehearsal, rhai};
+use crate::base::error::{Error, Result};
+use crate::base::mutex::Locked;
+use crate::base::value::{Map, Value};
+use crate::engine::executor::limits::Limits;
+use crate::engine::executor::{Action, Executor, StepOptions};
+use crate::engine::hiera::{Hiera, NEEDS_FACTS, Scope, View};
+use crate::engine::inventory::{Inventory, Target};
+use crate::engine::project::Project;
+use crate::engine::task::{ResultSet, Task};
+
+/// A part of the program, above the engine, that offers functions to plans and prepares its own tasks.
+pub trait Extension: Any + Send + Sync {
+    /// What tasks name under `extensions.keelbolt.driver`.
+    fn name(&self) -> &'static str;
+    fn functions(&self) -> &'static [Function] {
+        &[]
+    }
+    /// The bundled task that answers to a name which no file has. It gets the parameters unchecked.
+    fn stand_in(&self, _task: &str) -> Option<&'static str> {
+        None
+    }
+    /// Runs one of its tasks, whether a plan or the command line asked for it.
+    fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
+        Err(call.not_for_users())
+    }
+    /// Every data key that it reads, with what that means. Any other key of their module is a mistake.
+    fn settings(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+    /// Why one of those keys cannot take this value, whatever the others are.
+    fn check_setting(&self, _key: &str, _value: &Value) -> Result<(), String> {
+        Ok(())
+    }
+    /// Checks the rest of what it reads from a target's data, without connecting.
+    fn check_data(&self, _context: &Context, _target: &Target) -> Result<()> {
+        Ok(())
+    }
+    /// Gives back what it holds on hosts. The run is over, however it went.
+    fn finish(&self) {}
+}
+
+/// What the command line chose.
+#[derive(Default)]
+pub struct Choices {
+    pub hiera_file: Option<PathBuf>,
+    /// Data that beats every file.
+    pub overrides: Map,
+    /// For steps that set none of their own.
+    pub limits: Limits,
+    /// Whether confirmations are taken as given.
+    pub yes: bool,
+    /// Facts to use in place of asking any host.
+    pub facts: Option<Map>,
+    /// Answers every step in place of the hosts.
+    pub rehearsal: Option<Arc<Rehearsal>>,
+}
+
+pub struct Session {
+    pub project: Arc<Project>,
+    pub inventory: Inventory,
+    pub executor: Arc<Executor>,
+    pub choices: Choices,
+    pub extensions: Vec<Box<dyn Extension>>,
+    pub left_out: LeftOut,
+    pub(super) engine: OnceLock<Arc<rhai::Engine>>,
+    /// How many steps a no-op run has left out.
+    pub(super) skipped: AtomicUsize,
+    hiera: OnceLock<Result<Hiera>>,
+    tasks: Mutex<HashMap<String, Arc<Task>>>,
+    plans: Mutex<HashMap<String, Arc<Plan>>>,
+    gathered: Mutex<HashMap<String, Arc<Value>>>,
+}
+
+impl Session {
+    pub fn new(
+        project: Arc<Project>,
+        inventory: Inventory,
+        executor: Arc<Executor>,
+        choices: Choices,
+        extensions: Vec<Box<dyn Extension>>,
+    ) -> Session {
+        let (left_out, engine, skipped, hiera, tasks, plans, gathered) = Default::default();
+        Session {
+            project,
+            inventory,
+            executor,
+            choices,
+            extensions,
+            left_out,
+            engine,
+            skipped,
+            hiera,
+            tasks,
+            plans,
+            gathered,
+        }
+    }
+
+    pub fn extension<T: Extension>(&self) -> Result<&T> {
+        let found = self
+            .extensions
+            .iter()
+            .find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref());
+        found.ok_or_else(|| Error::call("that function's module is not loaded"))
+    }
+
+    /// Ends a run. One that was halted fails with the reason for that.
+    pub fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.extensions
+            .iter()
+            .for_each(|extension| extension.finish());
+        self.executor.halted().cloned().map_or(outcome, Err)
+    }
+
+    /// Every function that plans can call.
+    pub fn functions(&self) -> impl Iterator<Item = &'static Function> {
+        functions::all().chain(
+            self.extensions
+                .iter()
+                .flat_map(|extension| extension.functions()),
+        )
+    }
+
+    pub fn task(&self, name: &str) -> Result<Arc<Task>> {
+        let load = || {
+            let found = Task::load(&self.project, name, false);
+            let is_unknown = found
+                .as_ref()
+                .is_err_and(|error| error.kind == "bolt/unknown-task");
+            let Some(real) = self
+                .extensions
+                .iter()
+                .find_map(|it| it.stand_in(name))
+                .filter(|_| is_unknown)
+            else {
+                return found;
+            };
+            let real = Arc::into_inner(Task::load(&self.project, real, true)?);
+            real.map_or(found, |real| {
+                Ok(Arc::new(Task {
+                    name: name.to_owned(),
+                    parameters: None,
+                    ..real
+                }))
+            })
+        };
+        cached(&self.tasks, name, load)
+    }
+
+    /// A task of our own, which no project can hide.
+    pub fn bundled_task(&self, name: &str) -> Result<Arc<Task>> {
+        cached(&self.tasks, &format!("bundled {name}"), || {
+            Task::load(&self.project, name, true)
+        })
+    }
+
+    pub fn plan(&self, name: &str) -> Result<Arc<Plan>> {
+        cached(&self.plans, name, || Plan::load(self, name).map(Arc::new))
+    }
+
+    pub fn hiera(&self) -> Result<&Hiera> {
+        let load = || {
+            Hiera::load(
+                self.project.clone(),
+                self.choices.hiera_file.as_deref(),
+                self.choices.overrides.clone(),
+            )
+        };
+        self.hiera.get_or_init(load).as_ref().map_err(Error::clone)
+    }
+
+    /// The variables of a target, with the host's own facts if it has been asked for them.
+    pub fn scope(&self, target: &Target) -> Scope {
+        let (profile, gathered) = (
+            target.profile(),
+            self.gathered.locked().get(&target.name).cloned(),
+        );
+        let gathered = self
+            .choices
+            .facts
+            .as_ref()
+            .or(gathered.as_deref().and_then(Value::as_map));
+        Scope::node(
+            &target.safe_name,
+            &profile.groups,
+            &profile.data.vars,
+            &profile.data.facts,
+            gathered,
+        )
+    }
+
+    /// The same, but with every fact that is not known yet taken as absent.
+    pub fn scope_without_asking(&self, target: &Target) -> Scope {
+        self.scope(target).settled()
+    }
+
+    /// Works something out from each target's variables. Only the hosts whose facts turn out to be
+    /// needed are asked for them, all at once, and `work` then runs again for those.
+    pub fn with_scopes<T>(
+        &self,
+        targets: &[Target],
+        work: impl Fn(&Target, Scope) -> Result<T>,
+    ) -> Vec<Result<T>> {
+        let mut answers: Vec<Result<T>> = targets
+            .iter()
+            .map(|target| work(target, self.scope(target)))
+            .collect();
+        let waiting = targets.iter().zip(&mut answers).filter(|(_, answer)| {
+            answer
+                .as_ref()
+                .is_err_and(|error| error.has_code(NEEDS_FACTS))
+        });
+        let (targets, slots): (Vec<Target>, Vec<_>) =
+            waiting.map(|(target, slot)| (target.clone(), slot)).unzip();
+        for ((target, slot), gathered) in targets.iter().zip(slots).zip(self.gather(&targets)) {
+            *slot = gathered.and_then(|()| work(target, self.scope(target)));
+        }
+        answers
+    }
+
+    /// The same, from each target's Hiera data.
+    pub fn with_data<T>(
+        &self,
+        targets: &[Target],
+        work: impl Fn(&Target, &mut View) -> Result<T>,
+    ) -> Result<Vec<Result<T>>> {
+        let hiera = self.hiera()?;
+        Ok(self.with_scopes(targets, |target, scope| {
+            work(target, &mut hiera.node(scope))
+        }))
+    }
+
+    fn gather(&self, targets: &[Target]) -> Vec<Result<()>> {
+        let task = match targets.first().map(|_| self.bundled_task("facts")) {
+            Some(Ok(task)) => task,
+            Some(Err(error)) => return vec![Err(error); targets.len()],
+            None => return Vec::new(),
+        };
+        // A device behind the remote transport has no shell to ask.
+        let (devices, hosts): (Vec<Target>, Vec<Target>) = targets
+            .iter()
+            .cloned()
+            .partition(|it| it.profile().transport == "remote");
+        let action = Action::task(&task, &|_| Map::new());
+        let limits = Limits::within(std::time::Duration::from_secs(300));
+        let results = self
+            .executor
+            .run(&action, &hosts, &StepOptions::default().for_query(limits));
+        let mut gathered = self.gathered.locked();
+        gathered.extend(
+            devices
+                .iter()
+                .map(|device| (device.name.clone(), Arc::new(Map::new().into()))),
+        );
+        gathered.extend(
+            results
+                .iter()
+                .filter(|it| it.ok())
+                .map(|result| (result.target.name.clone(), result.value.clone())),
+        );
+        let failures: HashMap<&str, Error> = results
+            .iter()
+            .filter_map(|it| Some((it.target.name.as_str(), it.error()?)))
+            .collect();
+        targets
+            .iter()
+            .map(|target| {
+                failures
+                    .get(target.name.as_str())
+                    .cloned()
+                    .map_or(Ok(()), Err)
+            })
+            .collect()
+    }
+}
+
+fn cached<T>(
+    cache: &Mutex<HashMap<String, Arc<T>>>,
+    name: &str,
+    load: impl FnOnce() -> Result<Arc<T>>,
+) -> Result<Arc<T>> {
+    if let Some(known) = cache.locked().get(name) {
+        return Ok(known.clone());
+    }
+    let loaded = load()?;
+    Ok(cache
+        .locked()
+        .entry(name.to_owned())
+        .or_insert(loaded)
+        .clone())
+}

@@ -1,0 +1,29 @@
+//! What Bolt does through Puppet itself, and keelbolt refuses by name.
+
+use crate::base::error::{Error, UNSUPPORTED};
+
+/// `what` is the subject of the sentence.
+pub fn refusal(what: impl std::fmt::Display, instead: &str) -> Error {
+    Error::new(UNSUPPORTED, format!("{what} is not supported"))
+        .hint(format!("{instead}: see docs/migrating.md"))
+}
+
+pub fn resources(what: impl std::fmt::Display) -> Error {
+    refusal(
+        format!("{what}, which needs Puppet on the targets,"),
+        "use a task",
+    )
+}
+
+/// Nothing for any other function.
+pub fn function(name: &str) -> Option<Error> {
+    if ["apply", "apply_prep", "get_resources", "set_resources"].contains(&name) {
+        return Some(resources(name));
+    }
+    name.starts_with("puppetdb_").then(|| {
+        refusal(
+            format!("{name}, which needs PuppetDB,"),
+            "use an inventory plugin",
+        )
+    })
+}

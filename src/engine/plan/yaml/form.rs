@@ -1,0 +1,137 @@
+//! A value in a plan. The way that each string is written decides whether it is evaluated.
+
+use super::File;
+use crate::base::error::{Error, Result};
+use crate::base::value::{Map, Value};
+use crate::base::yaml::{Kind, Node, Style};
+use crate::engine::plan::puppet::{Code, EVALUATION, Scope, Source};
+use crate::engine::plan::{Context, INVALID};
+
+pub enum Form {
+    Literal(Value),
+    /// A number that would print differently, such as 1.30 or 0644, and its text.
+    Respelt(Value, String),
+    Code(Code),
+    /// Code that stops a run, but not `plan show`.
+    Broken(Error),
+    List(Vec<Form>),
+    Map(Vec<(Node, Form)>),
+}
+
+impl Form {
+    /// Bad syntax in a step's code goes to `malformed`. To Bolt, that in a quoted string or in `return`
+    /// is an evaluation error.
+    pub fn read(file: &File, node: &Node, mut malformed: Option<&mut Vec<Error>>) -> Form {
+        let (text, style) = match &node.kind {
+            Kind::List(items) => {
+                return Form::List(
+                    items
+                        .iter()
+                        .map(|it| Form::read(file, it, malformed.as_deref_mut()))
+                        .collect(),
+                );
+            }
+            Kind::Map(entries) => {
+                let entry = |(key, it): &(Node, Node)| {
+                    (key.clone(), Form::read(file, it, malformed.as_deref_mut()))
+                };
+                return Form::Map(entries.iter().map(entry).collect());
+            }
+            Kind::Scalar(text, style) => (text, *style),
+        };
+        let is_block = style == Style::Literal;
+        // The parser places a block at its first line that is not blank.
+        let line = node.line.saturating_sub(if is_block {
+            text.chars().take_while(|c| *c == '\n').count()
+        } else {
+            0
+        });
+        let source = Source {
+            file: file.name.clone(),
+            whole: file.text.clone(),
+            line,
+            is_block,
+            text: text.clone(),
+        };
+        let code = match style {
+            Style::DoubleQuoted if text.contains('$') => Code::template(source),
+            Style::Plain if text.starts_with('$') => Code::statements(source),
+            Style::Literal => Code::statements(source),
+            _ if node.to_value().is_respelt(text) => {
+                return Form::Respelt(node.to_value(), text.clone());
+            }
+            _ => return Form::Literal(node.to_value()),
+        };
+        match (code, malformed.filter(|_| style != Style::DoubleQuoted)) {
+            (Ok(code), _) => Form::Code(code),
+            (Err(error), _) if error.kind != INVALID => Form::Broken(error),
+            (Err(error), None) => Form::Broken(error.with_kind(EVALUATION)),
+            (Err(error), Some(malformed)) => {
+                let hint = is_block
+                    .then_some("a block under | is code; for text, write > or use single quotes");
+                malformed.push(
+                    hint.filter(|_| error.hint.is_none())
+                        .into_iter()
+                        .fold(error, Error::hint),
+                );
+                Form::Literal(Value::Null)
+            }
+        }
+    }
+
+    pub fn evaluate(&self, context: &Context, scope: &Scope) -> Result<Value> {
+        match self {
+            Form::Literal(value) | Form::Respelt(value, _) => Ok(value.clone()),
+            Form::Code(code) => code.evaluate(context, scope),
+            Form::Broken(error) => Err(error.clone()),
+            Form::List(items) => items
+                .iter()
+                .map(|item| item.evaluate(context, scope))
+                .collect(),
+            Form::Map(entries) => {
+                let entry = |(key, item): &(Node, Form)| {
+                    Ok((key.text().to_owned(), item.evaluate(context, scope)?))
+                };
+                entries
+                    .iter()
+                    .map(entry)
+                    .collect::<Result<Map>>()
+                    .map(Value::Map)
+            }
+        }
+    }
+
+    /// Its value, with each number that would print differently put back as it was typed.
+    pub fn as_typed(&self, value: &Value) -> Value {
+        match (self, value) {
+            (Form::Respelt(_, text), _) => text.into(),
+            (Form::List(forms), Value::Array(items)) => forms
+                .iter()
+                .zip(items)
+                .map(|(it, item)| it.as_typed(item))
+                .collect(),
+            (Form::Map(entries), Value::Map(_)) => {
+                let member = |(key, form): &(Node, Form)| {
+                    (key.text().to_owned(), form.as_typed(value.get(key.text())))
+                };
+                Value::Map(entries.iter().map(member).collect())
+            }
+            _ => value.clone(),
+        }
+    }
+
+    pub fn entries(&self) -> &[(Node, Form)] {
+        if let Form::Map(entries) = self {
+            entries
+        } else {
+            &[]
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Form> {
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.text() == key)
+            .map(|(_, form)| form)
+    }
+}

@@ -1,0 +1,205 @@
+//! Bolt's YAML plans: a list of steps, whose strings may be expressions.
+
+mod check;
+mod form;
+mod step;
+
+use std::sync::Arc;
+
+use form::Form;
+use step::Step;
+
+use super::puppet::{Jump, Scope};
+use super::{Context, Header, INVALID, Session};
+use crate::base::error::{Error, Place, Result};
+use crate::base::value::types::Type;
+use crate::base::value::{Map, Value, map};
+use crate::base::yaml::{Kind, Node};
+use crate::engine::project::Location;
+use crate::engine::task::Parameters;
+
+const KEYS: [&str; 6] = [
+    "description",
+    "private",
+    "version",
+    "parameters",
+    "steps",
+    "return",
+];
+const PARAMETER_KEYS: [&str; 3] = ["type", "default", "description"];
+
+pub struct Program {
+    file: File,
+    steps: Vec<Step>,
+    result: Form,
+}
+
+struct File {
+    /// As errors show it.
+    name: Arc<str>,
+    text: Arc<str>,
+}
+
+impl File {
+    fn blame(&self, error: Error, node: &Node) -> Error {
+        let mut place = Place::new(&self.name, &self.text, node.line, 1);
+        let start = Some(node.text())
+            .filter(|text| !text.is_empty())
+            .and_then(|text| place.excerpt.find(text));
+        let start = start
+            .or(place.excerpt.find(char::is_alphanumeric))
+            .unwrap_or(0);
+        place.column += place.excerpt[..start].chars().count();
+        error.at(place)
+    }
+
+    fn invalid(&self, why: impl Into<String>, node: &Node) -> Error {
+        self.blame(Error::new(INVALID, why), node)
+    }
+
+    /// An error for each key of the map that is not `known`.
+    fn strangers(&self, map: &Node, known: &[&str], owner: &str) -> Vec<Error> {
+        let unknown = map
+            .entries()
+            .iter()
+            .map(|(key, _)| key)
+            .filter(|key| !known.contains(&key.text()));
+        let error = |key: &Node| {
+            let error = self.invalid(format!("{owner} cannot have the key '{}'", key.text()), key);
+            error
+                .hint(format!("its keys are {}", known.join(", ")))
+                .suggest(key.text(), known)
+        };
+        unknown.map(error).collect()
+    }
+
+    fn header(&self, plan: &Node, problems: &mut Vec<Error>) -> Header {
+        let misfit = |key: &str, wanted: &str, fits: fn(&Value) -> bool| {
+            let node = plan
+                .get(key)
+                .filter(|node| !node.to_value().is_null() && !fits(&node.to_value()))?;
+            Some(self.invalid(format!("'{key}' should be {wanted}"), node))
+        };
+        problems.extend(misfit("private", "true or false", |value| {
+            value.as_bool().is_some()
+        }));
+        problems.extend(misfit("parameters", "a map of names", |value| {
+            value.as_map().is_some()
+        }));
+        let mut parameters = Parameters::default();
+        for (name, declared) in plan.get("parameters").map_or(&[][..], Node::entries) {
+            problems.extend(self.strangers(
+                declared,
+                &PARAMETER_KEYS,
+                &format!("parameter '{}'", name.text()),
+            ));
+            match Parameters::read(&map! { name.text() => declared.to_value() }.into(), "Any") {
+                Ok(one) => parameters.0.extend(one.0),
+                Err(why) => problems.push(self.invalid(why, name)),
+            }
+        }
+        plan.get("parameters")
+            .into_iter()
+            .for_each(|declared| parameters.keep_spellings(declared));
+        let given = |key: &str| {
+            plan.get(key)
+                .map(Node::to_value)
+                .filter(|value| !value.is_null())
+        };
+        let private = given("private").is_some_and(|flag| flag.is_true());
+        Header {
+            summary: None,
+            description: given("description").map(|text| text.to_string()),
+            private,
+            parameters,
+        }
+    }
+}
+
+impl Program {
+    /// Reports everything that is malformed together.
+    pub fn read(session: &Session, location: &Location) -> Result<(Header, Program)> {
+        let file = File {
+            name: session.project.shorten(location).into(),
+            text: location.text()?.into(),
+        };
+        let plan = Node::parse_strictly(&file.text, (*file.name).as_ref())
+            .map_err(|error| error.with_kind(INVALID))?;
+        let mut problems = file.strangers(&plan, &KEYS, "a plan");
+        let header = file.header(&plan, &mut problems);
+        let mut steps: Vec<Step> = Vec::new();
+        match plan.get("steps").map(|steps| &steps.kind) {
+            Some(Kind::List(nodes)) => {
+                let mut names: std::collections::HashSet<String> =
+                    header.parameters.0.keys().cloned().collect();
+                steps.extend(
+                    nodes
+                        .iter()
+                        .filter_map(|node| Step::read(&file, node, &mut names, &mut problems)),
+                );
+            }
+            _ => problems.push(file.invalid(
+                "a plan needs 'steps', a list",
+                plan.get("steps").unwrap_or(&plan),
+            )),
+        }
+        let result = plan
+            .get("return")
+            .map_or(Form::Literal(Value::Null), |node| {
+                Form::read(&file, node, None)
+            });
+        Error::all(problems).map(|()| {
+            (
+                header,
+                Program {
+                    file,
+                    steps,
+                    result,
+                },
+            )
+        })
+    }
+
+    pub fn run(&self, context: &Context, header: &Header, parameters: Map) -> Result<Value> {
+        let (mut context, mut scope) = (context.clone(), Scope::default());
+        context.lenient = true;
+        for (name, value) in parameters {
+            // Ad hoc targets join `all` as the plan starts.
+            let is_spec = header
+                .parameters
+                .0
+                .get(&name)
+                .is_some_and(|it| it.takes_targets());
+            if is_spec && Type::target_spec().accepts(&value) {
+                context.session.inventory.select(&value)?;
+            }
+            scope.set(&name, value)?;
+        }
+        let mut all = || {
+            self.steps
+                .iter()
+                .try_for_each(|step| step.run(&self.file, &context, &mut scope))?;
+            self.result.evaluate(&context, &scope)
+        };
+        let value = all().or_else(Jump::leave_plan)?;
+        match unreturnable(&value) {
+            Some(name) => {
+                let error = Error::new(
+                    "bolt/invalid-plan-result",
+                    format!("a plan cannot return a {name}"),
+                );
+                Err(error.within(&self.file.name))
+            }
+            None => Ok(value),
+        }
+    }
+}
+
+fn unreturnable(value: &Value) -> Option<&'static str> {
+    match value {
+        Value::Array(items) => items.iter().find_map(unreturnable),
+        Value::Map(map) => map.values().find_map(unreturnable),
+        other => Some(other.type_name())
+            .filter(|name| ["Regexp", "Type", "Default", "Sensitive"].contains(name)),
+    }
+}

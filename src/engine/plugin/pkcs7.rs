@@ -1,0 +1,94 @@
+//! The `pkcs7` plugin: a project's key pair, and the values that it seals.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Hook, decode, failed, failure};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::pki::key_files::KeyFiles;
+use crate::base::pki::pkcs7::{self, PRIVATE_KEY, PUBLIC_KEY, PrivateKey};
+use crate::base::value::{Map, Value};
+use crate::engine::project::Project;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Options {
+    private_key: Option<PathBuf>,
+    public_key: Option<PathBuf>,
+    keysize: Option<u64>,
+    force: bool,
+    plaintext_value: String,
+    encrypted_value: Option<String>,
+}
+
+pub fn call(project: &Project, hook: Hook, options: Map) -> Result<Value> {
+    let options: Options = decode(options)?;
+    let private = files::expand(
+        options.private_key.unwrap_or(PRIVATE_KEY.into()),
+        &project.root,
+    );
+    let public = files::expand(
+        options.public_key.unwrap_or(PUBLIC_KEY.into()),
+        &project.root,
+    );
+    match hook {
+        Hook::CreateKeys => create_keys(
+            project,
+            &private,
+            &public,
+            options.keysize.unwrap_or(2048),
+            options.force,
+        ),
+        Hook::Encrypt => pkcs7::encrypt(&options.plaintext_value, &read_key(&public)?)
+            .map(Value::from)
+            .map_err(|why| failure(Error::file(public, why))),
+        Hook::Resolve | Hook::Decrypt => decrypt(
+            &private,
+            &options
+                .encrypted_value
+                .ok_or_else(|| Error::invalid("'encrypted_value' is missing"))?,
+        ),
+    }
+}
+
+fn read_key(path: &Path) -> Result<String> {
+    let hint = "`keelbolt secret createkeys` makes a new pair; plugins.pkcs7 in bolt-project.yaml names another";
+    files::read_text(path).map_err(|error| failure(error).hint(hint))
+}
+
+fn decrypt(private: &Path, token: &str) -> Result<Value> {
+    if !pkcs7::is_token(token.trim()) {
+        return Err(failed("the encrypted value should read ENC[PKCS7,...]"));
+    }
+    let key = PrivateKey::from_pem(&read_key(private)?)
+        .map_err(|why| failure(Error::file(private, why)))?;
+    key.decrypt(token.trim()).map(Value::from).map_err(failed)
+}
+
+fn create_keys(
+    project: &Project,
+    private: &Path,
+    public: &Path,
+    bits: u64,
+    force: bool,
+) -> Result<Value> {
+    if let Some(existing) = [private, public]
+        .into_iter()
+        .find(|key| key.exists() && !force)
+    {
+        let refusal = Error::file(existing, "already exists").with_kind("bolt.plugin/key-error");
+        return Err(refusal.hint(
+            "--force replaces the pair, and what it has encrypted can then no longer be read",
+        ));
+    }
+    let (key, certificate) = pkcs7::create_keys(bits).map_err(Error::invalid)?;
+    KeyFiles {
+        root: &project.root,
+        private,
+        public,
+    }
+    .save(&key, &certificate, force)?;
+    Ok(vec![public, private].into())
+}

@@ -1,0 +1,178 @@
+//! Downloads through a [`Shell`]. The host chooses the names and links, so none of them is trusted.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use aws_lc_rs::digest::{Context, SHA256};
+use rustix::fs::FileType;
+
+use super::pipe::Stream;
+use super::quote;
+use super::shell::Shell;
+use super::{Complaint, file_error};
+use crate::base::error::{Error, Result};
+
+/// For each batch of names: their modes, and then each name with its link's target. NUL ends each field.
+const LIST: &str = r#"find . -exec sh -c 'stat -c %f "$@" || exit
+for name; do printf "\0%s\0" "$name"; [ ! -h "$name" ] || readlink "$name" || exit; done; printf "\0"' sh {} +"#;
+
+pub struct Downloaded {
+    pub path: PathBuf,
+    /// The sockets, pipes and devices in a folder, which have no content to copy.
+    pub left_out: Vec<PathBuf>,
+}
+
+struct Listed<'a> {
+    name: &'a Path,
+    mode: u32,
+    link: &'a OsStr,
+}
+
+impl Shell {
+    /// Copies a file or folder into `folder`.
+    pub async fn download(&mut self, source: &str, folder: &Path) -> Result<Downloaded> {
+        let (from, doing) = (quote::path(source), format!("download {source}"));
+        let path = folder.join(Path::new(source).file_name().unwrap_or("root".as_ref()));
+        let code = format!("if [ -d {from} ]; then (cd {from} >/dev/null && {LIST}); fi");
+        let listing = self.checked(&code, "DOWNLOAD_ERROR", &doing).await?;
+        if listing.is_empty() {
+            fs::create_dir_all(folder).map_err(|error| unwritten(folder, error))?;
+            // The source may be a secret.
+            self.fetch(&from, &path, 0o600, &doing).await?;
+            return Ok(Downloaded {
+                path,
+                left_out: Vec::new(),
+            });
+        }
+        let entries = entries(&listing)
+            .map_err(|why| file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {why}")))?;
+        // The copy has the host's modes, setuid too, so nobody else may reach it.
+        let private = fs::create_dir_all(folder).and_then(|()| set_mode(folder, 0o700));
+        private.map_err(|error| unwritten(folder, error))?;
+        let (mut folders, mut left_out) = (Vec::new(), Vec::new());
+        for Listed { name, mode, link } in entries {
+            let copy: PathBuf = path.join(name).components().collect();
+            match FileType::from_raw_mode(mode) {
+                FileType::Directory => {
+                    open_folder(&copy).map_err(|error| unwritten(&copy, error))?;
+                    folders.push((copy, mode));
+                }
+                FileType::RegularFile => {
+                    let remote = format!("{from}/{}", quote::bytes(name.as_os_str().as_bytes()));
+                    self.fetch(&remote, &copy, mode, &doing).await?;
+                }
+                FileType::Symlink => {
+                    let _ = fs::remove_file(&copy);
+                    std::os::unix::fs::symlink(link, &copy)
+                        .map_err(|error| unwritten(&copy, error))?;
+                }
+                _ => left_out.push(name.components().skip(1).collect()),
+            }
+        }
+        for (copy, mode) in folders.iter().rev() {
+            set_mode(copy, *mode).map_err(|error| unwritten(copy, error))?;
+        }
+        Ok(Downloaded { path, left_out })
+    }
+
+    /// The host sums the very bytes that it sends, so a log that grows meanwhile is no failure.
+    async fn fetch(&mut self, from: &str, to: &Path, mode: u32, doing: &str) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))
+            .map_err(|it| unwritten(to, it))?;
+        let (mut written, mut said, mut digest) =
+            (Ok(()), Complaint::default(), Context::new(&SHA256));
+        let mut receive = |stream, bytes: &[u8]| match stream {
+            Stream::Err => said.hear(bytes),
+            Stream::Out => {
+                digest.update(bytes);
+                written =
+                    std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
+            }
+        };
+        // If the file cannot be read to its end, the sum is spoilt.
+        let code = format!(
+            "{{ {{ tee /dev/fd/4 4>&1 >&3 <{from} || echo unread; }} | sha256sum >&2; }} 3>&1"
+        );
+        self.step(&code, &mut receive).await?;
+        let said = String::from_utf8_lossy(&said.0).into_owned();
+        if !said.contains(&hex::encode(digest.finish())) {
+            let complaints: Vec<&str> =
+                said.lines().filter(|line| !line.ends_with("  -")).collect();
+            let why = match complaints.is_empty() {
+                true => "what arrived is not what was sent".into(),
+                false => super::tail(&complaints.join("\n")),
+            };
+            return Err(file_error(
+                "DOWNLOAD_ERROR",
+                format!("cannot {doing}: {why}"),
+            ));
+        }
+        let placed = written
+            .and_then(|()| set_mode(file.path(), mode))
+            .and_then(|()| Ok(file.persist(to)?));
+        placed.map(drop).map_err(|error| unwritten(to, error))
+    }
+}
+
+/// Each entry is in a folder that was listed before it, so no path leads through a link or out of the copy.
+fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
+    const GARBLED: &str = "the host's list of its files is garbled";
+    let mut fields = listing
+        .strip_suffix(b"\0")
+        .ok_or(GARBLED)?
+        .split(|byte| *byte == 0);
+    let (mut entries, mut folders, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
+    while let Some(modes) = fields.next() {
+        for mode in String::from_utf8_lossy(modes).lines() {
+            let mode = u32::from_str_radix(mode, 16).map_err(|_| GARBLED)?;
+            let (name, link) = fields.next().zip(fields.next()).ok_or(GARBLED)?;
+            let name = Path::new(OsStr::from_bytes(name));
+            let is_folder = FileType::from_raw_mode(mode) == FileType::Directory;
+            let is_inside = match name.components().next_back() {
+                Some(Component::CurDir) => is_folder,
+                Some(Component::Normal(_)) => {
+                    name.parent().is_some_and(|parent| folders.contains(parent))
+                }
+                _ => false,
+            };
+            if !is_inside || !seen.insert(name) {
+                return Err(format!("the host named {name:?}, which is outside it"));
+            }
+            folders.extend(is_folder.then_some(name));
+            entries.push(Listed {
+                name,
+                mode,
+                link: OsStr::from_bytes(link.strip_suffix(b"\n").unwrap_or(link)),
+            });
+        }
+    }
+    Ok(entries)
+}
+
+/// Makes the folder, or makes an earlier copy of it writable. A link of an earlier download is never followed.
+fn open_folder(path: &Path) -> std::io::Result<()> {
+    if !path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir())
+    {
+        let _ = fs::remove_file(path);
+        fs::create_dir(path)?;
+    }
+    set_mode(path, 0o700)
+}
+
+fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
+}
+
+fn unwritten(path: &Path, error: std::io::Error) -> Error {
+    file_error(
+        "DOWNLOAD_ERROR",
+        format!("cannot write {}: {error}", path.display()),
+    )
+}

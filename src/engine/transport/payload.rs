@@ -1,0 +1,167 @@
+//! What an upload carries: read and checked here once, before any host is touched.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use aws_lc_rs::digest::{Context, SHA256};
+
+use crate::base::error::{Error, Result};
+use crate::engine::project::Location;
+
+const DEEPEST: usize = 64;
+
+pub struct Payload {
+    /// The name that it gets inside a folder.
+    pub(super) name: OsString,
+    /// Whether it was named as `folder/.`, so that the destination is its copy whatever is there.
+    pub(super) is_contents: bool,
+    /// The whole comes first, and each folder before what is in it.
+    pub(super) entries: Vec<Entry>,
+    pub(super) attributes: Attributes,
+}
+
+/// What the user asks for, in place of what a file has.
+#[derive(Default)]
+pub struct Attributes {
+    pub mode: Option<u32>,
+    /// `user` or `user:group`.
+    pub owner: Option<String>,
+}
+
+pub(super) struct Entry {
+    /// From the top, which itself has an empty path.
+    pub path: PathBuf,
+    pub mode: u32,
+    pub kind: Kind,
+}
+
+pub(super) enum Kind {
+    Folder,
+    Link(PathBuf),
+    File { content: Content, digest: String },
+}
+
+pub(super) enum Content {
+    Bytes(Cow<'static, [u8]>),
+    Disk { path: PathBuf, size: u64 },
+}
+
+impl Payload {
+    /// `written` is the source as the user named it.
+    pub fn read(source: &Location, written: &str, attributes: Attributes) -> Result<Payload> {
+        let mut entries = Vec::new();
+        let name = match source {
+            Location::Disk(path) => {
+                // The source itself may be a link. Those inside it are copied as links.
+                let real = path
+                    .canonicalize()
+                    .map_err(|error| Error::file(path, error))?;
+                walk(&real, PathBuf::new(), &mut entries)?;
+                path.file_name()
+                    .or(real.file_name())
+                    .unwrap_or_default()
+                    .to_owned()
+            }
+            Location::Bundled(_) => {
+                entries.push(in_memory(source.bytes()?, 0o644));
+                source.file_name().into()
+            }
+        };
+        let is_contents = written == "." || written.ends_with("/.");
+        Ok(Payload {
+            name,
+            is_contents,
+            entries,
+            attributes,
+        })
+    }
+
+    /// If the file is new, only its owner can read it.
+    pub fn text(text: &str, attributes: Attributes) -> Payload {
+        let entries = vec![in_memory(Cow::Owned(text.into()), 0o600)];
+        Payload {
+            name: "content".into(),
+            is_contents: false,
+            entries,
+            attributes,
+        }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.entries[0].kind, Kind::Folder)
+    }
+}
+
+fn in_memory(bytes: Cow<'static, [u8]>, mode: u32) -> Entry {
+    let digest = crate::base::pki::sha256(&bytes);
+    Entry {
+        path: PathBuf::new(),
+        mode,
+        kind: Kind::File {
+            content: Content::Bytes(bytes),
+            digest,
+        },
+    }
+}
+
+fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
+    let failed = |error: std::io::Error| Error::file(local, error);
+    let metadata = local.symlink_metadata().map_err(failed)?;
+    let kind = if metadata.is_symlink() {
+        Kind::Link(local.read_link().map_err(failed)?)
+    } else if metadata.is_file() {
+        let (size, digest) = measure(local).map_err(failed)?;
+        Kind::File {
+            content: Content::Disk {
+                path: local.into(),
+                size,
+            },
+            digest,
+        }
+    } else if !metadata.is_dir() {
+        return Err(Error::file(
+            local,
+            "is not a plain file, a folder or a link, so it cannot be uploaded",
+        ));
+    } else if path.components().count() > DEEPEST {
+        return Err(Error::file(
+            local,
+            format!("is more than {DEEPEST} folders deep"),
+        ));
+    } else {
+        Kind::Folder
+    };
+    entries.push(Entry {
+        path: path.clone(),
+        mode: metadata.permissions().mode() & 0o7777,
+        kind,
+    });
+    if metadata.is_dir() {
+        let names = local
+            .read_dir()
+            .and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<OsString> = names.map_err(failed)?;
+        names.sort();
+        names
+            .iter()
+            .try_for_each(|name| walk(&local.join(name), path.join(name), entries))?;
+    }
+    Ok(())
+}
+
+/// A file's size and digest.
+fn measure(path: &Path) -> std::io::Result<(u64, String)> {
+    let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
+    let (mut size, mut digest) = (0, Context::new(&SHA256));
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        let length = chunk.len();
+        digest.update(chunk);
+        file.consume(length);
+        size += length as u64;
+    }
+    Ok((size, hex::encode(digest.finish())))
+}

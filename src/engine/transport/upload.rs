@@ -1,0 +1,254 @@
+//! Uploads through a [`Shell`], so they need neither SFTP nor scp, and honour `run-as`.
+//!
+//! Every file first goes to a private box on the host, and is checked there. Only then is each renamed into its
+//! place, so a full disk or a cut connection leaves the old files.
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::file_error;
+use super::payload::{Content, Entry, Kind, Payload};
+use super::program::{INLINE, inline};
+use super::quote::{self, quote};
+use super::shell::Shell;
+use crate::base::error::{Error, Result};
+use crate::base::random;
+
+pub struct Uploaded {
+    /// The destination, with the source's name if a folder went into it.
+    pub path: String,
+    pub changed: bool,
+}
+
+/// Commands that must all succeed. They are sent in as few steps as their size allows.
+struct Commands<'a> {
+    shell: &'a mut Shell,
+    waiting: Vec<String>,
+    size: usize,
+    issue_code: &'static str,
+    changed: bool,
+}
+
+impl Commands<'_> {
+    async fn add(&mut self, command: String) -> Result<()> {
+        self.size += command.len();
+        self.waiting.push(command);
+        if self.size > INLINE {
+            self.send().await
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        let commands: Vec<String> = self.waiting.drain(..).chain([":".into()]).collect();
+        self.size = 0;
+        self.changed |= !self
+            .shell
+            .checked(&commands.join(" &&\n"), self.issue_code, "upload")
+            .await?
+            .is_empty();
+        Ok(())
+    }
+
+    async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
+        let path = format!("\"$kb_box\"/{number}");
+        match content {
+            Content::Bytes(bytes) => self.write(&path, bytes).await?,
+            Content::Disk { path: local, size } if *size <= INLINE as u64 => {
+                self.write(
+                    &path,
+                    &std::fs::read(local).map_err(|error| Error::file(local, error))?,
+                )
+                .await?;
+            }
+            Content::Disk { path: local, size } => {
+                let file = tokio::fs::File::open(local)
+                    .await
+                    .map_err(|error| Error::file(local, error))?;
+                self.send().await?;
+                self.shell.send_raw(&path, *size, file).await?;
+            }
+        }
+        self.add(format!("echo '{digest}  {number}' >>\"$kb_box\"/sums"))
+            .await
+    }
+
+    async fn write(&mut self, path: &str, content: &[u8]) -> Result<()> {
+        if let Some(command) = inline(path, content) {
+            return self.add(command).await;
+        }
+        self.send().await?;
+        self.shell
+            .send_raw(path, content.len() as u64, content)
+            .await
+    }
+
+    /// `$kb_top` is where the payload goes, and `$kb_in` the folder for the box.
+    async fn deliver(&mut self, payload: &Payload) -> Result<()> {
+        for entry in payload.entries.iter().skip(1) {
+            let kind = match entry.kind {
+                Kind::Folder => "folder",
+                Kind::Link(_) => "link",
+                Kind::File { .. } => "file",
+            };
+            self.add(format!("kb_check {kind} {}", place(entry)))
+                .await?;
+        }
+        self.add("kb_within \"$kb_home\" mkdir -m 700 \"$kb_box\"".into())
+            .await?;
+        let mut has_files = false;
+        for (number, entry) in payload.entries.iter().enumerate() {
+            if let Kind::File { content, digest } = &entry.kind {
+                self.fill_box(number, content, digest).await?;
+                has_files = true;
+            }
+        }
+        if has_files {
+            let damaged = "kb_refuse 'what arrived is not what was sent'";
+            self.add(format!(
+                "{{ (cd \"$kb_box\" && sha256sum -c sums >/dev/null) || {damaged}; }}"
+            ))
+            .await?;
+        }
+        self.issue_code = "MV_ERROR";
+        for (number, entry) in payload.entries.iter().enumerate() {
+            let (place, mode) = (place(entry), entry.mode);
+            self.add(match &entry.kind {
+                Kind::Folder => format!("kb_put_folder {place} {mode:04o}"),
+                Kind::Link(target) => format!(
+                    "kb_put_link {place} {}",
+                    quote::bytes(target.as_os_str().as_bytes())
+                ),
+                Kind::File { digest, .. } => {
+                    format!("kb_put_file {place} {mode:o} {number} {digest}")
+                }
+            })
+            .await?;
+        }
+        self.add(EMPTY_BOX.into()).await?;
+        self.send().await
+    }
+}
+
+const EMPTY_BOX: &str =
+    "{ [ -z \"$kb_box\" ] || kb_within \"$kb_home\" rm -rf \"$kb_box\"; } && kb_box=";
+
+/// An entry's path on the host, as a shell word.
+fn place(entry: &Entry) -> String {
+    match entry.path.as_os_str().as_bytes() {
+        b"" => "\"$kb_top\"".into(),
+        path => format!("\"$kb_top\"/{}", quote::bytes(path)),
+    }
+}
+
+impl Shell {
+    pub async fn upload(&mut self, payload: &Payload, destination: &str) -> Result<Uploaded> {
+        self.try_upload(payload, destination)
+            .await
+            .map_err(|error| error.within(destination))
+    }
+
+    async fn try_upload(&mut self, payload: &Payload, destination: &str) -> Result<Uploaded> {
+        let (to, name) = (
+            quote::path(destination),
+            quote::bytes(payload.name.as_bytes()),
+        );
+        let goes_inside = payload.is_folder() && self.goes_inside(payload, destination).await?;
+        let aim = match (payload.is_folder(), goes_inside) {
+            (false, _) => format!("if [ -d {to} ]; then kb_top={to}/{name}; else kb_top={to}; fi"),
+            (true, true) => format!("kb_top={to}/{name}"),
+            (true, false) => format!("kb_top={to}"),
+        };
+        let mode = payload
+            .attributes
+            .mode
+            .map(|mode| format!("{mode:o}"))
+            .unwrap_or_default();
+        let owner = quote(payload.attributes.owner.as_deref().unwrap_or_default());
+        let mut waiting = vec![
+            format!(
+                "{}kb_tree= kb_mode={mode} kb_owner={owner}",
+                include_str!("upload.sh")
+            ),
+            aim,
+            format!(
+                "kb_check {} \"$kb_top\"",
+                if payload.is_folder() {
+                    "folder"
+                } else {
+                    "file"
+                }
+            ),
+            "{ [ -d \"$kb_in\" ] || kb_refuse \"there is no folder ${kb_in%/}\"; }".into(),
+            "kb_home=$kb_in".into(),
+        ];
+        if payload.is_folder() {
+            // The box must be on the same filesystem, and in a folder that the user can write to.
+            waiting.push("kb_tree=$(readlink -f \"$kb_top\" || echo /)".into());
+            waiting.push(r#"if [ -d "$kb_top" ]; then kb_home=$kb_top/; else [ -w "$kb_in" ] || kb_refuse "$kb_in is not writable"; fi"#.into());
+        }
+        waiting.push(format!("kb_box=$kb_home.keelbolt-{}", random::hex::<8>()));
+        let mut commands = Commands {
+            shell: self,
+            waiting,
+            size: 0,
+            issue_code: "WRITE_ERROR",
+            changed: false,
+        };
+        let delivered = commands.deliver(payload).await;
+        let changed = commands.changed;
+        if delivered.is_err() && self.settled {
+            self.step(EMPTY_BOX, &mut |_, _| {}).await?;
+        }
+        let inner = Path::new(destination)
+            .join(&payload.name)
+            .display()
+            .to_string();
+        delivered.map(|()| Uploaded {
+            path: if goes_inside {
+                inner
+            } else {
+                destination.into()
+            },
+            changed,
+        })
+    }
+
+    /// Whether a folder goes into the destination under its own name, or the destination is its copy.
+    async fn goes_inside(&mut self, payload: &Payload, destination: &str) -> Result<bool> {
+        if payload.is_contents || destination.ends_with('/') {
+            return Ok(!payload.is_contents);
+        } else if Path::new(destination).file_name() == Some(&payload.name) {
+            return Ok(false);
+        }
+        let to = quote::path(destination);
+        let code = format!(
+            r#"if [ -d {to} ]; then printf '.\0'; for kb_to in {to}/* {to}/.[!.]* {to}/..?*; do
+            if [ -e "$kb_to" ] || [ -h "$kb_to" ]; then printf '%s\0' "${{kb_to##*/}}"; fi; done; fi"#
+        );
+        let listing = self.checked(&code, "WRITE_ERROR", "look at it").await?;
+        let theirs: HashSet<&[u8]> = listing
+            .split(|byte| *byte == 0)
+            .skip(1)
+            .filter(|it| !it.is_empty())
+            .collect();
+        let ours: HashSet<&[u8]> = payload
+            .entries
+            .iter()
+            .map(|entry| entry.path.as_os_str().as_bytes())
+            .collect();
+        if theirs.is_disjoint(&ours) {
+            return Ok(!listing.is_empty());
+        } else if theirs.is_subset(&ours) && !theirs.contains(payload.name.as_bytes()) {
+            return Ok(false);
+        }
+        let name = payload.name.display();
+        let doubt = format!(
+            "it has names in common with '{name}', and others too, so it may or may not be its copy"
+        );
+        Err(file_error("COPY_ERROR", doubt)
+            .hint(format!("to update it, upload '{name}/.'; to put the folder inside it, upload to '{destination}/'")))
+    }
+}

@@ -1,0 +1,9 @@
+//! The bundled modules. Each turns typed settings into the inputs of its tasks.
+
+pub mod blueprint;
+pub mod kubernetes;
+pub mod monitoring;
+pub mod nfs;
+pub mod openstack;
+pub mod support;
+pub mod workloads;
