@@ -12,6 +12,10 @@ pub const INTERRUPTED: &str = "keelbolt/interrupted";
 /// A target's turn never came.
 pub const SKIPPED: &str = "keelbolt/skipped";
 pub const UNSUPPORTED: &str = "keelbolt/unsupported";
+pub const UNKNOWN_TASK: &str = "bolt/unknown-task";
+pub const UNKNOWN_PLAN: &str = "bolt/unknown-plan";
+/// The issue code of a Rhai file that has no `fn plan`, such as a library.
+pub const NOT_A_PLAN: &str = "NOT_A_PLAN";
 
 #[derive(Clone, Debug)]
 pub struct Error(Box<Fields>);

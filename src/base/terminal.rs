@@ -109,16 +109,28 @@ pub fn flush(is_interrupted: impl Fn() -> bool) -> Result<()> {
             break;
         }
     }
-    let failed = |error| {
-        Error::new(
-            "keelbolt/output-error",
-            format!("cannot write to stdout: {error}"),
-        )
-    };
-    queue
-        .failure
-        .as_ref()
-        .map_or(Ok(()), |error| Err(failed(error)))
+    match &queue.failure {
+        Some(error) => Err(output_error(error)),
+        None => Ok(()),
+    }
+}
+
+/// Writes bytes to stdout exactly as they are, after all that is queued. `print` strips escape
+/// sequences from what goes to a file or a pipe.
+pub fn write_bytes(bytes: &[u8]) -> Result<()> {
+    flush(|| false)?;
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(output_error(&error)),
+        _ => Ok(()),
+    }
+}
+
+fn output_error(error: &std::io::Error) -> Error {
+    Error::new(
+        "keelbolt/output-error",
+        format!("cannot write to stdout: {error}"),
+    )
 }
 
 /// The question goes to stderr. A secret answer is not echoed, and is kept out of logs.

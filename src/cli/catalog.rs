@@ -1,139 +1,81 @@
 //! `task show` and `plan show`.
 
+use indexmap::IndexMap;
+
 use super::Ending;
 use super::app::App;
+use super::grammar::Show;
 use crate::base::error::{Result, UNSUPPORTED};
 use crate::base::text::list;
 use crate::base::value::{Map, Value, map};
+use crate::engine::plan::Plan;
+use crate::engine::project::content::is_not_content;
 use crate::engine::report::text::{escape_controls, indent, table};
-use crate::engine::task::{Parameter, Parameters};
+use crate::engine::task::{Parameter, Parameters, Task};
 
-/// Whether a task or plan is private, and its one-line description.
-type Entry = (bool, Option<String>);
+/// What a list needs to know of a task or plan.
+struct Entry {
+    is_private: bool,
+    description: Option<String>,
+}
 
 impl App {
-    pub fn show_tasks(&self, name: Option<&str>, filter: Option<&str>) -> Result<Ending> {
+    pub fn show_tasks(&self, show: &Show) -> Result<Ending> {
         let session = self.session(None)?;
-        let Some(name) = name else {
-            let entry = |metadata: &Value| {
-                (
-                    metadata.get("private").is_true(),
-                    metadata.get("description").as_str().map(str::to_owned),
-                )
-            };
-            return self.list("tasks", filter, |name| {
-                session.task(name).map(|task| entry(&task.metadata))
+        let Some(name) = &show.name else {
+            return self.list("tasks", show.filter.as_deref(), |name| {
+                let task = session.task(name)?;
+                Ok(Entry {
+                    is_private: task.metadata.get("private").is_true(),
+                    description: task.metadata.get("description").as_str().map(str::to_owned),
+                })
             });
         };
+        if show.source {
+            return self.show_task_source(&session, name, show.file.as_deref());
+        }
         let task = session.task(name)?;
-        let executables = task
-            .implementations
-            .iter()
-            .map(|it| (it.executable.file_name(), it.executable.clone()));
-        let files: indexmap::IndexMap<_, _> = executables
-            .chain(task.implementations.iter().flat_map(|it| it.files.clone()))
-            .collect();
-        let files: Value = files
-            .iter()
-            .map(|(name, file)| map! { "name" => name, "path" => file.to_string() })
-            .collect();
-        let document = map! { "name" => &task.name, "files" => files, "metadata" => &task.metadata, "module_dir" => task.module_dir.to_string() };
-        self.print(document, |_| {
-            let usage = format!(
-                "keelbolt run task {} --targets TARGETS{}",
-                task.name,
-                if task.supports_noop { " [--noop]" } else { "" }
-            );
-            let parameters = task.parameters.clone().unwrap_or_default();
-            describe(
-                &task.name,
-                task.metadata.get("description").as_str(),
-                &usage,
-                &parameters,
-                |parameter| parameter.default.is_none() && !parameter.kind.accepts(&Value::Null),
-                &task.module_dir.to_string(),
-            )
-        });
+        self.print(task_document(&task), |_| describe_task(&task));
         Ok(Ending::Success)
     }
 
-    pub fn show_plans(&self, name: Option<&str>, filter: Option<&str>) -> Result<Ending> {
+    pub fn show_plans(&self, show: &Show) -> Result<Ending> {
         let session = self.session(None)?;
-        let Some(name) = name else {
-            let entry = |header: &crate::engine::plan::Header| {
-                (
-                    header.private,
-                    header.summary.clone().or(header.description.clone()),
-                )
-            };
-            return self.list("plans", filter, |name| {
-                session.plan(name).map(|plan| entry(&plan.header))
+        let Some(name) = &show.name else {
+            return self.list("plans", show.filter.as_deref(), |name| {
+                let plan = session.plan(name)?;
+                let header = &plan.header;
+                Ok(Entry {
+                    is_private: header.private,
+                    description: header.summary.clone().or(header.description.clone()),
+                })
             });
         };
+        if show.source {
+            return self.show_plan_source(&session, name, show.file.as_deref());
+        }
         let plan = session.plan(name)?;
-        let header = &plan.header;
-        let parameter = |(name, parameter): (&String, &Parameter)| {
-            let mut shown =
-                map! { "type" => parameter.kind.canonical(), "sensitive" => parameter.sensitive };
-            shown.extend(default_of(parameter).map(|default| ("default_value".into(), default)));
-            shown.extend(
-                parameter
-                    .description
-                    .as_ref()
-                    .map(|text| ("description".into(), text.into())),
-            );
-            (name.clone(), shown.into())
-        };
-        let document = map! {
-            "name" => &plan.name, "description" => header.description.clone().or(header.summary.clone()),
-            "docstring" => header.description.clone(), "summary" => header.summary.clone(), "private" => header.private,
-            "module_dir" => plan.module_dir.to_string(), "parameters" => header.parameters.0.iter().map(parameter).collect::<Map>(),
-        };
-        self.print(document, |_| {
-            let about: Vec<&str> = header
-                .summary
-                .iter()
-                .chain(&header.description)
-                .map(String::as_str)
-                .collect();
-            let usage = format!("keelbolt run plan {} [--noop]", plan.name);
-            describe(
-                &plan.name,
-                Some(&about.join("\n\n")),
-                &usage,
-                &header.parameters,
-                |it| plan.requires(it),
-                &plan.module_dir.to_string(),
-            )
-        });
+        self.print(plan_document(&plan), |_| describe_plan(&plan));
         Ok(Ending::Success)
     }
 
-    /// `kind` is `tasks` or `plans`, which is also the project setting that limits the list.
+    /// Lists the public tasks or plans. `kind` is `tasks` or `plans`.
     fn list(
         &self,
         kind: &str,
         filter: Option<&str>,
         load: impl Fn(&str) -> Result<Entry>,
     ) -> Result<Ending> {
-        let allowed = self.project.setting(kind);
-        let matches = |pattern: &Value, name: &str| {
-            glob::Pattern::new(&pattern.to_string()).is_ok_and(|pattern| pattern.matches(name))
-        };
-        let is_wanted = |name: &String| {
-            name.contains(filter.unwrap_or_default())
-                && (allowed.is_null()
-                    || allowed.items().iter().any(|pattern| matches(pattern, name)))
-        };
-        let (mut rows, mut in_puppet) = (Vec::new(), Vec::new());
-        for name in self.project.names(kind).into_iter().filter(is_wanted) {
+        let mut rows = Vec::new();
+        let mut in_puppet = Vec::new();
+        for name in self.project.names(kind) {
+            if !name.contains(filter.unwrap_or_default()) || !self.may_list(kind, &name) {
+                continue;
+            }
             match load(&name) {
-                Ok((private, description)) => {
-                    rows.extend((!private).then_some((name, description)))
-                }
-                // Templates, libraries and notes lie beside tasks and plans.
-                Err(error)
-                    if error.kind.starts_with("bolt/unknown-") || error.has_code("NOT_A_PLAN") => {}
+                Ok(entry) if entry.is_private => {}
+                Ok(entry) => rows.push((name, entry.description)),
+                Err(error) if is_not_content(&error) => {}
                 Err(error) if error.kind == UNSUPPORTED => in_puppet.push(name),
                 Err(error) => log::warn!("{name} is not listed: {error}"),
             }
@@ -148,66 +90,140 @@ impl App {
             .iter()
             .map(|(name, description)| vec![Value::from(name), description.clone().into()])
             .collect();
-        let modulepath: Value = self
-            .project
-            .modulepath
-            .iter()
-            .map(|folder| folder.as_path())
-            .collect();
-        let row = |(name, about): &(String, Option<String>)| {
-            vec![
-                name.clone(),
-                about.iter().flat_map(|it| it.lines()).take(1).collect(),
-            ]
+        let folders = &self.project.modulepath;
+        let modulepath: Value = folders.iter().map(|folder| folder.as_path()).collect();
+        let row = |(name, description): &(String, Option<String>)| {
+            let description = description.as_deref().unwrap_or_default();
+            let first_line = description.lines().next().unwrap_or_default();
+            vec![name.clone(), first_line.to_owned()]
         };
         self.print(map! { kind => listed, "modulepath" => modulepath }, |_| {
             table(&["NAME", "DESCRIPTION"], rows.iter().map(row))
         });
         Ok(Ending::Success)
     }
+
+    /// Whether the project's setting `tasks` or `plans`, a list of globs, allows this name.
+    fn may_list(&self, kind: &str, name: &str) -> bool {
+        let allowed = self.project.setting(kind);
+        let matches = |pattern: &Value| {
+            glob::Pattern::new(&pattern.to_string()).is_ok_and(|pattern| pattern.matches(name))
+        };
+        allowed.is_null() || allowed.items().iter().any(matches)
+    }
 }
 
-fn default_of(parameter: &Parameter) -> Option<Value> {
-    parameter.default.clone().map(|default| {
-        if parameter.sensitive {
-            Value::sensitive(default)
-        } else {
-            default
+fn task_document(task: &Task) -> Map {
+    let mut files = IndexMap::new();
+    for implementation in &task.implementations {
+        let executable = &implementation.executable;
+        files.insert(executable.file_name(), executable.clone());
+    }
+    for implementation in &task.implementations {
+        files.extend(implementation.files.clone());
+    }
+    let files: Value = files
+        .iter()
+        .map(|(name, file)| map! { "name" => name, "path" => file.to_string() })
+        .collect();
+    map! {
+        "name" => &task.name,
+        "files" => files,
+        "metadata" => &task.metadata,
+        "module_dir" => task.module_dir.to_string(),
+    }
+}
+
+fn describe_task(task: &Task) -> String {
+    let noop = if task.supports_noop { " [--noop]" } else { "" };
+    let usage = format!("keelbolt run task {} --targets TARGETS{noop}", task.name);
+    describe(
+        &task.name,
+        task.metadata.get("description").as_str(),
+        &usage,
+        &task.parameters.clone().unwrap_or_default(),
+        |parameter| parameter.default.is_none() && !parameter.kind.accepts(&Value::Null),
+        &task.module_dir.to_string(),
+    )
+}
+
+fn plan_document(plan: &Plan) -> Map {
+    let header = &plan.header;
+    let mut parameters = Map::new();
+    for (name, parameter) in &header.parameters.0 {
+        let mut shown = map! {
+            "type" => parameter.kind.canonical(),
+            "sensitive" => parameter.sensitive,
+        };
+        if let Some(default) = default_of(parameter) {
+            shown.insert("default_value".into(), default);
         }
-    })
+        if let Some(description) = &parameter.description {
+            shown.insert("description".into(), description.into());
+        }
+        parameters.insert(name.clone(), shown.into());
+    }
+    map! {
+        "name" => &plan.name,
+        "description" => header.description.clone().or(header.summary.clone()),
+        "docstring" => header.description.clone(),
+        "summary" => header.summary.clone(),
+        "private" => header.private,
+        "module_dir" => plan.module_dir.to_string(),
+        "parameters" => parameters,
+    }
+}
+
+fn describe_plan(plan: &Plan) -> String {
+    let header = &plan.header;
+    let paragraphs = header.summary.iter().chain(&header.description);
+    let paragraphs: Vec<&str> = paragraphs.map(String::as_str).collect();
+    describe(
+        &plan.name,
+        Some(&paragraphs.join("\n\n")),
+        &format!("keelbolt run plan {} [--noop]", plan.name),
+        &header.parameters,
+        |parameter| plan.requires(parameter),
+        &plan.module_dir.to_string(),
+    )
+}
+
+/// A parameter's default as it may be printed.
+fn default_of(parameter: &Parameter) -> Option<Value> {
+    let default = parameter.default.clone()?;
+    if parameter.sensitive {
+        return Some(Value::sensitive(default));
+    }
+    Some(default)
 }
 
 fn describe(
     name: &str,
-    about: Option<&str>,
+    description: Option<&str>,
     usage: &str,
     parameters: &Parameters,
     is_required: impl Fn(&Parameter) -> bool,
-    home: &str,
+    module_dir: &str,
 ) -> String {
-    let (mut words, mut details) = (String::new(), String::new());
+    let mut usage = usage.to_owned();
+    let mut details = String::new();
     for (name, parameter) in &parameters.0 {
-        words += &if is_required(parameter) {
-            format!(" {name}=VALUE")
+        if is_required(parameter) {
+            usage += &format!(" {name}=VALUE");
         } else {
-            format!(" [{name}=VALUE]")
-        };
-        details += &format!(
-            "  {name}  {}\n{}",
-            parameter.kind,
-            indent(parameter.description.as_deref().unwrap_or_default(), 4)
-        );
-        details.extend(
-            default_of(parameter).map(|default| format!("    Default: {}\n", default.to_json())),
-        );
+            usage += &format!(" [{name}=VALUE]");
+        }
+        details += &format!("  {name}  {}\n", parameter.kind);
+        details += &indent(parameter.description.as_deref().unwrap_or_default(), 4);
+        if let Some(default) = default_of(parameter) {
+            details += &format!("    Default: {}\n", default.to_json());
+        }
     }
-    let details = if details.is_empty() {
-        details
-    } else {
-        format!("Parameters\n{details}\n")
-    };
+    if !details.is_empty() {
+        details = format!("Parameters\n{details}\n");
+    }
+    let description = indent(description.unwrap_or_default(), 2);
     escape_controls(&format!(
-        "{name}\n{}\nUsage\n  {usage}{words}\n\n{details}Module\n  {home}\n",
-        indent(about.unwrap_or_default(), 2)
+        "{name}\n{description}\nUsage\n  {usage}\n\n{details}Module\n  {module_dir}\n"
     ))
 }

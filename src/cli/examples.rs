@@ -39,13 +39,22 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("inventory show", &["inventory show -t workers --detail"]),
     ("group show", &["group show"]),
-    ("task show", &["task show", "task show package"]),
+    (
+        "task show",
+        &[
+            "task show",
+            "task show package",
+            "task show package --source",
+            "task show package --source --file init.json",
+        ],
+    ),
     ("task new", &["task new site::restart"]),
     (
         "plan show",
         &[
             "plan show --filter kubernetes",
             "plan show kubernetes::upgrade",
+            "plan show kubernetes::cluster --source",
         ],
     ),
     ("plan new", &["plan new site::deploy"]),

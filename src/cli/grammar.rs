@@ -193,14 +193,23 @@ pub enum Group {
 #[derive(Subcommand)]
 pub enum Catalog {
     /// List them all, or describe one
-    Show {
-        name: Option<String>,
-        /// List only the names that contain this
-        #[arg(long, value_name = "TEXT")]
-        filter: Option<String>,
-    },
+    Show(Show),
     /// Add one to the project, from a commented sample
     New { name: String },
+}
+
+#[derive(Args)]
+pub struct Show {
+    pub name: Option<String>,
+    /// List only the names that contain this
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Print the plan's file or the task's executable, bundled or not, so that it can be copied
+    #[arg(long, requires = "name", conflicts_with = "filter")]
+    pub source: bool,
+    /// With --source, print this file instead: a task's metadata, implementation or library
+    #[arg(long, value_name = "NAME", requires = "source")]
+    pub file: Option<String>,
 }
 
 #[derive(Args)]

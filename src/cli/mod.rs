@@ -22,6 +22,7 @@ mod plan_tests;
 mod rerun;
 mod schemas;
 mod secret;
+mod source;
 mod targets;
 
 use std::ffi::OsString;
@@ -123,13 +124,9 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::File(File::Download { source, folder }) => app.download(source, folder),
         Command::Inventory(Inventory::Show { detail }) => app.show_inventory(*detail),
         Command::Group(Group::Show) => app.show_groups(),
-        Command::Task(Catalog::Show { name, filter }) => {
-            app.show_tasks(name.as_deref(), filter.as_deref())
-        }
+        Command::Task(Catalog::Show(show)) => app.show_tasks(show),
         Command::Task(Catalog::New { name }) => app.new_task(name),
-        Command::Plan(Plans::Catalog(Catalog::Show { name, filter })) => {
-            app.show_plans(name.as_deref(), filter.as_deref())
-        }
+        Command::Plan(Plans::Catalog(Catalog::Show(show))) => app.show_plans(show),
         Command::Plan(Plans::Catalog(Catalog::New { name })) => app.new_plan(name),
         Command::Plan(Plans::Test { files }) => app.test_plans(files),
         Command::History(History::Show { id }) => app.show_history(id.as_deref()),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Location, Project};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NOT_A_PLAN, Result, UNKNOWN_PLAN, UNKNOWN_TASK};
 use crate::base::files;
 
 /// Whether `text` may be a module, task, plan or parameter name.
@@ -23,6 +23,12 @@ pub fn stays_inside(path: impl AsRef<Path>) -> bool {
     path.as_ref()
         .components()
         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+/// Whether loading a task or plan failed only because its name belongs to another kind of file.
+/// Templates, libraries and notes lie beside tasks and plans.
+pub fn is_not_content(error: &Error) -> bool {
+    error.kind == UNKNOWN_TASK || error.kind == UNKNOWN_PLAN || error.has_code(NOT_A_PLAN)
 }
 
 /// A place where a task or plan may be: the files `<stem>.*` in `folder`.

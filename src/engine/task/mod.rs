@@ -22,6 +22,8 @@ pub struct Task {
     pub name: String,
     /// As it was written.
     pub metadata: Value,
+    /// Nothing if the task has no metadata.
+    pub metadata_file: Option<Location>,
     pub module_dir: Location,
     /// Nothing if the task declares none, and so accepts any.
     pub parameters: Option<Parameters>,
@@ -203,15 +205,15 @@ impl Task {
             .map(|declared| Parameters::read(declared, "Data"))
             .transpose()
             .map_err(in_file)?;
-        let (name, module_dir) = (name.to_owned(), home.module_dir.clone());
         Ok(Task {
-            name,
-            module_dir,
+            name: name.to_owned(),
+            module_dir: home.module_dir.clone(),
             parameters,
             supports_noop: top.supports_noop,
             extension,
             implementations,
             metadata,
+            metadata_file: Some(file).filter(Location::is_file),
         })
     }
 

@@ -8,3 +8,4 @@ mod manual;
 mod plan_tests;
 mod reports;
 mod shown_data;
+mod source;
