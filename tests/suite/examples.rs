@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, ROOT};
+use crate::support::{Project, ROOT, beside};
 
 #[test]
 fn the_local_example_gives_each_target_its_own_greeting() {
@@ -21,16 +21,55 @@ fn the_starter_inventory_has_both_roles() {
     run.includes(json!({"inventory": {"targets": ["cp1", "cp2", "cp3", "w1", "w2"]}}));
 }
 
+/// A project that holds a copy of every bundled plan, because `check` skips the bundled ones.
+fn copy_of_the_bundled_plans() -> Project {
+    let project = Project::empty();
+    beside(&project, "cp", &["-r", &format!("{ROOT}/plans"), "."]).exits(0);
+    project
+}
+
+/// The file of each bundled plan, from the repository's root. Libraries are left out.
+fn bundled_plans() -> Vec<String> {
+    let mut plans = Vec::new();
+    for path in glob::glob(&format!("{ROOT}/plans/**/*.rhai")).unwrap() {
+        let path = path.unwrap();
+        if std::fs::read_to_string(&path).unwrap().contains("fn plan(") {
+            plans.push(path.strip_prefix(ROOT).unwrap().display().to_string());
+        }
+    }
+    plans
+}
+
 #[test]
-fn every_cluster_plan_compiles_and_names_a_host_that_it_cannot_reach() {
-    let project = Project::empty().file(
-        "inventory.yaml",
-        "groups: [{name: masters, targets: [{name: cp1}]}]",
-    );
-    for plan in ["cluster", "controller", "kubeconfig", "downloads"] {
-        project
-            .run(&format!("run plan kubernetes::{plan} -t masters"))
-            .fails_with("cp1: it has no host");
+fn every_name_in_the_bundled_plans_exists() {
+    copy_of_the_bundled_plans()
+        .json("check --strict")
+        .gives(json!({"problems": []}))
+        .says(&format!(" {} plans.", bundled_plans().len()));
+}
+
+#[test]
+fn a_misspelt_name_is_found_in_every_bundled_plan() {
+    let rows = [
+        (r#"run_comand("id", "a")"#, "run_comand"),
+        ("kubernetes::chekc(1)", "kubernetes::chekc"),
+        (r#"run_task("servce", "a")"#, "servce"),
+        (r#"run_plan("rebot", "a")"#, "rebot"),
+        ("prams.targets", "prams"),
+    ];
+    for (code, name) in rows {
+        let mut project = copy_of_the_bundled_plans();
+        for plan in bundled_plans() {
+            let text = format!("{}\nfn misspelt() {{ {code} }}\n", project.read(&plan));
+            project = project.file(&plan, text);
+        }
+        let run = project.run("check");
+        run.exits(1);
+        for plan in bundled_plans() {
+            let is_report = |line: &str| line.starts_with(&plan) && line.contains(name);
+            let is_found = run.stdout.lines().any(is_report);
+            assert!(is_found, "{name} in {plan}:\n{}", run.stdout);
+        }
     }
 }
 
