@@ -2,6 +2,7 @@
 
 mod admit;
 pub mod config;
+mod pattern;
 pub mod reference;
 mod select;
 mod target;

@@ -1,8 +1,8 @@
 //! Turns the words that name targets into target names.
 
-use globset::GlobBuilder;
 use indexmap::IndexSet;
 
+use super::pattern::NamePattern;
 use super::tree::Tree;
 use super::uri::without_password;
 use crate::base::error::{Error, Result};
@@ -49,44 +49,37 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
     Ok(())
 }
 
-fn glob(tree: &Tree, pattern: &str) -> Result<IndexSet<String>> {
+/// Finds the members of the groups that match, then the targets that match by name, then those
+/// that match by alias.
+fn glob(tree: &Tree, text: &str) -> Result<IndexSet<String>> {
     let failed = |why: String| {
         Error::new(
             "bolt.inventory/wildcard-error",
-            format!("the pattern '{pattern}' {why}"),
+            format!("the pattern '{text}' {why}"),
         )
     };
-    let glob = GlobBuilder::new(pattern)
-        .case_insensitive(true)
-        .empty_alternates(true)
-        .build();
-    let matcher = glob
-        .map_err(|error| failed(format!("is not valid: {}", error.kind())))?
-        .compile_matcher();
-    let (mut found, mut everything) = (IndexSet::new(), IndexSet::new());
-    let groups = tree
-        .descendants("all")
-        .into_iter()
-        .filter(|group| matcher.is_match(group));
-    groups.for_each(|group| tree.members(group, &mut found));
-    tree.members("all", &mut everything);
-    found.extend(
-        everything
-            .iter()
-            .filter(|name| matcher.is_match(name))
-            .cloned(),
-    );
-    let aliases = |name: &String| {
-        tree.targets
-            .get(name)
-            .into_iter()
-            .flat_map(|target| &target.aliases)
-    };
-    found.extend(
-        everything
-            .into_iter()
-            .filter(|name| aliases(name).any(|alias| matcher.is_match(alias))),
-    );
+    let pattern = NamePattern::new(text).map_err(|why| failed(format!("is not valid: {why}")))?;
+    let mut all_targets = IndexSet::new();
+    tree.members("all", &mut all_targets);
+
+    let mut found = IndexSet::new();
+    for group in tree.descendants("all") {
+        if pattern.matches(group) {
+            tree.members(group, &mut found);
+        }
+    }
+    for name in &all_targets {
+        if pattern.matches(name) {
+            found.insert(name.clone());
+        }
+    }
+    for name in all_targets {
+        if let Some(target) = tree.targets.get(&name)
+            && target.aliases.iter().any(|alias| pattern.matches(alias))
+        {
+            found.insert(name);
+        }
+    }
     if found.is_empty() {
         return Err(failed("matches no group, target or alias".into())
             .hint("`keelbolt inventory show` lists the targets"));

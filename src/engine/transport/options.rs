@@ -82,12 +82,4 @@ pub fn words(program: &Value) -> Vec<String> {
 }
 
 /// The name of the user who runs this process.
-pub static LOCAL_USER: LazyLock<String> = LazyLock::new(|| {
-    let uid = nix::unistd::geteuid();
-    let own = nix::unistd::User::from_uid(uid)
-        .ok()
-        .flatten()
-        .map(|user| user.name);
-    own.or_else(|| std::env::var("USER").ok())
-        .unwrap_or_else(|| uid.to_string())
-});
+pub static LOCAL_USER: LazyLock<String> = LazyLock::new(crate::base::user::account);

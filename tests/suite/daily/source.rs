@@ -100,7 +100,7 @@ fn control_characters_reach_a_pipe_but_not_a_terminal() {
 #[test]
 fn a_missing_or_wrong_name_prints_no_source() {
     let rows = [
-        ("plan show --source", "<NAME>"),
+        ("plan show --source", "required"),
         ("task show package --file init.json", "--source"),
         (
             "plan show kubernetes::clustr --source",

@@ -15,5 +15,14 @@ pub fn list_matches<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str)
 
 /// Only `*` and `?` are special, because `[host]:port` is a plain name here. Case is ignored.
 fn matches(pattern: &str, name: &str) -> bool {
-    wildmatch::WildMatch::new_case_insensitive(pattern).matches(name)
+    let mut glob = String::new();
+    for character in pattern.to_lowercase().chars() {
+        match character {
+            // To the glob crate, `**` stands for folders.
+            '*' if glob.ends_with('*') => {}
+            '[' => glob += "[[]",
+            other => glob.push(other),
+        }
+    }
+    glob::Pattern::new(&glob).is_ok_and(|glob| glob.matches(&name.to_lowercase()))
 }
