@@ -1,7 +1,7 @@
 //! One error type, in the shape that Bolt prints and plans catch: a kind, a message and details.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::base::text::nearest;
 use crate::base::value::{Map, Object, Value, map, secret};
@@ -9,7 +9,7 @@ use crate::base::value::{Map, Object, Value, map, secret};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub const INTERRUPTED: &str = "keelbolt/interrupted";
-/// A target's turn never came.
+/// The kind for a target whose turn never came.
 pub const SKIPPED: &str = "keelbolt/skipped";
 pub const UNSUPPORTED: &str = "keelbolt/unsupported";
 pub const UNKNOWN_TASK: &str = "bolt/unknown-task";
@@ -30,10 +30,21 @@ pub struct Fields {
     pub hint: Option<String>,
     /// Where it happened, innermost first.
     pub places: Vec<Place>,
+    /// The line of a data file that is wrong. It is for `check`, and is not printed: the message
+    /// names the line in its own words.
+    pub origin: Option<Origin>,
     /// Further problems that the same check found.
     pub others: Vec<Error>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// A relative path starts at the project's folder.
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+/// A position in a plan, which is printed with an excerpt.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     pub file: String,
@@ -88,6 +99,13 @@ impl Error {
         Error::new("bolt/file-error", format!("{}: {problem}", path.display())).detail("path", path)
     }
 
+    /// A problem at one line of a file.
+    pub fn in_line(path: &Path, line: usize, problem: impl fmt::Display) -> Error {
+        Error::file(path, format!("line {line}: {problem}"))
+            .detail("line", line)
+            .with_origin(path, line)
+    }
+
     pub fn interrupted() -> Error {
         Error::new(INTERRUPTED, "interrupted")
     }
@@ -102,7 +120,8 @@ impl Error {
         Err(first)
     }
 
-    /// The same for the failures among some outcomes. One that several in a row share is reported once.
+    /// Like `all`, for the failures among some outcomes. A failure that several in a row share is
+    /// reported once.
     pub fn among<'a>(outcomes: impl IntoIterator<Item = Option<&'a Error>>) -> Result<()> {
         let mut distinct: Vec<Error> = outcomes.into_iter().flatten().cloned().collect();
         distinct.dedup_by(|a, b| a.msg == b.msg);
@@ -141,12 +160,11 @@ impl Error {
         known: impl IntoIterator<Item = S>,
     ) -> Error {
         if let Some(near) = nearest(wrong, known) {
-            let rest = self
-                .hint
-                .take()
-                .map(|hint| format!(" {hint}"))
-                .unwrap_or_default();
-            self.hint = Some(format!("did you mean '{near}'?{rest}"));
+            let mut hint = format!("did you mean '{near}'?");
+            if let Some(earlier) = &self.hint {
+                hint += &format!(" {earlier}");
+            }
+            self.hint = Some(hint);
         }
         self
     }
@@ -158,7 +176,15 @@ impl Error {
         self
     }
 
-    /// Says what the message is about.
+    pub fn with_origin(mut self, file: impl Into<PathBuf>, line: usize) -> Error {
+        self.origin = Some(Origin {
+            file: file.into(),
+            line,
+        });
+        self
+    }
+
+    /// Puts a subject in front of the message.
     pub fn within(mut self, subject: impl fmt::Display) -> Error {
         self.msg = format!("{subject}: {}", self.msg);
         self
@@ -200,13 +226,15 @@ impl Object for Error {
             details.insert("hint".into(), hint.into());
         }
         if !self.others.is_empty() {
-            details.insert(
-                "others".into(),
-                self.others.iter().map(Error::to_data).collect(),
-            );
+            let others = self.others.iter().map(Error::to_data).collect();
+            details.insert("others".into(), others);
         }
         let messages: Vec<&str> = self.each().map(|error| error.msg.as_str()).collect();
-        let mut data = map! { "kind" => &self.kind, "msg" => secret::scrub(&messages.join("\n")), "details" => details };
+        let mut data = map! {
+            "kind" => &self.kind,
+            "msg" => secret::scrub(&messages.join("\n")),
+            "details" => details,
+        };
         if let Some(code) = &self.issue_code {
             data.insert("issue_code".into(), code.into());
         }

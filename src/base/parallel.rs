@@ -4,23 +4,21 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::Builder;
 
-/// The outcomes, in the order of the items. It makes do with fewer than `width` threads. If no thread
-/// starts, the calling thread does the work.
+/// Runs `work` for each item on up to `width` threads, and returns the outcomes in the order of
+/// the items. If no thread starts, the calling thread does the work.
 pub fn map<T: Sync, U: Send + Sync>(
     items: &[T],
     width: usize,
     thread: fn() -> Builder,
     work: impl Fn(&T) -> U + Sync,
 ) -> Vec<U> {
-    let (next, outcomes) = (
-        AtomicUsize::new(0),
-        Vec::from_iter(items.iter().map(|_| OnceLock::new())),
-    );
+    let next = AtomicUsize::new(0);
+    let outcomes: Vec<OnceLock<U>> = items.iter().map(|_| OnceLock::new()).collect();
     let worker = || {
-        for at in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-            .take_while(|at| *at < items.len())
-        {
-            outcomes[at].get_or_init(|| work(&items[at]));
+        loop {
+            let at = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(at) else { break };
+            outcomes[at].get_or_init(|| work(item));
         }
     };
     std::thread::scope(|scope| {

@@ -1,6 +1,7 @@
 //! The person at the terminal: output, questions, and a status line that the next output replaces.
 //!
-//! One thread does all the writing, in order. So a reader that stops reading holds up no timeout and no interrupt.
+//! One thread does all the writing, in order. So a reader that stops reading holds up no timeout
+//! and no interrupt.
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
+use crate::base::value::secret;
 
 /// With this many bytes unwritten, steps that stream their output wait.
 const BACKLOG: usize = 8 << 20;
@@ -17,13 +19,14 @@ const BACKLOG: usize = 8 << 20;
 pub enum Outlet {
     Stdout,
     Stderr,
-    /// A line on stderr that the next output replaces. It must fit the width, and hold no control character.
+    /// A line on stderr that the next output replaces. It must fit the width, and hold no control
+    /// character.
     Status,
 }
 
 struct Queue {
     texts: VecDeque<(Outlet, String)>,
-    /// The bytes of those, and of the one that is being written.
+    /// The bytes of those texts, and of the one that is being written.
     size: usize,
     failure: Option<std::io::Error>,
 }
@@ -43,36 +46,48 @@ pub fn is_interactive() -> bool {
 /// The columns of stderr, if it is a terminal on which a line can be redrawn.
 pub fn width() -> Option<usize> {
     let stderr = std::io::stderr();
-    let is_able =
-        stderr.is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
-    is_able.then(|| {
-        terminal_size::terminal_size_of(stderr).map_or(80, |(columns, _)| columns.0.into())
-    })
+    let has_capable_term = std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+    if !stderr.is_terminal() || !has_capable_term {
+        return None;
+    }
+    match terminal_size::terminal_size_of(stderr) {
+        Some((columns, _)) => Some(columns.0.into()),
+        None => Some(80),
+    }
 }
 
-/// Returns at once.
+/// Queues a text for the writing thread, and returns at once.
 pub fn print(outlet: Outlet, text: String) {
     static WRITER: Once = Once::new();
-    if text.is_empty() || (outlet == Outlet::Status && ASKING.try_lock().is_err()) {
+    if text.is_empty() {
         return;
     }
-    WRITER.call_once(|| drop(std::thread::spawn(write_for_ever)));
+    // A status line would overwrite a question that waits for its answer.
+    if outlet == Outlet::Status && ASKING.try_lock().is_err() {
+        return;
+    }
+    WRITER.call_once(|| {
+        std::thread::spawn(write_for_ever);
+    });
     let mut queue = QUEUE.locked();
     queue.size += text.len();
     queue.texts.push_back((outlet, text));
     CHANGED.notify_all();
 }
 
+/// Waits for the next text in the queue.
+fn next_text() -> Option<(Outlet, String)> {
+    let waited = CHANGED.wait_while(QUEUE.locked(), |queue| queue.texts.is_empty());
+    waited.ok()?.texts.pop_front()
+}
+
 fn write_for_ever() {
-    let mut has_status = false;
-    loop {
-        let waited = CHANGED.wait_while(QUEUE.locked(), |queue| queue.texts.is_empty());
-        let Some((outlet, text)) = waited.ok().and_then(|mut queue| queue.texts.pop_front()) else {
-            return;
-        };
-        if std::mem::replace(&mut has_status, outlet == Outlet::Status) && !has_status {
+    let mut shows_status = false;
+    while let Some((outlet, text)) = next_text() {
+        if shows_status && outlet != Outlet::Status {
             let _ = std::io::stderr().write_all(b"\r\x1b[K");
         }
+        shows_status = outlet == Outlet::Status;
         let written = match outlet {
             Outlet::Stdout => anstream::stdout()
                 .write_all(text.as_bytes())
@@ -82,9 +97,9 @@ fn write_for_ever() {
         };
         let mut queue = QUEUE.locked();
         // A closed pipe is no error: the reader has seen enough.
-        if let Some(error) = written
-            .err()
-            .filter(|it| outlet == Outlet::Stdout && it.kind() != ErrorKind::BrokenPipe)
+        if let Err(error) = written
+            && outlet == Outlet::Stdout
+            && error.kind() != ErrorKind::BrokenPipe
         {
             queue.failure.get_or_insert(error);
         }
@@ -97,7 +112,8 @@ pub fn is_behind() -> bool {
     QUEUE.locked().size > BACKLOG
 }
 
-/// Waits until all is written. Once `is_interrupted` holds, it gives up on a reader that takes nothing for a second.
+/// Waits until all is written. Once `is_interrupted` holds, it gives up on a reader that takes
+/// nothing for a second.
 pub fn flush(is_interrupted: impl Fn() -> bool) -> Result<()> {
     let mut queue = QUEUE.locked();
     while queue.size > 0 {
@@ -133,30 +149,27 @@ fn output_error(error: &std::io::Error) -> Error {
     )
 }
 
-/// The question goes to stderr. A secret answer is not echoed, and is kept out of logs.
-pub fn ask(question: &str, secret: bool) -> Result<String> {
+/// Asks a question on stderr, and reads a line. A secret answer is not echoed, and is kept out of
+/// logs.
+pub fn ask(question: &str, is_secret: bool) -> Result<String> {
     let failed = |why: String| {
+        let subject = question.trim_end_matches([':', ' ']);
         Error::new(
             "bolt/no-tty-error",
-            format!(
-                "cannot ask '{}': {why}",
-                question.trim_end_matches([':', ' '])
-            ),
+            format!("cannot ask '{subject}': {why}"),
         )
     };
     if !is_interactive() {
         return Err(failed("there is no terminal".into()));
     }
     let _turn = ASKING.locked();
-    print(Outlet::Stderr, crate::base::value::secret::scrub(question));
+    print(Outlet::Stderr, secret::scrub(question));
     flush(|| false)?;
-    let answer = match secret {
-        true => rpassword::read_password()
-            .inspect(|answer| crate::base::value::secret::remember(answer)),
-        false => std::io::stdin()
-            .lines()
-            .next()
-            .unwrap_or_else(|| Err(std::io::ErrorKind::UnexpectedEof.into())),
+    let answer = if is_secret {
+        rpassword::read_password().inspect(|answer| secret::remember(answer))
+    } else {
+        let line = std::io::stdin().lines().next();
+        line.unwrap_or_else(|| Err(ErrorKind::UnexpectedEof.into()))
     };
     answer.map_err(|error| failed(error.to_string()))
 }

@@ -2,32 +2,30 @@
 
 /// `a, b, c`, cut short for a message.
 pub fn list<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    const MOST: usize = 8;
+    const MAX_SHOWN: usize = 8;
     let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
-    let more = if names.len() > MOST {
-        format!(" and {} more", names.len() - MOST)
-    } else {
-        String::new()
-    };
-    names[..names.len().min(MOST)].join(", ") + more.as_str()
+    if names.len() <= MAX_SHOWN {
+        return names.join(", ");
+    }
+    let shown = names[..MAX_SHOWN].join(", ");
+    format!("{shown} and {} more", names.len() - MAX_SHOWN)
 }
 
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The one of `known` that `wrong` is most likely a slip for.
+/// The known name of which `wrong` is most likely a misspelling, if any is close enough.
 pub fn nearest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     let wrong = wrong.to_lowercase();
-    let tolerance = (wrong.rsplit("::").next().unwrap_or_default().len() / 3).clamp(1, 4);
-    let scored = known.into_iter().map(|name| {
-        (
-            strsim::damerau_levenshtein(&wrong, &name.as_ref().to_lowercase()),
-            name,
-        )
-    });
-    let (distance, name) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= tolerance).then(|| name.as_ref().to_owned())
+    let last_part = wrong.rsplit("::").next().unwrap_or_default();
+    let tolerance = (last_part.len() / 3).clamp(1, 4);
+    let distance = |name: &S| strsim::damerau_levenshtein(&wrong, &name.as_ref().to_lowercase());
+    let closest = known.into_iter().min_by_key(distance)?;
+    if distance(&closest) > tolerance {
+        return None;
+    }
+    Some(closest.as_ref().to_owned())
 }
 
 /// The end of a message that has no hint of its own; empty if nothing is near.

@@ -4,8 +4,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::Ending;
-use super::app::{App, indirect, pairs};
+use super::app::App;
 use super::grammar::Call;
+use super::rerun;
+use super::words::{indirect, pairs, text_map};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::{Map, Object, Value, map};
@@ -20,22 +22,20 @@ use crate::engine::transport::{Attributes, Invocation, Payload};
 impl App {
     pub fn run_command(&self, command: &str) -> Result<Ending> {
         self.refuse_noop()?;
-        let (mut text, env) = (indirect(command)?, self.environment()?);
+        let mut text = indirect(command)?;
+        let env = self.environment()?;
         if text != command {
             text = text.replace("\r\n", "\n");
         }
         if text.trim().is_empty() {
             return Err(Error::usage("the command is empty"));
         }
+        let action = Action::Command {
+            text: &text,
+            env: &env,
+        };
         self.adhoc("command", |context, targets, options| {
-            Ok(context.perform(
-                &Action::Command {
-                    text: &text,
-                    env: &env,
-                },
-                targets,
-                &options,
-            ))
+            Ok(context.perform(&action, targets, &options))
         })
     }
 
@@ -59,7 +59,8 @@ impl App {
             if task.extension.driver.is_none() {
                 self.executor.expect_last_step();
             }
-            let mut given = self.parameters(call, &task.parameters.clone().unwrap_or_default())?;
+            let declared = task.parameters.clone().unwrap_or_default();
+            let mut given = self.parameters(call, &declared)?;
             // Names that start with _ are options, and never reach the task.
             let noop = self.flags.run.noop || given.get("_noop").is_some_and(Value::is_true);
             let run_as = given
@@ -80,24 +81,23 @@ impl App {
     }
 
     pub fn upload(&self, name: &str, destination: &str) -> Result<Ending> {
-        self.refuse_noop().and(self.refuse_environment())?;
+        self.refuse_noop()?;
+        self.refuse_environment()?;
         self.adhoc("upload", |context, targets, options| {
             let source = self.project.find_file(name, &files::here())?;
             let payload = &Payload::read(&source, name, Attributes::default())?;
-            Ok(context.perform(
-                &Action::Upload {
-                    name,
-                    payload,
-                    destination,
-                },
-                targets,
-                &options,
-            ))
+            let action = Action::Upload {
+                name,
+                payload,
+                destination,
+            };
+            Ok(context.perform(&action, targets, &options))
         })
     }
 
     pub fn download(&self, source: &str, folder: &Path) -> Result<Ending> {
-        self.refuse_noop().and(self.refuse_environment())?;
+        self.refuse_noop()?;
+        self.refuse_environment()?;
         let action = Action::Download {
             source,
             folder: &files::typed(folder),
@@ -107,121 +107,109 @@ impl App {
         })
     }
 
+    /// Runs one step on the chosen targets, prints its results and records them for `--rerun`.
     fn adhoc(
         &self,
         action: &'static str,
-        work: impl FnOnce(&Context, &[Target], StepOptions) -> Result<ResultSet>,
+        step: impl FnOnce(&Context, &[Target], StepOptions) -> Result<ResultSet>,
     ) -> Result<Ending> {
-        let (context, started) = (Context::new(self.session(None)?, false), Instant::now());
-        let attempt = |chosen: super::targets::Chosen| {
-            if action != "task" {
-                self.executor.expect_last_step();
-            }
-            self.outdate_rerun();
-            let results =
-                context
-                    .session
-                    .finish(work(&context, &chosen.targets, context.step_options()))?;
-            let unknown: Vec<_> = chosen
-                .unknown
-                .iter()
-                .map(|(target, error)| TargetResult::failed(target, action, error))
-                .collect();
-            unknown
-                .iter()
-                .for_each(|result| self.reporter.hear(Event::finished("facts", result)));
-            Ok(results
-                .iter()
-                .cloned()
-                .chain(unknown)
-                .collect::<ResultSet>())
-        };
-        let results = match self.required_targets(&context.session).and_then(attempt) {
+        let context = Context::new(self.session(None)?, false);
+        let started = Instant::now();
+        let results = match self.run_step(&context, action, step) {
             Ok(results) => results,
-            Err(error)
-                if error
-                    .details
-                    .get("path")
-                    .is_some_and(|path| path.to_string().ends_with("rerun.json")) =>
-            {
-                return Err(error);
-            }
-            Err(error) if self.reporter.json => {
-                self.reporter.document(
-                    &map! { "items" => Value::Array(Vec::new()), "_error" => error.to_data() }
-                        .into(),
-                );
+            Err(error) if self.reporter.json && !rerun::is_about_record(&error) => {
+                let no_items = Value::Array(Vec::new());
+                let document = map! { "items" => no_items, "_error" => error.to_data() };
+                self.reporter.document(&document.into());
                 return Ok(Ending::Failure);
             }
             Err(error) => return Err(error),
         };
         self.reporter.flush(self.flags.run.noop);
-        self.remember(Some(&results), true);
+        self.save_rerun(Some(&results), true);
         let elapsed = started.elapsed();
-        let document = map! { "items" => Value::object(results.clone()), "target_count" => results.len(), "elapsed_time" => elapsed.as_secs() };
+        let document = map! {
+            "items" => Value::object(results.clone()),
+            "target_count" => results.len(),
+            "elapsed_time" => elapsed.as_secs(),
+        };
         self.print(document, |_| {
             results::summary(&results, elapsed.as_secs_f64())
         });
-        Ok(if results.ok() {
-            Ending::Success
-        } else {
-            Ending::Failure
-        })
+        Ok(Ending::success_if(results.ok()))
     }
 
-    /// From `--params`, as it is, or from `NAME=VALUE` words, read by their declared types.
+    /// Returns the step's results, and a failure for each host that `--where` could not ask.
+    fn run_step(
+        &self,
+        context: &Context,
+        action: &'static str,
+        step: impl FnOnce(&Context, &[Target], StepOptions) -> Result<ResultSet>,
+    ) -> Result<ResultSet> {
+        let chosen = self.required_targets(&context.session)?;
+        if action != "task" {
+            self.executor.expect_last_step();
+        }
+        self.outdate_rerun();
+        let outcome = step(context, &chosen.targets, context.step_options());
+        let mut results = context.session.finish(outcome)?.to_vec();
+        for (target, error) in &chosen.unknown {
+            let result = TargetResult::failed(target, action, error);
+            self.reporter.hear(Event::finished("facts", &result));
+            results.push(result);
+        }
+        Ok(ResultSet::from_iter(results))
+    }
+
+    /// Reads a call's parameters: from `--params` as they are, or from `NAME=VALUE` words by their
+    /// declared types.
     pub fn parameters(&self, call: &Call, declared: &Parameters) -> Result<Map> {
         let words = pairs(&call.parameters, "a parameter")?;
         if let Some((key, _)) = words.iter().find(|(name, _)| name.contains("::")) {
-            return Err(
-                Error::usage(format!("'{key}' is a data key, not a parameter"))
-                    .hint(format!("write --set {key}=...")),
-            );
+            let error = Error::usage(format!("'{key}' is a data key, not a parameter"));
+            return Err(error.hint(format!("write --set {key}=...")));
         }
-        match &self.flags.run.params {
-            None => Ok(words
-                .into_iter()
-                .map(|(name, text)| (name.clone(), declared.parse_word(&name, &text)))
-                .collect()),
-            Some(_) if !words.is_empty() => Err(Error::usage(
+        let Some(json) = &self.flags.run.params else {
+            let mut given = Map::new();
+            for (name, text) in words {
+                let value = declared.parse_word(&name, &text);
+                given.insert(name, value);
+            }
+            return Ok(given);
+        };
+        if !words.is_empty() {
+            return Err(Error::usage(
                 "parameters are given both by --params and as NAME=VALUE; use one way",
-            )),
-            Some(source) => match Value::from_json(&indirect(source)?) {
-                Ok(Value::Map(given)) => Ok(given),
-                Ok(other) => Err(Error::usage(format!(
-                    "--params should be a JSON object, not {}",
-                    other.type_name()
-                ))),
-                Err(error) => Err(Error::usage(format!("--params is not valid JSON: {error}"))),
-            },
+            ));
+        }
+        match Value::from_json(&indirect(json)?) {
+            Ok(Value::Map(given)) => Ok(given),
+            Ok(other) => Err(Error::usage(format!(
+                "--params should be a JSON object, not {}",
+                other.type_name()
+            ))),
+            Err(error) => Err(Error::usage(format!("--params is not valid JSON: {error}"))),
         }
     }
 
     fn environment(&self) -> Result<Vec<(String, String)>> {
-        let given = pairs(&self.flags.run.env_var, "--env-var")?;
-        environment(&Value::Map(
-            given
-                .into_iter()
-                .map(|(name, value)| (name, value.into()))
-                .collect(),
-        ))
+        let given = text_map(&self.flags.run.env_var, "--env-var")?;
+        environment(&Value::Map(given))
     }
 
     fn refuse_noop(&self) -> Result<()> {
         if self.flags.run.noop {
-            Err(Error::usage("--noop works only for tasks and plans"))
-        } else {
-            Ok(())
+            return Err(Error::usage("--noop works only for tasks and plans"));
         }
+        Ok(())
     }
 
     pub fn refuse_environment(&self) -> Result<()> {
-        if self.flags.run.env_var.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::usage(
+        if !self.flags.run.env_var.is_empty() {
+            return Err(Error::usage(
                 "--env-var works only for commands and scripts",
-            ))
+            ));
         }
+        Ok(())
     }
 }

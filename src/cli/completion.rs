@@ -1,15 +1,23 @@
-//! Completion in bash, zsh and fish. Each shell's script hands the words so far to keelbolt, and offers its answer.
+//! Completion in bash, zsh and fish. Each shell's script hands the words so far to keelbolt, and
+//! offers its answer.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use clap::{Arg, Command};
 
 use super::app::App;
 use super::grammar::{self, Shell};
 use crate::base::error::Result;
+use crate::engine::plan::Session;
+use crate::engine::task::Parameters;
 
-/// The first argument of such a question. The last is the word that is being typed.
+/// The first argument when a shell asks for completions. The last is the word being typed.
 pub const ASK: &str = "__complete";
+
+/// The flags that say where the project's files are.
+const PROJECT_FLAGS: [&str; 5] = ["--project", "-i", "--inventoryfile", "-m", "--modulepath"];
+const TARGET_FLAGS: [&str; 3] = ["-t", "--targets", "--node"];
 
 pub fn script(shell: Shell) -> &'static str {
     match shell {
@@ -19,7 +27,7 @@ pub fn script(shell: Shell) -> &'static str {
     }
 }
 
-/// A candidate a line. With none, the shell completes a file's name.
+/// Returns the completions, one a line. With none, the shell completes a file's name.
 pub fn answer(words: &[OsString]) -> String {
     let words: Vec<String> = words
         .iter()
@@ -28,143 +36,155 @@ pub fn answer(words: &[OsString]) -> String {
     let Some((current, before)) = words.split_last() else {
         return String::new();
     };
-    // A shell may expand what it is offered.
-    let fits = |it: &String| {
-        it.starts_with(current)
-            && it
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-.:,=@/".contains(c))
-    };
-    candidates(before, current)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(fits)
-        .map(|it| it + "\n")
-        .collect()
+    // A shell may expand what it is offered, so only plain words are.
+    let is_plain = |c: char| c.is_alphanumeric() || "_-.:,=@/".contains(c);
+    let mut lines = String::new();
+    for candidate in candidates(before, current).unwrap_or_default() {
+        if candidate.starts_with(current) && candidate.chars().all(is_plain) {
+            lines += &format!("{candidate}\n");
+        }
+    }
+    lines
 }
 
+/// What may follow the words `before`. `current` is the start of the next word.
 fn candidates(before: &[String], current: &str) -> Result<Vec<String>> {
     let mut root = grammar::command();
     root.build();
-    // Without their values, flags leave the command's words and its arguments.
-    let is_value = |at: usize| {
-        at > 0 && before[at - 1].starts_with('-') && grammar::takes_value(&root, &before[at - 1])
-    };
-    let mut plain: Vec<&str> = (0..before.len())
-        .filter(|at| !before[*at].starts_with('-') && !is_value(*at))
-        .map(|at| &*before[at])
-        .collect();
-    if plain.get(1) == Some(&"run") {
-        plain.swap(0, 1);
+    let words = without_flags(&root, before);
+    let mut command = &root;
+    for word in &words {
+        command = command.find_subcommand(word).unwrap_or(command);
     }
-    let command = plain.iter().fold(&root, |command, word| {
-        command.find_subcommand(word).unwrap_or(command)
-    });
-    let session = || {
-        let places = ["--project", "-i", "--inventoryfile", "-m", "--modulepath"];
-        let kept = before
-            .windows(2)
-            .filter(|pair| places.contains(&&*pair[0]))
-            .flatten()
-            .map(String::as_str);
-        let words = ["keelbolt", "check", "--log-level", "disable"]
-            .into_iter()
-            .chain(kept)
-            .map(OsString::from);
-        let app = App::new(
-            grammar::parse(words.collect())
-                .map_err(|error| error.to_string())?
-                .flags,
-            false,
-        )?;
-        app.session_of(app.offline_inventory()?, app.choices()?)
-    };
-    if let Some(flag) = before.last().filter(|_| is_value(before.len())) {
-        if !["-t", "--targets", "--node"].contains(&flag.as_str()) {
-            return Ok(command
-                .get_arguments()
-                .filter(|it| spellings(it).contains(flag))
-                .flat_map(choices)
-                .collect());
+
+    if let Some(flag) = before.last()
+        && expects_value(&root, flag)
+    {
+        if TARGET_FLAGS.contains(&flag.as_str()) {
+            return target_names(&*offline_session(before)?, current);
         }
-        let (inventory, earlier) = (
-            &session()?.inventory,
-            &current[..current.rfind(',').map_or(0, |at| at + 1)],
-        );
-        let targets = inventory
-            .select(&"all".into())?
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        return Ok([inventory.group_names(), targets]
-            .concat()
-            .iter()
-            .map(|name| format!("{earlier}{name}"))
-            .collect());
+        let arguments = command.get_arguments();
+        let named = arguments.filter(|argument| spellings(argument).contains(flag));
+        return Ok(named.flat_map(possible_values).collect());
     }
-    Ok(match plain[..] {
-        _ if current.starts_with('-') => command
+    if current.starts_with('-') {
+        let shown = command
             .get_arguments()
-            .filter(|it| !it.is_hide_set())
-            .flat_map(spellings)
-            .collect(),
-        ["run", kind @ ("task" | "plan")] | [kind @ ("task" | "plan"), "show"] => {
-            let session = session()?;
-            let is_listed = |name: &String| match kind {
-                "task" => session
-                    .task(name)
-                    .is_ok_and(|task| !task.metadata.get("private").is_true()),
-                _ => session.plan(name).is_ok_and(|plan| !plan.header.private),
-            };
-            session
-                .project
-                .names(&format!("{kind}s"))
-                .into_iter()
-                .filter(|it| it.starts_with(current))
-                .filter(is_listed)
-                .collect()
+            .filter(|argument| !argument.is_hide_set());
+        return Ok(shown.flat_map(spellings).collect());
+    }
+    Ok(match words[..] {
+        ["run", "task"] | ["task", "show"] => task_names(&*offline_session(before)?, current),
+        ["run", "plan"] | ["plan", "show"] => plan_names(&*offline_session(before)?, current),
+        ["run", "task", name, ..] => {
+            let task = offline_session(before)?.task(name)?;
+            task.parameters
+                .as_ref()
+                .map(parameter_words)
+                .unwrap_or_default()
         }
-        ["run", "task", name, ..] => session()?
-            .task(name)?
-            .parameters
-            .iter()
-            .flat_map(|all| all.0.keys())
-            .map(|it| format!("{it}="))
-            .collect(),
-        ["run", "plan", name, ..] => session()?
-            .plan(name)?
-            .header
-            .parameters
-            .0
-            .keys()
-            .map(|it| format!("{it}="))
-            .collect(),
+        ["run", "plan", name, ..] => {
+            let plan = offline_session(before)?.plan(name)?;
+            parameter_words(&plan.header.parameters)
+        }
         _ => {
-            let commands = command
-                .get_subcommands()
-                .map(Command::get_name)
-                .map(str::to_owned);
-            commands
-                .chain(command.get_positionals().flat_map(choices))
-                .collect()
+            let subcommands = command.get_subcommands().map(|it| it.get_name().to_owned());
+            let values = command.get_positionals().flat_map(possible_values);
+            subcommands.chain(values).collect()
         }
     })
 }
 
-fn spellings(argument: &Arg) -> Vec<String> {
-    argument
-        .get_long()
-        .map(|long| format!("--{long}"))
-        .into_iter()
-        .chain(argument.get_short().map(|it| format!("-{it}")))
+fn expects_value(root: &Command, word: &str) -> bool {
+    word.starts_with('-') && grammar::takes_value(root, word)
+}
+
+/// Drops the flags and their values, which leaves the command's words and its arguments. Bolt's
+/// `task run` becomes `run task`.
+fn without_flags<'a>(root: &Command, before: &'a [String]) -> Vec<&'a str> {
+    let mut words = Vec::new();
+    let mut is_value = false;
+    for word in before {
+        if !is_value && !word.starts_with('-') {
+            words.push(word.as_str());
+        }
+        is_value = expects_value(root, word);
+    }
+    if words.get(1) == Some(&"run") {
+        words.swap(0, 1);
+    }
+    words
+}
+
+/// Opens the project that the typed flags name, with no log and no connection.
+fn offline_session(before: &[String]) -> Result<Arc<Session>> {
+    let mut words = Vec::from(["keelbolt", "check", "--log-level", "disable"].map(OsString::from));
+    for pair in before.windows(2) {
+        if PROJECT_FLAGS.contains(&pair[0].as_str()) {
+            words.extend(pair.iter().map(OsString::from));
+        }
+    }
+    let cli = grammar::parse(words).map_err(|error| error.to_string())?;
+    let app = App::new(cli.flags, false)?;
+    app.session_of(app.offline_inventory()?, app.choices()?)
+}
+
+/// Each group and target, after the names that `current` already has before its last comma.
+fn target_names(session: &Session, current: &str) -> Result<Vec<String>> {
+    let earlier = match current.rfind(',') {
+        Some(comma) => &current[..=comma],
+        None => "",
+    };
+    let targets = session.inventory.select(&"all".into())?;
+    let mut names = session.inventory.group_names();
+    names.extend(targets.iter().map(ToString::to_string));
+    Ok(names
+        .iter()
+        .map(|name| format!("{earlier}{name}"))
+        .collect())
+}
+
+fn task_names(session: &Session, start: &str) -> Vec<String> {
+    let is_public = |name: &str| {
+        session
+            .task(name)
+            .is_ok_and(|task| !task.metadata.get("private").is_true())
+    };
+    let names = session.project.names("tasks").into_iter();
+    names
+        .filter(|name| name.starts_with(start) && is_public(name))
         .collect()
 }
 
-fn choices(argument: &Arg) -> Vec<String> {
+fn plan_names(session: &Session, start: &str) -> Vec<String> {
+    let is_public = |name: &str| session.plan(name).is_ok_and(|plan| !plan.header.private);
+    let names = session.project.names("plans").into_iter();
+    names
+        .filter(|name| name.starts_with(start) && is_public(name))
+        .collect()
+}
+
+fn parameter_words(parameters: &Parameters) -> Vec<String> {
+    parameters.0.keys().map(|name| format!("{name}=")).collect()
+}
+
+/// A flag's long and short forms.
+fn spellings(argument: &Arg) -> Vec<String> {
+    let mut forms = Vec::new();
+    if let Some(long) = argument.get_long() {
+        forms.push(format!("--{long}"));
+    }
+    if let Some(short) = argument.get_short() {
+        forms.push(format!("-{short}"));
+    }
+    forms
+}
+
+fn possible_values(argument: &Arg) -> Vec<String> {
     argument
         .get_possible_values()
         .iter()
-        .filter(|it| !it.is_hide_set())
-        .map(|it| it.get_name().to_owned())
+        .filter(|value| !value.is_hide_set())
+        .map(|value| value.get_name().to_owned())
         .collect()
 }

@@ -1,6 +1,6 @@
 //! The examples at the end of each command's `--help`.
 
-/// By the command's words. A test parses each.
+/// Each command's words, and its examples. A test parses every example.
 pub const EXAMPLES: &[(&str, &[&str])] = &[
     (
         "init",
@@ -84,32 +84,40 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
     ("man", &["man /usr/local/share/man/man1"]),
 ];
 
-/// A command with others below it shows the first example of each. `words` names `command`.
+/// The commands whose first examples `keelbolt --help` shows.
+const MAIN_COMMANDS: [&str; 3] = ["init", "run command", "run plan"];
+
+/// The examples of the command that `words` names. A command with others below it shows the first
+/// example of each.
 pub fn text(words: &str) -> String {
-    let lines: Vec<&str> = match EXAMPLES.iter().find(|(name, _)| *name == words) {
-        Some((_, own)) => own.to_vec(),
-        None if words.is_empty() => vec![EXAMPLES[0].1[0], EXAMPLES[2].1[0], EXAMPLES[5].1[0]],
-        None => EXAMPLES
-            .iter()
-            .filter(|(name, _)| name.split(' ').next() == Some(words))
-            .map(|it| it.1[0])
-            .collect(),
-    };
-    lines.iter().fold("Examples:".into(), |text, line| {
-        format!("{text}\n  keelbolt {line}")
-    })
+    let mut lines = Vec::new();
+    for (name, examples) in EXAMPLES {
+        let is_below = if words.is_empty() {
+            MAIN_COMMANDS.contains(name)
+        } else {
+            name.split(' ').next() == Some(words)
+        };
+        if *name == words {
+            lines.extend_from_slice(examples);
+        } else if is_below {
+            lines.push(examples[0]);
+        }
+    }
+    let mut text = "Examples:".to_owned();
+    for line in lines {
+        text += &format!("\n  keelbolt {line}");
+    }
+    text
 }
 
+/// Puts the examples after the help of a command, and of each command below it.
 pub fn attach(command: clap::Command, words: &str) -> clap::Command {
-    let order = if words.is_empty() {
-        "\n\nBolt's word order works too: `plan run NAME` is `run plan NAME`."
-    } else {
-        ""
-    };
-    command
-        .after_help(text(words) + order)
-        .mut_subcommands(|inner| {
-            let words = format!("{words} {}", inner.get_name());
-            attach(inner, words.trim_start())
-        })
+    let mut help = text(words);
+    if words.is_empty() {
+        help += "\n\nBolt's word order works too: `plan run NAME` is `run plan NAME`.";
+    }
+    command.after_help(help).mut_subcommands(|inner| {
+        let words = format!("{words} {}", inner.get_name());
+        attach(inner, words.trim_start())
+    })
 }

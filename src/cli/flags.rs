@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use crate::engine::executor::limits::{self, Amount};
 use crate::engine::inventory::config::TRANSPORTS;
+use crate::engine::report::logger;
 
 #[derive(Args)]
 pub struct Flags {
@@ -57,7 +58,8 @@ pub struct Run {
     #[arg(long, global = true, value_name = "NAME=VALUE")]
     pub env_var: Vec<String>,
     /// How many targets are worked on at once [default: 100]
-    #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short, long, global = true, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub concurrency: Option<u32>,
     /// Stop a step on a target after this long
     #[arg(long, global = true, value_name = "SECONDS", value_parser = timeout)]
@@ -212,7 +214,7 @@ pub struct Output {
     #[arg(long, global = true, hide = true)]
     pub color: bool,
     /// trace, debug, info, warn, error or fatal [default: warn]
-    #[arg(long, global = true, value_name = "LEVEL", value_parser = crate::engine::report::logger::level)]
+    #[arg(long, global = true, value_name = "LEVEL", value_parser = logger::level)]
     pub log_level: Option<log::LevelFilter>,
     #[arg(long, global = true, hide = true)]
     pub trace: bool,
@@ -220,13 +222,18 @@ pub struct Output {
 
 /// The choice that a `--x` and `--no-x` pair made, if either was given.
 pub fn switch(on: bool, off: bool) -> Option<bool> {
-    (on || off).then_some(on)
+    if on {
+        Some(true)
+    } else if off {
+        Some(false)
+    } else {
+        None
+    }
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
-    text.parse()
-        .ok()
-        .filter(|number| *number > 0.0)
-        .ok_or(format!("'{text}' is not a number of seconds"))
-        .and_then(limits::seconds)
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds > 0.0 => limits::seconds(seconds),
+        _ => Err(format!("'{text}' is not a number of seconds")),
+    }
 }

@@ -299,25 +299,23 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
 }
 
-/// Moves the command's words in front of all flags, and turns Bolt's `task run` into `run task`. With the
-/// flags all in one place, a repeated `-t` adds up and a command's own flag may come before the command.
-pub fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+/// Moves the command's words in front of all flags, and turns Bolt's `task run` into `run task`.
+/// With the flags all in one place, a repeated `-t` adds up and a command's own flag may come
+/// before the command.
+fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut at = 1;
-    while let Some(argument) = arguments
-        .get(at)
-        .map(|argument| argument.to_string_lossy().into_owned())
-    {
-        let is_leaf = words
-            .first()
-            .and_then(|word| grammar.find_subcommand(word))
-            .is_some_and(|it| !it.has_subcommands());
-        if argument == "--" || words.len() == 2 || is_leaf {
+    while at < arguments.len() && !is_whole_command(grammar, &words) {
+        let argument = arguments[at].to_string_lossy().into_owned();
+        if argument == "--" {
             break;
-        } else if argument.starts_with('-') {
-            at += 1 + usize::from(takes_value(grammar, &argument));
-        } else {
+        }
+        if !argument.starts_with('-') {
             words.push(arguments.remove(at));
+        } else if takes_value(grammar, &argument) {
+            at += 2;
+        } else {
+            at += 1;
         }
     }
     if words.get(1).is_some_and(|second| second == "run") && words[0] != "help" {
@@ -328,16 +326,29 @@ pub fn commands_first(grammar: &clap::Command, mut arguments: Vec<OsString>) -> 
     arguments
 }
 
+/// A command has two words, or one if it has no commands below it.
+fn is_whole_command(grammar: &clap::Command, words: &[OsString]) -> bool {
+    match words {
+        [] => false,
+        [word] => grammar
+            .find_subcommand(word)
+            .is_some_and(|command| !command.has_subcommands()),
+        _ => true,
+    }
+}
+
+/// Whether this command, or any below it, has such a flag that is followed by a value.
 pub fn takes_value(command: &clap::Command, flag: &str) -> bool {
-    let is_named = |argument: &&clap::Arg| match flag.strip_prefix("--") {
+    let is_named = |argument: &clap::Arg| match flag.strip_prefix("--") {
         Some(long) => argument.get_long() == Some(long),
         None => flag.len() == 2 && argument.get_short() == flag.chars().nth(1),
     };
+    for argument in command.get_arguments() {
+        if is_named(argument) && argument.get_action().takes_values() {
+            return true;
+        }
+    }
     command
-        .get_arguments()
-        .filter(is_named)
-        .any(|argument| argument.get_action().takes_values())
-        || command
-            .get_subcommands()
-            .any(|inner| takes_value(inner, flag))
+        .get_subcommands()
+        .any(|inner| takes_value(inner, flag))
 }

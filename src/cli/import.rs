@@ -1,6 +1,6 @@
 //! `import blueprint`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Ending;
 use super::app::{App, hiera_file};
@@ -19,27 +19,17 @@ impl App {
     ) -> Result<Ending> {
         let (root, data_file) = match out.map(files::typed) {
             Some(folder) => {
-                let root = folder
-                    .parent()
-                    .filter(|_| folder.ends_with("hiera"))
-                    .unwrap_or(&folder);
-                if root.join("hiera.yaml").exists() {
-                    log::warn!(
-                        "{} has a hiera.yaml, which must list hiera/common.yaml",
-                        root.display()
-                    );
-                }
+                let root = root_of(&folder);
                 (root.to_owned(), root.join("hiera/common.yaml"))
             }
-            None => {
-                let named = hiera_file(&self.flags);
-                let hiera = Hiera::load(self.project.clone(), named.as_deref(), Map::new())?;
-                let lowest = hiera.listed_files(&Scope::plan(Map::new()))?.pop();
-                let none = Error::usage("the hierarchy has no YAML file that every target sees")
-                    .hint("give --out DIR");
-                (self.project.root.clone(), lowest.ok_or(none)?.0)
-            }
+            None => (self.project.root.clone(), self.common_data_file()?),
         };
+        if out.is_some() && root.join("hiera.yaml").exists() {
+            log::warn!(
+                "{} has a hiera.yaml, which must list hiera/common.yaml",
+                root.display()
+            );
+        }
         let report = blueprint::import(&Request {
             file,
             inputs,
@@ -52,5 +42,26 @@ impl App {
         }
         self.print_report(report);
         Ok(Ending::Success)
+    }
+
+    /// The lowest YAML file of the hierarchy that every target sees.
+    fn common_data_file(&self) -> Result<PathBuf> {
+        let named = hiera_file(&self.flags);
+        let hiera = Hiera::load(self.project.clone(), named.as_deref(), Map::new())?;
+        match hiera.listed_files(&Scope::plan(Map::new()))?.pop() {
+            Some((file, _)) => Ok(file),
+            None => {
+                let error = Error::usage("the hierarchy has no YAML file that every target sees");
+                Err(error.hint("give --out DIR"))
+            }
+        }
+    }
+}
+
+/// `--out` may name a project, or the `hiera` folder inside one.
+fn root_of(folder: &Path) -> &Path {
+    match folder.parent() {
+        Some(parent) if folder.ends_with("hiera") => parent,
+        _ => folder,
     }
 }

@@ -1,4 +1,5 @@
-//! `kubetool`. It keeps the old tool's flags, whose short forms mean other things elsewhere, so it has its own grammar.
+//! `kubetool`. It keeps the old tool's flags, whose short forms mean other things elsewhere, so it
+//! has its own grammar.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,8 +14,8 @@ use crate::modules::kubernetes::kubetool::{self, Inputs, Request};
 
 /// Write a cluster's data, certificates and token as Hiera files
 ///
-/// Each flag beats the variable that it names, which beats the env file. A rerun keeps the authorities,
-/// and adds or renews only what is missing.
+/// Each flag beats the variable that it names, which beats the env file. A rerun keeps the
+/// authorities, and adds or renews only what is missing.
 #[derive(Clone, Parser)]
 #[command(
     name = "keelbolt kubetool",
@@ -27,7 +28,8 @@ pub struct Kubetool {
     /// A file of NAME=value lines
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
-    /// The controllers, from the inventory. An address or a %{fact} after -t is ETCD_IP, as in the old tool
+    /// The controllers, from the inventory. An address or a %{fact} after -t is ETCD_IP, as in the
+    /// old tool
     #[arg(short, long, value_name = "TARGETS")]
     targets: Vec<String>,
     /// ETCD_INITIAL_CLUSTER: the members, as NAME:IP,NAME:IP,...
@@ -68,7 +70,8 @@ pub struct Kubetool {
     #[arg(long, alias = "controller_address", value_name = "HOST:PORT")]
     controller_address: Option<String>,
     /// INSTALL_DASHBOARD
-    #[arg(short = 'd', long, alias = "install_dashboard", num_args = 0..=1, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(short = 'd', long, alias = "install_dashboard", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
     install_dashboard: Option<String>,
     /// CA_ALGO: ecdsa or rsa [default: ecdsa]
     #[arg(long, alias = "ca_algo", value_name = "NAME")]
@@ -117,22 +120,23 @@ impl Kubetool {
             ("hiera-config", &self.hiera_config),
             ("format", &self.format),
         ];
-        let valued = valued
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
-        valued
-            .chain(
-                self.detailed_exitcodes
-                    .then(|| "--detailed-exitcodes".into()),
-            )
-            .map(OsString::from)
-            .collect()
+        let mut flags = Vec::new();
+        for (name, value) in valued {
+            if let Some(value) = value {
+                flags.push(OsString::from(format!("--{name}={value}")));
+            }
+        }
+        if self.detailed_exitcodes {
+            flags.push("--detailed-exitcodes".into());
+        }
+        flags
     }
 }
 
 impl App {
     pub fn kubetool(&self, flags: &Kubetool) -> Result<Ending> {
-        let (flags, session) = (flags.clone(), self.session(None)?);
+        let flags = flags.clone();
+        let session = self.session(None)?;
         let is_address = |word: &String| {
             word.contains("%{")
                 || (word.parse::<std::net::IpAddr>().is_ok() && !session.inventory.defines(word))
@@ -155,11 +159,14 @@ impl App {
             ("SA_SIZE", flags.sa_size),
         ];
         let out = flags.out.map(files::typed);
+        let inputs = Inputs::read(flags.env_file.as_deref(), &given)?;
+        let mut targets = None;
+        if !names.is_empty() {
+            targets = Some(self.choose(&session, names)?.all()?);
+        }
         let request = Request {
-            inputs: Inputs::read(flags.env_file.as_deref(), &given)?,
-            targets: (!names.is_empty())
-                .then(|| self.choose(&session, names)?.all())
-                .transpose()?,
+            inputs,
+            targets,
             out: out.as_deref(),
             replace: flags.replace_ca,
             plaintext: flags.plaintext,

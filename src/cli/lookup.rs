@@ -1,86 +1,60 @@
 //! `lookup` and `config show`.
 
+mod config;
+mod explain;
 mod passwords;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::Ending;
-use super::app::{App, pairs};
+use super::app::App;
 use super::grammar::{DataView, Lookup};
+use super::words::text_map;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::{Map, Object, Value, map};
 use crate::base::yaml;
-use crate::engine::hiera::{Answer, Outcome, SEALED, Scope, Step, Strategy, View, not_found};
+use crate::engine::hiera::{Scope, Strategy, View, not_found};
 use crate::engine::inventory::{Data, Target};
 use crate::engine::plan::Session;
 use crate::engine::report::errors;
-use crate::engine::report::text::{self, escape_controls, indent, table};
+use crate::engine::report::text::{self, escape_controls, indent};
 use crate::engine::task::{ResultSet, TargetResult};
+
+/// The start of the kind of every error from a host or its connection.
+const HOST_ERROR_PREFIX: &str = "puppetlabs.tasks/";
 
 impl App {
     pub fn lookup(&self, lookup: &Lookup) -> Result<Ending> {
         let session = self.data_session(&lookup.view)?;
-        let variables: Map = pairs(&lookup.variables, "a variable")?
-            .into_iter()
-            .map(|(name, text)| (name, text.into()))
-            .collect();
-        let merge = lookup
-            .merge
-            .as_ref()
-            .map(|text| Strategy::read(&Value::from_json(text).unwrap_or_else(|_| text.into())));
-        let merge = merge
-            .transpose()
-            .map_err(|why| Error::usage(format!("--merge: {why}")))?;
-        let find = |view: &mut View| {
-            let answer = view.lookup(&lookup.key, merge.as_ref())?;
-            let mut found = if lookup.view.explain {
-                explanation(&lookup.key, &answer, &lookup.view)
-            } else {
-                Map::new()
-            };
-            match &answer.value {
-                Some(value) => {
-                    let is_secret = answer.decrypted && lookup.view.explain;
-                    found.insert(
-                        "value".into(),
-                        lookup.view.shown(&lookup.key, value, is_secret),
-                    );
+        let variables = text_map(&lookup.variables, "a variable")?;
+        let merge = lookup.merge.as_deref().map(parse_merge).transpose()?;
+        let merge = merge.as_ref();
+        let found = match (&lookup.node, lookup.plan_hierarchy, self.target_words()?) {
+            (Some(node), _, None) => {
+                let hiera = session.hiera()?;
+                let scope = node_scope(&session, node, variables)?;
+                let found = find(lookup, merge, &mut hiera.node(scope.clone()));
+                if lookup.view.facts.is_none() {
+                    warn_of_missed_facts(&scope);
                 }
-                None => {
-                    let mut missing = not_found(&lookup.key).suggest(&lookup.key, view.own_keys()?);
-                    missing.details.extend(found);
-                    return Err(missing);
-                }
+                found
             }
-            Ok(Value::Map(found))
-        };
-        let mut offline_scope = None;
-        let mut view = match (&lookup.node, lookup.plan_hierarchy, self.target_words()?) {
-            (Some(node), _, None) => session.hiera()?.node(
-                offline_scope
-                    .insert(node_scope(&session, node, variables)?)
-                    .clone(),
-            ),
-            (None, true, None) => session.hiera()?.plan(variables),
+            (None, true, None) => find(lookup, merge, &mut session.hiera()?.plan(variables)),
             (None, false, Some(words)) => {
                 let targets = self.choose(&session, words)?.all()?;
-                targets.iter().try_for_each(|target| {
-                    target.change(&Data {
-                        vars: variables.clone(),
-                        ..Data::default()
-                    })
-                })?;
-                let answers = session.with_data(&targets, |_, view| find(view))?;
-                return Ok(self.per_target(
-                    &targets,
-                    answers,
-                    &lookup.key,
-                    ResultSet::to_data,
-                    describe,
-                ));
+                let data = Data {
+                    vars: variables,
+                    ..Data::default()
+                };
+                for target in &targets {
+                    target.change(&data)?;
+                }
+                let answers = session.with_data(&targets, |_, view| find(lookup, merge, view))?;
+                let results = self.to_results(&targets, answers, &lookup.key);
+                self.print(results.to_data(), |_| describe_each(&results, describe));
+                return Ok(Ending::success_if(results.ok()));
             }
             _ => {
                 return Err(Error::usage(
@@ -88,256 +62,166 @@ impl App {
                 ));
             }
         };
-        let found = find(&mut view);
-        let missed = offline_scope
-            .filter(|_| lookup.view.facts.is_none())
-            .map(|it| it.missed_facts())
-            .unwrap_or_default();
-        if !missed.is_empty() {
-            let names = missed.join(", ");
-            log::warn!(
-                "the answer may depend on facts that --node does not ask for: {names}; use -t, or give --facts"
-            );
-        }
         let found = found.inspect_err(|error| self.explain_failure(error))?;
-        self.print(
-            if lookup.view.explain {
-                found.clone()
-            } else {
-                found.get("value").clone()
-            },
-            |_| describe(&found),
-        );
+        let document = if lookup.view.explain {
+            &found
+        } else {
+            found.get("value")
+        };
+        self.print(document, |_| describe(&found));
         Ok(Ending::Success)
     }
 
-    pub fn show_config(&self, options: &DataView) -> Result<Ending> {
-        let session = self.data_session(options)?;
-        let targets = self.required_targets(&session)?.all()?;
-        let settings: HashSet<String> = session
-            .extensions
-            .iter()
-            .flat_map(|it| it.settings())
-            .map(|(key, _)| key)
-            .collect();
-        let answers = session.with_data(&targets, |_, view| {
-            let mut data = Map::new();
-            for key in view.keys(|key| settings.contains(key))? {
-                let answer = match view.lookup_whole(&key) {
-                    // It would be redacted if it could be opened.
-                    Err(error) if error.has_code(SEALED) && !options.reveal => redacted_answer(&error),
-                    answer => answer?,
-                };
-                let Some(value) = answer.value.as_ref() else { continue };
-                let value = options.shown(&key, value, answer.decrypted);
-                let explained =
-                    || map! { "value" => &value, "merge" => answer.merge, "sources" => answer.sources() }.into();
-                data.insert(key, if options.explain { explained() } else { value.clone() });
-            }
-            Ok(Value::Map(data))
-        })?;
-        let by_name = |results: &ResultSet| {
-            Value::Map(
-                results
-                    .iter()
-                    .map(|it| (it.target.to_string(), (*it.value).clone()))
-                    .collect(),
-            )
-        };
-        let entry = |(key, entry): (&String, &Value)| {
-            if !options.explain {
-                return yaml::write(&map! { key => entry }.into());
-            }
-            let sources = entry.get("sources").texts();
-            let merge = if sources.len() > 1 {
-                format!(" ({} merge)", entry.get("merge"))
-            } else {
-                String::new()
-            };
-            format!(
-                "# {}{merge}\n{}",
-                sources.join(", "),
-                yaml::write(&map! { key => entry.get("value") }.into())
-            )
-        };
-        Ok(
-            self.per_target(&targets, answers, "config", by_name, |data| {
-                escape_controls(&data.entries().map(entry).collect::<String>())
-            }),
-        )
-    }
-
+    /// Starts a session with the facts of `--facts`, if it is given.
     fn data_session(&self, options: &DataView) -> Result<Arc<Session>> {
-        let parse = |file: &Path| {
-            if file.extension().is_some_and(|it| it == "json") {
-                files::read_json(file)
-            } else {
-                yaml::read_strictly(file)
-            }
-        };
-        let read = |file: &Path| match parse(file)? {
-            Value::Map(facts) => Ok(facts),
-            other => Err(Error::file(
-                file,
-                format!("should hold a map of facts, not {}", other.type_name()),
-            )),
-        };
-        self.session(options.facts.as_deref().map(read).transpose()?)
+        let facts = options.facts.as_deref().map(read_facts).transpose()?;
+        self.session(facts)
     }
 
-    fn per_target(
+    /// Makes a result of each target's answer. For people, failures are printed at once.
+    fn to_results(
         &self,
         targets: &[Target],
         answers: Vec<Result<Value>>,
         object: &str,
-        document: impl Fn(&ResultSet) -> Value,
-        human: impl Fn(&Value) -> String,
-    ) -> Ending {
-        let result = |(target, answer): (&Target, Result<Value>)| {
-            let value = answer.unwrap_or_else(|mut error| {
-                if error.kind.starts_with("puppetlabs.tasks/") {
-                    error = error
-                        .within("its facts are needed")
-                        .hint("to look without connecting, give --facts FILE");
-                }
-                if !self.reporter.json {
-                    self.explain_failure(&error);
-                    text::err(&errors::render(&error.clone().within(target)));
-                }
-                map! { "_error" => error.to_data() }.into()
-            });
-            TargetResult {
+    ) -> ResultSet {
+        let mut results = Vec::new();
+        for (target, answer) in targets.iter().zip(answers) {
+            let value = answer.unwrap_or_else(|error| self.report_failure(target, error));
+            results.push(TargetResult {
                 target: target.clone(),
                 action: "lookup",
                 object: Some(object.to_owned()),
                 value: Arc::new(value),
-            }
-        };
-        let results: ResultSet = targets.iter().zip(answers).map(result).collect();
-        let block = |result: &TargetResult| {
-            format!("{}:\n{}", result.target, indent(&human(&result.value), 2))
-        };
-        self.print(document(&results), |_| {
-            results
-                .iter()
-                .filter(|result| result.ok())
-                .map(block)
-                .collect()
-        });
-        if results.ok() {
-            Ending::Success
-        } else {
-            Ending::Failure
+            });
         }
+        ResultSet::from_iter(results)
     }
 
+    /// Prints a target's failure for people, and returns it as a result's value.
+    fn report_failure(&self, target: &Target, mut error: Error) -> Value {
+        if error.kind.starts_with(HOST_ERROR_PREFIX) {
+            error = error
+                .within("its facts are needed")
+                .hint("to look without connecting, give --facts FILE");
+        }
+        if !self.reporter.json {
+            self.explain_failure(&error);
+            text::err(&errors::render(&error.clone().within(target)));
+        }
+        map! { "_error" => error.to_data() }.into()
+    }
+
+    /// Prints the files that a failed lookup searched, if `--explain` put them in the error.
     fn explain_failure(&self, error: &Error) {
-        if let (Some(searched), false) = (error.details.get("searched"), self.reporter.json) {
-            text::out(&searched_table(searched));
+        if !self.reporter.json
+            && let Some(searched) = error.details.get("searched")
+        {
+            text::out(&explain::searched_table(searched));
         }
     }
 }
 
 impl DataView {
+    /// A value as it may be printed: with its secrets only under `--reveal`.
     fn shown(&self, key: &str, value: &Value, is_secret: bool) -> Value {
-        match (self.reveal, is_secret) {
-            (true, _) => value.reveal(),
-            (false, true) => Value::Sensitive(value.clone().into()),
-            (false, false) => passwords::hidden(key, value),
+        if self.reveal {
+            value.reveal()
+        } else if is_secret {
+            Value::Sensitive(value.clone().into())
+        } else {
+            passwords::redact(key, value)
         }
     }
 }
 
-/// Stands for an encrypted value that could not be read. It is shown as any secret is, with its file and line.
-fn redacted_answer(error: &Error) -> Answer {
-    let outcome = Outcome::Found {
-        line: None,
-        value: Value::Null,
+/// Looks the key up. Returns a map with its `value`, and under `--explain` the search too.
+fn find(lookup: &Lookup, merge: Option<&Strategy>, view: &mut View) -> Result<Value> {
+    let key = &lookup.key;
+    let answer = view.lookup(key, merge)?;
+    let mut found = Map::new();
+    if lookup.view.explain {
+        found = explain::explanation(key, &answer, &lookup.view);
+    }
+    let Some(value) = &answer.value else {
+        let mut error = not_found(key).suggest(key, view.own_keys()?);
+        error.details.extend(found);
+        return Err(error);
     };
-    let file = error
-        .details
-        .get("place")
-        .map(Value::to_string)
-        .unwrap_or_default();
-    let steps = vec![Step {
-        level: String::new(),
-        file,
-        outcome,
-    }];
-    Answer {
-        value: Some(Value::Null),
-        merge: "first",
-        decrypted: true,
-        steps,
+    let is_secret = answer.decrypted && lookup.view.explain;
+    found.insert("value".into(), lookup.view.shown(key, value, is_secret));
+    Ok(Value::Map(found))
+}
+
+/// `--merge` is JSON, or a bare name.
+fn parse_merge(text: &str) -> Result<Strategy> {
+    let spec = Value::from_json(text).unwrap_or_else(|_| text.into());
+    Strategy::read(&spec).map_err(|why| Error::usage(format!("--merge: {why}")))
+}
+
+fn read_facts(file: &Path) -> Result<Map> {
+    let document = if file
+        .extension()
+        .is_some_and(|extension| extension == "json")
+    {
+        files::read_json(file)?
+    } else {
+        yaml::read_strictly(file)?
+    };
+    match document {
+        Value::Map(facts) => Ok(facts),
+        other => Err(Error::file(
+            file,
+            format!("should hold a map of facts, not {}", other.type_name()),
+        )),
     }
 }
 
-/// A node has its groups, vars and facts if the inventory knows it. It is never asked for more.
+/// The variables for `--node`. The node has its groups, vars and facts if the inventory knows it,
+/// and the host is never asked for more.
 fn node_scope(session: &Session, node: &str, variables: Map) -> Result<Scope> {
-    let known = if session.inventory.defines(node) {
-        session.inventory.select(&node.into())?.pop()
-    } else {
-        None
-    };
-    let (name, profile) = known.map_or_else(
-        || (node.to_owned(), Arc::default()),
-        |target| (target.to_string(), target.profile()),
-    );
-    let vars = profile
-        .data
-        .vars
-        .clone()
-        .into_iter()
-        .chain(variables)
-        .collect();
+    let mut name = node.to_owned();
+    let mut profile = Arc::default();
+    if session.inventory.defines(node)
+        && let Some(target) = session.inventory.select(&node.into())?.pop()
+    {
+        name = target.to_string();
+        profile = target.profile();
+    }
+    let mut vars = profile.data.vars.clone();
+    vars.extend(variables);
+    let host_facts = session.choices.facts.clone().unwrap_or_default();
     Ok(Scope::node(
         &name,
         &profile.groups,
         &vars,
         &profile.data.facts,
-        Some(&session.choices.facts.clone().unwrap_or_default()),
+        Some(&host_facts),
     ))
 }
 
-fn explanation(key: &str, answer: &Answer, options: &DataView) -> Map {
-    let is_secret = answer.decrypted || matches!(answer.value, Some(Value::Sensitive(_)));
-    let step = |step: &Step| {
-        let mut shown = map! { "level" => &step.level, "file" => &step.file };
-        shown.extend(match &step.outcome {
-            Outcome::NoFile => map! { "outcome" => "no such file" },
-            Outcome::Undefined(names) => map! { "outcome" => format!("skipped: no value for {}", names.join(", ")) },
-            Outcome::NoKey => map! { "outcome" => "no such key" },
-            Outcome::Found { line, value } => {
-                map! { "outcome" => "found", "line" => *line, "value" => options.shown(key, value, is_secret) }
-            }
-        });
-        shown
-    };
-    map! { "merge" => answer.merge, "searched" => answer.steps.iter().map(step).collect::<Value>() }
+fn warn_of_missed_facts(scope: &Scope) {
+    let missed = scope.missed_facts();
+    if !missed.is_empty() {
+        log::warn!(
+            "the answer may depend on facts that --node does not ask for: {}; \
+             use -t, or give --facts",
+            missed.join(", ")
+        );
+    }
 }
 
-fn searched_table(searched: &Value) -> String {
-    let row = |step: &Value| {
-        let line = step
-            .get("line")
-            .as_int()
-            .map(|line| format!(":{line}"))
-            .unwrap_or_default();
-        let value = if step.get("outcome").as_str() == Some("found") {
-            format!(": {:.60}", step.get("value").to_json())
-        } else {
-            String::new()
-        };
-        vec![
-            step.get("level").to_string(),
-            format!("{}{line}", step.get("file")),
-            format!("{}{value}", step.get("outcome")),
-        ]
-    };
-    table(
-        &["LEVEL", "FILE", "OUTCOME"],
-        searched.items().iter().map(row),
-    )
+/// A block of text for each target that has an answer.
+fn describe_each(results: &ResultSet, describe: impl Fn(&Value) -> String) -> String {
+    let mut text = String::new();
+    for result in results.iter().filter(|result| result.ok()) {
+        text += &format!(
+            "{}:\n{}",
+            result.target,
+            indent(&describe(&result.value), 2)
+        );
+    }
+    text
 }
 
 fn describe(found: &Value) -> String {
@@ -350,7 +234,7 @@ fn describe(found: &Value) -> String {
         Value::Null => value,
         searched => format!(
             "{}\nResult ({} merge):\n{value}",
-            searched_table(searched),
+            explain::searched_table(searched),
             found.get("merge")
         ),
     }

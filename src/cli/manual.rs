@@ -1,4 +1,5 @@
-//! Keeps docs/commands.md in step with the grammar. `UPDATE_DOCS=1 cargo test --lib manual` rewrites it.
+//! Keeps docs/commands.md in step with the grammar.
+//! `UPDATE_DOCS=1 cargo test --lib manual` rewrites it.
 
 use clap::{Arg, Command};
 
@@ -9,46 +10,39 @@ const INTRODUCTION: &str = "# Commands
 
 <!-- Generated from src/cli. To rewrite it: UPDATE_DOCS=1 cargo test --lib manual -->
 
-Bolt's word order works too: `plan run NAME` is `run plan NAME`. Every command but [kubetool](kubetool.md) takes the
+Bolt's word order works too: `plan run NAME` is `run plan NAME`. \
+Every command but [kubetool](kubetool.md) takes the
 [common flags](#common-flags), anywhere among its words.
 ";
 
 /// Each command that has none below it, with its words.
 fn leaves(command: &Command, words: &str) -> Vec<(String, Command)> {
-    let below =
-        |inner: &Command| leaves(inner, format!("{words} {}", inner.get_name()).trim_start());
-    match command.has_subcommands() {
-        true => command.get_subcommands().flat_map(below).collect(),
-        false => vec![(words.into(), command.clone())],
+    if !command.has_subcommands() {
+        return vec![(words.into(), command.clone())];
     }
+    let mut found = Vec::new();
+    for inner in command.get_subcommands() {
+        let words = format!("{words} {}", inner.get_name());
+        found.extend(leaves(inner, words.trim_start()));
+    }
+    found
 }
 
 fn row(argument: &Arg) -> String {
-    let name = argument
-        .get_value_names()
-        .map_or(String::new(), |names| names[0].to_string());
-    let value = if argument.get_action().takes_values() {
-        name
-    } else {
-        String::new()
-    };
-    let (short, long) = (
-        argument.get_short().map(|it| format!("-{it}, ")),
-        argument.get_long().map(|it| format!("--{it} ")),
-    );
-    let usage = format!(
-        "{}{}{value}",
-        short.unwrap_or_default(),
-        long.unwrap_or_default()
-    );
-    format!(
-        "| `{}` | {} |\n",
-        usage.trim(),
-        argument
-            .get_help()
-            .map(ToString::to_string)
-            .unwrap_or_default()
-    )
+    let mut usage = String::new();
+    if let Some(short) = argument.get_short() {
+        usage += &format!("-{short}, ");
+    }
+    if let Some(long) = argument.get_long() {
+        usage += &format!("--{long} ");
+    }
+    if argument.get_action().takes_values()
+        && let Some(names) = argument.get_value_names()
+    {
+        usage += names[0].as_str();
+    }
+    let help = argument.get_help().map(ToString::to_string);
+    format!("| `{}` | {} |\n", usage.trim(), help.unwrap_or_default())
 }
 
 fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
@@ -65,13 +59,15 @@ fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
 
 #[test]
 fn the_commands_page_is_current() {
-    let (root, mut page) = (grammar::command(), INTRODUCTION.to_owned());
+    let root = grammar::command();
+    let mut page = INTRODUCTION.to_owned();
     for (words, command) in leaves(&root, "") {
         let lines = examples::text(&words)
             .replace("Examples:", "")
             .replace("\n  ", "\n");
-        let (about, own) = (command.get_about().unwrap(), table(command.get_arguments()));
-        page += &format!("\n## {words}\n\n{about}.\n\n```sh{lines}\n```\n{own}");
+        let about = command.get_about().unwrap();
+        let arguments = table(command.get_arguments());
+        page += &format!("\n## {words}\n\n{about}.\n\n```sh{lines}\n```\n{arguments}");
     }
     page += "\n## Common flags\n";
     let headings: indexmap::IndexSet<&str> = root
@@ -79,13 +75,9 @@ fn the_commands_page_is_current() {
         .filter_map(Arg::get_help_heading)
         .collect();
     for heading in headings {
-        page += &format!(
-            "\n### {heading}\n{}",
-            table(
-                root.get_arguments()
-                    .filter(|it| it.get_help_heading() == Some(heading))
-            )
-        );
+        let is_under_heading = |flag: &&Arg| flag.get_help_heading() == Some(heading);
+        page += &format!("\n### {heading}\n");
+        page += &table(root.get_arguments().filter(is_under_heading));
     }
     crate::testing::generated::compare("docs/commands.md", &page);
 }
@@ -93,13 +85,9 @@ fn the_commands_page_is_current() {
 #[test]
 fn every_command_has_examples_that_parse() {
     let named: Vec<&str> = EXAMPLES.iter().map(|(words, _)| *words).collect();
-    assert_eq!(
-        leaves(&grammar::command(), "")
-            .iter()
-            .map(|(words, _)| words)
-            .collect::<Vec<_>>(),
-        named
-    );
+    let commands = leaves(&grammar::command(), "");
+    let commands: Vec<&str> = commands.iter().map(|(words, _)| words.as_str()).collect();
+    assert_eq!(commands, named);
     for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
         let words = format!("keelbolt {line}")
             .split(' ')

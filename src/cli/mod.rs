@@ -1,4 +1,4 @@
-//! Words in, an exit code out.
+//! The command line: reads the arguments, runs the command, and returns the exit code.
 
 mod adhoc;
 mod app;
@@ -6,6 +6,7 @@ mod catalog;
 mod check;
 mod closing;
 mod completion;
+mod connection;
 mod examples;
 mod flags;
 mod grammar;
@@ -19,13 +20,17 @@ mod lookup;
 mod manual;
 mod plan;
 mod plan_tests;
+mod record;
 mod rerun;
 mod schemas;
 mod secret;
 mod source;
+mod starter_inventory;
 mod targets;
+mod words;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use app::App;
 use grammar::{Catalog, Command, Config, File, Group, History, Import, Inventory, Plans, Run};
@@ -35,6 +40,10 @@ use crate::base::terminal;
 use crate::base::value::Value;
 use crate::engine::report::{Reporter, errors, text};
 
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
+/// The exit code under `--detailed-exitcodes` of a run that succeeded and changed something.
+const CHANGED: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 /// How a command that has printed its own answer ended.
@@ -43,67 +52,103 @@ enum Ending {
     Failure,
 }
 
+impl Ending {
+    fn success_if(is_success: bool) -> Ending {
+        if is_success {
+            Ending::Success
+        } else {
+            Ending::Failure
+        }
+    }
+}
+
+/// Runs a command line, and waits until its output is written, even after a panic.
 pub fn run(arguments: Vec<OsString>) -> u8 {
-    let outcome = std::panic::catch_unwind(|| answer(arguments));
+    let outcome = std::panic::catch_unwind(|| parse_and_run(arguments));
     let is_interrupted = matches!(outcome, Ok(INTERRUPTED));
     let written = terminal::flush(|| is_interrupted);
     let status = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let Err(error) = written else { return status };
     text::err(&errors::render(&error));
     let _ = terminal::flush(|| is_interrupted);
-    if is_interrupted { status } else { 1 }
+    if is_interrupted { status } else { FAILURE }
 }
 
-fn answer(arguments: Vec<OsString>) -> u8 {
+fn parse_and_run(arguments: Vec<OsString>) -> u8 {
     if arguments.get(1).is_some_and(|word| word == completion::ASK) {
         text::out(&completion::answer(&arguments[2..]));
-        return 0;
+        return SUCCESS;
     }
-    // Known before parsing, so that even a usage error is JSON.
-    let asks_for = |format: &str| {
+    let early = early_reporter(&arguments);
+    let mut cli = match grammar::parse(arguments.clone()) {
+        Ok(cli) => cli,
+        Err(usage) => return print_usage(&usage, &early),
+    };
+    if let Err(error) = init::choose_folder(&mut cli) {
+        return fail(&error, &early);
+    }
+    let in_plan = matches!(cli.command, Command::Run(Run::Plan(_)));
+    match App::new(cli.flags, in_plan) {
+        Ok(app) => execute(&app, &cli.command, &arguments),
+        Err(error) => fail(&error, &early),
+    }
+}
+
+/// A reporter for the errors that come before the flags are parsed, so that even a usage error
+/// can be JSON.
+fn early_reporter(arguments: &[OsString]) -> Reporter {
+    let has_format = |format: &str| {
+        let joined = format!("--format={format}");
         arguments
             .windows(2)
             .any(|pair| pair == ["--format", format])
-            || arguments
-                .iter()
-                .any(|word| *word == *format!("--format={format}"))
+            || arguments.iter().any(|word| word == joined.as_str())
     };
-    let mut early = Reporter::new(asks_for("json") || asks_for("jsonl"), false, false, false);
-    early.journal.streams = asks_for("jsonl");
-    let mut cli = match grammar::parse(arguments.clone()) {
-        Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() && early.json => {
-            return fail(
-                &Error::usage(usage.to_string().trim().trim_start_matches("error: ")),
-                &early,
-            );
+    let is_json = has_format("json") || has_format("jsonl");
+    let mut reporter = Reporter::new(is_json, false, false, false);
+    reporter.journal.streams = has_format("jsonl");
+    reporter
+}
+
+/// Prints what clap has to say: a usage error, or the help or version that was asked for.
+fn print_usage(usage: &clap::Error, reporter: &Reporter) -> u8 {
+    let is_error = usage.use_stderr();
+    if is_error && reporter.json {
+        let text = usage.to_string();
+        let error = Error::usage(text.trim().trim_start_matches("error: "));
+        return fail(&error, reporter);
+    }
+    let is_printed = usage.print().is_ok();
+    if is_printed && !is_error {
+        SUCCESS
+    } else {
+        FAILURE
+    }
+}
+
+/// Runs a command, closes its connections and ends its record.
+fn execute(app: &App, command: &Command, arguments: &[OsString]) -> u8 {
+    let record = app.begin_record(command);
+    let mut status = match dispatch(app, command) {
+        Ok(Ending::Success) if app.flags.run.detailed_exitcodes && app.executor.changed() => {
+            CHANGED
         }
-        Err(usage) => return u8::from(usage.print().is_err() || usage.use_stderr()),
-    };
-    let in_plan = matches!(cli.command, Command::Run(Run::Plan(_)));
-    let app = match init::choose_folder(&mut cli).and_then(|()| App::new(cli.flags, in_plan)) {
-        Ok(app) => app,
-        Err(error) => return fail(&error, &early),
-    };
-    let record = app.begin_record(&cli.command);
-    let status = match dispatch(&app, &cli.command) {
-        Ok(Ending::Success) if app.flags.run.detailed_exitcodes && app.executor.changed() => 2,
-        Ok(Ending::Success) => 0,
-        Ok(Ending::Failure) => 1,
+        Ok(Ending::Success) => SUCCESS,
+        Ok(Ending::Failure) => FAILURE,
         Err(error) => fail(&error, &app.reporter),
     };
     app.plugins.close();
     app.executor.close();
     let is_written = terminal::flush(|| app.executor.was_interrupted()).is_ok();
-    let status = match (app.executor.was_interrupted(), is_written) {
-        (true, _) => INTERRUPTED,
-        (false, true) => status,
-        (false, false) => 1,
-    };
+    if app.executor.was_interrupted() {
+        status = INTERRUPTED;
+    } else if !is_written {
+        status = FAILURE;
+    }
     if let Some(started) = record {
         app.end_record(started, status);
-        app.close_report(&arguments, status);
-        // Signals are heard only while the executor lives.
+        app.close_report(arguments, status);
+        // Flush here, because signals are heard only while the executor lives.
         let _ = terminal::flush(|| app.executor.was_interrupted());
     }
     status
@@ -136,33 +181,35 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Import(Import::Blueprint { file, inputs, out }) => {
             app.import_blueprint(file, inputs.as_deref(), out.as_deref())
         }
-        Command::Kubetool { flags } => flags
-            .as_ref()
-            .map_or(Ok(Ending::Failure), |flags| app.kubetool(flags)),
+        Command::Kubetool { flags: Some(flags) } => app.kubetool(flags),
+        Command::Kubetool { flags: None } => Ok(Ending::Failure),
         Command::Completions { shell } => {
             text::out(completion::script(*shell));
             Ok(Ending::Success)
         }
-        Command::Schemas { folder } => app
-            .write_schemas(folder.as_deref())
-            .map(|written| app.list_written(written)),
+        Command::Schemas { folder } => {
+            let written = app.write_schemas(folder.as_deref())?;
+            app.list_written(&written);
+            Ok(Ending::Success)
+        }
         Command::Man { folder } => {
-            let write = || {
-                std::fs::create_dir_all(folder)
-                    .and_then(|()| clap_mangen::generate_to(grammar::command(), folder))
-            };
-            write()
-                .map(|()| Ending::Success)
-                .map_err(|error| Error::file(folder, error))
+            write_man_pages(folder).map_err(|error| Error::file(folder, error))?;
+            Ok(Ending::Success)
         }
     }
 }
 
+fn write_man_pages(folder: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    clap_mangen::generate_to(grammar::command(), folder)
+}
+
+/// Prints an error, and returns the exit code for it.
 fn fail(error: &Error, reporter: &Reporter) -> u8 {
     if reporter.json {
-        reporter.document(&Value::object(error.clone()))
+        reporter.document(&Value::object(error.clone()));
     } else {
-        text::err(&errors::render(error))
+        text::err(&errors::render(error));
     }
-    1
+    FAILURE
 }

@@ -11,13 +11,21 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::mutex::Locked;
 use crate::base::value::{Value, map};
-use crate::engine::task::{ResultSet, TargetResult};
+use crate::engine::task::ResultSet;
+
+/// Whether an error is about the record's file.
+pub fn is_about_record(error: &Error) -> bool {
+    let path = error.details.get("path");
+    path.is_some_and(|path| path.to_string().ends_with("rerun.json"))
+}
 
 impl App {
     fn saves_rerun(&self) -> bool {
         let run = &self.flags.run;
-        switch(run.save_rerun, run.no_save_rerun).or(self.project.setting("save-rerun").as_bool())
-            != Some(false)
+        let configured = self.project.setting("save-rerun").as_bool();
+        switch(run.save_rerun, run.no_save_rerun)
+            .or(configured)
+            .unwrap_or(true)
     }
 
     fn rerun_file(&self) -> PathBuf {
@@ -28,14 +36,14 @@ impl App {
         }
     }
 
+    /// The names of the last run's targets whose status is `wanted`, or of `all`.
     pub fn last_targets(&self, wanted: &str) -> Result<Vec<String>> {
         let file = self.rerun_file();
         let record = files::read_json(&file).map_err(|error| {
             error.hint("--rerun needs an earlier run in this project that came to its end")
         })?;
-        if file
-            .parent()
-            .is_some_and(|folder| rustix::fs::access(folder, Access::WRITE_OK).is_err())
+        if let Some(folder) = file.parent()
+            && rustix::fs::access(folder, Access::WRITE_OK).is_err()
         {
             let problem = Error::file(
                 file,
@@ -59,36 +67,30 @@ impl App {
         Ok(kept.map(|entry| entry.get("target").to_string()).collect())
     }
 
-    /// Has the last run's record removed when this run's first step starts. So a run that is killed leaves no record,
-    /// and a mistyped command leaves the old one.
+    /// Has the last run's record removed when this run's first step starts. So a run that is killed
+    /// leaves no record, and a mistyped command leaves the old one.
     pub fn outdate_rerun(&self) {
         *self.reporter.outdated.locked() = self.saves_rerun().then(|| self.rerun_file());
     }
 
-    /// Records results, or with none forgets the last ones. `ran_to_end` says that nothing is left to do on the hosts
-    /// that succeeded.
-    pub fn remember(&self, results: Option<&ResultSet>, ran_to_end: bool) {
+    /// Replaces the record by these results, or without any removes it. `ran_to_end` says that
+    /// nothing is left to do on the hosts that succeeded.
+    pub fn save_rerun(&self, results: Option<&ResultSet>, ran_to_end: bool) {
         if !self.saves_rerun() {
             return;
         }
         let file = self.rerun_file();
         let _ = std::fs::remove_file(&file);
         let Some(results) = results else { return };
-        let entry = |result: &TargetResult| map! { "target" => &result.target.safe_name, "status" => result.status() };
-        match files::write(
-            &file,
-            results
-                .iter()
-                .map(entry)
-                .collect::<Value>()
-                .to_json()
-                .as_bytes(),
-            0o600,
-        ) {
-            Ok(()) => self
-                .can_retry_failures
-                .store(ran_to_end && !results.ok(), Ordering::Relaxed),
-            Err(error) => log::warn!("--rerun will not work: {error}"),
+        let record: Value = results
+            .iter()
+            .map(|it| map! { "target" => &it.target.safe_name, "status" => it.status() })
+            .collect();
+        if let Err(error) = files::write(&file, record.to_json().as_bytes(), 0o600) {
+            log::warn!("--rerun will not work: {error}");
+            return;
         }
+        let can_retry = ran_to_end && !results.ok();
+        self.can_retry_failures.store(can_retry, Ordering::Relaxed);
     }
 }

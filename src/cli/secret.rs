@@ -15,12 +15,14 @@ impl App {
     pub fn secret(&self, command: &Secret) -> Result<Ending> {
         let (hook, options) = match &command.action {
             SecretAction::Createkeys { force } => (Hook::CreateKeys, map! { "force" => *force }),
-            SecretAction::Encrypt { text } => {
-                (Hook::Encrypt, map! { "plaintext_value" => given(text)? })
-            }
-            SecretAction::Decrypt { text } => {
-                (Hook::Decrypt, map! { "encrypted_value" => given(text)? })
-            }
+            SecretAction::Encrypt { text } => (
+                Hook::Encrypt,
+                map! { "plaintext_value" => read_secret(text)? },
+            ),
+            SecretAction::Decrypt { text } => (
+                Hook::Decrypt,
+                map! { "encrypted_value" => read_secret(text)? },
+            ),
         };
         let answer = self.plugins.call(&command.plugin, hook, options)?;
         self.print(answer, |answer| {
@@ -34,8 +36,8 @@ impl App {
     }
 }
 
-/// The word itself, or for `-` what is typed or piped in, less one line ending.
-fn given(word: &str) -> Result<String> {
+/// Returns the word itself, or for `-` what is typed or piped in, without its last line ending.
+fn read_secret(word: &str) -> Result<String> {
     let text = match word {
         "-" if terminal::is_interactive() => terminal::ask("Text: ", true)?,
         "-" => {

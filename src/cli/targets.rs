@@ -1,8 +1,10 @@
 //! Which targets a command means: `--targets`, `--rerun` and `--where`.
 
-use super::app::{App, indirect, pairs};
+use super::app::App;
+use super::words::{indirect, pairs};
 use crate::base::error::{Error, Result, UNSUPPORTED};
-use crate::engine::inventory::Target;
+use crate::engine::hiera::Scope;
+use crate::engine::inventory::{Inventory, Target};
 use crate::engine::plan::Session;
 
 pub struct Chosen {
@@ -21,53 +23,34 @@ impl App {
                 "--query needs PuppetDB, which is not supported",
             );
             return Err(refusal.hint("choose by fact with --where; see docs/migrating.md"));
-        } else if let Some(wanted) = &selection.rerun {
+        }
+        if let Some(wanted) = &selection.rerun {
             return self.last_targets(wanted).map(Some);
         }
-        // A list in a file may have comments.
-        let listed = |word: &String| {
-            let text = indirect(word)?;
-            let lines = text.lines().map(|line| {
-                if text == *word {
-                    line
-                } else {
-                    line.split('#').next().unwrap_or_default().trim()
-                }
-            });
-            let names = lines
-                .filter(|line| !line.is_empty())
-                .collect::<Vec<_>>()
-                .join(",");
-            if names.chars().all(|it| it == ',' || it.is_whitespace()) {
-                let problem = Error::usage(format!("--targets '{word}' names no target"));
-                return Err(problem.hint("if it comes from a variable or a file, that is empty"));
-            }
-            Ok(names)
-        };
-        (!selection.targets.is_empty())
-            .then(|| selection.targets.iter().map(listed).collect())
-            .transpose()
+        if selection.targets.is_empty() {
+            return Ok(None);
+        }
+        let mut words = Vec::new();
+        for word in &selection.targets {
+            words.push(read_names(word)?);
+        }
+        Ok(Some(words))
     }
 
     pub fn required_targets(&self, session: &Session) -> Result<Chosen> {
-        let missing = || {
-            Error::usage("no targets are given")
-                .hint("name them with --targets (-t), or use --rerun")
+        let Some(words) = self.target_words()? else {
+            let error = Error::usage("no targets are given");
+            return Err(error.hint("name them with --targets (-t), or use --rerun"));
         };
-        self.choose(session, self.target_words()?.ok_or_else(missing)?)
+        self.choose(session, words)
     }
 
+    /// Selects the targets that the words name, and keeps those that satisfy `--where`.
     pub fn choose(&self, session: &Session, words: Vec<String>) -> Result<Chosen> {
         let conditions = pairs(&self.flags.selection.conditions, "--where")?;
         let named = session.inventory.select(&words.into())?;
-        for target in named.iter().filter(|target| {
-            !session.inventory.defines(&target.name) && !target.name.contains(['.', ':'])
-        }) {
-            if let Some(near) = session.inventory.near(&target.name) {
-                log::warn!(
-                    "'{target}' is not in the inventory, so it is taken as a host name; did you mean '{near}'?"
-                );
-            }
+        for target in &named {
+            warn_if_misspelt(&session.inventory, target);
         }
         if conditions.is_empty() {
             return Ok(Chosen {
@@ -75,28 +58,15 @@ impl App {
                 unknown: Vec::new(),
             });
         }
-        let verdicts = session.with_scopes(&named, |_, scope| {
-            conditions.iter().try_fold(true, |all, (fact, wanted)| {
-                let value = scope.variable(&format!(
-                    "facts.{}",
-                    fact.trim_end_matches('!')
-                        .trim()
-                        .trim_start_matches("facts.")
-                ))?;
-                let holds = value
-                    .items()
-                    .iter()
-                    .any(|item| item.to_string().eq_ignore_ascii_case(wanted.trim()));
-                Ok(all && holds != fact.ends_with('!'))
-            })
-        });
+        let verdicts = session.with_scopes(&named, |_, scope| satisfies(&scope, &conditions));
         let mut chosen = Chosen {
             targets: Vec::new(),
             unknown: Vec::new(),
         };
         for (target, verdict) in named.into_iter().zip(verdicts) {
             match verdict {
-                Ok(holds) => chosen.targets.extend(holds.then_some(target)),
+                Ok(true) => chosen.targets.push(target),
+                Ok(false) => {}
                 Err(error) => chosen.unknown.push((target, error)),
             }
         }
@@ -106,24 +76,72 @@ impl App {
         Ok(chosen)
     }
 
-    /// A folder that is no project is not littered.
+    /// Whether the folder holds a project. No records are left in one that does not.
     pub fn is_in_project(&self) -> bool {
         let root = &self.project.root;
-        root.ends_with("Boltdir")
-            || ["bolt-project.yaml", "inventory.yaml", ".rerun.json"]
-                .iter()
-                .any(|it| root.join(it).exists())
+        let marks = ["bolt-project.yaml", "inventory.yaml", ".rerun.json"];
+        root.ends_with("Boltdir") || marks.iter().any(|name| root.join(name).exists())
     }
 }
 
 impl Chosen {
-    /// For commands that cannot go on without knowing every target.
+    /// Returns the targets, or fails if `--where` could not judge every one.
     pub fn all(self) -> Result<Vec<Target>> {
-        Error::all(
-            self.unknown
-                .into_iter()
-                .map(|(target, error)| error.within(target)),
-        )
-        .map(|()| self.targets)
+        let unknown = self.unknown.into_iter();
+        Error::all(unknown.map(|(target, error)| error.within(target)))?;
+        Ok(self.targets)
     }
+}
+
+/// Reads one value of `--targets` as names with commas between them. A list from a file or stdin
+/// may have comments.
+fn read_names(word: &str) -> Result<String> {
+    let text = indirect(word)?;
+    let has_comments = text != word;
+    let mut lines = Vec::new();
+    for mut line in text.lines() {
+        if has_comments {
+            line = line.split('#').next().unwrap_or_default().trim();
+        }
+        if !line.is_empty() {
+            lines.push(line);
+        }
+    }
+    let names = lines.join(",");
+    if names.chars().all(|c| c == ',' || c.is_whitespace()) {
+        let error = Error::usage(format!("--targets '{word}' names no target"));
+        return Err(error.hint("if it comes from a variable or a file, that is empty"));
+    }
+    Ok(names)
+}
+
+/// Warns of a bare host name that is close to a name in the inventory.
+fn warn_if_misspelt(inventory: &Inventory, target: &Target) {
+    if inventory.defines(&target.name) || target.name.contains(['.', ':']) {
+        return;
+    }
+    if let Some(near) = inventory.near(&target.name) {
+        log::warn!(
+            "'{target}' is not in the inventory, so it is taken as a host name; \
+             did you mean '{near}'?"
+        );
+    }
+}
+
+/// Whether a target's facts meet every condition. `FACT!=VALUE` comes as the fact `FACT!`.
+fn satisfies(scope: &Scope, conditions: &[(String, String)]) -> Result<bool> {
+    let mut all_hold = true;
+    for (fact, wanted) in conditions {
+        let is_negated = fact.ends_with('!');
+        let path = fact
+            .trim_end_matches('!')
+            .trim()
+            .trim_start_matches("facts.");
+        let values = scope.variable(&format!("facts.{path}"))?.texts();
+        let is_equal = values
+            .iter()
+            .any(|value| value.eq_ignore_ascii_case(wanted.trim()));
+        all_hold &= is_equal != is_negated;
+    }
+    Ok(all_hold)
 }

@@ -13,7 +13,8 @@ pub struct KeyFiles<'a> {
 }
 
 impl KeyFiles<'_> {
-    /// Without `replace`, it fails if another run has stored a private key meanwhile.
+    /// Writes both keys. Without `replace`, it fails if another run has stored a private key
+    /// meanwhile.
     pub fn save(&self, private_pem: &str, public_pem: &str, replace: bool) -> Result<()> {
         self.ignore_private_key()?;
         let staged = files::stage(self.private, private_pem.as_bytes())?;
@@ -30,6 +31,7 @@ impl KeyFiles<'_> {
         files::write(self.public, public_pem.as_bytes(), 0o644)
     }
 
+    /// Adds the private key to the project's `.gitignore`.
     fn ignore_private_key(&self) -> Result<()> {
         let Ok(inside) = self.private.strip_prefix(self.root) else {
             return Ok(());

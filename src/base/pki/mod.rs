@@ -20,7 +20,7 @@ pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
     KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).map_err(|error| error.to_string())
 }
 
-/// PEM text that was pasted may be indented, or have blanks at the ends of its lines.
+/// Trims each line of a PEM text, because one that was pasted may be indented or end in blanks.
 pub fn tidy(pem: &str) -> String {
     pem.trim()
         .lines()
@@ -28,7 +28,7 @@ pub fn tidy(pem: &str) -> String {
         .collect()
 }
 
-/// In hexadecimal digits.
+/// The SHA-256 digest, in hexadecimal digits.
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
 }

@@ -21,8 +21,6 @@ use x509_cert::spki::AlgorithmIdentifierOwned as Algorithm;
 use crate::base::value::secret;
 
 /// Where a project keeps its keys.
-pub const NOT_TEXT: &str =
-    "an ENC[...] value holds binary data, which is not UTF-8; encrypt its base64 instead";
 pub const PRIVATE_KEY: &str = "keys/private_key.pkcs7.pem";
 pub const PUBLIC_KEY: &str = "keys/public_key.pkcs7.pem";
 
@@ -32,6 +30,30 @@ const RSA_PKCS1: Oid = Oid::new_unwrap("1.2.840.113549.1.1.1");
 const AES_256_CBC: Oid = Oid::new_unwrap("2.16.840.1.101.3.4.1.42");
 
 type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Why a text could not be decrypted.
+pub enum DecryptError {
+    UnsupportedMethod(String),
+    DamagedOrWrongKey,
+    NotText,
+}
+
+impl std::fmt::Display for DecryptError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            DecryptError::UnsupportedMethod(method) => {
+                write!(f, "ENC[{method},...] is not supported; only PKCS7 is")
+            }
+            DecryptError::DamagedOrWrongKey => {
+                f.write_str("an ENC[...] value is damaged, or was made for another key")
+            }
+            DecryptError::NotText => f.write_str(
+                "an ENC[...] value holds binary data, which is not UTF-8; \
+                 encrypt its base64 instead",
+            ),
+        }
+    }
+}
 
 /// A new private key, and the self-signed certificate that serves as its public key. Both are PEM.
 pub fn create_keys(bits: u64) -> Result<(String, String), String> {
@@ -98,11 +120,11 @@ fn seal(plain: &str, certificate_pem: &str) -> Attempt<Vec<u8>> {
         },
         unprotected_attrs: None,
     };
-    Ok(ContentInfo {
+    let message = ContentInfo {
         content_type: ENVELOPED_DATA,
         content: Any::encode_from(&envelope)?,
-    }
-    .to_der()?)
+    };
+    Ok(message.to_der()?)
 }
 
 pub struct PrivateKey(Pkcs1PrivateDecryptingKey);
@@ -123,19 +145,25 @@ impl PrivateKey {
     }
 
     /// Replaces each token in `text` by its plain text.
-    pub fn decrypt(&self, mut text: &str) -> Result<String, String> {
+    pub fn decrypt(&self, text: &str) -> Result<String, String> {
+        self.try_decrypt(text).map_err(|error| error.to_string())
+    }
+
+    /// Like `decrypt`, for a caller that tells the failures apart.
+    pub fn try_decrypt(&self, mut text: &str) -> Result<String, DecryptError> {
         let mut plain = String::new();
         while let Some((before, token, after)) = split_token(text) {
             let (method, encoded) = token.split_once(',').unwrap_or(("PKCS7", token));
             if method != "PKCS7" {
-                return Err(format!("ENC[{method},...] is not supported; only PKCS7 is"));
+                return Err(DecryptError::UnsupportedMethod(method.to_owned()));
             }
             let opened = self
                 .open(encoded)
-                .map_err(|_| "an ENC[...] value is damaged, or was made for another key")?;
-            let opened = String::from_utf8(opened).map_err(|_| NOT_TEXT)?;
+                .map_err(|_| DecryptError::DamagedOrWrongKey)?;
+            let opened = String::from_utf8(opened).map_err(|_| DecryptError::NotText)?;
             secret::remember(&opened);
-            plain.extend([before, &opened]);
+            plain += before;
+            plain += &opened;
             text = after;
         }
         Ok(plain + text)
@@ -144,25 +172,15 @@ impl PrivateKey {
     fn open(&self, encoded: &str) -> Attempt<Vec<u8>> {
         let der = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>())?;
         let envelope: EnvelopedData = ContentInfo::from_der(&der)?.content.decode_as()?;
-        let unwrap = |recipient: &RecipientInfo| {
-            let RecipientInfo::Ktri(recipient) = recipient else {
-                return None;
-            };
-            self.0
-                .decrypt(
-                    recipient.enc_key.as_bytes(),
-                    &mut vec![0; self.0.min_output_size()],
-                )
-                .ok()
-                .map(|key| key.to_vec())
-        };
-        let key = envelope
-            .recip_infos
-            .0
-            .iter()
-            .find_map(unwrap)
+        let mut recipients = envelope.recip_infos.0.iter();
+        let key = recipients
+            .find_map(|recipient| self.content_key(recipient))
             .ok_or("no recipient")?;
-        let cipher = [&AES_256, &AES_192, &AES_128][32usize.saturating_sub(key.len()).min(16) / 8];
+        let cipher = match key.len() {
+            16 => &AES_128,
+            24 => &AES_192,
+            _ => &AES_256,
+        };
         let sealed = envelope.encrypted_content;
         let iv: OctetString = sealed
             .content_enc_alg
@@ -177,6 +195,19 @@ impl PrivateKey {
         )?;
         Ok(plain.to_vec())
     }
+
+    /// Decrypts the AES key of a message, if this recipient is our key.
+    fn content_key(&self, recipient: &RecipientInfo) -> Option<Vec<u8>> {
+        let RecipientInfo::Ktri(recipient) = recipient else {
+            return None;
+        };
+        let mut buffer = vec![0; self.0.min_output_size()];
+        let key = self
+            .0
+            .decrypt(recipient.enc_key.as_bytes(), &mut buffer)
+            .ok()?;
+        Some(key.to_vec())
+    }
 }
 
 pub fn has_token(text: &str) -> bool {
@@ -190,15 +221,16 @@ pub fn is_token(text: &str) -> bool {
 
 /// The text before the first token, inside its brackets, and after it.
 fn split_token(text: &str) -> Option<(&str, &str, &str)> {
-    text.match_indices("ENC[").find_map(|(at, opening)| {
+    let is_inside = |c: char| c.is_ascii_alphanumeric() || c.is_whitespace() || "+/=,".contains(c);
+    for (at, opening) in text.match_indices("ENC[") {
         let rest = &text[at + opening.len()..];
-        let end = rest.find(|c: char| {
-            !(c.is_ascii_alphanumeric() || c.is_whitespace() || "+/=,".contains(c))
-        })?;
-        Some((
-            &text[..at],
-            &rest[..end],
-            rest[end..].strip_prefix(']').filter(|_| end > 0)?,
-        ))
-    })
+        let length = rest.find(|c| !is_inside(c)).unwrap_or(rest.len());
+        let (token, closing) = rest.split_at(length);
+        if !token.is_empty()
+            && let Some(after) = closing.strip_prefix(']')
+        {
+            return Some((&text[..at], token, after));
+        }
+    }
+    None
 }

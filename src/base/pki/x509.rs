@@ -22,7 +22,7 @@ pub enum KeyKind {
     Rsa(u64),
 }
 
-/// Both in PEM. The key is empty where it is kept elsewhere.
+/// A certificate and its key, both in PEM. The key is empty where it is kept elsewhere.
 #[derive(Clone, Default, PartialEq)]
 pub struct Pair {
     pub certificate: String,
@@ -74,7 +74,8 @@ pub fn read_key(text: &str) -> Result<KeyPair, String> {
         .map_err(|_| "it is not an unencrypted RSA or ECDSA key".into())
 }
 
-/// The key that a preview signs with, in place of one that was left on its host. A preview writes nothing.
+/// The key that a preview signs with, in place of one that was left on its host. A preview writes
+/// nothing.
 pub fn stand_in_key() -> &'static str {
     static KEY: LazyLock<String> = LazyLock::new(|| {
         KeyKind::P256
@@ -87,9 +88,9 @@ pub fn stand_in_key() -> &'static str {
 
 fn with_certificate<T>(text: &str, read: impl FnOnce(&X509Certificate) -> T) -> Result<T, String> {
     let block = pem::parse(text).map_err(|_| "it is not a certificate in PEM")?;
-    X509Certificate::from_der(block.contents())
-        .map(|(_, certificate)| read(&certificate))
-        .map_err(|_| "it is not a certificate".into())
+    let (_, certificate) =
+        X509Certificate::from_der(block.contents()).map_err(|_| "it is not a certificate")?;
+    Ok(read(&certificate))
 }
 
 pub fn pin(public_key_der: &[u8]) -> String {
@@ -97,39 +98,40 @@ pub fn pin(public_key_der: &[u8]) -> String {
 }
 
 pub fn inspect(text: &str) -> Result<Contents, String> {
-    let name = |name: &GeneralName| match name {
-        GeneralName::DNSName(name) => Some(name.to_lowercase()),
-        GeneralName::IPAddress(bytes) => {
-            let address = <[u8; 4]>::try_from(*bytes)
-                .map(IpAddr::from)
-                .or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from));
-            address.ok().map(|address| address.to_string())
-        }
-        _ => None,
-    };
     with_certificate(text, |certificate| {
-        let alternative = certificate.subject_alternative_name().ok().flatten();
-        let common = |name: &X509Name| {
-            name.iter_common_name()
-                .next()
-                .and_then(|it| it.as_str().ok())
-                .unwrap_or_default()
-                .to_owned()
-        };
+        let mut names = BTreeSet::new();
+        if let Ok(Some(extension)) = certificate.subject_alternative_name() {
+            names.extend(extension.value.general_names.iter().filter_map(host_of));
+        }
         Contents {
-            common_name: common(certificate.subject()),
-            issuer: common(certificate.issuer()),
+            common_name: common_name_of(certificate.subject()),
+            issuer: common_name_of(certificate.issuer()),
             begins: certificate.validity().not_before.to_datetime(),
-            names: alternative
-                .iter()
-                .flat_map(|names| &names.value.general_names)
-                .filter_map(name)
-                .collect(),
+            names,
             expires: certificate.validity().not_after.to_datetime(),
             is_authority: certificate.is_ca(),
             pin: pin(certificate.public_key().raw),
         }
     })
+}
+
+/// An alternative name as text, if it is a DNS name or an address.
+fn host_of(name: &GeneralName) -> Option<String> {
+    match name {
+        GeneralName::DNSName(name) => Some(name.to_lowercase()),
+        GeneralName::IPAddress(bytes) => {
+            let v4 = <[u8; 4]>::try_from(*bytes).map(IpAddr::from);
+            let v6 = <[u8; 16]>::try_from(*bytes).map(IpAddr::from);
+            Some(v4.or(v6).ok()?.to_string())
+        }
+        _ => None,
+    }
+}
+
+fn common_name_of(name: &X509Name) -> String {
+    let first = name.iter_common_name().next();
+    let text = first.and_then(|attribute| attribute.as_str().ok());
+    text.unwrap_or_default().to_owned()
 }
 
 /// Each certificate of a bundle, by itself.
@@ -159,12 +161,10 @@ fn parameters(request: &Request) -> Result<CertificateParams, String> {
     parameters
         .distinguished_name
         .push(DnType::CommonName, request.common_name);
-    // rcgen would derive it from the key, and so repeat it in a reissue.
-    parameters.serial_number = Some(
-        [&[0x40][..], &crate::base::random::bytes::<15>()]
-            .concat()
-            .into(),
-    );
+    // The serial number is random. rcgen would derive it from the key, and so repeat it in a
+    // reissue.
+    let serial = [&[0x40][..], &crate::base::random::bytes::<15>()].concat();
+    parameters.serial_number = Some(serial.into());
     parameters.not_before = OffsetDateTime::now_utc() - BACKDATE;
     parameters.not_after = OffsetDateTime::now_utc() + request.life;
     Ok(parameters)
@@ -185,11 +185,11 @@ impl Pair {
             KeyUsagePurpose::DigitalSignature,
         ];
         let key = kind.generate()?;
+        let certificate = parameters
+            .self_signed(&key)
+            .map_err(|error| error.to_string())?;
         Ok(Pair {
-            certificate: parameters
-                .self_signed(&key)
-                .map_err(|error| error.to_string())?
-                .pem(),
+            certificate: certificate.pem(),
             key: key.serialize_pem(),
         })
     }
@@ -199,12 +199,12 @@ impl Pair {
         !self.key.is_empty() && self.key != stand_in_key()
     }
 
-    /// A certificate never outlives its authority.
+    /// Issues a certificate with a new key. It never outlives this authority.
     pub fn issue(&self, request: &Request, kind: KeyKind) -> Result<Pair, String> {
         self.issue_to(None, request, kind)
     }
 
-    /// The same, for a member of an organization.
+    /// Like `issue`, for a member of an organization.
     pub fn issue_to(
         &self,
         organization: Option<&str>,
@@ -220,64 +220,64 @@ impl Pair {
                 .distinguished_name
                 .push(DnType::OrganizationName, organization);
         }
-        parameters.not_after = parameters
-            .not_after
-            .min(inspect(&self.certificate)?.expires);
+        let authority_expires = inspect(&self.certificate)?.expires;
+        parameters.not_after = parameters.not_after.min(authority_expires);
         parameters.is_ca = IsCa::ExplicitNoCa;
         parameters.use_authority_key_identifier_extension = true;
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        parameters
-            .key_usages
-            .extend(matches!(kind, KeyKind::Rsa(_)).then_some(KeyUsagePurpose::KeyEncipherment));
+        if matches!(kind, KeyKind::Rsa(_)) {
+            parameters.key_usages.push(KeyUsagePurpose::KeyEncipherment);
+        }
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        parameters.extended_key_usages.extend(
-            request
-                .server
-                .then_some(ExtendedKeyUsagePurpose::ServerAuth),
-        );
+        if request.server {
+            parameters
+                .extended_key_usages
+                .push(ExtendedKeyUsagePurpose::ServerAuth);
+        }
         let key = kind.generate()?;
+        let certificate = parameters
+            .signed_by(&key, &issuer)
+            .map_err(|error| error.to_string())?;
         Ok(Pair {
-            certificate: parameters
-                .signed_by(&key, &issuer)
-                .map_err(|error| error.to_string())?
-                .pem(),
+            certificate: certificate.pem(),
             key: key.serialize_pem(),
         })
     }
 
-    /// Why this pair cannot be used: as an authority, or as a certificate of `authority` that holds `names`.
+    /// Why this pair cannot be used: as an authority, or as a certificate of `authority` that
+    /// holds `names`.
     pub fn flaw(&self, authority: Option<&Pair>, names: &[String]) -> Option<String> {
-        let check = || {
-            let contents = inspect(&self.certificate)?;
-            let signed = |issuer: &X509Certificate| {
-                with_certificate(&self.certificate, |own| {
-                    own.verify_signature(Some(issuer.public_key())).is_ok()
-                })
-            };
-            if contents.expires < OffsetDateTime::now_utc() {
-                Err(format!("it expired on {}", contents.expires.date()))
-            } else if self.has_real_key()
-                && pin(&read_key(&self.key)
-                    .map_err(|why| format!("its key: {why}"))?
-                    .subject_public_key_info())
-                    != contents.pin
-            {
-                Err("its key belongs to another certificate".into())
-            } else if let Some(missing) = names.iter().find(|name| !contents.names.contains(*name))
-            {
-                Err(format!("it is not valid for {missing}"))
-            } else {
-                match authority {
-                    Some(authority) if !with_certificate(&authority.certificate, signed)?? => {
-                        Err("another authority issued it".into())
-                    }
-                    None if !contents.is_authority => {
-                        Err("it is not a certificate authority".into())
-                    }
-                    _ => Ok(()),
-                }
+        self.check(authority, names).err()
+    }
+
+    fn check(&self, authority: Option<&Pair>, names: &[String]) -> Result<(), String> {
+        let contents = inspect(&self.certificate)?;
+        if contents.expires < OffsetDateTime::now_utc() {
+            return Err(format!("it expired on {}", contents.expires.date()));
+        }
+        if self.has_real_key() {
+            let key = read_key(&self.key).map_err(|why| format!("its key: {why}"))?;
+            if pin(&key.subject_public_key_info()) != contents.pin {
+                return Err("its key belongs to another certificate".into());
             }
-        };
-        check().err()
+        }
+        if let Some(missing) = names.iter().find(|name| !contents.names.contains(*name)) {
+            return Err(format!("it is not valid for {missing}"));
+        }
+        match authority {
+            Some(authority) if !self.is_signed_by(authority)? => {
+                Err("another authority issued it".into())
+            }
+            None if !contents.is_authority => Err("it is not a certificate authority".into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_signed_by(&self, authority: &Pair) -> Result<bool, String> {
+        with_certificate(&authority.certificate, |issuer| {
+            with_certificate(&self.certificate, |own| {
+                own.verify_signature(Some(issuer.public_key())).is_ok()
+            })
+        })?
     }
 }

@@ -55,7 +55,7 @@ impl Value {
         serde_json::from_str(text)
     }
 
-    /// Writes a structure of the program's own.
+    /// Converts one of the program's own structures to a value.
     pub fn encode<T: Serialize + ?Sized>(structure: &T) -> Value {
         serde_json::to_value(structure)
             .and_then(serde_json::from_value)

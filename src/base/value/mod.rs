@@ -42,7 +42,9 @@ pub trait Object: Any + Send + Sync {
 /// Builds a [`Map`] from `key => value` pairs.
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {
-        $crate::base::value::Map::from_iter([$((String::from($key), $crate::base::value::Value::from($value))),*])
+        $crate::base::value::Map::from_iter([
+            $((String::from($key), $crate::base::value::Value::from($value))),*
+        ])
     };
 }
 pub(crate) use map;
@@ -90,11 +92,7 @@ impl Value {
             Value::Sensitive(inner) => inner.reveal(),
             Value::Object(object) => object.to_data().reveal(),
             Value::Array(items) => items.iter().map(Value::reveal).collect(),
-            Value::Map(map) => Value::Map(
-                map.iter()
-                    .map(|(key, value)| (key.clone(), value.reveal()))
-                    .collect(),
-            ),
+            Value::Map(map) => Value::Map(map_values(map, Value::reveal)),
             plain => plain.clone(),
         }
     }
@@ -105,11 +103,7 @@ impl Value {
             Value::Sensitive(_) => REDACTED.into(),
             Value::Object(object) => object.to_data().redact(),
             Value::Array(items) => items.iter().map(Value::redact).collect(),
-            Value::Map(map) => Value::Map(
-                map.iter()
-                    .map(|(key, value)| (key.clone(), value.redact()))
-                    .collect(),
-            ),
+            Value::Map(map) => Value::Map(map_values(map, Value::redact)),
             plain => plain.clone(),
         }
     }
@@ -124,9 +118,9 @@ impl Value {
         path.iter().fold(self, |value, key| value.get(key))
     }
 
-    /// Itself, unless it is null.
+    /// The value itself, or nothing if it is null.
     pub fn present(&self) -> Option<&Value> {
-        Some(self).filter(|value| !value.is_null())
+        if self.is_null() { None } else { Some(self) }
     }
 
     pub fn is_null(&self) -> bool {
@@ -137,12 +131,12 @@ impl Value {
         matches!(self, Value::Bool(true))
     }
 
-    /// As a condition: only false and null do not hold.
+    /// Whether it holds as a condition: every value does but false and null.
     pub fn is_truthy(&self) -> bool {
         !matches!(self, Value::Null | Value::Bool(false))
     }
 
-    /// As Puppet's `Boolean(...)` converts it.
+    /// Converts it as Puppet's `Boolean(...)` does.
     pub fn to_boolean(&self) -> Option<bool> {
         match self.as_str().map(str::to_lowercase).as_deref() {
             Some("true" | "yes" | "y") => Some(true),
@@ -254,12 +248,21 @@ impl Value {
     }
 }
 
+/// A map with the same keys, and each value converted.
+fn map_values(map: &Map, convert: impl Fn(&Value) -> Value) -> Map {
+    map.iter()
+        .map(|(key, value)| (key.clone(), convert(value)))
+        .collect()
+}
+
 /// Merges `upper` into `lower`: maps recurse, and anything else is replaced.
 pub fn deep_merge(lower: &mut Map, upper: &Map) {
     for (key, value) in upper {
         match (lower.get_mut(key), value) {
             (Some(Value::Map(below)), Value::Map(above)) => deep_merge(below, above),
-            _ => drop(lower.insert(key.clone(), value.clone())),
+            _ => {
+                lower.insert(key.clone(), value.clone());
+            }
         }
     }
 }

@@ -24,7 +24,8 @@ impl Pattern {
         }
     }
 
-    /// Unanchored. A search that exceeds the backtracking limit does not match.
+    /// Whether it matches anywhere in the text. A search that exceeds the backtracking limit does
+    /// not match.
     pub fn matches(&self, text: &str) -> bool {
         self.regex.is_match(text).unwrap_or(false)
     }
@@ -33,7 +34,8 @@ impl Pattern {
         &self.source
     }
 
-    /// Where each match is, and its groups: the whole match first, and null for one that took no part.
+    /// Where each match is, and its groups: the whole match first, and null for one that took no
+    /// part.
     pub fn all<'a>(
         &'a self,
         text: &'a str,

@@ -1,13 +1,14 @@
-//! The secrets that this process has seen, so that a log line, diff or error that quotes one can be cleaned.
+//! The secrets that this process has seen, so that a log line, diff or error that quotes one can be
+//! cleaned.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use super::Value;
+use super::{Value, map_values};
 use crate::base::mutex::Locked;
 
-/// Anything shorter would blank out ordinary words and numbers.
-const SHORTEST: usize = 4;
+/// Shorter secrets are not redacted, because that would blank out ordinary words and numbers.
+const MIN_LENGTH: usize = 4;
 const MARK: &str = "[redacted]";
 /// Shells and JSON quote each of these with more of them.
 const QUOTES: [char; 3] = ['\\', '\'', '"'];
@@ -16,38 +17,44 @@ static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 /// Each target's name that holds a password, and that name without it.
 static NAMES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
-/// Each line is kept by itself, because diffs and logs put text in front of lines.
+/// Records a secret, so that `scrub` redacts it. Each line is kept by itself, because diffs and
+/// logs put text in front of lines.
 pub fn remember(secret: &str) {
-    let is_pem_label = |line: &str| {
-        line.ends_with("-----")
-            && ["-----BEGIN ", "-----END "]
-                .iter()
-                .any(|it| line.starts_with(it))
-    };
-    let lines = secret
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.len() >= SHORTEST && !is_pem_label(line));
-    SECRETS.locked().extend(lines.flat_map(spellings));
+    let mut secrets = SECRETS.locked();
+    for line in secret.lines().map(str::trim) {
+        if line.len() >= MIN_LENGTH && !is_pem_label(line) {
+            secrets.extend(spellings(line));
+        }
+    }
 }
 
-/// As it is, and as JSON writes its control characters.
+fn is_pem_label(line: &str) -> bool {
+    line.ends_with("-----") && (line.starts_with("-----BEGIN ") || line.starts_with("-----END "))
+}
+
+/// A line as it is, and as JSON writes its control characters.
 fn spellings(line: &str) -> [String; 2] {
     let json = Value::from(line).to_json();
     [line.to_owned(), json[1..json.len() - 1].to_owned()]
 }
 
-/// A number in a map counts only under a name such as `password`: most are ports and sizes.
+/// Records every text and number in a value as a secret. A number in a map counts only under a
+/// name such as `password`, because most are ports and sizes.
 pub fn remember_all(value: &Value) {
     match value {
         Value::String(text) => remember(text),
         Value::Int(_) | Value::Float(_) => remember(&value.to_string()),
-        Value::Array(items) => items.iter().for_each(remember_all),
+        Value::Array(items) => {
+            for item in items {
+                remember_all(item);
+            }
+        }
         Value::Map(map) => {
-            let members = map
-                .iter()
-                .filter(|(key, member)| member.as_number().is_none() || is_secret_name(key));
-            members.for_each(|(_, member)| remember_all(member));
+            for (key, member) in map {
+                if member.as_number().is_none() || is_secret_name(key) {
+                    remember_all(member);
+                }
+            }
         }
         _ => {}
     }
@@ -61,26 +68,30 @@ pub fn remember_name(name: &str, safe_name: &str) {
 
 /// Takes the passwords out of targets' names, and leaves every other secret.
 pub fn scrub_names(text: &str) -> String {
-    let names = NAMES.locked();
-    let present = names.iter().filter(|(name, _)| text.contains(*name));
-    present.fold(text.to_owned(), |text, (name, safe_name)| {
-        text.replace(name, safe_name)
-    })
+    let mut clean = text.to_owned();
+    for (name, safe_name) in NAMES.locked().iter() {
+        if text.contains(name) {
+            clean = clean.replace(name, safe_name);
+        }
+    }
+    clean
 }
 
+/// Redacts every known secret in a text.
 pub fn scrub(text: &str) -> String {
     let text = scrub_names(text);
-    let mut hidden: Vec<(usize, usize)> = SECRETS
-        .locked()
-        .iter()
-        .flat_map(|secret| places(&text, secret))
-        .collect();
+    let mut hidden = Vec::new();
+    for secret in SECRETS.locked().iter() {
+        hidden.extend(occurrences(&text, secret));
+    }
     hidden.sort_unstable();
-    let (mut clean, mut copied) = (String::new(), 0);
+    let mut clean = String::new();
+    let mut copied = 0;
     for (start, end) in hidden {
         // One secret may overlap another.
         if start >= copied {
-            clean.extend([&text[copied..start], MARK]);
+            clean += &text[copied..start];
+            clean += MARK;
         }
         copied = copied.max(end);
     }
@@ -88,37 +99,44 @@ pub fn scrub(text: &str) -> String {
 }
 
 /// Where the secret starts and ends in the text, however often it has been quoted.
-fn places(text: &str, secret: &str) -> Vec<(usize, usize)> {
-    let exact = text
+fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
+    let mut found: Vec<(usize, usize)> = text
         .match_indices(secret)
-        .map(|(start, _)| (start, start + secret.len()));
+        .map(|(start, _)| (start, start + secret.len()))
+        .collect();
     if !secret.contains(QUOTES) {
-        return exact.collect();
+        return found;
     }
     let pieces: Vec<&str> = secret
         .split(QUOTES)
         .filter(|piece| !piece.is_empty())
         .collect();
-    let Some((first, others)) = pieces
-        .split_first()
-        .filter(|(_, others)| !others.is_empty() || secret.len() > SHORTEST)
-    else {
-        return exact.collect();
+    let Some((first, others)) = pieces.split_first() else {
+        return found;
     };
-    let quoted = text.match_indices(first).filter_map(|(start, _)| {
-        let mut rest = &text[start + first.len()..];
-        for piece in others {
-            rest = rest
-                .strip_prefix(QUOTES)?
-                .trim_start_matches(QUOTES)
-                .strip_prefix(piece)?;
+    for (start, _) in text.match_indices(first) {
+        if let Some(rest) = skip_quoted_pieces(&text[start + first.len()..], others) {
+            let end = text.len() - rest.len();
+            if end - start >= MIN_LENGTH {
+                found.push((start, end));
+            }
         }
-        Some((start, text.len() - rest.len())).filter(|(start, end)| end - start >= SHORTEST)
-    });
-    exact.chain(quoted).collect()
+    }
+    found
 }
 
-/// Plain data, with no secret in any of its texts or numbers. The keys stay, as programs look for them.
+/// Returns what follows the pieces, if the text starts with them and has one or more quoting
+/// characters before each.
+fn skip_quoted_pieces<'a>(mut text: &'a str, pieces: &[&str]) -> Option<&'a str> {
+    for piece in pieces {
+        let unquoted = text.strip_prefix(QUOTES)?.trim_start_matches(QUOTES);
+        text = unquoted.strip_prefix(piece)?;
+    }
+    Some(text)
+}
+
+/// Plain data, with no secret in any of its texts or numbers. The keys stay, as programs look for
+/// them.
 pub fn scrub_all(value: &Value) -> Value {
     match value {
         Value::String(text) => scrub(text).into(),
@@ -126,27 +144,19 @@ pub fn scrub_all(value: &Value) -> Value {
             MARK.into()
         }
         Value::Array(items) => items.iter().map(scrub_all).collect(),
-        Value::Map(map) => Value::Map(
-            map.iter()
-                .map(|(key, member)| (key.clone(), scrub_all(member)))
-                .collect(),
-        ),
+        Value::Map(map) => Value::Map(map_values(map, scrub_all)),
         Value::Object(object) => scrub_all(&object.to_data()),
         other => other.clone(),
     }
 }
 
-/// An answer as it may be printed. What was asked for stays as it is, but whatever tells of a failure is scrubbed.
+/// Redacts the secrets in every failure that an answer holds. The rest was asked for, and stays.
 pub fn scrub_failures(value: &Value) -> Value {
     match value {
         Value::Map(map) if map.get("_error").is_some_and(|error| !error.is_null()) => {
             scrub_all(value)
         }
-        Value::Map(map) => Value::Map(
-            map.iter()
-                .map(|(key, member)| (key.clone(), scrub_failures(member)))
-                .collect(),
-        ),
+        Value::Map(map) => Value::Map(map_values(map, scrub_failures)),
         Value::Array(items) => items.iter().map(scrub_failures).collect(),
         Value::Object(object) if object.type_name() == "Error" => scrub_all(value),
         Value::Object(object) => scrub_failures(&object.to_data()),
@@ -154,13 +164,15 @@ pub fn scrub_failures(value: &Value) -> Value {
     }
 }
 
-/// The text without the characters that a file's format adds when it quotes, escapes or folds a value.
+/// The text without the characters that a file's format adds when it quotes, escapes or folds a
+/// value.
 /// `tasks/keelbolt/lib/converge.sh` leaves out the same ones.
 fn unquoted(text: &str) -> String {
     text.replace(['\\', '\'', '"', '%', ' ', '\t', '\n'], "")
 }
 
-/// The secrets that this text holds, however it quotes them. Each comes without its quoting characters.
+/// The secrets that this text holds, however it quotes them. Each comes without its quoting
+/// characters.
 pub fn found_in(text: &str) -> BTreeSet<String> {
     let text = unquoted(text);
     let mut known: BTreeSet<String> = SECRETS
@@ -168,21 +180,20 @@ pub fn found_in(text: &str) -> BTreeSet<String> {
         .iter()
         .map(|secret| unquoted(secret))
         .collect();
-    known.retain(|secret| secret.len() >= SHORTEST && text.contains(secret));
+    known.retain(|secret| secret.len() >= MIN_LENGTH && text.contains(secret));
     known
 }
 
 /// Whether a setting or a flag with this name usually holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    [
+    let endings = [
         "password",
         "passwd",
         "pwd",
         "secret",
         "token",
         "authorization",
-    ]
-    .iter()
-    .any(|ending| name.ends_with(ending))
+    ];
+    endings.iter().any(|ending| name.ends_with(ending))
 }

@@ -5,7 +5,7 @@ use super::literal::{single_quoted, split_at_unescaped};
 use super::pattern::Pattern;
 use super::types::{Bounds, Shape, Type};
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 const OBJECTS: [&str; 7] = [
     "Target",
     "Result",
@@ -21,7 +21,7 @@ type Parsed<T> = Result<T, String>;
 /// One of the things between a type's brackets.
 enum Argument {
     Type(Type),
-    /// And how it was written.
+    /// A number, and the text that it was written as.
     Number(f64, String),
     Word(String),
     Regex(String),
@@ -39,13 +39,11 @@ impl Argument {
             Argument::Word(word) => single_quoted(word),
             Argument::Regex(source) => format!("/{}/", source.replace('/', "\\/")),
             Argument::Fields(fields) => {
-                let field = |(key, kind): &(Argument, Argument)| {
-                    format!("{} => {}", key.canonical(), kind.canonical())
-                };
-                format!(
-                    "{{{}}}",
-                    fields.iter().map(field).collect::<Vec<_>>().join(", ")
-                )
+                let fields: Vec<String> = fields
+                    .iter()
+                    .map(|(key, kind)| format!("{} => {}", key.canonical(), kind.canonical()))
+                    .collect();
+                format!("{{{}}}", fields.join(", "))
             }
         }
     }
@@ -75,12 +73,13 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// Takes the token off the text if the text starts with it.
     fn eat(&mut self, token: &str) -> bool {
-        self.rest
-            .trim_start()
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn list<T>(
@@ -107,8 +106,8 @@ impl<'a> Reader<'a> {
     }
 
     fn argument(&mut self, depth: usize) -> Parsed<Argument> {
-        if depth > DEEPEST {
-            return Err(format!("it nests more than {DEEPEST} levels"));
+        if depth > MAX_DEPTH {
+            return Err(format!("it nests more than {MAX_DEPTH} levels"));
         }
         for quote in ['\'', '"'] {
             if self.eat(&quote.to_string()) {
@@ -122,36 +121,50 @@ impl<'a> Reader<'a> {
             return Ok(Argument::Regex(self.until('/')?.replace("\\/", "/")));
         }
         if self.eat("{") {
-            let field = |reader: &mut Self| {
-                let key = reader.argument(depth + 1)?;
-                if reader.eat("=>") {
-                    Ok((key, reader.argument(depth + 1)?))
-                } else {
-                    Err("expected '=>'".into())
-                }
-            };
-            return self.list("}", field).map(Argument::Fields);
+            let fields = self.list("}", |reader| reader.field(depth + 1))?;
+            return Ok(Argument::Fields(fields));
         }
-        let start = self.rest.trim_start();
-        let is_name = start.starts_with(char::is_uppercase);
-        let in_word =
-            |c: char| c.is_alphanumeric() || "_:".contains(c) || (!is_name && "-.+".contains(c));
-        let (word, rest) = start.split_at(start.find(|c| !in_word(c)).unwrap_or(start.len()));
+        self.rest = self.rest.trim_start();
+        if self.rest.starts_with(char::is_uppercase) {
+            return self.named_type(depth).map(Argument::Type);
+        }
+        let word = self.word("_:-.+");
+        match word.parse() {
+            Ok(number) if !word.starts_with(char::is_alphabetic) => {
+                Ok(Argument::Number(number, word.into()))
+            }
+            _ if word.is_empty() => Err("something is missing".into()),
+            _ => Ok(Argument::Word(word.into())),
+        }
+    }
+
+    /// Reads `key => value`.
+    fn field(&mut self, depth: usize) -> Parsed<(Argument, Argument)> {
+        let key = self.argument(depth)?;
+        if !self.eat("=>") {
+            return Err("expected '=>'".into());
+        }
+        Ok((key, self.argument(depth)?))
+    }
+
+    /// Reads a run of letters, digits and these other characters.
+    fn word(&mut self, others: &str) -> &'a str {
+        let end = self
+            .rest
+            .find(|c: char| !c.is_alphanumeric() && !others.contains(c));
+        let (word, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         self.rest = rest;
-        if !is_name {
-            return match word.parse() {
-                Ok(number) if !word.starts_with(char::is_alphabetic) => {
-                    Ok(Argument::Number(number, word.into()))
-                }
-                _ if word.is_empty() => Err("something is missing".into()),
-                _ => Ok(Argument::Word(word.into())),
-            };
+        word
+    }
+
+    /// Reads `Name` or `Name[arguments]`.
+    fn named_type(&mut self, depth: usize) -> Parsed<Type> {
+        let start = self.rest;
+        let word = self.word("_:");
+        let mut arguments = Vec::new();
+        if self.eat("[") {
+            arguments = self.list("]", |reader| reader.argument(depth + 1))?;
         }
-        let arguments = if self.eat("[") {
-            self.list("]", |reader| reader.argument(depth + 1))?
-        } else {
-            Vec::new()
-        };
         let text = start[..start.len() - self.rest.len()].to_owned();
         let mut inside: Vec<String> = arguments.iter().map(Argument::canonical).collect();
         if word == "Enum" {
@@ -162,11 +175,11 @@ impl<'a> Reader<'a> {
         } else {
             format!("{word}[{}]", inside.join(", "))
         };
-        Ok(Argument::Type(Type {
+        Ok(Type {
             shape: shape(word, arguments)?,
             text,
             canonical,
-        }))
+        })
     }
 }
 
@@ -184,12 +197,9 @@ fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
     let rest = arguments.split_off(leading);
     let types: Vec<Type> = arguments
         .into_iter()
-        .filter_map(|it| {
-            if let Argument::Type(kind) = it {
-                Some(kind)
-            } else {
-                None
-            }
+        .filter_map(|argument| match argument {
+            Argument::Type(kind) => Some(kind),
+            _ => None,
         })
         .collect();
     let nth = |at: usize| Box::new(types.get(at).cloned().unwrap_or_else(Type::any));
@@ -243,12 +253,10 @@ fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
             }
             _ => nth(0),
         }),
-        other => Shape::Object(
-            OBJECTS
-                .into_iter()
-                .find(|known| *known == other)
-                .ok_or(format!("no type is named {name}"))?,
-        ),
+        other => match OBJECTS.into_iter().find(|known| *known == other) {
+            Some(known) => Shape::Object(known),
+            None => return Err(format!("no type is named {name}")),
+        },
     })
 }
 
@@ -265,24 +273,17 @@ fn bounds(arguments: &[Argument]) -> Parsed<Bounds> {
     ))
 }
 
+/// A Struct's field: its key, whether it may be left out, and its type.
 fn field(pair: (Argument, Argument)) -> Parsed<(String, bool, Type)> {
+    let malformed = || Err("a Struct's fields read `name => Type`".into());
     match pair {
         (Argument::Word(key), Argument::Type(kind)) => Ok((key, kind.accepts(&Value::Null), kind)),
-        (
-            Argument::Type(Type {
-                shape: Shape::Optional(key),
-                ..
-            }),
-            Argument::Type(kind),
-        ) => Ok((key.text, true, kind)),
-        (
-            Argument::Type(Type {
-                shape: Shape::NotUndef(key),
-                ..
-            }),
-            Argument::Type(kind),
-        ) => Ok((key.text, false, kind)),
-        _ => Err("a Struct's fields read `name => Type`".into()),
+        (Argument::Type(wrapper), Argument::Type(kind)) => match wrapper.shape {
+            Shape::Optional(key) => Ok((key.text, true, kind)),
+            Shape::NotUndef(key) => Ok((key.text, false, kind)),
+            _ => malformed(),
+        },
+        _ => malformed(),
     }
 }
 
@@ -293,9 +294,14 @@ mod tests {
     #[test]
     fn fuzz() {
         const SAMPLES: &[&str] = &[
-            "Optional[Variant[String[1, 10], Integer[-5, default], Float[0.5, 1e3], Boolean, Undef]]",
-            "Struct[{name => String, Optional['port'] => Integer[1, 65535], NotUndef[tags] => Array[Data, 1, 3]}]",
-            r#"Hash[Enum[a, 'b c', "d"], Tuple[Sensitive[String], Pattern[/^\d+$/, 'x'], 1, 2], 0]"#,
+            "Optional[Variant[String[1, 10], Integer[-5, default], Float[0.5, 1e3], Boolean, \
+             Undef]]",
+            "Struct[{name => String, Optional['port'] => Integer[1, 65535], \
+             NotUndef[tags] => Array[Data, 1, 3]}]",
+            concat!(
+                r#"Hash[Enum[a, 'b c', "d"], "#,
+                r"Tuple[Sensitive[String], Pattern[/^\d+$/, 'x'], 1, 2], 0]",
+            ),
         ];
         let values =
             Value::from_json(r#"[null, 7, 0.5, "a", [1, "7"], {"name": "n", "a": ["s", "1"]}]"#)

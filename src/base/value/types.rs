@@ -9,7 +9,7 @@ use super::{Object, Value};
 #[derive(Clone, Debug)]
 pub struct Type {
     pub(super) text: String,
-    /// With Puppet's own spacing and quotes.
+    /// The text with Puppet's own spacing and quotes.
     pub(super) canonical: String,
     pub(super) shape: Shape,
 }
@@ -38,22 +38,22 @@ pub(super) enum Shape {
     Variant(Vec<Type>),
     Sensitive(Box<Type>),
     TargetSpec,
-    /// What its kind must be.
+    /// An error whose kind has this type.
     Error(Box<Type>),
     Object(&'static str),
 }
 
-/// Inclusive.
+/// The lowest and the highest number that is allowed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bounds(pub f64, pub f64);
 
 impl Bounds {
-    fn hold(self, number: f64) -> bool {
+    fn contains(self, number: f64) -> bool {
         self.0 <= number && number <= self.1
     }
 
-    fn fit(self, count: usize) -> bool {
-        self.hold(count as f64)
+    fn allows_size(self, size: usize) -> bool {
+        self.contains(size as f64)
     }
 }
 
@@ -111,42 +111,44 @@ impl Type {
             ) => true,
             (Shape::Boolean(only), Value::Bool(flag)) => only.is_none_or(|only| only == *flag),
             (Shape::Integer(bounds) | Shape::Numeric(bounds), Value::Int(number)) => {
-                bounds.hold(*number as f64)
+                bounds.contains(*number as f64)
             }
             (Shape::Float(bounds) | Shape::Numeric(bounds), Value::Float(number)) => {
-                bounds.hold(*number)
+                bounds.contains(*number)
             }
-            (Shape::String(bounds), Value::String(text)) => bounds.fit(text.chars().count()),
+            (Shape::String(bounds), Value::String(text)) => {
+                bounds.allows_size(text.chars().count())
+            }
             (Shape::Enum(names), Value::String(text)) => names.is_empty() || names.contains(text),
             (Shape::Pattern(patterns), Value::String(text)) => {
                 patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(text))
             }
             (Shape::Array(element, bounds), Value::Array(items)) => {
-                bounds.fit(items.len()) && items.iter().all(|item| element.accepts(item))
+                bounds.allows_size(items.len()) && items.iter().all(|item| element.accepts(item))
             }
             (Shape::Hash(keys, values, bounds), Value::Map(map)) => {
-                bounds.fit(map.len())
+                bounds.allows_size(map.len())
                     && map
                         .iter()
                         .all(|(key, item)| keys.accepts(&key.into()) && values.accepts(item))
             }
-            (Shape::Collection(bounds), Value::Array(items)) => bounds.fit(items.len()),
-            (Shape::Collection(bounds), Value::Map(map)) => bounds.fit(map.len()),
+            (Shape::Collection(bounds), Value::Array(items)) => bounds.allows_size(items.len()),
+            (Shape::Collection(bounds), Value::Map(map)) => bounds.allows_size(map.len()),
             (Shape::Tuple(types, bounds), Value::Array(items)) => {
-                let fits = |(at, item)| {
-                    types
-                        .get::<usize>(at)
-                        .or(types.last())
-                        .is_none_or(|kind| kind.accepts(item))
+                // The last type stands for all further items.
+                let fits = |(at, item): (usize, &Value)| {
+                    let kind = types.get(at).or(types.last());
+                    kind.is_none_or(|kind| kind.accepts(item))
                 };
-                bounds.fit(items.len()) && items.iter().enumerate().all(fits)
+                bounds.allows_size(items.len()) && items.iter().enumerate().all(fits)
             }
             (Shape::Struct(fields), Value::Map(map)) => {
-                map.keys()
-                    .all(|key| fields.iter().any(|(name, ..)| name == key))
-                    && fields.iter().all(|(name, optional, kind)| {
-                        map.get(name).map_or(*optional, |v| kind.accepts(v))
-                    })
+                let is_declared = |key: &String| fields.iter().any(|(name, ..)| name == key);
+                let fits = |(name, is_optional, kind): &(String, bool, Type)| match map.get(name) {
+                    Some(member) => kind.accepts(member),
+                    None => *is_optional,
+                };
+                map.keys().all(is_declared) && fields.iter().all(fits)
             }
             (Shape::Optional(inner) | Shape::NotUndef(inner), _) => {
                 !value.is_null() && inner.accepts(value)

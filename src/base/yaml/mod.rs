@@ -14,7 +14,7 @@ pub use scalar::typed;
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::base::value::Value;
+use crate::base::value::{Map, Value};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -36,15 +36,16 @@ impl Node {
         Ok(Node::parse_noting_losses(text, origin)?.0)
     }
 
-    /// With an error for each repeated key and for a second document.
+    /// Also returns an error for each part that is lost: a repeated key, or a second document.
     pub fn parse_noting_losses(text: &str, origin: &Path) -> Result<(Node, Vec<Error>)> {
         reader::first_document(text, origin)
     }
 
-    /// Refuses what would be lost.
+    /// Fails if a part of the text would be lost.
     pub fn parse_strictly(text: &str, origin: &Path) -> Result<Node> {
         let (node, losses) = Node::parse_noting_losses(text, origin)?;
-        Error::all(losses).map(|()| node)
+        Error::all(losses)?;
+        Ok(node)
     }
 
     pub fn entries(&self) -> &[(Node, Node)] {
@@ -71,7 +72,8 @@ impl Node {
         }
     }
 
-    /// The line of the last of `words`, within the smallest part that holds as many of them as the whole does.
+    /// Finds the line that some words are about. It descends into the item or entry that holds
+    /// the most of them, and returns the line of the last word there.
     pub fn line_of(&self, words: &[&str]) -> Option<usize> {
         let parts: Vec<Vec<&Node>> = match &self.kind {
             Kind::Scalar(text, _) => return words.contains(&text.as_str()).then_some(self.line),
@@ -81,12 +83,9 @@ impl Node {
                 .map(|(key, value)| vec![key, value])
                 .collect(),
         };
-        let held = |nodes: &[&Node]| {
-            words
-                .iter()
-                .copied()
-                .filter(|it| nodes.iter().any(|node| node.holds(it)))
-                .collect::<Vec<_>>()
+        let held = |nodes: &[&Node]| -> Vec<&str> {
+            let is_held = |word: &&str| nodes.iter().any(|node| node.holds(word));
+            words.iter().copied().filter(is_held).collect()
         };
         let wanted = held(&[self]);
         let last = *wanted.last()?;
@@ -115,12 +114,7 @@ impl Node {
             Kind::Scalar(text, _) if self.to_value().is_respelt(text) => text.into(),
             Kind::Scalar(..) => self.to_value(),
             Kind::List(items) => items.iter().map(Node::to_spelt_value).collect(),
-            Kind::Map(entries) => Value::Map(
-                entries
-                    .iter()
-                    .map(|(key, value)| (key.text().to_owned(), value.to_spelt_value()))
-                    .collect(),
-            ),
+            Kind::Map(_) => Value::Map(self.to_map_with(Node::to_spelt_value)),
         }
     }
 
@@ -129,13 +123,16 @@ impl Node {
             Kind::Scalar(text, Style::Plain) => scalar::typed(text),
             Kind::Scalar(text, _) => text.into(),
             Kind::List(items) => items.iter().map(Node::to_value).collect(),
-            Kind::Map(entries) => Value::Map(
-                entries
-                    .iter()
-                    .map(|(key, value)| (key.text().to_owned(), value.to_value()))
-                    .collect(),
-            ),
+            Kind::Map(_) => Value::Map(self.to_map_with(Node::to_value)),
         }
+    }
+
+    /// The entries of a map, with each key as it was written and each value converted.
+    pub fn to_map_with(&self, convert: fn(&Node) -> Value) -> Map {
+        let entries = self.entries().iter();
+        entries
+            .map(|(key, value)| (key.text().to_owned(), convert(value)))
+            .collect()
     }
 }
 
@@ -149,15 +146,11 @@ pub fn parse_strictly(text: &str, origin: &Path) -> Result<Value> {
 
 /// Every document of a stream. An empty one is null.
 pub fn parse_all(text: &str, origin: &Path) -> Result<Vec<Value>> {
-    Ok(
-        reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?
-            .iter()
-            .map(Node::to_value)
-            .collect(),
-    )
+    let documents = reader::all_documents(text.trim_start_matches('\u{feff}'), origin)?;
+    Ok(documents.iter().map(Node::to_value).collect())
 }
 
-/// A file that was written for another program, which takes the last of two keys.
+/// Reads a file that was written for another program. Of two equal keys the last is kept.
 pub fn read(path: &Path) -> Result<Value> {
     parse(&files::read_text(path)?, path)
 }
@@ -201,13 +194,13 @@ mod tests {
             ("18446744073709551616", "18446744073709551616"),
         ];
         for (texts, expected) in rows {
-            texts
-                .split(' ')
-                .for_each(|text| assert_eq!(json(text), expected, "{text}"));
+            for text in texts.split(' ') {
+                assert_eq!(json(text), expected, "{text}");
+            }
         }
-        for text in
-            "y n 089 1.2.3 8080:80 00:11:22:33:44:55 0o644 1e3 1.0e3 . 1__0 _1 2024-01-15 1,000 22:22".split(' ')
-        {
+        let strings = "y n 089 1.2.3 8080:80 00:11:22:33:44:55 0o644 1e3 1.0e3 . 1__0 _1 \
+                       2024-01-15 1,000 22:22";
+        for text in strings.split(' ') {
             assert_eq!(json(text), format!("\"{text}\""));
         }
         assert_eq!(json("['yes', \"1\", !!str 2]"), r#"["yes","1","2"]"#);

@@ -9,11 +9,13 @@ use indexmap::IndexMap;
 use super::{Kind, Node, Style};
 use crate::base::error::{Error, Result};
 
-const DEEPEST: usize = 100;
-/// Aliases may add this much to a document. A node weighs 64, plus the bytes of its text.
+const MAX_DEPTH: usize = 100;
+/// What a node weighs, besides the bytes of its text.
+const NODE_WEIGHT: usize = 64;
+/// Aliases may add this much weight to a document.
 const ALIAS_BUDGET: usize = 64 << 20;
 const NO_BREAK: char = '\u{a0}';
-const PASTED: &str =
+const NO_BREAK_PROBLEM: &str =
     "a no-break space, as in text from a web page, stands where YAML needs a plain one";
 
 /// The first document, and an error for each part of the text that is not in it.
@@ -27,7 +29,7 @@ pub fn first_document(text: &str, origin: &Path) -> Result<(Node, Vec<Error>)> {
     // The end of the document, where stray text after a complete value is found.
     reader.node(0)?;
     let mut lost = std::mem::take(&mut reader.repeats);
-    let is_empty = |node: &Node| matches!(&node.kind, Kind::Scalar(text, Style::Plain) if text.is_empty() || text == "~");
+    let is_empty = |node: &Node| matches!(plain_text(node), Some("" | "~"));
     loop {
         match reader.node(0) {
             Ok(None) => break,
@@ -55,11 +57,20 @@ pub fn all_documents(text: &str, origin: &Path) -> Result<Vec<Node>> {
     Ok(documents)
 }
 
+/// The text of a scalar that has no quotes.
+fn plain_text(node: &Node) -> Option<&str> {
+    match &node.kind {
+        Kind::Scalar(text, Style::Plain) => Some(text),
+        _ => None,
+    }
+}
+
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     origin: &'a Path,
     anchors: HashMap<usize, Node>,
+    /// The weight that aliases have added so far.
     expanded: usize,
     /// An error for each key that a map has a second time.
     repeats: Vec<Error>,
@@ -69,37 +80,41 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str, origin: &'a Path) -> Reader<'a> {
-        let (anchors, expanded, repeats) = Default::default();
         Reader {
             parser: Parser::new_from_str(text),
             text,
             origin,
-            anchors,
-            expanded,
-            repeats,
+            anchors: HashMap::new(),
+            expanded: 0,
+            repeats: Vec::new(),
             document_line: 1,
         }
     }
 
     fn problem(&self, line: usize, what: impl std::fmt::Display) -> Error {
-        Error::file(self.origin, format!("line {line}: {what}")).detail("line", line)
+        Error::in_line(self.origin, line, what)
+    }
+
+    /// Blames a no-break space on this line or the one before, if there is one. The parser's own
+    /// message would not name it.
+    fn syntax_error(&self, line: usize, what: impl std::fmt::Display) -> Error {
+        let last_two = self.text.lines().zip(1..=line).skip(line.saturating_sub(2));
+        for (text, number) in last_two {
+            if text.starts_with(NO_BREAK) || text.contains(":\u{a0}") {
+                return self.problem(number, NO_BREAK_PROBLEM);
+            }
+        }
+        self.problem(line, format!("not valid YAML: {what}"))
     }
 
     /// The next node, or nothing at the end of a list, map or document.
     fn node(&mut self, depth: usize) -> Result<Option<Node>> {
         while let Some(event) = self.parser.next() {
-            let (event, span) = event.map_err(|error| {
-                let line = error.marker().line();
-                let mut lines = self.text.lines().zip(1..=line).skip(line.saturating_sub(2));
-                match lines.find(|(text, _)| text.starts_with(NO_BREAK) || text.contains(":\u{a0}"))
-                {
-                    Some((_, line)) => self.problem(line, PASTED),
-                    None => self.problem(line, format!("not valid YAML: {}", error.info())),
-                }
-            })?;
+            let (event, span) =
+                event.map_err(|error| self.syntax_error(error.marker().line(), error.info()))?;
             let line = span.start.line();
-            if depth > DEEPEST {
-                return Err(self.problem(line, format!("nested more than {DEEPEST} levels deep")));
+            if depth > MAX_DEPTH {
+                return Err(self.problem(line, format!("nested more than {MAX_DEPTH} levels deep")));
             }
             let (kind, anchor) = match event {
                 Event::Scalar {
@@ -109,22 +124,13 @@ impl<'a> Reader<'a> {
                     tag,
                     ..
                 } => {
-                    let named = tag.as_deref().and_then(|tag| tag.core_suffix());
-                    let is_whole = named == Some("float") && value.parse::<i64>().is_ok();
-                    let style = match named {
-                        Some("str") if style.kind() == Style::Plain => Style::SingleQuoted,
-                        Some("int" | "float" | "bool" | "null") => Style::Plain,
-                        _ => style.kind(),
-                    };
+                    let tag = tag.as_deref().and_then(|tag| tag.core_suffix());
                     (
-                        Kind::Scalar(value.into_owned() + if is_whole { ".0" } else { "" }, style),
+                        tagged_scalar(value.into_owned(), style.kind(), tag),
                         anchor_id,
                     )
                 }
-                Event::SequenceStart { anchor_id, .. } => {
-                    let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
-                    (Kind::List(items.collect::<Result<_>>()?), anchor_id)
-                }
+                Event::SequenceStart { anchor_id, .. } => (self.list(depth)?, anchor_id),
                 Event::MappingStart { anchor_id, .. } => (self.map(depth)?, anchor_id),
                 Event::Alias { anchor_id, .. } => {
                     return self.alias(anchor_id, line, depth).map(Some);
@@ -139,11 +145,9 @@ impl<'a> Reader<'a> {
                 _ => continue,
             };
             let node = Node { kind, line };
-            // A whole file of `key: value` lines with such spaces is one plain scalar.
-            if depth == 0
-                && matches!(&node.kind, Kind::Scalar(text, Style::Plain) if text.contains(":\u{a0}"))
-            {
-                return Err(self.problem(line, PASTED));
+            // A whole file of `key: value` lines with no-break spaces is one plain scalar.
+            if depth == 0 && plain_text(&node).is_some_and(|text| text.contains(":\u{a0}")) {
+                return Err(self.problem(line, NO_BREAK_PROBLEM));
             }
             if anchor != 0 {
                 self.anchors.insert(anchor, node.clone());
@@ -160,9 +164,9 @@ impl<'a> Reader<'a> {
             .ok_or_else(|| self.problem(line, "an alias refers to a value that holds itself"))?;
         let (weight, height) = measure(node);
         self.expanded += weight;
-        if self.expanded > ALIAS_BUDGET || depth + height > DEEPEST {
+        if self.expanded > ALIAS_BUDGET || depth + height > MAX_DEPTH {
             let limit = format!(
-                "aliases expand to more than {} MiB or {DEEPEST} levels",
+                "aliases expand to more than {} MiB or {MAX_DEPTH} levels",
                 ALIAS_BUDGET >> 20
             );
             return Err(self.problem(line, limit));
@@ -170,73 +174,111 @@ impl<'a> Reader<'a> {
         Ok(node.clone())
     }
 
+    fn list(&mut self, depth: usize) -> Result<Kind> {
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth + 1)? {
+            items.push(item);
+        }
+        Ok(Kind::List(items))
+    }
+
     fn map(&mut self, depth: usize) -> Result<Kind> {
-        let mut entries: IndexMap<String, (Node, Node)> = IndexMap::new();
-        // A key that came by `<<` may be given again.
+        let mut entries = Entries::new();
+        // The lines of the keys that are written out. One that came by `<<` may be given again.
         let mut own_lines: HashMap<String, usize> = HashMap::new();
-        while let (Some(key), Some(value)) = self.pair(depth + 1)? {
-            let sources = match &value.kind {
-                Kind::List(items) => items.as_slice(),
-                _ => std::slice::from_ref(&value),
+        while let Some(key) = self.node(depth + 1)? {
+            let Some(value) = self.node(depth + 1)? else {
+                break;
             };
-            let is_merge = matches!(&key.kind, Kind::Scalar(text, Style::Plain) if text == "<<");
-            if is_merge
-                && sources
-                    .iter()
-                    .all(|source| matches!(source.kind, Kind::Map(_)))
+            if plain_text(&key) == Some("<<")
+                && let Some(sources) = merge_sources(&value)
             {
-                // Ruby lays the last source down first, which fixes the order of the keys.
-                let merged = sources.iter().rev().flat_map(Node::entries);
-                let merged: IndexMap<&str, &(Node, Node)> =
-                    merged.map(|pair| (pair.0.text(), pair)).collect();
-                for (name, pair) in merged {
-                    entries
-                        .entry(name.to_owned())
-                        .or_insert_with(|| pair.clone());
-                }
-            } else if matches!(&key.kind, Kind::Scalar(text, Style::Plain) if text.starts_with(NO_BREAK))
-            {
-                return Err(self.problem(key.line, PASTED));
-            } else if matches!(key.kind, Kind::Scalar(..)) {
-                if let Some(first) = own_lines.insert(key.text().to_owned(), key.line) {
-                    let what = format!(
-                        "the key '{}' is given again, which hides that of line {first}",
-                        key.text()
-                    );
-                    let hint = "keep one; if a new item of a list starts here, put a - before it";
-                    self.repeats.push(self.problem(key.line, what).hint(hint));
-                }
-                entries.insert(key.text().to_owned(), (key, value));
-            } else {
-                return Err(self.problem(
-                    key.line,
-                    "a key is a list or a map; quote a value that starts with { or [",
-                ));
+                merge(sources, &mut entries);
+                continue;
             }
+            self.check_key(&key)?;
+            let name = key.text().to_owned();
+            if let Some(first) = own_lines.insert(name.clone(), key.line) {
+                let what =
+                    format!("the key '{name}' is given again, which hides that of line {first}");
+                let hint = "keep one; if a new item of a list starts here, put a - before it";
+                self.repeats.push(self.problem(key.line, what).hint(hint));
+            }
+            entries.insert(name, (key, value));
         }
         Ok(Kind::Map(entries.into_values().collect()))
     }
 
-    fn pair(&mut self, depth: usize) -> Result<(Option<Node>, Option<Node>)> {
-        match self.node(depth)? {
-            None => Ok((None, None)),
-            key => Ok((key, self.node(depth)?)),
+    fn check_key(&self, key: &Node) -> Result<()> {
+        if plain_text(key).is_some_and(|text| text.starts_with(NO_BREAK)) {
+            return Err(self.problem(key.line, NO_BREAK_PROBLEM));
         }
+        if !matches!(key.kind, Kind::Scalar(..)) {
+            let what = "a key is a list or a map; quote a value that starts with { or [";
+            return Err(self.problem(key.line, what));
+        }
+        Ok(())
+    }
+}
+
+/// A map's keys and values, by the key's text.
+type Entries = IndexMap<String, (Node, Node)>;
+
+/// Applies a tag such as `!!str` by choosing the style that gives the scalar that type.
+fn tagged_scalar(mut text: String, style: Style, tag: Option<&str>) -> Kind {
+    if tag == Some("float") && text.parse::<i64>().is_ok() {
+        text += ".0";
+    }
+    let style = match tag {
+        Some("str") if style == Style::Plain => Style::SingleQuoted,
+        Some("int" | "float" | "bool" | "null") => Style::Plain,
+        _ => style,
+    };
+    Kind::Scalar(text, style)
+}
+
+/// The maps that the value of `<<` names, or nothing if it is neither a map nor a list of maps.
+fn merge_sources(value: &Node) -> Option<&[Node]> {
+    let sources = match &value.kind {
+        Kind::List(items) => items.as_slice(),
+        _ => std::slice::from_ref(value),
+    };
+    let are_maps = sources
+        .iter()
+        .all(|source| matches!(source.kind, Kind::Map(_)));
+    are_maps.then_some(sources)
+}
+
+/// Adds the sources' entries that the map lacks. The first source wins.
+fn merge(sources: &[Node], entries: &mut Entries) {
+    let mut merged = IndexMap::new();
+    // Ruby lays the last source down first, which fixes the order of the keys.
+    for pair in sources.iter().rev().flat_map(Node::entries) {
+        merged.insert(pair.0.text(), pair);
+    }
+    for (name, pair) in merged {
+        entries
+            .entry(name.to_owned())
+            .or_insert_with(|| pair.clone());
     }
 }
 
 /// A node's weight and height.
 fn measure(node: &Node) -> (usize, usize) {
-    let add = |(weight, height): (usize, usize), child: (usize, usize)| {
-        (weight + child.0, height.max(child.1 + 1))
-    };
-    match &node.kind {
-        Kind::Scalar(text, _) => (64 + text.len(), 0),
-        Kind::List(items) => items.iter().map(measure).fold((64, 0), add),
+    let children: Vec<&Node> = match &node.kind {
+        Kind::Scalar(text, _) => return (NODE_WEIGHT + text.len(), 0),
+        Kind::List(items) => items.iter().collect(),
         Kind::Map(entries) => entries
             .iter()
             .flat_map(|(key, value)| [key, value])
-            .map(measure)
-            .fold((64, 0), add),
+            .collect(),
+    };
+    let mut weight = NODE_WEIGHT;
+    let mut height = 0;
+    for child in children {
+        let (child_weight, child_height) = measure(child);
+        weight += child_weight;
+        height = height.max(child_height + 1);
     }
+    (weight, height)
 }

@@ -1,7 +1,7 @@
 //! The type of an unquoted scalar, by the rules of Ruby's YAML 1.1.
 //!
-//! Left as text on purpose: dates, symbols, base-60 numbers and numbers with commas. Ruby's reading of
-//! those (`22:22` is 80520, `80,443` is 80443) is never what the author meant.
+//! Left as text on purpose: dates, symbols, base-60 numbers and numbers with commas. Ruby's reading
+//! of those (`22:22` is 80520, `80,443` is 80443) is never what the author meant.
 
 use crate::base::value::Value;
 
@@ -19,10 +19,13 @@ pub fn typed(text: &str) -> Value {
     }
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let sign = if text.starts_with('-') { -1 } else { 1 };
-    let number = integer(unsigned).map(|number| Value::Int(number * i128::from(sign)));
-    number
-        .or_else(|| float(unsigned).map(|number| Value::Float(number * f64::from(sign))))
-        .unwrap_or_else(|| text.into())
+    if let Some(number) = integer(unsigned) {
+        return Value::Int(number * i128::from(sign));
+    }
+    if let Some(number) = float(unsigned) {
+        return Value::Float(number * f64::from(sign));
+    }
+    text.into()
 }
 
 fn integer(text: &str) -> Option<i128> {
@@ -33,19 +36,22 @@ fn integer(text: &str) -> Option<i128> {
         [b'1'..=b'9', ..] if !text.split('_').any(str::is_empty) => (text, 10),
         _ => return None,
     };
-    let well_formed = digits.chars().all(|c| c == '_' || c.is_digit(radix));
-    well_formed.then(|| i128::from_str_radix(&digits.replace('_', ""), radix).ok())?
+    if !digits.chars().all(|c| c == '_' || c.is_digit(radix)) {
+        return None;
+    }
+    i128::from_str_radix(&digits.replace('_', ""), radix).ok()
 }
 
-/// Needs a dot; an exponent needs its sign.
+/// A float needs a dot, and its exponent needs a sign.
 fn float(text: &str) -> Option<f64> {
     let (whole, rest) = text.split_once('.')?;
     let (fraction, exponent) = rest.split_once(['e', 'E']).unwrap_or((rest, "+0"));
-    let well_formed = !whole.starts_with('_')
-        && whole
-            .bytes()
-            .all(|byte| byte == b'_' || byte.is_ascii_digit())
-        && fraction.bytes().all(|byte| byte.is_ascii_digit())
+    let is_well_formed = !whole.starts_with('_')
+        && whole.chars().all(|c| c == '_' || c.is_ascii_digit())
+        && fraction.chars().all(|c| c.is_ascii_digit())
         && exponent.starts_with(['-', '+']);
-    well_formed.then(|| text.replace('_', "").parse().ok())?
+    if !is_well_formed {
+        return None;
+    }
+    text.replace('_', "").parse().ok()
 }

@@ -1,8 +1,9 @@
-//! YAML that every reader gives the same types. serde_yaml leaves `yes` and `on` bare, which Ruby and Go take for booleans.
+//! Writes YAML to which every reader gives the same types. serde_yaml leaves `yes` and `on` bare,
+//! which Ruby and Go take for booleans.
 
 use crate::base::value::{REDACTED, Value};
 
-/// Secrets are written as they are.
+/// Writes a whole document. Secrets are written as they are.
 pub fn document(value: &Value) -> String {
     match value.reveal() {
         nested if is_block(&nested) => block(&nested, 0),
@@ -17,47 +18,55 @@ fn is_block(value: &Value) -> bool {
 
 fn block(value: &Value, depth: usize) -> String {
     let pad = "  ".repeat(depth);
-    let entry = |(key, member): (&String, &Value)| match is_block(member) {
-        true => format!("{pad}{}:\n{}", word(key), block(member, depth + 1)),
-        false => format!("{pad}{}: {}\n", word(key), inline(member, depth + 1)),
-    };
-    let item = |item: &Value| match is_block(item) {
-        true => format!("{pad}- {}", block(item, depth + 1).trim_start()),
-        false => format!("{pad}- {}\n", inline(item, depth + 1)),
-    };
+    let mut text = String::new();
     if let Value::Array(items) = value {
-        items.iter().map(item).collect()
-    } else {
-        value.entries().map(entry).collect()
+        for item in items {
+            if is_block(item) {
+                text += &format!("{pad}- {}", block(item, depth + 1).trim_start());
+            } else {
+                text += &format!("{pad}- {}\n", inline(item, depth + 1));
+            }
+        }
     }
+    for (key, member) in value.entries() {
+        if is_block(member) {
+            text += &format!("{pad}{}:\n{}", word(key), block(member, depth + 1));
+        } else {
+            text += &format!("{pad}{}: {}\n", word(key), inline(member, depth + 1));
+        }
+    }
+    text
 }
 
 fn inline(value: &Value, depth: usize) -> String {
-    let is_tidy = |line: &str| {
-        !line.is_empty()
-            && line.trim() == line
-            && line.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-    };
-    if let Value::Float(number) = value {
-        return float(*number);
-    }
-    match value.as_str() {
-        Some(text)
-            if text
-                .strip_suffix('\n')
-                .is_some_and(|lines| lines.split('\n').all(is_tidy)) =>
-        {
-            text.lines().fold("|".to_owned(), |block, line| {
-                format!("{block}\n{}{line}", "  ".repeat(depth))
-            })
-        }
-        Some(REDACTED) => REDACTED.to_owned(),
-        Some(text) => word(text),
-        None => value.to_json(),
+    match value {
+        Value::Float(number) => float(*number),
+        Value::String(text) if fits_literal_block(text) => literal_block(text, depth),
+        Value::String(text) if text == REDACTED => text.clone(),
+        Value::String(text) => word(text),
+        other => other.to_json(),
     }
 }
 
-/// Ruby takes a number with an exponent for a string, unless it has a dot and the exponent has a sign.
+/// Whether the text is whole lines of printable ASCII, none of them empty or padded.
+fn fits_literal_block(text: &str) -> bool {
+    let is_tidy = |line: &str| {
+        !line.is_empty() && line.trim() == line && line.chars().all(|c| matches!(c, ' '..='~'))
+    };
+    text.strip_suffix('\n')
+        .is_some_and(|lines| lines.split('\n').all(is_tidy))
+}
+
+fn literal_block(text: &str, depth: usize) -> String {
+    let pad = "  ".repeat(depth);
+    let mut block = "|".to_owned();
+    for line in text.lines() {
+        block += &format!("\n{pad}{line}");
+    }
+    block
+}
+
+/// Writes an exponent with a dot before it and a sign in it, or Ruby would read a string.
 fn float(number: f64) -> String {
     if number.is_nan() {
         return ".nan".to_owned();
@@ -71,7 +80,7 @@ fn float(number: f64) -> String {
     format!("{digits}{fraction}e{sign}{exponent}")
 }
 
-/// Bare only if no reader could take it for anything but this string.
+/// Writes a string in quotes, or bare if no reader could take it for anything else.
 fn word(text: &str) -> String {
     let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text
@@ -100,19 +109,28 @@ mod tests {
 
     use crate::base::value::{Value, map};
 
+    fn write_and_read(value: &Value) -> Value {
+        crate::base::yaml::parse(&super::document(value), "t".as_ref()).unwrap()
+    }
+
     proptest! {
         #![proptest_config(crate::testing::fuzz::seeded(1))]
 
         #[test]
-        fn any_string_reads_back_as_itself(text in "yes|On|1\\.30|0644|~|(.|[-:#\n '\"a/]){0,12}|([a-z#:]{1,4}\n){1,3}") {
-            let value = Value::from(map! { text.as_str() => vec![Value::from(map! { "a" => &text, "b" => vec![vec![&text]] }), 1.into()] });
-            prop_assert_eq!(crate::base::yaml::parse(&super::document(&value), "t".as_ref()).unwrap(), value);
+        fn any_string_reads_back_as_itself(
+            text in "yes|On|1\\.30|0644|~|(.|[-:#\n '\"a/]){0,12}|([a-z#:]{1,4}\n){1,3}"
+        ) {
+            let inner = Value::from(map! { "a" => &text, "b" => vec![vec![&text]] });
+            let value = Value::from(map! { text.as_str() => vec![inner, 1.into()] });
+            prop_assert_eq!(write_and_read(&value), value);
         }
 
         #[test]
-        fn any_float_reads_back_as_itself(number in prop_oneof![any::<f64>(), Just(1e21), Just(f64::NEG_INFINITY)]) {
+        fn any_float_reads_back_as_itself(
+            number in prop_oneof![any::<f64>(), Just(1e21), Just(f64::NEG_INFINITY)]
+        ) {
             let value = Value::Float(number);
-            prop_assert_eq!(crate::base::yaml::parse(&super::document(&value), "t".as_ref()).unwrap(), value);
+            prop_assert_eq!(write_and_read(&value), value);
         }
     }
 }

@@ -1,8 +1,9 @@
-//! The passwords that the bundled modules' settings hold in plain text, inside a map, a URL or a flag.
+//! Redacts the passwords that the bundled modules' settings hold inside a map, a URL or a flag.
 
-use crate::base::value::{Value, secret};
+use crate::base::value::{Map, Value, secret};
 
-/// A project's own keys are as Hiera has them: only `convert_to: Sensitive` or encryption makes a secret of one.
+/// The modules whose keys are searched. A project's own keys are left as Hiera has them: only
+/// `convert_to: Sensitive` or encryption makes a secret of one.
 const MODULES: [&str; 6] = [
     "kubernetes",
     "kube",
@@ -13,71 +14,62 @@ const MODULES: [&str; 6] = [
 ];
 const REDACTED: &str = "[redacted]";
 
-/// The value of this key, which may go on to name a part of a setting, without its passwords.
-pub fn hidden(key: &str, value: &Value) -> Value {
+/// Returns a key's value without its passwords. The key may go on to name a part of a setting.
+pub fn redact(key: &str, value: &Value) -> Value {
     match key.split_once("::") {
         Some((module, name)) if MODULES.contains(&module) => {
-            hide(name.trim_end_matches(['"', '\'']), value)
+            redact_named(name.trim_end_matches(['"', '\'']), value)
         }
         _ => value.clone(),
     }
 }
 
-fn hide(name: &str, value: &Value) -> Value {
+fn redact_named(name: &str, value: &Value) -> Value {
     match value {
         Value::Map(map) => {
             // A list of variables or flags has each name beside its value.
             let given_name = value.get("name").as_str().unwrap_or_default();
-            let member = |(key, member): (&String, &Value)| {
-                (
-                    key.clone(),
-                    hide(if key == "value" { given_name } else { key }, member),
-                )
-            };
-            Value::Map(map.iter().map(member).collect())
+            let mut redacted = Map::new();
+            for (key, member) in map {
+                let name = if key == "value" { given_name } else { key };
+                redacted.insert(key.clone(), redact_named(name, member));
+            }
+            Value::Map(redacted)
         }
-        Value::Array(items) => items.iter().map(|item| hide(name, item)).collect(),
+        Value::Array(items) => items.iter().map(|item| redact_named(name, item)).collect(),
         Value::String(text) if text.contains("PRIVATE KEY-----") => {
             Value::Sensitive(value.clone().into())
         }
-        Value::Null | Value::Sensitive(_) => value.clone(),
-        _ if secret::is_secret_name(name) && value.as_bool().is_none() => {
-            Value::Sensitive(value.clone().into())
-        }
-        Value::String(text) => text
-            .split_inclusive('\n')
-            .map(hide_in_line)
-            .collect::<String>()
-            .into(),
+        Value::Null | Value::Sensitive(_) | Value::Bool(_) => value.clone(),
+        _ if secret::is_secret_name(name) => Value::Sensitive(value.clone().into()),
+        Value::String(text) => Value::String(text.split_inclusive('\n').map(redact_line).collect()),
         other => other.clone(),
     }
 }
 
-fn hide_in_line(line: &str) -> String {
+fn redact_line(line: &str) -> String {
     // A flag is written `name=value` or `name: value`.
     if let Some(at) = line.find(['=', ':']) {
         let (name, value) = line.split_at(at + 1);
-        if secret::is_secret_name(name.trim_end_matches(['=', ':', ' ', '"']))
-            && !value.trim().is_empty()
-        {
-            let (indent, end) = (
-                value.len() - value.trim_start().len(),
-                value.trim_end().len(),
-            );
-            return format!("{name}{}{REDACTED}{}", &value[..indent], &value[end..]);
+        let is_secret = secret::is_secret_name(name.trim_end_matches(['=', ':', ' ', '"']));
+        if is_secret && !value.trim().is_empty() {
+            let space_before = &value[..value.len() - value.trim_start().len()];
+            let space_after = &value[value.trim_end().len()..];
+            return format!("{name}{space_before}{REDACTED}{space_after}");
         }
     }
     let mut parts = line.split("://");
     let mut shown = parts.next().unwrap_or_default().to_owned();
     for rest in parts {
         shown += "://";
-        shown += &hide_login(rest);
+        shown += &redact_login(rest);
     }
     shown
 }
 
-/// Takes what follows a URL's scheme. A login without a password is a token, and so is hidden whole.
-fn hide_login(rest: &str) -> String {
+/// Redacts the password in what follows a URL's scheme. A login without a password is a token,
+/// and so is redacted whole.
+fn redact_login(rest: &str) -> String {
     let authority = rest
         .split(|c: char| c == '/' || c.is_whitespace())
         .next()

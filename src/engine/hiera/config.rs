@@ -1,6 +1,5 @@
 //! `hiera.yaml`, version 5.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -36,7 +35,7 @@ pub enum Backend {
     Yaml,
     Json,
     Eyaml,
-    /// By its function's name. It fails the lookups that reach it.
+    /// Another backend, by its function's name. It fails the lookups that reach it.
     Unsupported(String),
 }
 
@@ -84,7 +83,6 @@ impl Config {
     /// The hierarchy of a project that has no `hiera.yaml`.
     pub fn standard(project: &Project) -> Config {
         let listed = |path: &str| Paths::Listed(vec![path.to_owned()]);
-        let template = "groups/%{group}.yaml".into();
         let levels = [
             ("node", listed("nodes/%{trusted.certname}.yaml")),
             (
@@ -92,24 +90,22 @@ impl Config {
                 Paths::Mapped {
                     list: "trusted.groups".into(),
                     variable: "group".into(),
-                    template,
+                    template: "groups/%{group}.yaml".into(),
                 },
             ),
             ("OS name", listed("os/%{facts.os.name}.yaml")),
             ("OS family", listed("os/%{facts.os.family}.yaml")),
             ("common", listed("common.yaml")),
         ];
-        let named = project.setting("plugins").get("pkcs7");
+        let plugin = project.setting("plugins").get("pkcs7");
+        let private_key = plugin.get("private_key").as_str();
+        let public_key = plugin.get("public_key").as_str();
         let options = map! {
-            "pkcs7_private_key" => named.get("private_key").as_str().unwrap_or(pkcs7::PRIVATE_KEY),
-            "pkcs7_public_key" => named.get("public_key").as_str().unwrap_or(pkcs7::PUBLIC_KEY),
+            "pkcs7_private_key" => private_key.unwrap_or(pkcs7::PRIVATE_KEY),
+            "pkcs7_public_key" => public_key.unwrap_or(pkcs7::PUBLIC_KEY),
         };
-        Config::of(
-            Location::Disk(project.root.clone()),
-            Backend::Eyaml,
-            options,
-            levels,
-        )
+        let base = Location::Disk(project.root.clone());
+        Config::of(base, Backend::Eyaml, options, levels)
     }
 
     pub fn bundled() -> Config {
@@ -176,23 +172,12 @@ impl Config {
         });
         if defaults.name.is_some() || !defaults.paths().is_empty() {
             return Err("'defaults' takes only datadir, options and a backend".into());
-        } else if file.default_hierarchy.is_some() && !in_module {
+        }
+        if file.default_hierarchy.is_some() && !in_module {
             return Err("only a module may have a default_hierarchy".into());
         }
         defaults.backend()?;
-        let levels = |entries: Vec<Entry>| -> Result<Vec<Level>, String> {
-            let mut names = HashSet::new();
-            let level = |entry: Entry| match entry.name.clone() {
-                None => Err("a level has no name".to_owned()),
-                Some(name) if !names.insert(name.clone()) => {
-                    Err(format!("two levels are named '{name}'"))
-                }
-                Some(name) => entry
-                    .level(&defaults, base)
-                    .map_err(|why| format!("level '{name}': {why}")),
-            };
-            entries.into_iter().map(level).collect()
-        };
+        let levels = |entries| to_levels(entries, &defaults, base);
         let common = || {
             vec![Entry {
                 name: Some("Common".into()),
@@ -208,20 +193,27 @@ impl Config {
     }
 }
 
-/// Its keys are often written as Ruby's symbols, and its levels are bare names.
+fn to_levels(entries: Vec<Entry>, defaults: &Entry, base: &Location) -> Result<Vec<Level>, String> {
+    let mut levels: Vec<Level> = Vec::new();
+    for entry in entries {
+        let name = entry.name.clone().ok_or("a level has no name")?;
+        if levels.iter().any(|level| level.name == name) {
+            return Err(format!("two levels are named '{name}'"));
+        }
+        let level = entry.level(defaults, base);
+        levels.push(level.map_err(|why| format!("level '{name}': {why}"))?);
+    }
+    Ok(levels)
+}
+
+/// Whether a file is for Hiera 3, whose keys are often Ruby's symbols and whose levels are bare
+/// names.
 fn is_version_3(document: &Value) -> bool {
     let fits = |(key, value): (&String, &Value)| match key.trim_start_matches(':') {
         "version" => *value == Value::Int(3),
         "hierarchy" | "backends" => value.items().iter().all(|item| item.as_str().is_some()),
-        other => [
-            "logger",
-            "merge_behavior",
-            "deep_merge_options",
-            "yaml",
-            "json",
-            "eyaml",
-        ]
-        .contains(&other),
+        "logger" | "merge_behavior" | "deep_merge_options" | "yaml" | "json" | "eyaml" => true,
+        _ => false,
     };
     matches!(document, Value::Map(_) | Value::Null) && document.entries().all(fits)
 }
@@ -235,59 +227,68 @@ impl Entry {
             ("path", &self.path),
             ("glob", &self.glob),
         ];
-        let lists = [("paths", &self.paths), ("globs", &self.globs)];
-        let is_blank = |list: &Vec<String>| list.is_empty() || list.iter().any(String::is_empty);
-        let texts = texts.map(|(key, text)| (key, text.as_deref() == Some("")));
-        let lists = lists.map(|(key, list)| (key, list.as_ref().is_some_and(is_blank)));
-        texts
-            .into_iter()
-            .chain(lists)
-            .find_map(|(key, is_blank)| is_blank.then_some(key))
+        for (key, text) in texts {
+            if text.as_deref() == Some("") {
+                return Some(key);
+            }
+        }
+        for (key, list) in [("paths", &self.paths), ("globs", &self.globs)] {
+            if let Some(list) = list
+                && (list.is_empty() || list.iter().any(String::is_empty))
+            {
+                return Some(key);
+            }
+        }
+        None
     }
 
     fn backend(&self) -> Result<Option<Backend>, String> {
-        let named = [
-            &self.data_hash,
-            &self.lookup_key,
-            &self.data_dig,
-            &self.hiera3_backend,
-        ]
-        .map(Option::as_deref);
-        match (named, named.iter().flatten().collect::<Vec<_>>().as_slice()) {
-            (_, []) => Ok(None),
-            ([Some("yaml_data"), ..], [_]) => Ok(Some(Backend::Yaml)),
-            ([Some("json_data"), ..], [_]) => Ok(Some(Backend::Json)),
-            ([_, Some("eyaml_lookup_key"), ..], [_]) => Ok(Some(Backend::Eyaml)),
-            (_, [other]) if BACKENDS.contains(other) => Err(format!(
-                "'{other}' is under the wrong key; {BACKEND_ADVICE}"
+        let keys = [
+            ("data_hash", &self.data_hash),
+            ("lookup_key", &self.lookup_key),
+            ("data_dig", &self.data_dig),
+            ("hiera3_backend", &self.hiera3_backend),
+        ];
+        let named: Vec<(&str, &str)> = keys
+            .into_iter()
+            .filter_map(|(key, function)| Some((key, function.as_deref()?)))
+            .collect();
+        match named[..] {
+            [] => Ok(None),
+            [("data_hash", "yaml_data")] => Ok(Some(Backend::Yaml)),
+            [("data_hash", "json_data")] => Ok(Some(Backend::Json)),
+            [("lookup_key", "eyaml_lookup_key")] => Ok(Some(Backend::Eyaml)),
+            [(_, function)] if BACKENDS.contains(&function) => Err(format!(
+                "'{function}' is under the wrong key; {BACKEND_ADVICE}"
             )),
-            (_, [other]) => Ok(Some(Backend::Unsupported((**other).to_owned()))),
+            [(_, function)] => Ok(Some(Backend::Unsupported(function.to_owned()))),
             _ => Err("more than one backend is named".into()),
         }
     }
 
+    /// One item for each of the keys that name files. A good level has exactly one.
     fn paths(&self) -> Vec<Paths> {
-        let listed = self
-            .path
-            .iter()
-            .map(|path| vec![path.clone()])
-            .chain(self.paths.clone())
-            .map(Paths::Listed);
-        let globs = self
-            .glob
-            .iter()
-            .map(|glob| vec![glob.clone()])
-            .chain(self.globs.clone())
-            .map(Paths::Globs);
-        let mapped = self
-            .mapped_paths
-            .clone()
-            .map(|(list, variable, template)| Paths::Mapped {
+        let mut given = Vec::new();
+        if let Some(path) = self.path.clone() {
+            given.push(Paths::Listed(vec![path]));
+        }
+        if let Some(paths) = self.paths.clone() {
+            given.push(Paths::Listed(paths));
+        }
+        if let Some(glob) = self.glob.clone() {
+            given.push(Paths::Globs(vec![glob]));
+        }
+        if let Some(globs) = self.globs.clone() {
+            given.push(Paths::Globs(globs));
+        }
+        if let Some((list, variable, template)) = self.mapped_paths.clone() {
+            given.push(Paths::Mapped {
                 list,
                 variable,
                 template,
             });
-        listed.chain(globs).chain(mapped).collect()
+        }
+        given
     }
 
     fn level(self, defaults: &Entry, base: &Location) -> Result<Level, String> {
@@ -298,28 +299,23 @@ impl Entry {
             .backend()?
             .or(defaults.backend()?)
             .ok_or("neither it nor 'defaults' names a backend")?;
-        let paths = match (
-            <[Paths; 1]>::try_from(self.paths()),
-            &backend,
-            self.uri.is_some() || self.uris.is_some(),
-        ) {
-            (Ok([paths]), _, false) => paths,
-            (_, Backend::Unsupported(_), _) => Paths::Listed(Vec::new()),
-            _ => {
-                return Err(
-                    "it needs exactly one of path, paths, glob, globs and mapped_paths".into(),
-                );
-            }
+        let mut given = self.paths();
+        let has_uris = self.uri.is_some() || self.uris.is_some();
+        let paths = if given.len() == 1 && !has_uris {
+            given.remove(0)
+        } else if matches!(backend, Backend::Unsupported(_)) {
+            Paths::Listed(Vec::new())
+        } else {
+            return Err("it needs exactly one of path, paths, glob, globs and mapped_paths".into());
         };
         let options = self
             .options
             .or(defaults.options.clone())
             .unwrap_or_default();
-        if let Some(reserved) = ["path", "uri"]
-            .into_iter()
-            .find(|key| options.contains_key(*key))
-        {
-            return Err(format!("no option may be named '{reserved}'"));
+        for reserved in ["path", "uri"] {
+            if options.contains_key(reserved) {
+                return Err(format!("no option may be named '{reserved}'"));
+            }
         }
         let datadir = self
             .datadir

@@ -1,12 +1,13 @@
 //! `%{...}` in paths and values.
 //!
-//! Inserted text is never scanned again. Hiera does scan it, which lets a host's fact fetch any secret.
+//! Inserted text is never scanned again. Hiera does scan it, which lets a host's fact fetch any
+//! secret.
 
 use super::scope::Scope;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 
-const LONGEST: usize = 16 << 20;
+const MAX_STRING_BYTES: usize = 16 << 20;
 
 pub enum Part<'a> {
     Text(&'a str),
@@ -16,62 +17,70 @@ pub enum Part<'a> {
     Alias(&'a str),
 }
 
-/// Cuts a string into plain text and expressions. A path may call no functions.
-pub fn parts(mut text: &str, functions: bool) -> Result<Vec<Part<'_>>> {
+/// Cuts a string into plain text and expressions. Data may call functions, but a path may not.
+pub fn parts(mut text: &str, allows_functions: bool) -> Result<Vec<Part<'_>>> {
     let mut parts = Vec::new();
-    while let Some((before, (inside, after))) = text
-        .split_once("%{")
-        .and_then(|(a, b)| Some((a, b.split_once('}')?)))
+    while let Some((before, rest)) = text.split_once("%{")
+        && let Some((inside, after)) = rest.split_once('}')
     {
-        parts.extend((!before.is_empty()).then_some(Part::Text(before)));
-        parts.push(match (inside.trim(), call(inside.trim())) {
-            ("" | "::" | "''" | "\"\"" | "'::'" | "\"::\"", _) => Part::Text(""),
-            (name, None) => Part::Variable(name),
-            (_, Some((name, _))) if !functions => {
-                return Err(Error::call(format!(
-                    "hiera.yaml cannot call {name}(); only data can"
-                )));
-            }
-            (_, Some(("lookup" | "hiera", key))) => Part::Lookup(key),
-            (_, Some(("alias", key))) => Part::Alias(key),
-            (_, Some(("scope", name))) => Part::Variable(name),
-            (_, Some(("literal", text))) => Part::Text(text),
-            (_, Some((name, _))) => {
-                let known = ["lookup", "hiera", "alias", "scope", "literal"];
-                return Err(
-                    Error::call(format!("%{{...}} has no function named '{name}'"))
-                        .suggest(name, known),
-                );
-            }
-        });
+        if !before.is_empty() {
+            parts.push(Part::Text(before));
+        }
+        parts.push(expression(inside.trim(), allows_functions)?);
         text = after;
     }
-    parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+    if !text.is_empty() {
+        parts.push(Part::Text(text));
+    }
     Ok(parts)
 }
 
-fn call(expression: &str) -> Option<(&str, &str)> {
-    let (name, quoted) = expression.strip_suffix(')')?.split_once('(')?;
-    let unquote = |quote: char| {
-        quoted
-            .strip_prefix(quote)?
-            .strip_suffix(quote)
-            .filter(|it| !it.is_empty() && !it.contains(quote))
+/// Reads what stands between `%{` and `}`.
+fn expression(text: &str, allows_functions: bool) -> Result<Part<'_>> {
+    if matches!(text, "" | "::" | "''" | "\"\"" | "'::'" | "\"::\"") {
+        return Ok(Part::Text(""));
+    }
+    let Some((function, argument)) = split_call(text) else {
+        return Ok(Part::Variable(text));
     };
-    let argument = unquote('\'').or_else(|| unquote('"'))?;
-    (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
-        .then_some((name, argument))
+    if !allows_functions {
+        return Err(Error::call(format!(
+            "hiera.yaml cannot call {function}(); only data can"
+        )));
+    }
+    match function {
+        "lookup" | "hiera" => Ok(Part::Lookup(argument)),
+        "alias" => Ok(Part::Alias(argument)),
+        "scope" => Ok(Part::Variable(argument)),
+        "literal" => Ok(Part::Text(argument)),
+        _ => {
+            let error = Error::call(format!("%{{...}} has no function named '{function}'"));
+            Err(error.suggest(function, ["lookup", "hiera", "alias", "scope", "literal"]))
+        }
+    }
+}
+
+/// Splits `name('argument')`, which may have double quotes too.
+fn split_call(expression: &str) -> Option<(&str, &str)> {
+    let (name, quoted) = expression.strip_suffix(')')?.split_once('(')?;
+    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        return None;
+    }
+    let quote = if quoted.starts_with('"') { '"' } else { '\'' };
+    let argument = quoted.strip_prefix(quote)?.strip_suffix(quote)?;
+    if argument.is_empty() || argument.contains(quote) {
+        return None;
+    }
+    Some((name, argument))
 }
 
 /// A value as it is pasted into text.
 pub fn pasted(value: &Value) -> Result<String> {
-    Ok(if value.is_null() {
-        String::new()
-    } else {
-        super::key::unmark(value.clone())
-            .map_err(Error::call)?
-            .to_string()
-    })
+    if value.is_null() {
+        return Ok(String::new());
+    }
+    let plain = super::key::unmark(value.clone()).map_err(Error::call)?;
+    Ok(plain.to_string())
 }
 
 /// Expands a string of data. `lookup` answers null for a null, and "" for a missing key.
@@ -81,7 +90,8 @@ pub fn string(
     lookup: &mut dyn FnMut(&str) -> Result<Value>,
 ) -> Result<Value> {
     let parts = parts(text, true)?;
-    let (mut expanded, mut holds_secret) = (String::new(), false);
+    let mut expanded = String::new();
+    let mut holds_secret = false;
     let mut paste = |value: Value| {
         let plain = value.reveal();
         holds_secret |= plain != value;
@@ -98,19 +108,19 @@ pub fn string(
             Part::Variable(name) => expanded += &paste(scope.variable(name)?)?,
             Part::Lookup(key) => expanded += &paste(lookup(key)?)?,
         }
-        if expanded.len() > LONGEST {
+        if expanded.len() > MAX_STRING_BYTES {
             return Err(Error::call(format!(
                 "interpolation makes a string of more than {} MiB",
-                LONGEST >> 20
+                MAX_STRING_BYTES >> 20
             )));
         }
     }
-    // Only the secret in it is kept out of logs: the text around that may be common words.
-    Ok(if holds_secret {
-        Value::Sensitive(Box::new(expanded.into()))
-    } else {
-        expanded.into()
-    })
+    if holds_secret {
+        // This is not `Value::sensitive`, which would keep the whole text out of logs. The secret
+        // in it is known already, and the text around that may be common words.
+        return Ok(Value::Sensitive(Box::new(expanded.into())));
+    }
+    Ok(expanded.into())
 }
 
 #[cfg(test)]

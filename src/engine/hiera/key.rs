@@ -1,6 +1,6 @@
 //! Dotted keys such as `sysctl."net.ipv4.ip_forward"` and `disks.0`.
 
-use crate::base::value::Value;
+use crate::base::value::{Map, Value};
 
 /// Hiera tells the key `80` from `"80"`. While data is inside this module, a key that is not a
 /// string starts with one of these marks.
@@ -27,35 +27,39 @@ pub fn split(key: &str) -> Result<(String, Vec<Segment>), String> {
     if !key.contains(['.', '"', '\'']) {
         return Ok((key.to_owned(), Vec::new()));
     }
-    let bad = || format!("'{key}' is not a valid key: it has an empty part or a stray quote");
-    let (mut segments, mut rest) = (Vec::new(), key);
-    loop {
-        let start = rest.trim_start();
-        let (segment, after) = match start.chars().next() {
-            Some(quote @ ('"' | '\'')) => {
-                let (name, after) = start[1..]
-                    .split_once(quote)
-                    .filter(|(name, _)| !name.is_empty())
-                    .ok_or_else(bad)?;
-                (Segment::Name(name.to_owned()), after.trim_start())
+    let invalid = || format!("'{key}' is not a valid key: it has an empty part or a stray quote");
+    let (root, mut rest) = first_segment(key).ok_or_else(invalid)?;
+    let mut path = Vec::new();
+    while !rest.is_empty() {
+        let after_dot = rest.strip_prefix('.').ok_or_else(invalid)?;
+        let (segment, after) = first_segment(after_dot).ok_or_else(invalid)?;
+        path.push(segment);
+        rest = after;
+    }
+    Ok((root.text(), path))
+}
+
+/// Reads a quoted name, a bare name or a number, and returns the text after it too.
+fn first_segment(text: &str) -> Option<(Segment, &str)> {
+    let text = text.trim_start();
+    match text.chars().next()? {
+        '.' => None,
+        quote @ ('"' | '\'') => {
+            let (name, after) = text[1..].split_once(quote)?;
+            if name.is_empty() {
+                return None;
             }
-            None | Some('.') => return Err(bad()),
-            Some(_) => {
-                let (word, after) =
-                    start.split_at(start.find(['.', '"', '\'']).unwrap_or(start.len()));
-                (
-                    word.trim()
-                        .parse()
-                        .map_or_else(|_| Segment::Name(word.trim().to_owned()), Segment::Index),
-                    after,
-                )
-            }
-        };
-        segments.push(segment);
-        if after.is_empty() {
-            return Ok((segments.remove(0).text(), segments));
+            Some((Segment::Name(name.to_owned()), after.trim_start()))
         }
-        rest = after.strip_prefix('.').ok_or_else(bad)?;
+        _ => {
+            let end = text.find(['.', '"', '\'']).unwrap_or(text.len());
+            let word = text[..end].trim();
+            let segment = match word.parse() {
+                Ok(index) => Segment::Index(index),
+                Err(_) => Segment::Name(word.to_owned()),
+            };
+            Some((segment, &text[end..]))
+        }
     }
 }
 
@@ -91,16 +95,17 @@ pub fn unmark(value: Value) -> Result<Value, String> {
         Value::Array(items) => items.into_iter().map(unmark).collect::<Result<_, _>>()?,
         Value::Sensitive(inner) => Value::Sensitive(Box::new(unmark(*inner)?)),
         Value::Map(map) => {
-            let entry = |(key, member): (String, Value)| match key.strip_prefix(ILLEGAL_MARK) {
-                Some(word) => Err(format!(
-                    "YAML reads the key `{word}` as a boolean or null; put it in quotes"
-                )),
-                None => Ok((
-                    key.trim_start_matches(INTEGER_MARK).to_owned(),
-                    unmark(member)?,
-                )),
-            };
-            Value::Map(map.into_iter().map(entry).collect::<Result<_, _>>()?)
+            let mut plain = Map::new();
+            for (key, member) in map {
+                if let Some(word) = key.strip_prefix(ILLEGAL_MARK) {
+                    return Err(format!(
+                        "YAML reads the key `{word}` as a boolean or null; put it in quotes"
+                    ));
+                }
+                let name = key.trim_start_matches(INTEGER_MARK);
+                plain.insert(name.to_owned(), unmark(member)?);
+            }
+            Value::Map(plain)
         }
         scalar => scalar,
     })

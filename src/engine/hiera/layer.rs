@@ -7,6 +7,7 @@ use super::data::{DataFile, KeySource};
 use super::scope::Scope;
 use super::{Hiera, locate};
 use crate::base::error::{Error, Result, UNSUPPORTED};
+use crate::base::files;
 use crate::base::value::Map;
 use crate::engine::project::Location;
 
@@ -33,79 +34,33 @@ pub struct Source {
 
 impl Layer {
     pub fn resolve(hiera: &Hiera, levels: &[Level], scope: &Scope) -> Result<Layer> {
-        let sources = |level: &Level| -> Result<Vec<Source>> {
-            if let Backend::Unsupported(name) = &level.backend {
-                let why = format!(
-                    "hiera.yaml: level '{}': the backend '{name}' is not supported",
-                    level.name
-                );
-                let refusal = Some(Error::new(UNSUPPORTED, why).hint(BACKEND_ADVICE));
-                // A level of files answers only for the nodes that have one.
-                let has_no_paths = matches!(&level.paths, Paths::Listed(paths) if paths.is_empty());
-                let is_used =
-                    has_no_paths || locate::files(level, scope)?.iter().any(Location::exists);
-                return Ok(Vec::from_iter(is_used.then(|| Source {
-                    refusal,
-                    ..Source::default()
-                })));
-            }
-            let undefined = locate::undefined(level, scope);
-            let key = (level.backend == Backend::Eyaml)
-                .then(|| key_source(hiera, level, scope))
-                .transpose()?;
-            let source = |location: Location| {
-                let name = hiera.project.shorten(&location);
-                let data = hiera.store.file(&location, &level.backend)?;
-                if data.is_some() && key.is_none() && !level.options.is_empty() {
-                    let why = "yaml_data and json_data take no options, not even from 'defaults'";
-                    return Err(Error::call(format!(
-                        "hiera.yaml: level '{}': {why}",
-                        level.name
-                    )));
-                }
-                Ok(Source {
-                    level: level.name.clone(),
-                    name,
-                    data,
-                    key: key.clone(),
-                    undefined: undefined.clone(),
-                    refusal: None,
-                })
+        let mut layer = Layer::default();
+        for level in levels {
+            let sources = match &level.backend {
+                Backend::Unsupported(name) => unsupported_sources(level, name, scope)?,
+                _ => read_sources(hiera, level, scope)?,
             };
-            let files = locate::files(level, scope)
-                .map_err(|error| error.within(format!("level '{}'", level.name)))?;
-            if files.is_empty() && !undefined.is_empty() {
-                return Ok(vec![Source {
-                    level: level.name.clone(),
-                    name: "-".into(),
-                    undefined,
-                    ..Source::default()
-                }]);
-            }
-            files.into_iter().map(source).collect()
-        };
-        Ok(Layer {
-            levels: levels.iter().map(sources).collect::<Result<_>>()?,
-        })
+            layer.levels.push(sources);
+        }
+        Ok(layer)
     }
 
     pub fn of_overrides(values: &Map) -> Layer {
-        let data = Some(Arc::new(DataFile {
+        if values.is_empty() {
+            return Layer::default();
+        }
+        let data = DataFile {
             values: values.clone(),
             ..DataFile::default()
-        }));
+        };
         let source = Source {
             level: "command line".into(),
             name: "--set".into(),
-            data,
+            data: Some(Arc::new(data)),
             ..Source::default()
         };
         Layer {
-            levels: if values.is_empty() {
-                Vec::new()
-            } else {
-                vec![vec![source]]
-            },
+            levels: vec![vec![source]],
         }
     }
 
@@ -118,28 +73,81 @@ impl Layer {
     }
 }
 
-/// Hiera wants both keys named, though only the private one is read here. Its path starts at the project.
-fn key_source(hiera: &Hiera, level: &Level, scope: &Scope) -> Result<KeySource> {
-    let option = |name: &str| {
-        let template = level.options.get(name).and_then(|value| value.as_str());
-        template
-            .map(|template| locate::fill(template, scope, str::to_owned))
-            .transpose()
-            .map(Option::flatten)
+/// A source that fails every lookup, for a level with an unsupported backend. A level of files
+/// gets one only for the nodes that have a file there.
+fn unsupported_sources(level: &Level, backend: &str, scope: &Scope) -> Result<Vec<Source>> {
+    let names_files = !matches!(&level.paths, Paths::Listed(paths) if paths.is_empty());
+    if names_files && !locate::files(level, scope)?.iter().any(Location::exists) {
+        return Ok(Vec::new());
+    }
+    let why = format!(
+        "hiera.yaml: level '{}': the backend '{backend}' is not supported",
+        level.name
+    );
+    let refusal = Error::new(UNSUPPORTED, why).hint(BACKEND_ADVICE);
+    Ok(vec![Source {
+        refusal: Some(refusal),
+        ..Source::default()
+    }])
+}
+
+/// Reads each file that a level names for this node.
+fn read_sources(hiera: &Hiera, level: &Level, scope: &Scope) -> Result<Vec<Source>> {
+    let undefined = locate::undefined(level, scope);
+    let key = match level.backend {
+        Backend::Eyaml => Some(key_source(hiera, level, scope)?),
+        _ => None,
     };
-    let public = option("pkcs7_public_key")?.or(option("pkcs7_public_key_env_var")?);
-    Ok(
-        match (
-            option("pkcs7_private_key_env_var")?,
-            option("pkcs7_private_key")?,
-            public,
-        ) {
-            (None, None, _) => KeySource::Unnamed("pkcs7_private_key"),
-            (_, _, None) => KeySource::Unnamed("pkcs7_public_key"),
-            (Some(variable), ..) => KeySource::Variable(variable),
-            (_, Some(path), _) => {
-                KeySource::File(crate::base::files::expand(path, &hiera.project.root))
-            }
-        },
-    )
+    let locations = locate::files(level, scope)
+        .map_err(|error| error.within(format!("level '{}'", level.name)))?;
+    if locations.is_empty() && !undefined.is_empty() {
+        return Ok(vec![Source {
+            level: level.name.clone(),
+            name: "-".into(),
+            undefined,
+            ..Source::default()
+        }]);
+    }
+    let mut sources = Vec::new();
+    for location in locations {
+        let data = hiera.store.file(&location, &level.backend)?;
+        if data.is_some() && key.is_none() && !level.options.is_empty() {
+            let why = "yaml_data and json_data take no options, not even from 'defaults'";
+            return Err(Error::call(format!(
+                "hiera.yaml: level '{}': {why}",
+                level.name
+            )));
+        }
+        sources.push(Source {
+            level: level.name.clone(),
+            name: hiera.project.shorten(&location),
+            data,
+            key: key.clone(),
+            undefined: undefined.clone(),
+            refusal: None,
+        });
+    }
+    Ok(sources)
+}
+
+/// Where a level's private key is. A relative path starts at the project. Hiera wants both keys
+/// named, though only the private one is read here.
+fn key_source(hiera: &Hiera, level: &Level, scope: &Scope) -> Result<KeySource> {
+    let option = |name: &str| match level.options.get(name).and_then(|value| value.as_str()) {
+        Some(template) => locate::fill(template, scope, str::to_owned),
+        None => Ok(None),
+    };
+    let public_file = option("pkcs7_public_key")?;
+    let public_variable = option("pkcs7_public_key_env_var")?;
+    let private_variable = option("pkcs7_private_key_env_var")?;
+    let private_file = option("pkcs7_private_key")?;
+    let source = match (private_variable, private_file) {
+        (Some(variable), _) => KeySource::Variable(variable),
+        (None, Some(path)) => KeySource::File(files::expand(path, &hiera.project.root)),
+        (None, None) => return Ok(KeySource::Unnamed("pkcs7_private_key")),
+    };
+    if public_file.is_none() && public_variable.is_none() {
+        return Ok(KeySource::Unnamed("pkcs7_public_key"));
+    }
+    Ok(source)
 }

@@ -45,9 +45,10 @@ impl Strategy {
                 ));
             }
         };
-        options.keys().next().map_or(Ok(plain), |option| {
-            Err(format!("only a deep merge takes '{option}'"))
-        })
+        if let Some(option) = options.keys().next() {
+            return Err(format!("only a deep merge takes '{option}'"));
+        }
+        Ok(plain)
     }
 
     pub fn name(&self) -> &'static str {
@@ -59,7 +60,8 @@ impl Strategy {
         }
     }
 
-    /// Folds what `find` gives for each place, uppermost first. `first` asks no further than it must.
+    /// Merges the values that `find` gives for the places, uppermost first. The strategy `first`
+    /// stops at the first value.
     pub fn fold<P, E: From<String>>(
         &self,
         places: impl IntoIterator<Item = P>,
@@ -143,10 +145,12 @@ impl Deep {
     fn hashes(&self, upper: Map, mut lower: Map) -> Merged<Map> {
         for (key, value) in upper {
             let slot = lower.entry(key).or_default();
-            // With nothing below it, a value is merged with itself, which sorts it and spends its markers.
-            let below = Some(std::mem::take(slot))
-                .filter(|below| !below.is_null())
-                .unwrap_or_else(|| value.clone());
+            // With nothing below it, a value is merged with itself. That sorts it, and removes its
+            // knockout markers.
+            let below = match std::mem::take(slot) {
+                Value::Null => value.clone(),
+                below => below,
+            };
             *slot = self.merge(value, below)?;
         }
         Ok(lower)
@@ -157,21 +161,12 @@ impl Deep {
             let named = self.knocked_out(&marker);
             lower.retain(|item| named != Some("") && item.as_str() != named && *item != marker);
         }
-        let mut merged = if self.merge_hash_arrays
-            && upper
-                .iter()
-                .chain(&lower)
-                .all(|item| item.as_map().is_some())
-        {
-            let mut upper = upper.into_iter();
-            let paired = lower
-                .into_iter()
-                .map(|below| self.merge(upper.next().unwrap_or_default(), below));
-            paired
-                .collect::<Merged<Vec<_>>>()?
-                .into_iter()
-                .chain(upper)
-                .collect()
+        let are_hashes = upper
+            .iter()
+            .chain(&lower)
+            .all(|item| item.as_map().is_some());
+        let mut merged = if self.merge_hash_arrays && are_hashes {
+            self.pairwise(upper, lower)?
         } else {
             union(lower, upper)
         };
@@ -183,6 +178,18 @@ impl Deep {
             }
             merged.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
         }
+        Ok(merged)
+    }
+
+    /// Merges the items that have the same index. The longer array's further items are kept.
+    fn pairwise(&self, upper: Vec<Value>, lower: Vec<Value>) -> Merged<Vec<Value>> {
+        let mut upper = upper.into_iter();
+        let mut merged = Vec::new();
+        for below in lower {
+            let above = upper.next().unwrap_or_default();
+            merged.push(self.merge(above, below)?);
+        }
+        merged.extend(upper);
         Ok(merged)
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! The layers, highest first: `--set`, the project, the key's module, and the bundled defaults.
 
+mod answer;
 mod config;
 mod data;
+mod globs;
 mod interpolate;
 mod key;
 mod layer;
@@ -17,13 +19,15 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use config::{Backend, Config};
+pub use answer::{Answer, Outcome, Step};
+use config::{Backend, Config, Paths};
 pub use data::{DataFile, SEALED};
 pub use merge::Strategy;
 pub use scope::{NEEDS_FACTS, Scope};
-pub use view::{Answer, Outcome, Step, View};
+pub use view::View;
 
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::mutex::Locked;
 use crate::base::pki::pkcs7;
 use crate::base::value::Map;
@@ -43,10 +47,10 @@ impl Hiera {
     /// `file` is the `hiera.yaml` that the command line named.
     pub fn load(project: Arc<Project>, file: Option<&Path>, overrides: Map) -> Result<Hiera> {
         let is_named = file.is_some() || !project.setting("hiera-config").is_null();
-        let path = file.map_or_else(
-            || project.path("hiera-config", "hiera.yaml"),
-            Path::to_owned,
-        );
+        let path = match file {
+            Some(file) => file.to_owned(),
+            None => project.path("hiera-config", "hiera.yaml"),
+        };
         let config = if is_named || path.exists() {
             Config::read(&path, false)?
         } else {
@@ -69,55 +73,48 @@ impl Hiera {
 
     /// The data as plan code sees it.
     pub fn plan(&self, variables: Map) -> View<'_> {
-        View::new(
-            self,
-            self.config
-                .plan_hierarchy
-                .as_ref()
-                .unwrap_or(&self.config.hierarchy),
-            Scope::plan(variables),
-        )
+        let levels = self
+            .config
+            .plan_hierarchy
+            .as_ref()
+            .unwrap_or(&self.config.hierarchy);
+        View::new(self, levels, Scope::plan(variables))
     }
 
-    /// The YAML files that the project's levels name outright, whether or not they exist, and whether each is decrypted.
+    /// The YAML files that the project's levels list by name, whether or not they exist. With
+    /// each comes whether its values are decrypted.
     pub fn listed_files(&self, scope: &Scope) -> Result<Vec<(PathBuf, bool)>> {
-        let mut files = Vec::new();
-        for level in self
-            .config
-            .hierarchy
-            .iter()
-            .filter(|level| matches!(level.backend, Backend::Yaml | Backend::Eyaml))
-        {
-            let (config::Paths::Listed(templates), Some(datadir)) = (
-                &level.paths,
-                locate::fill(&level.datadir, scope, str::to_owned)?,
-            ) else {
+        let mut listed = Vec::new();
+        for level in &self.config.hierarchy {
+            if !matches!(level.backend, Backend::Yaml | Backend::Eyaml) {
+                continue;
+            }
+            let Some(datadir) = locate::fill(&level.datadir, scope, str::to_owned)? else {
+                continue;
+            };
+            let Paths::Listed(templates) = &level.paths else {
                 continue;
             };
             for template in templates {
+                let Some(path) = locate::fill(template, scope, str::to_owned)? else {
+                    continue;
+                };
                 // A variable that is not set leaves a name such as `roles/.yaml`.
-                let path = locate::fill(template, scope, str::to_owned)?
-                    .filter(|path| !format!("/{path}").contains("/.") && !path.contains("//"));
-                files.extend(path.map(|path| {
-                    (
-                        level.base.join(&datadir).join(path).path().to_owned(),
-                        level.backend == Backend::Eyaml,
-                    )
-                }));
+                if path.starts_with('.') || path.contains("/.") || path.contains("//") {
+                    continue;
+                }
+                let file = level.base.join(&datadir).join(path);
+                listed.push((file.path().to_owned(), level.backend == Backend::Eyaml));
             }
         }
-        Ok(files)
+        Ok(listed)
     }
 
     /// Every data file below the project's levels' folders, whether or not a target reads it.
     pub fn every_file(&self) -> Vec<(PathBuf, Result<Arc<DataFile>>)> {
+        let plan_levels = self.config.plan_hierarchy.as_deref().unwrap_or_default();
         let mut found = indexmap::IndexMap::new();
-        for level in self
-            .config
-            .hierarchy
-            .iter()
-            .chain(self.config.plan_hierarchy.iter().flatten())
-        {
+        for level in self.config.hierarchy.iter().chain(plan_levels) {
             if matches!(level.backend, Backend::Unsupported(_)) {
                 continue;
             }
@@ -146,17 +143,15 @@ impl Hiera {
     /// Where the public and the private key for `ENC[...]` values are, or would be.
     pub fn key_files(&self) -> [PathBuf; 2] {
         [
-            ("pkcs7_public_key", pkcs7::PUBLIC_KEY),
-            ("pkcs7_private_key", pkcs7::PRIVATE_KEY),
+            self.key_file("pkcs7_public_key", pkcs7::PUBLIC_KEY),
+            self.key_file("pkcs7_private_key", pkcs7::PRIVATE_KEY),
         ]
-        .map(|(option, usual)| {
-            let named = self
-                .config
-                .hierarchy
-                .iter()
-                .find_map(|level| level.options.get(option)?.as_str());
-            crate::base::files::expand(named.unwrap_or(usual), &self.project.root)
-        })
+    }
+
+    fn key_file(&self, option: &str, default: &str) -> PathBuf {
+        let mut levels = self.config.hierarchy.iter();
+        let named = levels.find_map(|level| level.options.get(option)?.as_str());
+        files::expand(named.unwrap_or(default), &self.project.root)
     }
 
     /// Whether a level names an environment variable in place of a key's file.
@@ -168,7 +163,8 @@ impl Hiera {
             .any(|level| options.iter().any(|name| level.options.contains_key(*name)))
     }
 
-    /// The bundled levels need facts, so only the keys of modules that they mention consult them.
+    /// Whether the bundled data has keys of this module. Only those keys consult the bundled
+    /// levels, because the levels need facts.
     fn has_bundled_defaults(&self, module: &str) -> Result<bool> {
         let common = self.store.file(
             &Location::Bundled("hiera/common.yaml".into()),
@@ -184,22 +180,22 @@ impl Hiera {
     fn module_config(&self, module: &str) -> Result<Option<Arc<Config>>> {
         let mut modules = self.modules.locked();
         if !modules.contains_key(module) {
-            // The project's own hiera.yaml is already a layer.
-            let folder = self
-                .project
-                .module_dir(module)
-                .filter(|folder| *folder != self.project.root);
-            let file = folder
-                .map(|folder| folder.join("hiera.yaml"))
-                .filter(|file| file.exists());
-            modules.insert(
-                module.to_owned(),
-                file.map(|file| Config::read(&file, true))
-                    .transpose()?
-                    .map(Arc::new),
-            );
+            let config = self.read_module_config(module)?;
+            modules.insert(module.to_owned(), config.map(Arc::new));
         }
         Ok(modules[module].clone())
+    }
+
+    fn read_module_config(&self, module: &str) -> Result<Option<Config>> {
+        let Some(folder) = self.project.module_dir(module) else {
+            return Ok(None);
+        };
+        let file = folder.join("hiera.yaml");
+        // The project's own hiera.yaml is already a layer.
+        if folder == self.project.root || !file.exists() {
+            return Ok(None);
+        }
+        Config::read(&file, true).map(Some)
     }
 }
 

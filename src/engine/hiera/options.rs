@@ -5,11 +5,12 @@ use std::sync::Mutex;
 
 use crate::base::mutex::Locked;
 use crate::base::value::pattern::Pattern;
-use crate::base::value::{Map, Value, map};
+use crate::base::value::{Map, Value};
+use crate::base::yaml;
 
 pub const KEY: &str = "lookup_options";
 
-/// An exact name wins; otherwise the first pattern that matches.
+/// Finds a key's options. An exact name wins, and otherwise the first pattern that matches.
 pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, String> {
     let mut found = options.get(key).filter(|entry| !entry.is_null());
     for (name, entry) in options.iter().filter(|(name, _)| name.starts_with('^')) {
@@ -25,7 +26,7 @@ pub fn entry<'a>(options: &'a Map, key: &str) -> Result<Option<&'a Value>, Strin
     Ok(found)
 }
 
-/// Every lookup tries every pattern, and compiling one costs far more than trying it.
+/// Compiled patterns are cached, because every lookup tries every pattern.
 fn matches(pattern: &str, key: &str) -> Result<bool, String> {
     static COMPILED: Mutex<BTreeMap<String, Pattern>> = Mutex::new(BTreeMap::new());
     let mut compiled = COMPILED.locked();
@@ -35,17 +36,17 @@ fn matches(pattern: &str, key: &str) -> Result<bool, String> {
     Ok(compiled[pattern].matches(key))
 }
 
+/// Checks that a module gives options only to its own keys.
 pub fn check_owner(options: &Map, module: &str) -> Result<(), String> {
-    match options.keys().find(|name| {
-        !name
-            .trim_start_matches('^')
-            .starts_with(&format!("{module}::"))
-    }) {
-        Some(name) => Err(format!(
-            "the {KEY} of module {module} name '{name}', which does not start with {module}::"
-        )),
-        None => Ok(()),
+    let prefix = format!("{module}::");
+    for name in options.keys() {
+        if !name.trim_start_matches('^').starts_with(&prefix) {
+            return Err(format!(
+                "the {KEY} of module {module} name '{name}', which does not start with {prefix}"
+            ));
+        }
     }
+    Ok(())
 }
 
 pub fn is_sensitive(target: &Value) -> bool {
@@ -56,16 +57,17 @@ pub fn is_sensitive(target: &Value) -> bool {
         .is_some_and(|name| name.starts_with("Sensitive"))
 }
 
-/// `target` is a type's name, or a list of that and its arguments.
+/// Applies `convert_to`. `target` is a type's name, or a list of that and its arguments.
 pub fn convert(value: Value, target: &Value) -> Result<Value, String> {
     let Some((name, arguments)) = target.items().split_first() else {
         return Ok(value);
     };
     let name = name.to_string();
     let text = value.as_str().map(|text| text.trim().to_lowercase());
-    let scalar = text
-        .as_deref()
-        .map_or_else(|| value.clone(), crate::base::yaml::typed);
+    let scalar = match &text {
+        Some(text) => yaml::typed(text),
+        None => value.clone(),
+    };
     let converted = match (name.split('[').next().unwrap_or_default(), &value) {
         ("Sensitive", _) => Some(Value::sensitive(value.clone())),
         ("String", Value::Null) => Some("".into()),
@@ -104,6 +106,7 @@ pub fn convert(value: Value, target: &Value) -> Result<Value, String> {
     })
 }
 
+/// Makes a map of `[[key, value], ...]` or of `[key, value, ...]`.
 fn pairs(items: &[Value]) -> Option<Map> {
     let nested = items.iter().all(|item| matches!(item, Value::Array(_)));
     let pairs: Vec<&[Value]> = if nested {
@@ -111,9 +114,10 @@ fn pairs(items: &[Value]) -> Option<Map> {
     } else {
         items.chunks(2).collect()
     };
-    pairs.into_iter().try_fold(map! {}, |mut map, pair| {
+    let mut map = Map::new();
+    for pair in pairs {
         let [key, value] = pair else { return None };
         map.insert(key.to_string(), value.clone());
-        Some(map)
-    })
+    }
+    Some(map)
 }

@@ -24,8 +24,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// `gathered` is what the host said, if it was asked. The inventory's `facts` win over that, so that
-    /// a lookup gives the same answer whether or not the host had to be asked.
+    /// `gathered` is what the host said, if it was asked. The inventory's `facts` win over that, so
+    /// that a lookup gives the same answer whether or not the host had to be asked.
     pub fn node(
         name: &str,
         groups: &[String],
@@ -34,23 +34,30 @@ impl Scope {
         gathered: Option<&Map>,
     ) -> Scope {
         let mut all_facts = gathered.cloned().unwrap_or_default();
-        // It chooses a node's own file, so a host cannot say it for itself.
+        // `clientcert` chooses a node's own file, so a host cannot set it for itself.
         all_facts.insert("clientcert".into(), name.into());
         deep_merge(&mut all_facts, facts);
-        let (hostname, domain) = name
-            .split_once('.')
-            .map_or((name, None), |(host, domain)| (host, Some(domain)));
-        let trusted = map! { "certname" => name, "hostname" => hostname, "domain" => domain, "groups" => groups.to_vec() };
+        let (hostname, domain) = match name.split_once('.') {
+            Some((hostname, domain)) => (hostname, Some(domain)),
+            None => (name, None),
+        };
+        let trusted = map! {
+            "certname" => name,
+            "hostname" => hostname,
+            "domain" => domain,
+            "groups" => groups.to_vec(),
+        };
+        let environment = match vars.get("environment").or(facts.get("environment")) {
+            Some(environment) => environment.clone(),
+            None => "production".into(),
+        };
         let mut variables = all_facts.clone();
         variables.extend(vars.clone());
-        variables.extend(map! { "facts" => all_facts, "trusted" => trusted });
-        let vars_environment = vars.get("environment").or(facts.get("environment"));
-        variables.insert(
-            "environment".into(),
-            vars_environment
-                .cloned()
-                .unwrap_or_else(|| "production".into()),
-        );
+        variables.extend(map! {
+            "facts" => all_facts,
+            "trusted" => trusted,
+            "environment" => environment,
+        });
         Scope {
             variables: Arc::new(variables.into()),
             complete: gathered.is_some(),
@@ -69,7 +76,7 @@ impl Scope {
         }
     }
 
-    /// Takes the facts that it has for all that there are.
+    /// Treats the facts that the scope has as all that there are, so that no host is asked.
     pub fn settled(self) -> Scope {
         Scope {
             complete: true,
@@ -94,7 +101,7 @@ impl Scope {
             .collect()
     }
 
-    /// Whether it is known to have no value.
+    /// Whether the variable is known to have no value.
     pub(super) fn lacks(&self, name: &str) -> bool {
         self.find(name).is_ok_and(|value| value.is_null())
     }
@@ -113,21 +120,20 @@ impl Scope {
     fn find(&self, name: &str) -> Result<Value> {
         let (root, mut path) =
             key::split(name.strip_prefix("::").unwrap_or(name)).map_err(Error::call)?;
-        let mapped = self
-            .element
-            .as_ref()
-            .filter(|(variable, _)| *variable == root)
-            .map(|(_, value)| value);
-        let is_settled = self.complete || mapped.is_some() || root == "trusted";
-        if mapped.is_none() {
-            path.insert(0, Segment::Name(root));
-        }
-        match key::dig(mapped.unwrap_or(&self.variables), &path)
-            .map_err(|why| Error::call(format!("%{{{name}}}: {why}")))?
-        {
+        let (start, is_complete) = match &self.element {
+            Some((variable, element)) if *variable == root => (element, true),
+            _ => {
+                let is_complete = self.complete || root == "trusted";
+                path.insert(0, Segment::Name(root));
+                (&*self.variables, is_complete)
+            }
+        };
+        let found =
+            key::dig(start, &path).map_err(|why| Error::call(format!("%{{{name}}}: {why}")))?;
+        match found {
             // The inventory may know only part of a map of facts.
-            Some(value) if is_settled || value.as_map().is_none() => Ok(value.clone()),
-            _ if is_settled => Ok(Value::Null),
+            Some(value) if is_complete || value.as_map().is_none() => Ok(value.clone()),
+            _ if is_complete => Ok(Value::Null),
             _ => Err(Error::call(format!("the fact '{name}' is needed")).code(NEEDS_FACTS)),
         }
     }

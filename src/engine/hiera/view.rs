@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::answer::{Answer, Outcome, Step, file_and_line};
 use super::config::Level;
 use super::layer::{Layer, Source};
 use super::merge::Strategy;
@@ -13,50 +14,19 @@ use crate::base::pki::pkcs7;
 use crate::base::value::{Map, Value, secret};
 
 /// How many lookups may wait on one another.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 /// How many values one lookup may build, through `alias` and `lookup`.
-const MOST_VALUES: usize = 1_000_000;
+const MAX_VALUES: usize = 1_000_000;
 
-/// The result of a lookup, and how it came about.
-pub struct Answer {
-    pub value: Option<Value>,
-    pub merge: &'static str,
-    /// Whether any of it was encrypted.
-    pub decrypted: bool,
-    pub steps: Vec<Step>,
+/// A lookup has two passes. The second is made only if the first finds nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Pass {
+    Main,
+    /// The module's `default_hierarchy`, which is merged with no other layer.
+    ModuleDefaults,
 }
 
-/// One file that a lookup considered.
-pub struct Step {
-    pub level: String,
-    pub file: String,
-    pub outcome: Outcome,
-}
-
-pub enum Outcome {
-    NoFile,
-    /// No file, and these variables of the level have no value.
-    Undefined(Vec<String>),
-    NoKey,
-    Found {
-        line: Option<usize>,
-        value: Value,
-    },
-}
-
-impl Answer {
-    /// `file:line` of each value that counted, highest first.
-    pub fn sources(&self) -> Vec<String> {
-        let place = |step: &Step| match step.outcome {
-            Outcome::Found {
-                line: Some(line), ..
-            } => Some(format!("{}:{line}", step.file)),
-            Outcome::Found { .. } => Some(step.file.clone()),
-            _ => None,
-        };
-        self.steps.iter().filter_map(place).collect()
-    }
-}
+const PASSES: [Pass; 2] = [Pass::Main, Pass::ModuleDefaults];
 
 /// The layers that answer for the keys of one module, and the options that they give.
 struct Stack {
@@ -68,10 +38,12 @@ pub struct View<'a> {
     hiera: &'a Hiera,
     levels: &'a [Level],
     scope: Scope,
+    /// The project's layer, once it has been read.
     own: Option<Rc<Layer>>,
-    stacks: HashMap<(String, bool), Rc<Stack>>,
+    stacks: HashMap<(String, Pass), Rc<Stack>>,
     /// The keys being resolved, outermost first.
     active: Vec<String>,
+    /// How many values the current lookup has built.
     built: usize,
     decrypted: bool,
 }
@@ -90,20 +62,16 @@ impl<'a> View<'a> {
         }
     }
 
-    /// `merge` replaces whatever `lookup_options` says.
+    /// Looks up a key. `merge` replaces whatever `lookup_options` says.
     pub fn lookup(&mut self, key: &str, merge: Option<&Strategy>) -> Result<Answer> {
-        (self.built, self.decrypted) = (0, false);
+        self.built = 0;
+        self.decrypted = false;
         let mut answer = self.find(key, merge)?;
-        answer.value = answer
-            .value
-            .map(key::unmark)
-            .transpose()
-            .map_err(|why| Error::call(format!("{key}: {why}")))?;
-        for step in &mut answer.steps {
-            if let Outcome::Found { value, .. } = &mut step.outcome {
-                *value = key::unmark(std::mem::take(value)).unwrap_or_default();
-            }
+        if let Some(value) = answer.value.take() {
+            let plain = key::unmark(value).map_err(|why| Error::call(format!("{key}: {why}")))?;
+            answer.value = Some(plain);
         }
+        answer.convert_steps(|value| key::unmark(value).unwrap_or_default());
         Ok(answer)
     }
 
@@ -124,134 +92,126 @@ impl<'a> View<'a> {
             .collect())
     }
 
-    /// Those, and the defaults of each module that they mention. The bundled ones come only with a key that `is_setting`.
+    /// The node's own keys, and the defaults of each module that they mention. A module's bundled
+    /// defaults are added only if one of the node's keys `is_setting` of that module.
     pub fn keys(&mut self, is_setting: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
-        let mut keys = self.own_keys()?;
-        for refusal in self
-            .own_layer()?
-            .levels
-            .iter()
-            .flatten()
-            .filter_map(|source| source.refusal.as_ref())
-        {
-            log::warn!("{refusal}, so its keys are not listed");
+        let own_keys = self.own_keys()?;
+        for source in self.own_layer()?.levels.iter().flatten() {
+            if let Some(refusal) = &source.refusal {
+                log::warn!("{refusal}, so its keys are not listed");
+            }
         }
-        let modules: BTreeSet<String> = keys.iter().map(|key| module_of(key).to_owned()).collect();
-        let in_use: BTreeSet<String> = keys
-            .iter()
-            .filter(|key| is_setting(key))
-            .map(|key| module_of(key).to_owned())
-            .collect();
-        for (module, last_resort) in modules
-            .iter()
-            .flat_map(|module| [(module, false), (module, true)])
-        {
-            let stack = self.stack(module, last_resort)?;
-            let is_unused = !last_resort
-                && self.hiera.has_bundled_defaults(module)?
-                && !in_use.contains(module);
-            let layers = &stack.layers[..stack.layers.len() - usize::from(is_unused)];
-            keys.extend(
-                layers
-                    .iter()
-                    .flat_map(|layer| layer.keys())
-                    .filter(|key| module_of(key) == module)
-                    .cloned(),
-            );
+        let mut keys = own_keys.clone();
+        let modules: BTreeSet<&str> = own_keys.iter().map(|key| module_of(key)).collect();
+        for module in modules {
+            let is_in_use = own_keys
+                .iter()
+                .any(|key| module_of(key) == module && is_setting(key));
+            for pass in PASSES {
+                let mut layers = self.stack(module, pass)?.layers.clone();
+                // The bundled layer is the last.
+                if pass == Pass::Main && self.hiera.has_bundled_defaults(module)? && !is_in_use {
+                    layers.pop();
+                }
+                let all_keys = layers.iter().flat_map(|layer| layer.keys());
+                keys.extend(all_keys.filter(|key| module_of(key) == module).cloned());
+            }
         }
         keys.remove(options::KEY);
         Ok(keys)
     }
 
     fn own_layer(&mut self) -> Result<Rc<Layer>> {
-        let layer = match self.own.take() {
-            Some(layer) => layer,
-            None => Rc::new(Layer::resolve(self.hiera, self.levels, &self.scope)?),
-        };
-        Ok(self.own.insert(layer).clone())
+        if let Some(layer) = &self.own {
+            return Ok(layer.clone());
+        }
+        let layer = self.read_layer(self.levels)?;
+        self.own = Some(layer.clone());
+        Ok(layer)
     }
 
-    /// `last_resort` asks for the module's `default_hierarchy`, which stands alone.
-    fn stack(&mut self, module: &str, last_resort: bool) -> Result<Rc<Stack>> {
-        let id = (module.to_owned(), last_resort);
+    fn read_layer(&self, levels: &[Level]) -> Result<Rc<Layer>> {
+        Layer::resolve(self.hiera, levels, &self.scope).map(Rc::new)
+    }
+
+    /// The layers and options for one pass over a module's keys. They are read once.
+    fn stack(&mut self, module: &str, pass: Pass) -> Result<Rc<Stack>> {
+        let id = (module.to_owned(), pass);
         if let Some(stack) = self.stacks.get(&id) {
             return Ok(stack.clone());
         }
         let mut layers = Vec::new();
-        if !last_resort {
-            layers.extend([
-                Rc::new(Layer::of_overrides(&self.hiera.overrides)),
-                self.own_layer()?,
-            ]);
+        if pass == Pass::Main {
+            layers.push(Rc::new(Layer::of_overrides(&self.hiera.overrides)));
+            layers.push(self.own_layer()?);
         }
-        let project_layers = layers.len();
+        let mut module_layer = None;
         if let Some(config) = self.hiera.module_config(module)? {
-            let levels = if last_resort {
-                &config.default_hierarchy
-            } else {
-                &config.hierarchy
+            let levels = match pass {
+                Pass::Main => &config.hierarchy,
+                Pass::ModuleDefaults => &config.default_hierarchy,
             };
-            layers.push(Rc::new(Layer::resolve(self.hiera, levels, &self.scope)?));
+            module_layer = Some(layers.len());
+            layers.push(self.read_layer(levels)?);
         }
-        // The bundled files serve several modules, so their options may name any.
-        let module_layers = project_layers..layers.len();
-        if !last_resort && self.hiera.has_bundled_defaults(module)? {
-            layers.push(Rc::new(Layer::resolve(
-                self.hiera,
-                &self.hiera.bundled.hierarchy,
-                &self.scope,
-            )?));
+        if pass == Pass::Main && self.hiera.has_bundled_defaults(module)? {
+            layers.push(self.read_layer(&self.hiera.bundled.hierarchy)?);
         }
-        // Options may hold lookups of their own; those see no options.
-        self.stacks.insert(
-            id.clone(),
-            Rc::new(Stack {
-                layers: layers.clone(),
-                options: Map::new(),
-            }),
-        );
-        let gathered = Strategy::Hash.fold(layers.iter().enumerate(), |(at, layer)| {
-            match self.search(
-                std::slice::from_ref(layer),
-                options::KEY,
-                &Strategy::Hash,
-                &mut Vec::new(),
-            )? {
-                Some(Value::Map(given)) if module_layers.contains(&at) => {
-                    options::check_owner(&given, module).map(|()| Some(given.into()))
-                }
-                Some(Value::Map(given)) => Ok(Some(given.into())),
-                Some(Value::Null) | None => Ok(None),
-                Some(other) => Err(format!(
-                    "{} should be a hash, not {}",
-                    options::KEY,
-                    other.type_name()
-                )),
+
+        // Options may hold lookups of their own. Those see the stack without its options.
+        let without_options = Stack {
+            layers: layers.clone(),
+            options: Map::new(),
+        };
+        self.stacks.insert(id.clone(), Rc::new(without_options));
+        let merged: Result<_> = Strategy::Hash.fold(layers.iter().enumerate(), |(at, layer)| {
+            let given = self.options_of(layer)?;
+            // The bundled files serve several modules, so their options may name any key.
+            if module_layer == Some(at)
+                && let Some(given) = &given
+            {
+                options::check_owner(given, module).map_err(Error::call)?;
             }
-            .map_err(Error::call)
+            Ok(given.map(Value::Map))
         });
         self.stacks.remove(&id);
-        let stack = Rc::new(Stack {
-            layers,
-            options: gathered?.unwrap_or_default().to_map(),
-        });
-        Ok(self.stacks.entry(id).or_insert(stack).clone())
+
+        let options = merged?.unwrap_or_default().to_map();
+        let stack = Rc::new(Stack { layers, options });
+        self.stacks.insert(id, stack.clone());
+        Ok(stack)
+    }
+
+    /// The `lookup_options` of one layer.
+    fn options_of(&mut self, layer: &Rc<Layer>) -> Result<Option<Map>> {
+        let layers = std::slice::from_ref(layer);
+        match self.search(layers, options::KEY, &Strategy::Hash, &mut Vec::new())? {
+            Some(Value::Map(given)) => Ok(Some(given)),
+            Some(Value::Null) | None => Ok(None),
+            Some(other) => Err(Error::call(format!(
+                "{} should be a hash, not {}",
+                options::KEY,
+                other.type_name()
+            ))),
+        }
+    }
+
+    /// Fails if a lookup of this key would wait on itself, or on too many others.
+    fn check_nesting(&self, key: &str) -> Result<()> {
+        let why = if self.active.iter().any(|active| active == key) {
+            "refers to itself".to_owned()
+        } else if self.active.len() > MAX_DEPTH {
+            format!("is more than {MAX_DEPTH} lookups deep")
+        } else {
+            return Ok(());
+        };
+        let chain = self.active.join(" -> ");
+        Err(Error::call(format!("'{key}' {why}: {chain} -> {key}")))
     }
 
     fn find(&mut self, key: &str, merge: Option<&Strategy>) -> Result<Answer> {
         let (root, path) = key::split(key)?;
-        if self.active.contains(&root) || self.active.len() > DEEPEST {
-            let too_deep = format!("is more than {DEEPEST} lookups deep");
-            let why = if self.active.contains(&root) {
-                "refers to itself"
-            } else {
-                &too_deep
-            };
-            return Err(Error::call(format!(
-                "'{root}' {why}: {} -> {root}",
-                self.active.join(" -> ")
-            )));
-        }
+        self.check_nesting(&root)?;
         let mut answer = Answer {
             value: None,
             merge: "first",
@@ -261,18 +221,16 @@ impl<'a> View<'a> {
         if root == options::KEY {
             return Ok(answer);
         }
-        let about = |why: String| Error::call(format!("{root}: {why}"));
+        let failed = |why: String| Error::call(format!("{root}: {why}"));
         let mut conversion = Value::Null;
-        for last_resort in [false, true] {
-            let stack = self.stack(module_of(&root), last_resort)?;
-            let entry = options::entry(&stack.options, &root)
-                .map_err(about)?
-                .cloned()
-                .unwrap_or_default();
+        for pass in PASSES {
+            let stack = self.stack(module_of(&root), pass)?;
+            let entry = options::entry(&stack.options, &root).map_err(failed)?;
+            let entry = entry.cloned().unwrap_or_default();
             let strategy = match (merge, entry.get("merge")) {
-                (Some(given), _) if !last_resort => given.clone(),
+                (Some(given), _) if pass == Pass::Main => given.clone(),
                 (_, Value::Null) => Strategy::First,
-                (_, configured) => Strategy::read(configured).map_err(about)?,
+                (_, configured) => Strategy::read(configured).map_err(failed)?,
             };
             if conversion.is_null() {
                 conversion = entry.get("convert_to").clone();
@@ -280,32 +238,23 @@ impl<'a> View<'a> {
             self.active.push(root.clone());
             let found = self.search(&stack.layers, &root, &strategy, &mut answer.steps);
             self.active.pop();
-            if let Some(whole) = found? {
-                let part = key::dig(&whole, &path).map_err(about)?.cloned();
-                answer.value = part
-                    .map(|part| options::convert(part, &conversion))
-                    .transpose()
-                    .map_err(about)?;
-                answer.merge = strategy.name();
-            }
-            if answer.value.is_some() {
+            let Some(whole) = found? else { continue };
+            answer.merge = strategy.name();
+            if let Some(part) = key::dig(&whole, &path).map_err(failed)? {
+                let converted = options::convert(part.clone(), &conversion).map_err(failed)?;
+                answer.value = Some(converted);
                 break;
             }
         }
-        for step in answer
-            .steps
-            .iter_mut()
-            .filter(|_| options::is_sensitive(&conversion))
-        {
-            if let Outcome::Found { value, .. } = &mut step.outcome {
-                *value = Value::Sensitive(Box::new(std::mem::take(value)));
-            }
+        if options::is_sensitive(&conversion) {
+            answer.convert_steps(|value| Value::Sensitive(Box::new(value)));
         }
         answer.decrypted = self.decrypted;
         Ok(answer)
     }
 
-    /// The fold is nested: the files of a level, then the levels of a layer, then the layers.
+    /// Merges a key's values: first the files of each level, then the levels of each layer, and
+    /// then the layers.
     fn search(
         &mut self,
         layers: &[Rc<Layer>],
@@ -313,9 +262,10 @@ impl<'a> View<'a> {
         merge: &Strategy,
         steps: &mut Vec<Step>,
     ) -> Result<Option<Value>> {
-        // A unique merge wraps a lone value in an array, which would hide a hash or a null from the next fold.
         let mut from_file = |source: &Source| self.read(source, key, steps);
         let merged = if *merge == Strategy::Unique {
+            // All files are merged in one go. A unique merge wraps a lone value in an array,
+            // which would hide a hash or a null from the next merge.
             merge.fold(
                 layers.iter().flat_map(|layer| &layer.levels).flatten(),
                 &mut from_file,
@@ -334,41 +284,24 @@ impl<'a> View<'a> {
         })
     }
 
+    /// Reads a key from one file, and adds the step that says what was found.
     fn read(&mut self, source: &Source, key: &str, steps: &mut Vec<Step>) -> Result<Option<Value>> {
         if let Some(refusal) = &source.refusal {
-            // Every lookup first asks every level for the options.
-            return if key == options::KEY {
-                Ok(None)
-            } else {
-                Err(refusal.clone())
-            };
+            // Every lookup first asks every level for the options, and that must not fail.
+            if key == options::KEY {
+                return Ok(None);
+            }
+            return Err(refusal.clone());
         }
-        let line = source
-            .data
-            .as_ref()
-            .and_then(|data| data.lines.get(key).copied());
-        let raw = source.data.as_ref().and_then(|data| data.values.get(key));
-        let value = raw
-            .map(|raw| self.expand(raw, source))
-            .transpose()
-            .map_err(|error| {
-                let place = line.map_or_else(
-                    || source.name.clone(),
-                    |line| format!("{}:{line}", source.name),
-                );
-                let error = if error.has_code(SEALED) {
-                    error.detail("place", &place)
-                } else {
-                    error
-                };
-                if error.details.contains_key("path") {
-                    error
-                } else {
-                    error
-                        .within(format!("{place}: {key}"))
-                        .detail("path", &source.name)
-                }
-            })?;
+        let mut line = None;
+        let mut value = None;
+        if let Some(data) = &source.data
+            && let Some(raw) = data.values.get(key)
+        {
+            line = data.lines.get(key).copied();
+            let expanded = self.expand(raw, source);
+            value = Some(expanded.map_err(|error| with_place(error, source, line, key))?);
+        }
         let outcome = match (&source.data, &value) {
             (None, _) if !source.undefined.is_empty() => {
                 Outcome::Undefined(source.undefined.clone())
@@ -388,12 +321,12 @@ impl<'a> View<'a> {
         Ok(value)
     }
 
-    /// Decrypts and interpolates.
+    /// Decrypts and interpolates a value as its file has it.
     fn expand(&mut self, raw: &Value, source: &Source) -> Result<Value> {
         self.built += 1 + raw.as_str().map_or(0, |text| text.len() / 64);
-        if self.built > MOST_VALUES {
+        if self.built > MAX_VALUES {
             return Err(Error::call(format!(
-                "interpolation builds more than {MOST_VALUES} values"
+                "interpolation builds more than {MAX_VALUES} values"
             )));
         }
         match (raw, &source.key) {
@@ -407,16 +340,12 @@ impl<'a> View<'a> {
                 items.iter().map(|item| self.expand(item, source)).collect()
             }
             (Value::Map(map), _) => {
-                let entry = |(key, member): (&String, _)| {
-                    Ok((
-                        self.interpolate(key)?.reveal().to_string(),
-                        self.expand(member, source)?,
-                    ))
-                };
-                map.iter()
-                    .map(entry)
-                    .collect::<Result<Map>>()
-                    .map(Value::Map)
+                let mut expanded = Map::new();
+                for (key, member) in map {
+                    let name = self.interpolate(key)?.reveal().to_string();
+                    expanded.insert(name, self.expand(member, source)?);
+                }
+                Ok(Value::Map(expanded))
             }
             (scalar, _) => Ok(scalar.clone()),
         }
@@ -436,6 +365,23 @@ impl<'a> View<'a> {
             .is_some_and(|text| secret::scrub(text) != text);
         Ok(value)
     }
+}
+
+/// Says in which file and line a value failed, unless the error names a file already.
+fn with_place(mut error: Error, source: &Source, line: Option<usize>, key: &str) -> Error {
+    let place = file_and_line(&source.name, line);
+    if error.has_code(SEALED) {
+        error = error.detail("place", &place);
+    }
+    if error.details.contains_key("path") {
+        return error;
+    }
+    if let Some(line) = line {
+        error = error.with_origin(&source.name, line);
+    }
+    error
+        .within(format!("{place}: {key}"))
+        .detail("path", &source.name)
 }
 
 fn module_of(key: &str) -> &str {

@@ -1,6 +1,6 @@
 //! Targets that come into being, or cease to be, during a run.
 
-use super::tree::{Group, Tree, broken, check_target_name};
+use super::tree::{Tree, check_target_name, invalid_inventory};
 use super::{Inventory, Target};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
@@ -9,48 +9,34 @@ use crate::base::value::{Value, map};
 impl Inventory {
     /// Defines each entry, a map with `name` and `uri`, in a group that is made if there is none.
     ///
-    /// The file is read again, so that a target which a plugin now lists has the groups and the data that the next
-    /// run will give it.
+    /// The file is read again, so that a target which a plugin now lists has the groups and the
+    /// data that the next run will give it.
     pub fn admit(&self, entries: &[(&str, Value)]) -> Result<Vec<Target>> {
-        let (mut fresh, mut state) = (
-            Tree::read(&self.document, &*self.plugins)?,
-            self.state.locked(),
-        );
+        let mut fresh = Tree::read(&self.document, &*self.plugins)?;
+        let mut state = self.state.locked();
         let mut admitted = Vec::new();
         for (group, entry) in entries {
             let name = entry.get("name").to_string();
             check_target_name(&name)?;
             let tree = &mut state.tree;
             if tree.groups.contains_key(&name) || tree.targets.contains_key(*group) {
-                return Err(broken(format!(
+                return Err(invalid_inventory(format!(
                     "'{name}' cannot join '{group}': one of them names both a group and a target"
                 )));
             }
             if !tree.groups.contains_key(*group) {
-                let (children, members, source) = Default::default();
-                let made = Group {
-                    parent: Some("all".into()),
-                    children,
-                    members,
-                    source,
-                };
-                tree.groups
-                    .shift_insert(tree.groups.len() - 1, (*group).to_owned(), made);
-                tree.groups["all"].children.push((*group).to_owned());
+                tree.add_group(group);
             }
-            for (label, known) in &mut tree.groups {
-                if label == group
-                    || fresh
-                        .groups
-                        .get(label)
-                        .is_some_and(|it| it.members.contains(&name))
-                {
+            for (group_name, known) in &mut tree.groups {
+                let in_fresh = fresh.groups.get(group_name);
+                let is_listed = in_fresh.is_some_and(|fresh| fresh.members.contains(&name));
+                if group_name == group || is_listed {
                     known.members.insert(name.clone());
                 }
             }
             let mut definition = fresh.targets.remove(&name).unwrap_or_default();
             definition.uri = entry.get("uri").as_str().map(str::to_owned);
-            // A plugin's answer may come from its cache.
+            // The entry wins over the file, because a plugin's answer may come from its cache.
             definition.sources.insert(0, entry.clone());
             tree.targets.insert(name.clone(), definition);
             state.selected.remove(&name);
@@ -60,20 +46,17 @@ impl Inventory {
         Ok(admitted)
     }
 
-    /// Makes a target from a map such as the file holds. It replaces one of that name, but not its groups.
+    /// Makes a target from a map such as the file holds. It replaces one of that name, but not its
+    /// groups.
     pub fn create(&self, entry: &Value) -> Result<Target> {
-        let mut alone = Tree::read(
-            &map! { "targets" => vec![entry.clone()] }.into(),
-            &*self.plugins,
-        )?;
-        let (name, definition) = alone
-            .targets
-            .drain()
-            .next()
-            .ok_or_else(|| broken("a target needs a name or a uri"))?;
+        let document = map! { "targets" => vec![entry.clone()] };
+        let alone = Tree::read(&document.into(), &*self.plugins)?;
+        let Some((name, definition)) = alone.targets.into_iter().next() else {
+            return Err(invalid_inventory("a target needs a name or a uri"));
+        };
         let mut state = self.state.locked();
         if state.tree.groups.contains_key(&name) {
-            return Err(broken(format!("'{name}' names a group")));
+            return Err(invalid_inventory(format!("'{name}' names a group")));
         }
         state.tree.groups["all"].members.insert(name.clone());
         state.tree.aliases.extend(alone.aliases);
@@ -82,17 +65,15 @@ impl Inventory {
         self.target(&mut state, &name)
     }
 
-    /// Forgets those of the targets that have been chosen so far which no longer exist.
+    /// Forgets each target that has been selected so far and `is_gone`.
     pub fn dismiss(&self, is_gone: impl Fn(&Target) -> bool) {
         let state = &mut *self.state.locked();
         for (name, _) in state.selected.extract_if(|_, target| is_gone(target)) {
             state.tree.targets.remove(&name);
             state.tree.aliases.retain(|_, meant| *meant != name);
-            state
-                .tree
-                .groups
-                .values_mut()
-                .for_each(|group| group.members.retain(|member| *member != name));
+            for group in state.tree.groups.values_mut() {
+                group.members.shift_remove(&name);
+            }
         }
     }
 }

@@ -9,8 +9,9 @@ use crate::base::value::{Map, Value, map, secret};
 use crate::engine::project::warn_unknown;
 
 pub const TRANSPORTS: [&str; 5] = ["ssh", "local", "docker", "podman", "remote"];
-/// Bolt has these too. A target that uses one is refused when it is reached, so an inventory may still list it.
-pub const FOREIGN_TRANSPORTS: [&str; 4] = ["winrm", "pcp", "lxd", "jail"];
+/// Bolt has these too. A target that uses one is refused when it is reached, so an inventory may
+/// still list it.
+pub const UNSUPPORTED_TRANSPORTS: [&str; 4] = ["winrm", "pcp", "lxd", "jail"];
 
 const ANY: &[&str] = &["ssh", "local", "docker", "podman"];
 const SSH: &[&str] = &["ssh"];
@@ -18,6 +19,7 @@ const NAMED: &[&str] = &["ssh", "docker", "podman"];
 const CONTAINERS: &[&str] = &["docker", "podman"];
 const WORDS: &str = "Variant[String, Array[String]]";
 
+/// Each option's name, the transports that take it, and its type.
 pub const OPTIONS: [(&str, &[&str], &str); 35] = [
     ("tmpdir", ANY, "String"),
     ("cleanup", ANY, "Boolean"),
@@ -78,46 +80,62 @@ static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
 fn defaults(transport: &str) -> Map {
     match transport {
         "ssh" => map! {
-            "batch-mode" => true, "cleanup" => true, "connect-timeout" => 10, "disconnect-timeout" => 5,
-            "load-config" => true, "login-shell" => "bash", "tty" => false,
+            "batch-mode" => true,
+            "cleanup" => true,
+            "connect-timeout" => 10,
+            "disconnect-timeout" => 5,
+            "load-config" => true,
+            "login-shell" => "bash",
+            "tty" => false,
         },
         "remote" => map! { "run-on" => "localhost" },
         _ => map! { "cleanup" => true },
     }
 }
 
-/// Checks whatever part of a `config` needs no plugin, so that a slip is found whichever targets are chosen.
+/// The transports that an inventory may name, whether or not they are supported.
+fn transport_names() -> impl Iterator<Item = &'static str> {
+    TRANSPORTS.into_iter().chain(UNSUPPORTED_TRANSPORTS)
+}
+
+fn is_transport(name: &str) -> bool {
+    transport_names().any(|known| known == name)
+}
+
+/// Checks the parts of a `config` that need no plugin, so that a mistake is found whichever
+/// targets are chosen.
 pub fn check_written(config: &Value, subject: &str) -> Result<()> {
-    let names = || TRANSPORTS.into_iter().chain(FOREIGN_TRANSPORTS);
-    let check = |(key, value): (&String, &Value)| match (key.as_str(), value) {
-        (_, Value::Null) => Ok(()),
-        ("transport", name) if names().any(|known| name.as_str() == Some(known)) => Ok(()),
-        ("transport", name) => {
-            Err(unknown(&name.to_string(), subject).with_kind("bolt/validation-error"))
+    if is_reference(config) {
+        return Ok(());
+    }
+    let mut problems = Vec::new();
+    for (key, value) in config.entries() {
+        if value.is_null() || is_reference(value) {
+            continue;
         }
-        (transport, given) if names().any(|known| known == transport) => {
-            let mut written = given.clone();
+        if key == "transport" {
+            if !value.as_str().is_some_and(is_transport) {
+                let error = unknown(&value.to_string(), subject);
+                problems.push(error.with_kind("bolt/validation-error"));
+            }
+        } else if is_transport(key) {
+            let mut written = value.clone();
             if let Value::Map(written) = &mut written {
                 written.retain(|_, option| !holds_reference(option));
             }
-            options(transport, &map! { transport => written }.into(), subject).map(drop)
+            if let Err(error) = options(key, &map! { key => written }.into(), subject) {
+                problems.push(error);
+            }
+        } else {
+            let known = transport_names().chain(["transport"]);
+            warn_unknown(format!("the config of {subject}"), key, known);
         }
-        _ => {
-            warn_unknown(
-                format!("the config of {subject}"),
-                key,
-                names().chain(["transport"]),
-            );
-            Ok(())
-        }
-    };
-    let written = config
-        .entries()
-        .filter(|(_, value)| !is_reference(config) && !is_reference(value));
-    Error::all(written.filter_map(|entry| check(entry).err()))
+    }
+    Error::all(problems)
 }
 
-/// An option that a plugin left null must not hide the value of a group above.
+/// Removes nulls and empty maps. An option that a plugin left null must not hide the value of a
+/// group above.
 pub fn drop_nulls(config: &mut Map) {
     config.retain(|_, value| {
         if let Value::Map(inner) = value {
@@ -139,7 +157,7 @@ fn unknown(transport: &str, subject: &str) -> Error {
 
 /// One transport's options, checked and with their defaults.
 pub fn options(transport: &str, config: &Value, subject: &str) -> Result<Map> {
-    if !TRANSPORTS.contains(&transport) && !FOREIGN_TRANSPORTS.contains(&transport) {
+    if !is_transport(transport) {
         return Err(unknown(transport, subject));
     }
     let given = config.get(transport).reveal();
@@ -151,48 +169,44 @@ pub fn options(transport: &str, config: &Value, subject: &str) -> Result<Map> {
     let mut options = defaults(transport);
     let mut problems = Vec::new();
     for (key, value) in given.entries().filter(|(_, value)| !value.is_null()) {
-        let is_secret =
-            key.ends_with("password") || key == "token" || value.get("key-data") != &Value::Null;
-        if is_secret {
-            secret::remember(
-                value
-                    .as_str()
-                    .or(value.get("key-data").as_str())
-                    .unwrap_or_default(),
-            );
-        }
-        match OPTIONS
-            .iter()
-            .position(|(name, transports, _)| name == key && transports.contains(&transport))
-        {
-            Some(at) => {
-                let why = TYPES[at].mismatch(value, is_secret);
-                problems.extend(why.map(|why| {
-                    Error::invalid(format!("{subject}: config.{transport}.{key} {why}"))
-                }));
-            }
-            None if ANY.contains(&transport) => {
-                let known = OPTIONS
-                    .iter()
-                    .filter(|(_, transports, _)| transports.contains(&transport));
-                warn_unknown(
-                    format!("config.{transport}"),
-                    key,
-                    known.map(|(name, ..)| *name),
-                )
-            }
-            None => {}
+        if let Err(error) = check_option(transport, key, value) {
+            problems.push(error.within(subject));
         }
         options.insert(key.clone(), value.clone());
     }
+    Error::all(problems)?;
+    // An extension may be written with or without its dot.
     if let Some(Value::Map(interpreters)) = options.get_mut("interpreters") {
-        let dotted = |(key, program): (String, Value)| {
-            (format!(".{}", key.trim_start_matches('.')), program)
-        };
-        *interpreters = std::mem::take(interpreters)
-            .into_iter()
-            .map(dotted)
-            .collect();
+        for (extension, program) in std::mem::take(interpreters) {
+            interpreters.insert(format!(".{}", extension.trim_start_matches('.')), program);
+        }
     }
-    Error::all(problems).map(|()| options)
+    Ok(options)
+}
+
+/// Checks an option's type, warns if it is unknown, and records it if it is a secret.
+fn check_option(transport: &str, key: &str, value: &Value) -> Result<()> {
+    let key_data = value.get("key-data");
+    let is_secret = key.ends_with("password") || key == "token" || !key_data.is_null();
+    if is_secret && let Some(text) = value.as_str().or(key_data.as_str()) {
+        secret::remember(text);
+    }
+    let mut known = Vec::new();
+    for ((name, transports, _), kind) in OPTIONS.iter().zip(TYPES.iter()) {
+        if !transports.contains(&transport) {
+            continue;
+        }
+        if *name == key {
+            return match kind.mismatch(value, is_secret) {
+                Some(why) => Err(Error::invalid(format!("config.{transport}.{key} {why}"))),
+                None => Ok(()),
+            };
+        }
+        known.push(*name);
+    }
+    // A remote target's options are its tasks' own, and an unsupported transport's are not known.
+    if ANY.contains(&transport) {
+        warn_unknown(format!("config.{transport}"), key, known);
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod admit;
 pub mod config;
 mod pattern;
+mod read;
 pub mod reference;
 mod select;
 mod target;
@@ -16,7 +17,7 @@ use std::sync::{Arc, Mutex};
 use indexmap::IndexSet;
 use reference::{Plugins, resolve_all};
 pub use target::{Data, Target};
-use tree::{Definition, Tree, broken};
+use tree::{Definition, Tree, invalid_inventory};
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -45,7 +46,7 @@ struct State {
 }
 
 impl Inventory {
-    /// `flags` has the shape of `config`.
+    /// Reads the inventory. `flags` are the connection flags, in the shape of `config`.
     pub fn load(
         project: &Project,
         file: Option<&Path>,
@@ -53,27 +54,7 @@ impl Inventory {
         plugins: Arc<dyn Plugins>,
     ) -> Result<Inventory> {
         let default = project.root.join("inventory.yaml");
-        let (source, text) = match (
-            std::env::var("BOLT_INVENTORY")
-                .ok()
-                .filter(|text| !text.is_empty()),
-            file,
-        ) {
-            (Some(_), Some(_)) => {
-                return Err(Error::usage(
-                    "both BOLT_INVENTORY and --inventoryfile are given; keep one",
-                ));
-            }
-            (Some(text), None) => (Some("BOLT_INVENTORY".into()), text),
-            (None, Some(file)) => (
-                Some(std::path::absolute(file).unwrap_or(file.into())),
-                files::read_text(file)?,
-            ),
-            (None, None) if default.exists() => {
-                (Some(default.clone()), files::read_text(&default)?)
-            }
-            (None, None) => (None, String::new()),
-        };
+        let (source, text) = read_source(file, &default)?;
         if source.is_none() && project.root.join("inventory.yml").exists() {
             log::warn!("inventory.yml is not read; rename it to inventory.yaml");
         }
@@ -115,10 +96,13 @@ impl Inventory {
         let mut names = IndexSet::new();
         for part in spec.flatten() {
             match (&part, part.downcast::<Target>()) {
-                (_, Some(target)) => drop(names.insert(target.name.clone())),
+                (_, Some(target)) => {
+                    names.insert(target.name.clone());
+                }
                 (Value::String(text), _) => {
-                    select::pieces(text)
-                        .try_for_each(|piece| select::expand(&state.tree, piece, &mut names))?;
+                    for piece in select::pieces(text) {
+                        select::expand(&state.tree, piece, &mut names)?;
+                    }
                 }
                 (other, _) => {
                     return Err(Error::call(format!(
@@ -134,9 +118,10 @@ impl Inventory {
             .collect()
     }
 
-    /// All, less those that only an unsupported plugin could list.
+    /// Every target, except those that only an unsupported plugin could list.
     pub fn known_targets(&self) -> Result<Vec<Target>> {
-        let (mut state, mut names) = (self.state.locked(), IndexSet::new());
+        let mut state = self.state.locked();
+        let mut names = IndexSet::new();
         state.tree.members("all", &mut names);
         names
             .iter()
@@ -157,7 +142,7 @@ impl Inventory {
             || state.tree.aliases.contains_key(name)
     }
 
-    /// The group or target that a word which named neither may have meant.
+    /// The group or target of which `word` may be a misspelling.
     pub fn near(&self, word: &str) -> Option<String> {
         let state = self.state.locked();
         let targets = state
@@ -172,15 +157,15 @@ impl Inventory {
     pub fn set_membership(&self, target: &Target, group: &str, member: bool) -> Result<()> {
         let mut state = self.state.locked();
         if !state.tree.groups.contains_key(group) {
-            return Err(broken(format!("no group is named '{group}'"))
+            return Err(invalid_inventory(format!("no group is named '{group}'"))
                 .suggest(group, state.tree.groups.keys()));
-        } else if group == "all" && !member {
-            return Err(broken("a target cannot leave the group 'all'"));
+        }
+        if group == "all" && !member {
+            return Err(invalid_inventory("a target cannot leave the group 'all'"));
         }
         let mut pending = vec![group.to_owned()];
-        while let Some(group) = pending
-            .pop()
-            .and_then(|name| state.tree.groups.get_mut(&name))
+        while let Some(name) = pending.pop()
+            && let Some(group) = state.tree.groups.get_mut(&name)
         {
             if member {
                 group.members.insert(target.name.clone());
@@ -195,6 +180,8 @@ impl Inventory {
         self.inherit(&mut state, target)
     }
 
+    /// Returns the target of this name, and makes it at its first use. A name that the inventory
+    /// lacks is taken as a URI.
     fn target(&self, state: &mut State, name: &str) -> Result<Target> {
         if let Some(target) = state.selected.get(name) {
             return Ok(target.clone());
@@ -221,15 +208,8 @@ impl Inventory {
         Ok(target)
     }
 
+    /// Gives a target the data of its groups and then its own, lowest precedence first.
     fn inherit(&self, state: &mut State, target: &Target) -> Result<()> {
-        let resolved = |subject: &str, source: &Value| -> Result<Data> {
-            let source =
-                resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
-            let mut data = Data::read(subject, |key| Ok(source.get(key).clone()))
-                .map_err(|it| broken(&it.msg))?;
-            config::drop_nulls(&mut data.config);
-            Ok(data)
-        };
         let groups = state.tree.groups_of(&target.name);
         let mut data = Data {
             config: self.base.clone(),
@@ -237,27 +217,30 @@ impl Inventory {
         };
         for group in groups.iter().rev() {
             if !state.group_data.contains_key(group) {
-                let own = resolved(
-                    &format!("group '{group}'"),
-                    &state.tree.groups[group].source,
-                )?;
-                state.group_data.insert(group.clone(), own);
+                let source = &state.tree.groups[group].source;
+                let group_data = self.resolve_data(&format!("group '{group}'"), source)?;
+                state.group_data.insert(group.clone(), group_data);
             }
-            data.absorb(&state.group_data[group]);
+            data.overlay(&state.group_data[group]);
         }
         if target.name == "localhost" {
             data.config.insert("transport".into(), "local".into());
         }
-        for source in state
-            .tree
-            .targets
-            .get(&target.name)
-            .into_iter()
-            .flat_map(|it| it.sources.iter().rev())
-        {
-            data.absorb(&resolved(&format!("target '{target}'"), source)?);
+        if let Some(definition) = state.tree.targets.get(&target.name) {
+            for source in definition.sources.iter().rev() {
+                data.overlay(&self.resolve_data(&format!("target '{target}'"), source)?);
+            }
         }
         target.inherit(data, groups)
+    }
+
+    /// Reads the data of a group or a target, with its references resolved.
+    fn resolve_data(&self, subject: &str, source: &Value) -> Result<Data> {
+        let source = resolve_all(&*self.plugins, source).map_err(|error| error.within(subject))?;
+        let mut data = Data::read(subject, |key| Ok(source.get(key).clone()))
+            .map_err(|error| invalid_inventory(&error.msg))?;
+        config::drop_nulls(&mut data.config);
+        Ok(data)
     }
 
     fn warn_of_overridden_flags(&self, target: &Target) {
@@ -268,4 +251,26 @@ impl Inventory {
             }
         }
     }
+}
+
+/// The inventory's name and text: from `BOLT_INVENTORY`, the named file, or the default file. With
+/// none of them it has no name, and is empty.
+fn read_source(file: Option<&Path>, default: &Path) -> Result<(Option<PathBuf>, String)> {
+    let variable = std::env::var("BOLT_INVENTORY").unwrap_or_default();
+    if !variable.is_empty() {
+        if file.is_some() {
+            return Err(Error::usage(
+                "both BOLT_INVENTORY and --inventoryfile are given; keep one",
+            ));
+        }
+        return Ok((Some("BOLT_INVENTORY".into()), variable));
+    }
+    if let Some(file) = file {
+        let absolute = std::path::absolute(file).unwrap_or(file.into());
+        return Ok((Some(absolute), files::read_text(file)?));
+    }
+    if default.exists() {
+        return Ok((Some(default.into()), files::read_text(default)?));
+    }
+    Ok((None, String::new()))
 }

@@ -4,7 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 
 /// An answer may hold further references, up to this many times.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// Answers references. The plugins live higher up, because some of them run tasks.
 pub trait Plugins: Send + Sync {
@@ -43,11 +43,11 @@ fn resolve(plugins: &dyn Plugins, value: &Value, deep: bool, depth: usize) -> Re
             .collect()
     };
     match value {
-        Value::Map(_) if is_reference(value) && depth == DEEPEST => {
+        Value::Map(_) if is_reference(value) && depth == MAX_DEPTH => {
             let plugin = value.get("_plugin");
             Err(Error::new(
                 "bolt/recursive-reference-loop",
-                format!("the {plugin} plugin's answers refer on more than {DEEPEST} times"),
+                format!("the {plugin} plugin's answers refer on more than {MAX_DEPTH} times"),
             ))
         }
         Value::Map(map) if is_reference(value) => {

@@ -28,21 +28,18 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
         tree.members(piece, names);
     } else if let Some(name) = tree.aliases.get(piece) {
         names.insert(name.clone());
-    } else if !tree.targets.contains_key(piece)
-        && piece.contains(['*', '?', '[', ']', '{', '}'])
-        && !piece.contains("://")
-    {
+    } else if tree.targets.contains_key(piece) {
+        names.insert(piece.to_owned());
+    } else if piece.contains(['*', '?', '[', ']', '{', '}']) && !piece.contains("://") {
         tree.require_listed("all")?;
         names.extend(glob(tree, piece)?);
-    } else if !tree.targets.contains_key(piece) && piece.contains('@') {
-        // Records and messages name a target without its password.
-        let mut hidden: Vec<&String> = tree
+    } else if piece.contains('@') {
+        // Records and messages name a target without its password, so that form finds it too.
+        let full_names = tree
             .targets
             .keys()
-            .filter(|name| without_password(name) == piece)
-            .collect();
-        hidden.sort();
-        names.insert(hidden.first().map_or(piece, |name| name).to_owned());
+            .filter(|name| without_password(name) == piece);
+        names.insert(full_names.min().map_or(piece, String::as_str).to_owned());
     } else {
         names.insert(piece.to_owned());
     }

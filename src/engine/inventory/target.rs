@@ -49,7 +49,7 @@ impl Data {
     }
 
     /// Lays data of higher precedence over this.
-    pub fn absorb(&mut self, upper: &Data) {
+    pub fn overlay(&mut self, upper: &Data) {
         deep_merge(&mut self.config, &upper.config);
         deep_merge(&mut self.facts, &upper.facts);
         self.vars.extend(upper.vars.clone());
@@ -100,12 +100,12 @@ impl Target {
     pub(super) fn new(name: &str, uri: Option<&str>, aliases: Vec<String>) -> Result<Target> {
         let parts = uri.map(Uri::parse).transpose()?.unwrap_or_default();
         secret::remember(parts.password.as_deref().unwrap_or_default());
-        let (safe_name, uri) = (without_password(name), uri.map(str::to_owned));
+        let safe_name = without_password(name);
         secret::remember_name(name, &safe_name);
         Ok(Target(Arc::new(Identity {
             name: name.to_owned(),
             safe_name,
-            uri,
+            uri: uri.map(str::to_owned),
             aliases,
             parts,
             state: Mutex::default(),
@@ -115,7 +115,8 @@ impl Target {
     /// This machine, whatever any inventory says of that name.
     pub fn localhost() -> Result<Target> {
         let target = Target::new("localhost", Some("local://localhost"), Vec::new())?;
-        target.inherit(Data::default(), Vec::new()).map(|()| target)
+        target.inherit(Data::default(), Vec::new())?;
+        Ok(target)
     }
 
     pub fn profile(&self) -> Arc<Profile> {
@@ -141,9 +142,9 @@ impl Target {
     /// Every option, with the URI's parts laid over them.
     pub fn options(&self) -> Map {
         let mut options = self.profile().options.clone();
-        options.extend(
-            ["host", "port", "user", "password"].map(|key| (key.to_owned(), self.option(key))),
-        );
+        for key in ["host", "port", "user", "password"] {
+            options.insert(key.to_owned(), self.option(key));
+        }
         options.retain(|_, value| !value.is_null());
         options
     }
@@ -159,7 +160,8 @@ impl Target {
     /// `config` as `inventory show --detail` prints it.
     pub fn config(&self) -> Map {
         let profile = self.profile();
-        map! { "transport" => &profile.transport, profile.transport.as_str() => profile.options.clone() }
+        let transport = &profile.transport;
+        map! { "transport" => transport, transport => profile.options.clone() }
     }
 
     pub(super) fn inherit(&self, data: Data, groups: Vec<String>) -> Result<()> {
@@ -172,13 +174,16 @@ impl Target {
     pub fn change(&self, data: &Data) -> Result<()> {
         let mut state = self.state.locked();
         let before = state.changed.clone();
-        state.changed.absorb(data);
+        state.changed.overlay(data);
         state
             .withdrawn_features
             .retain(|feature| !data.features.contains(feature));
         let groups = state.profile.groups.clone();
-        self.refresh(&mut state, groups)
-            .inspect_err(|_| state.changed = before)
+        let outcome = self.refresh(&mut state, groups);
+        if outcome.is_err() {
+            state.changed = before;
+        }
+        outcome
     }
 
     pub fn withdraw_feature(&self, feature: &str) -> Result<()> {
@@ -189,20 +194,21 @@ impl Target {
         self.change(&Data::default())
     }
 
+    /// Builds the profile anew from the inherited data and the plan's changes.
     fn refresh(&self, state: &mut State, groups: Vec<String>) -> Result<()> {
         let mut data = state.inherited.clone();
-        data.absorb(&state.changed);
+        data.overlay(&state.changed);
         data.features
             .retain(|feature| !state.withdrawn_features.contains(feature));
         let config = Value::Map(data.config.clone());
         let configured = config.get("transport").present().map(Value::to_string);
-        // A remote target's scheme is the device's protocol, such as https.
-        let from_uri = self
-            .parts
-            .scheme
-            .clone()
-            .filter(|_| configured.as_deref() != Some("remote"));
-        let transport = from_uri.or(configured).unwrap_or_else(|| "ssh".into());
+        let transport = match (&self.parts.scheme, configured) {
+            // A remote target's scheme is the device's protocol, such as https.
+            (_, Some(configured)) if configured == "remote" => configured,
+            (Some(scheme), _) => scheme.clone(),
+            (None, Some(configured)) => configured,
+            (None, None) => "ssh".into(),
+        };
         let options = config::options(&transport, &config, &self.safe_name)?;
         state.profile = Arc::new(Profile {
             data,
@@ -217,9 +223,15 @@ impl Target {
         let profile = self.profile();
         let data = profile.data.clone();
         map! {
-            "name" => &self.name, "uri" => self.uri.clone(), "alias" => self.aliases.clone(), "config" => self.config(),
-            "vars" => data.vars, "features" => data.features, "facts" => data.facts,
-            "plugin_hooks" => data.plugin_hooks, "groups" => profile.groups.clone(),
+            "name" => &self.name,
+            "uri" => self.uri.clone(),
+            "alias" => self.aliases.clone(),
+            "config" => self.config(),
+            "vars" => data.vars,
+            "features" => data.features,
+            "facts" => data.facts,
+            "plugin_hooks" => data.plugin_hooks,
+            "groups" => profile.groups.clone(),
         }
     }
 }

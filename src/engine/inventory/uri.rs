@@ -13,7 +13,7 @@ pub struct Uri {
     pub port: Option<u16>,
 }
 
-/// As one segment of a path, or one value of a query.
+/// Percent-encodes a text as one segment of a path, or one value of a query.
 pub fn encoded(text: &str) -> String {
     const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
         .remove(b'-')
@@ -34,9 +34,10 @@ impl Uri {
         if text.is_empty() {
             return Err(bad("it is empty"));
         }
-        let (scheme, rest) = text
-            .split_once("://")
-            .map_or((None, text), |(scheme, rest)| (Some(scheme), rest));
+        let (scheme, rest) = match text.split_once("://") {
+            Some((scheme, rest)) => (Some(scheme), rest),
+            None => (None, text),
+        };
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let address = address.split(['/', '?', '#']).next().unwrap_or_default();
@@ -71,13 +72,13 @@ impl Uri {
 
 pub fn without_password(text: &str) -> String {
     let start = text.find("://").map_or(0, |at| at + 3);
-    match text[start..]
-        .rsplit_once('@')
-        .and_then(|(login, host)| Some((login.split_once(':')?.0, host)))
+    let (scheme, rest) = text.split_at(start);
+    if let Some((login, host)) = rest.rsplit_once('@')
+        && let Some((user, _)) = login.split_once(':')
     {
-        Some((user, host)) => format!("{}{user}@{host}", &text[..start]),
-        None => text.to_owned(),
+        return format!("{scheme}{user}@{host}");
     }
+    text.to_owned()
 }
 
 #[cfg(test)]

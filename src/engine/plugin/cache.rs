@@ -4,33 +4,33 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::base::pki::sha256;
 use time::OffsetDateTime;
 use time::macros::format_description;
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::mutex::Locked;
+use crate::base::pki::sha256;
 use crate::base::value::{Map, Value, map};
 use crate::engine::project::Project;
 
 pub struct Cache {
     file: PathBuf,
-    /// In seconds, for references that give none.
-    usual_ttl: i128,
+    /// How many seconds an answer is kept, for references that give no `ttl`.
+    default_ttl: i128,
     writing: Mutex<()>,
 }
 
 impl Cache {
     pub fn new(project: &Project) -> Cache {
-        let usual_ttl = project
+        let default_ttl = project
             .setting("plugin-cache")
             .get("ttl")
             .as_int()
             .unwrap_or(0);
         Cache {
             file: project.root.join(".plugin_cache.json"),
-            usual_ttl,
+            default_ttl,
             writing: Mutex::default(),
         }
     }
@@ -44,56 +44,62 @@ impl Cache {
         }
     }
 
-    /// The kept answer, or else what `ask` gives. A secret is kept only if its own reference says so.
+    /// Returns the cached answer, or else what `ask` gives. A secret is cached only if its own
+    /// reference says so.
     pub fn answer(
         &self,
         reference: &Map,
         is_secret: bool,
         ask: impl FnOnce() -> Result<Value>,
     ) -> Result<Value> {
-        let ttl = match reference.get("_cache").filter(|cache| !cache.is_null()) {
-            Some(cache) => cache.get("ttl").as_int().filter(|ttl| *ttl >= 0),
-            None => Some(if is_secret { 0 } else { self.usual_ttl }),
-        };
-        let ttl = ttl.ok_or_else(|| {
-            Error::invalid("'_cache' should read {ttl: SECONDS}, with 0 or more seconds")
-        })?;
+        let ttl = self.ttl_of(reference, is_secret)?;
         if ttl == 0 {
             return ask();
         }
         let id = identity(reference);
-        if let Some(entry) = self
-            .entries()
-            .get(&id)
-            .filter(|entry| is_younger(entry, ttl))
+        if let Some(entry) = self.entries().get(&id)
+            && is_younger(entry, ttl)
         {
             return Ok(entry.get("result").clone());
         }
-        let (answer, now) = (ask()?, OffsetDateTime::now_utc());
-        let _turn = self.writing.locked();
-        let mut entries = self.entries();
-        // Bolt may share the file, and reads `mtime` and `ttl` from every entry.
-        let mtime = now
-            .format(format_description!(
-                "[year]-[month]-[day] [hour]:[minute]:[second] UTC"
-            ))
-            .ok();
-        let entry = map! { "result" => &answer, "saved" => now.unix_timestamp(), "mtime" => mtime, "ttl" => Value::Int(ttl) };
-        entries.insert(id, entry.into());
-        if let Err(error) =
-            files::write(&self.file, Value::Map(entries).to_json().as_bytes(), 0o600)
-        {
+        let answer = ask()?;
+        if let Err(error) = self.save(id, &answer, ttl) {
             log::warn!("a plugin's answer is not cached: {error}");
         }
         Ok(answer)
     }
 
-    /// Those that have not expired. A missing or damaged file holds none.
+    fn ttl_of(&self, reference: &Map, is_secret: bool) -> Result<i128> {
+        let Some(cache) = reference.get("_cache").and_then(Value::present) else {
+            return Ok(if is_secret { 0 } else { self.default_ttl });
+        };
+        match cache.get("ttl").as_int() {
+            Some(ttl) if ttl >= 0 => Ok(ttl),
+            _ => Err(Error::invalid(
+                "'_cache' should read {ttl: SECONDS}, with 0 or more seconds",
+            )),
+        }
+    }
+
+    fn save(&self, id: String, answer: &Value, ttl: i128) -> Result<()> {
+        let now = OffsetDateTime::now_utc();
+        let mtime_format = format_description!("[year]-[month]-[day] [hour]:[minute]:[second] UTC");
+        // Bolt may share the file, and reads `mtime` and `ttl` from every entry.
+        let entry = map! {
+            "result" => answer,
+            "saved" => now.unix_timestamp(),
+            "mtime" => now.format(mtime_format).ok(),
+            "ttl" => Value::Int(ttl),
+        };
+        let _turn = self.writing.locked();
+        let mut entries = self.entries();
+        entries.insert(id, entry.into());
+        files::write(&self.file, Value::Map(entries).to_json().as_bytes(), 0o600)
+    }
+
+    /// The entries that have not expired. A missing or damaged file holds none.
     fn entries(&self) -> Map {
-        let mut entries = files::read_json(&self.file)
-            .ok()
-            .unwrap_or_default()
-            .to_map();
+        let mut entries = files::read_json(&self.file).unwrap_or_default().to_map();
         entries.retain(|_, entry| is_younger(entry, entry.get("ttl").as_int().unwrap_or(0)));
         entries
     }

@@ -11,10 +11,11 @@ use crate::engine::inventory::Target;
 use crate::engine::project::Project;
 use crate::engine::task::Task;
 
-const LONGEST: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Localhost {
-    /// Not the run's own: a step that holds the last slot of that one may be what is waiting for a plugin.
+    /// An executor apart from the run's. The step that waits for a plugin may hold the run's last
+    /// slot.
     executor: Executor,
 }
 
@@ -25,12 +26,12 @@ impl Localhost {
         Localhost { executor }
     }
 
-    /// Removes what the tasks were staged in.
+    /// Removes the folder in which the tasks were staged.
     pub fn close(&self) {
         self.executor.close();
     }
 
-    /// The task's whole output. `parameters` are already checked.
+    /// Runs a task, and returns its whole output. `parameters` are already checked.
     pub fn task(&self, task: &Task, parameters: &Map) -> Result<Value> {
         if task.extension.driver.is_some() {
             return Err(failed(format!(
@@ -40,50 +41,44 @@ impl Localhost {
         }
         let input = |_: &Target| parameters.clone();
         let run = || self.run(&Action::task(task, &input));
-        apart(run).map_err(|error| error.within(format!("task {}", task.name)))
+        on_new_thread(run).map_err(|error| error.within(format!("task {}", task.name)))
     }
 
-    /// The `value` in a task's output.
+    /// Runs a task, and returns the `value` in its output.
     pub fn value(&self, task: &Task, parameters: &Map) -> Result<Value> {
-        let value = self
-            .task(task, parameters)?
-            .as_map()
-            .and_then(|output| output.get("value").cloned());
-        value.ok_or_else(|| {
-            failed(format!("task {} gave no 'value'", task.name))
-                .hint("it must print one JSON object: {\"value\": ...}")
-        })
+        if let Value::Map(output) = self.task(task, parameters)?
+            && let Some(value) = output.get("value")
+        {
+            return Ok(value.clone());
+        }
+        let error = failed(format!("task {} gave no 'value'", task.name));
+        Err(error.hint("it must print one JSON object: {\"value\": ...}"))
     }
 
-    /// What a command printed.
+    /// Runs a command, and returns what it printed.
     pub fn stdout(&self, text: &str) -> Result<String> {
-        apart(|| self.run(&Action::Command { text, env: &[] }))
-            .map(|output| output.get("stdout").to_string())
+        let output = on_new_thread(|| self.run(&Action::Command { text, env: &[] }))?;
+        Ok(output.get("stdout").to_string())
     }
 
     fn run(&self, action: &Action) -> Result<Value> {
-        let limits = Limits::within(LONGEST);
+        let limits = Limits::within(TIMEOUT);
         let options = StepOptions::default().for_query(limits);
         let results = self.executor.run(action, &[Target::localhost()?], &options);
         let result = &results[0];
-        match result.error() {
-            None => Ok((*result.value).clone()),
-            Some(mut error) => {
-                error.msg.extend(
-                    result
-                        .value
-                        .get("stderr")
-                        .as_str()
-                        .map(|text| format!(":\n{}", text.trim_end())),
-                );
-                Err(failure(error))
-            }
+        let Some(mut error) = result.error() else {
+            return Ok((*result.value).clone());
+        };
+        if let Some(stderr) = result.value.get("stderr").as_str() {
+            error.msg += &format!(":\n{}", stderr.trim_end());
         }
+        Err(failure(error))
     }
 }
 
-/// A remote target's `run-on` is resolved inside a step, and a thread cannot wait on two runtimes.
-fn apart<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+/// Does the work on another thread, and waits for it. A remote target's `run-on` is resolved inside
+/// a step, and one thread cannot wait on two runtimes.
+fn on_new_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| scope.spawn(work).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::error::{Error, INTERRUPTED, Result, UNSUPPORTED};
 use crate::base::mutex::Locked;
-use crate::base::value::{Map, Value, secret};
+use crate::base::value::{Map, Value, With, secret};
 use crate::engine::executor::Executor;
 use crate::engine::inventory::reference::{self, resolve_all};
 use crate::engine::project::Project;
@@ -67,30 +67,33 @@ pub struct Plugins {
     settings: Mutex<HashMap<String, Map>>,
 }
 
-/// The plugins, as the settings of those in `waiting` see them.
+/// Calls plugins, and tracks whose settings are being resolved, so that a circle is found.
 struct Chain<'a> {
     plugins: &'a Plugins,
+    /// The plugins whose settings wait for this call.
     waiting: Vec<&'a str>,
 }
 
 impl Plugins {
     pub fn new(project: Arc<Project>, executor: &Executor, servers: Servers) -> Plugins {
-        let (localhost, cache) = (Localhost::new(&project, executor), Cache::new(&project));
         Plugins {
             servers,
+            localhost: Localhost::new(&project, executor),
+            cache: Cache::new(&project),
             project,
-            localhost,
-            cache,
             settings: Mutex::default(),
         }
     }
 
     pub fn call(&self, name: &str, hook: Hook, options: Map) -> Result<Value> {
+        self.chain().call(name, hook, options)
+    }
+
+    fn chain(&self) -> Chain<'_> {
         Chain {
             plugins: self,
             waiting: Vec::new(),
         }
-        .call(name, hook, options)
     }
 
     pub fn clear_cache(&self) -> Result<()> {
@@ -104,11 +107,7 @@ impl Plugins {
 
 impl reference::Plugins for Plugins {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        Chain {
-            plugins: self,
-            waiting: Vec::new(),
-        }
-        .answer(reference)
+        self.chain().answer(reference)
     }
 }
 
@@ -117,12 +116,7 @@ pub struct Offline(pub Arc<Plugins>);
 
 impl reference::Plugins for Offline {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        let name = reference
-            .get("_plugin")
-            .cloned()
-            .unwrap_or_default()
-            .to_string();
-        match name.as_str() {
+        match plugin_name(reference).as_str() {
             "yaml" | "puppetdb" => self.0.answer(reference),
             // Whoever only checks a project may have neither its variables nor its key.
             "env_var" | "pkcs7" => Ok(self.0.answer(reference).unwrap_or_default()),
@@ -134,17 +128,13 @@ impl reference::Plugins for Offline {
 
 impl reference::Plugins for Chain<'_> {
     fn answer(&self, reference: &Map) -> Result<Value> {
-        let name = reference
-            .get("_plugin")
-            .cloned()
-            .unwrap_or_default()
-            .to_string();
+        let name = plugin_name(reference);
         let mut options = reference.clone();
         options.retain(|key, _| !key.starts_with('_'));
         let is_secret = matches!(name.as_str(), "prompt" | "pkcs7");
-        // Its answer may hold a private key.
-        let is_delicate = is_secret || self.is_servers(&name);
-        let answer = self.plugins.cache.answer(reference, is_delicate, || {
+        // The openstack plugin's answer may hold a private key.
+        let may_hold_secret = is_secret || self.is_builtin_openstack(&name);
+        let answer = self.plugins.cache.answer(reference, may_hold_secret, || {
             self.call(&name, Hook::Resolve, options)
         })?;
         if is_secret {
@@ -159,9 +149,8 @@ impl Chain<'_> {
         let Plugins {
             project, localhost, ..
         } = self.plugins;
-        let with_settings = |options: Map| {
-            Ok::<Map, Error>(self.settings(name)?.into_iter().chain(options).collect())
-        };
+        let with_settings =
+            |options: Map| self.settings(name).map(|settings| settings.with(options));
         let answer = match (name, hook) {
             ("puppetdb", _) => {
                 let refusal = Error::new(UNSUPPORTED, "the puppetdb plugin is not supported");
@@ -177,10 +166,12 @@ impl Chain<'_> {
                 terraform::targets(project, localhost, with_settings(options)?)
             }
             ("pkcs7", _) => pkcs7::call(project, hook, with_settings(options)?),
-            (_, Hook::Resolve) if self.is_servers(name) => {
+            (_, Hook::Resolve) if self.is_builtin_openstack(name) => {
                 (self.plugins.servers)(with_settings(options)?)
             }
-            _ if BUILT_IN.contains(&name) && (name != "openstack" || self.is_servers(name)) => {
+            _ if BUILT_IN.contains(&name)
+                && (name != "openstack" || self.is_builtin_openstack(name)) =>
+            {
                 Err(unsupported(hook))
             }
             _ => {
@@ -191,15 +182,17 @@ impl Chain<'_> {
         answer.map_err(|error| error.within(format!("the {name} plugin")))
     }
 
-    /// A project's own plugin of this name goes first.
-    fn is_servers(&self, name: &str) -> bool {
+    /// Whether this is the built-in `openstack` plugin. A project's own of that name replaces it.
+    fn is_builtin_openstack(&self, name: &str) -> bool {
         name == "openstack" && module::manifest_of(&self.plugins.project, name).is_none()
     }
 
+    /// A plugin's entry under the project's `plugins`, with its references resolved.
     fn settings(&self, name: &str) -> Result<Map> {
         if let Some(known) = self.plugins.settings.locked().get(name) {
             return Ok(known.clone());
-        } else if self.waiting.contains(&name) {
+        }
+        if self.waiting.contains(&name) {
             return Err(failed(format!(
                 "the settings under plugins.{name} need the {name} plugin itself"
             )));
@@ -208,8 +201,8 @@ impl Chain<'_> {
             plugins: self.plugins,
             waiting: [&self.waiting[..], &[name]].concat(),
         };
-        let settings = match resolve_all(&inner, self.plugins.project.setting("plugins").get(name))?
-        {
+        let written = self.plugins.project.setting("plugins").get(name);
+        let settings = match resolve_all(&inner, written)? {
             Value::Map(settings) => settings,
             Value::Null => Map::new(),
             other => {
@@ -227,17 +220,24 @@ impl Chain<'_> {
     }
 }
 
-/// A plugin was asked properly, and could not answer.
-fn failed(msg: impl Into<String>) -> Error {
-    Error::new("bolt/plugin-error", msg)
+fn plugin_name(reference: &Map) -> String {
+    let name = reference.get("_plugin").cloned();
+    name.unwrap_or_default().to_string()
 }
 
-/// The same, for a cause that has a kind of its own.
+const PLUGIN_ERROR: &str = "bolt/plugin-error";
+
+/// The error of a plugin that was asked properly, and could not answer.
+fn failed(msg: impl Into<String>) -> Error {
+    Error::new(PLUGIN_ERROR, msg)
+}
+
+/// Makes such an error of another one. An interrupt stays what it is.
 fn failure(cause: Error) -> Error {
     if cause.kind == INTERRUPTED {
         cause
     } else {
-        cause.with_kind("bolt/plugin-error")
+        cause.with_kind(PLUGIN_ERROR)
     }
 }
 
@@ -253,7 +253,7 @@ fn bind(task: &Task, parameters: Map) -> Result<Map> {
         .map_err(|error| error.with_kind("bolt/validation-error"))
 }
 
-/// A null option counts as one that is left out.
+/// Reads a plugin's options. A null option counts as one that is left out.
 fn decode<T: DeserializeOwned>(mut options: Map) -> Result<T> {
     options.retain(|_, value| !value.is_null());
     Value::Map(options).decode().map_err(Error::invalid)

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::localhost::Localhost;
 use super::{BUILT_IN, Hook, bind, unsupported};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNKNOWN_TASK};
 use crate::base::files;
 use crate::base::value::{Map, Value};
 use crate::engine::project::Project;
-use crate::engine::task::Task;
+use crate::engine::task::{Parameter, Task};
 
 const FILE: &str = "bolt_plugin.json";
 /// Runs before each reference is resolved, and may refuse it.
@@ -38,23 +38,25 @@ pub fn manifest_of(project: &Project, module: &str) -> Option<std::path::PathBuf
     Some(project.module_dir(module)?.join(FILE)).filter(|file| file.is_file())
 }
 
+fn unknown_plugin(project: &Project, name: &str) -> Error {
+    let mut known = Vec::from_iter(project.module_names());
+    known.retain(|module| manifest_of(project, module).is_some());
+    known.extend(BUILT_IN.map(String::from));
+    let built_in = BUILT_IN.join(", ");
+    Error::new(
+        "bolt/unknown-plugin",
+        format!("no plugin is named '{name}'"),
+    )
+    .hint(format!(
+        "{built_in} are built in; any other is a module with a {FILE}"
+    ))
+    .suggest(name, known)
+}
+
 impl<'a> Module<'a> {
     pub fn load(project: &'a Project, name: &str) -> Result<Module<'a>> {
         let Some(file) = manifest_of(project, name) else {
-            let modules = project
-                .module_names()
-                .into_iter()
-                .filter(|module| manifest_of(project, module).is_some());
-            let hint = format!(
-                "{} are built in; any other is a module with a {FILE}",
-                BUILT_IN.join(", ")
-            );
-            let unknown = Error::new(
-                "bolt/unknown-plugin",
-                format!("no plugin is named '{name}'"),
-            )
-            .hint(hint);
-            return Err(unknown.suggest(name, modules.chain(BUILT_IN.map(String::from))));
+            return Err(unknown_plugin(project, name));
         };
         let invalid = |error: Error| error.with_kind("bolt/invalid-plugin-data");
         let manifest = files::read_json(&file).map_err(invalid)?;
@@ -69,23 +71,26 @@ impl<'a> Module<'a> {
         }
         let mut hooks = HashMap::new();
         for (hook, Named { task }) in manifest.hooks {
+            let task = Task::load(project, &task, false);
             hooks.insert(
                 hook,
-                Task::load(project, &task, false)
-                    .map_err(|it| invalid(it.within(file.display())))?,
+                task.map_err(|error| invalid(error.within(file.display())))?,
             );
         }
-        let usual = [
+        // A hook that the manifest does not name is the module's task of the same name.
+        let hook_names = [
             Hook::Resolve,
             Hook::CreateKeys,
             Hook::Encrypt,
             Hook::Decrypt,
         ]
         .map(Hook::name);
-        for hook in usual.into_iter().chain([VALIDATE, "puppet_library"]) {
+        for hook in hook_names.into_iter().chain([VALIDATE, "puppet_library"]) {
             match Task::load(project, &format!("{name}::{hook}"), false) {
-                Ok(task) => drop(hooks.entry(hook.to_owned()).or_insert(task)),
-                Err(error) if error.kind == "bolt/unknown-task" => {}
+                Ok(task) => {
+                    hooks.entry(hook.to_owned()).or_insert(task);
+                }
+                Err(error) if error.kind == UNKNOWN_TASK => {}
                 Err(error) => return Err(error),
             }
         }
@@ -105,52 +110,49 @@ impl<'a> Module<'a> {
             .get(hook.name())
             .ok_or_else(|| unsupported(hook))?;
         let input = self.input(task, settings, &options)?;
-        if let Some(validator) = self.hooks.get(VALIDATE).filter(|_| hook == Hook::Resolve) {
+        if hook == Hook::Resolve
+            && let Some(validator) = self.hooks.get(VALIDATE)
+        {
             localhost.task(validator, &self.input(validator, settings, &options)?)?;
         }
         localhost.value(task, &input)
     }
 
-    /// Each setting must suit a parameter of some hook's task.
+    /// Checks that each setting suits a parameter of some hook's task.
     fn check(&self, settings: &Map) -> Result<()> {
-        let declared = || {
-            self.hooks
-                .values()
-                .filter_map(|task| task.parameters.as_ref())
-                .flat_map(|it| &it.0)
-        };
-        let problem = |(key, value): (&String, &Value)| {
-            let mut kinds = declared()
-                .filter(|(name, _)| *name == key)
-                .map(|(_, it)| &it.kind)
-                .peekable();
-            let Some(first) = kinds.peek().copied() else {
-                let stranger =
+        let declared: Vec<(&String, &Parameter)> = self
+            .hooks
+            .values()
+            .filter_map(|task| task.parameters.as_ref())
+            .flat_map(|parameters| &parameters.0)
+            .collect();
+        let mut problems = Vec::new();
+        for (key, value) in settings {
+            let same_name = declared.iter().filter(|(name, _)| *name == key);
+            let kinds: Vec<_> = same_name.map(|(_, parameter)| &parameter.kind).collect();
+            let Some(first) = kinds.first() else {
+                let error =
                     Error::invalid(format!("none of its tasks declares the setting '{key}'"));
-                return Some(stranger.suggest(key, declared().map(|(name, _)| name)));
+                problems.push(error.suggest(key, declared.iter().map(|(name, _)| name)));
+                continue;
             };
-            let fits = value.is_null() || kinds.any(|kind| kind.accepts(value));
-            (!fits).then(|| Error::invalid(format!("the setting '{key}' should be {first}")))
-        };
-        Error::all(settings.iter().filter_map(problem))
+            if !value.is_null() && !kinds.iter().any(|kind| kind.accepts(value)) {
+                problems.push(Error::invalid(format!(
+                    "the setting '{key}' should be {first}"
+                )));
+            }
+        }
+        Error::all(problems)
     }
 
+    /// A hook's parameters: the settings that its task declares, and then the call's options.
     fn input(&self, task: &Task, settings: &Map, options: &Map) -> Result<Map> {
-        let is_wanted = |key: &String| {
-            task.parameters
-                .as_ref()
-                .is_none_or(|declared| declared.0.contains_key(key))
-        };
-        let given = settings
-            .iter()
-            .filter(|(key, _)| is_wanted(key))
-            .chain(options);
-        let mut input = bind(
-            task,
-            given
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        )?;
+        let mut given = settings.clone();
+        if let Some(declared) = &task.parameters {
+            given.retain(|key, _| declared.0.contains_key(key));
+        }
+        given.extend(options.clone());
+        let mut input = bind(task, given)?;
         input.insert("_boltdir".into(), self.project.root.as_path().into());
         Ok(input)
     }

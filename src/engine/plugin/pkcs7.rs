@@ -25,36 +25,28 @@ struct Options {
 
 pub fn call(project: &Project, hook: Hook, options: Map) -> Result<Value> {
     let options: Options = decode(options)?;
-    let private = files::expand(
-        options.private_key.unwrap_or(PRIVATE_KEY.into()),
-        &project.root,
-    );
-    let public = files::expand(
-        options.public_key.unwrap_or(PUBLIC_KEY.into()),
-        &project.root,
-    );
+    let private = options.private_key.unwrap_or(PRIVATE_KEY.into());
+    let private = files::expand(private, &project.root);
+    let public = options.public_key.unwrap_or(PUBLIC_KEY.into());
+    let public = files::expand(public, &project.root);
     match hook {
-        Hook::CreateKeys => create_keys(
-            project,
-            &private,
-            &public,
-            options.keysize.unwrap_or(2048),
-            options.force,
-        ),
+        Hook::CreateKeys => {
+            let bits = options.keysize.unwrap_or(2048);
+            create_keys(project, &private, &public, bits, options.force)
+        }
         Hook::Encrypt => pkcs7::encrypt(&options.plaintext_value, &read_key(&public)?)
             .map(Value::from)
             .map_err(|why| failure(Error::file(public, why))),
-        Hook::Resolve | Hook::Decrypt => decrypt(
-            &private,
-            &options
-                .encrypted_value
-                .ok_or_else(|| Error::invalid("'encrypted_value' is missing"))?,
-        ),
+        Hook::Resolve | Hook::Decrypt => match &options.encrypted_value {
+            Some(token) => decrypt(&private, token),
+            None => Err(Error::invalid("'encrypted_value' is missing")),
+        },
     }
 }
 
 fn read_key(path: &Path) -> Result<String> {
-    let hint = "`keelbolt secret createkeys` makes a new pair; plugins.pkcs7 in bolt-project.yaml names another";
+    let hint = "`keelbolt secret createkeys` makes a new pair; \
+                plugins.pkcs7 in bolt-project.yaml names another";
     files::read_text(path).map_err(|error| failure(error).hint(hint))
 }
 
@@ -74,21 +66,18 @@ fn create_keys(
     bits: u64,
     force: bool,
 ) -> Result<Value> {
-    if let Some(existing) = [private, public]
-        .into_iter()
-        .find(|key| key.exists() && !force)
-    {
+    if !force && let Some(existing) = [private, public].into_iter().find(|key| key.exists()) {
         let refusal = Error::file(existing, "already exists").with_kind("bolt.plugin/key-error");
         return Err(refusal.hint(
             "--force replaces the pair, and what it has encrypted can then no longer be read",
         ));
     }
     let (key, certificate) = pkcs7::create_keys(bits).map_err(Error::invalid)?;
-    KeyFiles {
+    let key_files = KeyFiles {
         root: &project.root,
         private,
         public,
-    }
-    .save(&key, &certificate, force)?;
+    };
+    key_files.save(&key, &certificate, force)?;
     Ok(vec![public, private].into())
 }

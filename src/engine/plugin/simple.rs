@@ -36,10 +36,12 @@ pub fn env_var(options: Map) -> Result<Value> {
         }
         Ok(text) => Ok(text.into()),
         Err(VarError::NotUnicode(_)) => Err(failed(format!("{var} is not UTF-8 text"))),
-        Err(VarError::NotPresent) => default.or(optional.then_some(Value::Null)).ok_or_else(|| {
-            Error::invalid(format!("the variable {var} is not set"))
-                .hint("set it, or add 'default' or 'optional: true'")
-        }),
+        Err(VarError::NotPresent) => match default {
+            Some(default) => Ok(default),
+            None if optional => Ok(Value::Null),
+            None => Err(Error::invalid(format!("the variable {var} is not set"))
+                .hint("set it, or add 'default' or 'optional: true'")),
+        },
     }
 }
 

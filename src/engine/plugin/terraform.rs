@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::localhost::Localhost;
 use super::{decode, failed, failure};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::files;
 use crate::base::value::pattern::Pattern;
 use crate::base::value::{Map, Value};
@@ -31,20 +31,10 @@ pub fn targets(project: &Project, localhost: &Localhost, options: Map) -> Result
     }
     let wanted = Pattern::new(&options.resource_type).map_err(failed)?;
     let folder = files::expand(&options.dir, &project.root);
-    let file = folder.join(
-        options
-            .state
-            .as_deref()
-            .unwrap_or(Path::new("terraform.tfstate")),
-    );
+    let file_name = options.state.as_deref();
+    let file = folder.join(file_name.unwrap_or(Path::new("terraform.tfstate")));
     let state = if options.backend.as_deref() == Some("remote") {
-        let text = localhost.stdout(&format!(
-            "cd {} && terraform state pull",
-            quote(&folder.to_string_lossy())
-        ));
-        let text = text.map_err(|error| error.within("terraform state pull"))?;
-        Value::from_json(&text)
-            .map_err(|why| failed(format!("terraform state pull gave no state: {why}")))?
+        pull_state(localhost, &folder)?
     } else if file.exists() {
         files::read_json(&file).map_err(failure)?
     } else {
@@ -54,14 +44,25 @@ pub fn targets(project: &Project, localhost: &Localhost, options: Map) -> Result
         );
         return Ok(Value::Array(Vec::new()));
     };
-    let matching = instances(&state)?
-        .into_iter()
-        .filter(|(address, _)| wanted.matches(address));
-    matching
-        .map(|(address, attributes)| {
-            fill(mapping, attributes).map_err(|error| error.within(address))
-        })
-        .collect()
+    let mut targets = Vec::new();
+    for (address, attributes) in instances(&state)? {
+        if wanted.matches(&address) {
+            targets.push(fill(mapping, attributes).map_err(|error| error.within(address))?);
+        }
+    }
+    Ok(Value::Array(targets))
+}
+
+fn pull_state(localhost: &Localhost, folder: &Path) -> Result<Value> {
+    let command = format!(
+        "cd {} && terraform state pull",
+        quote(&folder.to_string_lossy())
+    );
+    let text = localhost
+        .stdout(&command)
+        .map_err(|error| error.within("terraform state pull"))?;
+    Value::from_json(&text)
+        .map_err(|why| failed(format!("terraform state pull gave no state: {why}")))
 }
 
 /// Each instance's `type.name[.index]`, and its attributes.
@@ -70,17 +71,15 @@ fn instances(state: &Value) -> Result<Vec<(String, &Value)>> {
         .get("version")
         .as_int()
         .ok_or_else(|| failed("this is not a state: it has no 'version'"))?;
-    if version < 4 {
-        let resources = state
-            .get("modules")
-            .items()
-            .iter()
-            .flat_map(|module| module.get("resources").entries());
-        return Ok(resources
-            .map(|(address, it)| (address.clone(), it.get("primary").get("attributes")))
-            .collect());
-    }
     let mut found = Vec::new();
+    if version < 4 {
+        for module in state.get("modules").items() {
+            for (address, resource) in module.get("resources").entries() {
+                found.push((address.clone(), resource.dig(&["primary", "attributes"])));
+            }
+        }
+        return Ok(found);
+    }
     for resource in state.get("resources").items() {
         for instance in resource.get("instances").items() {
             let parts = [
@@ -107,25 +106,36 @@ fn instances(state: &Value) -> Result<Vec<(String, &Value)>> {
 fn fill(mapping: &Value, attributes: &Value) -> Result<Value> {
     match mapping {
         Value::String(path) => attribute(attributes, path).cloned().ok_or_else(|| {
-            let hint = "each string in 'target_mapping' names an attribute; put fixed values in the group's config";
+            let hint = "each string in 'target_mapping' names an attribute; \
+                        put fixed values in the group's config";
             failed(format!("it has no attribute '{path}'")).hint(hint)
         }),
         Value::Array(items) => items.iter().map(|item| fill(item, attributes)).collect(),
         Value::Map(map) => {
-            let members = map.iter().map(|(key, member)| Ok::<_, Error>((key.clone(), fill(member, attributes)?)));
-            members.collect::<Result<_>>().map(Value::Map)
+            let mut filled = Map::new();
+            for (key, member) in map {
+                filled.insert(key.clone(), fill(member, attributes)?);
+            }
+            Ok(Value::Map(filled))
         }
-        other => Err(failed(format!("'target_mapping' holds {other}, which is not an attribute's name"))),
+        other => Err(failed(format!(
+            "'target_mapping' holds {other}, which is not an attribute's name"
+        ))),
     }
 }
 
+/// The attribute at a dotted path, unless it is absent or null.
 fn attribute<'a>(attributes: &'a Value, path: &str) -> Option<&'a Value> {
-    let member = |value: &'a Value, segment: &str| match value {
-        Value::Array(items) => items.get(segment.parse::<usize>().ok()?),
-        _ => Some(value.get(segment)),
-    };
     // Old states hold each whole path as one key.
-    let flat = attributes.as_map()?.get(path);
-    flat.or_else(|| path.split('.').try_fold(attributes, member))
-        .filter(|value| !value.is_null())
+    if let Some(flat) = attributes.as_map()?.get(path) {
+        return flat.present();
+    }
+    let mut value = attributes;
+    for segment in path.split('.') {
+        value = match value {
+            Value::Array(items) => items.get(segment.parse::<usize>().ok()?)?,
+            other => other.get(segment),
+        };
+    }
+    value.present()
 }

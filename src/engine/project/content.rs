@@ -1,7 +1,8 @@
 //! Where the tasks, plans and files of each module are.
 //!
-//! A name is looked for in the project, then on the modulepath, then among what is bundled. A project
-//! without a name is laid out like the bundle: `tasks/<module>/<name>`, or `tasks/<name>` for a bare name.
+//! A name is looked for in the project, then on the modulepath, then among what is bundled. A
+//! project without a name is laid out like the bundle: `tasks/<module>/<name>`, or `tasks/<name>`
+//! for a bare name.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -9,6 +10,10 @@ use std::path::{Component, Path, PathBuf};
 use super::{Location, Project};
 use crate::base::error::{Error, NOT_A_PLAN, Result, UNKNOWN_PLAN, UNKNOWN_TASK};
 use crate::base::files;
+
+/// Names are not looked for in folders nested deeper than this. It also ends a loop of symbolic
+/// links.
+const MAX_DEPTH: usize = 8;
 
 /// Whether `text` may be a module, task, plan or parameter name.
 pub fn is_word(text: &str) -> bool {
@@ -51,10 +56,11 @@ impl Project {
         if self.name.as_deref() == Some(module) {
             return Some(self.root.clone());
         }
-        self.modulepath
-            .iter()
-            .map(|folder| folder.join(module))
-            .find(|folder| is_word(module) && folder.is_dir())
+        if !is_word(module) {
+            return None;
+        }
+        let mut folders = self.modulepath.iter().map(|folder| folder.join(module));
+        folders.find(|folder| folder.is_dir())
     }
 
     pub fn module_names(&self) -> BTreeSet<String> {
@@ -68,51 +74,46 @@ impl Project {
             .collect()
     }
 
-    /// The folders that hold one subfolder a module. `kind` is `tasks` or `plans`.
-    fn flat_roots(&self, kind: &str) -> Vec<Location> {
-        let own = self
-            .name
-            .is_none()
-            .then(|| Location::Disk(self.root.join(kind)));
-        own.into_iter()
-            .chain([Location::Bundled(kind.into())])
-            .collect()
-    }
-
-    /// Every place where `name` may be, the first to win first.
+    /// Every place where a task or plan may be, highest precedence first. `kind` is `tasks` or
+    /// `plans`.
     pub fn candidates(&self, kind: &str, name: &str) -> Vec<Candidate> {
         let segments: Vec<&str> = name.split("::").collect();
-        let Some((module, rest)) = segments
-            .split_first()
-            .filter(|_| segments.iter().all(|word| is_word(word)))
-        else {
+        if !segments.iter().all(|word| is_word(word)) {
             return Vec::new();
+        }
+        let (module, subfolders, stem) = match &segments[..] {
+            [module, subfolders @ .., stem] => (*module, subfolders, *stem),
+            _ => (name, &[][..], "init"),
         };
-        let (stem, between) = rest.split_last().unwrap_or((&"init", &[]));
-        let candidate = |folder: Location, module_dir: Location| Candidate {
-            folder: between
-                .iter()
-                .fold(folder, |folder, segment| folder.join(segment)),
-            stem: (*stem).to_owned(),
-            module_dir,
+        let candidate = |mut folder: Location, module_dir: Location| {
+            for subfolder in subfolders {
+                folder = folder.join(subfolder);
+            }
+            Candidate {
+                folder,
+                stem: stem.to_owned(),
+                module_dir,
+            }
         };
+
         let mut found = Vec::new();
-        if rest.is_empty() && self.name.is_none() {
+        if self.name.is_none() {
             let root = Location::Disk(self.root.clone());
-            found.push(Candidate {
-                folder: root.join(kind),
-                stem: name.to_owned(),
-                module_dir: root,
-            });
+            if segments.len() == 1 {
+                found.push(Candidate {
+                    folder: root.join(kind),
+                    stem: name.to_owned(),
+                    module_dir: root.clone(),
+                });
+            }
+            let folder = root.join(kind).join(module);
+            found.push(candidate(folder.clone(), folder));
         }
-        found.extend(
-            self.flat_roots(kind)
-                .iter()
-                .map(|root| candidate(root.join(module), root.join(module))),
-        );
-        if let Some(folder) = self.module_dir(module).map(Location::Disk) {
-            found.insert(found.len() - 1, candidate(folder.join(kind), folder));
+        if let Some(module_dir) = self.module_dir(module).map(Location::Disk) {
+            found.push(candidate(module_dir.join(kind), module_dir));
         }
+        let bundled = Location::Bundled(kind.into()).join(module);
+        found.push(candidate(bundled.clone(), bundled));
         found
     }
 
@@ -123,38 +124,43 @@ impl Project {
             let folder = Location::Disk(self.module_dir(&module).unwrap_or_default().join(kind));
             collect_names(&folder, &[module], &mut names);
         }
-        self.flat_roots(kind)
-            .iter()
-            .for_each(|root| collect_names(root, &[], &mut names));
+        if self.name.is_none() {
+            collect_names(&Location::Disk(self.root.join(kind)), &[], &mut names);
+        }
+        collect_names(&Location::Bundled(kind.into()), &[], &mut names);
         names
     }
 
-    /// Finds `module/rest`: under the module's `files`, then from its root, then among what is bundled.
+    /// Finds `module/rest`: under the module's `files`, then from its root, then among what is
+    /// bundled.
     pub fn module_file(&self, reference: &str) -> Option<Location> {
-        let (module, rest) = reference
-            .split_once('/')
-            .filter(|_| stays_inside(reference))?;
-        let on_disk = self
-            .module_dir(module)
-            .into_iter()
-            .flat_map(|folder| [folder.join("files"), folder]);
-        let mut places = on_disk.map(|folder| Location::Disk(folder.join(rest)));
-        places
-            .find(Location::exists)
-            .or_else(|| bundled_file(reference))
+        if !stays_inside(reference) {
+            return None;
+        }
+        let (module, rest) = reference.split_once('/')?;
+        if let Some(module_dir) = self.module_dir(module) {
+            for folder in [module_dir.join("files"), module_dir] {
+                let file = Location::Disk(folder.join(rest));
+                if file.exists() {
+                    return Some(file);
+                }
+            }
+        }
+        bundled_file(reference)
     }
 
-    /// A path, from `base` if it is relative, or else a module's file.
+    /// Finds a path, from `base` if it is relative, or else a module's file.
     pub fn find_file(&self, reference: &str, base: &Path) -> Result<Location> {
-        let direct = Some(Location::Disk(files::expand(reference, base))).filter(Location::exists);
-        let found = direct
-            .filter(|_| !reference.is_empty())
-            .or_else(|| self.module_file(reference));
-        found.ok_or_else(|| Error::file(reference, "no such file, as a path or as MODULE/FILE"))
+        let direct = Location::Disk(files::expand(reference, base));
+        if !reference.is_empty() && direct.exists() {
+            return Ok(direct);
+        }
+        self.module_file(reference)
+            .ok_or_else(|| Error::file(reference, "no such file, as a path or as MODULE/FILE"))
     }
 }
 
-/// `module/x` or `module/tasks/x`, beside the bundled tasks or plans of that module.
+/// Finds `module/x` or `module/tasks/x` beside the bundled tasks or plans of that module.
 pub fn bundled_file(reference: &str) -> Option<Location> {
     let reference = reference.replacen("/tasks/", "/", 1);
     ["tasks", "plans"]
@@ -163,23 +169,29 @@ pub fn bundled_file(reference: &str) -> Option<Location> {
         .find(Location::exists)
 }
 
+/// Adds the name of each file below a folder. `prefix` holds the segments that the folder's own
+/// name has.
 fn collect_names(folder: &Location, prefix: &[String], names: &mut BTreeSet<String>) {
-    // The bound also ends a loop of symbolic links.
-    for child in folder.children().into_iter().filter(|_| prefix.len() < 8) {
+    if prefix.len() >= MAX_DEPTH {
+        return;
+    }
+    for child in folder.children() {
         let stem = child
             .path()
             .file_stem()
             .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let path = [prefix, std::slice::from_ref(&stem)].concat();
-        match (is_word(&stem), child.is_dir()) {
-            (false, _) => {}
-            (true, true) => collect_names(&child, &path, names),
-            (true, false) if stem == "init" && prefix.len() == 1 => {
-                drop(names.insert(prefix.join("::")))
-            }
-            (true, false) => drop(names.insert(path.join("::"))),
+            .to_string_lossy();
+        if !is_word(&stem) {
+            continue;
+        }
+        let mut segments = prefix.to_vec();
+        segments.push(stem.to_string());
+        if child.is_dir() {
+            collect_names(&child, &segments, names);
+        } else if stem == "init" && prefix.len() == 1 {
+            names.insert(prefix.join("::"));
+        } else {
+            names.insert(segments.join("::"));
         }
     }
 }

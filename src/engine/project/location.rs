@@ -28,19 +28,16 @@ fn split(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
 }
 
 fn bundled_file(path: &Path) -> Option<&'static [u8]> {
-    split(path)
-        .and_then(|(top, rest)| top.get_file(rest))
-        .map(|file| file.contents())
+    let (top, rest) = split(path)?;
+    Some(top.get_file(rest)?.contents())
 }
 
 fn bundled_dir(path: &Path) -> Option<&'static Dir<'static>> {
-    split(path).and_then(|(top, rest)| {
-        if rest.as_os_str().is_empty() {
-            Some(top)
-        } else {
-            top.get_dir(rest)
-        }
-    })
+    let (top, rest) = split(path)?;
+    if rest.as_os_str().is_empty() {
+        return Some(top);
+    }
+    top.get_dir(rest)
 }
 
 impl Location {
@@ -86,7 +83,7 @@ impl Location {
         self.is_file() || self.is_dir()
     }
 
-    /// Sorted by name.
+    /// The entries of a folder, sorted by name.
     pub fn children(&self) -> Vec<Location> {
         let names = match self {
             Location::Disk(path) => files::children(path),

@@ -41,7 +41,7 @@ pub const SETTINGS: [(&str, &str); 19] = [
 ];
 
 /// Keys for parts of Bolt that have no counterpart here.
-pub const INERT: [&str; 11] = [
+pub const IGNORED_SETTINGS: [&str; 11] = [
     "spinner",
     "plugin-hooks",
     "modules",
@@ -56,7 +56,7 @@ pub const INERT: [&str; 11] = [
 ];
 
 /// Keys that mean nothing in a defaults file.
-const OWN_ONLY: [&str; 7] = [
+const PROJECT_ONLY: [&str; 7] = [
     "name",
     "id",
     "modulepath",
@@ -64,6 +64,21 @@ const OWN_ONLY: [&str; 7] = [
     "rerunfile",
     "tasks",
     "plans",
+];
+
+/// The files and folders of which any one makes a folder count as a project's.
+const PROJECT_PARTS: [&str; 11] = [
+    FILE,
+    "inventory.yaml",
+    "hiera.yaml",
+    "hiera",
+    "modules",
+    ".modules",
+    "tasks",
+    "plans",
+    "keys",
+    ".plugin_cache.json",
+    ".rerun.json",
 ];
 
 pub struct Project {
@@ -83,10 +98,9 @@ impl Project {
         let root = find_root(folder, &here)?;
         let mut settings = Map::new();
         let mut sources = Vec::new();
-        for folder in [
-            PathBuf::from("/etc/puppetlabs/bolt"),
-            files::home().join(".puppetlabs/etc/bolt"),
-        ] {
+        let system = PathBuf::from("/etc/puppetlabs/bolt");
+        let user = files::home().join(".puppetlabs/etc/bolt");
+        for folder in [system, user] {
             let file = folder.join("bolt-defaults.yaml");
             let defaults = read_settings(&file)?;
             deep_merge(&mut settings, &defaults);
@@ -98,31 +112,25 @@ impl Project {
                 "{FILE} cannot hold 'inventory-config'; move it to 'config' in inventory.yaml"
             );
         }
-        settings.retain(|key, _| !OWN_ONLY.contains(&key.as_str()));
+        settings.retain(|key, _| !PROJECT_ONLY.contains(&key.as_str()));
         deep_merge(&mut settings, &own);
         sources.push((root.join(FILE), Value::Map(own)));
         let settings = Value::Map(settings);
 
         let name = settings.get("name").as_str().map(str::to_owned);
-        if let Some(name) = name.as_deref().filter(|name| !content::is_word(name)) {
+        if let Some(name) = &name
+            && !content::is_word(name)
+        {
             let problem = Error::invalid(format!("the name '{name}' is not valid"))
                 .within(root.join(FILE).display());
             return Err(problem.hint("start with a lower-case letter, and use only a-z, 0-9 and _"));
         }
-        let (listed, base) = match (modulepath, settings.get("modulepath")) {
-            (Some(flag), _) => (flag.into(), &here),
-            (None, Value::Null) => ("modules".into(), &root),
-            (None, setting) => (setting.clone(), &root),
+        let mut modulepath = match (modulepath, settings.get("modulepath")) {
+            (Some(flag), _) => split_folders(&flag.into(), &here),
+            (None, Value::Null) => split_folders(&"modules".into(), &root),
+            (None, setting) => split_folders(setting, &root),
         };
-        let entries = listed
-            .items()
-            .iter()
-            .filter_map(Value::as_str)
-            .flat_map(|entry| entry.split(':'));
-        let modulepath = entries
-            .map(|entry| files::expand(entry, base))
-            .chain([root.join(".modules")])
-            .collect();
+        modulepath.push(root.join(".modules"));
         Ok(Project {
             root,
             name,
@@ -132,19 +140,14 @@ impl Project {
         })
     }
 
-    /// Null if it is not set.
+    /// A setting's value, or null if it is not set.
     pub fn setting(&self, key: &str) -> &Value {
         self.settings.get(key)
     }
 
     /// The file that gave the setting at this path of keys its value.
     pub fn file_that_sets(&self, keys: &[&str]) -> Option<&Path> {
-        let is_set = |settings: &Value| {
-            !keys
-                .iter()
-                .fold(settings, |value, key| value.get(key))
-                .is_null()
-        };
+        let is_set = |settings: &Value| !settings.dig(keys).is_null();
         let (file, _) = self
             .sources
             .iter()
@@ -154,12 +157,10 @@ impl Project {
 
     /// A file's name for messages: from the project's folder, if it is inside.
     pub fn shorten(&self, location: &Location) -> String {
-        let inside = location
-            .path()
-            .strip_prefix(&self.root)
-            .ok()
-            .filter(|_| !location.is_bundled());
-        inside.map_or_else(|| location.to_string(), |short| short.display().to_string())
+        match location.path().strip_prefix(&self.root) {
+            Ok(short) if !location.is_bundled() => short.display().to_string(),
+            _ => location.to_string(),
+        }
     }
 
     /// The path that a setting names, or `default`, from the project's folder.
@@ -168,51 +169,61 @@ impl Project {
     }
 }
 
-fn find_root(folder: Option<&Path>, here: &Path) -> Result<PathBuf> {
-    let named = std::env::var_os("BOLT_PROJECT").filter(|path| !path.is_empty());
-    let boltdir = |folder: &Path| Some(folder.join("Boltdir")).filter(|inner| inner.is_dir());
-    let root = match named.as_deref().map(Path::new).or(folder) {
-        Some(given) if named.is_some() => files::expand(given, here),
-        Some(given) => Some(files::expand(given, here))
-            .map(|root| boltdir(&root).unwrap_or(root))
-            .unwrap_or_default(),
-        None => {
-            let is_project = |folder: &Path| {
-                boltdir(folder).or_else(|| folder.join(FILE).exists().then(|| folder.into()))
-            };
-            here.ancestors()
-                .find_map(is_project)
-                .unwrap_or_else(|| here.into())
+/// Reads a text of folders with colons between them, or a list of such texts.
+fn split_folders(listed: &Value, base: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for text in listed.items().iter().filter_map(Value::as_str) {
+        folders.extend(text.split(':').map(|folder| files::expand(folder, base)));
+    }
+    folders
+}
+
+/// Finds the project's folder: from `BOLT_PROJECT`, from `--project`, or at or above `here`.
+fn find_root(flag: Option<&Path>, here: &Path) -> Result<PathBuf> {
+    let variable = std::env::var_os("BOLT_PROJECT").filter(|path| !path.is_empty());
+    let root = if let Some(folder) = &variable {
+        files::expand(folder, here)
+    } else if let Some(folder) = flag {
+        let folder = files::expand(folder, here);
+        boltdir_in(&folder).unwrap_or(folder)
+    } else {
+        nearest_project(here)
+    };
+    let mode = match root.metadata() {
+        Ok(metadata) if metadata.is_dir() => metadata.permissions().mode(),
+        _ => {
+            let error = Error::file(&root, "the project's folder does not exist");
+            return Err(error.with_kind("bolt/project-error"));
         }
     };
-    let found = root.metadata().ok().filter(|found| found.is_dir());
-    let mode = found
-        .ok_or_else(|| {
-            Error::file(&root, "the project's folder does not exist")
-                .with_kind("bolt/project-error")
-        })?
-        .permissions()
-        .mode();
-    // Anyone could plant a task or a plugin there. A folder like /tmp that holds no project is harmless.
-    let parts = [
-        FILE,
-        "inventory.yaml",
-        "hiera.yaml",
-        "hiera",
-        "modules",
-        ".modules",
-        "tasks",
-        "plans",
-        "keys",
-        ".plugin_cache.json",
-        ".rerun.json",
-    ];
-    if mode & 0o002 != 0 && named.is_none() && parts.iter().any(|part| root.join(part).exists()) {
+    // Anyone could plant a task or a plugin in a project that everyone can write. A folder like
+    // /tmp is accepted as long as it holds no project.
+    let is_world_writable = mode & 0o002 != 0;
+    let holds_project = || PROJECT_PARTS.iter().any(|part| root.join(part).exists());
+    if is_world_writable && variable.is_none() && holds_project() {
         let problem = format!("the project {} can be written by everyone", root.display());
         return Err(Error::new("bolt/world-writable-error", problem)
             .hint("run chmod o-w on it, or name it in BOLT_PROJECT"));
     }
     Ok(root)
+}
+
+fn boltdir_in(folder: &Path) -> Option<PathBuf> {
+    let boltdir = folder.join("Boltdir");
+    boltdir.is_dir().then_some(boltdir)
+}
+
+/// The nearest project at or above `here`, or else `here` itself.
+fn nearest_project(here: &Path) -> PathBuf {
+    for folder in here.ancestors() {
+        if let Some(boltdir) = boltdir_in(folder) {
+            return boltdir;
+        }
+        if folder.join(FILE).exists() {
+            return folder.into();
+        }
+    }
+    here.into()
 }
 
 fn read_settings(path: &Path) -> Result<Map> {
@@ -233,20 +244,19 @@ fn read_settings(path: &Path) -> Result<Map> {
     let mut problems = Vec::new();
     for (key, value) in &settings {
         if let Some((_, kind)) = SETTINGS.iter().find(|(name, _)| name == key) {
-            let why = Type::parse(kind)
-                .map_err(Error::invalid)?
-                .mismatch(value, false);
-            problems.extend(
-                why.map(|why| Error::invalid(format!("{}: '{key}' {why}", path.display()))),
-            );
-        } else if !INERT.contains(&key.as_str()) {
+            let kind = Type::parse(kind).map_err(Error::invalid)?;
+            if let Some(why) = kind.mismatch(value, false) {
+                problems.push(Error::invalid(format!("{}: '{key}' {why}", path.display())));
+            }
+        } else if !IGNORED_SETTINGS.contains(&key.as_str()) {
             warn_unknown(path.display(), key, SETTINGS.map(|(name, _)| name));
         }
     }
-    Error::all(problems).map(|()| settings)
+    Error::all(problems)?;
+    Ok(settings)
 }
 
-/// Unknown keys only warn, so that a file written for a newer version still loads.
+/// Warns of an unknown key. It is no error, so that a file for a newer version still loads.
 pub fn warn_unknown<'a>(
     subject: impl std::fmt::Display,
     key: &str,

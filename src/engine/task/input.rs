@@ -13,7 +13,8 @@ pub enum InputMethod {
     #[default]
     Both,
     Powershell,
-    /// Assignments for `eval`, on stdin: a shell task can take secrets and lists without a JSON parser.
+    /// Assignments for `eval`, on stdin: a shell task can take secrets and lists without a JSON
+    /// parser.
     #[serde(skip)]
     Shell,
 }
@@ -42,29 +43,32 @@ impl InputMethod {
     }
 }
 
-/// `PT__secrets` lists the secrets among the parameters, one a line, so that the task can keep them out of its diffs.
+/// Writes the parameters as shell assignments. `PT__secrets` lists the secrets among them, one a
+/// line, so that the task can keep them out of its diffs.
 fn shell_input(parameters: &Value) -> String {
     let input = assignments("PT", parameters);
     let secrets = Vec::from_iter(secret::found_in(&input)).join("\n");
     input + assignments("PT__secrets", &secrets.into()).as_str()
 }
 
-/// A map's members become `NAME_key`; a list's become `NAME_0` and so on, beside `NAME_count`. Null is empty.
+/// A map's members become `NAME_key`; a list's become `NAME_0` and so on, beside `NAME_count`. Null
+/// is empty.
 fn assignments(name: &str, value: &Value) -> String {
+    if !is_variable_name(name) {
+        return String::new();
+    }
     match value {
-        _ if !is_variable_name(name) => String::new(),
         Value::Map(map) => map
             .iter()
             .map(|(key, member)| assignments(&format!("{name}_{key}"), member))
             .collect(),
         Value::Array(items) => {
-            let members = items
-                .iter()
-                .enumerate()
-                .map(|(at, item)| assignments(&format!("{name}_{at}"), item));
-            members
-                .chain([format!("{name}_count={}\n", items.len())])
-                .collect()
+            let mut lines = String::new();
+            for (at, item) in items.iter().enumerate() {
+                lines += &assignments(&format!("{name}_{at}"), item);
+            }
+            lines += &format!("{name}_count={}\n", items.len());
+            lines
         }
         Value::Null => format!("{name}=\n"),
         scalar => format!("{name}={}\n", quote(&scalar.to_string())),

@@ -20,57 +20,34 @@ pub struct Parameter {
 pub struct Parameters(pub IndexMap<String, Parameter>);
 
 impl Parameters {
-    /// Reads a map of name to `{type, description, default, sensitive}`. `untyped` stands for a missing type.
-    pub fn read(declared: &Value, untyped: &str) -> Result<Parameters, String> {
+    /// Reads a map of name to `{type, description, default, sensitive}`.
+    pub fn read(declared: &Value, default_type: &str) -> Result<Parameters, String> {
         if !matches!(declared, Value::Map(_) | Value::Null) {
             return Err(format!(
                 "'parameters' should be a map, not {}",
                 declared.type_name()
             ));
         }
-        let parameter = |(name, spec): (&String, &Value)| {
-            if !is_word(name) {
-                return Err(format!(
-                    "the parameter name '{name}' must start with a-z and hold only a-z, 0-9 and _"
-                ));
-            } else if !matches!(
-                (spec, spec.get("type")),
-                (Value::Map(_) | Value::Null, Value::String(_) | Value::Null)
-            ) {
-                return Err(format!(
-                    "parameter '{name}' should be a map such as {{type: String}}"
-                ));
-            }
-            let kind = Type::parse(spec.get("type").as_str().unwrap_or(untyped))
-                .map_err(|why| format!("parameter '{name}': {why}"))?;
-            let parameter = Parameter {
-                description: spec.get("description").as_str().map(str::to_owned),
-                default: spec.get("default").present().cloned(),
-                sensitive: spec.get("sensitive").is_true() || kind.is_sensitive(),
-                kind,
-            };
-            Ok((name.clone(), parameter))
-        };
-        declared
-            .entries()
-            .map(parameter)
-            .collect::<Result<_, _>>()
-            .map(Parameters)
+        let mut parameters = IndexMap::new();
+        for (name, spec) in declared.entries() {
+            parameters.insert(name.clone(), Parameter::read(name, spec, default_type)?);
+        }
+        Ok(Parameters(parameters))
     }
 
-    /// The value of `name=text` on the command line: JSON if that fits the declared type, else the text.
+    /// The value of `name=text` on the command line: JSON if that fits the declared type, else the
+    /// text.
     pub fn parse_word(&self, name: &str, text: &str) -> Value {
-        match Value::from_json(text)
-            .ok()
-            .filter(|value| self.accepts(name, value))
-        {
-            Some(value) if value.is_respelt(text) => self.prefer(name, text.into(), value),
-            Some(value) => value,
-            None => text.into(),
+        match Value::from_json(text) {
+            Ok(value) if !self.accepts(name, &value) => text.into(),
+            Ok(value) if value.is_respelt(text) => self.prefer(name, text.into(), value),
+            Ok(value) => value,
+            Err(_) => text.into(),
         }
     }
 
-    /// `spelt` has numbers such as 1.30 as the text that was typed. It is taken if the parameter accepts it.
+    /// Returns `spelt` if the parameter accepts it, and otherwise `value`. In `spelt`, a number
+    /// such as 1.30 is the text that was typed.
     pub fn prefer(&self, name: &str, spelt: Value, value: Value) -> Value {
         if self.accepts(name, &spelt) {
             spelt
@@ -79,13 +56,13 @@ impl Parameters {
         }
     }
 
-    /// The same for each default, from the YAML that declares the parameters.
+    /// Applies `prefer` to each default, from the YAML that declares the parameters.
     pub fn keep_spellings(&mut self, declared: &Node) {
-        for (name, node) in declared
-            .entries()
-            .iter()
-            .filter_map(|(name, it)| Some((name.text(), it.get("default")?)))
-        {
+        for (name, spec) in declared.entries() {
+            let Some(node) = spec.get("default") else {
+                continue;
+            };
+            let name = name.text();
             let default = self.prefer(name, node.to_spelt_value(), node.to_value());
             if let Some(parameter) = self.0.get_mut(name) {
                 parameter.default = default.present().cloned();
@@ -101,11 +78,11 @@ impl Parameters {
 
     /// The error for a name that is not declared.
     pub fn stranger(&self, name: &str, owner: &str) -> Option<Error> {
-        let error = || {
-            Error::call(format!("{owner} has no parameter named '{name}'"))
-                .suggest(name, self.0.keys())
-        };
-        (!self.0.contains_key(name)).then(error)
+        if self.0.contains_key(name) {
+            return None;
+        }
+        let error = Error::call(format!("{owner} has no parameter named '{name}'"));
+        Some(error.suggest(name, self.0.keys()))
     }
 
     /// Adds defaults and checks every value. `owner` is such as "task service".
@@ -115,43 +92,69 @@ impl Parameters {
             .filter_map(|name| self.stranger(name, owner))
             .collect();
         for (name, parameter) in &self.0 {
-            let value = given
-                .get(name)
-                .filter(|value| !value.is_null())
-                .or(parameter.default.as_ref());
-            let Some(value) = value
-                .or(given.get(name))
-                .cloned()
-                .map(|value| parameter.wrap(value))
-            else {
-                let missing = parameter.missing(name, owner);
-                problems.extend((!parameter.kind.accepts(&Value::Null)).then_some(missing));
-                continue;
+            let value = match (given.get(name), &parameter.default) {
+                (None | Some(Value::Null), Some(default)) => default.clone(),
+                (Some(value), _) => value.clone(),
+                (None, None) => {
+                    if !parameter.kind.accepts(&Value::Null) {
+                        problems.push(parameter.missing(name, owner));
+                    }
+                    continue;
+                }
             };
-            // A secret or a target may stand wherever its plain form may.
-            if !parameter.kind.accepts(&value) {
-                let plain = if parameter.kind.is_sensitive() {
-                    value.clone()
-                } else {
-                    value.reveal()
-                };
-                let why = parameter
-                    .kind
-                    .mismatch(&plain, parameter.sensitive || plain != value);
-                problems.extend(
-                    why.map(|why| Error::call(format!("{owner}: parameter '{name}' {why}"))),
-                );
+            let value = parameter.wrap(value);
+            if let Some(why) = parameter.mismatch(&value) {
+                problems.push(Error::call(format!("{owner}: parameter '{name}' {why}")));
             }
             if parameter.sensitive {
                 secret::remember_all(&value);
             }
             given.insert(name.clone(), value);
         }
-        Error::all(problems).map(|()| given)
+        Error::all(problems)?;
+        Ok(given)
     }
 }
 
 impl Parameter {
+    fn read(name: &str, spec: &Value, default_type: &str) -> Result<Parameter, String> {
+        if !is_word(name) {
+            return Err(format!(
+                "the parameter name '{name}' must start with a-z and hold only a-z, 0-9 and _"
+            ));
+        }
+        let type_text = match (spec, spec.get("type")) {
+            (Value::Map(_), Value::String(text)) => text,
+            (Value::Map(_) | Value::Null, Value::Null) => default_type,
+            _ => {
+                return Err(format!(
+                    "parameter '{name}' should be a map such as {{type: String}}"
+                ));
+            }
+        };
+        let kind = Type::parse(type_text).map_err(|why| format!("parameter '{name}': {why}"))?;
+        Ok(Parameter {
+            description: spec.get("description").as_str().map(str::to_owned),
+            default: spec.get("default").present().cloned(),
+            sensitive: spec.get("sensitive").is_true() || kind.is_sensitive(),
+            kind,
+        })
+    }
+
+    /// Why a value does not fit. A secret or a target may stand wherever its plain form may.
+    fn mismatch(&self, value: &Value) -> Option<String> {
+        if self.kind.accepts(value) {
+            return None;
+        }
+        let plain = if self.kind.is_sensitive() {
+            value.clone()
+        } else {
+            value.reveal()
+        };
+        let is_secret = self.sensitive || plain != *value;
+        self.kind.mismatch(&plain, is_secret)
+    }
+
     pub fn missing(&self, name: &str, owner: &str) -> Error {
         Error::call(format!(
             "{owner} needs the parameter '{name}' ({})",
@@ -163,6 +166,7 @@ impl Parameter {
         self.kind.to_string().contains("TargetSpec")
     }
 
+    /// Marks a value as sensitive if the parameter's type is.
     fn wrap(&self, value: Value) -> Value {
         if self.kind.is_sensitive() && !value.is_null() {
             Value::sensitive(value)

@@ -1,0 +1,92 @@
+//! The inventory that `init` writes.
+
+use std::collections::HashSet;
+
+use super::flags::Connection;
+use super::grammar::Init;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::value::Value;
+use crate::base::yaml;
+use crate::engine::inventory::uri::Uri;
+
+const SAMPLE: &str = include_str!("../../inventory/cluster.yaml");
+const SCHEMA_LINE: &str = "# yaml-language-server: $schema=.keelbolt/schemas/inventory.json\n";
+
+/// The sample inventory. If hosts are given, they and the login flags replace the sample's own.
+pub fn text(init: &Init, connection: &Connection) -> Result<String> {
+    if init.masters.is_empty() && init.workers.is_empty() {
+        return Ok(format!("{SCHEMA_LINE}{SAMPLE}"));
+    }
+    let key = connection
+        .private_key
+        .as_ref()
+        .map(|key| files::typed(key).display().to_string());
+    let mut login = option_line("user", connection.user.as_deref(), "ops");
+    login += &option_line("private-key", key.as_deref(), "~/.ssh/id_ed25519");
+    let config = SAMPLE.split("groups:\n").next().unwrap_or_default();
+    let config = config.replace("    user: ops\n", &login);
+    Ok(format!("{SCHEMA_LINE}{config}{}", groups(init)?))
+}
+
+/// An ssh option, or a comment with an example if it has no value.
+fn option_line(name: &str, value: Option<&str>, example: &str) -> String {
+    match value {
+        Some(value) => format!("    {name}: {}\n", scalar(value)),
+        None => format!("    # {name}: {example}\n"),
+    }
+}
+
+/// The groups `masters` and `workers`, as YAML.
+pub fn groups(init: &Init) -> Result<String> {
+    let mut text = "groups:\n".to_owned();
+    let mut used_names = HashSet::from(["all", "masters", "workers"].map(String::from));
+    for (group, words) in [("masters", &init.masters), ("workers", &init.workers)] {
+        let mut words: Vec<&str> = words.iter().map(|word| word.trim()).collect();
+        words.retain(|word| !word.is_empty());
+        let empty_list = if words.is_empty() { " []" } else { "" };
+        text += &format!("  - name: {group}\n    targets:{empty_list}\n");
+        for word in words {
+            let (name, address) = parse_host(word, group)?;
+            let is_new = used_names.insert(name.clone());
+            if !is_new {
+                return Err(Error::usage(format!(
+                    "'{name}' names more than one host or group"
+                )));
+            }
+            text += &format!(
+                "      - {{ name: {}, uri: {} }}\n",
+                scalar(&name),
+                scalar(address)
+            );
+        }
+    }
+    Ok(text)
+}
+
+/// Reads `HOST` or `NAME=HOST` as a name and an address.
+fn parse_host<'a>(word: &'a str, group: &str) -> Result<(String, &'a str)> {
+    let (name, address) = word.split_once('=').unwrap_or((word, word));
+    let uri = Uri::parse(address)?;
+    let name = if name == address {
+        uri.host.as_deref().unwrap_or_default()
+    } else {
+        name
+    };
+    let is_good_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_graphic());
+    if uri.password.is_some() || uri.host.is_none() || !is_good_name {
+        return Err(Error::usage(format!(
+            "--{group} takes HOST or NAME=HOST, with no password and no spaces"
+        )));
+    }
+    Ok((name.to_owned(), address))
+}
+
+/// Quotes a text unless YAML would read it bare as the same string.
+fn scalar(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._/".contains(c);
+    if text.chars().all(is_plain) && yaml::typed(text) == text.into() {
+        return text.into();
+    }
+    Value::from(text).to_json()
+}
