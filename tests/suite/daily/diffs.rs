@@ -5,9 +5,10 @@ use serde_json::json;
 use crate::support::{Project, Run};
 
 const METADATA: &str = r#"{
-  "supports_noop": true, "files": ["keelbolt/lib/converge.sh"], "extensions": {"keelbolt": {"shell_input": true}},
-  "parameters": {"folder": {"type": "String"}, "content": {"type": "String"}, "whole": {"type": "Boolean"},
-    "word": {"type": "Optional[String]", "sensitive": true}}
+  "supports_noop": true, "files": ["keelbolt/lib/converge.sh"],
+  "extensions": {"keelbolt": {"shell_input": true}},
+  "parameters": {"folder": {"type": "String"}, "content": {"type": "String"},
+    "whole": {"type": "Boolean"}, "word": {"type": "Optional[String]", "sensitive": true}}
 }"#;
 
 const TASK: &str = r#"#!/bin/sh
@@ -22,7 +23,8 @@ fn site() -> Project {
         .executable("tasks/write.sh", TASK)
 }
 
-/// Writes the file, with `word` as the one secret that the run knows. With `whole`, all the file is secret.
+/// Writes the file, with `word` as the one secret that the run knows. With `whole`, all the file
+/// is secret.
 fn run(project: &Project, content: &str, word: Option<&str>, whole: bool, flags: &str) -> Run {
     let parameters =
         json!({"folder": project.path(""), "content": content, "word": word, "whole": whole});
@@ -150,7 +152,8 @@ fn a_password_that_nothing_marks_is_known_by_its_place() {
     let project = site();
     let content = |word: &str| {
         format!(
-            "deb https://me:{word}@m.test/ /\n- --client-secret={word}\n- name: db-password\n  value: {word}\n"
+            "deb https://me:{word}@m.test/ /\n- --client-secret={word}\n\
+             - name: db-password\n  value: {word}\n"
         )
     };
     changes_to(

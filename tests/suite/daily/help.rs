@@ -1,6 +1,14 @@
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::support::{Project, Run, beside};
+
+/// The words that a shell offered, in order and without repeats.
+fn sorted(run: Run) -> String {
+    let words: BTreeSet<&str> = run.exits(0).stdout.split_whitespace().collect();
+    Vec::from_iter(words).join(" ")
+}
 
 #[test]
 fn each_shell_completes_the_projects_names() {
@@ -18,16 +26,9 @@ fn each_shell_completes_the_projects_names() {
         ("keelbolt check --format h", "human"),
     ];
     for (typed, offered) in cases {
-        let sorted = |run: Run| {
-            run.exits(0)
-                .stdout
-                .split_whitespace()
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        let bash = r#"source <(keelbolt completions bash); COMP_WORDBREAKS=' :' COMP_LINE=$0 COMP_POINT=${#0}; _keelbolt; echo "${COMPREPLY[@]}""#;
+        let bash = r#"source <(keelbolt completions bash)
+            COMP_WORDBREAKS=' :' COMP_LINE=$0 COMP_POINT=${#0}
+            _keelbolt; echo "${COMPREPLY[@]}""#;
         assert_eq!(
             sorted(beside(&project, "bash", &["-c", bash, typed])),
             offered.rsplit(':').next().unwrap()
@@ -41,11 +42,19 @@ fn each_shell_completes_the_projects_names() {
             )),
             offered
         );
-        // zsh completes only in its line editor, so that is given the keys, and then shows its line.
+        // zsh completes only in its line editor, so the test types the keys there, and then has
+        // the editor show its line.
         let zsh = r#"zmodload zsh/zpty; zpty z zsh -fi
-            zpty -w z 'autoload compinit; compinit -uD; source <(keelbolt completions zsh); show() { print "<$BUFFER>"DONE }; zle -N show; bindkey ^X show'
+            setup='autoload compinit; compinit -uD; source <(keelbolt completions zsh)'
+            show='show() { print "<$BUFFER>"DONE }; zle -N show; bindkey ^X show'
+            zpty -w z "$setup; $show"
             zpty -wn z "$0"$'\t\C-X'; zpty -r z seen '*>DONE*'; print -r -- $seen"#;
-        let wanted = offered.split_once(' ').map_or(offered, |_| "--str");
+        // With several offers, zsh completes only their common start.
+        let wanted = if offered.contains(' ') {
+            "--str"
+        } else {
+            offered
+        };
         beside(&project, "timeout", &["60", "zsh", "-fc", zsh, typed])
             .says(&format!("<{} {wanted}", typed.rsplit_once(' ').unwrap().0));
     }

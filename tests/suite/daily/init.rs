@@ -40,8 +40,9 @@ fn a_new_project_is_whole_and_git_ignores_its_secrets() {
         "sh",
         &["-c", "git init -q && git ls-files -o --exclude-standard"],
     );
-    let files = ".gitignore bolt-project.yaml hiera/common.yaml inventory.yaml keys/public_key.pkcs7.pem plans/hello.rhai \
-        tasks/hello.json tasks/hello.sh tests/plans/hello.yaml";
+    let files = ".gitignore bolt-project.yaml hiera/common.yaml inventory.yaml \
+        keys/public_key.pkcs7.pem plans/hello.rhai tasks/hello.json tasks/hello.sh \
+        tests/plans/hello.yaml";
     assert_eq!(
         listed
             .stdout

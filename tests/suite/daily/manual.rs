@@ -8,7 +8,8 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
 }
 
-/// Runs the `sh` blocks of a section in one shell, and looks for each line of its `text` blocks in what they print.
+/// Runs the `sh` blocks of a section in one shell, and looks for each line of its `text` blocks
+/// in what they print.
 fn follow(section: &str, project: &Project) {
     let blocks = |kind: &'static str| {
         section
@@ -21,9 +22,9 @@ fn follow(section: &str, project: &Project) {
     assert!(script.contains("keelbolt "), "{section}");
     let run = beside(project, "bash", &["-ec", &script]);
     run.exits(0);
-    blocks("text\n")
-        .flat_map(str::lines)
-        .for_each(|line| _ = run.says(line));
+    for line in blocks("text\n").flat_map(str::lines) {
+        run.says(line);
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! What a person does around runs: starting, checking and testing a project, watching a run, and looking back at it.
+//! What a person does around runs: starting, checking and testing a project, watching a run, and
+//! looking back at it.
 
 mod check;
 mod diffs;

@@ -21,7 +21,8 @@ const STUBS: &str = "
 
 fn tested(stubs: &str, expect: &str) -> Run {
     let case = format!(
-        "- name: it\n  plan: demo\n  targets: [a, b]\n  data: {{unit: nginx}}\n  stubs:{stubs}\n  expect: {expect}\n"
+        "- name: it\n  plan: demo\n  targets: [a, b]\n  data: {{unit: nginx}}\n  \
+         stubs:{stubs}\n  expect: {expect}\n"
     );
     let project = Project::demo()
         .file("plans/init.rhai", PLAN)
@@ -40,10 +41,8 @@ fn stubs_answer_every_step_and_the_calls_are_compared() {
         "{function: 'file::write', parameters: {path: ran}}",
         "{plan: 'kubernetes::status'}",
     ];
-    let (all, reversed) = (
-        calls.join(","),
-        calls.into_iter().rev().collect::<Vec<_>>().join(","),
-    );
+    let all = calls.join(",");
+    let reversed = calls.into_iter().rev().collect::<Vec<_>>().join(",");
     tested(STUBS, &format!("{{calls: [{all}], result: [up, fine]}}"))
         .exits(0)
         .says("1 passed, 0 failed");

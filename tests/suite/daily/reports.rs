@@ -2,13 +2,19 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Run};
 
-/// Local targets `n1` and so on. The task `demo` runs its `code`, in which `$N` is the target's number.
+/// Local targets `n1` and so on. The task `demo` runs its `code`, in which `$N` is the
+/// target's number.
 fn fleet(count: usize) -> Project {
     let target = |n| json!({"name": format!("n{n}"), "vars": {"n": n}});
-    let inventory = json!({"config": {"transport": "local"}, "targets": (1..=count).map(target).collect::<Vec<_>>()});
-    let metadata = json!({"parameters": {"code": {}, "n": {}}, "extensions": {"keelbolt": {"data": {"n": "n"}}}});
+    let targets: Vec<Value> = (1..=count).map(target).collect();
+    let inventory = json!({"config": {"transport": "local"}, "targets": targets});
+    let metadata = json!({
+        "parameters": {"code": {}, "n": {}},
+        "extensions": {"keelbolt": {"data": {"n": "n"}}},
+    });
     let plan = "//! parameters: { targets: { type: TargetSpec }, code: { type: String } }\n\
-        fn plan(params) { run_command(\"true\", params.targets); run_task(\"demo\", params.targets, #{ code: params.code }); }";
+        fn plan(params) { run_command(\"true\", params.targets); \
+        run_task(\"demo\", params.targets, #{ code: params.code }); }";
     let project = Project::demo()
         .file("inventory.yaml", inventory.to_string())
         .file("hiera/common.yaml", "n: '%{n}'");
@@ -32,7 +38,8 @@ fn at_terminal(project: &Project, line: &str) -> String {
 #[test]
 fn a_terminal_sees_progress_that_fits_and_a_pipe_sees_plain_lines() {
     let project = fleet(30).env("TERM", "xterm");
-    let line = "run plan demo -t all code='case $N in 7) until [ -e seen ]; do sleep 0.1; done ;; 8) exit 1 ;; esac'";
+    let line = "run plan demo -t all \
+        code='case $N in 7) until [ -e seen ]; do sleep 0.1; done ;; 8) exit 1 ;; esac'";
     let slow = line.replace("until [ -e seen ]; do sleep 0.1; done", "sleep 6");
     let screen = at_terminal(&project, &slow);
     assert!(
@@ -98,9 +105,13 @@ fn the_printed_command_retries_only_the_failures_and_holds_no_password() {
     project.run(line).exits(0).never_says("To retry");
     assert_eq!(project.read("log"), "2\n");
     let run = project.run(
-        "run command false -t local://me:abc@n1 --no-save-rerun -p xyz --sudo-password=uvw --env-var A=rst --set b=opq",
+        "run command false -t local://me:abc@n1 --no-save-rerun -p xyz \
+         --sudo-password=uvw --env-var A=rst --set b=opq",
     );
-    run.says("To retry: keelbolt run command false -t local://me@n1 --no-save-rerun --password-prompt --sudo-password-prompt --env-var A=... --set b=...\n");
+    run.says(
+        "To retry: keelbolt run command false -t local://me@n1 --no-save-rerun \
+         --password-prompt --sudo-password-prompt --env-var A=... --set b=...\n",
+    );
 }
 
 fn events(lines: &str) -> Vec<Value> {
@@ -137,9 +148,12 @@ fn the_stream_has_the_records_events_and_the_results() {
     );
 
     let shown = project.json("history show last");
-    shown
-        .never_says("unmarked")
-        .includes(json!({"run": {"user": "ops", "run": "plan demo", "status": "failed", "parameters": ["code"]}}));
+    shown.never_says("unmarked").includes(json!({"run": {
+        "user": "ops",
+        "run": "plan demo",
+        "status": "failed",
+        "parameters": ["code"],
+    }}));
     assert_eq!(
         names(shown.document()["events"].as_array().unwrap()),
         names(&streamed).replace(" result", "")
@@ -157,9 +171,14 @@ fn the_stream_has_the_records_events_and_the_results() {
 
 #[test]
 fn records_of_the_first_format_open_and_only_the_newest_are_kept() {
-    let first = r#"{"event":"run_started","format":1,"id":"ID","time":"2020-01-01T00:00:00Z","user":"ops","machine":"m","project":"/p","run":"task a","parameters":[],"noop":false}
-{"event":"target_finished","step":"task a","target":"n1","outcome":"changed"}
-{"event":"target_fini"#;
+    let first = concat!(
+        r#"{"event":"run_started","format":1,"id":"ID","time":"2020-01-01T00:00:00Z","#,
+        r#""user":"ops","machine":"m","project":"/p","run":"task a","parameters":[],"noop":false}"#,
+        "\n",
+        r#"{"event":"target_finished","step":"task a","target":"n1","outcome":"changed"}"#,
+        "\n",
+        r#"{"event":"target_fini"#,
+    );
     let old = |project: Project, n| {
         project.file(
             &format!(".keelbolt/runs/2020-{n:03}.jsonl"),

@@ -9,7 +9,8 @@ kubernetes::http_proxy: http://me:sesame1@proxy.test:3128
 kubernetes::package_mirror: https://sesame2@mirror.test/a@b
 kubernetes::containerd_plugins_registry: {registry.test: {auth: {username: ops, password: sesame3}}}
 kubernetes::apiserver_extra_arguments: ["oidc-client-secret: sesame4", "event-ttl: 7h"]
-kubernetes::helm_releases: {db: {chart: db, values: {adminPassword: sesame5, env: [{name: API_TOKEN, value: sesame6}]}}}
+kubernetes::helm_releases:
+  db: {chart: db, values: {adminPassword: sesame5, env: [{name: API_TOKEN, value: sesame6}]}}
 own_password: mine
 "#;
 
@@ -22,7 +23,8 @@ fn a_password_in_a_modules_setting_is_printed_only_with_reveal() {
         "config show -t n1",
         "lookup kubernetes::http_proxy --node n1",
         "lookup kubernetes::containerd_plugins_registry -t n1",
-        r#"lookup 'kubernetes::containerd_plugins_registry."registry.test".auth.password' --node n1"#,
+        "lookup 'kubernetes::containerd_plugins_registry.\"registry.test\".auth.password' \
+         --node n1",
     ];
     for command in commands {
         for flags in ["", "--explain", "--format json"] {
