@@ -22,10 +22,11 @@ pub enum Action<'a> {
         bundle: &'a Bundle,
         invocation: Invocation<'a>,
     },
-    /// `input` gives each target's parameters, already checked. `proxy` gives where a remote target's task runs.
     Task {
         task: &'a Task,
+        /// Gives a target's parameters, which are already checked.
         input: &'a dyn Fn(&Target) -> Map,
+        /// Gives the host on which a remote target's task runs.
         proxy: &'a dyn Fn(&Target) -> Result<Target>,
         noop: bool,
     },
@@ -60,7 +61,7 @@ impl<'a> Action<'a> {
         }
     }
 
-    /// The `action` and `object` of its results.
+    /// The `action` and `object` fields of this action's results.
     pub fn label(&self) -> (&'static str, &str) {
         match self {
             Action::Command { text, .. } => ("command", text),
@@ -73,11 +74,20 @@ impl<'a> Action<'a> {
         }
     }
 
+    pub(super) fn is_task(&self) -> bool {
+        matches!(self, Action::Task { .. })
+    }
+
+    /// Whether this is a command or a script. Neither can report whether it changed anything.
+    pub fn is_command_or_script(&self) -> bool {
+        matches!(self, Action::Command { .. } | Action::Script { .. })
+    }
+
     pub(super) fn may_print_secrets(&self) -> bool {
         matches!(self, Action::Task { task, .. } if task.extension.driver.is_some())
     }
 
-    /// The target to connect to. Fails if there is no point in connecting.
+    /// The host to connect to for `target`. Fails if a task has no implementation for that host.
     pub(super) fn host(&self, target: &Target) -> Result<Target> {
         let Action::Task { task, proxy, .. } = self else {
             return Ok(target.clone());
@@ -87,7 +97,8 @@ impl<'a> Action<'a> {
         } else {
             target.clone()
         };
-        implementation(task, target, &host).map(|_| host)
+        implementation(task, target, &host)?;
+        Ok(host)
     }
 
     pub(super) async fn perform(
@@ -97,7 +108,7 @@ impl<'a> Action<'a> {
         host: &Target,
         capture: &mut Capture<'_>,
     ) -> Result<Map> {
-        let sink = &mut |stream, bytes: &[u8]| capture.take(stream, bytes);
+        let sink = &mut |stream, bytes: &[u8]| capture.push(stream, bytes);
         match self {
             Action::Command { text, env } => {
                 let status = shell.command(text, env, sink).await?;
@@ -115,7 +126,9 @@ impl<'a> Action<'a> {
                 let chosen = implementation(task, target, host)?;
                 let bundle = chosen.bundle(task)?;
                 let mut parameters = input(target);
-                parameters.extend(noop.then(|| ("_noop".into(), true.into())));
+                if *noop {
+                    parameters.insert("_noop".into(), true.into());
+                }
                 parameters.insert("_task".into(), task.name.as_str().into());
                 if !chosen.files.is_empty() {
                     parameters.insert("_installdir".into(), shell.stage(bundle).await?.into());
@@ -137,50 +150,69 @@ impl<'a> Action<'a> {
                 name,
                 payload,
                 destination,
-            } => {
-                let uploaded = shell.upload(payload, destination).await?;
-                let words = match uploaded.changed {
-                    true => format!("Uploaded '{name}' to '{target}:{}'", uploaded.path),
-                    false => format!("'{target}:{}' is up to date", uploaded.path),
-                };
-                Ok(map! { "_output" => words, "changed" => uploaded.changed })
-            }
+            } => upload(shell, target, name, payload, destination).await,
             Action::Preview {
                 text,
                 is_secret,
                 attributes,
                 destination,
             } => {
-                let (action, diff) = match shell.preview(text, attributes, destination).await? {
-                    Preview::Same => return Ok(map! { "changed" => false }),
-                    Preview::Create => ("create", None),
-                    Preview::Update(diff) => ("update", Some(scrub(&diff)).filter(|_| !is_secret)),
-                };
-                let change =
-                    map! { "resource" => *destination, "action" => action, "diff" => diff };
-                Ok(map! { "changed" => true, "changes" => vec![change], "_skipped" => true })
+                let preview = shell.preview(text, attributes, destination).await?;
+                Ok(preview_value(preview, destination, *is_secret))
             }
-            Action::Download { source, folder } => {
-                let name = encoded(&target.safe_name);
-                let name = if name.trim_matches('.').is_empty() {
-                    name.replace('.', "%2E")
-                } else {
-                    name
-                };
-                let copy = shell.download(source, &folder.join(name)).await?;
-                let mut words = format!(
-                    "Downloaded '{target}:{source}' to '{}'",
-                    copy.path.display()
-                );
-                if !copy.left_out.is_empty() {
-                    let names = list(copy.left_out.iter().map(|name| name.display()));
-                    words += &format!(", less its sockets, pipes and devices: {names}");
-                }
-                Ok(map! { "path" => copy.path.as_path(), "_output" => words })
+            Action::Download { source, folder } => download(shell, target, source, folder).await,
+            Action::Reach => {
+                shell.command(":", &[], sink).await?;
+                Ok(Map::new())
             }
-            Action::Reach => shell.command(":", &[], sink).await.map(|_| Map::new()),
         }
     }
+}
+
+async fn upload(
+    shell: &mut Shell,
+    target: &Target,
+    name: &str,
+    payload: &Payload,
+    destination: &str,
+) -> Result<Map> {
+    let uploaded = shell.upload(payload, destination).await?;
+    let message = if uploaded.changed {
+        format!("Uploaded '{name}' to '{target}:{}'", uploaded.path)
+    } else {
+        format!("'{target}:{}' is up to date", uploaded.path)
+    };
+    Ok(map! { "_output" => message, "changed" => uploaded.changed })
+}
+
+fn preview_value(preview: Preview, destination: &str, is_secret: bool) -> Map {
+    let (action, diff) = match preview {
+        Preview::Same => return map! { "changed" => false },
+        Preview::Create => ("create", None),
+        Preview::Update(_) if is_secret => ("update", None),
+        Preview::Update(diff) => ("update", Some(scrub(&diff))),
+    };
+    let change = map! { "resource" => destination, "action" => action, "diff" => diff };
+    map! { "changed" => true, "changes" => vec![change], "_skipped" => true }
+}
+
+/// Downloads `source` into a subfolder of `folder` that is named after the target.
+async fn download(shell: &mut Shell, target: &Target, source: &str, folder: &Path) -> Result<Map> {
+    let mut subfolder = encoded(&target.safe_name);
+    // A target named `..` must not lead out of the folder.
+    if subfolder.trim_matches('.').is_empty() {
+        subfolder = subfolder.replace('.', "%2E");
+    }
+    let copy = shell.download(source, &folder.join(subfolder)).await?;
+    let mut message = format!(
+        "Downloaded '{target}:{source}' to '{}'",
+        copy.path.display()
+    );
+    if !copy.left_out.is_empty() {
+        let names = list(copy.left_out.iter().map(|name| name.display()));
+        message += &format!(", less its sockets, pipes and devices: {names}");
+    }
+    Ok(map! { "path" => copy.path.as_path(), "_output" => message })
 }
 
 fn is_remote(target: &Target) -> bool {
@@ -198,11 +230,8 @@ fn implementation<'a>(
 fn remote_description(target: &Target) -> Map {
     let mut description = target.options();
     description.extend(map! { "name" => &target.name, "protocol" => target.protocol() });
-    description.extend(
-        target
-            .uri
-            .as_ref()
-            .map(|uri| ("uri".to_owned(), uri.into())),
-    );
+    if let Some(uri) = &target.uri {
+        description.insert("uri".to_owned(), uri.into());
+    }
     description
 }

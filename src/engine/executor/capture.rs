@@ -6,26 +6,29 @@ use super::event::{Event, Listener};
 use crate::base::value::secret::scrub;
 use crate::engine::inventory::Target;
 use crate::engine::task::Output;
-use crate::engine::transport::{MOST_OUTPUT, Stream};
+use crate::engine::transport::{MAX_OUTPUT, Stream};
 
-const LONGEST_LINE: usize = 64 << 10;
-/// Each stream keeps this much, whatever other hosts print.
+const MAX_LINE_LENGTH: usize = 64 << 10;
+/// Each stream may keep this many bytes, whatever other hosts print.
 const OWN_SHARE: usize = 1 << 20;
-/// Beyond that, all hosts of a step share this much.
+/// All hosts of a step share this many bytes for output beyond their own shares.
 const SHARED: usize = 256 << 20;
 
-/// How much of what a step's hosts share is used.
+/// Limits the output that one step keeps in memory, over all its hosts.
 #[derive(Default)]
-pub struct Allowance(Cell<usize>);
+pub struct Allowance {
+    shared_used: Cell<usize>,
+}
 
 impl Allowance {
-    /// How many of `offered` bytes a stream may add to the `kept` that it has.
+    /// Returns how many of `offered` bytes a stream may add to the `kept` bytes that it has.
     fn grant(&self, kept: usize, offered: usize) -> usize {
-        let own = OWN_SHARE.saturating_sub(kept);
-        let granted = offered
-            .min(MOST_OUTPUT - kept)
-            .min(own + SHARED - self.0.get());
-        self.0.set(self.0.get() + granted.saturating_sub(own));
+        let shared_used = self.shared_used.get();
+        let own_left = OWN_SHARE.saturating_sub(kept);
+        let available = own_left + SHARED - shared_used;
+        let granted = offered.min(MAX_OUTPUT - kept).min(available);
+        let from_shared = granted.saturating_sub(own_left);
+        self.shared_used.set(shared_used + from_shared);
         granted
     }
 }
@@ -38,7 +41,7 @@ pub struct Capture<'a> {
     /// The unfinished line of each stream.
     partial: [Vec<u8>; 2],
     is_task: bool,
-    /// Whether a task's answer has come to its `_sensitive` key, so that the rest of it is not passed on.
+    /// Whether a task's stdout has reached its `_sensitive` key. Later lines are not emitted.
     withholding: bool,
 }
 
@@ -60,7 +63,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
+    pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
         let kept = if stream == Stream::Out {
             &mut self.output.stdout
         } else {
@@ -70,42 +73,47 @@ impl<'a> Capture<'a> {
         kept.extend(fitting);
         self.output.merged.extend(fitting);
         self.output.cut |= fitting.len() < bytes.len();
-        for piece in bytes
-            .split_inclusive(|byte| *byte == b'\n')
-            .take(if self.listener.is_some() {
-                usize::MAX
-            } else {
-                0
-            })
-        {
-            self.partial[stream as usize].extend(piece);
-            if piece.ends_with(b"\n") || self.partial[stream as usize].len() > LONGEST_LINE {
-                self.pass_line(stream);
+        if self.listener.is_none() {
+            return;
+        }
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let line = &mut self.partial[stream as usize];
+            line.extend(piece);
+            if piece.ends_with(b"\n") || line.len() > MAX_LINE_LENGTH {
+                self.emit_line(stream);
             }
         }
     }
 
-    fn pass_line(&mut self, stream: Stream) {
+    /// Sends the stream's unfinished line to the listener, unless the line may hold a secret.
+    fn emit_line(&mut self, stream: Stream) {
         let line = std::mem::take(&mut self.partial[stream as usize]);
-        if let Some(listener) = self.listener.filter(|_| !line.is_empty()) {
-            let text = String::from_utf8_lossy(&line);
-            self.withholding |=
-                self.is_task && stream == Stream::Out && text.contains("\"_sensitive\"");
-            if !self.withholding || stream == Stream::Err {
-                let text = &scrub(text.trim_end_matches(['\r', '\n']));
-                listener.hear(Event::Line {
-                    target: self.target,
-                    stream,
-                    text,
-                });
+        let Some(listener) = self.listener else {
+            return;
+        };
+        if line.is_empty() {
+            return;
+        }
+        let text = String::from_utf8_lossy(&line);
+        if stream == Stream::Out {
+            if self.is_task && text.contains("\"_sensitive\"") {
+                self.withholding = true;
+            }
+            if self.withholding {
+                return;
             }
         }
+        listener.hear(Event::Line {
+            target: self.target,
+            stream,
+            text: &scrub(text.trim_end_matches(['\r', '\n'])),
+        });
     }
 
     /// Takes what has been collected so far.
     pub fn finish(&mut self, exit_code: i32) -> Output {
-        self.pass_line(Stream::Out);
-        self.pass_line(Stream::Err);
+        self.emit_line(Stream::Out);
+        self.emit_line(Stream::Err);
         Output {
             exit_code,
             ..std::mem::take(&mut self.output)
@@ -115,7 +123,7 @@ impl<'a> Capture<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Allowance, MOST_OUTPUT, OWN_SHARE, SHARED};
+    use super::{Allowance, MAX_OUTPUT, OWN_SHARE, SHARED};
 
     #[test]
     fn loud_hosts_share_one_bound_and_cannot_silence_a_quiet_one() {
@@ -124,7 +132,7 @@ mod tests {
         let kept: Vec<usize> = (0..1000).map(|_| flood()).collect();
         assert_eq!(
             (kept[0], kept[999], kept.iter().sum()),
-            (MOST_OUTPUT, OWN_SHARE, SHARED + 1000 * OWN_SHARE)
+            (MAX_OUTPUT, OWN_SHARE, SHARED + 1000 * OWN_SHARE)
         );
     }
 }

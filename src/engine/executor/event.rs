@@ -1,4 +1,4 @@
-//! What happens during a run, for whoever draws it.
+//! The events of a run. The executor and plans emit them, and a [`Listener`] draws them.
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ pub struct StepInfo<'a> {
     pub noop: bool,
 }
 
-/// The targets of a running step.
+/// How many targets a running step has, and how many of them have ended or failed.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
     pub all: usize,
@@ -44,7 +44,7 @@ pub enum Event<'a> {
     /// Once a second while a step runs.
     Waiting {
         step: &'a StepInfo<'a>,
-        /// The one that started first is first.
+        /// The targets that are running, in the order in which they started.
         running: &'a [Target],
         count: Count,
         elapsed: Duration,
@@ -66,7 +66,7 @@ pub enum Event<'a> {
         title: &'a str,
         targets: &'a [Target],
     },
-    /// Failures that the plan goes on after, without those hosts.
+    /// Hosts that failed and are left out of the rest of the plan, which goes on.
     LeftOut {
         results: &'a [TargetResult],
     },
@@ -77,7 +77,7 @@ pub enum Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// For a result that says itself whether it changed anything.
+    /// A `Finished` event that takes its outcome from the result.
     pub fn finished(title: &'a str, result: &'a TargetResult) -> Event<'a> {
         Event::Finished {
             title,
@@ -88,6 +88,7 @@ impl<'a> Event<'a> {
 }
 
 pub trait Listener: Send + Sync {
+    /// Handles one event. Several threads may call this at once.
     fn hear(&self, event: Event);
     /// Whether to send [`Event::Line`].
     fn wants_lines(&self) -> bool;

@@ -1,4 +1,4 @@
-//! How far a step may spread, and when it gives up.
+//! A step's limits: its timeout, how many targets run at once, and how many may fail.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -11,7 +11,7 @@ pub enum Amount {
 }
 
 impl Amount {
-    /// A share is rounded down.
+    /// The number of targets out of `total`. A percentage is rounded down.
     pub fn of(self, total: usize) -> usize {
         match self {
             Amount::Count(count) => count,
@@ -25,11 +25,10 @@ impl FromStr for Amount {
 
     fn from_str(text: &str) -> Result<Amount, String> {
         let amount = match text.strip_suffix('%') {
-            Some(percent) => percent
-                .parse()
-                .ok()
-                .filter(|percent| *percent <= 100)
-                .map(Amount::Percent),
+            Some(digits) => match digits.parse() {
+                Ok(percent @ 0..=100) => Some(Amount::Percent(percent)),
+                _ => None,
+            },
             None => text.parse().ok().map(Amount::Count),
         };
         amount
@@ -37,25 +36,24 @@ impl FromStr for Amount {
     }
 }
 
-/// A batch of nothing would never finish.
+/// Parses the size of a batch. Zero is refused, because such a step would never finish.
 pub fn batch_size(text: &str) -> Result<Amount, String> {
-    text.parse().and_then(|amount: Amount| {
-        if amount.of(100) == 0 {
-            Err("a batch cannot be empty".into())
-        } else {
-            Ok(amount)
-        }
-    })
+    let amount: Amount = text.parse()?;
+    if amount.of(100) == 0 {
+        return Err("a batch cannot be empty".into());
+    }
+    Ok(amount)
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
-    /// For each target, from when it is connected.
+    /// How long each target may take, counted from when it is connected.
     pub timeout: Option<Duration>,
     pub concurrency: Option<usize>,
     /// Each batch ends before the next begins.
     pub batch: Option<Amount>,
-    /// No further target starts once more than this many have failed. With batches, the default is none.
+    /// No further target starts once more than this many have failed. With batches, the default is
+    /// zero.
     pub max_failures: Option<Amount>,
 }
 
@@ -79,10 +77,10 @@ impl Limits {
 
 pub fn seconds(number: f64) -> Result<Duration, String> {
     const YEAR: f64 = 365.0 * 86400.0;
-    Duration::try_from_secs_f64(number)
-        .ok()
-        .filter(|_| number <= YEAR)
-        .ok_or(format!(
+    match Duration::try_from_secs_f64(number) {
+        Ok(duration) if number <= YEAR => Ok(duration),
+        _ => Err(format!(
             "{number} is not a number of seconds from 0 to a year"
-        ))
+        )),
+    }
 }

@@ -1,37 +1,50 @@
 //! Turns Ctrl-C, TERM and a lost terminal into the stages of stopping.
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-pub async fn watch(stopping: CancellationToken, aborting: CancellationToken) -> Option<()> {
-    let (mut interrupts, mut terminations) = (
-        signal(SignalKind::interrupt()).ok()?,
-        signal(SignalKind::terminate()).ok()?,
-    );
-    // A lost terminal may say so twice, which must not kill the running steps.
-    if let Some(mut hangups) = (!ignores_hangups())
-        .then(|| signal(SignalKind::hangup()).ok())
-        .flatten()
+/// The first signal cancels `stopping`, the second cancels `aborting`, and the third exits.
+pub async fn watch(stopping: CancellationToken, aborting: CancellationToken) {
+    let Ok(mut interrupts) = signal(SignalKind::interrupt()) else {
+        return;
+    };
+    let Ok(mut terminations) = signal(SignalKind::terminate()) else {
+        return;
+    };
+    if !ignores_hangups()
+        && let Ok(hangups) = signal(SignalKind::hangup())
     {
-        let stopping = stopping.clone();
-        tokio::spawn(async move { hangups.recv().await.inspect(|()| stopping.cancel()) });
+        tokio::spawn(stop_on_hangup(hangups, stopping.clone()));
     }
-    let mut next =
-        async || tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} };
-    next().await;
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+    };
+    next_signal().await;
     log::warn!(
-        "interrupted: running steps will finish, and nothing new starts; press Ctrl-C again to stop them"
+        "interrupted: running steps will finish, and nothing new starts; \
+         press Ctrl-C again to stop them"
     );
     stopping.cancel();
-    next().await;
+    next_signal().await;
     aborting.cancel();
-    next().await;
+    next_signal().await;
     std::process::exit(130)
 }
 
-/// As under nohup. HUP is the lowest bit of the mask.
+/// Only the first HUP counts. A lost terminal may send two, which must not kill the running steps.
+async fn stop_on_hangup(mut hangups: Signal, stopping: CancellationToken) {
+    if hangups.recv().await.is_some() {
+        stopping.cancel();
+    }
+}
+
+/// Whether this process ignores HUP, as it does under nohup. True if that cannot be found out.
 fn ignores_hangups() -> bool {
+    const HUP_BIT: u128 = 1;
     let mask = crate::base::files::process_status("SigIgn");
-    mask.and_then(|mask| u128::from_str_radix(&mask, 16).ok())
-        .is_none_or(|mask| mask & 1 == 1)
+    let mask = mask.and_then(|mask| u128::from_str_radix(&mask, 16).ok());
+    mask.is_none_or(|mask| mask & HUP_BIT != 0)
 }

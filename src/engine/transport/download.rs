@@ -14,12 +14,14 @@ use rustix::fs::FileType;
 use super::pipe::Stream;
 use super::quote;
 use super::shell::Shell;
-use super::{Complaint, file_error};
+use super::{OutputHead, codes, file_error};
 use crate::base::error::{Error, Result};
 
-/// For each batch of names: their modes, and then each name with its link's target. NUL ends each field.
-const LIST: &str = r#"find . -exec sh -c 'stat -c %f "$@" || exit
-for name; do printf "\0%s\0" "$name"; [ ! -h "$name" ] || readlink "$name" || exit; done; printf "\0"' sh {} +"#;
+/// Shell code that lists a folder. For each batch of names it prints their modes, and then each
+/// name with its link's target. NUL ends each field.
+const LIST: &str = "find . -exec sh -c 'stat -c %f \"$@\" || exit\n\
+    for name; do printf \"\\0%s\\0\" \"$name\"; \
+    [ ! -h \"$name\" ] || readlink \"$name\" || exit; done; printf \"\\0\"' sh {} +";
 
 pub struct Downloaded {
     pub path: PathBuf,
@@ -36,12 +38,13 @@ struct Listed<'a> {
 impl Shell {
     /// Copies a file or folder into `folder`.
     pub async fn download(&mut self, source: &str, folder: &Path) -> Result<Downloaded> {
-        let (from, doing) = (quote::path(source), format!("download {source}"));
+        let from = quote::path(source);
+        let doing = format!("download {source}");
         let path = folder.join(Path::new(source).file_name().unwrap_or("root".as_ref()));
         let code = format!("if [ -d {from} ]; then (cd {from} >/dev/null && {LIST}); fi");
-        let listing = self.checked(&code, "DOWNLOAD_ERROR", &doing).await?;
+        let listing = self.checked(&code, codes::DOWNLOAD_ERROR, &doing).await?;
         if listing.is_empty() {
-            fs::create_dir_all(folder).map_err(|error| unwritten(folder, error))?;
+            fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
             // The source may be a secret.
             self.fetch(&from, &path, 0o600, &doing).await?;
             return Ok(Downloaded {
@@ -50,16 +53,17 @@ impl Shell {
             });
         }
         let entries = entries(&listing)
-            .map_err(|why| file_error("DOWNLOAD_ERROR", format!("cannot {doing}: {why}")))?;
-        // The copy has the host's modes, setuid too, so nobody else may reach it.
-        let private = fs::create_dir_all(folder).and_then(|()| set_mode(folder, 0o700));
-        private.map_err(|error| unwritten(folder, error))?;
-        let (mut folders, mut left_out) = (Vec::new(), Vec::new());
+            .map_err(|why| file_error(codes::DOWNLOAD_ERROR, format!("cannot {doing}: {why}")))?;
+        // The copy has the host's modes, setuid too, so its folder is closed to other users.
+        fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
+        set_mode(folder, 0o700).map_err(|error| write_error(folder, error))?;
+        let mut folders = Vec::new();
+        let mut left_out = Vec::new();
         for Listed { name, mode, link } in entries {
             let copy: PathBuf = path.join(name).components().collect();
             match FileType::from_raw_mode(mode) {
                 FileType::Directory => {
-                    open_folder(&copy).map_err(|error| unwritten(&copy, error))?;
+                    open_folder(&copy).map_err(|error| write_error(&copy, error))?;
                     folders.push((copy, mode));
                 }
                 FileType::RegularFile => {
@@ -69,68 +73,79 @@ impl Shell {
                 FileType::Symlink => {
                     let _ = fs::remove_file(&copy);
                     std::os::unix::fs::symlink(link, &copy)
-                        .map_err(|error| unwritten(&copy, error))?;
+                        .map_err(|error| write_error(&copy, error))?;
                 }
                 _ => left_out.push(name.components().skip(1).collect()),
             }
         }
         for (copy, mode) in folders.iter().rev() {
-            set_mode(copy, *mode).map_err(|error| unwritten(copy, error))?;
+            set_mode(copy, *mode).map_err(|error| write_error(copy, error))?;
         }
         Ok(Downloaded { path, left_out })
     }
 
-    /// The host sums the very bytes that it sends, so a log that grows meanwhile is no failure.
+    /// Copies one file, and compares its checksum with the host's. The host sums the very bytes
+    /// that it sends, so a log that grows meanwhile is no failure.
     async fn fetch(&mut self, from: &str, to: &Path, mode: u32, doing: &str) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))
-            .map_err(|it| unwritten(to, it))?;
-        let (mut written, mut said, mut digest) =
-            (Ok(()), Complaint::default(), Context::new(&SHA256));
+        let failed = |error| write_error(to, error);
+        let mut file =
+            tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to)).map_err(failed)?;
+        let mut written = Ok(());
+        let mut stderr = OutputHead::default();
+        let mut digest = Context::new(&SHA256);
         let mut receive = |stream, bytes: &[u8]| match stream {
-            Stream::Err => said.hear(bytes),
+            Stream::Err => stderr.push(bytes),
             Stream::Out => {
                 digest.update(bytes);
-                written =
-                    std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
+                if written.is_ok() {
+                    written = file.write_all(bytes);
+                }
             }
         };
-        // If the file cannot be read to its end, the sum is spoilt.
+        // If the file cannot be read to its end, the word "unread" spoils the sum.
         let code = format!(
             "{{ {{ tee /dev/fd/4 4>&1 >&3 <{from} || echo unread; }} | sha256sum >&2; }} 3>&1"
         );
         self.step(&code, &mut receive).await?;
-        let said = String::from_utf8_lossy(&said.0).into_owned();
-        if !said.contains(&hex::encode(digest.finish())) {
-            let complaints: Vec<&str> =
-                said.lines().filter(|line| !line.ends_with("  -")).collect();
-            let why = match complaints.is_empty() {
-                true => "what arrived is not what was sent".into(),
-                false => super::tail(&complaints.join("\n")),
-            };
-            return Err(file_error(
-                "DOWNLOAD_ERROR",
-                format!("cannot {doing}: {why}"),
-            ));
+        let stderr = String::from_utf8_lossy(&stderr.0);
+        if !stderr.contains(&hex::encode(digest.finish())) {
+            let message = format!("cannot {doing}: {}", explain_mismatch(&stderr));
+            return Err(file_error(codes::DOWNLOAD_ERROR, message));
         }
-        let placed = written
-            .and_then(|()| set_mode(file.path(), mode))
-            .and_then(|()| Ok(file.persist(to)?));
-        placed.map(drop).map_err(|error| unwritten(to, error))
+        written.map_err(failed)?;
+        set_mode(file.path(), mode).map_err(failed)?;
+        file.persist(to).map_err(|error| failed(error.into()))?;
+        Ok(())
     }
 }
 
-/// Each entry is in a folder that was listed before it, so no path leads through a link or out of the copy.
+/// Why a checksum differs: the host's error messages, if it printed any besides the sum.
+fn explain_mismatch(stderr: &str) -> String {
+    let is_checksum = |line: &str| line.ends_with("  -");
+    let errors: Vec<&str> = stderr.lines().filter(|line| !is_checksum(line)).collect();
+    if errors.is_empty() {
+        "what arrived is not what was sent".into()
+    } else {
+        super::tail(&errors.join("\n"))
+    }
+}
+
+/// Parses the output of [`LIST`]. Each entry must be in a folder that was listed before it, so that
+/// no path leads through a link or out of the copy.
 fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
     const GARBLED: &str = "the host's list of its files is garbled";
     let mut fields = listing
         .strip_suffix(b"\0")
         .ok_or(GARBLED)?
         .split(|byte| *byte == 0);
-    let (mut entries, mut folders, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut folders = HashSet::new();
+    let mut seen = HashSet::new();
     while let Some(modes) = fields.next() {
         for mode in String::from_utf8_lossy(modes).lines() {
             let mode = u32::from_str_radix(mode, 16).map_err(|_| GARBLED)?;
-            let (name, link) = fields.next().zip(fields.next()).ok_or(GARBLED)?;
+            let name = fields.next().ok_or(GARBLED)?;
+            let link = fields.next().ok_or(GARBLED)?;
             let name = Path::new(OsStr::from_bytes(name));
             let is_folder = FileType::from_raw_mode(mode) == FileType::Directory;
             let is_inside = match name.components().next_back() {
@@ -140,10 +155,13 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
                 }
                 _ => false,
             };
-            if !is_inside || !seen.insert(name) {
+            if !is_inside || seen.contains(name) {
                 return Err(format!("the host named {name:?}, which is outside it"));
             }
-            folders.extend(is_folder.then_some(name));
+            seen.insert(name);
+            if is_folder {
+                folders.insert(name);
+            }
             entries.push(Listed {
                 name,
                 mode,
@@ -154,12 +172,11 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
     Ok(entries)
 }
 
-/// Makes the folder, or makes an earlier copy of it writable. A link of an earlier download is never followed.
+/// Makes the folder, or makes an earlier copy of it writable. A link of an earlier download is
+/// never followed.
 fn open_folder(path: &Path) -> std::io::Result<()> {
-    if !path
-        .symlink_metadata()
-        .is_ok_and(|metadata| metadata.is_dir())
-    {
+    let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
+    if !is_folder {
         let _ = fs::remove_file(path);
         fs::create_dir(path)?;
     }
@@ -170,9 +187,9 @@ fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
 }
 
-fn unwritten(path: &Path, error: std::io::Error) -> Error {
+fn write_error(path: &Path, error: std::io::Error) -> Error {
     file_error(
-        "DOWNLOAD_ERROR",
+        codes::DOWNLOAD_ERROR,
         format!("cannot write {}: {error}", path.display()),
     )
 }

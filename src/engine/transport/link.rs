@@ -7,10 +7,11 @@ use tokio::process::Command;
 
 use super::options::{LOCAL_USER, Options, words};
 use super::pipe::Pipe;
-use super::{connect_error, quote, ssh};
+use super::{codes, connect_error, quote, ssh};
 use crate::base::error::{Error, Result, UNSUPPORTED};
 use crate::base::files;
 
+/// What `ssh` prints when it cannot reach the host.
 const SSH_FAILURES: &[&str] = &[
     "ssh: ",
     "kex_exchange",
@@ -19,6 +20,7 @@ const SSH_FAILURES: &[&str] = &[
     "Connection reset",
     "Connection timed out",
 ];
+/// What `docker` and `podman` print when they cannot reach the container.
 const ENGINE_FAILURES: &[&str] = &[
     "Error response from daemon",
     "Error: ",
@@ -52,16 +54,17 @@ impl Link {
         project: &Path,
     ) -> Result<Link> {
         let host = || {
-            let problem = connect_error("CONNECT_ERROR", "it has no host to connect to");
-            options.host.clone().ok_or(problem.hint(format!(
-                "give it a 'uri', or 'host' under config.{transport}"
-            )))
+            options.host.clone().ok_or_else(|| {
+                let hint = format!("give it a 'uri', or 'host' under config.{transport}");
+                connect_error(codes::CONNECT_ERROR, "it has no host to connect to").hint(hint)
+            })
         };
         match transport {
             "local" => Ok(Link::Local),
             "ssh" if options.native_ssh => Ok(native(options, host()?, project)?),
             "ssh" => Ok(Link::Ssh(Arc::new(ssh.connect(&host()?, options).await?))),
-            // Their clients refuse `exec -t` unless their own input is a terminal, and ours is a pipe.
+            // Their clients refuse `exec -t` unless their own input is a terminal, and ours is a
+            // pipe.
             "docker" | "podman" if options.tty => {
                 let problem = Error::new(
                     UNSUPPORTED,
@@ -75,7 +78,7 @@ impl Link {
                 service_url: options.service_url.clone(),
             }),
             "remote" => Err(connect_error(
-                "CONNECT_ERROR",
+                codes::CONNECT_ERROR,
                 "a remote target runs only remote tasks",
             )),
             other => {
@@ -97,7 +100,7 @@ impl Link {
         matches!(self, Link::Ssh(_) | Link::Native { .. })
     }
 
-    /// Who programs run as, where that is known.
+    /// The user that programs run as, if that is known.
     pub fn user(&self) -> Option<&str> {
         match self {
             Link::Local => Some(&LOCAL_USER),
@@ -108,23 +111,27 @@ impl Link {
     }
 
     pub async fn spawn(&self, program: &[String], terminal: bool) -> Result<Pipe> {
-        // The login shell reads this line. It is the same in every shell's syntax, fish and tcsh included.
+        // The login shell reads this line. It is the same in every shell's syntax, fish and tcsh
+        // included.
         let line = format!("exec {}", quote::join(program));
-        let argv: Vec<&str> = match self {
+        let mut argv: Vec<&str> = Vec::new();
+        match self {
             Link::Ssh(connection) => return connection.spawn(&line, terminal).await,
-            Link::Local => program.iter().map(String::as_str).collect(),
-            Link::Native { client, host, .. } => client
-                .iter()
-                .map(String::as_str)
-                .chain([if terminal { "-tt" } else { "-T" }, "--", host, &line])
-                .collect(),
+            Link::Local => argv.extend(program.iter().map(String::as_str)),
+            Link::Native { client, host, .. } => {
+                let terminal_flag = if terminal { "-tt" } else { "-T" };
+                argv.extend(client.iter().map(String::as_str));
+                argv.extend([terminal_flag, "--", host, &line]);
+            }
             Link::Container {
-                program: cli, name, ..
-            } => [cli, "exec", "-i", "--", name]
-                .into_iter()
-                .chain(program.iter().map(String::as_str))
-                .collect(),
-        };
+                program: client,
+                name,
+                ..
+            } => {
+                argv.extend([client, "exec", "-i", "--", name]);
+                argv.extend(program.iter().map(String::as_str));
+            }
+        }
         let (name, arguments) = argv.split_first().unwrap_or((&"", &[]));
         let mut command = Command::new(name);
         command.args(arguments);
@@ -134,96 +141,65 @@ impl Link {
             ..
         } = self
         {
-            command.env(
-                if program == "podman" {
-                    "CONTAINER_HOST"
-                } else {
-                    "DOCKER_HOST"
-                },
-                url,
-            );
+            let variable = if program == "podman" {
+                "CONTAINER_HOST"
+            } else {
+                "DOCKER_HOST"
+            };
+            command.env(variable, url);
         }
-        // In a group of its own it does not see Ctrl-C, but it cannot ask anything at the terminal either.
-        if !matches!(
-            self,
-            Link::Native {
-                may_prompt: true,
-                ..
-            }
-        ) {
+        // A process group of its own shields the program from Ctrl-C. But it cannot prompt at the
+        // terminal from there.
+        let may_prompt = matches!(self, Link::Native { may_prompt, .. } if *may_prompt);
+        if !may_prompt {
             command.process_group(0);
         }
-        Pipe::spawn(&mut command)
-            .map_err(|error| connect_error("EXEC_ERROR", format!("cannot start {name}: {error}")))
+        Pipe::spawn(&mut command).map_err(|error| {
+            connect_error(codes::EXEC_ERROR, format!("cannot start {name}: {error}"))
+        })
     }
 
-    /// The error, if what a client program said as it ended shows that it never reached the target.
-    pub fn explain(&self, said: &str) -> Option<Error> {
-        let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    /// Returns an error if the last output of a client program shows that it never reached the
+    /// target. This is the only place that reads the English of ssh, docker and podman.
+    pub fn explain(&self, output: &str) -> Option<Error> {
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
         let code = match self {
-            Link::Native { .. } if has(&["Host key verification failed"]) => "HOST_KEY_ERROR",
+            Link::Native { .. } if has(&["Host key verification failed"]) => codes::HOST_KEY_ERROR,
             Link::Native { .. }
                 if has(&["Permission denied (", "Too many authentication failures"]) =>
             {
-                "AUTH_ERROR"
+                codes::AUTH_ERROR
             }
-            Link::Native { .. } if has(SSH_FAILURES) => "CONNECT_ERROR",
+            Link::Native { .. } if has(SSH_FAILURES) => codes::CONNECT_ERROR,
             Link::Container { .. } if has(&["executable file", "OCI runtime"]) => return None,
-            Link::Container { .. } if has(ENGINE_FAILURES) => "CONNECT_ERROR",
+            Link::Container { .. } if has(ENGINE_FAILURES) => codes::CONNECT_ERROR,
             _ => return None,
         };
-        Some(connect_error(code, format!("cannot connect: {said}")))
+        Some(connect_error(code, format!("cannot connect: {output}")))
     }
 }
 
+/// A link through the system's `ssh`, with the target's options as its arguments.
 fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
-    let mut client = Some(words(&options.ssh_command))
-        .filter(|words| !words.is_empty())
-        .unwrap_or_else(|| vec!["ssh".into()]);
+    let mut client = words(&options.ssh_command);
+    if client.is_empty() {
+        client.push("ssh".into());
+    }
     if options.host_key.is_some() || options.proxyjump_host_key.is_some() {
         return Err(connect_error(
-            "CONNECT_ERROR",
+            codes::CONNECT_ERROR,
             "native-ssh takes host keys from known_hosts, not from host-key",
         ));
     }
-    let yes_no = |flag: bool| if flag { "yes" } else { "no" };
-    let settings = [
-        Some(format!("BatchMode={}", yes_no(options.batch_mode))),
-        Some(format!(
-            "ConnectTimeout={}",
-            options.connect_timeout().as_secs()
-        )),
-        Some("ServerAliveInterval=15".into()),
-        Some("EscapeChar=none".into()),
-        options
-            .host_key_check
-            .map(|check| format!("StrictHostKeyChecking={}", yes_no(check))),
-        // Or ssh would record the key, and later runs that do check would trust it.
-        (options.host_key_check == Some(false)).then(|| "UserKnownHostsFile=/dev/null".into()),
-        options.port.map(|port| format!("Port={port}")),
-        options
-            .proxyjump
-            .as_ref()
-            .map(|jump| format!("ProxyJump={jump}")),
-    ];
-    client.extend(
-        settings
-            .into_iter()
-            .flatten()
-            .flat_map(|setting| ["-o".into(), setting]),
-    );
-    client.extend(
-        options
-            .user
-            .iter()
-            .flat_map(|user| ["-l".into(), user.clone()]),
-    );
-    client.extend(
-        (!options.load_config)
-            .then(|| ["-F".into(), "/dev/null".into()])
-            .into_iter()
-            .flatten(),
-    );
+    for setting in native_settings(options) {
+        client.extend(["-o".into(), setting]);
+    }
+    if let Some(user) = &options.user {
+        client.extend(["-l".into(), user.clone()]);
+    }
+    if !options.load_config {
+        client.extend(["-F".into(), "/dev/null".into()]);
+    }
     match options.private_key.as_str() {
         Some(path) => client.extend([
             "-i".into(),
@@ -232,7 +208,7 @@ fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
         None if options.private_key.is_null() => {}
         None => {
             return Err(connect_error(
-                "CONNECT_ERROR",
+                codes::CONNECT_ERROR,
                 "native-ssh needs private-key to be a path, not key-data",
             ));
         }
@@ -243,4 +219,29 @@ fn native(options: &Options, host: String, project: &Path) -> Result<Link> {
         user: options.user.clone(),
         may_prompt: !options.batch_mode,
     })
+}
+
+/// The settings that `ssh` gets with `-o`.
+fn native_settings(options: &Options) -> Vec<String> {
+    let yes_no = |flag: bool| if flag { "yes" } else { "no" };
+    let mut settings = vec![
+        format!("BatchMode={}", yes_no(options.batch_mode)),
+        format!("ConnectTimeout={}", options.connect_timeout().as_secs()),
+        "ServerAliveInterval=15".into(),
+        "EscapeChar=none".into(),
+    ];
+    if let Some(check) = options.host_key_check {
+        settings.push(format!("StrictHostKeyChecking={}", yes_no(check)));
+        if !check {
+            // Otherwise ssh would record the key, and later runs that do check would trust it.
+            settings.push("UserKnownHostsFile=/dev/null".into());
+        }
+    }
+    if let Some(port) = options.port {
+        settings.push(format!("Port={port}"));
+    }
+    if let Some(jump) = &options.proxyjump {
+        settings.push(format!("ProxyJump={jump}"));
+    }
+    settings
 }

@@ -12,19 +12,20 @@ use aws_lc_rs::digest::{Context, SHA256};
 use crate::base::error::{Error, Result};
 use crate::engine::project::Location;
 
-const DEEPEST: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 pub struct Payload {
-    /// The name that it gets inside a folder.
+    /// The name that the payload gets if it is put inside a folder.
     pub(super) name: OsString,
-    /// Whether it was named as `folder/.`, so that the destination is its copy whatever is there.
+    /// Whether the source was named as `folder/.`. The destination is then the folder's copy,
+    /// whatever it holds.
     pub(super) is_contents: bool,
-    /// The whole comes first, and each folder before what is in it.
+    /// The source itself comes first, and each folder comes before what is in it.
     pub(super) entries: Vec<Entry>,
     pub(super) attributes: Attributes,
 }
 
-/// What the user asks for, in place of what a file has.
+/// The mode and owner that the user asks for, in place of those that a file has.
 #[derive(Default)]
 pub struct Attributes {
     pub mode: Option<u32>,
@@ -33,7 +34,7 @@ pub struct Attributes {
 }
 
 pub(super) struct Entry {
-    /// From the top, which itself has an empty path.
+    /// The path within the source. It is empty for the source itself.
     pub path: PathBuf,
     pub mode: u32,
     pub kind: Kind,
@@ -80,7 +81,7 @@ impl Payload {
         })
     }
 
-    /// If the file is new, only its owner can read it.
+    /// A payload of one file with this text. If the file is new, only its owner can read it.
     pub fn text(text: &str, attributes: Attributes) -> Payload {
         let entries = vec![in_memory(Cow::Owned(text.into()), 0o600)];
         Payload {
@@ -127,10 +128,10 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
             local,
             "is not a plain file, a folder or a link, so it cannot be uploaded",
         ));
-    } else if path.components().count() > DEEPEST {
+    } else if path.components().count() > MAX_DEPTH {
         return Err(Error::file(
             local,
-            format!("is more than {DEEPEST} folders deep"),
+            format!("is more than {MAX_DEPTH} folders deep"),
         ));
     } else {
         Kind::Folder
@@ -141,14 +142,14 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
         kind,
     });
     if metadata.is_dir() {
-        let names = local
-            .read_dir()
-            .and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<OsString> = names.map_err(failed)?;
+        let mut names = Vec::new();
+        for entry in local.read_dir().map_err(failed)? {
+            names.push(entry.map_err(failed)?.file_name());
+        }
         names.sort();
-        names
-            .iter()
-            .try_for_each(|name| walk(&local.join(name), path.join(name), entries))?;
+        for name in &names {
+            walk(&local.join(name), path.join(name), entries)?;
+        }
     }
     Ok(())
 }
@@ -156,7 +157,8 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
 /// A file's size and digest.
 fn measure(path: &Path) -> std::io::Result<(u64, String)> {
     let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
-    let (mut size, mut digest) = (0, Context::new(&SHA256));
+    let mut size = 0;
+    let mut digest = Context::new(&SHA256);
     while let chunk @ [_, ..] = file.fill_buf()? {
         let length = chunk.len();
         digest.update(chunk);

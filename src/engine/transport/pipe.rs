@@ -9,8 +9,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 use tokio::sync::mpsc;
 
-/// How long output is awaited once the program has ended. Its children may hold the streams for ever.
-pub const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long output is awaited once the program has ended. Its children may hold the streams for
+/// ever.
+pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stream {
@@ -29,7 +30,7 @@ pub struct Pipe {
     muted: Arc<AtomicBool>,
 }
 
-/// Where the program's output is put.
+/// The sending end of a [`Pipe`]'s output.
 pub struct Feed {
     sender: mpsc::Sender<Chunk>,
     muted: Arc<AtomicBool>,
@@ -37,15 +38,14 @@ pub struct Feed {
 
 impl Pipe {
     pub fn new(input: Input) -> (Pipe, Feed) {
-        let ((sender, output), muted) = (mpsc::channel(16), Arc::<AtomicBool>::default());
-        (
-            Pipe {
-                input,
-                output,
-                muted: muted.clone(),
-            },
-            Feed { sender, muted },
-        )
+        let (sender, output) = mpsc::channel(16);
+        let muted = Arc::new(AtomicBool::new(false));
+        let pipe = Pipe {
+            input,
+            output,
+            muted: muted.clone(),
+        };
+        (pipe, Feed { sender, muted })
     }
 
     pub fn spawn(command: &mut Command) -> std::io::Result<Pipe> {
@@ -69,9 +69,12 @@ impl Pipe {
             };
             let ended = async {
                 let _ = child.wait().await;
-                tokio::time::sleep(LAST_WORDS).await;
+                tokio::time::sleep(DRAIN_TIMEOUT).await;
             };
-            tokio::select! { _ = forwarded => {}, () = ended => {} }
+            tokio::select! {
+                _ = forwarded => {}
+                () = ended => {}
+            }
         });
         Ok(pipe)
     }
@@ -100,7 +103,10 @@ impl Feed {
 
     async fn forward(&self, mut source: impl AsyncRead + Unpin, stream: Stream) {
         let mut buffer = Vec::with_capacity(32 << 10);
-        while let (Ok(1..), false) = (source.read_buf(&mut buffer).await, self.sender.is_closed()) {
+        while let Ok(1..) = source.read_buf(&mut buffer).await {
+            if self.sender.is_closed() {
+                return;
+            }
             self.put(stream, &buffer).await;
             buffer.clear();
         }

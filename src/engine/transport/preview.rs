@@ -2,6 +2,7 @@
 
 use similar::{ChangeTag, TextDiff};
 
+use super::codes;
 use super::payload::Attributes;
 use super::quote;
 use super::shell::Shell;
@@ -10,7 +11,8 @@ use crate::base::error::Result;
 pub enum Preview {
     Same,
     Create,
-    /// With the difference, in which old lines are hidden: they may hold a secret that nobody has marked.
+    /// Holds the diff. Old lines are hidden in it, as they may hold a secret that nobody has
+    /// marked.
     Update(String),
 }
 
@@ -22,36 +24,20 @@ impl Shell {
         destination: &str,
     ) -> Result<Preview> {
         let to = quote::path(destination);
-        // Beyond twice the new length, what follows changes little in the difference.
-        let most = text.len() * 2 + 4096;
+        // Read little more than twice the new length. What follows changes little in the diff.
+        let limit = text.len() * 2 + 4096;
         let code = format!(
-            "[ ! -e {to} ] || {{ stat -L -c '%a %U %u %G %g' {to} && head -c {most} {to}; }}"
+            "[ ! -e {to} ] || {{ stat -L -c '%a %U %u %G %g' {to} && head -c {limit} {to}; }}"
         );
         let found = self
-            .checked(&code, "DOWNLOAD_ERROR", &format!("read {destination}"))
+            .checked(&code, codes::DOWNLOAD_ERROR, &format!("read {destination}"))
             .await?;
         let Some(end) = found.iter().position(|byte| *byte == b'\n') else {
             return Ok(Preview::Create);
         };
-        let (status, old) = (String::from_utf8_lossy(&found[..end]), &found[end + 1..]);
-        let status: Vec<&str> = status.split(' ').collect();
-        let has = |part: &str, at: usize| {
-            part.is_empty() || status.iter().skip(at).take(2).any(|it| *it == part)
-        };
-        let mut difference = String::new();
-        if let Some(mode) = attributes
-            .mode
-            .map(|mode| format!("{mode:o}"))
-            .filter(|mode| mode != status[0])
-        {
-            difference += &format!("mode {} becomes {mode}\n", status[0]);
-        }
-        if let Some(owner) = &attributes.owner {
-            let (user, group) = owner.split_once(':').unwrap_or((owner, ""));
-            difference.extend(
-                (!has(user, 1) || !has(group, 3)).then(|| format!("the owner becomes {owner}\n")),
-            );
-        }
+        let status = String::from_utf8_lossy(&found[..end]);
+        let old = &found[end + 1..];
+        let mut difference = attribute_changes(&status, attributes);
         if old == text.as_bytes() && difference.is_empty() {
             return Ok(Preview::Same);
         }
@@ -70,4 +56,30 @@ impl Shell {
         }
         Ok(Preview::Update(difference))
     }
+}
+
+/// A line for each attribute that would change. `status` is the line that `stat` printed: the mode,
+/// the user's name and id, and the group's name and id.
+fn attribute_changes(status: &str, attributes: &Attributes) -> String {
+    const USER: usize = 1;
+    const GROUP: usize = 3;
+    let status: Vec<&str> = status.split(' ').collect();
+    let is_unchanged = |wanted: &str, field: usize| {
+        let mut name_and_id = status.iter().skip(field).take(2);
+        wanted.is_empty() || name_and_id.any(|found| *found == wanted)
+    };
+    let mut changes = String::new();
+    if let Some(mode) = attributes.mode {
+        let mode = format!("{mode:o}");
+        if mode != status[0] {
+            changes += &format!("mode {} becomes {mode}\n", status[0]);
+        }
+    }
+    if let Some(owner) = &attributes.owner {
+        let (user, group) = owner.split_once(':').unwrap_or((owner, ""));
+        if !is_unchanged(user, USER) || !is_unchanged(group, GROUP) {
+            changes += &format!("the owner becomes {owner}\n");
+        }
+    }
+    changes
 }

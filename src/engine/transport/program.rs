@@ -4,14 +4,16 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
+use super::codes;
 use super::options::words;
 use super::quote::{self, quote};
 use super::shell::{Shell, Sink};
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::value::Value;
 
 /// Text up to this size travels inside the step that needs it.
-pub(super) const INLINE: usize = 128 << 10;
+pub(super) const MAX_INLINE: usize = 128 << 10;
 const ELF: &[u8] = b"\x7fELF";
 
 /// An executable and the files that go with it. Each shell receives it once.
@@ -33,17 +35,8 @@ impl Bundle {
             if is_script && files::is_utf16(script) && !path.ends_with(".ps1") {
                 return Err(Error::file(&path, files::UTF16));
             }
-            // A script saved on Windows cannot run as it is. One with an archive at its end must keep its bytes.
-            let lines = || script.split_inclusive(|byte| *byte == b'\n');
-            let from_windows = lines().next().is_some_and(|line| line.ends_with(b"\r\n"));
-            if is_script && (from_windows || script.len() < content.len()) && !script.contains(&0) {
-                let plain = lines().flat_map(|line| {
-                    match line.strip_suffix(b"\r\n").filter(|_| from_windows) {
-                        Some(text) => [text, b"\n"],
-                        None => [line, b""],
-                    }
-                });
-                *content = Cow::Owned(plain.flatten().copied().collect());
+            if is_script && let Some(converted) = to_unix_text(content) {
+                *content = Cow::Owned(converted);
             }
         }
         let mut hasher = DefaultHasher::new();
@@ -53,6 +46,35 @@ impl Bundle {
             files,
         })
     }
+}
+
+/// Removes the byte order mark and the CRLF line ends of a script that was saved on Windows, as it
+/// cannot run with them. Returns `None` if the script is to stay as it is.
+fn to_unix_text(content: &[u8]) -> Option<Vec<u8>> {
+    let script = content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(content);
+    let has_bom = script.len() < content.len();
+    let lines = || script.split_inclusive(|byte| *byte == b'\n');
+    let has_crlf = lines().next().is_some_and(|line| line.ends_with(b"\r\n"));
+    if !has_bom && !has_crlf {
+        return None;
+    }
+    // A script with an archive at its end must keep its bytes.
+    if script.contains(&0) {
+        return None;
+    }
+    let mut converted = Vec::with_capacity(script.len());
+    for line in lines() {
+        match line.strip_suffix(b"\r\n") {
+            Some(text) if has_crlf => {
+                converted.extend_from_slice(text);
+                converted.push(b'\n');
+            }
+            _ => converted.extend_from_slice(line),
+        }
+    }
+    Some(converted)
 }
 
 #[derive(Default)]
@@ -80,7 +102,8 @@ impl Shell {
             // sshd would hand it to the login shell, so users' commands may be in bash's dialect.
             None if self.login => {
                 format!(
-                    "set -- {}; case $SHELL in */bash) exec \"$SHELL\" --norc -c \"$1\"; esac; exec sh -c \"$1\"",
+                    "set -- {}; case $SHELL in */bash) exec \"$SHELL\" --norc -c \"$1\"; esac; \
+                     exec sh -c \"$1\"",
                     quote(text)
                 )
             }
@@ -138,33 +161,40 @@ impl Shell {
             .first()
             .map(|(path, content)| (path.as_str(), &content[..]))
             .unwrap_or_default();
-        let extension = Path::new(path)
-            .extension()
-            .map(|extension| format!(".{}", extension.to_string_lossy()));
-        let chosen = extension.and_then(|extension| self.options.interpreters.get(&extension));
-        let mut launch = chosen
-            .filter(|_| invocation.interpreters)
-            .map_or_else(|| interpreter(content), words);
+        let mut launch = match self.configured_interpreter(path) {
+            Some(configured) if invocation.interpreters => words(configured),
+            _ => interpreter(content),
+        };
         launch.push(format!("{folder}/{path}"));
         launch.extend(invocation.arguments.iter().cloned());
         let launch = start(&launch, invocation.env);
         if was_sent {
-            // It may have been removed since, and then the step does not run.
+            // The file may have been removed since. Then this step does not run, and the bundle is
+            // sent again.
             self.folder();
             self.staging
                 .push(format!("[ -f {} ]", quote(&format!("{folder}/{path}"))));
             match self.child(&launch, invocation.stdin, sink).await {
-                Err(error) if error.has_code("TMPDIR_ERROR") => self.send(bundle, &folder).await?,
+                Err(error) if error.has_code(codes::TMPDIR_ERROR) => {
+                    self.send(bundle, &folder).await?
+                }
                 outcome => return outcome,
             }
         }
         self.child(&launch, invocation.stdin, sink).await
     }
 
-    /// The shell itself passes the input on, so no process has it among its arguments. It gets a final line break.
+    /// The entry of the target's `interpreters` for the extension of `path`.
+    fn configured_interpreter(&self, path: &str) -> Option<&Value> {
+        let extension = Path::new(path).extension()?.to_string_lossy();
+        self.options.interpreters.get(&format!(".{extension}"))
+    }
+
+    /// Runs `launch` with `stdin` and a final line break as its input. The shell itself passes the
+    /// input on, so that no process has it among its arguments.
     async fn child(&mut self, launch: &str, stdin: Option<&str>, sink: Sink<'_>) -> Result<i32> {
         let code = match stdin.map(quote) {
-            // This spares the host a process for each task.
+            // A here-document spares the host a process for each task.
             Some(input) if self.pipes_documents => {
                 format!("kb_input={input}; {launch} <<END\n$kb_input\nEND")
             }
@@ -175,14 +205,15 @@ impl Shell {
     }
 }
 
-/// A simple command costs the host less than a subshell. But it could run a builtin, or set a variable of the shell's own.
+/// Shell code that starts a program. It is a simple command where that is safe, as that costs the
+/// host less than a subshell. It is not safe if it could run a builtin, or set one of the shell's
+/// own variables.
 fn start(words: &[String], env: &[(String, String)]) -> String {
     let is_program = words[0] == "sh" || words[0].contains('/');
     if is_program && env.iter().all(|(name, _)| name.starts_with("PT_")) {
-        return assignments(env)
-            .chain([quote::join(words)])
-            .collect::<Vec<_>>()
-            .join(" ");
+        let mut command: Vec<String> = assignments(env).collect();
+        command.push(quote::join(words));
+        return command.join(" ");
     }
     in_subshell(&format!("exec {}", quote::join(words)), env)
 }
@@ -201,21 +232,19 @@ fn assignments(env: &[(String, String)]) -> impl Iterator<Item = String> {
 
 /// Shell code that writes `content` to `path`, if it is small and is text.
 pub(super) fn inline(path: &str, content: &[u8]) -> Option<String> {
-    let text = str::from_utf8(content)
-        .ok()
-        .filter(|text| text.len() <= INLINE && !text.contains('\0'))?;
+    let text = str::from_utf8(content).ok()?;
+    if text.len() > MAX_INLINE || text.contains('\0') {
+        return None;
+    }
     Some(format!("printf %s {} >{path}", quote(text)))
 }
 
-/// Reads the `#!` line as the kernel would. Naming the interpreter works where /tmp is mounted noexec.
+/// Reads the `#!` line as the kernel would. Naming the interpreter works where /tmp is mounted
+/// noexec.
 fn interpreter(content: &[u8]) -> Vec<String> {
-    let first = String::from_utf8_lossy(
-        content
-            .split(|byte| *byte == b'\n')
-            .next()
-            .unwrap_or_default(),
-    );
-    match first.strip_prefix("#!") {
+    let first_line = content.split(|byte| *byte == b'\n').next();
+    let first_line = String::from_utf8_lossy(first_line.unwrap_or_default());
+    match first_line.strip_prefix("#!") {
         Some(line) => line
             .trim()
             .splitn(2, [' ', '\t'])

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 
-/// One word. The caller refuses NUL with [`no_nul`], as no shell can hold it.
+/// Quotes text as one word. The caller refuses NUL with [`no_nul`], as no shell can hold it.
 pub fn quote(text: &str) -> String {
     let is_plain = !text.is_empty()
         && text
@@ -15,17 +15,16 @@ pub fn quote(text: &str) -> String {
     }
 }
 
-/// One word from a file's name, which need not be UTF-8.
+/// Quotes a file's name, which need not be UTF-8, as one word.
 pub fn bytes(name: &[u8]) -> String {
-    let piece = |chunk: std::str::Utf8Chunk| {
-        let escaped: String = chunk
-            .invalid()
-            .iter()
-            .map(|byte| format!("\"$(printf '\\{byte:o}')\""))
-            .collect();
-        quote(chunk.valid()) + escaped.as_str()
-    };
-    name.utf8_chunks().map(piece).collect()
+    let mut word = String::new();
+    for chunk in name.utf8_chunks() {
+        word += &quote(chunk.valid());
+        for byte in chunk.invalid() {
+            word += &format!("\"$(printf '\\{byte:o}')\"");
+        }
+    }
+    word
 }
 
 pub fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
@@ -36,15 +35,14 @@ pub fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
         .join(" ")
 }
 
-/// A path on the target, in which a leading `~/` is the home folder and a leading `-` is no option.
+/// Quotes a path on the target. A leading `~/` is the home folder, and a leading `-` is no option.
 pub fn path(text: &str) -> String {
-    match text
-        .strip_prefix('~')
-        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
-    {
-        Some(rest) => format!("\"$HOME\"{}", quote(rest)),
-        None if text.starts_with('-') => format!("./{}", quote(text)),
-        None => quote(text),
+    if text == "~" || text.starts_with("~/") {
+        format!("\"$HOME\"{}", quote(&text[1..]))
+    } else if text.starts_with('-') {
+        format!("./{}", quote(text))
+    } else {
+        quote(text)
     }
 }
 
@@ -75,10 +73,12 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, ..crate::testing::fuzz::seeded(1) })]
 
         #[test]
-        fn any_words_come_back_from_a_real_shell(words in prop::collection::vec("([^\\x00]|['\"$`\\\\\n *~=]){0,12}", 1..6)) {
+        fn any_words_come_back_from_a_real_shell(
+            words in prop::collection::vec("([^\\x00]|['\"$`\\\\\n *~=]){0,12}", 1..6)
+        ) {
             let code = format!("printf '%s\\0' {}", super::join(&words));
-            let printed = std::process::Command::new("sh").args(["-c", &code]).output().unwrap().stdout;
-            prop_assert_eq!(String::from_utf8(printed).unwrap(), words.join("\0") + "\0");
+            let output = std::process::Command::new("sh").args(["-c", &code]).output().unwrap();
+            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), words.join("\0") + "\0");
         }
     }
 }

@@ -1,25 +1,26 @@
 //! One `sh` on a target that lives for the whole run and takes steps on its input.
 //!
-//! A step is one write and one round trip. Its output ends with a random marker on each stream, and the
-//! marker on stdout carries the exit status. Users' code runs only in child processes, with its own
-//! stdin, so that it cannot disturb the shell. After users' code, the shell takes another step only if its
-//! [`Relay`] shows that nothing was left on its streams.
+//! A step is one write and one round trip. Its output ends with a random marker on each stream, and
+//! the marker on stdout carries the exit status. Users' code runs only in child processes, with its
+//! own stdin, so that it cannot disturb the shell. After users' code, the shell takes another step
+//! only if its [`Relay`] shows that nothing was left on its streams.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::io::AsyncRead;
 
 use super::link::Link;
-use super::marker::Ends;
+use super::marker::EndMarkers;
+use super::message::{Exactly, Message, connection_lost};
 use super::options::Options;
-use super::pipe::{Input, Pipe, Stream};
+use super::pipe::{Pipe, Stream};
 use super::quote::{self, quote};
 use super::relay::Relay;
 use super::start::Started;
-use super::{Complaint, connect_error, file_error, tail, unguessable};
-use crate::base::error::{Error, Result};
+use super::{MAX_OUTPUT, OutputHead, codes, extend_up_to, file_error, tail, unguessable};
+use crate::base::error::Result;
 use crate::base::terminal;
 
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]);
@@ -29,23 +30,24 @@ pub struct Shell {
     pub(super) pid: u32,
     terminal: bool,
     pub(super) pipes_documents: bool,
-    /// Who it was escalated to.
+    /// The `run-as` user, if the shell was started as one.
     pub(super) user: Option<String>,
     pub(super) options: Arc<Options>,
     /// Whether commands should get the login shell's syntax, as they would from sshd.
     pub(super) login: bool,
-    /// False from the start of a step until its markers arrive. Only a settled shell is reused.
-    pub(super) settled: bool,
-    /// Whether it takes no further step, as something may still print into it.
+    /// False from the start of a step until its markers arrive. A shell is reused only if this is
+    /// true.
+    pub(super) is_between_steps: bool,
+    /// Whether the shell takes no further step, as something may still print into it.
     pub(super) spent: bool,
-    /// Whether no step will follow this one, so that none needs to be shielded from it.
+    /// Whether no step will follow this one. The step then needs no relay.
     pub(super) is_last: bool,
     pub(super) runs_users_code: bool,
-    /// Whether its output is printed as it comes, and so must wait for a slow reader.
+    /// Whether output is printed as it comes, and so must wait for a slow reader.
     pub paced: bool,
     pub(super) relay: Option<Relay>,
     /// The search for the relay's end marks, from the end of a step until they have come.
-    end_marks: Option<Ends>,
+    end_marks: Option<EndMarkers>,
     /// Code that goes out with the next step.
     preamble: String,
     /// Commands that must succeed before the next step runs.
@@ -57,10 +59,11 @@ pub struct Shell {
 }
 
 /// How long a step's streams may stay open after it, before its shell is given up.
-const LINGERING: Duration = Duration::from_millis(500);
+const LINGER_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Without the traps on signals, one would skip the trap that cleans up. The shell outlives TERM, which
-/// scripts send to their whole group with `kill 0`. `kb_box` holds an upload until it is complete.
+/// Shell code that removes the shell's folders when it ends. Without the traps on signals, a signal
+/// would skip the trap that cleans up. The shell outlives TERM, which scripts send to their whole
+/// group with `kill 0`. `kb_box` holds an upload until it is complete.
 const TRAPS: &str = r#"kb_folder= kb_box= kb_relay=
 kb_clean() {
   set -- ${kb_folder:+"$kb_folder"} ${kb_box:+"$kb_box"} ${kb_relay:+"$kb_relay"}
@@ -98,7 +101,7 @@ impl Shell {
             user: user.map(str::to_owned),
             options,
             login,
-            settled: true,
+            is_between_steps: true,
             spent: false,
             is_last: false,
             runs_users_code: false,
@@ -117,23 +120,22 @@ impl Shell {
         if let Some(folder) = &self.folder {
             // A step, or the host's own cleaner, may have removed it.
             let it = quote(folder);
-            self.staging.push(format!(
-                "{{ [ -O {it} ] && [ ! -h {it} ] || mkdir -m 700 -- {it}; }}"
-            ));
+            let ensure = format!("{{ [ -O {it} ] && [ ! -h {it} ] || mkdir -m 700 -- {it}; }}");
+            self.staging.push(ensure);
             return folder.clone();
         }
         let folder = self.options.new_folder();
         // mkdir fails if the name is taken, so nobody else can own the folder.
-        self.staging
-            .insert(0, format!("mkdir -m 700 -- {}", quote(&folder)));
+        let word = quote(&folder);
+        self.staging.insert(0, format!("mkdir -m 700 -- {word}"));
         if self.options.cleanup {
-            self.staging
-                .insert(1, format!("kb_folder={}", quote(&folder)));
+            self.staging.insert(1, format!("kb_folder={word}"));
         }
-        self.folder.insert(folder).clone()
+        self.folder = Some(folder.clone());
+        folder
     }
 
-    /// What a step reads when it is given no input.
+    /// The redirection of stdin for a step that is given no input.
     pub(super) fn idle_input(&self) -> &'static str {
         if self.lends_terminal() {
             "<&1"
@@ -146,7 +148,7 @@ impl Shell {
         self.terminal && self.options.tty
     }
 
-    /// A step that starts users' code.
+    /// Runs a step that starts users' code.
     pub(super) async fn users_step(&mut self, code: &str, sink: Sink<'_>) -> Result<i32> {
         self.runs_users_code = true;
         let status = self.step(code, sink).await;
@@ -162,16 +164,52 @@ impl Shell {
         }
         let staging = std::mem::take(&mut self.staging);
         let marker = unguessable();
-        let (mut code, mut epilogue) = (format!("{code}\n"), format!("echo {marker} >&2"));
-        if let (true, Some(folder)) = (self.terminal, &self.folder) {
-            let spool = quote(&format!("{folder}/stderr"));
-            // Without the `:`, dash drops the redirections of a subshell that stands alone in braces.
-            (code, epilogue) = (
-                format!("{{ :; {code}}} 2>{spool}"),
-                format!("cat {spool} 2>/dev/null; rm -f {spool}; echo {marker}"),
+        let script = self.step_script(code, &staging, &marker)?;
+        let mut staging_output = OutputHead::default();
+        let mut listen = |stream: Stream, bytes: &[u8]| {
+            if !staging.is_empty() {
+                staging_output.push(bytes);
+            }
+            sink(stream, bytes);
+        };
+        let ends = self
+            .exchange(script.as_bytes(), &marker, &mut listen)
+            .await?;
+        // The marker is followed by the exit status and perhaps by "relayed", or by "unstaged".
+        let trailer = ends.trailer();
+        let (status, route) = trailer.split_once(' ').unwrap_or((trailer, ""));
+        let Ok(status) = status.parse() else {
+            let problem = file_error(
+                codes::TMPDIR_ERROR,
+                format!("cannot stage files: {staging_output}"),
             );
+            return Err(problem.hint("choose another folder with --tmpdir"));
+        };
+        self.is_between_steps = true;
+        // After users' code the shell counts as spent, until `recover` finds its streams clear.
+        self.spent |= self.runs_users_code;
+        if route == "relayed"
+            && let Some(relay) = &self.relay
+        {
+            self.end_marks = Some(ends.followed_by(&relay.end_mark));
         }
-        // One compound command: if the connection is cut while it is sent, none of it runs.
+        Ok(status)
+    }
+
+    /// The script of one step. It runs `staging`, then `code`, and prints `marker` on both streams.
+    fn step_script(&mut self, code: &str, staging: &[String], marker: &str) -> Result<String> {
+        let mut code = format!("{code}\n");
+        let mut epilogue = format!("echo {marker} >&2");
+        // A terminal has one stream, so stderr is kept in a file and replayed after stdout.
+        if self.terminal
+            && let Some(folder) = &self.folder
+        {
+            let spool = quote(&format!("{folder}/stderr"));
+            // Without the `:`, dash drops the redirections of a subshell that stands alone in
+            // braces.
+            code = format!("{{ :; {code}}} 2>{spool}");
+            epilogue = format!("cat {spool} 2>/dev/null; rm -f {spool}; echo {marker}");
+        }
         let ready = if staging.is_empty() {
             ":".into()
         } else {
@@ -185,77 +223,53 @@ impl Shell {
         } else {
             "kb_step".into()
         };
-        let script = format!(
+        // One compound command: if the connection is cut while it is sent, none of it runs.
+        Ok(format!(
             "kb_step() {{ {code}\necho {marker} $? $1; {epilogue}; }}\n\
              if {ready}; then {call}; else echo {marker} unstaged; {epilogue}; fi\n"
-        );
-        let mut complaint = Complaint::default();
-        let mut listen = |stream: Stream, bytes: &[u8]| {
-            complaint.hear(if staging.is_empty() { &[] } else { bytes });
-            sink(stream, bytes);
-        };
-        let ends = self
-            .exchange(script.as_bytes(), &marker, &mut listen)
-            .await?;
-        let (status, way) = ends
-            .verdict()
-            .split_once(' ')
-            .unwrap_or((ends.verdict(), ""));
-        let Ok(status) = status.parse() else {
-            let problem = file_error("TMPDIR_ERROR", format!("cannot stage files: {complaint}"));
-            return Err(problem.hint("choose another folder with --tmpdir"));
-        };
-        self.settled = true;
-        self.spent |= self.runs_users_code;
-        if let Some(relay) = self.relay.as_ref().filter(|_| way == "relayed") {
-            self.end_marks = Some(ends.followed_by(&relay.end_mark));
-        }
-        Ok(status)
+        ))
     }
 
-    /// Looks whether the last step has left the shell fit for another. What is printed meanwhile is dropped.
+    /// Waits for the relay's end marks, which show that the shell is fit for another step. What is
+    /// printed meanwhile is dropped.
     pub(super) async fn recover(&mut self) {
         let Some(mut ends) = self.end_marks.take() else {
             return;
         };
         let read = async {
-            while !ends.have_come() {
-                let (stream, bytes) = self.pipe.output.recv().await?;
+            while !ends.all_found() {
+                let Some((stream, bytes)) = self.pipe.output.recv().await else {
+                    return false;
+                };
                 ends.feed(stream, bytes, &mut |_, _| {});
             }
-            Some(())
+            true
         };
-        let is_clear = matches!(tokio::time::timeout(LINGERING, read).await, Ok(Some(())));
+        let is_clear = tokio::time::timeout(LINGER_TIMEOUT, read)
+            .await
+            .unwrap_or(false);
         self.spent = !is_clear || self.relay.as_ref().is_none_or(Relay::is_used_up);
     }
 
-    /// A step of our own, which must succeed. Returns its stdout.
+    /// Runs a step of our own, which must succeed, and returns its stdout.
     pub(super) async fn checked(
         &mut self,
         code: &str,
         issue_code: &str,
         doing: &str,
     ) -> Result<Vec<u8>> {
-        let (mut out, mut err) = (Vec::new(), Vec::new());
-        let mut keep = |stream, bytes: &[u8]| {
-            let kept: &mut Vec<u8> = if stream == Stream::Out {
-                &mut out
-            } else {
-                &mut err
-            };
-            kept.extend(
-                bytes
-                    .iter()
-                    .take(super::MOST_OUTPUT.saturating_sub(kept.len())),
-            );
+        let mut out = Vec::new();
+        let mut err = Vec::new();
+        let mut keep = |stream, bytes: &[u8]| match stream {
+            Stream::Out => extend_up_to(&mut out, bytes, MAX_OUTPUT),
+            Stream::Err => extend_up_to(&mut err, bytes, MAX_OUTPUT),
         };
-        match self.step(code, &mut keep).await? {
-            0 if out.len() < super::MOST_OUTPUT => Ok(out),
-            _ => Err(file_error(
-                issue_code,
-                format!("cannot {doing}: {}", tail(&String::from_utf8_lossy(&err))),
-            )),
+        let status = self.step(code, &mut keep).await?;
+        if status != 0 || out.len() >= MAX_OUTPUT {
+            let why = tail(&String::from_utf8_lossy(&err));
+            return Err(file_error(issue_code, format!("cannot {doing}: {why}")));
         }
+        Ok(out)
     }
 
     /// Writes `size` raw bytes to the file that the shell word `path` names.
@@ -265,51 +279,60 @@ impl Shell {
         size: u64,
         content: impl AsyncRead + Unpin,
     ) -> Result<()> {
-        self.checked(&format!("( : >{path} )"), "WRITE_ERROR", "create the file")
-            .await?;
-        let (go, marker) = (unguessable(), unguessable());
+        self.checked(
+            &format!("( : >{path} )"),
+            codes::WRITE_ERROR,
+            "create the file",
+        )
+        .await?;
+        let go = unguessable();
+        let marker = unguessable();
         let to_stderr = if self.terminal { "" } else { ">&2" };
-        // The shell reads ahead, so the bytes wait until it has taken the whole line. Whatever happens
-        // to the file, they must all be consumed, or they would run as commands.
+        // The shell reads ahead, so the bytes wait until it has taken the whole line. Whatever
+        // happens to the file, they must all be consumed, or they would run as commands.
         let script = format!(
             "echo {go}; echo {go} {to_stderr}; {{ head -c {size} || kill -s KILL $$; }} | \
-             {{ cat >{path} || {{ cat >/dev/null; false; }}; }}; echo {marker} $?; echo {marker} {to_stderr}\n"
+             {{ cat >{path} || {{ cat >/dev/null; false; }}; }}; \
+             echo {marker} $?; echo {marker} {to_stderr}\n"
         );
         self.exchange(script.as_bytes(), &go, &mut |_, _| {})
             .await?;
-        let mut said = Complaint::default();
-        let mut keep = |_, bytes: &[u8]| said.hear(bytes);
-        let ends = self
-            .exchange(Exactly(content, size), &marker, &mut keep)
-            .await?;
-        self.settled = true;
-        match ends.verdict() {
+        let mut output = OutputHead::default();
+        let mut keep = |_, bytes: &[u8]| output.push(bytes);
+        let content = Exactly {
+            reader: content,
+            size,
+        };
+        let ends = self.exchange(content, &marker, &mut keep).await?;
+        self.is_between_steps = true;
+        match ends.trailer() {
             "0" => Ok(()),
             _ => Err(file_error(
-                "WRITE_ERROR",
-                format!("cannot write the file: {said}"),
+                codes::WRITE_ERROR,
+                format!("cannot write the file: {output}"),
             )),
         }
     }
 
-    /// Writes while it reads: either side may fill its buffers first.
+    /// Sends `message`, and reads the output up to `marker`. Both go on at once, because either
+    /// side may fill its buffers first.
     async fn exchange(
         &mut self,
         message: impl Message,
         marker: &str,
         sink: Sink<'_>,
-    ) -> Result<Ends> {
-        self.settled = false;
+    ) -> Result<EndMarkers> {
+        self.is_between_steps = false;
         let Pipe { input, output, .. } = &mut self.pipe;
         let preamble = std::mem::take(&mut self.preamble);
         let write = message.write(preamble, input);
         let read = async {
-            let mut ends = Ends::new(marker, self.terminal);
-            while !ends.have_come() {
+            let mut ends = EndMarkers::new(marker, self.terminal);
+            while !ends.all_found() {
                 while self.paced && terminal::is_behind() {
                     tokio::time::sleep(Duration::from_millis(20)).await;
                 }
-                let (stream, bytes) = output.recv().await.ok_or_else(lost)?;
+                let (stream, bytes) = output.recv().await.ok_or_else(connection_lost)?;
                 ends.feed(stream, bytes, sink);
             }
             Ok(ends)
@@ -317,70 +340,21 @@ impl Shell {
         tokio::try_join!(write, read).map(|((), ends)| ends)
     }
 
-    /// Ends the shell. Waits only if there is something to clean up: a daemon may hold its output for ever.
+    /// Ends the shell. Waits only if there is something to clean up: a daemon may hold its output
+    /// for ever.
     pub(super) async fn close(mut self) {
         let has_files = self.relay.is_some() || (self.folder.is_some() && self.options.cleanup);
-        if has_files && self.settled {
-            let patience =
-                Duration::from_secs(self.options.disconnect_timeout.unwrap_or(5).min(3600));
-            let discard = self
-                .relay
-                .as_ref()
-                .filter(|_| self.spent)
-                .map(Relay::discard)
-                .unwrap_or_default();
-            self.staging.clear();
-            let _ = tokio::time::timeout(
-                patience,
-                self.step(&format!("{discard}kb_clean"), &mut |_, _| {}),
-            )
-            .await;
+        if !has_files || !self.is_between_steps {
+            return;
         }
-    }
-}
-
-fn lost() -> Error {
-    let problem = connect_error(
-        "CONNECTION_LOST",
-        "the connection was lost during the step, so its outcome is unknown",
-    );
-    problem
-        .detail("outcome", "unknown")
-        .hint("the step may have run, or may still be running; look before you repeat it")
-}
-
-trait Message {
-    async fn write(self, preamble: String, input: &mut Input) -> Result<()>;
-}
-
-impl Message for &[u8] {
-    async fn write(self, preamble: String, input: &mut Input) -> Result<()> {
-        input
-            .write_all(&[preamble.as_bytes(), self].concat())
-            .await
-            .map_err(|_| lost())
-    }
-}
-
-/// A reader, and how many bytes the other side expects of it.
-struct Exactly<R>(R, u64);
-
-impl<R: AsyncRead + Unpin> Message for Exactly<R> {
-    async fn write(self, _: String, input: &mut Input) -> Result<()> {
-        let mut source = tokio::io::BufReader::with_capacity(
-            256 << 10,
-            tokio::io::AsyncReadExt::take(self.0, self.1),
-        );
-        match tokio::io::copy_buf(&mut source, input).await {
-            Ok(sent) if sent == self.1 => Ok(()),
-            Ok(_) => Err(file_error(
-                "COPY_ERROR",
-                "the file shrank while it was being sent",
-            )),
-            Err(error) => Err(file_error(
-                "COPY_ERROR",
-                format!("the transfer broke off: {error}"),
-            )),
-        }
+        let seconds = self.options.disconnect_timeout.unwrap_or(5).min(3600);
+        let discard = match &self.relay {
+            Some(relay) if self.spent => relay.discard(),
+            _ => String::new(),
+        };
+        self.staging.clear();
+        let code = format!("{discard}kb_clean");
+        let ignore = &mut |_, _: &[u8]| {};
+        let _ = tokio::time::timeout(Duration::from_secs(seconds), self.step(&code, ignore)).await;
     }
 }

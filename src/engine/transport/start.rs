@@ -8,41 +8,40 @@ use super::link::Link;
 use super::marker::Scanner;
 use super::options::Options;
 use super::pipe::{Pipe, Stream};
-use super::{connect_error, tail};
+use super::{codes, connect_error, tail};
 use crate::base::error::{Error, Result};
 use crate::base::random;
 
-/// Start-up files and PAM can be slow, but not this slow.
-const PATIENCE: Duration = Duration::from_secs(60);
-const MOST_NOISE: usize = 1 << 20;
-const NEEDS_TTY: &str = "NEEDS_TTY";
-/// A step is stopped by its process group, and Dropbear leaves a session in the group of the server itself.
-const OWN_GROUP: &str = "{ read -r _ _ _ _ kb_group _ </proc/$$/stat; } 2>/dev/null && [ $kb_group -ne $$ ] && \
-    command -v setsid >/dev/null && exec setsid sh";
+/// How long a shell may take to start. Start-up files and PAM can be slow, but not this slow.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many bytes may be printed before the shell is ready.
+const MAX_NOISE: usize = 1 << 20;
+/// Shell code that gives the shell its own process group. A step is stopped by its process group,
+/// and Dropbear leaves a session in the group of the server itself.
+const OWN_GROUP: &str = "{ read -r _ _ _ _ kb_group _ </proc/$$/stat; } 2>/dev/null && \
+    [ $kb_group -ne $$ ] && command -v setsid >/dev/null && exec setsid sh";
 
 pub struct Started {
     pub pipe: Pipe,
     pub pid: u32,
-    /// On a terminal both outputs arrive as one.
+    /// Whether the shell runs on a terminal, where stdout and stderr arrive as one.
     pub terminal: bool,
-    /// Whether its here-documents are pipes, as in dash and BusyBox. Other shells may write them to disk.
+    /// Whether the shell's here-documents are pipes, as in dash and BusyBox. Other shells may write
+    /// them to disk.
     pub pipes_documents: bool,
 }
 
+/// Starts a shell. If sudo insists on a terminal, tries again with one.
 pub async fn shell(link: &Link, options: &Options, user: Option<&str>) -> Result<Started> {
-    match attempt(link, options, user, options.tty && link.has_terminals()).await {
-        Err(error) if error.has_code(NEEDS_TTY) && link.has_terminals() => {
-            attempt(link, options, user, true).await
-        }
+    let needs_tty = |error: &Error| error.has_code(codes::NEEDS_TTY);
+    let mut started = attempt(link, options, user, options.tty && link.has_terminals()).await;
+    if started.as_ref().is_err_and(needs_tty) && link.has_terminals() {
+        started = attempt(link, options, user, true).await;
+    }
+    match started {
+        Err(error) if needs_tty(&error) => Err(error.code(codes::SUDO_DENIED)),
         other => other,
     }
-    .map_err(|error| {
-        if error.has_code(NEEDS_TTY) {
-            error.code("SUDO_DENIED")
-        } else {
-            error
-        }
-    })
 }
 
 async fn attempt(
@@ -52,116 +51,162 @@ async fn attempt(
     terminal: bool,
 ) -> Result<Started> {
     let token = random::hex::<8>();
-    let (ready, prompt) = (
-        format!("keelbolt-ready-{token}"),
-        format!("keelbolt-password-{token}"),
-    );
-    // sudo's refusals quote the command, so the marker must not stand in it whole.
-    let announce = format!("echo keelbolt-\"ready\"-{token}");
-    let about = "$$ ${BASH_VERSION+x}${KSH_VERSION+x}${ZSH_VERSION+x}${YASH_VERSION+x}";
-    let boot = match terminal {
-        // dash takes `+i` as "not interactive"; bash looks at whether its stderr is a terminal.
-        true => format!("stty raw -echo -iexten; {announce} {about}; exec sh +i 2>/dev/null"),
-        false => format!("{announce} {about}; {announce} >&2; {OWN_GROUP}"),
-    };
-    let password = options.sudo_password.as_ref().or(options.password.as_ref());
-    let password = password
-        .filter(|_| options.run_as_command.is_none())
-        .map(|it| it.trim_end_matches(['\r', '\n']));
-    // sudo would take the first line, and the shell would run the rest.
-    if let Some(user) =
-        user.filter(|_| password.is_some_and(|password| password.contains(['\r', '\n'])))
-    {
-        return Err(escalate_error(
-            "BAD_PASSWORD",
-            user,
-            "the password for sudo has a line break in it",
-        ));
-    }
-    let mut words = user
-        .map(|user| escalation(options, user, password.map(|_| prompt.as_str())))
-        .unwrap_or_default();
-    // Where nothing else reads the input, the shell takes this code from there too, which spares the host one program.
-    let is_direct = user.is_none() && !terminal;
-    words.push("sh".into());
-    words.extend(
-        ["-c".into(), format!("{boot}; exec sh")]
-            .into_iter()
-            .filter(|_| !is_direct),
-    );
-    let mut pipe = link.spawn(&words, terminal).await?;
-    if is_direct {
-        // If it has ended already, what it said is the better error.
-        let _ = pipe.input.write_all(format!("{boot}\n").as_bytes()).await;
-    }
-
-    let (mut out, mut err, mut noise, mut prompts) =
-        (Scanner::new(&ready), Scanner::new(&ready), Vec::new(), 0);
-    let deadline = tokio::time::Instant::now() + PATIENCE.max(options.connect_timeout());
-    while out.verdict.is_none() || (err.verdict.is_none() && !terminal) {
-        let chunk = tokio::time::timeout_at(deadline, pipe.output.recv()).await;
-        let said = || tail(&String::from_utf8_lossy(&noise).replace(&prompt, ""));
-        let (stream, bytes) = match chunk {
-            Ok(Some(chunk)) if noise.len() < MOST_NOISE => chunk,
-            Ok(_) => return Err(refusal(link, options, user, &said())),
-            Err(_) => {
-                let problem = connect_error(
-                    "EXEC_ERROR",
-                    format!("gave up waiting for a shell to start: {}", said()),
-                );
-                return Err(
-                    problem.hint("look for a start-up file or a ForceCommand that waits for input")
-                );
-            }
-        };
-        if stream == Stream::Out {
-            &mut out
-        } else {
-            &mut err
-        }
-        .feed(&bytes, &mut |bytes| noise.extend_from_slice(bytes));
-        // A password that sudo did not ask for would reach the shell, and run as a command.
-        let asked = memchr::memmem::find_iter(&noise, &prompt).count();
-        match (password, user) {
-            (_, Some(user)) if asked > 1 => {
-                return Err(escalate_error(
-                    "BAD_PASSWORD",
-                    user,
-                    "sudo refused the password",
-                ));
-            }
-            (Some(password), _) if asked > prompts => {
-                let _ = pipe
-                    .input
-                    .write_all(format!("{password}\n").as_bytes())
-                    .await;
-            }
-            _ => {}
-        }
-        prompts = asked;
-    }
-    let about = out.verdict.unwrap_or_default();
-    let (pid, other_shell) = about.split_once(' ').unwrap_or((&about, ""));
-    Ok(Started {
-        pipe,
-        pid: pid.parse().unwrap_or(0),
+    let attempt = Attempt {
+        link,
+        options,
+        user,
         terminal,
-        pipes_documents: other_shell.is_empty(),
-    })
+        password: sudo_password(options),
+        password_prompt: format!("keelbolt-password-{token}"),
+        token,
+    };
+    let pipe = attempt.spawn().await?;
+    attempt.wait_until_ready(pipe).await
 }
 
-fn escalation(options: &Options, user: &str, prompt: Option<&str>) -> Vec<String> {
-    if let Some(command) = &options.run_as_command {
-        return command.iter().cloned().chain([user.to_owned()]).collect();
+/// The password to give to sudo. A `run-as-command` gets none.
+fn sudo_password(options: &Options) -> Option<&str> {
+    if options.run_as_command.is_some() {
+        return None;
     }
-    let sudo = options.sudo_executable.as_deref().unwrap_or("sudo");
-    let asking = prompt.map_or(vec!["-n"], |prompt| vec!["-S", "-p", prompt]);
-    [sudo]
-        .into_iter()
-        .chain(asking)
-        .chain(["-H", "-u", user])
-        .map(str::to_owned)
-        .collect()
+    let password = options
+        .sudo_password
+        .as_ref()
+        .or(options.password.as_ref())?;
+    Some(password.trim_end_matches(['\r', '\n']))
+}
+
+/// One attempt to start a shell.
+struct Attempt<'a> {
+    link: &'a Link,
+    options: &'a Options,
+    /// The user to become.
+    user: Option<&'a str>,
+    terminal: bool,
+    password: Option<&'a str>,
+    /// What sudo is told to print when it wants the password.
+    password_prompt: String,
+    /// The random part of that prompt, and of the marker that the shell prints when it is ready.
+    token: String,
+}
+
+impl Attempt<'_> {
+    async fn spawn(&self) -> Result<Pipe> {
+        let boot = self.boot_code();
+        // Where nothing else reads the input, the shell takes the boot code from there too, which
+        // spares the host one program.
+        if self.user.is_none() && !self.terminal {
+            let mut pipe = self.link.spawn(&["sh".into()], false).await?;
+            // If the shell has ended already, its output makes a better error than this write's.
+            let _ = pipe.input.write_all(format!("{boot}\n").as_bytes()).await;
+            return Ok(pipe);
+        }
+        let mut words = match self.user {
+            Some(user) => self.escalation(user)?,
+            None => Vec::new(),
+        };
+        words.extend(["sh".into(), "-c".into(), format!("{boot}; exec sh")]);
+        self.link.spawn(&words, self.terminal).await
+    }
+
+    /// Shell code that prints the ready marker, the process id, and an `x` if the shell is bash,
+    /// ksh, zsh or yash.
+    fn boot_code(&self) -> String {
+        let token = &self.token;
+        // sudo's refusals quote the command, so the marker must not stand in it whole.
+        let announce = format!("echo keelbolt-\"ready\"-{token}");
+        let about = "$$ ${BASH_VERSION+x}${KSH_VERSION+x}${ZSH_VERSION+x}${YASH_VERSION+x}";
+        if self.terminal {
+            // dash takes `+i` as "not interactive"; bash looks at whether its stderr is a terminal.
+            format!("stty raw -echo -iexten; {announce} {about}; exec sh +i 2>/dev/null")
+        } else {
+            format!("{announce} {about}; {announce} >&2; {OWN_GROUP}")
+        }
+    }
+
+    /// The words in front of `sh` that make it run as `user`.
+    fn escalation(&self, user: &str) -> Result<Vec<String>> {
+        if let Some(command) = &self.options.run_as_command {
+            let mut words = command.clone();
+            words.push(user.to_owned());
+            return Ok(words);
+        }
+        let mut words = vec![self.options.sudo_executable.as_deref().unwrap_or("sudo")];
+        match self.password {
+            // sudo would take the first line, and the shell would run the rest.
+            Some(password) if password.contains(['\r', '\n']) => {
+                let why = "the password for sudo has a line break in it";
+                return Err(escalate_error(codes::BAD_PASSWORD, user, why));
+            }
+            Some(_) => words.extend(["-S", "-p", &self.password_prompt]),
+            None => words.push("-n"),
+        }
+        words.extend(["-H", "-u", user]);
+        Ok(words.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Reads the output up to the ready marker, and answers sudo's prompt on the way.
+    async fn wait_until_ready(&self, mut pipe: Pipe) -> Result<Started> {
+        let Attempt {
+            link,
+            options,
+            user,
+            terminal,
+            ..
+        } = *self;
+        let prompt = &self.password_prompt;
+        let ready = format!("keelbolt-ready-{}", self.token);
+        let mut out = Scanner::new(&ready);
+        let mut err = Scanner::new(&ready);
+        let mut noise = Vec::new();
+        let mut prompts_seen = 0;
+        let deadline = tokio::time::Instant::now() + START_TIMEOUT.max(options.connect_timeout());
+        while out.trailer.is_none() || (err.trailer.is_none() && !terminal) {
+            let chunk = tokio::time::timeout_at(deadline, pipe.output.recv()).await;
+            let output = || tail(&String::from_utf8_lossy(&noise).replace(prompt, ""));
+            let (stream, bytes) = match chunk {
+                Ok(Some(chunk)) if noise.len() < MAX_NOISE => chunk,
+                Ok(_) => return Err(refusal(link, options, user, &output())),
+                Err(_) => {
+                    let problem = connect_error(
+                        codes::EXEC_ERROR,
+                        format!("gave up waiting for a shell to start: {}", output()),
+                    );
+                    return Err(problem
+                        .hint("look for a start-up file or a ForceCommand that waits for input"));
+                }
+            };
+            let scanner = match stream {
+                Stream::Out => &mut out,
+                Stream::Err => &mut err,
+            };
+            scanner.feed(&bytes, &mut |bytes| noise.extend_from_slice(bytes));
+
+            let prompts = memchr::memmem::find_iter(&noise, prompt).count();
+            if prompts > 1
+                && let Some(user) = user
+            {
+                return Err(wrong_password(user));
+            }
+            // Send the password only when sudo asks. Otherwise it would reach the shell, and run as
+            // a command.
+            if prompts > prompts_seen
+                && let Some(password) = self.password
+            {
+                let line = format!("{password}\n");
+                let _ = pipe.input.write_all(line.as_bytes()).await;
+            }
+            prompts_seen = prompts;
+        }
+        let about = out.trailer.unwrap_or_default();
+        let (pid, other_shell) = about.split_once(' ').unwrap_or((&about, ""));
+        Ok(Started {
+            pipe,
+            pid: pid.parse().unwrap_or(0),
+            terminal,
+            pipes_documents: other_shell.is_empty(),
+        })
+    }
 }
 
 fn escalate_error(code: &str, user: &str, why: &str) -> Error {
@@ -172,24 +217,40 @@ fn escalate_error(code: &str, user: &str, why: &str) -> Error {
     .code(code)
 }
 
-/// Why the program ended before any shell started.
-fn refusal(link: &Link, options: &Options, user: Option<&str>, said: &str) -> Error {
-    match (link.explain(said), user) {
-        (Some(error), _) => error,
-        (None, Some(user)) if said.contains("must have a tty") => escalate_error(NEEDS_TTY, user, said),
-        (None, Some(user)) if options.run_as_command.is_some() => escalate_error("SUDO_DENIED", user, said).hint(
-            "run-as-command gets no password and no terminal; it must run sh without asking, as doas does with nopass",
-        ),
-        (None, Some(user)) if said.contains("incorrect password") => {
-            escalate_error("BAD_PASSWORD", user, "sudo refused the password")
-        }
-        (None, Some(user)) if said.contains("password is required") || said.contains("authentication is required") => {
-            let problem = escalate_error("NO_PASSWORD", user, "sudo wants a password, and none was given");
-            problem.hint("give one with --sudo-password-prompt, or allow this user NOPASSWD in sudoers")
-        }
-        // Only sudo's English is understood, so this may be either.
-        (None, Some(user)) => escalate_error("SUDO_DENIED", user, said)
-            .hint("the login user must be allowed to run sh as that user, and be given any password that sudo wants"),
-        (None, None) => connect_error("EXEC_ERROR", format!("no shell could be started: {said}")),
+fn wrong_password(user: &str) -> Error {
+    escalate_error(codes::BAD_PASSWORD, user, "sudo refused the password")
+}
+
+/// The error for a program that ended before any shell started. This is the only place that reads
+/// sudo's English.
+fn refusal(link: &Link, options: &Options, user: Option<&str>, output: &str) -> Error {
+    if let Some(error) = link.explain(output) {
+        return error;
     }
+    let Some(user) = user else {
+        return connect_error(
+            codes::EXEC_ERROR,
+            format!("no shell could be started: {output}"),
+        );
+    };
+    if output.contains("must have a tty") {
+        return escalate_error(codes::NEEDS_TTY, user, output);
+    }
+    if options.run_as_command.is_some() {
+        let hint = "run-as-command gets no password and no terminal; \
+                    it must run sh without asking, as doas does with nopass";
+        return escalate_error(codes::SUDO_DENIED, user, output).hint(hint);
+    }
+    if output.contains("incorrect password") {
+        return wrong_password(user);
+    }
+    if output.contains("password is required") || output.contains("authentication is required") {
+        let why = "sudo wants a password, and none was given";
+        let hint = "give one with --sudo-password-prompt, or allow this user NOPASSWD in sudoers";
+        return escalate_error(codes::NO_PASSWORD, user, why).hint(hint);
+    }
+    // In another language, sudo may have refused the user or the password. The hint names both.
+    let hint = "the login user must be allowed to run sh as that user, \
+                and be given any password that sudo wants";
+    escalate_error(codes::SUDO_DENIED, user, output).hint(hint)
 }

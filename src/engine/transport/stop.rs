@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::codes;
 use super::shell::Shell;
 use crate::base::error::Result;
 
 const PAUSE: Duration = Duration::from_millis(200);
 /// TERM is followed by KILL after this many pauses.
-const POLITE_ROUNDS: usize = 10;
+const GRACE_ROUNDS: usize = 10;
 const ROUNDS: usize = 15;
 
 /// What was seen of a step that was to be stopped.
@@ -34,7 +35,7 @@ struct Process {
 type Birth = (u64, u32);
 
 impl Process {
-    /// Nothing for one that has ended. Its name, in brackets, may hold anything.
+    /// Returns `None` for a process that has ended. The name, in brackets, may hold anything.
     fn read(line: &str) -> Option<Process> {
         let (head, rest) = line.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
@@ -46,7 +47,8 @@ impl Process {
             session: number(3)?,
             started: fields.get(19)?.parse().ok()?,
         };
-        (!["Z", "X"].contains(&fields[0])).then_some(process)
+        let has_ended = ["Z", "X"].contains(&fields[0]);
+        if has_ended { None } else { Some(process) }
     }
 
     fn birth(&self) -> Birth {
@@ -54,10 +56,11 @@ impl Process {
     }
 }
 
-/// The processes of one step: its shell's descendants, and the orphans in that shell's group that are younger than it.
+/// The processes of one step: its shell's descendants, and the orphans in that shell's group that
+/// are younger than it.
 struct Family {
     shell: Process,
-    /// Nothing if no process of the step was found.
+    /// The birth of the shell's youngest child, which began the step. `None` if it has no child.
     began: Option<Birth>,
     known: HashSet<Birth>,
 }
@@ -76,7 +79,8 @@ impl Family {
         }
     }
 
-    /// Those that are still there.
+    /// The step's processes among `all`. They are remembered, so that they are still found once
+    /// their parents have ended.
     fn living(&mut self, all: &[Process]) -> Vec<Process> {
         let in_group: HashSet<u32> = all
             .iter()
@@ -91,6 +95,7 @@ impl Family {
         let (mut living, mut others): (Vec<Process>, Vec<Process>) = all
             .iter()
             .partition(|process| self.known.contains(&process.birth()) || is_new_orphan(process));
+        // Add their descendants.
         let mut next = 0;
         while let Some(parent) = living.get(next).map(|process| process.id) {
             living.extend(others.extract_if(.., |process| process.parent == parent));
@@ -101,39 +106,41 @@ impl Family {
     }
 }
 
-/// `second` is another shell of the same user.
+/// Stops the step that runs in `busy`. `second` is another shell of the same user.
 pub async fn stop(second: &mut Shell, busy: &Shell) -> Result<Stop> {
     let mut all = processes(second, busy).await?;
     let Some(shell) = all.iter().find(|process| process.id == busy.pid).copied() else {
-        // The host has no /proc. The shell leads the group.
-        let code = format!(
-            "kill -s HUP {0} && kill -s TERM -- -{0} && sleep 2 && kill -s KILL -- -{0}",
-            busy.pid
-        );
+        // If no process is listed, the host has no /proc. Signal the group, which the shell leads.
         if all.is_empty() && busy.pid > 1 {
+            let code = format!(
+                "kill -s HUP {0} && kill -s TERM -- -{0} && sleep 2 && kill -s KILL -- -{0}",
+                busy.pid
+            );
             second.step(&code, &mut |_, _| {}).await?;
         }
         return Ok(Stop::Unsure);
     };
     let mut family = Family::of(shell, &all);
-    // The shell ends when its step does.
+    // HUP makes the shell end as soon as its step does.
     signal(second, "HUP", &[shell]).await?;
     for round in 0..ROUNDS {
         let mut living = family.living(&all);
         if living.is_empty() {
-            // Where /proc hides other users' processes, it hides the first one too.
+            // Where /proc hides other users' processes, it hides process 1 too.
             let sees_all = all.iter().any(|process| process.id == 1);
-            return Ok(match (sees_all, family.began) {
-                (false, _) => Stop::Unsure,
-                (true, None) if busy.runs_users_code => Stop::TooLate,
-                (true, _) => Stop::Stopped,
-            });
+            if !sees_all {
+                return Ok(Stop::Unsure);
+            }
+            if family.began.is_none() && busy.runs_users_code {
+                return Ok(Stop::TooLate);
+            }
+            return Ok(Stop::Stopped);
         }
         // A daemon that has its own session is left alone, but it is not called stopped either.
         living.retain(|process| process.session == shell.session);
         match round {
             0 => signal(second, "TERM", &living).await?,
-            1..POLITE_ROUNDS => {}
+            1..GRACE_ROUNDS => {}
             _ => signal(second, "KILL", &living).await?,
         }
         tokio::time::sleep(PAUSE).await;
@@ -146,10 +153,11 @@ pub async fn stop(second: &mut Shell, busy: &Shell) -> Result<Stop> {
 async fn processes(second: &mut Shell, busy: &Shell) -> Result<Vec<Process>> {
     let relay = busy.relay.as_ref().map_or("''", |relay| &relay.folder);
     let code = format!(
-        "(for kb_in in /proc/[0-9]*; do [ $kb_in/cwd -ef {relay} ] || echo $kb_in/stat; done | {{ cat $(cat); }}; :) 2>/dev/null"
+        "(for kb_in in /proc/[0-9]*; do [ $kb_in/cwd -ef {relay} ] || echo $kb_in/stat; done | \
+         {{ cat $(cat); }}; :) 2>/dev/null"
     );
     let listing = second
-        .checked(&code, "EXEC_ERROR", "list its processes")
+        .checked(&code, codes::EXEC_ERROR, "list its processes")
         .await?;
     Ok(String::from_utf8_lossy(&listing)
         .lines()
@@ -163,8 +171,7 @@ async fn signal(second: &mut Shell, name: &str, processes: &[Process]) -> Result
         .filter(|it| it.id > 1)
         .map(|it| format!(" {}", it.id))
         .collect();
-    second
-        .step(&format!("kill -s {name}{ids}"), &mut |_, _| {})
-        .await
-        .map(drop)
+    let code = format!("kill -s {name}{ids}");
+    second.step(&code, &mut |_, _| {}).await?;
+    Ok(())
 }

@@ -1,17 +1,17 @@
 //! Uploads through a [`Shell`], so they need neither SFTP nor scp, and honour `run-as`.
 //!
-//! Every file first goes to a private box on the host, and is checked there. Only then is each renamed into its
-//! place, so a full disk or a cut connection leaves the old files.
+//! Every file first goes to a private box on the host, and is checked there. Only then is each
+//! renamed into its place, so a full disk or a cut connection leaves the old files.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::file_error;
 use super::payload::{Content, Entry, Kind, Payload};
-use super::program::{INLINE, inline};
+use super::program::{MAX_INLINE, inline};
 use super::quote::{self, quote};
 use super::shell::Shell;
+use super::{codes, file_error};
 use crate::base::error::{Error, Result};
 use crate::base::random;
 
@@ -34,34 +34,31 @@ impl Commands<'_> {
     async fn add(&mut self, command: String) -> Result<()> {
         self.size += command.len();
         self.waiting.push(command);
-        if self.size > INLINE {
-            self.send().await
-        } else {
-            Ok(())
+        if self.size > MAX_INLINE {
+            self.send().await?;
         }
-    }
-
-    async fn send(&mut self) -> Result<()> {
-        let commands: Vec<String> = self.waiting.drain(..).chain([":".into()]).collect();
-        self.size = 0;
-        self.changed |= !self
-            .shell
-            .checked(&commands.join(" &&\n"), self.issue_code, "upload")
-            .await?
-            .is_empty();
         Ok(())
     }
 
+    /// Runs the waiting commands. They print something only if they change something.
+    async fn send(&mut self) -> Result<()> {
+        let mut commands = std::mem::take(&mut self.waiting);
+        commands.push(":".into());
+        self.size = 0;
+        let code = commands.join(" &&\n");
+        let output = self.shell.checked(&code, self.issue_code, "upload").await?;
+        self.changed |= !output.is_empty();
+        Ok(())
+    }
+
+    /// Writes one file into the box under its number, and adds its digest to the box's list.
     async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
         let path = format!("\"$kb_box\"/{number}");
         match content {
             Content::Bytes(bytes) => self.write(&path, bytes).await?,
-            Content::Disk { path: local, size } if *size <= INLINE as u64 => {
-                self.write(
-                    &path,
-                    &std::fs::read(local).map_err(|error| Error::file(local, error))?,
-                )
-                .await?;
+            Content::Disk { path: local, size } if *size <= MAX_INLINE as u64 => {
+                let bytes = std::fs::read(local).map_err(|error| Error::file(local, error))?;
+                self.write(&path, &bytes).await?;
             }
             Content::Disk { path: local, size } => {
                 let file = tokio::fs::File::open(local)
@@ -85,7 +82,8 @@ impl Commands<'_> {
             .await
     }
 
-    /// `$kb_top` is where the payload goes, and `$kb_in` the folder for the box.
+    /// Checks every destination, fills and verifies the box, and then moves each entry into place.
+    /// `$kb_top` is where the payload goes, and `$kb_home` is the folder that holds the box.
     async fn deliver(&mut self, payload: &Payload) -> Result<()> {
         for entry in payload.entries.iter().skip(1) {
             let kind = match entry.kind {
@@ -112,10 +110,11 @@ impl Commands<'_> {
             ))
             .await?;
         }
-        self.issue_code = "MV_ERROR";
+        self.issue_code = codes::MV_ERROR;
         for (number, entry) in payload.entries.iter().enumerate() {
-            let (place, mode) = (place(entry), entry.mode);
-            self.add(match &entry.kind {
+            let place = place(entry);
+            let mode = entry.mode;
+            let command = match &entry.kind {
                 Kind::Folder => format!("kb_put_folder {place} {mode:04o}"),
                 Kind::Link(target) => format!(
                     "kb_put_link {place} {}",
@@ -124,8 +123,8 @@ impl Commands<'_> {
                 Kind::File { digest, .. } => {
                     format!("kb_put_file {place} {mode:o} {number} {digest}")
                 }
-            })
-            .await?;
+            };
+            self.add(command).await?;
         }
         self.add(EMPTY_BOX.into()).await?;
         self.send().await
@@ -143,6 +142,50 @@ fn place(entry: &Entry) -> String {
     }
 }
 
+/// The first commands of an upload. They define the functions of upload.sh, and choose the place
+/// of the payload (`$kb_top`) and of the box (`$kb_box`).
+fn opening_commands(payload: &Payload, destination: &str, goes_inside: bool) -> Vec<String> {
+    let to = quote::path(destination);
+    let name = quote::bytes(payload.name.as_bytes());
+    let choose_top = if !payload.is_folder() {
+        format!("if [ -d {to} ]; then kb_top={to}/{name}; else kb_top={to}; fi")
+    } else if goes_inside {
+        format!("kb_top={to}/{name}")
+    } else {
+        format!("kb_top={to}")
+    };
+    let mode = payload
+        .attributes
+        .mode
+        .map(|mode| format!("{mode:o}"))
+        .unwrap_or_default();
+    let owner = quote(payload.attributes.owner.as_deref().unwrap_or_default());
+    let kind = if payload.is_folder() {
+        "folder"
+    } else {
+        "file"
+    };
+    let mut commands = vec![
+        format!(
+            "{}kb_tree= kb_mode={mode} kb_owner={owner}",
+            include_str!("upload.sh")
+        ),
+        choose_top,
+        format!("kb_check {kind} \"$kb_top\""),
+        "{ [ -d \"$kb_in\" ] || kb_refuse \"there is no folder ${kb_in%/}\"; }".into(),
+        "kb_home=$kb_in".into(),
+    ];
+    if payload.is_folder() {
+        // The box must be on the same filesystem, and in a folder that the user can write to.
+        let choose_home = "if [ -d \"$kb_top\" ]; then kb_home=$kb_top/; \
+                           else [ -w \"$kb_in\" ] || kb_refuse \"$kb_in is not writable\"; fi";
+        commands.push("kb_tree=$(readlink -f \"$kb_top\" || echo /)".into());
+        commands.push(choose_home.into());
+    }
+    commands.push(format!("kb_box=$kb_home.keelbolt-{}", random::hex::<8>()));
+    commands
+}
+
 impl Shell {
     pub async fn upload(&mut self, payload: &Payload, destination: &str) -> Result<Uploaded> {
         self.try_upload(payload, destination)
@@ -151,84 +194,52 @@ impl Shell {
     }
 
     async fn try_upload(&mut self, payload: &Payload, destination: &str) -> Result<Uploaded> {
-        let (to, name) = (
-            quote::path(destination),
-            quote::bytes(payload.name.as_bytes()),
-        );
         let goes_inside = payload.is_folder() && self.goes_inside(payload, destination).await?;
-        let aim = match (payload.is_folder(), goes_inside) {
-            (false, _) => format!("if [ -d {to} ]; then kb_top={to}/{name}; else kb_top={to}; fi"),
-            (true, true) => format!("kb_top={to}/{name}"),
-            (true, false) => format!("kb_top={to}"),
-        };
-        let mode = payload
-            .attributes
-            .mode
-            .map(|mode| format!("{mode:o}"))
-            .unwrap_or_default();
-        let owner = quote(payload.attributes.owner.as_deref().unwrap_or_default());
-        let mut waiting = vec![
-            format!(
-                "{}kb_tree= kb_mode={mode} kb_owner={owner}",
-                include_str!("upload.sh")
-            ),
-            aim,
-            format!(
-                "kb_check {} \"$kb_top\"",
-                if payload.is_folder() {
-                    "folder"
-                } else {
-                    "file"
-                }
-            ),
-            "{ [ -d \"$kb_in\" ] || kb_refuse \"there is no folder ${kb_in%/}\"; }".into(),
-            "kb_home=$kb_in".into(),
-        ];
-        if payload.is_folder() {
-            // The box must be on the same filesystem, and in a folder that the user can write to.
-            waiting.push("kb_tree=$(readlink -f \"$kb_top\" || echo /)".into());
-            waiting.push(r#"if [ -d "$kb_top" ]; then kb_home=$kb_top/; else [ -w "$kb_in" ] || kb_refuse "$kb_in is not writable"; fi"#.into());
-        }
-        waiting.push(format!("kb_box=$kb_home.keelbolt-{}", random::hex::<8>()));
         let mut commands = Commands {
             shell: self,
-            waiting,
+            waiting: opening_commands(payload, destination, goes_inside),
             size: 0,
-            issue_code: "WRITE_ERROR",
+            issue_code: codes::WRITE_ERROR,
             changed: false,
         };
         let delivered = commands.deliver(payload).await;
         let changed = commands.changed;
-        if delivered.is_err() && self.settled {
+        if delivered.is_err() && self.is_between_steps {
             self.step(EMPTY_BOX, &mut |_, _| {}).await?;
         }
-        let inner = Path::new(destination)
-            .join(&payload.name)
-            .display()
-            .to_string();
-        delivered.map(|()| Uploaded {
-            path: if goes_inside {
-                inner
-            } else {
-                destination.into()
-            },
-            changed,
-        })
+        delivered?;
+        let path = if goes_inside {
+            let inner = Path::new(destination).join(&payload.name);
+            inner.display().to_string()
+        } else {
+            destination.into()
+        };
+        Ok(Uploaded { path, changed })
     }
 
-    /// Whether a folder goes into the destination under its own name, or the destination is its copy.
+    /// Whether a folder goes into the destination under its own name, or the destination is its
+    /// copy.
     async fn goes_inside(&mut self, payload: &Payload, destination: &str) -> Result<bool> {
-        if payload.is_contents || destination.ends_with('/') {
-            return Ok(!payload.is_contents);
-        } else if Path::new(destination).file_name() == Some(&payload.name) {
+        if payload.is_contents {
             return Ok(false);
         }
+        if destination.ends_with('/') {
+            return Ok(true);
+        }
+        if Path::new(destination).file_name() == Some(&payload.name) {
+            return Ok(false);
+        }
+        // Decide by the names in the destination. The listing is empty if that is no folder.
         let to = quote::path(destination);
+        let patterns = format!("{to}/* {to}/.[!.]* {to}/..?*");
+        let print = r#"printf '%s\0' "${kb_to##*/}""#;
         let code = format!(
-            r#"if [ -d {to} ]; then printf '.\0'; for kb_to in {to}/* {to}/.[!.]* {to}/..?*; do
-            if [ -e "$kb_to" ] || [ -h "$kb_to" ]; then printf '%s\0' "${{kb_to##*/}}"; fi; done; fi"#
+            r#"if [ -d {to} ]; then printf '.\0'; for kb_to in {patterns}; do
+            if [ -e "$kb_to" ] || [ -h "$kb_to" ]; then {print}; fi; done; fi"#
         );
-        let listing = self.checked(&code, "WRITE_ERROR", "look at it").await?;
+        let listing = self
+            .checked(&code, codes::WRITE_ERROR, "look at it")
+            .await?;
         let theirs: HashSet<&[u8]> = listing
             .split(|byte| *byte == 0)
             .skip(1)
@@ -241,14 +252,18 @@ impl Shell {
             .collect();
         if theirs.is_disjoint(&ours) {
             return Ok(!listing.is_empty());
-        } else if theirs.is_subset(&ours) && !theirs.contains(payload.name.as_bytes()) {
+        }
+        if theirs.is_subset(&ours) && !theirs.contains(payload.name.as_bytes()) {
             return Ok(false);
         }
         let name = payload.name.display();
-        let doubt = format!(
+        let why = format!(
             "it has names in common with '{name}', and others too, so it may or may not be its copy"
         );
-        Err(file_error("COPY_ERROR", doubt)
-            .hint(format!("to update it, upload '{name}/.'; to put the folder inside it, upload to '{destination}/'")))
+        let hint = format!(
+            "to update it, upload '{name}/.'; \
+             to put the folder inside it, upload to '{destination}/'"
+        );
+        Err(file_error(codes::COPY_ERROR, why).hint(hint))
     }
 }

@@ -7,75 +7,79 @@ use russh::{AlgorithmKind, Preferred, kex};
 
 use super::known_hosts::Trust;
 use crate::base::error::Result;
-use crate::engine::transport::connect_error;
 use crate::engine::transport::options::Options;
+use crate::engine::transport::{codes, connect_error};
 
+/// The algorithms to offer, best first: the defaults, or those that the target's options list.
 pub fn preferred(options: &Options, trust: &Trust) -> Result<Preferred> {
-    let usual = Preferred::DEFAULT;
-    let without_sha1: Vec<Algorithm> = usual
-        .key
-        .iter()
-        .filter(|it| **it != Algorithm::Rsa { hash: None })
-        .cloned()
-        .collect();
-    let mut key = chosen(
-        "host-key",
-        &options.host_key_algorithms,
-        &without_sha1,
-        |name| Algorithm::new(name).ok(),
+    let defaults = Preferred::DEFAULT;
+    let key = host_key_algorithms(options, trust, &defaults.key)?;
+    let kex = key_exchanges(options, &defaults.kex)?;
+    let cipher = chosen(
+        "encryption",
+        &options.encryption_algorithms,
+        &defaults.cipher,
+        |name| name.try_into().ok(),
     )?;
-    // A host has several keys, and known_hosts may hold only one of them.
-    key.sort_by_key(|algorithm| !trust.knows(algorithm));
-    // A host in FIPS mode may take only the NIST curves, and they cost far less than group exchange.
-    let mut usual_kex = usual.kex.to_vec();
-    let slow = usual_kex
-        .iter()
-        .position(|name| name.as_ref().starts_with("diffie-hellman"))
-        .unwrap_or(usual_kex.len());
-    usual_kex.splice(
-        slow..slow,
-        [
-            kex::ECDH_SHA2_NISTP256,
-            kex::ECDH_SHA2_NISTP384,
-            kex::ECDH_SHA2_NISTP521,
-        ],
-    );
-    let mut kex = chosen("kex", &options.kex_algorithms, &usual_kex, |name| {
+    let mac = chosen("mac", &options.mac_algorithms, &defaults.mac, |name| {
         name.try_into().ok()
     })?;
-    // These are no key exchanges: they announce extensions, one of which stops the Terrapin attack.
-    let is_signal = |name: &&russh::kex::Name| {
-        name.as_ref().starts_with("ext-info") || name.as_ref().starts_with("kex-strict")
+    let certificates = if trust.has_authority() {
+        key.clone()
+    } else {
+        Vec::new()
     };
-    let missing: Vec<_> = usual
-        .kex
-        .iter()
-        .filter(is_signal)
-        .filter(|name| !kex.contains(name))
-        .copied()
-        .collect();
-    kex.extend(missing);
     Ok(Preferred {
-        host_key_certificates: Cow::Owned(if trust.has_authority() {
-            key.clone()
-        } else {
-            Vec::new()
-        }),
+        host_key_certificates: Cow::Owned(certificates),
         key: key.into(),
         kex: kex.into(),
-        cipher: chosen(
-            "encryption",
-            &options.encryption_algorithms,
-            &usual.cipher,
-            |name| name.try_into().ok(),
-        )?
-        .into(),
-        mac: chosen("mac", &options.mac_algorithms, &usual.mac, |name| {
-            name.try_into().ok()
-        })?
-        .into(),
-        ..usual
+        cipher: cipher.into(),
+        mac: mac.into(),
+        ..defaults
     })
+}
+
+fn host_key_algorithms(
+    options: &Options,
+    trust: &Trust,
+    built_in: &[Algorithm],
+) -> Result<Vec<Algorithm>> {
+    let rsa_with_sha1 = Algorithm::Rsa { hash: None };
+    let mut defaults = built_in.to_vec();
+    defaults.retain(|algorithm| *algorithm != rsa_with_sha1);
+    let parse = |name: &str| Algorithm::new(name).ok();
+    let mut algorithms = chosen("host-key", &options.host_key_algorithms, &defaults, parse)?;
+    // The known types go first: a host has several keys, and known_hosts may hold only one.
+    algorithms.sort_by_key(|algorithm| !trust.knows(algorithm));
+    Ok(algorithms)
+}
+
+fn key_exchanges(options: &Options, built_in: &[kex::Name]) -> Result<Vec<kex::Name>> {
+    // Offer the NIST curves before Diffie-Hellman. A host in FIPS mode may take no other curves,
+    // and they cost far less than group exchange.
+    let nist_curves = [
+        kex::ECDH_SHA2_NISTP256,
+        kex::ECDH_SHA2_NISTP384,
+        kex::ECDH_SHA2_NISTP521,
+    ];
+    let first_slow = built_in
+        .iter()
+        .position(|name| name.as_ref().starts_with("diffie-hellman"))
+        .unwrap_or(built_in.len());
+    let (fast, slow) = built_in.split_at(first_slow);
+    let defaults = [fast, &nist_curves, slow].concat();
+    let mut names = chosen("kex", &options.kex_algorithms, &defaults, |name| {
+        name.try_into().ok()
+    })?;
+    // Always offer the names that announce extensions. One of them stops the Terrapin attack.
+    for name in built_in {
+        let text: &str = name.as_ref();
+        let is_extension = text.starts_with("ext-info") || text.starts_with("kex-strict");
+        if is_extension && !names.contains(name) {
+            names.push(*name);
+        }
+    }
+    Ok(names)
 }
 
 /// The option that lists algorithms of this kind.
@@ -88,25 +92,27 @@ pub fn option(kind: AlgorithmKind) -> &'static str {
     }
 }
 
-/// The entry `defaults` stands for the usual ones.
+/// The supported algorithms among `names`, in which `defaults` stands for all the default ones.
 fn chosen<T: Clone>(
     kind: &str,
     names: &Option<Vec<String>>,
-    usual: &[T],
+    defaults: &[T],
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Vec<T>> {
     let Some(names) = names else {
-        return Ok(usual.to_vec());
+        return Ok(defaults.to_vec());
     };
-    let expand = |name: &String| match name.as_str() {
-        "defaults" => usual.to_vec(),
-        "none" | "clear" => Vec::new(),
-        name => parse(name).into_iter().collect(),
-    };
-    let supported: Vec<T> = names.iter().flat_map(expand).collect();
+    let mut supported = Vec::new();
+    for name in names {
+        match name.as_str() {
+            "defaults" => supported.extend_from_slice(defaults),
+            "none" | "clear" => {}
+            name => supported.extend(parse(name)),
+        }
+    }
     if supported.is_empty() {
         let problem = connect_error(
-            "CONNECT_ERROR",
+            codes::CONNECT_ERROR,
             format!(
                 "none of its {kind}-algorithms is supported: {}",
                 names.join(", ")

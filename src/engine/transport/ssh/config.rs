@@ -7,7 +7,7 @@ use super::pattern::list_matches;
 use crate::base::files;
 use crate::engine::transport::options::LOCAL_USER;
 
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 const PROXIES: [&str; 2] = ["proxyjump", "proxycommand"];
 
 enum Line {
@@ -25,16 +25,18 @@ pub struct Config(Vec<Vec<Line>>);
 #[derive(Default)]
 pub struct Settings {
     values: HashMap<String, Vec<String>>,
-    /// The keywords that a block might have set, with the criterion that only ssh can decide.
-    pub doubts: Vec<(String, String)>,
+    /// The keywords that a skipped `Match` block would set, each with the criterion that only ssh
+    /// can decide.
+    pub undecided: Vec<(String, String)>,
     wants_final_pass: bool,
 }
 
 /// One reading of the files.
 struct Pass<'a> {
-    /// As the target names it.
+    /// The host as the target names it.
     original: &'a str,
-    /// The same, or in the final pass its `HostName`.
+    /// The name that `Host` lines are matched against: `original`, or its `HostName` in the final
+    /// pass.
     host: &'a str,
     user: Option<&'a str>,
     is_final: bool,
@@ -45,20 +47,22 @@ struct Pass<'a> {
 enum Holds {
     Yes,
     No,
-    /// It depends on this criterion.
+    /// The block depends on this criterion, which only ssh can decide.
     Maybe(String),
 }
 
 impl Config {
     pub fn load() -> Config {
-        let (own, system) = (files::home().join(".ssh"), Path::new("/etc/ssh"));
+        let own = files::home().join(".ssh");
+        let system = Path::new("/etc/ssh");
         Config(vec![
             read(&own.join("config"), &own, 0),
             read(&system.join("ssh_config"), system, 0),
         ])
     }
 
-    /// As in OpenSSH, `Match final` asks for a second reading, against the real name. What the first has set stays.
+    /// The settings for one host. As in OpenSSH, `Match final` asks for a second pass, against the
+    /// host's real name. What the first pass has set stays.
     pub fn settings(&self, host: &str, user: Option<&str>) -> Settings {
         let mut settings = Settings::default();
         let first = Pass {
@@ -67,9 +71,9 @@ impl Config {
             user,
             is_final: false,
         };
-        self.0
-            .iter()
-            .for_each(|file| settings.apply(file, &first, &Holds::Yes));
+        for file in &self.0 {
+            settings.apply(file, &first, &Holds::Yes);
+        }
         if settings.wants_final_pass {
             let real = settings.real_name(host);
             settings
@@ -80,21 +84,22 @@ impl Config {
                 is_final: true,
                 ..first
             };
-            self.0
-                .iter()
-                .for_each(|file| settings.apply(file, &second, &Holds::Yes));
+            for file in &self.0 {
+                settings.apply(file, &second, &Holds::Yes);
+            }
         }
         settings
     }
 }
 
 impl Settings {
-    /// `outer` is of the block that includes these lines.
+    /// Takes the settings of one file. `outer` says whether the block that includes the file
+    /// counts.
     fn apply(&mut self, lines: &[Line], pass: &Pass, outer: &Holds) {
         let within = |inner: Holds| match (outer, inner) {
             (Holds::No, _) | (_, Holds::No) => Holds::No,
             (_, Holds::Yes) => outer.clone(),
-            (_, doubt) => doubt,
+            (_, undecided) => undecided,
         };
         let mut holds = outer.clone();
         for line in lines {
@@ -110,7 +115,9 @@ impl Settings {
                     holds = within(self.satisfies(criteria, pass));
                 }
                 (Line::Include(files), _) => {
-                    files.iter().for_each(|file| self.apply(file, pass, &holds))
+                    for file in files {
+                        self.apply(file, pass, &holds);
+                    }
                 }
                 (Line::Setting(..), Holds::No) => {}
                 // Of ProxyJump and ProxyCommand, only the first to appear counts.
@@ -118,17 +125,18 @@ impl Settings {
                     if PROXIES.contains(&keyword.as_str()) && self.has_proxy() => {}
                 (Line::Setting(keyword, value), Holds::Yes) => {
                     let values = self.values.entry(keyword.clone()).or_default();
-                    values.extend((!values.contains(value)).then(|| value.clone()));
+                    if !values.contains(value) {
+                        values.push(value.clone());
+                    }
                 }
                 (Line::Setting(keyword, _), Holds::Maybe(criterion)) => {
                     log::warn!(
-                        "ssh config: a 'Match {criterion}' block is skipped; set native-ssh to have ssh read it"
+                        "ssh config: a 'Match {criterion}' block is skipped; \
+                         set native-ssh to have ssh read it"
                     );
-                    self.doubts.extend(
-                        self.raw(keyword)
-                            .is_none()
-                            .then(|| (keyword.clone(), criterion.clone())),
-                    );
+                    if self.raw(keyword).is_none() {
+                        self.undecided.push((keyword.clone(), criterion.clone()));
+                    }
                 }
             }
         }
@@ -145,8 +153,10 @@ impl Settings {
             .map_or(host.to_owned(), |name| name.replace("%h", host))
     }
 
+    /// Whether the criteria of a `Match` line are met.
     fn satisfies(&self, criteria: &[String], pass: &Pass) -> Holds {
-        let (mut words, mut holds) = (criteria.iter(), Holds::Yes);
+        let mut words = criteria.iter();
+        let mut holds = Holds::Yes;
         while let Some(word) = words.next() {
             let mut matches = |subject: &str| {
                 words
@@ -158,13 +168,10 @@ impl Settings {
                 "final" | "canonical" => pass.is_final,
                 "host" => matches(&self.real_name(pass.original)),
                 "originalhost" => matches(pass.original),
-                "user" => matches(
-                    &pass
-                        .user
-                        .map(str::to_owned)
-                        .or(self.word("user"))
-                        .unwrap_or(LOCAL_USER.clone()),
-                ),
+                "user" => {
+                    let user = pass.user.map(str::to_owned).or(self.word("user"));
+                    matches(user.as_ref().unwrap_or(&LOCAL_USER))
+                }
                 "localuser" => matches(&LOCAL_USER),
                 "tagged" => matches(&self.word("tag").unwrap_or_default()),
                 other => {
@@ -173,7 +180,8 @@ impl Settings {
                     continue;
                 }
             };
-            if is_met == word.starts_with('!') {
+            let is_negated = word.starts_with('!');
+            if is_met == is_negated {
                 return Holds::No;
             }
         }
@@ -193,14 +201,12 @@ impl Settings {
         self.words(keyword)?.into_iter().next()
     }
 
-    /// For keywords whose values add up.
+    /// The words of every value, for keywords whose values add up.
     pub fn all(&self, keyword: &str) -> Vec<String> {
-        self.values
-            .get(keyword)
-            .into_iter()
-            .flatten()
-            .flat_map(|value| split(value))
-            .collect()
+        let Some(values) = self.values.get(keyword) else {
+            return Vec::new();
+        };
+        values.iter().flat_map(|value| split(value)).collect()
     }
 }
 
@@ -208,7 +214,8 @@ fn split(text: &str) -> Vec<String> {
     shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect())
 }
 
-/// To ssh a file is bytes, so a Latin-1 comment does no harm, and one that cannot be read is empty.
+/// Reads a file as leniently as ssh does: a Latin-1 comment does no harm, and a file that cannot be
+/// read is empty.
 pub fn read_as_ssh_does(path: &Path) -> String {
     let bytes = std::fs::read(path)
         .inspect_err(|error| log::warn!("{} is not read: {error}", path.display()));
@@ -217,38 +224,43 @@ pub fn read_as_ssh_does(path: &Path) -> String {
         .to_owned()
 }
 
-/// A relative `Include` starts at `base`.
+/// Parses a config file and the files that it includes. A relative `Include` starts at `base`.
 fn read(path: &Path, base: &Path, depth: usize) -> Vec<Line> {
-    if depth > DEEPEST || !path.is_file() {
+    if depth > MAX_DEPTH || !path.is_file() {
         return Vec::new();
     }
-    let text = read_as_ssh_does(path);
-    let line = |line: &str| {
-        let (keyword, rest) = line
-            .trim()
-            .split_once([' ', '\t', '='])
-            .filter(|(keyword, _)| !keyword.starts_with('#'))?;
+    let mut lines = Vec::new();
+    for line in read_as_ssh_does(path).lines() {
+        let Some((keyword, rest)) = line.trim().split_once([' ', '\t', '=']) else {
+            continue;
+        };
+        if keyword.starts_with('#') {
+            continue;
+        }
         let rest = rest.trim_start_matches([' ', '\t', '=']);
-        Some(match keyword.to_lowercase().as_str() {
+        lines.push(match keyword.to_lowercase().as_str() {
             "host" => Line::Host(split(rest)),
             "match" => Line::Match(split(rest)),
-            "include" => {
-                let patterns = split(rest)
-                    .into_iter()
-                    .map(|pattern| files::expand(pattern, base));
-                let paths = patterns
-                    .filter_map(|pattern| glob::glob(&pattern.to_string_lossy()).ok())
-                    .flatten()
-                    .flatten();
-                Line::Include(
-                    paths
-                        .filter(|inner| inner != path)
-                        .map(|inner| read(&inner, base, depth + 1))
-                        .collect(),
-                )
-            }
+            "include" => Line::Include(read_included(rest, path, base, depth + 1)),
             keyword => Line::Setting(keyword.to_owned(), rest.to_owned()),
-        })
-    };
-    text.lines().filter_map(line).collect()
+        });
+    }
+    lines
+}
+
+/// Parses each file that the patterns of an `Include` line match, except the including file.
+fn read_included(patterns: &str, including: &Path, base: &Path, depth: usize) -> Vec<Vec<Line>> {
+    let mut included = Vec::new();
+    for pattern in split(patterns) {
+        let pattern = files::expand(pattern, base);
+        let Ok(paths) = glob::glob(&pattern.to_string_lossy()) else {
+            continue;
+        };
+        for path in paths.flatten() {
+            if path != including {
+                included.push(read(&path, base, depth));
+            }
+        }
+    }
+    included
 }

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-
 use super::config::Settings;
+use super::tokens::Tokens;
 use crate::base::error::Result;
 use crate::base::files;
-use crate::engine::transport::connect_error;
 use crate::engine::transport::options::{LOCAL_USER, Options};
-use crate::engine::transport::quote::quote;
+use crate::engine::transport::{codes, connect_error};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Checking {
@@ -46,7 +44,7 @@ pub struct Endpoint {
     /// Whether the agent may offer only the keys named here.
     pub identities_only: bool,
     pub checking: Checking,
-    /// The key that the target names. No other is trusted then.
+    /// The host key that the target's options name. No other is trusted then.
     pub host_key: Option<String>,
     /// The name to look for in known_hosts, without a port.
     pub key_name: String,
@@ -64,137 +62,54 @@ impl Endpoint {
         config: &Settings,
         project: &Path,
     ) -> Result<Endpoint> {
-        refuse_doubts(alias, options, config)?;
+        refuse_undecided(alias, options, config)?;
         let host = config.real_name(alias);
-        let port = match (options.port, config.word("port")) {
-            (None, Some(text)) => text.parse().map_err(|_| {
-                connect_error(
-                    "CONNECT_ERROR",
-                    format!("the ssh config gives {alias} the Port '{text}', which is no port"),
-                )
-            })?,
-            (given, _) => given.unwrap_or(22),
-        };
+        let port = port(alias, options, config)?;
         let user = options
             .user
             .clone()
             .or(config.word("user"))
             .unwrap_or_else(|| LOCAL_USER.clone());
-        let home = files::home();
-        let (machine, jump) = (
-            crate::base::user::machine(),
-            config.word("proxyjump").filter(|hops| hops != "none"),
-        );
-        let fill = |template: &str, escape: fn(&str) -> String| {
-            let token = |letter: char| match letter {
-                'h' => Some(host.clone()),
-                'n' => Some(alias.to_owned()),
-                'p' => Some(port.to_string()),
-                'r' => Some(user.clone()),
-                'u' => Some(LOCAL_USER.clone()),
-                'd' => Some(home.display().to_string()),
-                'i' => Some(rustix::process::getuid().as_raw().to_string()),
-                'j' => Some(jump.clone().unwrap_or_default()),
-                'k' => Some(
-                    config
-                        .word("hostkeyalias")
-                        .unwrap_or_else(|| alias.to_owned()),
-                ),
-                'l' => Some(machine.clone()),
-                'L' => machine.split('.').next().map(str::to_owned),
-                'C' => {
-                    let all = format!(
-                        "{machine}{host}{port}{user}{}",
-                        jump.as_deref().unwrap_or_default()
-                    );
-                    Some(hex::encode(digest(
-                        &SHA1_FOR_LEGACY_USE_ONLY,
-                        all.as_bytes(),
-                    )))
-                }
-                _ => None,
-            };
-            fill_tokens(template, |letter| token(letter).map(|text| escape(&text)))
-        };
-        let paths = |names: Vec<String>| -> Vec<PathBuf> {
-            names
-                .iter()
-                .filter(|name| *name != "none")
-                .map(|name| files::expand(fill(&with_variables(name), str::to_owned), &home))
-                .collect()
-        };
-        let listed_or = |keyword: &str, usual: &[&str]| {
-            paths(
-                config
-                    .words(keyword)
-                    .unwrap_or_else(|| usual.iter().map(|name| (*name).to_owned()).collect()),
-            )
+        let tokens = Tokens::new(alias, &host, port, &user, config);
+        let paths_or = |keyword: &str, defaults: &[&str]| match config.words(keyword) {
+            Some(names) => tokens.paths(&names),
+            None => tokens.paths(defaults),
         };
 
-        let own_key = match (
-            options.private_key.as_str(),
-            options.private_key.get("key-data").as_str(),
-        ) {
-            (Some(path), _) => Some(KeySource::File(files::expand(path, project))),
-            (_, text) => text.map(|text| KeySource::Text(text.to_owned())),
-        };
-        let mut other_keys = paths(config.all("identityfile"));
+        let own_key = own_key(options, project);
+        let mut other_keys = tokens.paths(&config.all("identityfile"));
         if other_keys.is_empty() && own_key.is_none() {
+            let folder = files::home().join(".ssh");
             other_keys = ["id_ed25519", "id_ecdsa", "id_rsa"]
-                .map(|name| home.join(".ssh").join(name))
+                .map(|name| folder.join(name))
                 .into();
         }
-        let agent = match config.word("identityagent").as_deref() {
-            _ if !options.load_config => None,
-            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-            Some(named) => match named
-                .strip_prefix('$')
-                .filter(|rest| !rest.starts_with('{'))
-            {
-                Some(variable) => std::env::var_os(variable).map(PathBuf::from),
-                None => paths(vec![named.to_owned()]).pop(),
-            },
-        };
-        let route = match (
-            options.proxyjump.clone().or(config.word("proxyjump")),
-            config.raw("proxycommand"),
-        ) {
-            (Some(hops), _) if hops != "none" => Route::Jump(fill(&hops, str::to_owned)),
-            (None, Some(command)) if command != "none" => Route::Command(fill(command, quote)),
-            _ => Route::Direct,
-        };
-        let strictness = config
-            .word("stricthostkeychecking")
-            .unwrap_or_default()
-            .to_lowercase();
-        let checking = match options.host_key_check {
-            Some(false) if options.host_key.is_none() => Checking::Off,
-            None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => {
-                Checking::AcceptNew
-            }
-            _ => Checking::Strict,
-        };
-        let mut known_hosts = listed_or(
+        let certificates = tokens.paths(&config.all("certificatefile"));
+        let agent = agent_socket(options, config, &tokens);
+        let identities_only = config
+            .word("identitiesonly")
+            .is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
+        let route = route(options, config, &tokens);
+
+        let checking = checking(options, config);
+        let mut known_hosts = paths_or(
             "userknownhostsfile",
             &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"],
         );
         let own_known_hosts = known_hosts.first().cloned();
-        known_hosts.extend(listed_or(
+        known_hosts.extend(paths_or(
             "globalknownhostsfile",
             &["/etc/ssh/ssh_known_hosts"],
         ));
-        let (key_name, key_port) = config
-            .word("hostkeyalias")
-            .map_or((host.to_lowercase(), port), |name| {
-                (name.to_lowercase(), 22)
-            });
-        let revoked_keys = listed_or("revokedhostkeys", &[])
-            .pop()
-            .filter(|_| checking != Checking::Off);
-        let certificates = paths(config.all("certificatefile"));
-        let identities_only = config
-            .word("identitiesonly")
-            .is_some_and(|flag| flag.eq_ignore_ascii_case("yes"));
+        let (key_name, key_port) = match config.word("hostkeyalias") {
+            Some(name) => (name.to_lowercase(), 22),
+            None => (host.to_lowercase(), port),
+        };
+        let revoked_keys = if checking == Checking::Off {
+            None
+        } else {
+            paths_or("revokedhostkeys", &[]).pop()
+        };
         let password = options.password.clone();
         Ok(Endpoint {
             host,
@@ -224,8 +139,68 @@ impl std::fmt::Display for Endpoint {
     }
 }
 
-/// A block that only ssh can decide on must not be skipped if it may lead elsewhere, or to another key.
-fn refuse_doubts(alias: &str, options: &Options, config: &Settings) -> Result<()> {
+fn port(alias: &str, options: &Options, config: &Settings) -> Result<u16> {
+    if let Some(port) = options.port {
+        return Ok(port);
+    }
+    let Some(text) = config.word("port") else {
+        return Ok(22);
+    };
+    text.parse().map_err(|_| {
+        let why = format!("the ssh config gives {alias} the Port '{text}', which is no port");
+        connect_error(codes::CONNECT_ERROR, why)
+    })
+}
+
+/// The key that the option `private-key` gives, as a path or as `key-data`.
+fn own_key(options: &Options, project: &Path) -> Option<KeySource> {
+    if let Some(path) = options.private_key.as_str() {
+        return Some(KeySource::File(files::expand(path, project)));
+    }
+    let text = options.private_key.get("key-data").as_str()?;
+    Some(KeySource::Text(text.to_owned()))
+}
+
+/// The socket of ssh-agent. `IdentityAgent` may give a path, or the name of a variable.
+fn agent_socket(options: &Options, config: &Settings, tokens: &Tokens) -> Option<PathBuf> {
+    if !options.load_config {
+        return None;
+    }
+    let setting = config.word("identityagent");
+    let variable = match setting.as_deref() {
+        None | Some("SSH_AUTH_SOCK") => "SSH_AUTH_SOCK",
+        Some(name) if name.starts_with('$') && !name.starts_with("${") => &name[1..],
+        Some(path) => return tokens.paths(&[path]).pop(),
+    };
+    std::env::var_os(variable).map(PathBuf::from)
+}
+
+fn route(options: &Options, config: &Settings, tokens: &Tokens) -> Route {
+    let hops = options.proxyjump.clone().or(config.word("proxyjump"));
+    match (hops, config.raw("proxycommand")) {
+        (Some(hops), _) if hops != "none" => Route::Jump(tokens.fill(&hops)),
+        (None, Some(command)) if command != "none" => Route::Command(tokens.fill_quoted(command)),
+        _ => Route::Direct,
+    }
+}
+
+fn checking(options: &Options, config: &Settings) -> Checking {
+    let strictness = config
+        .word("stricthostkeychecking")
+        .unwrap_or_default()
+        .to_lowercase();
+    match options.host_key_check {
+        Some(false) if options.host_key.is_none() => Checking::Off,
+        None if ["no", "off", "false", "accept-new"].contains(&strictness.as_str()) => {
+            Checking::AcceptNew
+        }
+        _ => Checking::Strict,
+    }
+}
+
+/// Fails if a skipped `Match` block could change where the connection goes, or which host key is
+/// trusted.
+fn refuse_undecided(alias: &str, options: &Options, config: &Settings) -> Result<()> {
     let matters = |keyword: &str| match keyword {
         "hostname" => true,
         "port" => options.port.is_none(),
@@ -237,39 +212,17 @@ fn refuse_doubts(alias: &str, options: &Options, config: &Settings) -> Result<()
         | "stricthostkeychecking" => options.host_key_check != Some(false),
         _ => false,
     };
-    let Some((keyword, criterion)) = config.doubts.iter().find(|(keyword, _)| matters(keyword))
+    let Some((keyword, criterion)) = config
+        .undecided
+        .iter()
+        .find(|(keyword, _)| matters(keyword))
     else {
         return Ok(());
     };
     let why = format!(
-        "the ssh config may give {alias} a {keyword} in a 'Match {criterion}' block, which only ssh reads"
+        "the ssh config may give {alias} a {keyword} in a 'Match {criterion}' block, \
+         which only ssh reads"
     );
-    Err(connect_error("CONNECT_ERROR", why).hint("set native-ssh, or set load-config to false"))
-}
-
-/// Fills in each `${NAME}` that the environment has.
-fn with_variables(text: &str) -> String {
-    let mut pieces = text.split("${");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let filled = |piece: &str| {
-        let (name, rest) = piece.split_once('}')?;
-        Some(std::env::var(name).ok()?.replace('%', "%%") + rest)
-    };
-    pieces.fold(first, |text, piece| {
-        text + filled(piece)
-            .unwrap_or_else(|| format!("${{{piece}"))
-            .as_str()
-    })
-}
-
-fn fill_tokens(template: &str, token: impl Fn(char) -> Option<String>) -> String {
-    let mut filled = String::new();
-    let mut characters = template.chars();
-    while let Some(character) = characters.next() {
-        match (character == '%').then(|| characters.next()).flatten() {
-            None | Some('%') => filled.push(character),
-            Some(letter) => filled += &token(letter).unwrap_or_else(|| format!("%{letter}")),
-        }
-    }
-    filled
+    Err(connect_error(codes::CONNECT_ERROR, why)
+        .hint("set native-ssh, or set load-config to false"))
 }

@@ -16,7 +16,7 @@ pub enum Key {
     Ready(Arc<PrivateKey>),
     /// The file's text.
     Encrypted(String),
-    /// Why it cannot be used.
+    /// Why the key cannot be used.
     Unusable(String),
 }
 
@@ -34,15 +34,13 @@ impl std::fmt::Display for KeySource {
 
 impl Keyring {
     pub async fn get(&self, source: &KeySource) -> Key {
-        self.0
-            .lock()
-            .await
-            .entry(source.clone())
+        let mut keys = self.0.lock().await;
+        keys.entry(source.clone())
             .or_insert_with(|| read(source))
             .clone()
     }
 
-    /// Asks for the passphrase, if that has not been done yet.
+    /// Returns the key, and first asks for its passphrase if it is still encrypted.
     pub async fn unlock(&self, source: &KeySource) -> Key {
         let mut keys = self.0.lock().await;
         let key = keys.entry(source.clone()).or_insert_with(|| read(source));
@@ -60,43 +58,47 @@ fn read(source: &KeySource) -> Key {
         KeySource::File(path) => files::read_text(path),
         KeySource::Text(text) => Ok(text.clone()),
     };
-    let text = text.map(|text| pki::tidy(&text));
-    match text.map(|text| (decode_secret_key(&text, None), text)) {
-        Ok((Ok(key), _)) => Key::Ready(Arc::new(key)),
-        Ok((Err(russh::keys::Error::KeyIsEncrypted), text)) => Key::Encrypted(text),
-        Ok((Err(_), text)) if text.contains("ENCRYPTED") => Key::Encrypted(text),
-        Ok((Err(error), _)) => Key::Unusable(format!(
+    let text = match text {
+        Ok(text) => pki::tidy(&text),
+        Err(error) => return Key::Unusable(error.to_string()),
+    };
+    match decode_secret_key(&text, None) {
+        Ok(key) => Key::Ready(Arc::new(key)),
+        Err(russh::keys::Error::KeyIsEncrypted) => Key::Encrypted(text),
+        Err(_) if text.contains("ENCRYPTED") => Key::Encrypted(text),
+        Err(error) => Key::Unusable(format!(
             "{source} is not a private key that can be used ({error})"
         )),
-        Err(error) => Key::Unusable(error.to_string()),
     }
 }
 
-/// Asks as ssh does: at the terminal, or through `SSH_ASKPASS` where there is none or that is required.
 fn decrypt(name: &str, text: &str) -> Key {
+    let Some(passphrase) = ask_passphrase(name) else {
+        return Key::Unusable(format!(
+            "{name} is encrypted, and there is no terminal to ask at; add it to ssh-agent"
+        ));
+    };
+    match decode_secret_key(text, Some(&passphrase)) {
+        Ok(key) => Key::Ready(Arc::new(key)),
+        Err(_) => Key::Unusable(format!("the passphrase for {name} is wrong")),
+    }
+}
+
+/// Asks as ssh does: at the terminal, or through `SSH_ASKPASS` if that is required or there is no
+/// terminal.
+fn ask_passphrase(name: &str) -> Option<String> {
     let question = format!("Passphrase for {name}: ");
     let required =
         std::env::var("SSH_ASKPASS_REQUIRE").is_ok_and(|how| how == "force" || how == "prefer");
-    let passphrase =
-        match std::env::var_os("SSH_ASKPASS").filter(|_| required || !terminal::is_interactive()) {
-            Some(program) => {
-                let answer = std::process::Command::new(program)
-                    .arg(&question)
-                    .output()
-                    .ok();
-                answer.map(|answer| {
-                    String::from_utf8_lossy(&answer.stdout)
-                        .trim_end_matches(['\r', '\n'])
-                        .to_owned()
-                })
-            }
-            None => terminal::ask(&question, true).ok(),
-        };
-    match passphrase.map(|passphrase| decode_secret_key(text, Some(&passphrase))) {
-        Some(Ok(key)) => Key::Ready(Arc::new(key)),
-        Some(Err(_)) => Key::Unusable(format!("the passphrase for {name} is wrong")),
-        None => Key::Unusable(format!(
-            "{name} is encrypted, and there is no terminal to ask at; add it to ssh-agent"
-        )),
+    if let Some(program) = std::env::var_os("SSH_ASKPASS")
+        && (required || !terminal::is_interactive())
+    {
+        let output = std::process::Command::new(program)
+            .arg(&question)
+            .output()
+            .ok()?;
+        let answer = String::from_utf8_lossy(&output.stdout);
+        return Some(answer.trim_end_matches(['\r', '\n']).to_owned());
     }
+    terminal::ask(&question, true).ok()
 }

@@ -16,9 +16,9 @@ use super::Verifier;
 use super::endpoint::{Endpoint, KeySource};
 use super::keys::{Key, Keyring};
 use crate::base::error::Result;
-use crate::engine::transport::connect_error;
+use crate::engine::transport::{codes, connect_error};
 
-const MOST_FACTORS: usize = 3;
+const MAX_FACTORS: usize = 3;
 
 /// True once we are in. An error means that the connection is gone.
 type Attempt = Result<bool, russh::Error>;
@@ -26,12 +26,14 @@ type Attempt = Result<bool, russh::Error>;
 struct Login<'a> {
     handle: &'a mut Handle<Verifier>,
     endpoint: &'a Endpoint,
-    /// What the server will still accept, once it has said.
+    /// The methods that the server will still accept, once it has named them.
     offered: Option<MethodSet>,
-    /// What was tried, or could not be, for the error.
+    /// What was tried or could not be tried, for the error message.
     notes: Vec<String>,
+    /// The keys that were offered in this round of the login.
+    tried_keys: Vec<KeySource>,
     /// Whether something was accepted, but the server wants a further method.
-    advanced: bool,
+    wants_more: bool,
     /// A question that the password does not answer. It ends the login.
     unanswered: Option<String>,
 }
@@ -46,16 +48,19 @@ pub async fn log_in(
         endpoint,
         offered: None,
         notes: Vec::new(),
-        advanced: false,
+        tried_keys: Vec::new(),
+        wants_more: false,
         unanswered: None,
     };
     let mut outcome = login.try_everything(keyring).await;
-    // What the server would not take at first, it may take now.
-    for _ in 0..MOST_FACTORS {
-        if matches!(outcome, Ok(false)) && std::mem::take(&mut login.advanced) {
-            login.notes = vec!["it wants more than one method".into()];
-            outcome = login.try_everything(keyring).await;
+    // After a partial success, the server may take a method that it would not take at first.
+    for _ in 0..MAX_FACTORS {
+        if !matches!(outcome, Ok(false)) || !login.wants_more {
+            break;
         }
+        login.wants_more = false;
+        login.notes = vec!["it wants more than one method".into()];
+        outcome = login.try_everything(keyring).await;
     }
     if let Some(question) = &login.unanswered {
         let why = format!(
@@ -63,7 +68,7 @@ pub async fn log_in(
             endpoint.user,
             question.trim()
         );
-        return Err(connect_error("AUTH_ERROR", why)
+        return Err(connect_error(codes::AUTH_ERROR, why)
             .hint("log in once with ssh, or set native-ssh with batch-mode: false"));
     }
     let offered: Vec<&str> = login
@@ -84,7 +89,7 @@ pub async fn log_in(
         login.notes.join("; ")
     };
     let problem = connect_error(
-        "AUTH_ERROR",
+        codes::AUTH_ERROR,
         format!(
             "{endpoint} refused the login of {}{ending}: {notes}",
             endpoint.user
@@ -96,21 +101,15 @@ pub async fn log_in(
 
 impl Login<'_> {
     async fn try_everything(&mut self, keyring: &Keyring) -> Attempt {
-        let others = self
-            .endpoint
-            .other_keys
-            .iter()
-            .filter(|path| path.exists())
-            .cloned()
-            .map(KeySource::File);
-        let sources: Vec<KeySource> = self
-            .endpoint
-            .own_key
-            .iter()
-            .cloned()
-            .chain(others)
-            .collect();
-        let (own, others) = sources.split_at(usize::from(self.endpoint.own_key.is_some()));
+        self.tried_keys.clear();
+        let mut sources = Vec::from_iter(self.endpoint.own_key.clone());
+        let own_count = sources.len();
+        for path in &self.endpoint.other_keys {
+            if path.exists() {
+                sources.push(KeySource::File(path.clone()));
+            }
+        }
+        let (own, others) = sources.split_at(own_count);
         if self.key_files(own, keyring).await?
             || self.agent(&sources).await?
             || self.key_files(others, keyring).await?
@@ -120,21 +119,27 @@ impl Login<'_> {
         if self.password().await? {
             return Ok(true);
         }
-        // Last, because it interrupts the user.
+        // Encrypted keys come last, because asking for a passphrase interrupts the user.
         for source in &sources {
-            if self.may(MethodKind::PublicKey) && !self.notes.contains(&refused(source)) {
-                match keyring.unlock(source).await {
-                    Key::Ready(key) if self.key(source, key.clone()).await? => return Ok(true),
-                    Key::Unusable(why) => self.notes.push(why),
-                    _ => {}
+            if !self.may(MethodKind::PublicKey) || self.tried_keys.contains(source) {
+                continue;
+            }
+            match keyring.unlock(source).await {
+                Key::Ready(key) => {
+                    if self.key(source, key).await? {
+                        return Ok(true);
+                    }
                 }
+                Key::Unusable(why) => self.notes.push(why),
+                Key::Encrypted(_) => {}
             }
         }
         Ok(false)
     }
 
+    /// Whether `method` is still worth trying in this round.
     fn may(&self, method: MethodKind) -> bool {
-        !self.advanced
+        !self.wants_more
             && self.unanswered.is_none()
             && self
                 .offered
@@ -142,6 +147,7 @@ impl Login<'_> {
                 .is_none_or(|offered| offered.contains(&method))
     }
 
+    /// Whether the answer lets us in. If it does not, notes which methods remain.
     fn accepted(&mut self, answer: AuthResult) -> bool {
         let AuthResult::Failure {
             remaining_methods,
@@ -151,11 +157,12 @@ impl Login<'_> {
             return true;
         };
         self.offered = Some(remaining_methods);
-        self.advanced |= partial_success;
+        self.wants_more |= partial_success;
         false
     }
 
-    /// Without a hash, RSA would sign with SHA-1, which servers refuse.
+    /// The hash to sign with, for an RSA key. Without one, RSA would use SHA-1, which servers
+    /// refuse.
     async fn hash(&self, key: &PublicKey) -> Result<Option<HashAlg>, russh::Error> {
         if !key.key_data().is_rsa() {
             return Ok(None);
@@ -179,22 +186,19 @@ impl Login<'_> {
         Ok(false)
     }
 
+    /// Offers each certificate of the key, and then the key itself.
     async fn key(&mut self, source: &KeySource, key: Arc<PrivateKey>) -> Attempt {
-        let (user, public) = (&self.endpoint.user, key.public_key().clone());
+        let user = &self.endpoint.user;
+        let public = key.public_key().clone();
         let signer = PrivateKeyWithHashAlg::new(key, self.hash(&public).await?);
-        let paths = self
-            .endpoint
-            .certificates
-            .iter()
-            .cloned()
-            .chain(beside(source, "-cert.pub"));
+        let mut paths = self.endpoint.certificates.clone();
+        paths.extend(beside(source, "-cert.pub"));
         let certificates: Vec<_> = paths
+            .iter()
             .filter_map(|path| load_openssh_certificate(path).ok())
+            .filter(|certificate| certificate.public_key() == public.key_data())
             .collect();
-        for certificate in certificates
-            .into_iter()
-            .filter(|it| it.public_key() == public.key_data())
-        {
+        for certificate in certificates {
             let answer = self
                 .handle
                 .authenticate_openssh_cert(user, signer.clone(), certificate)
@@ -207,6 +211,7 @@ impl Login<'_> {
             return Ok(false);
         }
         self.notes.push(refused(source));
+        self.tried_keys.push(source.clone());
         let answer = self
             .handle
             .authenticate_publickey_direct(user, signer)
@@ -214,6 +219,7 @@ impl Login<'_> {
         Ok(self.accepted(answer))
     }
 
+    /// Offers the keys of ssh-agent. `named` are the key files that the target or its config names.
     async fn agent(&mut self, named: &[KeySource]) -> Attempt {
         let Some(socket) = &self.endpoint.agent else {
             return Ok(false);
@@ -234,16 +240,20 @@ impl Login<'_> {
                 .any(|key| key.key_data() == key_of(identity).key_data())
         };
         let mut identities = agent.request_identities().await.unwrap_or_default();
-        identities.retain(|identity| !self.endpoint.identities_only || is_named(identity));
+        if self.endpoint.identities_only {
+            identities.retain(is_named);
+        }
         // A server allows few attempts, so the likely keys go first.
         identities.sort_by_key(|identity| !is_named(identity));
-        self.notes
-            .extend((!identities.is_empty()).then(|| refused("each key in ssh-agent")));
+        if !identities.is_empty() {
+            self.notes.push(refused("each key in ssh-agent"));
+        }
         for identity in identities {
             if !self.may(MethodKind::PublicKey) {
                 break;
             }
-            let (user, hash) = (&self.endpoint.user, self.hash(&key_of(&identity)).await?);
+            let user = &self.endpoint.user;
+            let hash = self.hash(&key_of(&identity)).await?;
             let answer = match identity {
                 AgentIdentity::PublicKey { key, .. } => {
                     self.handle
@@ -256,16 +266,20 @@ impl Login<'_> {
                         .await
                 }
             };
-            if answer.is_ok_and(|answer| self.accepted(answer)) {
+            if let Ok(answer) = answer
+                && self.accepted(answer)
+            {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Sends the password once, by whichever method the server takes: each failure counts towards a lock-out.
+    /// Sends the password once, by whichever method the server takes: each failure counts towards a
+    /// lock-out.
     async fn password(&mut self) -> Attempt {
-        let (user, Some(password)) = (&self.endpoint.user, &self.endpoint.password) else {
+        let user = &self.endpoint.user;
+        let Some(password) = &self.endpoint.password else {
             return Ok(false);
         };
         if self.offered.is_none() {
@@ -278,16 +292,23 @@ impl Login<'_> {
             self.notes.push(refused("the password"));
             let answer = self.handle.authenticate_password(user, password).await?;
             return Ok(self.accepted(answer));
-        } else if !self.may(MethodKind::KeyboardInteractive) {
+        }
+        if !self.may(MethodKind::KeyboardInteractive) {
             self.notes.push("the server takes no password".into());
             return Ok(false);
         }
         self.notes.push(refused("the password"));
+        self.keyboard_interactive(password).await
+    }
+
+    /// Answers the server's first question for a password. Any other question ends the login.
+    async fn keyboard_interactive(&mut self, password: &str) -> Attempt {
+        let user = &self.endpoint.user;
         let mut round = self
             .handle
             .authenticate_keyboard_interactive_start(user, None)
             .await?;
-        let mut unsent = Some(password);
+        let mut is_sent = false;
         // A round with no question only shows a message.
         for _ in 0..8 {
             let Interactive::InfoRequest { prompts, .. } = round else {
@@ -302,13 +323,12 @@ impl Login<'_> {
                     .lines()
                     .next_back()
                     .unwrap_or_default();
-                let Some(password) =
-                    unsent.take_if(|_| !question.echo && asks_for_password(prompt))
-                else {
+                if is_sent || question.echo || !asks_for_password(prompt) {
                     self.unanswered = Some(prompt.to_owned());
                     return Ok(false);
-                };
-                answers.push(password.clone());
+                }
+                is_sent = true;
+                answers.push(password.to_owned());
             }
             round = self
                 .handle
@@ -328,28 +348,28 @@ impl Login<'_> {
     }
 }
 
-/// Such as "Password:" or "LDAP Password for ann:", but not for a new one or a one-time one. SSSD says "First Factor:".
+/// Whether a prompt asks for the login's password, as "Password:" and "LDAP Password for ann:" do,
+/// and not for a new or one-time password. SSSD says "First Factor:".
 fn asks_for_password(prompt: &str) -> bool {
     let prompt = prompt.to_lowercase();
     let Some((before, _)) = prompt.split_once("password") else {
         return prompt.starts_with("first factor");
     };
-    // A login's name may be any word.
+    const OTHER_KINDS: [&str; 7] = [
+        "new", "retype", "re-enter", "one-time", "time", "otp", "totp",
+    ];
+    // Leave out the login's name, which may be any word.
     let mut words = before
         .split_whitespace()
         .filter(|word| !word.contains('@') && !word.ends_with("'s"));
-    !words.any(|word| {
-        [
-            "new", "retype", "re-enter", "one-time", "time", "otp", "totp",
-        ]
-        .contains(&word)
-    })
+    !words.any(|word| OTHER_KINDS.contains(&word))
 }
 
 fn refused(what: impl std::fmt::Display) -> String {
     format!("{what} was not accepted")
 }
 
+/// The path of a key file with `suffix` added.
 fn beside(source: &KeySource, suffix: &str) -> Option<PathBuf> {
     let KeySource::File(path) = source else {
         return None;
@@ -357,17 +377,14 @@ fn beside(source: &KeySource, suffix: &str) -> Option<PathBuf> {
     Some(PathBuf::from(format!("{}{suffix}", path.display())))
 }
 
-/// An OpenSSH key file shows its public half even when it is encrypted.
+/// The public key of a key file. An OpenSSH key file shows it even when it is encrypted.
 fn public_half(source: &KeySource) -> Option<PublicKey> {
-    let listed = [".pub", ""]
-        .into_iter()
-        .find_map(|suffix| load_public_key(beside(source, suffix)?).ok());
-    listed.or_else(|| {
-        Some(
-            PrivateKey::from_openssh(std::fs::read(beside(source, "")?).ok()?)
-                .ok()?
-                .public_key()
-                .clone(),
-        )
-    })
+    for suffix in [".pub", ""] {
+        if let Ok(key) = load_public_key(beside(source, suffix)?) {
+            return Some(key);
+        }
+    }
+    let text = std::fs::read(beside(source, "")?).ok()?;
+    let private = PrivateKey::from_openssh(text).ok()?;
+    Some(private.public_key().clone())
 }

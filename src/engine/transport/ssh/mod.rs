@@ -5,10 +5,12 @@ mod config;
 mod endpoint;
 mod keys;
 mod known_hosts;
+mod known_hosts_file;
 mod login;
 mod pattern;
 mod revoked;
 mod route;
+mod tokens;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -18,20 +20,18 @@ use endpoint::Endpoint;
 use known_hosts::{KnownHosts, Trust};
 use russh::client::Handle;
 use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelMsg, Disconnect, Pty};
+use russh::{ChannelMsg, ChannelReadHalf, Disconnect, Pty};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::connect_error;
 use super::options::Options;
-use super::pipe::{LAST_WORDS, Pipe, Stream};
+use super::pipe::{DRAIN_TIMEOUT, Feed, Pipe, Stream};
+use super::{codes, connect_error};
 use crate::base::error::{Error, Result};
 
-/// The issue code for a server that allows no further session on a connection.
-pub const NO_SESSION: &str = "NO_SESSION";
-/// A silent host is given up after four of these.
+/// The time between keepalives. A silent host is given up after four.
 const KEEPALIVE: Duration = Duration::from_secs(15);
-/// As long as sshd waits.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
+/// As long as sshd waits for a login.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What all connections share.
 pub struct Client {
@@ -80,13 +80,12 @@ impl russh::client::Handler for Verifier {
 
 impl Client {
     pub fn new(project: &Path) -> Client {
-        let (known_hosts, keyring, jumps) = Default::default();
         Client {
             project: project.into(),
             config: OnceLock::new(),
-            known_hosts,
-            keyring,
-            jumps,
+            known_hosts: KnownHosts::default(),
+            keyring: keys::Keyring::default(),
+            jumps: route::Jumps::default(),
         }
     }
 
@@ -101,26 +100,20 @@ impl Client {
         options: &Options,
         behind: &[String],
     ) -> Result<Connection> {
-        let config = options
-            .load_config
-            .then(|| self.config.get_or_init(config::Config::load));
-        let settings = config
-            .map(|config| config.settings(host, options.user.as_deref()))
-            .unwrap_or_default();
+        let settings = if options.load_config {
+            let config = self.config.get_or_init(config::Config::load);
+            config.settings(host, options.user.as_deref())
+        } else {
+            config::Settings::default()
+        };
         let endpoint = Endpoint::new(host, options, &settings, &self.project)?;
         let mut handle = self.handshake(&endpoint, options, behind).await?;
-        let slow = || {
-            connect_error(
-                "AUTH_ERROR",
-                format!("gave up waiting for {endpoint} to accept the login"),
-            )
+        let login = login::log_in(&mut handle, &endpoint, &self.keyring);
+        let Ok(logged_in) = timeout(LOGIN_TIMEOUT, login).await else {
+            let why = format!("gave up waiting for {endpoint} to accept the login");
+            return Err(connect_error(codes::AUTH_ERROR, why));
         };
-        timeout(
-            LOGIN_PATIENCE,
-            login::log_in(&mut handle, &endpoint, &self.keyring),
-        )
-        .await
-        .map_err(|_| slow())??;
+        logged_in?;
         log::debug!("logged in to {endpoint} as {}", endpoint.user);
         Ok(Connection {
             handle,
@@ -128,7 +121,8 @@ impl Client {
         })
     }
 
-    /// A busy sshd drops connections before the login (MaxStartups), so those are dialled again.
+    /// Dials the host and checks its key. A connection that is dropped is dialled again, because a
+    /// busy sshd drops some before the login (MaxStartups).
     async fn handshake(
         &self,
         endpoint: &Endpoint,
@@ -145,16 +139,16 @@ impl Client {
         });
         let unreachable = |why: String| {
             connect_error(
-                "CONNECT_ERROR",
+                codes::CONNECT_ERROR,
                 format!("cannot connect to {endpoint}: {why}"),
             )
         };
-        let way = route::Way::prepare(self, endpoint, options, behind).await?;
+        let dialer = route::Dialer::prepare(self, endpoint, options, behind).await?;
         let deadline = Instant::now() + options.connect_timeout();
         let mut pause = Duration::from_millis(20);
         loop {
             let attempt = async {
-                let stream = way
+                let stream = dialer
                     .dial(endpoint)
                     .await
                     .map_err(|why| Failure::Final(unreachable(why)))?;
@@ -162,13 +156,13 @@ impl Client {
             };
             match timeout_at(deadline, attempt).await {
                 Ok(Ok(handle)) => {
-                    way.keep();
+                    dialer.keep();
                     return Ok(handle);
                 }
                 Ok(Err(Failure::Final(error))) => return Err(error),
                 Ok(Err(Failure::Ssh(error)))
                     if is_drop(&error)
-                        && way.may_redial()
+                        && dialer.may_redial()
                         && Instant::now() + pause * 2 < deadline => {}
                 Ok(Err(Failure::Ssh(russh::Error::NoCommonAlgo { kind, theirs, .. }))) => {
                     let option = algorithms::option(kind);
@@ -180,7 +174,9 @@ impl Client {
                         problem.hint(format!("add one of them to {option}, or set native-ssh"))
                     );
                 }
-                Ok(Err(Failure::Ssh(error))) => return Err(unreachable(way.explain(error).await)),
+                Ok(Err(Failure::Ssh(error))) => {
+                    return Err(unreachable(dialer.explain(error).await));
+                }
                 Err(_) => {
                     let problem = unreachable(format!(
                         "no answer in {} s",
@@ -190,11 +186,32 @@ impl Client {
                         .hint("check that the host is up; for a slow one, raise connect-timeout"));
                 }
             }
-            tokio::time::sleep(
-                pause.mul_f32(1.0 + f32::from(crate::base::random::bytes::<1>()[0]) / 256.0),
-            )
-            .await;
+            let jitter = f32::from(crate::base::random::bytes::<1>()[0]) / 256.0;
+            tokio::time::sleep(pause.mul_f32(1.0 + jitter)).await;
             pause = (pause * 2).min(Duration::from_millis(500));
+        }
+    }
+}
+
+/// Passes a channel's output to `feed`, until the channel or the pipe closes, or shortly after
+/// the program has ended.
+async fn forward_output(mut incoming: ChannelReadHalf, feed: Feed) {
+    let mut deadline = None;
+    loop {
+        let expiry = deadline.unwrap_or_else(Instant::now);
+        let message = tokio::select! {
+            message = incoming.wait() => message,
+            () = feed.closed() => None,
+            () = sleep_until(expiry), if deadline.is_some() => None,
+        };
+        match message {
+            Some(ChannelMsg::Data { data }) => feed.put(Stream::Out, &data).await,
+            Some(ChannelMsg::ExtendedData { data, .. }) => feed.put(Stream::Err, &data).await,
+            Some(ChannelMsg::ExitStatus { .. } | ChannelMsg::ExitSignal { .. }) => {
+                deadline = Some(Instant::now() + DRAIN_TIMEOUT)
+            }
+            Some(ChannelMsg::Failure | ChannelMsg::Close) | None => break,
+            Some(_) => {}
         }
     }
 }
@@ -214,17 +231,16 @@ impl Connection {
     pub async fn spawn(&self, command: &str, terminal: bool) -> Result<Pipe> {
         let failed = |error: russh::Error| match error {
             russh::Error::ChannelOpenFailure(_) => {
-                connect_error(NO_SESSION, "sshd refuses to open a session")
+                connect_error(codes::NO_SESSION, "sshd refuses to open a session")
                     .hint("look at its MaxSessions")
             }
-            other => connect_error("CONNECT_ERROR", format!("the connection was lost: {other}")),
+            other => connect_error(
+                codes::CONNECT_ERROR,
+                format!("the connection was lost: {other}"),
+            ),
         };
-        let (mut incoming, outgoing) = self
-            .handle
-            .channel_open_session()
-            .await
-            .map_err(failed)?
-            .split();
+        let channel = self.handle.channel_open_session().await.map_err(failed)?;
+        let (incoming, outgoing) = channel.split();
         if terminal {
             outgoing
                 .request_pty(true, "dumb", 200, 50, 0, 0, &[(Pty::ECHO, 0)])
@@ -234,27 +250,9 @@ impl Connection {
         outgoing.exec(true, command).await.map_err(failed)?;
         let (pipe, feed) = Pipe::new(Box::new(outgoing.make_writer()));
         tokio::spawn(async move {
-            let mut deadline = None;
-            loop {
-                let message = tokio::select! {
-                    message = incoming.wait() => message,
-                    () = feed.closed() => None,
-                    () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => None,
-                };
-                match message {
-                    Some(ChannelMsg::Data { data }) => feed.put(Stream::Out, &data).await,
-                    Some(ChannelMsg::ExtendedData { data, .. }) => {
-                        feed.put(Stream::Err, &data).await
-                    }
-                    Some(ChannelMsg::ExitStatus { .. } | ChannelMsg::ExitSignal { .. }) => {
-                        deadline = Some(Instant::now() + LAST_WORDS)
-                    }
-                    Some(ChannelMsg::Failure | ChannelMsg::Close) | None => break,
-                    Some(_) => {}
-                }
-            }
-            // Dropping a channel does not close it, and one that nobody reads stalls the whole connection.
-            drop((incoming, feed));
+            forward_output(incoming, feed).await;
+            // Dropping a channel does not close it, and one that nobody reads stalls the whole
+            // connection.
             let _ = outgoing.eof().await;
             let _ = outgoing.close().await;
         });
@@ -262,10 +260,7 @@ impl Connection {
     }
 
     pub async fn close(&self) {
-        let _ = timeout(
-            Duration::from_secs(1),
-            self.handle.disconnect(Disconnect::ByApplication, "", ""),
-        )
-        .await;
+        let disconnect = self.handle.disconnect(Disconnect::ByApplication, "", "");
+        let _ = timeout(Duration::from_secs(1), disconnect).await;
     }
 }

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use russh::keys::{PublicKey, PublicKeyOrCertificate};
 
-/// As in OpenSSH, a file that cannot be read lets no host through.
+/// Whether `file` revokes what the host presents. As in OpenSSH, a file that cannot be read is an
+/// error, and so lets no host through.
 pub fn is_revoked(file: &Path, presented: &PublicKeyOrCertificate) -> Result<bool, String> {
     let content = std::fs::read(file).map_err(|error| error.to_string())?;
     let (text, keys) = match presented {
@@ -20,12 +21,8 @@ pub fn is_revoked(file: &Path, presented: &PublicKeyOrCertificate) -> Result<boo
         return ask_keygen(file, &text).map_err(|error| format!("a KRL needs ssh-keygen: {error}"));
     }
     let content = String::from_utf8_lossy(&content);
-    for (number, line) in (1..).zip(
-        content
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim),
-    ) {
+    let lines = content.trim_start_matches('\u{feff}').lines();
+    for (number, line) in (1..).zip(lines.map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
@@ -38,6 +35,7 @@ pub fn is_revoked(file: &Path, presented: &PublicKeyOrCertificate) -> Result<boo
     Ok(false)
 }
 
+/// Asks ssh-keygen whether the KRL in `file` revokes `key`.
 fn ask_keygen(file: &Path, key: &str) -> std::io::Result<bool> {
     let mut command = Command::new("ssh-keygen");
     command
@@ -48,18 +46,14 @@ fn ask_keygen(file: &Path, key: &str) -> std::io::Result<bool> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = command.spawn()?;
-    child
-        .stdin
-        .take()
-        .map_or(Ok(()), |mut input| writeln!(input, "{key}"))?;
-    let answer = child.wait_with_output()?;
-    match (
-        answer.status.success(),
-        answer.stdout.trim_ascii_end().ends_with(b"REVOKED"),
-    ) {
-        (false, false) => Err(std::io::Error::other(String::from_utf8_lossy(
-            answer.stderr.trim_ascii(),
-        ))),
-        (_, is_revoked) => Ok(is_revoked),
+    if let Some(mut input) = child.stdin.take() {
+        writeln!(input, "{key}")?;
     }
+    let answer = child.wait_with_output()?;
+    let is_revoked = answer.stdout.trim_ascii_end().ends_with(b"REVOKED");
+    if !is_revoked && !answer.status.success() {
+        let why = String::from_utf8_lossy(answer.stderr.trim_ascii());
+        return Err(std::io::Error::other(why));
+    }
+    Ok(is_revoked)
 }

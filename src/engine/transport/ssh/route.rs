@@ -15,13 +15,16 @@ use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::engine::inventory::uri::{Uri, without_password};
 use crate::engine::transport::options::Options;
-use crate::engine::transport::{connect_error, tail};
+use crate::engine::transport::{codes, connect_error, tail};
 
-const MOST_HOPS: usize = 8;
+const MAX_HOPS: usize = 8;
+/// How long each address of a name is tried before the next one is tried as well.
 const HEAD_START: Duration = Duration::from_millis(250);
-/// The hosts behind a jump host share one failure, instead of each waiting for its own.
+/// How long a failure to reach a jump host is remembered. The hosts behind it share that failure,
+/// instead of each waiting for its own.
 const FAILURE_MEMORY: Duration = Duration::from_secs(2);
 
+/// The outcome of the last attempt to connect to a jump host, and when it ended.
 type Jump = tokio::sync::Mutex<Option<(Result<Arc<Connection>>, Instant)>>;
 
 /// One connection to each jump host, shared by everything behind it.
@@ -31,32 +34,34 @@ pub struct Jumps(Mutex<HashMap<String, Arc<Jump>>>);
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
-pub enum Way {
+/// A [`Route`] that is ready to be dialled.
+pub enum Dialer {
     Direct,
     Jump(Arc<Connection>),
     /// The command, and the process that runs it.
     Command(String, Box<Mutex<Option<Child>>>),
 }
 
-impl Way {
+impl Dialer {
     pub async fn prepare(
         client: &Client,
         endpoint: &Endpoint,
         options: &Options,
         behind: &[String],
-    ) -> Result<Way> {
+    ) -> Result<Dialer> {
         Ok(match &endpoint.route {
-            Route::Direct => Way::Direct,
-            Route::Command(command) => Way::Command(command.clone(), Box::default()),
-            // `Host *` with a ProxyJump also matches the jump host itself, which is reached directly.
-            Route::Jump(hops) if behind.last() == Some(hops) => Way::Direct,
-            Route::Jump(hops) => Way::Jump(Box::pin(jump(client, hops, options, behind)).await?),
+            Route::Direct => Dialer::Direct,
+            Route::Command(command) => Dialer::Command(command.clone(), Box::default()),
+            // `Host *` with a ProxyJump also matches the jump host itself, which is reached
+            // directly.
+            Route::Jump(hops) if behind.last() == Some(hops) => Dialer::Direct,
+            Route::Jump(hops) => Dialer::Jump(Box::pin(jump(client, hops, options, behind)).await?),
         })
     }
 
     pub async fn dial(&self, endpoint: &Endpoint) -> Result<Box<dyn Duplex>, String> {
         match self {
-            Way::Direct => {
+            Dialer::Direct => {
                 let stream = connect(&endpoint.host, endpoint.port)
                     .await
                     .map_err(|error| error.to_string())?;
@@ -66,27 +71,21 @@ impl Way {
                     .map_err(|error| error.to_string())?;
                 Ok(Box::new(stream))
             }
-            Way::Jump(jump) => {
-                let opened = jump
+            Dialer::Jump(jump) => {
+                let channel = jump
                     .handle
                     .channel_open_direct_tcpip(&endpoint.host, endpoint.port.into(), "127.0.0.1", 0)
-                    .await;
-                Ok(Box::new(
-                    opened
-                        .map_err(|error| format!("the jump host cannot reach it: {error}"))?
-                        .into_stream(),
-                ))
+                    .await
+                    .map_err(|error| format!("the jump host cannot reach it: {error}"))?;
+                Ok(Box::new(channel.into_stream()))
             }
-            Way::Command(line, running) => {
-                let mut command = Command::new("sh");
-                command
+            Dialer::Command(line, running) => {
+                let mut child = Command::new("sh")
                     .args(["-c", &format!("exec {line}")])
-                    .kill_on_drop(true);
-                command
+                    .kill_on_drop(true)
                     .stdin(Stdio::piped())
                     .stdout(Stdio::piped())
-                    .stderr(Stdio::piped());
-                let mut child = command
+                    .stderr(Stdio::piped())
                     .process_group(0)
                     .spawn()
                     .map_err(|error| format!("ProxyCommand: {error}"))?;
@@ -101,36 +100,33 @@ impl Way {
         }
     }
 
-    /// A command may do anything, such as ask for a one-time code, so it runs once.
+    /// A ProxyCommand runs only once, because it may do anything, such as ask for a one-time code.
     pub fn may_redial(&self) -> bool {
-        !matches!(self, Way::Command(..))
+        !matches!(self, Dialer::Command(..))
     }
 
+    /// Describes a failed handshake, with what a ProxyCommand printed on its stderr.
     pub async fn explain(&self, error: russh::Error) -> String {
-        let Way::Command(_, running) = self else {
+        let Dialer::Command(_, running) = self else {
             return error.to_string();
         };
-        let (stderr, mut said) = (
-            running
-                .locked()
-                .as_mut()
-                .and_then(|child| child.stderr.take()),
-            String::new(),
-        );
+        let stderr = running
+            .locked()
+            .as_mut()
+            .and_then(|child| child.stderr.take());
+        let mut output = String::new();
         if let Some(stderr) = stderr {
-            let _ = tokio::time::timeout(
-                Duration::from_secs(1),
-                stderr.take(4096).read_to_string(&mut said),
-            )
-            .await;
+            let mut start = stderr.take(4096);
+            let _ = tokio::time::timeout(Duration::from_secs(1), start.read_to_string(&mut output))
+                .await;
         }
-        format!("its ProxyCommand failed ({error}): {}", tail(&said))
+        format!("its ProxyCommand failed ({error}): {}", tail(&output))
     }
 
-    /// Lets a ProxyCommand live on, where dropping the way kills it. If it chatters, it must neither
-    /// block on its stderr nor die of a closed one.
+    /// Lets a ProxyCommand live on after the dialer is dropped. Its stderr is read from now on, so
+    /// that it neither blocks on a full one nor dies of a closed one.
     pub fn keep(&self) {
-        if let Way::Command(_, running) = self
+        if let Dialer::Command(_, running) = self
             && let Some(child) = running.locked().take()
         {
             tokio::spawn(child.wait_with_output());
@@ -138,7 +134,8 @@ impl Way {
     }
 }
 
-/// Each further address of the name is tried a moment later, so that a dead IPv6 address does not hide IPv4.
+/// Connects to the first address of the name that answers. Each further address is tried a moment
+/// later, so that a dead IPv6 address does not hide IPv4.
 async fn connect(host: &str, port: u16) -> std::io::Result<TcpStream> {
     let attempt = |(turn, address)| {
         Box::pin(async move {
@@ -160,24 +157,24 @@ async fn connect(host: &str, port: u16) -> std::io::Result<TcpStream> {
         .map(|(stream, _)| stream)
 }
 
-/// A jump host gets the target's key and host key policy, but neither its user nor its password.
+/// Connects to the last of `hops`, or reuses the connection to it. A jump host gets the target's
+/// key and host key policy, but neither its user nor its password.
 async fn jump(
     client: &Client,
     hops: &str,
     target: &Options,
     behind: &[String],
 ) -> Result<Arc<Connection>> {
-    if behind.len() >= MOST_HOPS || behind.iter().any(|earlier| earlier == hops) {
+    if behind.len() >= MAX_HOPS || behind.iter().any(|earlier| earlier == hops) {
         return Err(connect_error(
-            "CONNECT_ERROR",
-            format!("the jump hosts form a loop, or there are more than {MOST_HOPS}"),
+            codes::CONNECT_ERROR,
+            format!("the jump hosts form a loop, or there are more than {MAX_HOPS}"),
         ));
     }
-    let (earlier, last) = hops
-        .rsplit_once(',')
-        .map_or((None, hops), |(earlier, last)| {
-            (Some(earlier.to_owned()), last)
-        });
+    let (earlier, last) = match hops.rsplit_once(',') {
+        Some((earlier, last)) => (Some(earlier.to_owned()), last),
+        None => (None, hops),
+    };
     let Uri {
         user,
         password,
@@ -208,15 +205,12 @@ async fn jump(
         Some((Err(error), when)) if when.elapsed() < FAILURE_MEMORY => return Err(error.clone()),
         _ => {}
     }
-    let opened = client
-        .connect_through(
-            &host.unwrap_or_default(),
-            &options,
-            &[behind, &[hops.to_owned()]].concat(),
-        )
-        .await;
-    let opened = opened
-        .map(Arc::new)
-        .map_err(|error| error.within(format!("jump host {}", without_password(last))));
-    shared.insert((opened, Instant::now())).0.clone()
+    let host = host.unwrap_or_default();
+    let behind = [behind, &[hops.to_owned()]].concat();
+    let opened = match client.connect_through(&host, &options, &behind).await {
+        Ok(connection) => Ok(Arc::new(connection)),
+        Err(error) => Err(error.within(format!("jump host {}", without_password(last)))),
+    };
+    *shared = Some((opened.clone(), Instant::now()));
+    opened
 }
