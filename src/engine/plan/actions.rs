@@ -1,6 +1,6 @@
-//! Steps as plans and the command line both take them: with no-op, data from Hiera, and drivers.
+//! Steps as both plans and the command line take them: run, skipped in a no-op run, or answered by
+//! a plan test's stubs.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -12,35 +12,16 @@ use crate::engine::executor::event::{Event, StepInfo};
 use crate::engine::executor::limits::Limits;
 use crate::engine::executor::{Action, StepOptions};
 use crate::engine::inventory::Target;
-use crate::engine::task::{Output, ResultSet, TargetResult, Task};
+use crate::engine::task::{Output, ResultSet, TargetResult};
 use crate::engine::transport::quote::is_variable_name;
 use crate::engine::transport::{Bundle, Invocation};
 
-/// A request to run a task.
-#[derive(Clone)]
-pub struct TaskCall<'a> {
-    pub context: &'a Context,
-    pub task: &'a Task,
-    pub targets: &'a [Target],
-    pub parameters: Parameters<'a>,
-    pub options: StepOptions,
-    pub noop: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Parameters<'a> {
-    Same(&'a Map),
-    /// In the order of the targets.
-    Each(&'a [Map]),
-}
-
 impl Context {
-    /// Runs an action; in a no-op run, lists it in its place unless it is known to be harmless.
+    /// Runs an action. A no-op run only lists it as skipped, unless it is known to change nothing.
     pub fn perform(&self, action: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
-        if !self.noop
-            || options.read_only
-            || matches!(action, Action::Task { noop: true, .. } | Action::Reach)
-        {
+        let changes_nothing =
+            options.read_only || matches!(action, Action::Task { noop: true, .. } | Action::Reach);
+        if !self.noop || changes_nothing {
             return match self.rehearsal() {
                 Some(rehearsal) => rehearsal.step(action, targets),
                 None => self.session.executor.run(action, targets, options),
@@ -50,7 +31,7 @@ impl Context {
             self.skip(&options.title(action), targets);
         }
         let (kind, object) = action.label();
-        let mut value = if matches!(kind, "command" | "script") {
+        let mut value = if action.is_command_or_script() {
             Output::default().command_value()
         } else {
             Map::new()
@@ -62,15 +43,16 @@ impl Context {
             .collect()
     }
 
-    /// Shows what a write would change. A host that cannot be asked yet, as its user is still to be made, is listed
-    /// as skipped.
+    /// Shows what a write would change. A host that cannot be asked yet, as its user is still to be
+    /// made, is listed as skipped.
     pub fn preview(
         &self,
         preview: &Action,
         targets: &[Target],
         options: &StepOptions,
     ) -> ResultSet {
-        let (title, executor) = (options.title(preview), &self.session.executor);
+        let title = options.title(preview);
+        let executor = &self.session.executor;
         let limits = Limits {
             batch: None,
             max_failures: None,
@@ -78,10 +60,8 @@ impl Context {
         };
         let started = Instant::now();
         let answers = executor.run(preview, targets, &options.clone().for_query(limits));
-        let (seen, unseen) = (
-            answers.filter(TargetResult::ok),
-            answers.filter(|result| !result.ok()),
-        );
+        let seen = answers.filter(TargetResult::ok);
+        let unseen = answers.filter(|result| !result.ok());
         let targets_of = |set: &ResultSet| {
             set.iter()
                 .map(|result| result.target.clone())
@@ -96,8 +76,9 @@ impl Context {
                 step,
                 targets: &targets_of(&seen),
             });
-            seen.iter()
-                .for_each(|result| executor.listener.hear(Event::finished(&title, result)));
+            for result in seen.iter() {
+                executor.listener.hear(Event::finished(&title, result));
+            }
             executor.listener.hear(Event::StepEnded {
                 step,
                 results: &seen,
@@ -113,6 +94,7 @@ impl Context {
             ..options.clone()
         };
         let skipped = self.perform(preview, &targets_of(&unseen), &options);
+        // Put each skipped result in the place of the failure that it replaces.
         let mut skipped = skipped.iter();
         answers
             .iter()
@@ -127,16 +109,15 @@ impl Context {
             .collect()
     }
 
+    /// Reports a step that a no-op run leaves out, and counts it as a change.
     pub fn skip(&self, title: &str, targets: &[Target]) {
+        let executor = &self.session.executor;
         self.session.skipped.fetch_add(1, Ordering::Relaxed);
-        self.session.executor.note_change();
-        self.session
-            .executor
-            .listener
-            .hear(Event::Skipped { title, targets });
+        executor.note_change();
+        executor.listener.hear(Event::Skipped { title, targets });
     }
 
-    /// `reference` is a path from `base`, or a module's file.
+    /// Runs a script. `reference` is a path from `base`, or a module's file.
     pub fn run_script(
         &self,
         reference: &str,
@@ -160,15 +141,12 @@ impl Context {
         } else {
             script.to_string()
         };
-        Ok(self.perform(
-            &Action::Script {
-                name: &name,
-                bundle: &bundle,
-                invocation,
-            },
-            targets,
-            options,
-        ))
+        let action = Action::Script {
+            name: &name,
+            bundle: &bundle,
+            invocation,
+        };
+        Ok(self.perform(&action, targets, options))
     }
 }
 
@@ -180,160 +158,19 @@ pub fn environment(variables: &Value) -> Result<Vec<(String, String)>> {
             variables.type_name()
         )));
     }
-    let pair = |(name, value): (&String, &Value)| match is_variable_name(name) {
-        true => Ok((
-            name.clone(),
-            if value.is_null() {
-                String::new()
-            } else {
-                value.reveal().to_string()
-            },
-        )),
-        false => Err(Error::call(format!(
-            "'{name}' cannot name an environment variable: use letters, digits and _"
-        ))),
-    };
-    variables.entries().map(pair).collect()
-}
-
-impl TaskCall<'_> {
-    /// Checks every target's parameters before any target is touched.
-    pub fn run(mut self) -> Result<ResultSet> {
-        let (task, session) = (self.task, &self.context.session);
-        if self.noop && !task.supports_noop && !task.extension.read_only {
+    let mut pairs = Vec::new();
+    for (name, value) in variables.entries() {
+        if !is_variable_name(name) {
             return Err(Error::call(format!(
-                "task {} does not support noop",
-                task.name
+                "'{name}' cannot name an environment variable: use letters, digits and _"
             )));
         }
-        self.noop |= self.context.noop && task.supports_noop;
-        self.options.read_only |= task.extension.read_only;
-        if let Some(driver) = task
-            .extension
-            .driver
-            .as_ref()
-            .filter(|_| self.context.rehearsal().is_none())
-        {
-            task.bind(self.given(0).clone())?;
-            let extension = session
-                .extensions
-                .iter()
-                .find(|extension| extension.name() == driver);
-            return extension
-                .ok_or_else(|| {
-                    Error::call(format!(
-                        "task {} names an unknown driver, '{driver}'",
-                        task.name
-                    ))
-                })?
-                .drive(&self);
-        }
-        if let (Parameters::Same(given), true) = (self.parameters, task.extension.data.is_empty()) {
-            let bound = task.bind(given.clone())?;
-            return Ok(self.perform(self.targets, &|_| bound.clone()));
-        }
-        let mut inputs = Vec::new();
-        for (at, (target, data)) in self.targets.iter().zip(self.data()?).enumerate() {
-            let bound = data
-                .map(|data| task.bind(data.into_iter().chain(self.given(at).clone()).collect()));
-            inputs.push(match bound {
-                Ok(bound) => Ok(bound.map_err(|error| error.within(target))?),
-                Err(error) => Err(TargetResult::failed(target, "task", &error)),
-            });
-        }
-        Ok(self.execute(inputs))
-    }
-
-    pub fn not_for_users(&self) -> Error {
-        Error::call(format!(
-            "task {} is for the module's own use",
-            self.task.name
-        ))
-    }
-
-    /// What its step is called in reports.
-    pub fn title(&self) -> String {
-        self.options.title_of(("task", &self.task.name))
-    }
-
-    pub fn given(&self, at: usize) -> &Map {
-        static NONE: std::sync::LazyLock<Map> = std::sync::LazyLock::new(Map::new);
-        match self.parameters {
-            Parameters::Same(all) => all,
-            Parameters::Each(each) => each.get(at).unwrap_or(&NONE),
-        }
-    }
-
-    /// Each target's values for the Hiera keys that the task declares.
-    fn data(&self) -> Result<Vec<Result<Map>>> {
-        if self.task.extension.data.is_empty() {
-            return Ok(vec![Ok(Map::new()); self.targets.len()]);
-        }
-        self.context.session.with_data(self.targets, |_, view| {
-            let found =
-                self.task.extension.data.iter().map(|(name, key)| {
-                    Ok(view.lookup(key, None)?.value.map(|it| (name.clone(), it)))
-                });
-            found.filter_map(Result::transpose).collect()
-        })
-    }
-
-    /// Runs the task with these inputs as they are. A target that already has a result is left alone.
-    pub fn execute(&self, inputs: Vec<Result<Map, TargetResult>>) -> ResultSet {
-        let ready = || {
-            self.targets
-                .iter()
-                .zip(&inputs)
-                .filter_map(|(target, input)| Some((target, input.as_ref().ok()?)))
+        let text = if value.is_null() {
+            String::new()
+        } else {
+            value.reveal().to_string()
         };
-        let by_name: HashMap<&str, &Map> = ready()
-            .map(|(target, input)| (target.name.as_str(), input))
-            .collect();
-        let targets: Vec<Target> = ready().map(|(target, _)| target.clone()).collect();
-        let results = self.perform(&targets, &|target| {
-            by_name
-                .get(target.name.as_str())
-                .copied()
-                .cloned()
-                .unwrap_or_default()
-        });
-        let mut results = results.iter().cloned();
-        let settle = |input: &Result<Map, TargetResult>| match input {
-            Ok(_) => results.next(),
-            Err(result) => {
-                self.context
-                    .session
-                    .executor
-                    .listener
-                    .hear(Event::finished(&self.title(), result));
-                Some(result.clone())
-            }
-        };
-        inputs.iter().filter_map(settle).collect()
+        pairs.push((name.clone(), text));
     }
-
-    fn perform(&self, targets: &[Target], input: &dyn Fn(&Target) -> Map) -> ResultSet {
-        let proxy = |target: &Target| match &self
-            .context
-            .session
-            .inventory
-            .select(&target.option("run-on"))?[..]
-        {
-            [only] if only.profile().transport != "remote" => Ok(only.clone()),
-            _ => Err(Error::new(
-                "bolt/invalid-remote-target",
-                "its 'run-on' must name one target, which is not remote",
-            )),
-        };
-        self.context.perform(
-            &Action::Task {
-                task: self.task,
-                input,
-                proxy: &proxy,
-                noop: self.noop,
-            },
-            targets,
-            &self.options,
-        )
-    }
+    Ok(pairs)
 }

@@ -14,8 +14,8 @@ use crate::base::value::{Map, Object, Value};
 use crate::engine::executor::StepOptions;
 use crate::engine::executor::event::Event;
 
-/// Plans and closures may call each other this deep.
-const DEEPEST: usize = 48;
+/// How deep plans and closures may call each other.
+const MAX_DEPTH: usize = 48;
 
 /// The kind of a mistake in a plan's code. `catch_errors` lets it through.
 pub const MISTAKE: &str = "keelbolt/plan-error";
@@ -42,22 +42,21 @@ pub struct Context {
 impl Context {
     pub fn new(session: Arc<Session>, noop: bool) -> Context {
         let cancel = session.executor.stopping.child_token();
-        let (variables, target_specs, futures) = Default::default();
         Context {
             session,
             noop,
             run_as: None,
             quiet: false,
-            variables,
-            target_specs,
+            variables: Arc::default(),
+            target_specs: Arc::default(),
             lenient: false,
             cancel,
-            futures,
+            futures: Arc::default(),
             depth: 0,
         }
     }
 
-    /// Fails once this code should stop.
+    /// Fails if the run was interrupted, or this block was cancelled.
     pub fn proceed(&self) -> Result<()> {
         if self.cancel.is_cancelled() {
             Err(Error::interrupted())
@@ -70,7 +69,7 @@ impl Context {
         self.session.choices.rehearsal.as_deref()
     }
 
-    /// A rehearsal has nothing to wait for.
+    /// Sleeps, except in a rehearsal, which has nothing to wait for.
     pub(super) fn sleep(&self, duration: Duration) -> Result<()> {
         if self.rehearsal().is_some() {
             Ok(())
@@ -80,10 +79,10 @@ impl Context {
     }
 
     pub(super) fn deeper(&self) -> Result<Context> {
-        if self.depth >= DEEPEST {
+        if self.depth >= MAX_DEPTH {
             return Err(Error::new(
                 MISTAKE,
-                format!("plans and blocks are nested more than {DEEPEST} deep"),
+                format!("plans and blocks are nested more than {MAX_DEPTH} deep"),
             ));
         }
         Ok(Context {
@@ -132,18 +131,17 @@ impl Context {
     pub fn run_plan(&self, plan: &Arc<Plan>, parameters: Map) -> Result<Value> {
         let parameters = plan.bind(parameters)?;
         let variables = Arc::new(parameters.clone());
-        let specs = plan
-            .header
-            .parameters
-            .0
-            .iter()
-            .filter(|(_, parameter)| parameter.takes_targets());
-        let target_specs = specs
-            .filter_map(|(name, _)| parameters.get(name)?.as_str().map(str::to_owned))
-            .collect();
+        let mut target_specs = Vec::new();
+        for (name, declared) in &plan.header.parameters.0 {
+            if declared.takes_targets()
+                && let Some(Value::String(spec)) = parameters.get(name)
+            {
+                target_specs.push(spec.clone());
+            }
+        }
         let inner = Context {
             variables,
-            target_specs,
+            target_specs: target_specs.into(),
             futures: Arc::default(),
             ..self.deeper()?
         };
@@ -154,13 +152,28 @@ impl Context {
             });
         }
         let outcome = plan.run(&inner, parameters);
-        // A block may start others, and looks for itself in the list.
-        let futures = (0..).map_while(|at| inner.futures.locked().get(at).cloned());
-        let unseen: Vec<Error> = futures.filter_map(|future| future.finish()).collect();
-        if outcome.is_err() {
-            unseen.iter().for_each(|error| log::warn!("{error}"));
+        let unseen = inner.finish_background_blocks();
+        if outcome.is_ok() {
+            Error::all(unseen)?;
+        } else {
+            for error in unseen {
+                log::warn!("{error}");
+            }
         }
-        outcome.and_then(|value| Error::all(unseen).map(|()| value))
+        outcome
+    }
+
+    /// Waits for every background block, and returns the failures that the plan has not seen.
+    fn finish_background_blocks(&self) -> Vec<Error> {
+        let mut unseen = Vec::new();
+        // The list is not locked during the wait, because a block may read it or add to it.
+        for index in 0.. {
+            let Some(future) = self.futures.locked().get(index).cloned() else {
+                break;
+            };
+            unseen.extend(future.finish());
+        }
+        unseen
     }
 }
 
@@ -169,7 +182,8 @@ pub trait Block: Send + Sync {
     fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value>;
     /// A copy that shares nothing changeable with the original, for another thread.
     fn detach(&self) -> Result<Closure>;
-    /// How many values it takes. An iteration gives a block that takes two each position or key as well.
+    /// How many values the block takes. If it takes two, an iteration also gives it each position
+    /// or key.
     fn arity(&self) -> usize {
         1
     }

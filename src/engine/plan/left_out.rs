@@ -1,4 +1,5 @@
-//! The hosts that failed a step within `--max-failures`. The plan goes on without them, and fails at its end.
+//! The hosts that failed a step within `--max-failures`. The plan goes on without them, and fails
+//! at its end.
 
 use std::sync::Mutex;
 
@@ -30,7 +31,7 @@ impl LeftOut {
             .is_some_and(|result| !result.ok())
     }
 
-    /// What a later step answers for such a host.
+    /// The result that a later step gives for a host that is left out.
     pub fn skipped(target: &Target, action: &'static str) -> TargetResult {
         TargetResult::failed(
             target,
@@ -39,13 +40,17 @@ impl LeftOut {
         )
     }
 
-    /// A plan's last results for `--rerun`, in which each host that was left out has the failure that caused that.
+    /// Merges a plan's last results with the tolerated ones, for `--rerun`. Each host that was left
+    /// out keeps the failure that caused that.
     pub fn among(&self, results: Option<&ResultSet>) -> Option<ResultSet> {
         let mut all = self.0.locked().clone();
         if let Some(results) = results {
             merge(&mut all, results);
         }
-        (results.is_some() || !all.is_empty()).then(|| all.into_values().collect())
+        if results.is_none() && all.is_empty() {
+            return None;
+        }
+        Some(all.into_values().collect())
     }
 
     pub fn failures(&self) -> ResultSet {
@@ -57,18 +62,22 @@ impl LeftOut {
             .collect()
     }
 
+    /// The error with which the plan ends, if it has left any host out.
     pub fn error(&self) -> Option<Error> {
         let failures = self.failures();
+        if failures.is_empty() {
+            return None;
+        }
         let names = list(failures.iter().map(|result| &result.target));
         let error = Error::new(
             "bolt/run-failure",
             format!("the plan failed on {names}, and went on with the other targets"),
         );
-        (!failures.is_empty()).then(|| {
+        Some(
             error
                 .code(LEFT_OUT)
-                .detail("result_set", Value::object(failures))
-        })
+                .detail("result_set", Value::object(failures)),
+        )
     }
 }
 

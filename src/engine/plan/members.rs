@@ -79,36 +79,43 @@ pub fn names() -> impl Iterator<Item = &'static str> {
         .chain(["find"])
 }
 
-/// Nothing if the value has no such member.
+/// The value of a member, or `None` if the value has no such member.
 pub fn member(value: &Value, name: &str) -> Option<Value> {
-    if let (Value::Sensitive(secret), "unwrap") = (value, name) {
+    if let Value::Sensitive(secret) = value
+        && name == "unwrap"
+    {
         return Some(secret.as_ref().clone());
     }
-    (value.downcast().and_then(|target| of_target(target, name)))
-        .or_else(|| of_result(value.downcast()?, name))
-        .or_else(|| of_set(value.downcast()?, name))
-        .or_else(|| of_error(value.downcast()?, name))
-        .or_else(|| {
-            value
-                .downcast()
-                .filter(|_| name == "state")
-                .map(|future| Future::state(future).into())
-        })
+    if let Some(target) = value.downcast::<Target>() {
+        return of_target(target, name);
+    }
+    if let Some(result) = value.downcast::<TargetResult>() {
+        return of_result(result, name);
+    }
+    if let Some(set) = value.downcast::<ResultSet>() {
+        return of_set(set, name);
+    }
+    if let Some(error) = value.downcast::<Error>() {
+        return of_error(error, name);
+    }
+    match value.downcast::<Future>() {
+        Some(future) if name == "state" => Some(future.state().into()),
+        _ => None,
+    }
 }
 
 /// `result["key"]` and `set[0]`. Null if the key or position is absent.
 pub fn index(value: &Value, key: &Value) -> Option<Value> {
-    if let (Some(result), Some(key)) = (value.downcast::<TargetResult>(), key.as_str()) {
+    if let Some(result) = value.downcast::<TargetResult>()
+        && let Some(key) = key.as_str()
+    {
         return Some(result.value.get(key).clone());
     }
-    let (set, at) = (value.downcast::<ResultSet>()?, key.as_int()?);
-    let at = usize::try_from(if at < 0 { at + set.len() as i128 } else { at }).ok();
-    Some(
-        at.and_then(|at| set.get(at))
-            .cloned()
-            .map(Value::object)
-            .into(),
-    )
+    let set = value.downcast::<ResultSet>()?;
+    let at = key.as_int()?;
+    let from_start = if at < 0 { at + set.len() as i128 } else { at };
+    let result = usize::try_from(from_start).ok().and_then(|at| set.get(at));
+    Some(result.cloned().map(Value::object).into())
 }
 
 /// `set.find("name")`.

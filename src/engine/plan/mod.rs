@@ -13,6 +13,7 @@ mod rhai;
 mod session;
 mod size;
 mod stacks;
+mod task_call;
 pub mod template;
 mod unsupported;
 mod yaml;
@@ -20,12 +21,13 @@ mod yaml;
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-pub use actions::{Parameters as TaskParameters, TaskCall, environment};
+pub use actions::environment;
 pub use context::Context;
 pub use left_out::LEFT_OUT;
 pub use rehearsal::Rehearsal;
 pub use session::{Choices, Extension, Session};
 pub use stacks::on_own_thread;
+pub use task_call::{Parameters as TaskParameters, TaskCall};
 
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
@@ -68,22 +70,25 @@ impl Plan {
             .hint("`keelbolt plan show` lists every plan");
         for home in session.project.candidates("plans", name) {
             let find = |extension: &str| {
-                Some(home.folder.join(format!("{}.{extension}", home.stem)))
-                    .filter(Location::is_file)
+                let file = home.folder.join(format!("{}.{extension}", home.stem));
+                file.is_file().then_some(file)
             };
             let (file, header, body) = if let Some(file) = find("rhai") {
                 let script = rhai::Script::compile(session, &file)?;
                 (file, script.header()?, Body::Rhai(script))
-            // Our own `facts` plan does what that of Puppet's facts module does.
-            } else if let Some(file) = find("pp").filter(|_| name != "facts") {
+            } else if let Some(file) = find("pp")
+                // Our own `facts` plan does what that of Puppet's facts module does.
+                && name != "facts"
+            {
                 let what = format!(
                     "{}, a plan in the Puppet language,",
                     session.project.shorten(&file)
                 );
-                let instead = find("yaml").map_or(
-                    "put its Rhai form beside it",
-                    |_| "remove it to run the .yaml that it hides",
-                );
+                let instead = if find("yaml").is_some() {
+                    "remove it to run the .yaml that it hides"
+                } else {
+                    "put its Rhai form beside it"
+                };
                 return Err(unsupported::refusal(what, instead));
             } else if let Some(file) = find("yaml") {
                 let (header, program) = yaml::Program::read(session, &file)?;
@@ -97,24 +102,17 @@ impl Plan {
                 }
                 continue;
             };
-            let (name, module_dir) = (name.to_owned(), home.module_dir);
             return Ok(Plan {
-                name,
+                name: name.to_owned(),
                 file,
-                module_dir,
+                module_dir: home.module_dir,
                 header,
                 body,
                 checked: OnceLock::new(),
             });
         }
-        Err(unknown.suggest(
-            name,
-            session
-                .project
-                .names("plans")
-                .iter()
-                .filter(|other| *other != name),
-        ))
+        let names = session.project.names("plans");
+        Err(unknown.suggest(name, names.iter().filter(|other| *other != name)))
     }
 
     /// Finds what is wrong with this plan and those it calls, without touching a host.
@@ -126,39 +124,42 @@ impl Plan {
 
     /// `seen` holds the files that have been checked already.
     fn problems(&self, session: &Session, seen: &mut HashSet<Location>) -> Vec<Error> {
+        let is_new = seen.insert(self.file.clone());
+        if !is_new {
+            return Vec::new();
+        }
         match &self.body {
-            _ if !seen.insert(self.file.clone()) => Vec::new(),
             Body::Rhai(script) => script.problems(session, seen),
             Body::Yaml(program) => program.problems(session, &self.header, seen),
         }
     }
 
-    /// In a YAML plan a parameter with no default must be given, even if it may be null.
+    /// Whether a parameter must be given. In a YAML plan one with no default must be, even if it
+    /// may be null.
     pub fn requires(&self, parameter: &Parameter) -> bool {
         parameter.default.is_none()
             && (matches!(self.body, Body::Yaml(_)) || !parameter.kind.accepts(&Value::Null))
     }
 
-    /// Every declared parameter is in the answer, null if it was left out.
+    /// Checks the given parameters and adds the defaults. Every declared parameter is in the
+    /// answer, as null if it was left out.
     fn bind(&self, given: Map) -> Result<Map> {
         let owner = format!("plan {}", self.name);
-        let nullable = self
-            .header
-            .parameters
-            .0
-            .iter()
-            .filter(|(_, it)| it.kind.accepts(&Value::Null));
-        let missing = nullable
-            .filter(|(name, it)| self.requires(it) && !given.contains_key(*name))
-            .map(|(name, it)| {
-                it.missing(name, &owner).hint(format!(
+        // `Parameters::bind` takes every parameter that may be null as optional.
+        let mut missing = Vec::new();
+        for (name, parameter) in &self.header.parameters.0 {
+            let is_nullable = parameter.kind.accepts(&Value::Null);
+            if is_nullable && self.requires(parameter) && !given.contains_key(name) {
+                missing.push(parameter.missing(name, &owner).hint(format!(
                     "in a YAML plan only a default makes it optional; {name}=null passes no value"
-                ))
-            });
-        let missing: Vec<Error> = missing.collect();
+                )));
+            }
+        }
         let bound = self.header.parameters.bind(given, &owner);
-        let mut bound =
-            Error::all(bound.as_ref().err().cloned().into_iter().chain(missing)).and(bound)?;
+        let mut problems = Vec::from_iter(bound.as_ref().err().cloned());
+        problems.extend(missing);
+        Error::all(problems)?;
+        let mut bound = bound?;
         for name in self.header.parameters.0.keys() {
             bound.entry(name.clone()).or_default();
         }
@@ -168,10 +169,9 @@ impl Plan {
     /// The parameter that `--targets` fills.
     pub fn targets_parameter(&self) -> Option<&'static str> {
         let declared = &self.header.parameters.0;
-        match (
-            declared.contains_key("nodes"),
-            declared.get("targets").is_some_and(|it| it.takes_targets()),
-        ) {
+        let has_nodes = declared.contains_key("nodes");
+        let has_targets = declared.get("targets").is_some_and(|it| it.takes_targets());
+        match (has_nodes, has_targets) {
             (true, false) => Some("nodes"),
             (false, true) => Some("targets"),
             _ => None,
@@ -186,7 +186,8 @@ impl Plan {
     }
 }
 
-/// Checks the task or plan that a call of `function` names outright, and the parameters that it spells out.
+/// Checks the task or plan that a call of `function` names by a literal, and the names of the
+/// parameters in `keys`.
 fn callee_problems(
     session: &Session,
     function: &str,
@@ -194,27 +195,28 @@ fn callee_problems(
     keys: &[&str],
     seen: &mut HashSet<Location>,
 ) -> Vec<Error> {
-    let strangers = |declared: &Parameters, owner: &str| -> Vec<Error> {
+    let unknown_keys = |declared: &Parameters, owner: &str| -> Vec<Error> {
         let parameters = keys.iter().filter(|key| !key.starts_with('_'));
         parameters
             .filter_map(|key| declared.stranger(key, &format!("{owner} {name}")))
             .collect()
     };
-    let found = match function {
-        "run_task" | "run_task_with" => session.task(name).map(|task| {
-            task.parameters
-                .as_ref()
-                .map(|declared| strangers(declared, "task"))
-                .unwrap_or_default()
-        }),
-        "run_plan" => session.plan(name).map(|plan| {
-            [
-                strangers(&plan.header.parameters, "plan"),
-                plan.problems(session, seen),
-            ]
-            .concat()
-        }),
-        _ => Ok(Vec::new()),
-    };
-    found.unwrap_or_else(|error| vec![error])
+    match function {
+        "run_task" | "run_task_with" => match session.task(name) {
+            Ok(task) => match &task.parameters {
+                Some(declared) => unknown_keys(declared, "task"),
+                None => Vec::new(),
+            },
+            Err(error) => vec![error],
+        },
+        "run_plan" => match session.plan(name) {
+            Ok(plan) => {
+                let mut problems = unknown_keys(&plan.header.parameters, "plan");
+                problems.extend(plan.problems(session, seen));
+                problems
+            }
+            Err(error) => vec![error],
+        },
+        _ => Vec::new(),
+    }
 }

@@ -9,7 +9,7 @@ use crate::engine::executor::Action;
 use crate::engine::inventory::Target;
 use crate::engine::task::{Output, ResultSet, TargetResult};
 
-/// The keys that say what a stub or an expected call is of.
+/// The keys that name what a stub or an expected call stands for.
 pub const KINDS: [&str; 7] = [
     "task", "command", "script", "upload", "download", "plan", "function",
 ];
@@ -26,7 +26,7 @@ pub struct Call {
     kind: &'static str,
     name: String,
     targets: Vec<String>,
-    /// Those of each target; or one set, for a call that has no targets.
+    /// The parameters of each target, or one set for a call that has no targets.
     parameters: Vec<Value>,
 }
 
@@ -43,21 +43,16 @@ pub fn covers(expected: &Value, actual: &Value) -> bool {
     }
 }
 
-/// In a name, `*` stands for any text.
+/// Whether a stub or an expected call has this kind and name. In its name, `*` stands for any text.
 fn is_named(pattern: &Value, kind: &str, name: &str) -> bool {
-    let glob = |text: &str| {
-        glob::Pattern::new(
-            &text
-                .split('*')
-                .map(glob::Pattern::escape)
-                .collect::<Vec<_>>()
-                .join("*"),
-        )
+    let Some(wanted) = pattern.get(kind).as_str() else {
+        return false;
     };
-    pattern
-        .get(kind)
-        .as_str()
-        .is_some_and(|text| text == name || glob(text).is_ok_and(|glob| glob.matches(name)))
+    if wanted == name {
+        return true;
+    }
+    let pieces: Vec<String> = wanted.split('*').map(glob::Pattern::escape).collect();
+    glob::Pattern::new(&pieces.join("*")).is_ok_and(|glob| glob.matches(name))
 }
 
 fn has_parameters(pattern: &Value, given: &Value) -> bool {
@@ -75,17 +70,17 @@ impl Call {
                 .all(|given| has_parameters(expected, given))
     }
 
-    /// As a test would write it.
+    /// The call as a test would write it.
     pub fn to_value(&self) -> Value {
-        let first = self
-            .parameters
-            .first()
-            .filter(|it| it.entries().next().is_some());
         let mut shown = map! { self.kind => &self.name };
-        shown.extend(
-            (!self.targets.is_empty()).then(|| ("targets".into(), self.targets.clone().into())),
-        );
-        shown.extend(first.map(|first| ("parameters".into(), first.clone())));
+        if !self.targets.is_empty() {
+            shown.insert("targets".into(), self.targets.clone().into());
+        }
+        if let Some(first) = self.parameters.first()
+            && first.entries().next().is_some()
+        {
+            shown.insert("parameters".into(), first.clone());
+        }
         shown.into()
     }
 }
@@ -99,7 +94,7 @@ impl Rehearsal {
         }
     }
 
-    /// What was called, and what of it had no stub.
+    /// The calls that were made, and a message for each that had no stub.
     pub fn account(&self) -> (Vec<Call>, Vec<String>) {
         (
             self.calls.locked().clone(),
@@ -138,12 +133,13 @@ impl Rehearsal {
             self.unanswered.locked().push(problem.clone());
             return Err(Error::new("keelbolt/no-stub", problem));
         };
-        stub.get("error").as_str().map_or_else(
-            || Ok(stub.get("result").clone()),
-            |msg| Err(Error::new("keelbolt/stub", msg)),
-        )
+        match stub.get("error").as_str() {
+            Some(message) => Err(Error::new("keelbolt/stub", message)),
+            None => Ok(stub.get("result").clone()),
+        }
     }
 
+    /// Answers a step from the stubs, and notes the call.
     pub(super) fn step(&self, action: &Action, targets: &[Target]) -> ResultSet {
         let (kind, name) = action.label();
         if matches!(action, Action::Reach) || targets.is_empty() {
@@ -152,52 +148,16 @@ impl Rehearsal {
                 .map(|target| TargetResult::new(target, kind, name, Map::new()))
                 .collect();
         }
-        let given = |target: &Target| -> Value {
-            match action {
-                Action::Task { input, noop, .. } => input(target)
-                    .into_iter()
-                    .chain(noop.then(|| ("_noop".into(), true.into())))
-                    .collect(),
-                Action::Script { invocation, .. } => {
-                    map! { "arguments" => invocation.arguments.to_vec() }
-                }
-                Action::Upload { destination, .. } => map! { "destination" => *destination },
-                _ => Map::new(),
+        let parameters: Vec<Value> = targets
+            .iter()
+            .map(|target| parameters_of(action, target).into())
+            .collect();
+        let result = |(target, given)| match self.answer(kind, name, Some(target), given) {
+            Ok(stubbed) if action.is_command_or_script() => {
+                TargetResult::new(target, kind, name, output_of(&stubbed).command_value())
             }
-            .into()
-        };
-        let parameters: Vec<Value> = targets.iter().map(given).collect();
-        let result = |(target, given): (&Target, &Value)| {
-            let stubbed = match self.answer(kind, name, Some(target), given) {
-                Ok(stubbed) => stubbed,
-                Err(error) => return TargetResult::failed(target, kind, &error),
-            };
-            let bytes = |key: &str| {
-                stubbed
-                    .get(key)
-                    .as_str()
-                    .unwrap_or_default()
-                    .as_bytes()
-                    .to_vec()
-            };
-            let exit_code = stubbed
-                .get("exit_code")
-                .as_int()
-                .and_then(|code| code.try_into().ok())
-                .unwrap_or(0);
-            let output = Output {
-                stdout: bytes("stdout"),
-                stderr: bytes("stderr"),
-                merged: [bytes("stdout"), bytes("stderr")].concat(),
-                cut: false,
-                exit_code,
-            };
-            let value = if matches!(kind, "command" | "script") {
-                output.command_value()
-            } else {
-                stubbed.to_map()
-            };
-            TargetResult::new(target, kind, name, value)
+            Ok(stubbed) => TargetResult::new(target, kind, name, stubbed.to_map()),
+            Err(error) => TargetResult::failed(target, kind, &error),
         };
         let results = targets.iter().zip(&parameters).map(result).collect();
         self.calls.locked().push(Call {
@@ -209,10 +169,10 @@ impl Rehearsal {
         results
     }
 
-    /// Nothing for a plan that has no stub, and so runs.
+    /// Answers a call of a plan. Returns `None` if the plan has no stub, and so is to run.
     pub(super) fn plan(&self, name: &str, given: &Value) -> Option<Result<Value>> {
-        self.stub("plan", name, None, given)
-            .map(|_| self.call("plan", name, given.clone()))
+        self.stub("plan", name, None, given)?;
+        Some(self.call("plan", name, given.clone()))
     }
 
     pub(super) fn call(&self, kind: &'static str, name: &str, given: Value) -> Result<Value> {
@@ -224,5 +184,36 @@ impl Rehearsal {
             parameters: vec![given],
         });
         answer
+    }
+}
+
+/// What a test sees as the parameters of an action on one target.
+fn parameters_of(action: &Action, target: &Target) -> Map {
+    match action {
+        Action::Task { input, noop, .. } => {
+            let mut parameters = input(target);
+            if *noop {
+                parameters.insert("_noop".into(), true.into());
+            }
+            parameters
+        }
+        Action::Script { invocation, .. } => {
+            map! { "arguments" => invocation.arguments.to_vec() }
+        }
+        Action::Upload { destination, .. } => map! { "destination" => *destination },
+        _ => Map::new(),
+    }
+}
+
+/// The output of a command or script, from the `result` of its stub.
+fn output_of(stubbed: &Value) -> Output {
+    let text = |key: &str| stubbed.get(key).as_str().unwrap_or_default();
+    let exit_code = stubbed.get("exit_code").as_int();
+    Output {
+        stdout: text("stdout").into(),
+        stderr: text("stderr").into(),
+        merged: [text("stdout"), text("stderr")].concat().into(),
+        cut: false,
+        exit_code: exit_code.and_then(|code| code.try_into().ok()).unwrap_or(0),
     }
 }

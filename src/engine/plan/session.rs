@@ -1,4 +1,5 @@
-//! Everything that one run of the program shares: the project, its hosts, and what has been loaded or learnt.
+//! Everything that one run of the program shares: the project, its hosts, and what has been loaded
+//! or learnt.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -6,9 +7,9 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::actions::TaskCall;
 use super::functions::{self, Function};
 use super::left_out::LeftOut;
+use super::task_call::TaskCall;
 use super::{Context, Plan, Rehearsal, rhai};
 use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
@@ -20,14 +21,18 @@ use crate::engine::inventory::{Inventory, Target};
 use crate::engine::project::Project;
 use crate::engine::task::{ResultSet, Task};
 
-/// A part of the program, above the engine, that offers functions to plans and prepares its own tasks.
+const UNKNOWN_TASK: &str = "bolt/unknown-task";
+
+/// A part of the program, above the engine, that offers functions to plans and prepares its own
+/// tasks.
 pub trait Extension: Any + Send + Sync {
     /// What tasks name under `extensions.keelbolt.driver`.
     fn name(&self) -> &'static str;
     fn functions(&self) -> &'static [Function] {
         &[]
     }
-    /// The bundled task that answers to a name which no file has. It gets the parameters unchecked.
+    /// The bundled task that runs for a name which no file has. That task gets the parameters
+    /// unchecked.
     fn stand_in(&self, _task: &str) -> Option<&'static str> {
         None
     }
@@ -35,7 +40,8 @@ pub trait Extension: Any + Send + Sync {
     fn drive(&self, call: &TaskCall) -> Result<ResultSet> {
         Err(call.not_for_users())
     }
-    /// Every data key that it reads, with what that means. Any other key of their module is a mistake.
+    /// Every data key that it reads, with what that means. Any other key of their module is a
+    /// mistake.
     fn settings(&self) -> Vec<(String, String)> {
         Vec::new()
     }
@@ -57,7 +63,7 @@ pub struct Choices {
     pub hiera_file: Option<PathBuf>,
     /// Data that beats every file.
     pub overrides: Map,
-    /// For steps that set none of their own.
+    /// The limits of steps that set none of their own.
     pub limits: Limits,
     /// Whether confirmations are taken as given.
     pub yes: bool,
@@ -80,6 +86,7 @@ pub struct Session {
     hiera: OnceLock<Result<Hiera>>,
     tasks: Mutex<HashMap<String, Arc<Task>>>,
     plans: Mutex<HashMap<String, Arc<Plan>>>,
+    /// The facts that each host has been asked for, by the target's name.
     gathered: Mutex<HashMap<String, Arc<Value>>>,
 }
 
@@ -91,20 +98,19 @@ impl Session {
         choices: Choices,
         extensions: Vec<Box<dyn Extension>>,
     ) -> Session {
-        let (left_out, engine, skipped, hiera, tasks, plans, gathered) = Default::default();
         Session {
             project,
             inventory,
             executor,
             choices,
             extensions,
-            left_out,
-            engine,
-            skipped,
-            hiera,
-            tasks,
-            plans,
-            gathered,
+            left_out: LeftOut::default(),
+            engine: OnceLock::new(),
+            skipped: AtomicUsize::new(0),
+            hiera: OnceLock::new(),
+            tasks: Mutex::default(),
+            plans: Mutex::default(),
+            gathered: Mutex::default(),
         }
     }
 
@@ -116,12 +122,15 @@ impl Session {
         found.ok_or_else(|| Error::call("that function's module is not loaded"))
     }
 
-    /// Ends a run. One that was halted fails with the reason for that.
+    /// Ends a run. A run that was halted fails with the reason for that.
     pub fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.extensions
-            .iter()
-            .for_each(|extension| extension.finish());
-        self.executor.halted().cloned().map_or(outcome, Err)
+        for extension in &self.extensions {
+            extension.finish();
+        }
+        match self.executor.halted() {
+            Some(reason) => Err(reason.clone()),
+            None => outcome,
+        }
     }
 
     /// Every function that plans can call.
@@ -134,29 +143,25 @@ impl Session {
     }
 
     pub fn task(&self, name: &str) -> Result<Arc<Task>> {
-        let load = || {
-            let found = Task::load(&self.project, name, false);
-            let is_unknown = found
-                .as_ref()
-                .is_err_and(|error| error.kind == "bolt/unknown-task");
-            let Some(real) = self
-                .extensions
-                .iter()
-                .find_map(|it| it.stand_in(name))
-                .filter(|_| is_unknown)
-            else {
-                return found;
-            };
-            let real = Arc::into_inner(Task::load(&self.project, real, true)?);
-            real.map_or(found, |real| {
-                Ok(Arc::new(Task {
-                    name: name.to_owned(),
-                    parameters: None,
-                    ..real
-                }))
-            })
+        cached(&self.tasks, name, || self.load_task(name))
+    }
+
+    /// Loads a task. If no file has that name, an extension may have a stand-in for it.
+    fn load_task(&self, name: &str) -> Result<Arc<Task>> {
+        let unknown = match Task::load(&self.project, name, false) {
+            Err(error) if error.kind == UNKNOWN_TASK => error,
+            outcome => return outcome,
         };
-        cached(&self.tasks, name, load)
+        let Some(stand_in) = self.extensions.iter().find_map(|it| it.stand_in(name)) else {
+            return Err(unknown);
+        };
+        let stand_in = Task::load(&self.project, stand_in, true)?;
+        let stand_in = Arc::into_inner(stand_in).ok_or(unknown)?;
+        Ok(Arc::new(Task {
+            name: name.to_owned(),
+            parameters: None,
+            ..stand_in
+        }))
     }
 
     /// A task of our own, which no project can hide.
@@ -183,10 +188,8 @@ impl Session {
 
     /// The variables of a target, with the host's own facts if it has been asked for them.
     pub fn scope(&self, target: &Target) -> Scope {
-        let (profile, gathered) = (
-            target.profile(),
-            self.gathered.locked().get(&target.name).cloned(),
-        );
+        let profile = target.profile();
+        let gathered = self.gathered.locked().get(&target.name).cloned();
         let gathered = self
             .choices
             .facts
@@ -201,7 +204,7 @@ impl Session {
         )
     }
 
-    /// The same, but with every fact that is not known yet taken as absent.
+    /// The variables of a target, with every fact that is not known yet taken as absent.
     pub fn scope_without_asking(&self, target: &Target) -> Scope {
         self.scope(target).settled()
     }
@@ -217,20 +220,25 @@ impl Session {
             .iter()
             .map(|target| work(target, self.scope(target)))
             .collect();
-        let waiting = targets.iter().zip(&mut answers).filter(|(_, answer)| {
-            answer
+        let mut indexes = Vec::new();
+        let mut to_ask = Vec::new();
+        for (index, answer) in answers.iter().enumerate() {
+            if answer
                 .as_ref()
                 .is_err_and(|error| error.has_code(NEEDS_FACTS))
-        });
-        let (targets, slots): (Vec<Target>, Vec<_>) =
-            waiting.map(|(target, slot)| (target.clone(), slot)).unzip();
-        for ((target, slot), gathered) in targets.iter().zip(slots).zip(self.gather(&targets)) {
-            *slot = gathered.and_then(|()| work(target, self.scope(target)));
+            {
+                indexes.push(index);
+                to_ask.push(targets[index].clone());
+            }
+        }
+        for (index, gathered) in indexes.into_iter().zip(self.gather(&to_ask)) {
+            let target = &targets[index];
+            answers[index] = gathered.and_then(|()| work(target, self.scope(target)));
         }
         answers
     }
 
-    /// The same, from each target's Hiera data.
+    /// Like [`Session::with_scopes`], but `work` gets each target's Hiera data.
     pub fn with_data<T>(
         &self,
         targets: &[Target],
@@ -242,11 +250,14 @@ impl Session {
         }))
     }
 
+    /// Asks the targets for their facts and stores those. Returns each target's outcome, in order.
     fn gather(&self, targets: &[Target]) -> Vec<Result<()>> {
-        let task = match targets.first().map(|_| self.bundled_task("facts")) {
-            Some(Ok(task)) => task,
-            Some(Err(error)) => return vec![Err(error); targets.len()],
-            None => return Vec::new(),
+        if targets.is_empty() {
+            return Vec::new();
+        }
+        let task = match self.bundled_task("facts") {
+            Ok(task) => task,
+            Err(error) => return vec![Err(error); targets.len()],
         };
         // A device behind the remote transport has no shell to ask.
         let (devices, hosts): (Vec<Target>, Vec<Target>) = targets
@@ -259,30 +270,21 @@ impl Session {
             .executor
             .run(&action, &hosts, &StepOptions::default().for_query(limits));
         let mut gathered = self.gathered.locked();
-        gathered.extend(
-            devices
-                .iter()
-                .map(|device| (device.name.clone(), Arc::new(Map::new().into()))),
-        );
-        gathered.extend(
-            results
-                .iter()
-                .filter(|it| it.ok())
-                .map(|result| (result.target.name.clone(), result.value.clone())),
-        );
+        for device in devices {
+            gathered.insert(device.name.clone(), Arc::new(Map::new().into()));
+        }
+        for result in results.iter().filter(|result| result.ok()) {
+            gathered.insert(result.target.name.clone(), result.value.clone());
+        }
         let failures: HashMap<&str, Error> = results
             .iter()
             .filter_map(|it| Some((it.target.name.as_str(), it.error()?)))
             .collect();
-        targets
-            .iter()
-            .map(|target| {
-                failures
-                    .get(target.name.as_str())
-                    .cloned()
-                    .map_or(Ok(()), Err)
-            })
-            .collect()
+        let outcome = |target: &Target| match failures.get(target.name.as_str()) {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        };
+        targets.iter().map(outcome).collect()
     }
 }
 
@@ -295,9 +297,6 @@ fn cached<T>(
         return Ok(known.clone());
     }
     let loaded = load()?;
-    Ok(cache
-        .locked()
-        .entry(name.to_owned())
-        .or_insert(loaded)
-        .clone())
+    let mut cache = cache.locked();
+    Ok(cache.entry(name.to_owned()).or_insert(loaded).clone())
 }

@@ -7,11 +7,12 @@ use rustix::process::{Resource, getrlimit};
 use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
 
-/// Rhai recurses on the native stack, and an overflow would abort the process. Untouched pages cost nothing.
+/// The stack of a thread that runs plan code. Rhai recurses on the native stack, and an overflow
+/// would abort the process. Untouched pages cost nothing.
 const STACK: usize = 256 << 20;
 /// The address space that glibc's allocator may reserve for each new thread.
 const ARENA: usize = 64 << 20;
-const MOST_THREADS_PER_CALL: usize = 1024;
+const MAX_THREADS_PER_CALL: usize = 1024;
 
 /// The threads that all reservations hold together, and the plan's own thread.
 static RESERVED: Mutex<usize> = Mutex::new(1);
@@ -23,16 +24,14 @@ pub fn thread() -> std::thread::Builder {
 
 /// Runs plan code on such a thread, and waits for it.
 pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    match std::thread::scope(|scope| {
-        thread()
+    std::thread::scope(|scope| {
+        let running = thread()
             .spawn_scoped(scope, work)
-            .map(|running| running.join())
-    }) {
-        Ok(finished) => finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Err(Error::call(format!(
-            "cannot start the plan's thread: {error}"
-        ))),
-    }
+            .map_err(|error| Error::call(format!("cannot start the plan's thread: {error}")))?;
+        running
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// Room for some threads, which is given back when this value is dropped.
@@ -45,7 +44,7 @@ impl Reservation {
     pub fn up_to(wanted: usize) -> Reservation {
         let mut reserved = RESERVED.locked();
         let free = threads_that_fit().saturating_sub(*reserved);
-        let threads = wanted.min(free).min(MOST_THREADS_PER_CALL);
+        let threads = wanted.min(free).min(MAX_THREADS_PER_CALL);
         *reserved += threads;
         Reservation { threads }
     }
@@ -57,7 +56,8 @@ impl Drop for Reservation {
     }
 }
 
-/// Under a limit on the address space, the threads may take half of it. The other half is left for values.
+/// Under a limit on the address space, the threads may take half of it. The other half is left for
+/// values.
 fn threads_that_fit() -> usize {
     let limit = getrlimit(Resource::As)
         .current

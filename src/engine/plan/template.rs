@@ -9,20 +9,23 @@ use handlebars::{
     RenderErrorReason, Renderable, Template, handlebars_helper,
 };
 
-use super::size::HEAVIEST;
+use super::size::MAX_WEIGHT;
 use super::unsupported;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::engine::project::Location;
 use crate::engine::transport::quote::quote;
 
-const DEEPEST: usize = 32;
-const MOST_PARTIALS: usize = 100_000;
+const MAX_DEPTH: usize = 32;
+const MAX_PARTIALS: usize = 100_000;
 
-handlebars_helper!(shell: |value: Json| quote(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+handlebars_helper!(shell: |value: Json| match value.as_str() {
+    Some(text) => quote(text),
+    None => quote(&value.to_string()),
+});
 handlebars_helper!(json: |value: Json| value.to_string());
 
-/// A name that the data lacks is an error, and nothing is escaped for HTML.
+/// Fills a template. A name that the data lacks is an error, and nothing is escaped for HTML.
 pub fn render(template: &str, name: &str, data: &Value) -> Result<String> {
     let mut engine = Handlebars::new();
     engine.set_strict_mode(true);
@@ -33,10 +36,8 @@ pub fn render(template: &str, name: &str, data: &Value) -> Result<String> {
     let mut text = Text(Vec::new());
     let mut attempt = || -> Result<(), RenderError> {
         let mut template = Template::compile(template)?;
-        count_partials(
-            &mut template,
-            &Template::compile("{{#keelbolt_partial}}{{/keelbolt_partial}}")?,
-        );
+        let counter = Template::compile("{{#keelbolt_partial}}{{/keelbolt_partial}}")?;
+        count_partials(&mut template, &counter);
         engine.register_template(name, template);
         engine.render_to_write(name, &data.reveal(), &mut text)
     };
@@ -58,15 +59,15 @@ pub fn render(template: &str, name: &str, data: &Value) -> Result<String> {
     Ok(String::from_utf8_lossy(&text.0).into_owned())
 }
 
-/// A template saved on Windows still makes a file for Linux.
+/// Fills the template in a file. CRLF becomes LF, so that a template that was saved on Windows
+/// still makes a file for Linux.
 pub fn render_file(file: &Location, data: &Value) -> Result<String> {
     let text = file.text()?.replace("\r\n", "\n");
-    if file
+    let is_puppets = file
         .path()
         .extension()
-        .is_some_and(|it| it == "epp" || it == "erb")
-        && text.contains("<%")
-    {
+        .is_some_and(|it| it == "epp" || it == "erb");
+    if is_puppets && text.contains("<%") {
         let what = format!(
             "{}, a template in Puppet's or Ruby's syntax,",
             file.file_name()
@@ -79,26 +80,26 @@ pub fn render_file(file: &Location, data: &Value) -> Result<String> {
     render(&text, &file.to_string(), data)
 }
 
-/// Puts the body of each partial inside the block of `counter`, as Handlebars has no limit of its own on them.
+/// Puts the body of each partial inside the block of `counter`, as Handlebars has no limit of its
+/// own on them.
 fn count_partials(template: &mut Template, counter: &Template) {
     for element in &mut template.elements {
         match element {
             TemplateElement::HelperBlock(block) => {
-                block
-                    .template
-                    .iter_mut()
-                    .chain(&mut block.inverse)
-                    .for_each(|it| count_partials(it, counter));
+                for body in block.template.iter_mut().chain(&mut block.inverse) {
+                    count_partials(body, counter);
+                }
             }
-            TemplateElement::PartialBlock(block) => block
-                .template
-                .iter_mut()
-                .for_each(|it| count_partials(it, counter)),
+            TemplateElement::PartialBlock(block) => {
+                if let Some(body) = &mut block.template {
+                    count_partials(body, counter);
+                }
+            }
             TemplateElement::DecoratorBlock(block) => {
                 let mut counted = counter.clone();
                 counted.mapping.clear();
-                if let (Some(mut body), Some(TemplateElement::HelperBlock(frame))) =
-                    (block.template.take(), counted.elements.first_mut())
+                if let Some(mut body) = block.template.take()
+                    && let Some(TemplateElement::HelperBlock(frame)) = counted.elements.first_mut()
                 {
                     count_partials(&mut body, counter);
                     frame.template = Some(body);
@@ -110,6 +111,7 @@ fn count_partials(template: &mut Template, counter: &Template) {
     }
 }
 
+/// The helper that counts the uses of partials, and fails past the limits.
 #[derive(Default)]
 struct Counter {
     depth: AtomicUsize,
@@ -125,33 +127,32 @@ impl HelperDef for Counter {
         state: &mut RenderContext<'reg, 'rc>,
         output: &mut dyn Output,
     ) -> HelperResult {
-        let (depth, uses) = (
-            self.depth.fetch_add(1, Ordering::Relaxed),
-            self.uses.fetch_add(1, Ordering::Relaxed),
-        );
-        if depth >= DEEPEST || uses >= MOST_PARTIALS {
+        let depth = self.depth.fetch_add(1, Ordering::Relaxed);
+        let uses = self.uses.fetch_add(1, Ordering::Relaxed);
+        if depth >= MAX_DEPTH || uses >= MAX_PARTIALS {
             let why = format!(
-                "partials are nested more than {DEEPEST} deep, or used more than {MOST_PARTIALS} times"
+                "partials are nested more than {MAX_DEPTH} deep, \
+                 or used more than {MAX_PARTIALS} times"
             );
             return Err(RenderErrorReason::Other(why).into());
         }
-        helper
-            .template()
-            .map_or(Ok(()), |body| body.render(engine, data, state, output))?;
+        if let Some(body) = helper.template() {
+            body.render(engine, data, state, output)?;
+        }
         self.depth.fetch_sub(1, Ordering::Relaxed);
         Ok(())
     }
 }
 
-/// The output, which is a plan's value and has its limit.
+/// Collects the output, up to the limit on a plan's values.
 struct Text(Vec<u8>);
 
 impl Write for Text {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if self.0.len() + bytes.len() > HEAVIEST {
+        if self.0.len() + bytes.len() > MAX_WEIGHT {
             return Err(std::io::Error::other(format!(
                 "its text is larger than the limit of {} MiB",
-                HEAVIEST >> 20
+                MAX_WEIGHT >> 20
             )));
         }
         self.0.write(bytes)

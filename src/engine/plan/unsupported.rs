@@ -15,15 +15,14 @@ pub fn resources(what: impl std::fmt::Display) -> Error {
     )
 }
 
-/// Nothing for any other function.
+/// The refusal of a function that needs Puppet or PuppetDB, or `None` for any other function.
 pub fn function(name: &str) -> Option<Error> {
     if ["apply", "apply_prep", "get_resources", "set_resources"].contains(&name) {
         return Some(resources(name));
     }
-    name.starts_with("puppetdb_").then(|| {
-        refusal(
-            format!("{name}, which needs PuppetDB,"),
-            "use an inventory plugin",
-        )
-    })
+    if name.starts_with("puppetdb_") {
+        let what = format!("{name}, which needs PuppetDB,");
+        return Some(refusal(what, "use an inventory plugin"));
+    }
+    None
 }

@@ -41,7 +41,7 @@ impl Args {
         self.rest.len()
     }
 
-    /// Null once there are none left.
+    /// The next argument, or null once there are none left.
     pub fn value(&mut self) -> Value {
         self.taken += 1;
         self.rest.pop_front().unwrap_or_default()
@@ -72,12 +72,9 @@ impl Args {
 
     /// A string, or a secret that holds one.
     pub fn secret_text(&mut self) -> Result<String> {
-        let text = self.take("a string", |value| {
-            value
-                .reveal()
-                .as_str()
-                .filter(|_| !matches!(value, Value::Object(_)))
-                .map(str::to_owned)
+        let text = self.take("a string", |value| match value {
+            Value::Object(_) => None,
+            _ => value.reveal().as_str().map(str::to_owned),
         })?;
         if text.contains(REDACTED) {
             let problem =
@@ -105,7 +102,7 @@ impl Args {
         })
     }
 
-    /// A map that may be left out, and after which nothing may follow.
+    /// A map that may be left out, and that must be the last argument.
     pub fn options(&mut self) -> Result<Map> {
         let options = self.take("a map", |value| {
             if value.is_null() {
@@ -121,7 +118,8 @@ impl Args {
         }
     }
 
-    /// Refuses any key that is not `known`. A YAML plan goes on without it, after a warning.
+    /// Returns the options, and refuses any key that is not `known`. In a YAML plan such a key is
+    /// dropped with a warning.
     pub fn known(&self, options: Map, known: &[&str]) -> Result<Value> {
         let (options, unknown): (Map, Map) = options
             .into_iter()
@@ -149,18 +147,16 @@ impl Args {
         }
     }
 
-    /// Null gives nothing.
+    /// Reads a number of seconds. Null gives `None`.
     pub fn seconds(&self, value: &Value) -> Result<Option<Duration>> {
-        let number = value
-            .as_number()
-            .ok_or(format!("{value} is not a number of seconds"));
-        (!value.is_null())
-            .then(|| {
-                number
-                    .and_then(limits::seconds)
-                    .map_err(|why| self.problem(why))
-            })
-            .transpose()
+        if value.is_null() {
+            return Ok(None);
+        }
+        let Some(number) = value.as_number() else {
+            return Err(self.problem(format!("{value} is not a number of seconds")));
+        };
+        let duration = limits::seconds(number).map_err(|why| self.problem(why))?;
+        Ok(Some(duration))
     }
 
     pub fn targets(&mut self, context: &Context) -> Result<Vec<Target>> {
@@ -181,14 +177,12 @@ impl Args {
 
     /// Takes the last argument if it is a block.
     pub fn maybe_block(&mut self) -> Option<Closure> {
-        self.rest
-            .back()?
-            .downcast()
-            .cloned()
-            .inspect(|_: &Closure| drop(self.rest.pop_back()))
+        let block = self.rest.back()?.downcast::<Closure>()?.clone();
+        self.rest.pop_back();
+        Some(block)
     }
 
-    /// Takes the last argument.
+    /// Takes the last argument, which must be a block.
     pub fn block(&mut self) -> Result<Closure> {
         let last = self.rest.pop_back().unwrap_or_default();
         last.downcast().cloned().ok_or_else(|| {

@@ -12,45 +12,20 @@ use crate::engine::plan::context::MISTAKE;
 pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "fail_plan(message, [kind], [details], [issue_code])",
-        doc: "Ends the plan with an error. In place of the message it takes an Error that was caught.",
-        body: |_, mut args| {
-            if let Some(error) = args.maybe(|value| value.downcast::<Error>().cloned()) {
-                return Err(error);
-            }
-            let message = args.text()?;
-            let kind = args.take("a string", |it| {
-                it.as_str()
-                    .or(it.is_null().then_some("bolt/plan-failure"))
-                    .map(str::to_owned)
-            })?;
-            let mut error = Error::new(&kind, message);
-            error.details = args.take("a map", |it| {
-                it.as_map().cloned().or(it.is_null().then(Map::new))
-            })?;
-            error.issue_code = args.maybe_text();
-            Err(error)
-        },
+        doc: "Ends the plan with an error. In place of the message it takes an Error that was \
+              caught.",
+        body: fail_plan,
     },
     Function {
         signature: "catch_errors([kinds], block)",
-        doc: "The block's value, or the Error that it raised if its kind is listed or there is no list. Mistakes in the code, wrong parameters and missing Hiera keys pass through.",
-        body: |context, mut args| {
-            let (block, kinds) = (args.block()?, args.value());
-            let is_listed = |error: &Error| {
-                kinds.is_null() || kinds.items().contains(&error.kind.as_str().into())
-            };
-            block.call(context, Vec::new()).or_else(|error| {
-                if is_listed(&error) {
-                    caught(error)
-                } else {
-                    Err(error)
-                }
-            })
-        },
+        doc: "The block's value, or the Error that it raised if its kind is listed or there is no \
+              list. Mistakes in the code, wrong parameters and missing Hiera keys pass through.",
+        body: catch_errors,
     },
     Function {
         signature: "noop()",
-        doc: "Whether this is a no-op run, in which what a step would have made is not there to be checked.",
+        doc: "Whether this is a no-op run, in which what a step would have made is not there to be \
+              checked.",
         body: |context, _| Ok(context.noop.into()),
     },
     Function {
@@ -61,19 +36,13 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "ensure(block, cleanup)",
         doc: "Runs the block, and then the clean-up block whether or not the first one failed.",
-        body: |context, mut args| {
-            let (cleanup, block) = (args.block()?, args.block()?);
-            let (outcome, cleaned) = (
-                block.call(context, Vec::new()),
-                cleanup.call(context, Vec::new()),
-            );
-            Error::all(outcome.clone().err().into_iter().chain(cleaned.err())).and(outcome)
-        },
+        body: ensure,
     },
     Function {
         signature: "parallelize(items, [options], block)",
-        doc: "Calls the block for all items at once, at most `_concurrency` at a time, and returns their values in order. \
-              All finish before a failure is raised. A block cannot change what it captures.",
+        doc: "Calls the block for all items at once, at most `_concurrency` at a time, and returns \
+              their values in order. All finish before a failure is raised. A block cannot change \
+              what it captures.",
         body: threads::parallelize,
     },
     Function {
@@ -90,12 +59,14 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "background([name], block)",
-        doc: "Starts the block, and returns a Future at once. The plan does not end before it does, and fails with it unless it has waited for it.",
+        doc: "Starts the block, and returns a Future at once. The plan does not end before it \
+              does, and fails with it unless it has waited for it.",
         body: threads::background,
     },
     Function {
         signature: "wait([futures], [seconds], [options])",
-        doc: "The values of these futures, or of all that the plan has started, in order. Takes `_catch_errors`.",
+        doc: "The values of these futures, or of all that the plan has started, in order. Takes \
+              `_catch_errors`.",
         body: threads::wait,
     },
     Function {
@@ -110,7 +81,8 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "ctrl::do_until([options], block)",
-        doc: "Repeats the block until it is true, at most `limit` times and `interval` seconds apart. Returns its last value.",
+        doc: "Repeats the block until it is true, at most `limit` times and `interval` seconds \
+              apart. Returns its last value.",
         body: do_until,
     },
     Function {
@@ -124,7 +96,47 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-/// The error as a value, unless it is an interrupt, a mistake in the code or a call with wrong arguments.
+fn fail_plan(_: &Context, mut args: Args) -> Result<Value> {
+    if let Some(error) = args.maybe(|value| value.downcast::<Error>().cloned()) {
+        return Err(error);
+    }
+    let message = args.text()?;
+    let kind = args.take("a string", |value| match value {
+        Value::Null => Some("bolt/plan-failure".to_owned()),
+        _ => value.as_str().map(str::to_owned),
+    })?;
+    let mut error = Error::new(&kind, message);
+    error.details = args.take("a map", |value| match value {
+        Value::Null => Some(Map::new()),
+        _ => value.as_map().cloned(),
+    })?;
+    error.issue_code = args.maybe_text();
+    Err(error)
+}
+
+fn catch_errors(context: &Context, mut args: Args) -> Result<Value> {
+    let block = args.block()?;
+    let kinds = args.value();
+    let is_listed =
+        |error: &Error| kinds.is_null() || kinds.items().contains(&error.kind.as_str().into());
+    match block.call(context, Vec::new()) {
+        Err(error) if is_listed(&error) => caught(error),
+        outcome => outcome,
+    }
+}
+
+fn ensure(context: &Context, mut args: Args) -> Result<Value> {
+    let cleanup = args.block()?;
+    let block = args.block()?;
+    let outcome = block.call(context, Vec::new());
+    let cleaned = cleanup.call(context, Vec::new());
+    let failures = [outcome.as_ref().err().cloned(), cleaned.err()];
+    Error::all(failures.into_iter().flatten())?;
+    outcome
+}
+
+/// Turns the error into a value, unless it is an interrupt, a mistake in the code or a call with
+/// wrong arguments.
 pub fn caught(error: Error) -> Result<Value> {
     if [MISTAKE, INTERRUPTED, UNSUPPORTED, "bolt/pal-error"].contains(&error.kind.as_str()) {
         Err(error)
@@ -134,7 +146,8 @@ pub fn caught(error: Error) -> Result<Value> {
 }
 
 fn do_until(context: &Context, mut args: Args) -> Result<Value> {
-    let (block, options) = (args.block()?, args.options()?);
+    let block = args.block()?;
+    let options = args.options()?;
     let options = args.known(options, &["limit", "interval"])?;
     if !matches!(options.get("limit"), Value::Null | Value::Int(_)) {
         return Err(args.problem(format!(
@@ -142,20 +155,21 @@ fn do_until(context: &Context, mut args: Args) -> Result<Value> {
             options.get("limit").type_name()
         )));
     }
-    let (limit, interval) = (
-        options.get("limit").as_int().filter(|limit| *limit > 0),
-        args.seconds(options.get("interval"))?,
-    );
+    let limit = options.get("limit").as_int().filter(|limit| *limit > 0);
+    let interval = args.seconds(options.get("interval"))?;
     let skipped = || context.session.skipped.load(Ordering::Relaxed);
-    let (mut round, skipped_before) = (1, skipped());
+    let mut round = 1;
+    let skipped_before = skipped();
     loop {
         let value = block.call(context, Vec::new())?;
-        // What a no-op run skips will never come true.
+        // Stop after a round that skipped a step: in a no-op run its effect will never come.
         if value.is_truthy() || Some(round) == limit || skipped() > skipped_before {
             return Ok(value);
         }
         round += 1;
         context.proceed()?;
-        interval.map_or(Ok(()), |interval| context.sleep(interval))?;
+        if let Some(interval) = interval {
+            context.sleep(interval)?;
+        }
     }
 }

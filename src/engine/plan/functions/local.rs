@@ -44,9 +44,11 @@ pub const FUNCTIONS: &[Function] = &[
     logger!("fatal", Level::Error),
     Function {
         signature: "prompt(question, [options])",
-        doc: "Asks for a line. Takes `sensitive` and `default`; with no terminal it gives the default or fails.",
+        doc: "Asks for a line. Takes `sensitive` and `default`; with no terminal it gives the \
+              default or fails.",
         body: |_, mut args| {
-            let (question, options) = (args.text()?, args.options()?);
+            let question = args.text()?;
+            let options = args.options()?;
             let options = args.known(options, &["sensitive", "default"])?;
             let secret = options.get("sensitive").is_true();
             let answer = ask(&question, options.get("default"), secret)?;
@@ -64,7 +66,8 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "confirm(question)",
-        doc: "Fails unless the user agrees or gave `--yes`. Call it before destroying something. A no-op run does not ask.",
+        doc: "Fails unless the user agrees or gave `--yes`. Call it before destroying something. A \
+              no-op run does not ask.",
         body: |context, mut args| context.confirm(&args.text()?).map(|()| true.into()),
     },
     Function {
@@ -86,31 +89,18 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "file::readable(file)",
         doc: "Whether it can be read.",
         body: |context, mut args| {
-            Ok(find(context, &mut args)?
-                .is_ok_and(|file| file.is_bundled() || std::fs::File::open(file.path()).is_ok())
-                .into())
+            let Ok(file) = find(context, &mut args)? else {
+                return Ok(false.into());
+            };
+            let is_readable = file.is_bundled() || std::fs::File::open(file.path()).is_ok();
+            Ok(is_readable.into())
         },
     },
     Function {
         signature: "file::write(path, text)",
-        doc: "Writes a file, in one step. A new one has mode 0600 if the text is sensitive, else 0644.",
-        body: |context, mut args| {
-            let (path, is_secret) = (
-                path(context, &mut args)?,
-                args.maybe(|it| matches!(it, Value::Sensitive(_)).then(|| it.reveal())),
-            );
-            let text = is_secret
-                .as_ref()
-                .map_or_else(|| args.text(), |secret| Ok(secret.to_string()))?;
-            let kept = files::mode(&path).unwrap_or(0o644);
-            unless_noop(context, "write", &path, || {
-                files::write(
-                    &path,
-                    text.as_bytes(),
-                    if is_secret.is_some() { 0o600 } else { kept },
-                )
-            })
-        },
+        doc: "Writes a file, in one step. A new one has mode 0600 if the text is sensitive, else \
+              0644.",
+        body: write,
     },
     Function {
         signature: "file::delete(path)",
@@ -125,24 +115,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "file::join(part, [part], [part], [part], [part], [part])",
         doc: "Joins parts of a path with single slashes.",
-        body: |_, mut args| {
-            let parts: Vec<Value> = (0..args.len())
-                .flat_map(|_| args.value().flatten())
-                .collect();
-            let join = |path: String, part: String| {
-                format!(
-                    "{}/{}",
-                    path.trim_end_matches('/'),
-                    part.trim_start_matches('/')
-                )
-            };
-            Ok(parts
-                .iter()
-                .map(Value::to_string)
-                .reduce(join)
-                .unwrap_or_default()
-                .into())
-        },
+        body: join,
     },
     Function {
         signature: "dir::children(folder)",
@@ -156,6 +129,35 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
+fn write(context: &Context, mut args: Args) -> Result<Value> {
+    let path = path(context, &mut args)?;
+    let (text, mode) = if args.next_is_sensitive() {
+        (args.value().reveal().to_string(), 0o600)
+    } else {
+        (args.text()?, files::mode(&path).unwrap_or(0o644))
+    };
+    unless_noop(context, "write", &path, || {
+        files::write(&path, text.as_bytes(), mode)
+    })
+}
+
+fn join(_: &Context, mut args: Args) -> Result<Value> {
+    let mut parts = Vec::new();
+    while args.len() > 0 {
+        parts.extend(args.value().flatten());
+    }
+    let mut parts = parts.iter().map(Value::to_string);
+    let mut path = parts.next().unwrap_or_default();
+    for part in parts {
+        path = format!(
+            "{}/{}",
+            path.trim_end_matches('/'),
+            part.trim_start_matches('/')
+        );
+    }
+    Ok(path.into())
+}
+
 fn say(context: &Context, mut args: Args, verbose: bool) -> Result<Value> {
     let text = match args.value() {
         data @ (Value::Map(_) | Value::Array(_)) => data.to_pretty_json(),
@@ -165,17 +167,18 @@ fn say(context: &Context, mut args: Args, verbose: bool) -> Result<Value> {
     Ok(Value::Null)
 }
 
-/// The outer error is a wrong argument; the inner one, a missing file.
+/// Finds the file or folder that the next argument names. The outer error is a wrong argument, and
+/// the inner one a missing file.
 fn find(context: &Context, args: &mut Args) -> Result<Result<Location>> {
-    let (project, reference) = (&context.session.project, args.text()?);
-    Ok(project
-        .find_file(&reference, &project.root)
-        .or_else(|error| {
-            project
-                .module_dir(&reference)
-                .map(Location::Disk)
-                .ok_or(error)
-        }))
+    let project = &context.session.project;
+    let reference = args.text()?;
+    Ok(match project.find_file(&reference, &project.root) {
+        Ok(file) => Ok(file),
+        Err(error) => project
+            .module_dir(&reference)
+            .map(Location::Disk)
+            .ok_or(error),
+    })
 }
 
 fn path(context: &Context, args: &mut Args) -> Result<PathBuf> {
@@ -213,7 +216,9 @@ fn ask(question: &str, default: &Value, secret: bool) -> Result<Value> {
 }
 
 fn menu(context: &Context, mut args: Args) -> Result<Value> {
-    let (question, choices, options) = (args.text()?, args.value(), args.options()?);
+    let question = args.text()?;
+    let choices = args.value();
+    let options = args.options()?;
     let default = args.known(options, &["default"])?.get("default").clone();
     let choices: Vec<(String, Value)> = match &choices {
         Value::Map(map) => map.clone().into_iter().collect(),
@@ -230,9 +235,9 @@ fn menu(context: &Context, mut args: Args) -> Result<Value> {
         return Err(args.problem("it needs choices, and any default must be one of them"));
     }
     if terminal::is_interactive() {
-        choices
-            .iter()
-            .for_each(|(key, item)| context.say(&format!("({key}) {item}")));
+        for (key, item) in &choices {
+            context.say(&format!("({key}) {item}"));
+        }
     }
     loop {
         let answer = ask(&question, &preset.into(), false)?.to_string();

@@ -1,9 +1,12 @@
-//! The functions that plans call. Each is declared once, for both plan languages and for the manual.
+//! The functions that plans call. Each is declared once, for both plan languages and for the
+//! manual.
 
 mod args;
 mod control;
 mod data;
 mod local;
+mod lookup;
+mod step_args;
 mod steps;
 mod targets;
 mod threads;
@@ -18,7 +21,8 @@ use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 
 pub struct Function {
-    /// `name(required, [optional])`. A block is always last. `[more...]` is for functions that Rhai does not get.
+    /// `name(required, [optional])`. A block is always last. `[more...]` is for functions that Rhai
+    /// does not get.
     pub signature: &'static str,
     pub doc: &'static str,
     pub body: fn(&Context, Args) -> Result<Value>,
@@ -42,7 +46,7 @@ impl Function {
         self.signature.split('(').next().unwrap_or_default()
     }
 
-    /// Its namespace, which may be empty, and the rest of its name.
+    /// The function's namespace, which may be empty, and the rest of its name.
     pub fn parts(&self) -> (&'static str, &'static str) {
         self.name().rsplit_once("::").unwrap_or(("", self.name()))
     }
@@ -57,38 +61,42 @@ impl Function {
     }
 
     pub fn arity(&self) -> RangeInclusive<usize> {
-        let most = if self.signature.contains("...") {
+        let max = if self.signature.contains("...") {
             usize::MAX
         } else {
             self.parameters().count()
         };
-        self.parameters()
-            .filter(|parameter| !parameter.starts_with('['))
-            .count()..=most
+        let required = self
+            .parameters()
+            .filter(|parameter| !parameter.starts_with('['));
+        required.count()..=max
     }
 
     pub fn wrong_arity(&self, given: usize) -> Option<Error> {
-        let problem = || {
-            Error::call(format!("{} is given {given} arguments", self.name()))
-                .hint(format!("it is {}", self.signature))
-        };
-        (!self.arity().contains(&given)).then(problem)
+        if self.arity().contains(&given) {
+            return None;
+        }
+        let problem = Error::call(format!("{} is given {given} arguments", self.name()));
+        Some(problem.hint(format!("it is {}", self.signature)))
+    }
+
+    /// Whether a rehearsal must answer this function with a stub, because the function reaches
+    /// hosts or services, or changes this machine, other than through a step.
+    fn needs_stub(&self, context: &Context) -> bool {
+        let extensions = context.session.extensions.iter();
+        let mut of_modules = extensions.flat_map(|extension| extension.functions());
+        ["file::write", "file::delete"].contains(&self.name())
+            || of_modules.any(|function| function.name() == self.name())
     }
 
     pub fn call(&'static self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
         context.proceed()?;
-        self.wrong_arity(arguments.len()).map_or(Ok(()), Err)?;
-        // These reach hosts and services, or change this machine, by ways of their own.
-        let is_own_way = || {
-            let mut modules = context
-                .session
-                .extensions
-                .iter()
-                .flat_map(|it| it.functions());
-            ["file::write", "file::delete"].contains(&self.name())
-                || modules.any(|it| it.name() == self.name())
-        };
-        if let Some(rehearsal) = context.rehearsal().filter(|_| is_own_way()) {
+        if let Some(problem) = self.wrong_arity(arguments.len()) {
+            return Err(problem);
+        }
+        if let Some(rehearsal) = context.rehearsal()
+            && self.needs_stub(context)
+        {
             let names = self
                 .parameters()
                 .map(|name| name.trim_matches(['[', ']']).to_owned());

@@ -26,17 +26,21 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "facts(target)",
-        doc: "A target's facts: the inventory's, and those that `add_facts` or the `facts` plan added.",
+        doc: "A target's facts: the inventory's, and those that `add_facts` or the `facts` plan \
+              added.",
         body: |context, mut args| Ok(args.target(context)?.profile().data.facts.clone().into()),
     },
     Function {
         signature: "set_var(target, key, value)",
         doc: "Sets a var for the rest of the run.",
         body: |context, mut args| {
+            let target = args.target(context)?;
+            let key = args.text()?;
+            let vars = map! { key => args.value() };
             change(
-                args.target(context)?,
+                target,
                 Data {
-                    vars: map! { args.text()? => args.value() },
+                    vars,
                     ..Data::default()
                 },
             )
@@ -46,10 +50,12 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "add_facts(target, facts)",
         doc: "Merges a map deeply into a target's facts.",
         body: |context, mut args| {
+            let target = args.target(context)?;
+            let facts = args.options()?;
             change(
-                args.target(context)?,
+                target,
                 Data {
-                    facts: args.options()?,
+                    facts,
                     ..Data::default()
                 },
             )
@@ -58,41 +64,13 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "set_feature(target, feature, [present])",
         doc: "Gives a target a feature, or with `false` takes it away.",
-        body: |context, mut args| {
-            let (target, feature) = (args.target(context)?, args.text()?);
-            match args.maybe(Value::as_bool).unwrap_or(true) {
-                true => change(
-                    target,
-                    Data {
-                        features: vec![feature],
-                        ..Data::default()
-                    },
-                ),
-                false => target.withdraw_feature(&feature).map(|()| (&target).into()),
-            }
-        },
+        body: set_feature,
     },
     Function {
         signature: "set_config(target, key, value)",
-        doc: "Sets part of a target's config. `key` is a string, or a path such as `[\"ssh\", \"user\"]`.",
-        body: |context, mut args| {
-            let (target, path, value) = (args.target(context)?, args.value(), args.value());
-            match path
-                .items()
-                .iter()
-                .rev()
-                .fold(value, |inner, key| map! { key.to_string() => inner }.into())
-            {
-                Value::Map(config) if !path.items().is_empty() => change(
-                    target,
-                    Data {
-                        config,
-                        ..Data::default()
-                    },
-                ),
-                _ => Err(args.problem("the key is empty")),
-            }
-        },
+        doc: "Sets part of a target's config. `key` is a string, or a path such as `[\"ssh\", \
+              \"user\"]`.",
+        body: set_config,
     },
     Function {
         signature: "add_to_group(targets, group)",
@@ -112,20 +90,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "filter_set(results, block)",
         doc: "The ResultSet of the results for which the block is true.",
-        body: |context, mut args| {
-            let (block, set) = (
-                args.block()?,
-                args.take("a ResultSet", |value| {
-                    value.downcast::<ResultSet>().cloned()
-                })?,
-            );
-            let mut kept = Vec::new();
-            for result in set.iter() {
-                let verdict = block.call(context, vec![Value::object(result.clone())])?;
-                kept.extend(verdict.is_truthy().then(|| result.clone()));
-            }
-            Ok(Value::object(ResultSet::from_iter(kept)))
-        },
+        body: filter_set,
     },
 ];
 
@@ -133,13 +98,62 @@ fn change(target: Target, data: Data) -> Result<Value> {
     target.change(&data).map(|()| (&target).into())
 }
 
-fn set_membership(context: &Context, mut args: Args, member: bool) -> Result<Value> {
-    let (targets, group) = (args.targets(context)?, args.text()?);
-    targets.iter().try_for_each(|target| {
-        context
-            .session
-            .inventory
-            .set_membership(target, &group, member)
+fn set_feature(context: &Context, mut args: Args) -> Result<Value> {
+    let target = args.target(context)?;
+    let feature = args.text()?;
+    let is_present = args.maybe(Value::as_bool).unwrap_or(true);
+    if !is_present {
+        target.withdraw_feature(&feature)?;
+        return Ok((&target).into());
+    }
+    let data = Data {
+        features: vec![feature],
+        ..Data::default()
+    };
+    change(target, data)
+}
+
+fn set_config(context: &Context, mut args: Args) -> Result<Value> {
+    let target = args.target(context)?;
+    let path = args.value();
+    let value = args.value();
+    let Some((last, outer)) = path.items().split_last() else {
+        return Err(args.problem("the key is empty"));
+    };
+    let mut config = map! { last.to_string() => value };
+    for key in outer.iter().rev() {
+        config = map! { key.to_string() => config };
+    }
+    change(
+        target,
+        Data {
+            config,
+            ..Data::default()
+        },
+    )
+}
+
+fn filter_set(context: &Context, mut args: Args) -> Result<Value> {
+    let block = args.block()?;
+    let set = args.take("a ResultSet", |value| {
+        value.downcast::<ResultSet>().cloned()
     })?;
+    let mut kept = Vec::new();
+    for result in set.iter() {
+        let answer = block.call(context, vec![Value::object(result.clone())])?;
+        if answer.is_truthy() {
+            kept.push(result.clone());
+        }
+    }
+    Ok(Value::object(ResultSet::from_iter(kept)))
+}
+
+fn set_membership(context: &Context, mut args: Args, member: bool) -> Result<Value> {
+    let targets = args.targets(context)?;
+    let group = args.text()?;
+    let inventory = &context.session.inventory;
+    for target in &targets {
+        inventory.set_membership(target, &group, member)?;
+    }
     Ok(targets.iter().collect())
 }

@@ -22,9 +22,12 @@ fn no_thread(error: std::io::Error) -> Error {
         .hint("run fewer background blocks at once")
 }
 
-/// Each call has threads of its own: with one shared pool, nested calls would wait for each other.
+/// Calls a block for all items at once. Each call has threads of its own: with one shared pool,
+/// nested calls would wait for each other.
 pub fn parallelize(context: &Context, mut args: Args) -> Result<Value> {
-    let (block, items, options) = (args.block()?.0.detach()?, args.list()?, args.options()?);
+    let block = args.block()?.0.detach()?;
+    let items = args.list()?;
+    let options = args.options()?;
     let options = args.known(options, &["_concurrency"])?;
     let width = match options.get("_concurrency") {
         Value::Null => context.session.executor.concurrency(),
@@ -33,25 +36,29 @@ pub fn parallelize(context: &Context, mut args: Args) -> Result<Value> {
             .of(items.len()),
     };
     let work = |item: &Value| {
-        block
-            .0
-            .detach()
-            .and_then(|own| own.call(context, vec![item.clone()]))
+        let copy = block.0.detach()?;
+        copy.call(context, vec![item.clone()])
     };
-    let room = Reservation::up_to(width.min(items.len()));
-    gather(parallel::map(&items, room.threads, thread, work), false)
+    let reservation = Reservation::up_to(width.min(items.len()));
+    collect_outcomes(
+        parallel::map(&items, reservation.threads, thread, work),
+        false,
+    )
 }
 
-fn gather(outcomes: Vec<Result<Value>>, catch: bool) -> Result<Value> {
-    let failed: Vec<(usize, Error)> = outcomes
-        .iter()
-        .enumerate()
-        .filter_map(|(at, it)| Some((at, it.clone().err()?)))
-        .collect();
-    let values = outcomes
-        .into_iter()
-        .map(|outcome| outcome.or_else(caught))
-        .collect::<Result<Vec<_>>>()?;
+/// The blocks' values as an array. If some blocks failed it is an error, unless `catch` is set.
+fn collect_outcomes(outcomes: Vec<Result<Value>>, catch: bool) -> Result<Value> {
+    let mut values = Vec::new();
+    let mut failed = Vec::new();
+    for (at, outcome) in outcomes.into_iter().enumerate() {
+        match outcome {
+            Ok(value) => values.push(value),
+            Err(error) => {
+                failed.push((at, error.clone()));
+                values.push(caught(error)?);
+            }
+        }
+    }
     if failed.is_empty() || catch {
         return Ok(values.into());
     }
@@ -78,9 +85,9 @@ struct Job {
     name: String,
     outcome: OnceLock<Result<Value>>,
     cancel: CancellationToken,
-    /// Set off once there is an outcome, to wake those that wait for it.
+    /// Cancelled once there is an outcome, which wakes the blocks that wait for it.
     ended: CancellationToken,
-    /// Whether the plan has seen how it ended.
+    /// Whether the plan has seen the outcome.
     awaited: AtomicBool,
 }
 
@@ -93,15 +100,12 @@ impl Future {
         }
     }
 
-    /// Waits for the block, and gives its failure if the plan has not looked at that.
+    /// Waits for the block, and returns its failure if the plan has not seen that.
     pub(in crate::engine::plan) fn finish(&self) -> Option<Error> {
-        let error = self
-            .0
-            .outcome
-            .wait()
-            .clone()
-            .err()
-            .filter(|_| !self.0.awaited.load(Ordering::Relaxed))?;
+        let error = self.0.outcome.wait().clone().err()?;
+        if self.0.awaited.load(Ordering::Relaxed) {
+            return None;
+        }
         Some(error.within(format!(
             "Future '{}', which the plan never waited for",
             self.0.name
@@ -134,13 +138,15 @@ pub fn background(context: &Context, mut args: Args) -> Result<Value> {
         awaited: AtomicBool::new(false),
     });
     let future = Future(job.clone());
-    // Held, so that the block cannot look at the list before it is in it.
+    // The lock is held until the future is in the list, so that the block cannot read the list
+    // before that.
     let mut futures = context.futures.locked();
-    // A background block needs a thread even where none fits. Its reservation only holds back `parallelize`.
-    let room = Reservation::up_to(1);
+    // A background block needs a thread even where none fits. Its reservation only holds back
+    // `parallelize`.
+    let reservation = Reservation::up_to(1);
     let work = move || {
-        drop(job.outcome.set(block.call(&inner, Vec::new())));
-        drop(room);
+        let _ = job.outcome.set(block.call(&inner, Vec::new()));
+        drop(reservation);
         job.ended.cancel();
     };
     thread().spawn(work).map_err(no_thread)?;
@@ -148,8 +154,9 @@ pub fn background(context: &Context, mut args: Args) -> Result<Value> {
     Ok(Value::object(future))
 }
 
-/// Sleeps until all have ended or the time is up. It fails if the waiting block is cancelled first.
-fn await_all(context: &Context, futures: &[Future], patience: Option<Duration>) -> Result<()> {
+/// Sleeps until all futures have ended or the time is up. Fails if the waiting block is cancelled
+/// first.
+fn await_all(context: &Context, futures: &[Future], timeout: Option<Duration>) -> Result<()> {
     if futures
         .iter()
         .all(|future| future.0.outcome.get().is_some())
@@ -161,12 +168,13 @@ fn await_all(context: &Context, futures: &[Future], patience: Option<Duration>) 
             future.0.ended.cancelled().await;
         }
     };
+    let limit = timeout.unwrap_or_default();
     context.session.executor.block_on(async {
         tokio::select! {
             biased;
             () = context.cancel.cancelled() => Err(Error::interrupted()),
             () = all_ended => Ok(()),
-            () = tokio::time::sleep(patience.unwrap_or_default()), if patience.is_some() => Ok(()),
+            () = tokio::time::sleep(limit), if timeout.is_some() => Ok(()),
         }
     })
 }
@@ -193,27 +201,28 @@ pub fn wait(context: &Context, mut args: Args) -> Result<Value> {
     let seconds = args
         .maybe(|value| value.as_number().map(|_| value.clone()))
         .unwrap_or_default();
-    let (patience, options) = (args.seconds(&seconds)?, args.options()?);
+    let timeout = args.seconds(&seconds)?;
+    let options = args.options()?;
     let catch = args
         .known(options, &["_catch_errors"])?
         .get("_catch_errors")
         .is_true();
-    await_all(context, &futures, patience)?;
+    await_all(context, &futures, timeout)?;
     let outcome = |Future(job): &Future| {
         job.awaited.store(true, Ordering::Relaxed);
-        // A block that is late starts no further step, and stays a failure whatever it goes on to return.
+        if let Some(outcome) = job.outcome.get()
+            && !job.cancel.is_cancelled()
+        {
+            return outcome.clone();
+        }
+        // A block that is late starts no further step, and stays a failure whatever it goes on to
+        // return.
+        job.cancel.cancel();
         let late = Error::new(
             "bolt/future-timeout-error",
             format!("Future '{}' timed out after {seconds} s", job.name),
         );
-        job.outcome
-            .get()
-            .filter(|_| !job.cancel.is_cancelled())
-            .cloned()
-            .unwrap_or_else(|| {
-                job.cancel.cancel();
-                Err(late.detail("future", &job.name))
-            })
+        Err(late.detail("future", &job.name))
     };
-    gather(futures.iter().map(outcome).collect(), catch)
+    collect_outcomes(futures.iter().map(outcome).collect(), catch)
 }

@@ -7,7 +7,7 @@ use crate::base::value::{Object, Value};
 
 pub struct Expr {
     pub kind: Kind,
-    /// The byte of the source at which it starts, or at which its operator does.
+    /// The byte of the source at which the expression starts, or at which its operator does.
     pub at: usize,
     pub(super) height: usize,
 }
@@ -24,7 +24,7 @@ pub enum Kind {
     /// `*array`, among arguments, items or options.
     Splat(Box<Expr>),
     Binary(&'static str, Box<Expr>, Box<Expr>),
-    /// To a variable, or to an array of them.
+    /// An assignment to a variable, or to an array of them.
     Assign(Box<Expr>, Box<Expr>),
     Index(Box<Expr>, Vec<Expr>),
     /// A method's receiver is the first argument, and a lambda the last.
@@ -57,7 +57,7 @@ pub struct Parameter {
 }
 
 impl Kind {
-    /// In the order in which they are written.
+    /// The subexpressions, in the order in which they are written.
     pub fn children(&self) -> Vec<&Expr> {
         match self {
             Kind::Literal(_) | Kind::Variable(_) | Kind::TypeName(_) => Vec::new(),

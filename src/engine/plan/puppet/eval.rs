@@ -1,4 +1,4 @@
-//! Walks the tree.
+//! Evaluates the tree of an expression.
 
 use std::sync::Arc;
 
@@ -9,12 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::value::types::Type;
 use crate::base::value::{Map, Value};
 use crate::engine::plan::context::{Block, Closure};
-pub use crate::engine::plan::size::HEAVIEST;
-use crate::engine::plan::size::ITEM;
-use crate::engine::plan::{Context, Session, members};
-
-/// How deeply a value that an expression builds may be nested.
-const DEEPEST: usize = 128;
+use crate::engine::plan::{Context, Session, members, size};
 
 /// The functions that see the variables of the code that calls them.
 const INTROSPECTIVE: [&str; 3] = ["lookup", "getvar", "defined"];
@@ -31,10 +26,11 @@ impl Evaluator<'_> {
             expr.kind,
             Kind::Text(_) | Kind::Array(_) | Kind::Hash(_) | Kind::Binary(..)
         );
-        let value = self
-            .compute(expr)
-            .and_then(|value| if grows { bounded(value) } else { Ok(value) });
-        value.map_err(|error| self.source.blame(error, expr.at))
+        let mut value = self.compute(expr);
+        if grows {
+            value = value.and_then(bounded);
+        }
+        value.map_err(|error| self.source.locate(error, expr.at))
     }
 
     fn compute(&mut self, expr: &Expr) -> Result<Value> {
@@ -50,17 +46,20 @@ impl Evaluator<'_> {
             Kind::TypeName(name) => Value::object(Type::parse(name).map_err(mistake)?),
             Kind::Array(items) => self.values(items)?.into(),
             Kind::Hash(pairs) => {
-                let pair = |(key, value): &(Expr, Expr)| {
-                    Ok((text::key(&self.value(key)?), self.value(value)?))
-                };
-                pairs.iter().map(pair).collect::<Result<Map>>()?.into()
+                let mut map = Map::new();
+                for (key, value) in pairs {
+                    let key = text::key(&self.value(key)?);
+                    map.insert(key, self.value(value)?);
+                }
+                map.into()
             }
             Kind::Not(operand) => (!self.holds(operand)?).into(),
             Kind::Splat(operand) => self.value(operand)?.items().to_vec().into(),
             Kind::Binary("and", left, right) => (self.holds(left)? && self.holds(right)?).into(),
             Kind::Binary("or", left, right) => (self.holds(left)? || self.holds(right)?).into(),
             Kind::Binary(operator, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let left = self.value(left)?;
+                let right = self.value(right)?;
                 operators::binary(operator, left, right, &mut self.scope.captures)?
             }
             Kind::Assign(target, value) => {
@@ -69,10 +68,12 @@ impl Evaluator<'_> {
                 value
             }
             Kind::Index(subject, keys) => match &subject.kind {
-                // Spares a loop over `$list[$i]` a copy of the list each time.
-                Kind::Variable(name) => self
-                    .values(keys)
-                    .and_then(|it| operators::index(self.scope.get(name)?, &it))?,
+                // Borrow the variable, so that a loop over `$list[$i]` does not copy the list each
+                // time.
+                Kind::Variable(name) => {
+                    let keys = self.values(keys)?;
+                    operators::index(self.scope.get(name)?, &keys)?
+                }
                 _ => operators::index(&self.value(subject)?, &self.values(keys)?)?,
             },
             Kind::Call {
@@ -84,14 +85,13 @@ impl Evaluator<'_> {
                 self.call(name, arguments, *is_method)?
             }
             Kind::Lambda(lambda) => {
-                let (lambda, source, scope) =
-                    (lambda.clone(), self.source.clone(), self.scope.inner());
-                Value::object(Closure(Arc::new(Bound {
-                    lambda,
-                    source,
-                    scope,
+                let bound = BoundLambda {
+                    lambda: lambda.clone(),
+                    source: self.source.clone(),
+                    scope: self.scope.inner(),
                     detached: false,
-                })))
+                };
+                Value::object(Closure(Arc::new(bound)))
             }
             Kind::If(branches) => self.keeping_captures(|this| {
                 for (condition, block) in branches {
@@ -106,9 +106,13 @@ impl Evaluator<'_> {
                 options,
                 is_selector,
             } => self.keeping_captures(|this| this.choose(subject, options, *is_selector))?,
-            Kind::Block(statements) => statements
-                .iter()
-                .try_fold(Value::Null, |_, statement| self.value(statement))?,
+            Kind::Block(statements) => {
+                let mut last = Value::Null;
+                for statement in statements {
+                    last = self.value(statement)?;
+                }
+                last
+            }
         })
     }
 
@@ -127,7 +131,8 @@ impl Evaluator<'_> {
         Ok(values)
     }
 
-    /// What a condition captures lasts only for its own branch.
+    /// Runs `work`, and then restores `$0`, `$1` and so on. What a condition captures lasts only
+    /// for its own branch.
     fn keeping_captures(&mut self, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
         let outer = self.scope.captures.clone();
         let value = work(self);
@@ -141,7 +146,8 @@ impl Evaluator<'_> {
         options: &[(Vec<Expr>, Expr)],
         is_selector: bool,
     ) -> Result<Value> {
-        let (subject, mut fallback) = (self.value(subject)?, None);
+        let subject = self.value(subject)?;
+        let mut fallback = None;
         for (patterns, result) in options {
             for pattern in self.values(patterns)? {
                 if pattern.downcast::<Otherwise>().is_some() {
@@ -166,18 +172,23 @@ impl Evaluator<'_> {
         let targets = target.kind.children();
         match (&target.kind, value) {
             (Kind::Variable(name), _) => self.scope.set(name, value.clone()),
-            (_, Value::Array(items)) if items.len() == targets.len() => targets
-                .into_iter()
-                .zip(items)
-                .try_for_each(|(target, item)| self.assign(target, item)),
-            (_, Value::Map(map)) => targets
-                .into_iter()
-                .try_for_each(|target| match &target.kind {
-                    Kind::Variable(name) if map.contains_key(name) => {
-                        self.assign(target, &map[name])
+            (_, Value::Array(items)) if items.len() == targets.len() => {
+                for (target, item) in targets.into_iter().zip(items) {
+                    self.assign(target, item)?;
+                }
+                Ok(())
+            }
+            (_, Value::Map(map)) => {
+                for target in targets {
+                    match &target.kind {
+                        Kind::Variable(name) if map.contains_key(name) => {
+                            self.assign(target, &map[name])?
+                        }
+                        _ => return Err(mistake("the hash needs a key for each variable")),
                     }
-                    _ => Err(mistake("the hash needs a key for each variable")),
-                }),
+                }
+                Ok(())
+            }
             _ => Err(mistake(format!(
                 "{0} variables need a hash, or an array of {0} items",
                 targets.len()
@@ -197,15 +208,15 @@ impl Evaluator<'_> {
             return Ok(value);
         }
         let session = &self.context.session;
-        let function = library::find(session, name).ok_or_else(|| {
-            match arguments.first().filter(|_| is_method) {
-                Some(subject) => mistake(format!(
+        let Some(function) = library::find(session, name) else {
+            return Err(match arguments.first() {
+                Some(subject) if is_method => mistake(format!(
                     "a value of type {} has no member '{name}'",
                     subject.type_name()
                 )),
-                None => unknown_function(session, name),
-            }
-        })?;
+                _ => unknown_function(session, name),
+            });
+        };
         let mut context = self.context.clone();
         if INTROSPECTIVE.contains(&name) {
             context.variables = Arc::new(self.scope.to_map());
@@ -223,49 +234,23 @@ pub fn unknown_function(session: &Session, name: &str) -> Error {
         .suggest(name, functions.chain(members::names()))
 }
 
+/// Returns the value, unless it is too large.
 fn bounded(value: Value) -> Result<Value> {
-    match weight(&value) {
-        ..=HEAVIEST => Ok(value),
-        _ => Err(too_large()),
-    }
-}
-
-pub fn too_large() -> Error {
-    mistake(format!(
-        "a value is larger than {} MiB, or nested more than {DEEPEST} levels deep",
-        HEAVIEST >> 20
-    ))
-}
-
-/// Past the limit if it is nested too deeply.
-pub fn weight(value: &Value) -> usize {
-    fn at(value: &Value, depth: usize) -> usize {
-        ITEM + match value {
-            _ if depth > DEEPEST => HEAVIEST,
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(|item| at(item, depth + 1)).sum(),
-            Value::Map(map) => map
-                .iter()
-                .map(|(key, item)| key.len() + at(item, depth + 1))
-                .sum(),
-            Value::Sensitive(inner) => at(inner, depth + 1),
-            _ => 0,
-        }
-    }
-    at(value, 0)
+    size::allow_in_expression(size::weight(&value))?;
+    Ok(value)
 }
 
 /// A lambda, with the variables that it can see.
 #[derive(Clone)]
-struct Bound {
+struct BoundLambda {
     lambda: Arc<Lambda>,
     source: Arc<Source>,
     scope: Scope,
-    /// On another thread `return` ends only the block.
+    /// Whether the lambda runs on another thread, where `return` ends only the block.
     detached: bool,
 }
 
-impl Block for Bound {
+impl Block for BoundLambda {
     fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
         context.proceed()?;
         let mut evaluator = Evaluator {
@@ -273,7 +258,8 @@ impl Block for Bound {
             source: &self.source,
             scope: self.scope.clone(),
         };
-        let (parameters, given) = (&self.lambda.parameters, arguments.len());
+        let parameters = &self.lambda.parameters;
+        let given = arguments.len();
         let miscounted = || {
             mistake(format!(
                 "the lambda takes {} values, but is given {given}",
@@ -300,16 +286,16 @@ impl Block for Bound {
         }
         let outcome = evaluator
             .value(&self.lambda.body)
-            .or_else(|error| Jump::Next.land(error));
+            .or_else(|error| Jump::Next.catch(error));
         if self.detached {
-            outcome.or_else(|error| Jump::Return.land(error))
+            outcome.or_else(|error| Jump::Return.catch(error))
         } else {
             outcome
         }
     }
 
     fn detach(&self) -> Result<Closure> {
-        Ok(Closure(Arc::new(Bound {
+        Ok(Closure(Arc::new(BoundLambda {
             detached: true,
             ..self.clone()
         })))

@@ -1,4 +1,5 @@
-//! Reads tokens as the parser asks for them, since what `/`, `[` and `"` mean depends on where they stand.
+//! Reads tokens as the parser asks for them, since what `/`, `[` and `"` mean depends on where they
+//! stand.
 
 use super::Source;
 use crate::base::error::{Error, Result};
@@ -31,7 +32,8 @@ pub fn name_at(text: &str) -> &str {
     &text[..text.len() - rest.len()]
 }
 
-/// A number as Puppet writes it, with an optional sign: decimal, `0x` hexadecimal, `0` octal or floating point.
+/// A number as Puppet writes it, with an optional sign: decimal, `0x` hexadecimal, `0` octal or
+/// floating point.
 pub fn number(text: &str) -> Option<Value> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     let sign = &text[..text.len() - digits.len()];
@@ -48,8 +50,12 @@ pub fn number(text: &str) -> Option<Value> {
         [b'0', ..] => (digits, 8),
         _ => (digits, 10),
     };
-    let whole = i64::from_str_radix(&format!("{sign}{body}"), radix).ok();
-    whole.filter(|_| body.starts_with(in_word)).map(Value::from)
+    // `from_str_radix` would take a second sign.
+    if !body.starts_with(in_word) {
+        return None;
+    }
+    let whole = i64::from_str_radix(&format!("{sign}{body}"), radix).ok()?;
+    Some(whole.into())
 }
 
 impl<'a> Lexer<'a> {
@@ -61,15 +67,15 @@ impl<'a> Lexer<'a> {
     pub fn ahead(&self) -> &'a str {
         let mut rest = self.rest().trim_start();
         loop {
-            rest = match rest
-                .strip_prefix("/*")
-                .and_then(|inside| inside.split_once("*/"))
+            if let Some(inside) = rest.strip_prefix("/*")
+                && let Some((_, after)) = inside.split_once("*/")
             {
-                Some((_, after)) => after.trim_start(),
-                None if rest.starts_with('#') => {
-                    rest.split_once('\n').unwrap_or_default().1.trim_start()
-                }
-                None => return rest,
+                rest = after.trim_start();
+            } else if rest.starts_with('#') {
+                let (_, after) = rest.split_once('\n').unwrap_or_default();
+                rest = after.trim_start();
+            } else {
+                return rest;
             }
         }
     }
@@ -85,7 +91,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn problem(&self, what: impl Into<String>) -> Error {
-        self.source.blame(
+        self.source.locate(
             Error::new(INVALID, what),
             self.source.text.len() - self.ahead().len(),
         )
@@ -105,15 +111,11 @@ impl<'a> Lexer<'a> {
     /// Whether a keyword or symbol is next.
     pub fn sees(&self, token: &str) -> bool {
         let ahead = self.ahead();
-        match token.starts_with(in_word) {
-            true => name_at(ahead) == token,
-            false => {
-                ahead.starts_with(token)
-                    && PAIRS
-                        .iter()
-                        .all(|pair| *pair == token || !ahead.starts_with(pair))
-            }
+        if token.starts_with(in_word) {
+            return name_at(ahead) == token;
         }
+        let is_other_pair = |pair: &&str| *pair != token && ahead.starts_with(pair);
+        ahead.starts_with(token) && !PAIRS.iter().any(is_other_pair)
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -132,19 +134,20 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// On a line of its own, a parenthesis starts a new statement.
+    /// Takes the `(` of a call, if it is next on this line. On a line of its own, a parenthesis
+    /// starts a new statement.
     pub fn opens_arguments(&mut self) -> bool {
         self.rest().trim_start_matches([' ', '\t']).starts_with('(') && self.eat("(")
     }
 
-    /// Empty if there is none right here.
+    /// Takes the name that starts right here. It is empty if there is none.
     pub fn name(&mut self) -> &'a str {
         let name = name_at(self.rest());
         self.at += name.len();
         name
     }
 
-    /// A name that may hold hyphens.
+    /// Takes a name that may hold hyphens.
     pub fn word(&mut self) -> &'a str {
         let start = self.at;
         while !self.name().is_empty()
@@ -161,15 +164,18 @@ impl<'a> Lexer<'a> {
     pub fn number(&mut self) -> Result<Value> {
         let text = self.rest();
         let mut end = name_at(text).len();
-        for joint in [&['.'][..], &['-', '+']] {
-            let fits =
-                joint == ['.'] || (text[..end].ends_with(['e', 'E']) && !text.starts_with("0x"));
-            let more = text[end..]
-                .strip_prefix(joint)
-                .filter(|more| more.starts_with(|c: char| c.is_ascii_digit()));
-            end += more
-                .filter(|_| fits)
-                .map_or(0, |more| 1 + name_at(more).len());
+        let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+        if let Some(fraction) = text[end..].strip_prefix('.')
+            && starts_with_digit(fraction)
+        {
+            end += 1 + name_at(fraction).len();
+        }
+        let awaits_exponent = text[..end].ends_with(['e', 'E']) && !text.starts_with("0x");
+        if awaits_exponent
+            && let Some(exponent) = text[end..].strip_prefix(['-', '+'])
+            && starts_with_digit(exponent)
+        {
+            end += 1 + name_at(exponent).len();
         }
         let value = number(&text[..end]).ok_or_else(|| {
             self.problem(format!(
@@ -205,26 +211,35 @@ impl<'a> Lexer<'a> {
             .map_err(|why| self.problem(why))
     }
 
-    /// What the text after a backslash stands for. An unknown escape keeps its backslash.
+    /// Takes the text after a backslash, and returns the character that it stands for. An unknown
+    /// escape keeps its backslash.
     pub fn escape(&mut self) -> char {
-        let rest = self.rest();
-        let braced = rest
-            .strip_prefix("u{")
-            .and_then(|inside| inside.split_once('}'));
-        let unicode = braced.or_else(|| rest.strip_prefix('u')?.split_at_checked(4));
-        let unicode = unicode.and_then(|(digits, after)| {
-            Some((
-                char::from_u32(u32::from_str_radix(digits, 16).ok()?)?,
-                after,
-            ))
-        });
-        let simple = || {
-            let known = [('n', '\n'), ('r', '\r'), ('t', '\t'), ('s', ' ')].into_iter();
-            let mut known = known.chain(['$', '"', '\'', '\\'].map(|c| (c, c)));
-            known.find_map(|(written, meant)| Some((meant, rest.strip_prefix(written)?)))
+        if let Some((character, after)) = unicode_escape(self.rest()) {
+            self.move_to(after);
+            return character;
+        }
+        let character = match self.rest().chars().next() {
+            Some('n') => '\n',
+            Some('r') => '\r',
+            Some('t') => '\t',
+            Some('s') => ' ',
+            Some(itself @ ('$' | '"' | '\'' | '\\')) => itself,
+            _ => return '\\',
         };
-        let (meant, after) = unicode.or_else(simple).unwrap_or(('\\', rest));
-        self.move_to(after);
-        meant
+        self.at += 1;
+        character
     }
+}
+
+/// The character that a leading `u{e9}` or `u00e9` stands for, and the text after that.
+fn unicode_escape(text: &str) -> Option<(char, &str)> {
+    let braced = text
+        .strip_prefix("u{")
+        .and_then(|inside| inside.split_once('}'));
+    let (digits, after) = match braced {
+        Some(parts) => parts,
+        None => text.strip_prefix('u')?.split_at_checked(4)?,
+    };
+    let code = u32::from_str_radix(digits, 16).ok()?;
+    Some((char::from_u32(code)?, after))
 }

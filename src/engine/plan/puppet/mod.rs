@@ -36,31 +36,25 @@ pub struct Source {
 
 impl Source {
     /// Points the error at a byte of the code, unless it already points into this file.
-    pub fn blame(&self, error: Error, at: usize) -> Error {
-        if Jump::is(&error)
-            || error
-                .places
-                .last()
-                .is_some_and(|place| *place.file == *self.file)
-        {
+    pub fn locate(&self, error: Error, at: usize) -> Error {
+        let last_place = error.places.last();
+        let is_located = last_place.is_some_and(|place| *place.file == *self.file);
+        if is_located || Jump::is_jump(&error) {
             return error;
         }
         let (before, after) = self
             .text
             .split_at_checked(at.min(self.text.trim_end().len()))
             .unwrap_or_default();
-        let line = self.line
-            + if self.is_block {
-                before.matches('\n').count()
-            } else {
-                0
-            };
+        let mut line = self.line;
+        if self.is_block {
+            line += before.matches('\n').count();
+        }
         let mut place = Place::new(&self.file, &self.whole, line, 1);
         let rest = after.lines().next().unwrap_or_default();
-        place.column += place
-            .excerpt
-            .rfind(rest)
-            .map_or(0, |start| place.excerpt[..start].chars().count());
+        if let Some(start) = place.excerpt.rfind(rest) {
+            place.column += place.excerpt[..start].chars().count();
+        }
         error.at(place)
     }
 }
@@ -71,7 +65,7 @@ pub struct Code {
 }
 
 impl Code {
-    /// Statements, worth the last one.
+    /// Parses statements. Their value is that of the last one.
     pub fn statements(source: Source) -> Result<Code> {
         Ok(Code {
             tree: parser::statements(&source)?,
@@ -79,7 +73,7 @@ impl Code {
         })
     }
 
-    /// Text with `$name` and `${expression}` in it.
+    /// Parses text with `$name` and `${expression}` in it.
     pub fn template(source: Source) -> Result<Code> {
         Ok(Code {
             tree: parser::template(&source)?,
@@ -87,7 +81,7 @@ impl Code {
         })
     }
 
-    /// Its variables stay local.
+    /// Evaluates the code. The variables that it sets do not reach `scope`.
     pub fn evaluate(&self, context: &Context, scope: &Scope) -> Result<Value> {
         let mut evaluator = eval::Evaluator {
             context,
@@ -95,22 +89,25 @@ impl Code {
             scope: scope.inner(),
         };
         evaluator.value(&self.tree).map_err(|error| {
-            // A failed step and a deliberate failure keep their kinds, for the caller to tell apart.
-            let is_faulty = [
-                MISTAKE,
-                "bolt/pal-error",
-                "bolt/file-error",
-                "bolt/validation-error",
-            ]
-            .contains(&error.kind.as_str())
-                || error.kind.starts_with("bolt.inventory/");
-            if is_faulty {
+            if is_fault_of_code(&error) {
                 error.with_kind(EVALUATION)
             } else {
                 error
             }
         })
     }
+}
+
+/// Whether the error is the expression's own fault. A failed step and a deliberate failure are not,
+/// and keep their kinds, so that the caller can tell them apart.
+fn is_fault_of_code(error: &Error) -> bool {
+    const KINDS: [&str; 4] = [
+        MISTAKE,
+        "bolt/pal-error",
+        "bolt/file-error",
+        "bolt/validation-error",
+    ];
+    KINDS.contains(&error.kind.as_str()) || error.kind.starts_with("bolt.inventory/")
 }
 
 fn mistake(msg: impl Into<String>) -> Error {
@@ -124,9 +121,12 @@ mod tests {
     #[test]
     fn fuzz() {
         const SAMPLES: &[&str] = &[
-            r#"$a = [1, 0x1f, 9.9e2, 'b', { c => undef }]; $a.map |$x| { "${x} $::y \u{e9}\u00e9" }[0, -1] # end"#,
-            "if $a =~ /b+/ and !($c in $d) { fail('x') } elsif $e <= 2 { f(*$g) } else { -3 * 4 << 1 } /* end */",
-            "case $a { 1, String: { $b ? { Struct[{k => Integer}] => 1, default => 2 } } default: { m::f() } }",
+            "$a = [1, 0x1f, 9.9e2, 'b', { c => undef }]; \
+             $a.map |$x| { \"${x} $::y \\u{e9}\\u00e9\" }[0, -1] # end",
+            "if $a =~ /b+/ and !($c in $d) { fail('x') } elsif $e <= 2 { f(*$g) } \
+             else { -3 * 4 << 1 } /* end */",
+            "case $a { 1, String: { $b ? { Struct[{k => Integer}] => 1, default => 2 } } \
+             default: { m::f() } }",
         ];
         crate::testing::fuzz::run(SAMPLES, |text| {
             let [statements, _] = [Code::statements, Code::template].map(|parse| {

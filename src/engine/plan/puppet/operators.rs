@@ -55,10 +55,13 @@ pub fn compare(left: &Value, right: &Value, ignore_case: bool) -> Result<Orderin
         (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Array(a), Value::Array(b)) if !ignore_case => {
-            let mut orders = a.iter().zip(b).map(|(a, b)| compare(a, b, false));
-            return orders
-                .find(|order| !matches!(order, Ok(Ordering::Equal)))
-                .unwrap_or(Ok(a.len().cmp(&b.len())));
+            for (a, b) in a.iter().zip(b) {
+                let order = compare(a, b, false)?;
+                if order.is_ne() {
+                    return Ok(order);
+                }
+            }
+            Some(a.len().cmp(&b.len()))
         }
         _ => left
             .as_number()
@@ -100,8 +103,11 @@ fn matches(subject: &Value, wanted: &Value, captures: &mut Captures) -> Result<b
 /// Whether an option of a `case` or selector matches.
 pub fn fits(subject: &Value, option: &Value, captures: &mut Captures) -> bool {
     if let Some(pattern) = option.downcast::<Pattern>() {
-        let groups = subject.as_str().and_then(|text| pattern.groups(text));
-        return groups.map(|groups| *captures = Arc::new(groups)).is_some();
+        let Some(groups) = subject.as_str().and_then(|text| pattern.groups(text)) else {
+            return false;
+        };
+        *captures = Arc::new(groups);
+        return true;
     }
     match (subject, option, option.downcast::<Type>()) {
         (_, _, Some(kind)) => kind.accepts(subject),
@@ -160,10 +166,11 @@ fn combine(operator: &str, left: Value, right: Value) -> Result<Value> {
         ("-", Value::Map(mut map), unwanted) => {
             match unwanted {
                 Value::Map(other) => map.retain(|key, _| !other.contains_key(key)),
-                keys => keys
-                    .items()
-                    .iter()
-                    .for_each(|key| drop(map.shift_remove(&text::key(key)))),
+                keys => {
+                    for key in keys.items() {
+                        map.shift_remove(&text::key(key));
+                    }
+                }
             }
             map.into()
         }
@@ -184,13 +191,12 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value> {
             error
         }
     };
-    let numeric = |value: &Value| {
-        value
-            .as_str()
-            .map_or(Some(value.clone()), lexer::number)
-            .ok_or_else(unfit)
+    let numeric = |value: &Value| match value.as_str() {
+        Some(text) => lexer::number(text).ok_or_else(unfit),
+        None => Ok(value.clone()),
     };
-    let (a, b) = (numeric(left)?, numeric(right)?);
+    let a = numeric(left)?;
+    let b = numeric(right)?;
     let (x, y) = a.as_number().zip(b.as_number()).ok_or_else(unfit)?;
     if y == 0.0 && matches!(operator, "/" | "%") {
         return Err(mistake("division by zero"));
@@ -216,21 +222,34 @@ fn finite(number: f64) -> Option<Value> {
     number.is_finite().then_some(Value::Float(number))
 }
 
-/// Division rounds down, so a remainder has the sign of the divisor.
+/// Arithmetic on integers. Division rounds down, so a remainder has the sign of the divisor.
 fn whole(operator: &str, a: i128, b: i128) -> Option<i128> {
-    let floored =
-        || Some(a.checked_div(b)? - i128::from(a.checked_rem(b)? != 0 && (a < 0) != (b < 0)));
     match operator {
         "+" => a.checked_add(b),
         "-" => a.checked_sub(b),
         "*" => a.checked_mul(b),
-        "/" => floored(),
-        "%" => a.checked_sub(floored()?.checked_mul(b)?),
-        _ if (operator == "<<") == (b >= 0) => {
-            a.checked_mul(2i128.checked_pow(b.unsigned_abs().try_into().ok()?)?)
-        }
+        "/" => divide_rounding_down(a, b),
+        "%" => a.checked_sub(divide_rounding_down(a, b)?.checked_mul(b)?),
+        // A shift by a negative count goes the other way.
+        "<<" if b >= 0 => shift_left(a, b.unsigned_abs()),
+        ">>" if b < 0 => shift_left(a, b.unsigned_abs()),
         _ => Some(a >> b.unsigned_abs().min(127)),
     }
+}
+
+fn divide_rounding_down(a: i128, b: i128) -> Option<i128> {
+    let truncated = a.checked_div(b)?;
+    let is_inexact = a.checked_rem(b)? != 0;
+    let is_negative = (a < 0) != (b < 0);
+    Some(if is_inexact && is_negative {
+        truncated - 1
+    } else {
+        truncated
+    })
+}
+
+fn shift_left(a: i128, bits: u128) -> Option<i128> {
+    a.checked_mul(2i128.checked_pow(bits.try_into().ok()?)?)
 }
 
 /// `subject[keys]`.
@@ -248,10 +267,8 @@ pub fn index(subject: &Value, keys: &[Value]) -> Result<Value> {
             Some(slice(items, *at, *count).to_vec().into())
         }
         (Value::String(text), [Value::Int(at)] | [Value::Int(at), Value::Int(_)]) => {
-            let (characters, count) = (
-                Vec::from_iter(text.chars()),
-                keys.get(1).and_then(Value::as_int),
-            );
+            let characters = Vec::from_iter(text.chars());
+            let count = keys.get(1).and_then(Value::as_int);
             Some(String::from_iter(slice(&characters, *at, count.unwrap_or(1))).into())
         }
         _ if subject.downcast::<Type>().is_some() => {
@@ -278,7 +295,8 @@ pub fn index(subject: &Value, keys: &[Value]) -> Result<Value> {
     })
 }
 
-/// A negative start counts from the end, and a negative count names the last item from the end.
+/// The `count` items from `start` on. A negative start counts from the end, and a negative count
+/// names the last item from the end.
 fn slice<T>(items: &[T], start: i128, count: i128) -> &[T] {
     let length = items.len() as i128;
     let start = if start < 0 { start + length } else { start };

@@ -6,7 +6,8 @@ use super::mistake;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 
-/// Nothing is changed once it is set, so a copy is cheap and can go to another thread.
+/// The variables that code can see. None changes once it is set, so a copy is cheap and can go to
+/// another thread.
 #[derive(Clone, Default)]
 pub struct Scope {
     latest: Option<Arc<Binding>>,
@@ -23,7 +24,7 @@ struct Binding {
 }
 
 impl Scope {
-    /// For a block, whose variables may hide these.
+    /// The scope of a block, whose variables may hide these.
     pub fn inner(&self) -> Scope {
         Scope {
             own: 0,
@@ -58,18 +59,15 @@ impl Scope {
         if let Ok(group) = name.parse::<usize>() {
             return Ok(self.captures.get(group).unwrap_or(&Value::Null));
         }
-        self.bindings()
-            .find(|binding| binding.name == name)
-            .map(|binding| &binding.value)
-            .ok_or_else(|| {
-                let unknown = mistake(format!("no variable is named ${name}"));
-                match name.starts_with(char::is_uppercase) {
-                    true => {
-                        unknown.hint("to leave it for the shell, write the string in single quotes")
-                    }
-                    false => unknown.suggest(name, self.bindings().map(|binding| &binding.name)),
-                }
-            })
+        if let Some(binding) = self.bindings().find(|binding| binding.name == name) {
+            return Ok(&binding.value);
+        }
+        let unknown = mistake(format!("no variable is named ${name}"));
+        if name.starts_with(char::is_uppercase) {
+            let hint = "to leave it for the shell, write the string in single quotes";
+            return Err(unknown.hint(hint));
+        }
+        Err(unknown.suggest(name, self.bindings().map(|binding| &binding.name)))
     }
 
     pub(super) fn to_map(&self) -> Map {
@@ -82,7 +80,8 @@ impl Scope {
     }
 }
 
-/// A jump travels as an error of the kind that `catch_errors` lets through. One that nothing lands is a real error.
+/// A call of `next`, `break` or `return`. It travels as an error of a kind that `catch_errors` lets
+/// through. A jump that nothing catches is a real error.
 #[derive(Clone, Copy)]
 pub enum Jump {
     Next,
@@ -92,16 +91,20 @@ pub enum Jump {
 
 impl Jump {
     fn code(self) -> &'static str {
-        ["JUMP_NEXT", "JUMP_BREAK", "JUMP_RETURN"][self as usize]
+        match self {
+            Jump::Next => "JUMP_NEXT",
+            Jump::Break => "JUMP_BREAK",
+            Jump::Return => "JUMP_RETURN",
+        }
     }
 
-    pub(super) fn is(error: &Error) -> bool {
+    pub(super) fn is_jump(error: &Error) -> bool {
         [Jump::Next, Jump::Break, Jump::Return]
             .iter()
             .any(|jump| error.has_code(jump.code()))
     }
 
-    pub(super) fn with(self, value: Value) -> Result<Value> {
+    pub(super) fn throw(self, value: Value) -> Result<Value> {
         Err(
             mistake("next() and break() belong inside a lambda that iterates")
                 .code(self.code())
@@ -109,19 +112,17 @@ impl Jump {
         )
     }
 
-    /// No jump goes further than the plan that made it.
+    /// Catches a `return` at the end of a plan. Any other jump becomes a plain error, so that it
+    /// cannot end a loop of the calling plan.
     pub fn leave_plan(error: Error) -> Result<Value> {
-        Jump::Return.land(error).map_err(|error| {
-            if Jump::is(&error) {
-                Error::new(&error.kind, &error.msg)
-            } else {
-                error
-            }
-        })
+        match Jump::Return.catch(error) {
+            Err(error) if Jump::is_jump(&error) => Err(Error::new(&error.kind, &error.msg)),
+            outcome => outcome,
+        }
     }
 
-    /// The jump's value if the error is this jump.
-    pub(super) fn land(self, mut error: Error) -> Result<Value> {
+    /// Returns the jump's value if the error is this jump, and else the error.
+    pub(super) fn catch(self, mut error: Error) -> Result<Value> {
         if error.has_code(self.code()) {
             Ok(error.details.swap_remove("value").into())
         } else {

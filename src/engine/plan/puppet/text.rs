@@ -5,7 +5,7 @@ use crate::base::value::Value;
 use crate::base::value::literal::single_quoted;
 use crate::engine::inventory::Target;
 
-/// As inside a double-quoted string: `[a, 1]`.
+/// A value as it is written inside a double-quoted string: `[a, 1]`.
 pub fn interpolated(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -14,7 +14,7 @@ pub fn interpolated(value: &Value) -> String {
     }
 }
 
-/// As in code: `['a', 1]`.
+/// A value as it is written in code: `['a', 1]`.
 pub fn quoted(value: &Value) -> String {
     match value {
         Value::Null => "undef".into(),
@@ -23,7 +23,7 @@ pub fn quoted(value: &Value) -> String {
     }
 }
 
-/// Every key of a hash is a string.
+/// A value as the key of a hash, which is always a string.
 pub fn key(value: &Value) -> String {
     interpolated(value)
 }
@@ -41,9 +41,15 @@ fn written(value: &Value, inner: fn(&Value) -> String) -> String {
                 .map(|(key, item)| format!("{} => {}", inner(&key.into()), inner(item)));
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
-        _ => (value.downcast::<Target>().map(Target::to_string))
-            .or_else(|| value.downcast::<Error>().map(Error::to_string))
-            .unwrap_or_else(|| value.to_string()),
+        _ => {
+            if let Some(target) = value.downcast::<Target>() {
+                target.to_string()
+            } else if let Some(error) = value.downcast::<Error>() {
+                error.to_string()
+            } else {
+                value.to_string()
+            }
+        }
     }
 }
 

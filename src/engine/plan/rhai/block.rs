@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
 
-use super::convert::{DEEPEST, to_dynamic, to_value};
+use super::convert::{to_dynamic, to_value};
 use super::{Engine, errors};
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::engine::plan::Context;
 use crate::engine::plan::context::{Block, Closure, MISTAKE};
+use crate::engine::plan::size::MAX_DEPTH;
 
 pub const RETURN_VALUES: &str =
     "a parallel or background block works on copies of what it captures; have it return a value";
@@ -35,14 +36,15 @@ impl Block for RhaiBlock {
             &global,
             Position::NONE,
         );
-        // Read-only stops `push` and `=`, but not `map.key = x`, which would be lost without a word.
+        // Compare the captures before and after the call. Their being read-only stops `push` and
+        // `=`, but not `map.key = x`, which would be lost without a word.
         let captures = || self.detached.then(|| format!("{:?}", self.pointer.curry()));
         let before = captures();
         let mut arguments: Vec<Dynamic> = arguments.into_iter().map(to_dynamic).collect();
-        let outcome = super::watched(context, || {
+        let outcome = super::cancellable(context, || {
             self.pointer.call_raw(&call, None, &mut arguments)
         });
-        let value = outcome.map_err(|failure| errors::lower(&self.engine, *failure, &file))?;
+        let value = outcome.map_err(|failure| errors::from_rhai(&self.engine, *failure, &file))?;
         if captures() != before {
             return Err(
                 Error::new(MISTAKE, "a block changed a map or array that it captured")
@@ -52,7 +54,8 @@ impl Block for RhaiBlock {
         to_value(&value, None)
     }
 
-    /// Captures are shared behind a lock that other threads wait for only briefly, so each gets its own.
+    /// Copies the captures. Rhai shares them behind a lock that other threads wait for only
+    /// briefly, so each thread needs its own.
     fn detach(&self) -> Result<Closure> {
         Ok(Closure(Arc::new(RhaiBlock {
             pointer: copy_closure(&self.pointer, 0)?,
@@ -70,22 +73,20 @@ fn copy_closure(pointer: &FnPtr, depth: usize) -> Result<FnPtr> {
     Ok(pointer)
 }
 
-/// `flatten_clone` leaves nested captures shared.
+/// A deep copy that shares nothing. Rhai's `flatten_clone` leaves nested captures shared.
 fn copy(value: &Dynamic, depth: usize) -> Result<Dynamic> {
     let flat = value.flatten_clone();
-    if depth > DEEPEST {
-        Err(Error::new(
-            MISTAKE,
-            "a parallel block captures itself, or a value that is nested too deeply",
-        ))
-    } else if flat.is_shared() {
-        // It could not be read, because the method that was given this block is running on it.
-        Err(Error::new(
-            MISTAKE,
-            "a block captures the value whose method it is passed to",
-        )
-        .hint("write parallelize(items, ...)"))
-    } else if let Ok(items) = flat.as_array_ref() {
+    if depth > MAX_DEPTH {
+        let why = "a parallel block captures itself, or a value that is nested too deeply";
+        return Err(Error::new(MISTAKE, why));
+    }
+    if flat.is_shared() {
+        // The value could not be read, because the method that was given this block is running on
+        // it.
+        let why = "a block captures the value whose method it is passed to";
+        return Err(Error::new(MISTAKE, why).hint("write parallelize(items, ...)"));
+    }
+    if let Ok(items) = flat.as_array_ref() {
         items
             .iter()
             .map(|item| copy(item, depth + 1))

@@ -1,4 +1,5 @@
-//! Finds misspelt names before any host is touched. Rhai itself would meet one only when it got there.
+//! Finds misspelt names before any host is touched. Rhai itself would meet one only when it got
+//! there.
 
 use std::collections::{HashMap, HashSet};
 
@@ -23,7 +24,7 @@ const KEYWORDS: [&str; 9] = [
     "is_def_var",
 ];
 
-/// Each function's name, and a number of arguments that it takes.
+/// Pairs of a function's name and a number of arguments that the function takes.
 type Signatures = HashSet<(String, usize)>;
 
 struct Call {
@@ -32,18 +33,40 @@ struct Call {
     position: Position,
 }
 
-#[derive(Default)]
-struct Survey {
-    calls: Vec<Call>,
-    /// Each import's alias, its name if that is a literal, and where it stands.
-    imports: Vec<(String, Option<String>, Position)>,
-    /// A map's member may be a closure, which is called like a method.
-    keys: HashSet<String>,
-    /// Each variable that a closure captures while it is given to a method of that variable, and that method.
-    clashes: Vec<(String, String, Position)>,
+struct Import {
+    alias: String,
+    /// The name of the imported script, if it is a literal.
+    name: Option<String>,
+    position: Position,
 }
 
-impl Survey {
+/// A variable that a closure captures while the closure is given to a method of that variable.
+struct Clash {
+    variable: String,
+    method: String,
+    position: Position,
+}
+
+/// What a walk over a script finds.
+#[derive(Default)]
+struct Findings {
+    calls: Vec<Call>,
+    imports: Vec<Import>,
+    /// The keys of map literals. A map's member may be a closure, which is called like a method.
+    keys: HashSet<String>,
+    clashes: Vec<Clash>,
+}
+
+impl Findings {
+    fn of(ast: &AST) -> Findings {
+        let mut findings = Findings::default();
+        ast.walk(&mut |path| findings.visit(path));
+        let calls = &mut findings.calls;
+        calls.sort_by_key(|call| (call.position.line(), call.position.position()));
+        calls.dedup_by_key(|call| (call.position, call.expression.name.clone()));
+        findings
+    }
+
     fn visit(&mut self, path: &[ASTNode]) -> bool {
         let mut call = |expression: &FnCallExpr, is_method, position: &Position| {
             self.calls.push(Call {
@@ -70,29 +93,36 @@ impl Survey {
             Some(ASTNode::Expr(Expr::Map(entries, _))) => self
                 .keys
                 .extend(entries.0.iter().map(|(key, _)| key.name.to_string())),
-            Some(ASTNode::Stmt(Stmt::Import(import, at))) => {
-                self.imports
-                    .push((import.1.name.to_string(), literal(&import.0), *at))
-            }
+            Some(ASTNode::Stmt(Stmt::Import(import, at))) => self.imports.push(Import {
+                alias: import.1.name.to_string(),
+                name: literal(&import.0),
+                position: *at,
+            }),
             _ => {}
         }
         true
     }
 }
 
-/// The method holds the variable while it runs, so the closure cannot have it.
-fn clash(subject: &Expr, member: &Expr) -> Option<(String, String, Position)> {
+/// Finds a closure that captures `subject` among the arguments of its method. The method holds the
+/// variable while it runs, so the closure cannot have it.
+fn clash(subject: &Expr, member: &Expr) -> Option<Clash> {
     let Expr::Variable(variable, _, at) = subject else {
         return None;
     };
-    let is_captured = |statement: &Stmt| matches!(statement, Stmt::Share(all) if all.iter().any(|it| it.0.name == variable.1));
+    let is_captured = |statement: &Stmt| match statement {
+        Stmt::Share(shared) => shared.iter().any(|it| it.0.name == variable.1),
+        _ => false,
+    };
     let captures =
         |argument: &Expr| matches!(argument, Expr::Stmt(block) if block.iter().any(is_captured));
     match member {
         Expr::Dot(chain, ..) | Expr::Index(chain, ..) => clash(subject, &chain.lhs),
-        Expr::MethodCall(call, _) if call.args.iter().any(captures) => {
-            Some((variable.1.to_string(), call.name.to_string(), *at))
-        }
+        Expr::MethodCall(call, _) if call.args.iter().any(captures) => Some(Clash {
+            variable: variable.1.to_string(),
+            method: call.name.to_string(),
+            position: *at,
+        }),
         _ => None,
     }
 }
@@ -112,35 +142,30 @@ fn defined_in(ast: &AST) -> Signatures {
 }
 
 impl Script {
+    /// The mistakes in this script, and in the libraries and plans that it names. `seen` holds the
+    /// files that have been checked already.
     pub fn problems(&self, session: &Session, seen: &mut HashSet<Location>) -> Vec<Error> {
-        let mut survey = Survey::default();
-        self.ast.walk(&mut |path| survey.visit(path));
-        survey
-            .calls
-            .sort_by_key(|call| (call.position.line(), call.position.position()));
-        survey
-            .calls
-            .dedup_by_key(|call| (call.position, call.expression.name.clone()));
+        let findings = Findings::of(&self.ast);
         let place = |error: Error, position| self.engine.place(error, &self.file, position);
 
         let mut problems = Vec::new();
-        let mut libraries: HashMap<&str, Option<Signatures>> = HashMap::new();
-        for (alias, name, position) in &survey.imports {
-            let library = name
-                .as_ref()
-                .map(|name| Script::library(session, name))
-                .transpose();
-            let library = library
-                .map_err(|error| problems.push(place(error, *position)))
-                .ok()
-                .flatten();
-            if let Some(library) = library
-                .as_ref()
-                .filter(|library| seen.insert(library.location.clone()))
-            {
-                problems.extend(library.problems(session, seen));
+
+        let mut libraries = HashMap::new();
+        for import in &findings.imports {
+            let mut functions = None;
+            if let Some(name) = &import.name {
+                match Script::library(session, name) {
+                    Ok(library) => {
+                        let is_new = seen.insert(library.location.clone());
+                        if is_new {
+                            problems.extend(library.problems(session, seen));
+                        }
+                        functions = Some(defined_in(&library.ast));
+                    }
+                    Err(error) => problems.push(place(error, import.position)),
+                }
             }
-            libraries.insert(alias, library.map(|library| defined_in(&library.ast)));
+            libraries.insert(import.alias.as_str(), functions);
         }
         let own = defined_in(&self.ast);
         let natives = self.engine.rhai.collect_fn_metadata(
@@ -148,75 +173,119 @@ impl Script {
             |it| Some((it.metadata.name.to_string(), it.metadata.num_params)),
             true,
         );
-        let namespaced = |name: &str| {
-            session
-                .functions()
-                .any(|function| function.name().ends_with(&format!("::{name}")))
+        let names = Names {
+            session,
+            libraries,
+            known: natives.into_iter().chain(own.iter().cloned()).collect(),
+            own,
+            keys: &findings.keys,
         };
-        let known: Signatures = natives.into_iter().chain(own.iter().cloned()).collect();
 
-        // These only keep a closure, and a script's own method may do so too.
-        let keeps = |method: &str| {
-            ["push", "insert", "set"].contains(&method) || own.iter().any(|it| it.0 == method)
-        };
-        for (variable, method, position) in survey
-            .clashes
-            .iter()
-            .filter(|it| !keeps(&it.1) && !survey.keys.contains(&it.1))
+        for Clash {
+            variable,
+            method,
+            position,
+        } in &findings.clashes
         {
+            if names.may_only_store_closure(method) {
+                continue;
+            }
             let error = Error::new(
                 MISTAKE,
                 format!("'{variable}' is used inside a closure while its {method} runs"),
             );
             problems.push(place(error.hint(super::errors::COPY_FIRST), *position));
         }
-        for call in &survey.calls {
-            let (name, namespace) = (
-                call.expression.name.as_str(),
-                call.expression.namespace.to_string(),
-            );
-            let count = call.expression.args.len() + usize::from(call.is_method);
-            let full = if namespace.is_empty() {
-                name.to_owned()
-            } else {
-                format!("{namespace}::{name}")
-            };
-            let is_syntax = !name.starts_with(char::is_alphabetic)
-                || call.expression.op_token.is_some()
-                || KEYWORDS.contains(&full.as_str());
-            // As a method, a script's function gets the value as `this`, not as an argument.
-            let is_own = own.contains(&(full.clone(), call.expression.args.len()))
-                || (call.is_method && survey.keys.contains(name));
-            let found = match (
-                libraries.get(namespace.as_str()),
-                session.functions().find(|function| function.name() == full),
-            ) {
-                (Some(Some(library)), _) => unknown(name, count, library, &full),
-                (Some(None), _) => Vec::new(),
-                _ if is_syntax || is_own => Vec::new(),
-                _ if full == "exit" => vec![super::setup::no_exit()],
-                (_, Some(function)) if function.arity().contains(&count) => {
-                    references(session, call, seen)
-                }
-                (_, Some(function)) if !known.contains(&(full.clone(), count)) => {
-                    function.wrong_arity(count).into_iter().collect()
-                }
-                _ if namespace.is_empty() && known.contains(&(full.clone(), count)) => Vec::new(),
-                _ if let Some(refusal) = unsupported::function(&full) => vec![refusal],
-                _ => {
-                    let ours = session
-                        .functions()
-                        .map(|function| (function.name().to_owned(), usize::MAX));
-                    let plain = known.iter().filter(|(name, _)| !namespaced(name)).cloned();
-                    unknown(&full, count, &ours.chain(plain).collect(), &full)
-                }
-            };
-            problems.extend(found.into_iter().map(|error| place(error, call.position)));
+        for call in &findings.calls {
+            for error in names.check(call, seen) {
+                problems.push(place(error, call.position));
+            }
         }
         problems
     }
 }
 
+/// The functions that one script can call.
+struct Names<'a> {
+    session: &'a Session,
+    /// The functions of each import, by its alias. `None` where they cannot be known.
+    libraries: HashMap<&'a str, Option<Signatures>>,
+    /// The script's own functions.
+    own: Signatures,
+    /// The script's own functions, and those that are registered with Rhai.
+    known: Signatures,
+    /// The keys of the script's map literals.
+    keys: &'a HashSet<String>,
+}
+
+impl Names<'_> {
+    /// Whether a method may keep a closure without calling it, as a script's own method may.
+    fn may_only_store_closure(&self, method: &str) -> bool {
+        ["push", "insert", "set"].contains(&method)
+            || self.own.iter().any(|(name, _)| name == method)
+            || self.keys.contains(method)
+    }
+
+    /// The mistakes in one call.
+    fn check(&self, call: &Call, seen: &mut HashSet<Location>) -> Vec<Error> {
+        let name = call.expression.name.as_str();
+        let namespace = call.expression.namespace.to_string();
+        let count = call.expression.args.len() + usize::from(call.is_method);
+        let full = if namespace.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{namespace}::{name}")
+        };
+        match self.libraries.get(namespace.as_str()) {
+            Some(Some(library)) => return unknown(name, count, library, &full),
+            Some(None) => return Vec::new(),
+            None => {}
+        }
+        let is_syntax = !name.starts_with(char::is_alphabetic)
+            || call.expression.op_token.is_some()
+            || KEYWORDS.contains(&full.as_str());
+        // As a method, a script's function gets the value as `this`, not as an argument.
+        let is_own = self
+            .own
+            .contains(&(full.clone(), call.expression.args.len()))
+            || (call.is_method && self.keys.contains(name));
+        if is_syntax || is_own {
+            return Vec::new();
+        }
+        if full == "exit" {
+            return vec![super::setup::no_exit()];
+        }
+        let is_known = self.known.contains(&(full.clone(), count));
+        if let Some(function) = self.session.functions().find(|it| it.name() == full) {
+            match function.wrong_arity(count) {
+                None => return references(self.session, call, seen),
+                Some(error) if !is_known => return vec![error],
+                // One of Rhai's own functions has the same name.
+                Some(_) => {}
+            }
+        }
+        if is_known && namespace.is_empty() {
+            return Vec::new();
+        }
+        match unsupported::function(&full) {
+            Some(refusal) => vec![refusal],
+            None => unknown(&full, count, &self.suggestions(), &full),
+        }
+    }
+
+    /// The functions to suggest for an unknown name. Ours are listed only with their namespaces.
+    fn suggestions(&self) -> Signatures {
+        let functions = || self.session.functions();
+        let is_namespaced = |name: &str| {
+            functions().any(|function| function.name().ends_with(&format!("::{name}")))
+        };
+        let ours = functions().map(|function| (function.name().to_owned(), usize::MAX));
+        let others = self.known.iter().filter(|(name, _)| !is_namespaced(name));
+        ours.chain(others.cloned()).collect()
+    }
+}
+
+/// The mistake, if `known` has no function `name` that takes `count` arguments.
 fn unknown(name: &str, count: usize, known: &Signatures, shown: &str) -> Vec<Error> {
     if known.contains(&(name.to_owned(), count)) {
         Vec::new()
@@ -232,13 +301,13 @@ fn unknown(name: &str, count: usize, known: &Signatures, shown: &str) -> Vec<Err
     }
 }
 
+/// Checks the task or plan that a call names by a literal.
 fn references(session: &Session, call: &Call, seen: &mut HashSet<Location>) -> Vec<Error> {
+    if call.is_method {
+        return Vec::new();
+    }
     let arguments = &call.expression.args;
-    let Some(name) = arguments
-        .first()
-        .and_then(literal)
-        .filter(|_| !call.is_method)
-    else {
+    let Some(name) = arguments.first().and_then(literal) else {
         return Vec::new();
     };
     let keys: Vec<&str> = match arguments.last() {

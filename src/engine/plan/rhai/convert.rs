@@ -8,10 +8,8 @@ use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::engine::plan::context::{Block, Closure, MISTAKE};
 use crate::engine::plan::members::{self, TYPES};
+use crate::engine::plan::size::MAX_DEPTH;
 use crate::engine::task::ResultSet;
-
-/// Also ends a map that holds a closure which captures that map.
-pub const DEEPEST: usize = 128;
 
 /// An object inside Rhai. `KIND` is its place in [`TYPES`], so that `type_of` tells them apart.
 #[derive(Clone)]
@@ -66,64 +64,72 @@ pub fn to_dynamic(value: Value) -> Dynamic {
     }
 }
 
-/// `block` turns a closure into something that a function can call. Without it a closure is refused.
+/// Converts a Rhai value to ours. `block` turns a closure into something that a function can call.
+/// Without it a closure is refused.
 pub fn to_value(
     dynamic: &Dynamic,
     block: Option<&dyn Fn(FnPtr) -> Arc<dyn Block>>,
 ) -> Result<Value> {
-    match (
-        dynamic.read_lock::<FnPtr>().map(|pointer| pointer.clone()),
-        block,
-    ) {
-        (Some(pointer), Some(block)) => Ok(Value::object(Closure(block(pointer)))),
-        _ => data(dynamic, 0),
+    if let Some(block) = block
+        && let Some(pointer) = dynamic.read_lock::<FnPtr>().map(|pointer| pointer.clone())
+    {
+        return Ok(Value::object(Closure(block(pointer))));
     }
+    data(dynamic, 0)
 }
 
 fn data(dynamic: &Dynamic, depth: usize) -> Result<Value> {
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Err(Error::new(
             MISTAKE,
-            format!("a value is nested more than {DEEPEST} levels deep"),
+            format!("a value is nested more than {MAX_DEPTH} levels deep"),
         ));
-    } else if let Ok(items) = dynamic.as_array_ref() {
-        return items.iter().map(|item| data(item, depth + 1)).collect();
-    } else if let Ok(map) = dynamic.as_map_ref() {
-        return map
-            .iter()
-            .map(|(key, member)| Ok((key.to_string(), data(member, depth + 1)?)))
-            .collect::<Result<Map>>()
-            .map(Value::Map);
     }
-    (dynamic.as_unit().map(Value::from).ok())
-        .or_else(|| dynamic.as_bool().map(Value::from).ok())
-        .or_else(|| dynamic.as_int().map(Value::from).ok())
-        .or_else(|| dynamic.as_float().map(Value::from).ok())
-        .or_else(|| (dynamic.is_string() || dynamic.is_char()).then(|| dynamic.to_string().into()))
-        .or_else(|| each_kind!(unwrap).iter().find_map(|unwrap| unwrap(dynamic)))
-        .ok_or_else(|| {
-            Error::new(
-                MISTAKE,
-                format!(
-                    "only data can be passed or returned here, not a value of type {}",
-                    dynamic.type_name()
-                ),
-            )
-        })
+    if let Ok(items) = dynamic.as_array_ref() {
+        return items.iter().map(|item| data(item, depth + 1)).collect();
+    }
+    if let Ok(members) = dynamic.as_map_ref() {
+        let mut map = Map::new();
+        for (key, member) in members.iter() {
+            map.insert(key.to_string(), data(member, depth + 1)?);
+        }
+        return Ok(Value::Map(map));
+    }
+    scalar(dynamic).ok_or_else(|| {
+        let name = dynamic.type_name();
+        let why = format!("only data can be passed or returned here, not a value of type {name}");
+        Error::new(MISTAKE, why)
+    })
+}
+
+/// Converts anything but an array or a map. Returns `None` for what is not data.
+fn scalar(dynamic: &Dynamic) -> Option<Value> {
+    if dynamic.as_unit().is_ok() {
+        Some(Value::Null)
+    } else if let Ok(flag) = dynamic.as_bool() {
+        Some(flag.into())
+    } else if let Ok(number) = dynamic.as_int() {
+        Some(number.into())
+    } else if let Ok(number) = dynamic.as_float() {
+        Some(number.into())
+    } else if dynamic.is_string() || dynamic.is_char() {
+        Some(dynamic.to_string().into())
+    } else {
+        each_kind!(unwrap).iter().find_map(|unwrap| unwrap(dynamic))
+    }
 }
 
 pub fn register_types(engine: &mut Engine) {
-    each_kind!(register)
-        .iter()
-        .for_each(|register| register(engine));
+    for register in each_kind!(register) {
+        register(engine);
+    }
     engine.register_iterator::<Handle<RESULT_SET>>();
     engine.register_fn("find", |set: &mut Handle<RESULT_SET>, name: &str| {
-        to_dynamic(
-            set.0
-                .downcast::<ResultSet>()
-                .map(|set| members::find(set, name))
-                .unwrap_or_default(),
-        )
+        let found = set
+            .0
+            .downcast::<ResultSet>()
+            .map(|set| members::find(set, name));
+        to_dynamic(found.unwrap_or_default())
     });
 }
 
@@ -147,20 +153,23 @@ fn register<const KIND: usize>(engine: &mut Engine) {
     engine.register_fn("==", |a: &mut Handle<KIND>, b: Handle<KIND>| a.0 == b.0);
     engine.register_fn("!=", |a: &mut Handle<KIND>, b: Handle<KIND>| a.0 != b.0);
     if type_name.starts_with("Result") {
-        engine.register_indexer_get(
-            move |handle: &mut Handle<KIND>, key: Dynamic| -> Result<Dynamic, Box<EvalAltResult>> {
-                let found = data(&key, 0)
-                    .ok()
-                    .and_then(|key| members::index(&handle.0, &key));
-                found.map(to_dynamic).ok_or_else(|| {
-                    super::errors::raise(Error::new(
-                        MISTAKE,
-                        format!("a {type_name} has no member '{key}'"),
-                    ))
-                })
-            },
-        );
+        engine.register_indexer_get(index::<KIND>);
     }
+}
+
+/// `handle[key]`.
+fn index<const KIND: usize>(
+    handle: &mut Handle<KIND>,
+    key: Dynamic,
+) -> Result<Dynamic, Box<EvalAltResult>> {
+    if let Ok(key) = data(&key, 0)
+        && let Some(found) = members::index(&handle.0, &key)
+    {
+        return Ok(to_dynamic(found));
+    }
+    let (type_name, _) = TYPES[KIND];
+    let error = Error::new(MISTAKE, format!("a {type_name} has no member '{key}'"));
+    Err(super::errors::raise(error))
 }
 
 impl IntoIterator for Handle<RESULT_SET> {

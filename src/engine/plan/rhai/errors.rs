@@ -1,6 +1,6 @@
 //! Errors on their way into and out of Rhai, with the place in the script where each arose.
 
-use rhai::{EvalAltResult, LexError, ParseErrorType, Position};
+use rhai::{Dynamic, EvalAltResult, LexError, ParseErrorType, Position};
 
 use super::Engine;
 use super::convert::{to_dynamic, to_value};
@@ -12,7 +12,8 @@ use crate::engine::plan::context::MISTAKE;
 pub const COPY_FIRST: &str =
     "call it as a function, as in parallelize(items, |item| ...), or copy the variable first";
 
-/// A script's `catch` receives the error whole. It cannot catch an interrupt.
+/// Turns our error into Rhai's. A script's `catch` receives the error whole, but cannot catch an
+/// interrupt.
 pub fn raise(error: Error) -> Box<EvalAltResult> {
     Box::new(match error.kind.as_str() {
         INTERRUPTED => EvalAltResult::ErrorTerminated(().into(), Position::NONE),
@@ -30,28 +31,18 @@ pub fn malformed(flaw: &ParseErrorType) -> Error {
     }
 }
 
-/// `file` is the script in which the failure's own position counts.
-pub fn lower(engine: &Engine, failure: EvalAltResult, file: &str) -> Error {
+/// Turns Rhai's error into ours. `file` is the script in which the failure's own position counts.
+pub fn from_rhai(engine: &Engine, failure: EvalAltResult, file: &str) -> Error {
     let position = failure.position();
     let mistake = |msg: String| Error::new(MISTAKE, msg);
     let error = match failure {
-        EvalAltResult::ErrorInFunctionCall(_, source, inner, _) => lower(
-            engine,
-            *inner,
-            if source.is_empty() { file } else { &source },
-        ),
-        EvalAltResult::ErrorInModule(_, inner, _) => lower(engine, *inner, ""),
+        EvalAltResult::ErrorInFunctionCall(_, source, inner, _) => {
+            let inner_file = if source.is_empty() { file } else { &source };
+            from_rhai(engine, *inner, inner_file)
+        }
+        EvalAltResult::ErrorInModule(_, inner, _) => from_rhai(engine, *inner, ""),
         EvalAltResult::ErrorTerminated(..) => return Error::interrupted(),
-        EvalAltResult::ErrorRuntime(thrown, _) => match to_value(&thrown, None) {
-            Ok(value) => {
-                let error = value
-                    .downcast::<Error>()
-                    .cloned()
-                    .or_else(|| Error::from_data(&value));
-                error.unwrap_or_else(|| Error::new("bolt/plan-failure", value.to_string()))
-            }
-            Err(error) => error,
-        },
+        EvalAltResult::ErrorRuntime(thrown, _) => from_thrown(&thrown),
         EvalAltResult::ErrorDataRace(name, _) => mistake(format!(
             "'{name}' is used inside a closure while a method runs on it"
         ))
@@ -66,7 +57,8 @@ pub fn lower(engine: &Engine, failure: EvalAltResult, file: &str) -> Error {
                 .places
                 .first()
                 .is_some_and(|place| place.excerpt.contains("facts"));
-            let gather = "a target has only the inventory's facts until run_plan(\"facts\", targets) has run; ";
+            let gather = "a target has only the inventory's facts \
+                          until run_plan(\"facts\", targets) has run; ";
             let lead = if is_of_facts { gather } else { "" };
             error.hint(format!(
                 "{lead}where it may be missing, write map.get(\"{key}\") ?? default"
@@ -93,4 +85,16 @@ pub fn lower(engine: &Engine, failure: EvalAltResult, file: &str) -> Error {
         }
     };
     engine.place(error, file, position)
+}
+
+/// The error for a value that a script has thrown, or that one of our functions has raised.
+fn from_thrown(thrown: &Dynamic) -> Error {
+    let value = match to_value(thrown, None) {
+        Ok(value) => value,
+        Err(error) => return error,
+    };
+    if let Some(error) = value.downcast::<Error>() {
+        return error.clone();
+    }
+    Error::from_data(&value).unwrap_or_else(|| Error::new("bolt/plan-failure", value.to_string()))
 }

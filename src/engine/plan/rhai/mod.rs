@@ -1,4 +1,5 @@
-//! Plans in Rhai. A plan is `fn plan(params)`, under a `//!` header that declares its parameters in YAML.
+//! Plans in Rhai. A plan is `fn plan(params)`, under a `//!` header that declares its parameters in
+//! YAML.
 
 mod block;
 mod check;
@@ -65,10 +66,8 @@ pub struct Script {
 
 impl Script {
     pub fn compile(session: &Session, location: &Location) -> Result<Script> {
-        let (engine, text) = (
-            Engine::of(session),
-            location.text()?.replace("\r\n", "\n").replace('\r', "\n"),
-        );
+        let engine = Engine::of(session);
+        let text = location.text()?.replace("\r\n", "\n").replace('\r', "\n");
         let file = session.project.shorten(location);
         let compiled = engine.rhai.compile(&text);
         engine.sources.locked().insert(file.clone(), text);
@@ -90,14 +89,15 @@ impl Script {
             .candidates("plans", name)
             .into_iter()
             .map(|it| it.folder.join(format!("{}.rhai", it.stem)));
-        let missing = Error::new(INVALID, format!("there is no '{name}' to import"));
-        let file = files.find(Location::is_file).ok_or(
-            missing.hint("name a .rhai file under plans as a plan is named: \"module::name\""),
-        )?;
+        let Some(file) = files.find(Location::is_file) else {
+            let missing = Error::new(INVALID, format!("there is no '{name}' to import"));
+            let hint = "name a .rhai file under plans as a plan is named: \"module::name\"";
+            return Err(missing.hint(hint));
+        };
         Script::compile(session, &file)
     }
 
-    /// Read without running anything.
+    /// Reads the `//!` header, without running anything.
     pub fn header(&self) -> Result<Header> {
         let invalid = |why: String| Error::new(INVALID, format!("{}: {why}", self.file));
         if self.entry_arity().is_none() {
@@ -105,11 +105,9 @@ impl Script {
         }
         // Other lines are blanked, so that an error's line number is the file's.
         let sources = self.engine.sources.locked();
-        let lines = sources
-            .get(&self.file)
-            .into_iter()
-            .flat_map(|text| text.lines());
-        let text: Vec<&str> = lines
+        let source = sources.get(&self.file).map_or("", String::as_str);
+        let text: Vec<&str> = source
+            .lines()
             .map(|line| line.trim_start().strip_prefix("//!").unwrap_or_default())
             .collect();
         let node = Node::parse_strictly(&text.join("\n"), self.file.as_ref())
@@ -131,9 +129,9 @@ impl Script {
                 .map(|text| text.trim_end().to_owned())
         };
         let mut parameters = Parameters::read(header.get("parameters"), "Any").map_err(invalid)?;
-        node.get("parameters")
-            .into_iter()
-            .for_each(|declared| parameters.keep_spellings(declared));
+        if let Some(declared) = node.get("parameters") {
+            parameters.keep_spellings(declared);
+        }
         Ok(Header {
             summary: text("summary").or(header.as_str().map(str::to_owned)),
             description: text("description"),
@@ -152,12 +150,10 @@ impl Script {
     }
 
     pub fn run(&self, context: &Context, parameters: Map) -> Result<Value> {
-        let arguments: Vec<Dynamic> = self
-            .entry_arity()
-            .filter(|count| *count == 1)
-            .map(|_| convert::to_dynamic(parameters.into()))
-            .into_iter()
-            .collect();
+        let mut arguments: Vec<Dynamic> = Vec::new();
+        if self.entry_arity() == Some(1) {
+            arguments.push(convert::to_dynamic(parameters.into()));
+        }
         let options = CallFnOptions::new().with_tag(context.strict());
         let call = || {
             self.engine.rhai.call_fn_with_options::<Dynamic>(
@@ -168,8 +164,8 @@ impl Script {
                 arguments,
             )
         };
-        let value = watched(context, call)
-            .map_err(|failure| errors::lower(&self.engine, *failure, &self.file))?;
+        let value = cancellable(context, call)
+            .map_err(|failure| errors::from_rhai(&self.engine, *failure, &self.file))?;
         convert::to_value(&value, None).map_err(|error| {
             error
                 .with_kind("bolt/invalid-plan-result")
@@ -179,12 +175,13 @@ impl Script {
 }
 
 thread_local! {
-    /// Rhai's progress callback and its iterators are told nothing of who is running.
+    /// The context of the code that runs on this thread. Rhai passes none to its progress callback
+    /// or to its iterators.
     static RUNNING: RefCell<Option<Context>> = const { RefCell::new(None) };
 }
 
 /// Runs script code so that it stops, even in a loop, once `context` is cancelled.
-fn watched<T>(context: &Context, work: impl FnOnce() -> T) -> T {
+fn cancellable<T>(context: &Context, work: impl FnOnce() -> T) -> T {
     let outer = RUNNING.replace(Some(context.clone()));
     let outcome = work();
     RUNNING.set(outer);
@@ -199,7 +196,8 @@ fn is_cancelled() -> bool {
     })
 }
 
-/// What `for` goes over in a string: its characters, or its targets if the plan got it as a TargetSpec.
+/// What `for` goes over in a string: its characters, or its targets if the plan got it as a
+/// TargetSpec.
 fn items_of(text: &str) -> Result<Vec<Dynamic>> {
     let is_spec = |context: &Context| context.target_specs.iter().any(|spec| spec == text);
     match RUNNING.with_borrow(|context| context.clone().filter(is_spec)) {

@@ -12,7 +12,7 @@ use rhai::{
 
 use super::block::RhaiBlock;
 use super::convert::{register_types, to_dynamic, to_value};
-use super::errors::{lower, raise};
+use super::errors::{from_rhai, raise};
 use super::{Engine, Script};
 use crate::base::error::Error;
 use crate::engine::plan::context::{Block, MISTAKE};
@@ -39,23 +39,32 @@ pub fn engine(session: &Session) -> rhai::Engine {
         Token::Reserved(word) if FREED.contains(&word.as_str()) => Token::Identifier(word),
         other => other,
     });
-    engine.on_progress(|count| (count % 64 == 0 && super::is_cancelled()).then_some(Dynamic::UNIT));
+    engine.on_progress(|operations| {
+        let must_stop = operations % 64 == 0 && super::is_cancelled();
+        must_stop.then_some(Dynamic::UNIT)
+    });
     let executor = session.executor.clone();
     engine.on_print(move |text| executor.say(text, false));
     engine.on_debug(|text, _, _| log::debug!("{text}"));
     register_types(&mut engine);
     super::size::limit(&mut engine);
+    register_functions(&mut engine, session);
+    // The built-in would end the plan as a success, past any `catch`.
+    let no_exit = || -> Outcome<()> { Err(raise(no_exit())) };
+    engine
+        .register_fn("exit", no_exit)
+        .register_fn("exit", move |_: Dynamic| no_exit());
+    engine
+}
 
+/// Registers the functions that plans call, each in the module of its namespace.
+fn register_functions(engine: &mut rhai::Engine, session: &Session) {
     let mut modules: BTreeMap<&str, Module> = BTreeMap::new();
     for function in session.functions() {
         let (namespace, name) = function.parts();
         for count in function.arity() {
-            define(
-                modules.entry(namespace).or_default(),
-                name,
-                vec![TypeId::of::<Dynamic>(); count],
-                function,
-            );
+            let types = vec![TypeId::of::<Dynamic>(); count];
+            define(modules.entry(namespace).or_default(), name, types, function);
         }
         // A built-in of the same name wins unless it is replaced type for type.
         let replaced = match function.name() {
@@ -63,9 +72,9 @@ pub fn engine(session: &Session) -> rhai::Engine {
             "to_json" => vec![TypeId::of::<rhai::Map>()],
             _ => Vec::new(),
         };
-        replaced
-            .into_iter()
-            .for_each(|kind| define(modules.entry("").or_default(), name, vec![kind], function));
+        for kind in replaced {
+            define(modules.entry("").or_default(), name, vec![kind], function);
+        }
     }
     modules.entry("").or_default().set_iter_result(
         TypeId::of::<ImmutableString>(),
@@ -80,12 +89,6 @@ pub fn engine(session: &Session) -> rhai::Engine {
             name => engine.register_static_module(name, module.into()),
         };
     }
-    // The built-in would end the plan as a success, past any `catch`.
-    let no_exit = || -> Outcome<()> { Err(raise(no_exit())) };
-    engine
-        .register_fn("exit", no_exit)
-        .register_fn("exit", move |_: Dynamic| no_exit());
-    engine
 }
 
 pub fn no_exit() -> Error {
@@ -97,38 +100,42 @@ fn context_of(tag: Option<&Dynamic>) -> Outcome<Context> {
         .ok_or_else(|| raise(Error::new(MISTAKE, "no plan is running")))
 }
 
+/// Calls one of our functions on behalf of a script.
+fn call_function(
+    function: &'static Function,
+    call: Option<NativeCallContext>,
+    arguments: &mut [&mut Dynamic],
+) -> Outcome {
+    let context = context_of(call.as_ref().and_then(NativeCallContext::tag))?;
+    let Some(call) = call else {
+        return Ok(Dynamic::UNIT);
+    };
+    let engine = Engine::of(&context.session);
+    let block = |pointer| -> Arc<dyn Block> {
+        Arc::new(RhaiBlock {
+            engine: engine.clone(),
+            global: call.global_runtime_state().clone(),
+            pointer,
+            detached: false,
+        })
+    };
+    // The place goes into the error itself, so that it survives being caught and raised again.
+    let failed = |error: Error| {
+        let file = call.global_runtime_state().source().unwrap_or_default();
+        raise(engine.place(error, file, call.call_position()))
+    };
+    let mut values = Vec::new();
+    for argument in arguments.iter() {
+        values.push(to_value(argument, Some(&block)).map_err(failed)?);
+    }
+    let value = function.call(&context, values).map_err(failed)?;
+    Ok(to_dynamic(value))
+}
+
 fn define(module: &mut Module, name: &str, types: Vec<TypeId>, function: &'static Function) {
-    let native =
-        move |call: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| -> Outcome {
-            let context = context_of(call.as_ref().and_then(NativeCallContext::tag))?;
-            let Some(call) = call else {
-                return Ok(Dynamic::UNIT);
-            };
-            let engine = Engine::of(&context.session);
-            let block = |pointer| -> Arc<dyn Block> {
-                Arc::new(RhaiBlock {
-                    engine: engine.clone(),
-                    global: call.global_runtime_state().clone(),
-                    pointer,
-                    detached: false,
-                })
-            };
-            let values = arguments
-                .iter()
-                .map(|argument| to_value(argument, Some(&block)))
-                .collect::<Result<_, _>>();
-            values
-                .and_then(|values| function.call(&context, values))
-                .map(to_dynamic)
-                .map_err(|error| {
-                    // The place goes into the error itself, so that it survives being caught and raised again.
-                    raise(engine.place(
-                        error,
-                        call.global_runtime_state().source().unwrap_or_default(),
-                        call.call_position(),
-                    ))
-                })
-        };
+    let native = move |call: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
+        call_function(function, call, arguments)
+    };
     let native = RhaiFunc::Pure {
         func: Shared::new(native),
         has_context: true,
@@ -167,12 +174,12 @@ impl ModuleResolver for Libraries {
         let importer = global.source().unwrap_or_default().to_owned();
         let failed = |error: Error| raise(engine.place(error, &importer, position));
         let script = Script::library(&context.session, path).map_err(failed)?;
-        // The depth ends a loop of imports.
+        // An import counts as one level of depth, which ends a loop of imports.
         global.tag = Dynamic::from(context.deeper().map_err(failed)?);
         let module = Module::eval_ast_as_new_raw(rhai, &mut Scope::new(), global, &script.ast);
         global.tag = Dynamic::from(context.clone());
         module
             .map(Shared::new)
-            .map_err(|failure| failed(lower(&engine, *failure, &script.file)))
+            .map_err(|failure| failed(from_rhai(&engine, *failure, &script.file)))
     }
 }

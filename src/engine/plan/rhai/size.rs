@@ -1,20 +1,20 @@
 //! Stops a plan whose values or calls grow without end, before memory does.
 //!
-//! Rhai's own limits weigh a whole array or map at each call on it, which would make every loop over hosts quadratic.
-//! Here a variable is weighed when it is read, but in no more than a fifth of the plan's time.
+//! Rhai's own limits weigh a whole array or map at each call on it, which would make every loop
+//! over hosts quadratic. Here a variable is weighed when it is read, but in no more than a fifth of
+//! the plan's time.
 
 use std::cell::Cell;
 use std::time::Instant;
 
 use rhai::{Array, Blob, Dynamic, Engine, EvalAltResult, ImmutableString};
 
-use super::convert::DEEPEST;
 use super::errors::raise;
 use crate::base::error::Error;
 use crate::engine::plan::context::MISTAKE;
-use crate::engine::plan::size::{HEAVIEST, ITEM, allow};
+use crate::engine::plan::size::{ITEM_WEIGHT, MAX_DEPTH, MAX_WEIGHT, allow};
 
-const MOST_CALLS: usize = 64;
+const MAX_CALLS: usize = 64;
 
 type Outcome<T = ()> = Result<T, Box<EvalAltResult>>;
 
@@ -25,19 +25,19 @@ thread_local! {
 pub fn limit(engine: &mut Engine) {
     #[allow(deprecated, reason = "Rhai marks its volatile API this way")]
     engine.on_var(|name, _, context| {
-        if context.call_level() > MOST_CALLS {
+        if context.call_level() > MAX_CALLS {
             return Err(raise(too_many_calls()));
         }
-        context
-            .scope()
-            .get(name)
-            .map_or(Ok(()), weigh_if_due)
-            .map(|()| None)
+        if let Some(value) = context.scope().get(name) {
+            weigh_if_due(value)?;
+        }
+        Ok(None)
     });
-    // Rhai's own error has no line, so it is only for functions that read no variable.
-    engine.set_max_call_levels(MOST_CALLS + 2);
+    // Rhai's own limit is a little higher, as its error has no line. It stops functions that read
+    // no variable.
+    engine.set_max_call_levels(MAX_CALLS + 2);
 
-    // These can ask for any amount in one call.
+    // Replace the built-ins that can allocate any amount in one call.
     engine.register_fn(
         "pad",
         |items: &mut Array, length: i64, item: Dynamic| -> Outcome {
@@ -70,7 +70,7 @@ pub fn limit(engine: &mut Engine) {
 pub fn too_many_calls() -> Error {
     Error::new(
         MISTAKE,
-        format!("functions call each other more than {MOST_CALLS} deep"),
+        format!("functions call each other more than {MAX_CALLS} deep"),
     )
 }
 
@@ -98,7 +98,8 @@ fn replace(text: &mut ImmutableString, old: &str, new: &str) -> Outcome {
 }
 
 fn blob(length: i64, byte: i64) -> Outcome<Blob> {
-    check(count(length)).map(|()| vec![byte.to_le_bytes()[0]; count(length)])
+    check(count(length))?;
+    Ok(vec![byte.to_le_bytes()[0]; count(length)])
 }
 
 fn weigh_if_due(value: &Dynamic) -> Outcome {
@@ -111,20 +112,22 @@ fn weigh_if_due(value: &Dynamic) -> Outcome {
     Ok(())
 }
 
-/// Past the limit if it is nested too deeply. What a closure has captured is weighed where that is read.
+/// About how many bytes a value takes. One that is nested too deeply counts as over the limit. What
+/// a closure has captured is weighed where that is read.
 fn weight(value: &Dynamic, depth: usize) -> usize {
     let inner = |item: &Dynamic| weight(item, depth + 1);
-    ITEM + if depth > DEEPEST {
-        HEAVIEST
-    } else if let Ok(text) = value.as_immutable_string_ref() {
-        text.len()
-    } else if let Ok(items) = value.as_array_ref() {
-        items.iter().map(inner).sum()
-    } else if let Ok(map) = value.as_map_ref() {
-        map.iter()
-            .map(|(key, member)| key.len() + inner(member))
-            .sum()
-    } else {
-        value.as_blob_ref().map_or(0, |bytes| bytes.len())
-    }
+    ITEM_WEIGHT
+        + if depth > MAX_DEPTH {
+            MAX_WEIGHT
+        } else if let Ok(text) = value.as_immutable_string_ref() {
+            text.len()
+        } else if let Ok(items) = value.as_array_ref() {
+            items.iter().map(inner).sum()
+        } else if let Ok(map) = value.as_map_ref() {
+            map.iter()
+                .map(|(key, member)| key.len() + inner(member))
+                .sum()
+        } else {
+            value.as_blob_ref().map_or(0, |bytes| bytes.len())
+        }
 }

@@ -1,4 +1,5 @@
-//! Finds unknown names before any host is touched. Each error has the kind that it would have had in the run.
+//! Finds unknown names before any host is touched. Each error has the kind that it would have had
+//! in the run.
 
 use std::collections::HashSet;
 
@@ -18,10 +19,11 @@ struct Checker<'a> {
 
 /// What is known of the place of an expression.
 #[derive(Clone, Copy)]
-struct Setting {
-    /// Whether every run reaches it. Elsewhere a variable may be guarded by `defined`.
+struct Surroundings {
+    /// Whether every run reaches the expression. Elsewhere a variable may be guarded by `defined`.
     is_certain: bool,
-    /// Whether it is inside `catch_errors`, where a plan may try a task that is not installed.
+    /// Whether the expression is inside `catch_errors`, where a plan may try a task that is not
+    /// installed.
     is_caught: bool,
 }
 
@@ -32,19 +34,15 @@ impl Program {
         header: &Header,
         seen: &mut HashSet<Location>,
     ) -> Vec<Error> {
-        let (mut checker, mut scope) = (
-            Checker {
-                session,
-                seen,
-                problems: Vec::new(),
-            },
-            Scope::default(),
-        );
-        header
-            .parameters
-            .0
-            .keys()
-            .for_each(|name| declare(&mut scope, name));
+        let mut checker = Checker {
+            session,
+            seen,
+            problems: Vec::new(),
+        };
+        let mut scope = Scope::default();
+        for name in header.parameters.0.keys() {
+            declare(&mut scope, name);
+        }
         for step in &self.steps {
             checker.form(&step.body, &scope);
             if let Some(Form::Literal(Value::String(name))) = step.body.get(step.action.needs[0]) {
@@ -52,13 +50,15 @@ impl Program {
                 let keys: Vec<&str> = given.iter().map(|(key, _)| key.text()).collect();
                 let found =
                     callee_problems(session, step.action.function, name, &keys, checker.seen);
-                checker.problems.extend(
-                    found
-                        .into_iter()
-                        .map(|error| self.file.blame(error, &step.subject)),
-                );
+                for error in found {
+                    checker
+                        .problems
+                        .push(self.file.locate(error, &step.subject));
+                }
             }
-            step.name.iter().for_each(|name| declare(&mut scope, name));
+            if let Some(name) = &step.name {
+                declare(&mut scope, name);
+            }
         }
         checker.form(&self.result, &scope);
         checker.problems
@@ -74,28 +74,34 @@ impl Checker<'_> {
     fn form(&mut self, form: &Form, scope: &Scope) {
         match form {
             Form::Literal(_) | Form::Respelt(..) => {}
-            Form::Code(code) => self.expr(
-                code,
-                &code.tree,
-                &mut scope.inner(),
-                Setting {
+            Form::Code(code) => {
+                let around = Surroundings {
                     is_certain: true,
                     is_caught: false,
-                },
-            ),
+                };
+                self.expr(code, &code.tree, &mut scope.inner(), around);
+            }
             Form::Broken(error) => self.problems.push(error.clone()),
-            Form::List(items) => items.iter().for_each(|item| self.form(item, scope)),
-            Form::Map(entries) => entries.iter().for_each(|(_, item)| self.form(item, scope)),
+            Form::List(items) => {
+                for item in items {
+                    self.form(item, scope);
+                }
+            }
+            Form::Map(entries) => {
+                for (_, item) in entries {
+                    self.form(item, scope);
+                }
+            }
         }
     }
 
-    fn expr(&mut self, code: &Code, expr: &Expr, scope: &mut Scope, mut setting: Setting) {
-        let mut faults = Vec::new();
+    fn expr(&mut self, code: &Code, expr: &Expr, scope: &mut Scope, mut around: Surroundings) {
+        let mut fault = None;
         match &expr.kind {
-            Kind::Variable(name) if setting.is_certain => faults.extend(scope.get(name).err()),
-            Kind::TypeName(name) => faults.extend(Type::parse(name).err().map(Error::call)),
+            Kind::Variable(name) if around.is_certain => fault = scope.get(name).err(),
+            Kind::TypeName(name) => fault = Type::parse(name).err().map(Error::call),
             Kind::Assign(target, value) => {
-                self.expr(code, value, scope, setting);
+                self.expr(code, value, scope, around);
                 for variable in target.kind.children().into_iter().chain([&**target]) {
                     if let Kind::Variable(name) = &variable.kind {
                         declare(scope, name);
@@ -111,40 +117,46 @@ impl Checker<'_> {
             Kind::Call {
                 name, arguments, ..
             } => {
-                let is_counted = arguments
-                    .iter()
-                    .all(|argument| !matches!(argument.kind, Kind::Splat(_)));
-                faults.extend(match library::find(self.session, name) {
-                    Some(function) => function.wrong_arity(arguments.len()).filter(|_| is_counted),
-                    None => Some(unknown_function(self.session, name)),
-                });
-                setting.is_caught |= name == "catch_errors";
-                if let (Some(Kind::Literal(Value::String(callee))), false) = (
-                    arguments.first().map(|first| &first.kind),
-                    setting.is_caught,
-                ) {
-                    let found = callee_problems(self.session, name, callee, &[], self.seen);
-                    self.problems.extend(
-                        found
-                            .into_iter()
-                            .map(|error| code.source.blame(error, expr.at)),
-                    );
+                fault = self.call_fault(name, arguments);
+                around.is_caught |= name == "catch_errors";
+                if !around.is_caught
+                    && let Some(first) = arguments.first()
+                    && let Kind::Literal(Value::String(callee)) = &first.kind
+                {
+                    for error in callee_problems(self.session, name, callee, &[], self.seen) {
+                        self.problems.push(code.source.locate(error, expr.at));
+                    }
                 }
             }
-            Kind::Lambda(_) => setting.is_certain = false,
+            Kind::Lambda(_) => around.is_certain = false,
             _ => {}
         }
-        self.problems.extend(
-            faults
-                .into_iter()
-                .map(|error| code.source.blame(error.with_kind(EVALUATION), expr.at)),
+        if let Some(fault) = fault {
+            let error = fault.with_kind(EVALUATION);
+            self.problems.push(code.source.locate(error, expr.at));
+        }
+        let is_conditional = matches!(
+            expr.kind,
+            Kind::If(_) | Kind::Choice { .. } | Kind::Binary("and" | "or", ..)
         );
         for child in expr.kind.children() {
-            self.expr(code, child, scope, setting);
-            setting.is_certain &= !matches!(
-                expr.kind,
-                Kind::If(_) | Kind::Choice { .. } | Kind::Binary("and" | "or", ..)
-            );
+            self.expr(code, child, scope, around);
+            // Of a conditional, only the first child is sure to be evaluated.
+            if is_conditional {
+                around.is_certain = false;
+            }
         }
+    }
+
+    /// The error if no function has this name, or if it does not take that many arguments.
+    fn call_fault(&self, name: &str, arguments: &[Expr]) -> Option<Error> {
+        let Some(function) = library::find(self.session, name) else {
+            return Some(unknown_function(self.session, name));
+        };
+        // How many arguments a splat gives is known only in the run.
+        if arguments.iter().any(|it| matches!(it.kind, Kind::Splat(_))) {
+            return None;
+        }
+        function.wrong_arity(arguments.len())
     }
 }

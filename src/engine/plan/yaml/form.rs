@@ -19,63 +19,69 @@ pub enum Form {
 }
 
 impl Form {
-    /// Bad syntax in a step's code goes to `malformed`. To Bolt, that in a quoted string or in `return`
-    /// is an evaluation error.
+    /// Reads a node. Bad syntax in a step's code goes to `malformed`. Bad syntax in a quoted string
+    /// or in `return` is an evaluation error, as it is in Bolt.
     pub fn read(file: &File, node: &Node, mut malformed: Option<&mut Vec<Error>>) -> Form {
-        let (text, style) = match &node.kind {
+        match &node.kind {
             Kind::List(items) => {
-                return Form::List(
-                    items
-                        .iter()
-                        .map(|it| Form::read(file, it, malformed.as_deref_mut()))
-                        .collect(),
-                );
+                let item = |it| Form::read(file, it, malformed.as_deref_mut());
+                Form::List(items.iter().map(item).collect())
             }
             Kind::Map(entries) => {
                 let entry = |(key, it): &(Node, Node)| {
                     (key.clone(), Form::read(file, it, malformed.as_deref_mut()))
                 };
-                return Form::Map(entries.iter().map(entry).collect());
+                Form::Map(entries.iter().map(entry).collect())
             }
-            Kind::Scalar(text, style) => (text, *style),
-        };
+            Kind::Scalar(text, style) => Form::read_scalar(file, node, text, *style, malformed),
+        }
+    }
+
+    fn read_scalar(
+        file: &File,
+        node: &Node,
+        text: &str,
+        style: Style,
+        malformed: Option<&mut Vec<Error>>,
+    ) -> Form {
         let is_block = style == Style::Literal;
-        // The parser places a block at its first line that is not blank.
-        let line = node.line.saturating_sub(if is_block {
-            text.chars().take_while(|c| *c == '\n').count()
-        } else {
-            0
-        });
+        let mut line = node.line;
+        if is_block {
+            // The parser places a block at its first line that is not blank.
+            let blank_lines = text.chars().take_while(|c| *c == '\n').count();
+            line = line.saturating_sub(blank_lines);
+        }
         let source = Source {
             file: file.name.clone(),
             whole: file.text.clone(),
             line,
             is_block,
-            text: text.clone(),
+            text: text.to_owned(),
         };
         let code = match style {
             Style::DoubleQuoted if text.contains('$') => Code::template(source),
             Style::Plain if text.starts_with('$') => Code::statements(source),
             Style::Literal => Code::statements(source),
             _ if node.to_value().is_respelt(text) => {
-                return Form::Respelt(node.to_value(), text.clone());
+                return Form::Respelt(node.to_value(), text.to_owned());
             }
             _ => return Form::Literal(node.to_value()),
         };
-        match (code, malformed.filter(|_| style != Style::DoubleQuoted)) {
-            (Ok(code), _) => Form::Code(code),
-            (Err(error), _) if error.kind != INVALID => Form::Broken(error),
-            (Err(error), None) => Form::Broken(error.with_kind(EVALUATION)),
-            (Err(error), Some(malformed)) => {
-                let hint = is_block
-                    .then_some("a block under | is code; for text, write > or use single quotes");
-                malformed.push(
-                    hint.filter(|_| error.hint.is_none())
-                        .into_iter()
-                        .fold(error, Error::hint),
-                );
+        let mut error = match code {
+            Ok(code) => return Form::Code(code),
+            Err(error) if error.kind != INVALID => return Form::Broken(error),
+            Err(error) => error,
+        };
+        match malformed {
+            Some(malformed) if style != Style::DoubleQuoted => {
+                if is_block && error.hint.is_none() {
+                    let hint = "a block under | is code; for text, write > or use single quotes";
+                    error = error.hint(hint);
+                }
+                malformed.push(error);
                 Form::Literal(Value::Null)
             }
+            _ => Form::Broken(error.with_kind(EVALUATION)),
         }
     }
 
@@ -89,19 +95,17 @@ impl Form {
                 .map(|item| item.evaluate(context, scope))
                 .collect(),
             Form::Map(entries) => {
-                let entry = |(key, item): &(Node, Form)| {
-                    Ok((key.text().to_owned(), item.evaluate(context, scope)?))
-                };
-                entries
-                    .iter()
-                    .map(entry)
-                    .collect::<Result<Map>>()
-                    .map(Value::Map)
+                let mut map = Map::new();
+                for (key, item) in entries {
+                    map.insert(key.text().to_owned(), item.evaluate(context, scope)?);
+                }
+                Ok(Value::Map(map))
             }
         }
     }
 
-    /// Its value, with each number that would print differently put back as it was typed.
+    /// Returns `value`, which this form gave, with each number that would print differently put
+    /// back as it was typed.
     pub fn as_typed(&self, value: &Value) -> Value {
         match (self, value) {
             (Form::Respelt(_, text), _) => text.into(),

@@ -35,30 +35,31 @@ pub struct Program {
 }
 
 struct File {
-    /// As errors show it.
+    /// The file's name as errors show it.
     name: Arc<str>,
     text: Arc<str>,
 }
 
 impl File {
-    fn blame(&self, error: Error, node: &Node) -> Error {
+    /// Points the error at the node's text, or else at the first word of its line.
+    fn locate(&self, error: Error, node: &Node) -> Error {
         let mut place = Place::new(&self.name, &self.text, node.line, 1);
-        let start = Some(node.text())
-            .filter(|text| !text.is_empty())
-            .and_then(|text| place.excerpt.find(text));
-        let start = start
-            .or(place.excerpt.find(char::is_alphanumeric))
-            .unwrap_or(0);
+        let own_start = match node.text() {
+            "" => None,
+            text => place.excerpt.find(text),
+        };
+        let first_word = place.excerpt.find(char::is_alphanumeric);
+        let start = own_start.or(first_word).unwrap_or(0);
         place.column += place.excerpt[..start].chars().count();
         error.at(place)
     }
 
     fn invalid(&self, why: impl Into<String>, node: &Node) -> Error {
-        self.blame(Error::new(INVALID, why), node)
+        self.locate(Error::new(INVALID, why), node)
     }
 
     /// An error for each key of the map that is not `known`.
-    fn strangers(&self, map: &Node, known: &[&str], owner: &str) -> Vec<Error> {
+    fn unknown_keys(&self, map: &Node, known: &[&str], owner: &str) -> Vec<Error> {
         let unknown = map
             .entries()
             .iter()
@@ -75,9 +76,11 @@ impl File {
 
     fn header(&self, plan: &Node, problems: &mut Vec<Error>) -> Header {
         let misfit = |key: &str, wanted: &str, fits: fn(&Value) -> bool| {
-            let node = plan
-                .get(key)
-                .filter(|node| !node.to_value().is_null() && !fits(&node.to_value()))?;
+            let node = plan.get(key)?;
+            let value = node.to_value();
+            if value.is_null() || fits(&value) {
+                return None;
+            }
             Some(self.invalid(format!("'{key}' should be {wanted}"), node))
         };
         problems.extend(misfit("private", "true or false", |value| {
@@ -88,7 +91,7 @@ impl File {
         }));
         let mut parameters = Parameters::default();
         for (name, declared) in plan.get("parameters").map_or(&[][..], Node::entries) {
-            problems.extend(self.strangers(
+            problems.extend(self.unknown_keys(
                 declared,
                 &PARAMETER_KEYS,
                 &format!("parameter '{}'", name.text()),
@@ -98,9 +101,9 @@ impl File {
                 Err(why) => problems.push(self.invalid(why, name)),
             }
         }
-        plan.get("parameters")
-            .into_iter()
-            .for_each(|declared| parameters.keep_spellings(declared));
+        if let Some(declared) = plan.get("parameters") {
+            parameters.keep_spellings(declared);
+        }
         let given = |key: &str| {
             plan.get(key)
                 .map(Node::to_value)
@@ -117,7 +120,7 @@ impl File {
 }
 
 impl Program {
-    /// Reports everything that is malformed together.
+    /// Reads a plan. Everything that is malformed in it is reported together.
     pub fn read(session: &Session, location: &Location) -> Result<(Header, Program)> {
         let file = File {
             name: session.project.shorten(location).into(),
@@ -125,76 +128,73 @@ impl Program {
         };
         let plan = Node::parse_strictly(&file.text, (*file.name).as_ref())
             .map_err(|error| error.with_kind(INVALID))?;
-        let mut problems = file.strangers(&plan, &KEYS, "a plan");
+        let mut problems = file.unknown_keys(&plan, &KEYS, "a plan");
         let header = file.header(&plan, &mut problems);
         let mut steps: Vec<Step> = Vec::new();
         match plan.get("steps").map(|steps| &steps.kind) {
             Some(Kind::List(nodes)) => {
                 let mut names: std::collections::HashSet<String> =
                     header.parameters.0.keys().cloned().collect();
-                steps.extend(
-                    nodes
-                        .iter()
-                        .filter_map(|node| Step::read(&file, node, &mut names, &mut problems)),
-                );
+                for node in nodes {
+                    steps.extend(Step::read(&file, node, &mut names, &mut problems));
+                }
             }
             _ => problems.push(file.invalid(
                 "a plan needs 'steps', a list",
                 plan.get("steps").unwrap_or(&plan),
             )),
         }
-        let result = plan
-            .get("return")
-            .map_or(Form::Literal(Value::Null), |node| {
-                Form::read(&file, node, None)
-            });
-        Error::all(problems).map(|()| {
-            (
-                header,
-                Program {
-                    file,
-                    steps,
-                    result,
-                },
-            )
-        })
+        let result = match plan.get("return") {
+            Some(node) => Form::read(&file, node, None),
+            None => Form::Literal(Value::Null),
+        };
+        Error::all(problems)?;
+        Ok((
+            header,
+            Program {
+                file,
+                steps,
+                result,
+            },
+        ))
     }
 
     pub fn run(&self, context: &Context, header: &Header, parameters: Map) -> Result<Value> {
-        let (mut context, mut scope) = (context.clone(), Scope::default());
+        let mut context = context.clone();
+        let mut scope = Scope::default();
         context.lenient = true;
         for (name, value) in parameters {
-            // Ad hoc targets join `all` as the plan starts.
-            let is_spec = header
-                .parameters
-                .0
-                .get(&name)
-                .is_some_and(|it| it.takes_targets());
+            // Select the targets now, so that ad hoc ones join `all` as the plan starts.
+            let declared = header.parameters.0.get(&name);
+            let is_spec = declared.is_some_and(|it| it.takes_targets());
             if is_spec && Type::target_spec().accepts(&value) {
                 context.session.inventory.select(&value)?;
             }
             scope.set(&name, value)?;
         }
-        let mut all = || {
-            self.steps
-                .iter()
-                .try_for_each(|step| step.run(&self.file, &context, &mut scope))?;
-            self.result.evaluate(&context, &scope)
-        };
-        let value = all().or_else(Jump::leave_plan)?;
-        match unreturnable(&value) {
-            Some(name) => {
-                let error = Error::new(
-                    "bolt/invalid-plan-result",
-                    format!("a plan cannot return a {name}"),
-                );
-                Err(error.within(&self.file.name))
-            }
-            None => Ok(value),
+        let value = self
+            .run_steps(&context, &mut scope)
+            .or_else(Jump::leave_plan)?;
+        if let Some(name) = unreturnable(&value) {
+            let error = Error::new(
+                "bolt/invalid-plan-result",
+                format!("a plan cannot return a {name}"),
+            );
+            return Err(error.within(&self.file.name));
         }
+        Ok(value)
+    }
+
+    /// Runs every step, and then evaluates `return`.
+    fn run_steps(&self, context: &Context, scope: &mut Scope) -> Result<Value> {
+        for step in &self.steps {
+            step.run(&self.file, context, scope)?;
+        }
+        self.result.evaluate(context, scope)
     }
 }
 
+/// The name of the first type in the value that a plan may not return.
 fn unreturnable(value: &Value) -> Option<&'static str> {
     match value {
         Value::Array(items) => items.iter().find_map(unreturnable),

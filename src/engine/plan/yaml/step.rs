@@ -11,11 +11,12 @@ use crate::engine::plan::{Context, unsupported};
 use crate::engine::project::content::is_word;
 
 pub struct Action {
-    /// The key that names it, and then the others that it needs: the function's first arguments.
+    /// The key that names the action, and then the other keys that it needs. Their values are the
+    /// function's first arguments.
     pub needs: &'static [&'static str],
     /// Keys that become the function's options.
     options: &'static [&'static str],
-    /// Empty for a step that calls none.
+    /// The function that the step calls. It is empty for a step that calls none.
     pub function: &'static str,
 }
 
@@ -88,7 +89,8 @@ pub struct Step {
 }
 
 impl Step {
-    /// `names` holds the variables that are taken.
+    /// Reads one step, and adds its mistakes to `problems`. `names` holds the variables that are
+    /// taken.
     pub fn read(
         file: &File,
         node: &Node,
@@ -101,80 +103,44 @@ impl Step {
             .filter(|action| node.get(action.needs[0]).is_some())
             .collect();
         let [action] = present[..] else {
-            let error = file.invalid(
+            let mut error = file.invalid(
                 format!("a step needs exactly one of the keys {}", keys.join(", ")),
                 node,
             );
-            let slips = node
-                .entries()
-                .iter()
-                .map(|(key, _)| key.text())
-                .filter(|_| present.is_empty());
-            problems.push(slips.fold(error, |error, key| error.suggest(key, keys)));
+            if present.is_empty() {
+                for (key, _) in node.entries() {
+                    error = error.suggest(key.text(), keys);
+                }
+            }
+            problems.push(error);
             return None;
         };
-        let (kind, subject) = (action.needs[0], node.get(action.needs[0])?.clone());
+        let kind = action.needs[0];
+        let subject = node.get(action.needs[0])?.clone();
         let mut known = [&["name", "description"], action.needs, action.options].concat();
-        known.extend((!known.contains(&"targets")).then_some("targets"));
-        problems.extend(file.strangers(node, &known, &format!("this {kind} step")));
-        let missing = action.needs.iter().filter(|key| node.get(key).is_none());
-        problems.extend(
-            missing.map(|key| file.invalid(format!("this {kind} step needs '{key}'"), node)),
-        );
-
-        let name = node.get("name").inspect(|name| {
-            let is_name = name
-                .to_value()
-                .as_str()
-                .is_some_and(|it| is_word(&it.replacen('_', "a", 1)));
-            if !is_name {
-                problems.push(file.invalid(
-                    "a step's name must start with a-z or _ and hold only those and 0-9",
-                    name,
-                ));
-            } else if !names.insert(name.text().to_owned()) {
-                problems.push(file.invalid(
-                    format!("a parameter or step is named '{}' already", name.text()),
-                    name,
-                ));
+        if !known.contains(&"targets") {
+            known.push("targets");
+        }
+        problems.extend(file.unknown_keys(node, &known, &format!("this {kind} step")));
+        for key in action.needs {
+            if node.get(key).is_none() {
+                problems.push(file.invalid(format!("this {kind} step needs '{key}'"), node));
             }
-        });
+        }
+
+        let name = node.get("name");
+        if let Some(name) = name
+            && let Err(why) = claim_name(name, names)
+        {
+            problems.push(file.invalid(why, name));
+        }
         let body = match kind {
             "resources" => {
-                Form::Broken(file.blame(unsupported::resources("a resources step"), node))
+                Form::Broken(file.locate(unsupported::resources("a resources step"), node))
             }
             _ => Form::read(file, node, Some(problems)),
         };
-        for (key, form) in body.entries() {
-            let wanted = match (key.text(), form) {
-                (_, Form::Code(_) | Form::Broken(_))
-                | ("arguments", Form::List(_) | Form::Literal(Value::Null)) => None,
-                ("arguments", _) => Some("a list"),
-                (
-                    "parameters" | "env_vars",
-                    Form::Literal(_) | Form::Respelt(..) | Form::List(_),
-                ) => Some("a map"),
-                _ => None,
-            };
-            problems.extend(
-                wanted.map(|wanted| {
-                    file.invalid(format!("'{}' should be {wanted}", key.text()), key)
-                }),
-            );
-            if body
-                .get("parameters")
-                .and_then(|all| all.get(&format!("_{}", key.text())))
-                .is_some()
-            {
-                problems.push(file.invalid(
-                    format!(
-                        "'{0}' is given twice: also as the parameter _{0}",
-                        key.text()
-                    ),
-                    key,
-                ));
-            }
-        }
+        check_shapes(file, &body, problems);
         Some(Step {
             action,
             subject,
@@ -187,24 +153,29 @@ impl Step {
         context.proceed()?;
         let body = self.keep_spellings(self.body.evaluate(context, scope)?, context);
         let value = match library::find(&context.session, self.action.function) {
-            Some(function) => (self
-                .arguments(&body)
-                .and_then(|arguments| function.call(context, arguments)))
-            .map_err(|error| file.blame(error, &self.subject))?,
+            Some(function) => {
+                let locate = |error| file.locate(error, &self.subject);
+                let arguments = self.arguments(&body).map_err(locate)?;
+                function.call(context, arguments).map_err(locate)?
+            }
             None => body.get("eval").clone(),
         };
-        self.name
-            .as_ref()
-            .map_or(Ok(()), |name| scope.set(name, value))
+        if let Some(name) = &self.name {
+            scope.set(name, value)?;
+        }
+        Ok(())
     }
 
-    /// A script, a variable and a parameter that takes text get 1.30 and 0644 as they were typed.
+    /// Puts numbers such as 1.30 and 0644 back as they were typed, in a script's arguments, in
+    /// environment variables, and in parameters that take text.
     fn keep_spellings(&self, body: Value, context: &Context) -> Value {
         let Value::Map(mut body) = body else {
             return body;
         };
         for key in ["arguments", "env_vars"] {
-            if let (Some(form), Some(value)) = (self.body.get(key), body.get_mut(key)) {
+            if let Some(form) = self.body.get(key)
+                && let Some(value) = body.get_mut(key)
+            {
                 *value = form.as_typed(value);
             }
         }
@@ -214,17 +185,17 @@ impl Step {
         let of_plan = name_of("plan")
             .and_then(|name| Some(context.session.plan(name).ok()?.header.parameters.clone()));
         let declared = of_task.or(of_plan).unwrap_or_default();
-        if let (Some(forms), Some(Value::Map(given))) =
-            (self.body.get("parameters"), body.get_mut("parameters"))
+        if let Some(forms) = self.body.get("parameters")
+            && let Some(Value::Map(given)) = body.get_mut("parameters")
         {
             for (name, value) in given.iter_mut().filter(|(name, _)| !name.starts_with('_')) {
-                let spelt = forms
-                    .get(name)
-                    .map(|form| form.as_typed(value))
-                    .filter(|spelt| spelt != value);
-                spelt
-                    .into_iter()
-                    .for_each(|spelt| *value = declared.prefer(name, spelt, value.clone()));
+                let Some(form) = forms.get(name) else {
+                    continue;
+                };
+                let typed = form.as_typed(value);
+                if typed != *value {
+                    *value = declared.prefer(name, typed, value.clone());
+                }
             }
         }
         body.into()
@@ -246,12 +217,10 @@ impl Step {
             _ => given("description").map(|text| text.to_string().into()),
         });
         let mut options = Map::new();
-        for (key, value) in self
-            .action
-            .options
-            .iter()
-            .filter_map(|key| Some((*key, given(key)?)))
-        {
+        for &key in self.action.options {
+            let Some(value) = given(key) else {
+                continue;
+            };
             match (key, value) {
                 ("parameters", Value::Map(parameters)) => options.extend(parameters),
                 ("parameters", other) => {
@@ -260,11 +229,63 @@ impl Step {
                         other.type_name()
                     )));
                 }
-                ("arguments" | "pwsh_params", value) => drop(options.insert(key.into(), value)),
-                (_, value) => drop(options.insert(format!("_{key}"), value)),
+                ("arguments" | "pwsh_params", value) => {
+                    options.insert(key.into(), value);
+                }
+                (_, value) => {
+                    options.insert(format!("_{key}"), value);
+                }
             }
         }
         arguments.push(options.into());
         Ok(arguments)
+    }
+}
+
+/// Adds a step's name to the `taken` names, or says why the step cannot have that name.
+fn claim_name(name: &Node, taken: &mut HashSet<String>) -> Result<(), String> {
+    let is_name = name
+        .to_value()
+        .as_str()
+        .is_some_and(|it| is_word(&it.replacen('_', "a", 1)));
+    if !is_name {
+        return Err("a step's name must start with a-z or _ and hold only those and 0-9".into());
+    }
+    if taken.contains(name.text()) {
+        return Err(format!(
+            "a parameter or step is named '{}' already",
+            name.text()
+        ));
+    }
+    taken.insert(name.text().to_owned());
+    Ok(())
+}
+
+/// Finds the keys of a step whose values have the wrong shape, or that are given twice.
+fn check_shapes(file: &File, body: &Form, problems: &mut Vec<Error>) {
+    for (key, form) in body.entries() {
+        let wanted = match (key.text(), form) {
+            (_, Form::Code(_) | Form::Broken(_))
+            | ("arguments", Form::List(_) | Form::Literal(Value::Null)) => None,
+            ("arguments", _) => Some("a list"),
+            ("parameters" | "env_vars", Form::Literal(_) | Form::Respelt(..) | Form::List(_)) => {
+                Some("a map")
+            }
+            _ => None,
+        };
+        if let Some(wanted) = wanted {
+            problems.push(file.invalid(format!("'{}' should be {wanted}", key.text()), key));
+        }
+        if let Some(parameters) = body.get("parameters")
+            && parameters.get(&format!("_{}", key.text())).is_some()
+        {
+            problems.push(file.invalid(
+                format!(
+                    "'{0}' is given twice: also as the parameter _{0}",
+                    key.text()
+                ),
+                key,
+            ));
+        }
     }
 }

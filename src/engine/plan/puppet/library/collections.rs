@@ -2,61 +2,174 @@
 
 use std::collections::HashSet;
 
-use super::iterate::items;
-use super::{functions, remaining};
+use super::iteration::items;
+use super::remaining;
 use crate::base::error::Result;
 use crate::base::value::{Map, Value, deep_merge};
-use crate::engine::plan::functions::Args;
-use crate::engine::plan::puppet::{operators, text};
+use crate::engine::plan::functions::{Args, Function};
+use crate::engine::plan::puppet::{mistake, operators, text};
 use crate::engine::plan::{Context, members};
 
-functions! {
-    "length(value)", "How many items, keys or characters it has.", |_, mut args| length(&mut args).map(Value::from);
-    "size(value)", "The same as `length`.", |_, mut args| length(&mut args).map(Value::from);
-    "empty(value)", "Whether it has none. Undef is empty, and a number is not.", empty;
-    "count(items, [value])", "How many items equal the value, or are not undef or an empty string.", count;
-    "keys(hash)", "Its keys.", |_, mut args| Ok(hash(&mut args)?.into_keys().collect());
-    "values(hash)", "Its values.", |_, mut args| Ok(hash(&mut args)?.into_values().collect());
-    "has_key(hash, key)", "Whether it has the key.",
-    |_, mut args| Ok(hash(&mut args)?.contains_key(&text::key(&args.value())).into());
-    "member(items, wanted)", "Whether the array has that item, or all of an array of them. Case counts.",
-    |_, mut args| args.list().map(|all| args.value().items().iter().all(|item| all.contains(item)).into());
-    "dig(value, [keys...])", "The value at a path of keys and positions; undef if a level is missing.",
-    |_, mut args| dig(args.value(), remaining(&mut args));
-    "get(value, path, [default])", "The same for a dotted path such as `'a.0.b'`.",
-    |_, mut args| get(args.value(), args);
-    "flatten([values...])", "One array of the leaves of nested arrays.",
-    |_, mut args| Ok(Value::from(remaining(&mut args)).flatten().into());
-    "unique(items, [block])", "An array or string without repeats, judged by the block if there is one. Case counts.", unique;
-    "reverse(items)", "An array or string backwards.",
-    |_, mut args| { let subject = args.value(); Ok(like(&subject, items(&subject)?.into_iter().rev())) };
-    "concat(items, [more...])", "The arrays joined.",
-    |_, mut args| Ok(joined(&mut args).into());
-    "union(items, [more...])", "The arrays joined, without repeats.", |_, mut args| Ok(distinct(joined(&mut args)));
-    "intersection(items, others)", "The items that are in both arrays.", |_, args| sift(args, true);
-    "difference(items, others)", "The items that are only in the first.", |_, args| sift(args, false);
-    "delete(value, unwanted)", "An array without those items, a hash without those keys, or a string without that text.",
-    |_, mut args| match (args.value(), args.value()) {
-        (Value::String(text), Value::String(part)) => Ok(text.replace(&part, "").into()),
-        (all @ (Value::Array(_) | Value::Map(_)), part) => operators::binary("-", all, part, &mut Default::default()),
-        _ => Err(args.problem("it takes an array, a hash or two strings")),
-    };
-    "delete_undef_values(value)", "An array or hash without its undef values.",
-    |_, mut args| match args.maybe(|value| value.as_map().cloned()) {
-        Some(map) => Ok(Value::Map(map.into_iter().filter(|(_, item)| !item.is_null()).collect())),
-        None => Ok(args.list()?.into_iter().filter(|item| !item.is_null()).collect()),
-    };
-    "merge(hash, [more...])", "The hashes merged; the last wins.",
-    |_, args| merge(args, |lower, upper| lower.extend(upper.clone()));
-    "deep_merge(hash, [more...])", "The same at every depth.", |_, args| merge(args, deep_merge);
-    "zip(items, others)", "Pairs of the items at the same position.",
-    |_, mut args| {
-        let (first, second) = (args.list()?, args.list()?);
-        Ok(first.into_iter().enumerate().map(|(at, item)| vec![item, second.get(at).into()]).collect())
-    };
-    "pick(value, [more...])", "The first value that is neither undef nor an empty string.",
-    |_, mut args| remaining(&mut args).into_iter().find(is_given).ok_or_else(|| args.problem("every value is empty"));
-}
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        signature: "length(value)",
+        doc: "How many items, keys or characters it has.",
+        body: |_, mut args| length(&mut args).map(Value::from),
+    },
+    Function {
+        signature: "size(value)",
+        doc: "The same as `length`.",
+        body: |_, mut args| length(&mut args).map(Value::from),
+    },
+    Function {
+        signature: "empty(value)",
+        doc: "Whether it has none. Undef is empty, and a number is not.",
+        body: empty,
+    },
+    Function {
+        signature: "count(items, [value])",
+        doc: "How many items equal the value, or are not undef or an empty string.",
+        body: count,
+    },
+    Function {
+        signature: "keys(hash)",
+        doc: "Its keys.",
+        body: |_, mut args| Ok(hash(&mut args)?.into_keys().collect()),
+    },
+    Function {
+        signature: "values(hash)",
+        doc: "Its values.",
+        body: |_, mut args| Ok(hash(&mut args)?.into_values().collect()),
+    },
+    Function {
+        signature: "has_key(hash, key)",
+        doc: "Whether it has the key.",
+        body: |_, mut args| {
+            Ok(hash(&mut args)?
+                .contains_key(&text::key(&args.value()))
+                .into())
+        },
+    },
+    Function {
+        signature: "member(items, wanted)",
+        doc: "Whether the array has that item, or all of an array of them. Case counts.",
+        body: |_, mut args| {
+            let all = args.list()?;
+            let wanted = args.value();
+            Ok(wanted.items().iter().all(|item| all.contains(item)).into())
+        },
+    },
+    Function {
+        signature: "dig(value, [keys...])",
+        doc: "The value at a path of keys and positions; undef if a level is missing.",
+        body: |_, mut args| dig(args.value(), remaining(&mut args)),
+    },
+    Function {
+        signature: "get(value, path, [default])",
+        doc: "The same for a dotted path such as `'a.0.b'`.",
+        body: |_, mut args| get(args.value(), args),
+    },
+    Function {
+        signature: "flatten([values...])",
+        doc: "One array of the leaves of nested arrays.",
+        body: |_, mut args| Ok(Value::from(remaining(&mut args)).flatten().into()),
+    },
+    Function {
+        signature: "unique(items, [block])",
+        doc: "An array or string without repeats, judged by the block if there is one. Case \
+              counts.",
+        body: unique,
+    },
+    Function {
+        signature: "reverse(items)",
+        doc: "An array or string backwards.",
+        body: |_, mut args| {
+            let subject = args.value();
+            Ok(collect_like(&subject, items(&subject)?.into_iter().rev()))
+        },
+    },
+    Function {
+        signature: "concat(items, [more...])",
+        doc: "The arrays joined.",
+        body: |_, mut args| Ok(joined(&mut args).into()),
+    },
+    Function {
+        signature: "union(items, [more...])",
+        doc: "The arrays joined, without repeats.",
+        body: |_, mut args| Ok(distinct(joined(&mut args))),
+    },
+    Function {
+        signature: "intersection(items, others)",
+        doc: "The items that are in both arrays.",
+        body: |_, args| select_shared(args, true),
+    },
+    Function {
+        signature: "difference(items, others)",
+        doc: "The items that are only in the first.",
+        body: |_, args| select_shared(args, false),
+    },
+    Function {
+        signature: "delete(value, unwanted)",
+        doc: "An array without those items, a hash without those keys, or a string without that \
+              text.",
+        body: |_, mut args| match (args.value(), args.value()) {
+            (Value::String(text), Value::String(part)) => Ok(text.replace(&part, "").into()),
+            (all @ (Value::Array(_) | Value::Map(_)), part) => {
+                operators::binary("-", all, part, &mut Default::default())
+            }
+            _ => Err(args.problem("it takes an array, a hash or two strings")),
+        },
+    },
+    Function {
+        signature: "delete_undef_values(value)",
+        doc: "An array or hash without its undef values.",
+        body: |_, mut args| match args.maybe(|value| value.as_map().cloned()) {
+            Some(map) => Ok(Value::Map(
+                map.into_iter()
+                    .filter(|(_, item)| !item.is_null())
+                    .collect(),
+            )),
+            None => Ok(args
+                .list()?
+                .into_iter()
+                .filter(|item| !item.is_null())
+                .collect()),
+        },
+    },
+    Function {
+        signature: "merge(hash, [more...])",
+        doc: "The hashes merged; the last wins.",
+        body: |_, args| merge(args, |lower, upper| lower.extend(upper.clone())),
+    },
+    Function {
+        signature: "deep_merge(hash, [more...])",
+        doc: "The same at every depth.",
+        body: |_, args| merge(args, deep_merge),
+    },
+    Function {
+        signature: "zip(items, others)",
+        doc: "Pairs of the items at the same position.",
+        body: |_, mut args| {
+            let first = args.list()?;
+            let second = args.list()?;
+            Ok(first
+                .into_iter()
+                .enumerate()
+                .map(|(at, item)| vec![item, second.get(at).into()])
+                .collect())
+        },
+    },
+    Function {
+        signature: "pick(value, [more...])",
+        doc: "The first value that is neither undef nor an empty string.",
+        body: |_, mut args| {
+            remaining(&mut args)
+                .into_iter()
+                .find(is_given)
+                .ok_or_else(|| args.problem("every value is empty"))
+        },
+    },
+];
 
 fn is_given(value: &Value) -> bool {
     !value.is_null() && value.as_str() != Some("")
@@ -88,7 +201,8 @@ fn empty(_: &Context, mut args: Args) -> Result<Value> {
 }
 
 fn count(_: &Context, mut args: Args) -> Result<Value> {
-    let (all, wanted) = (args.list()?, args.value());
+    let all = args.list()?;
+    let wanted = args.value();
     Ok(all
         .iter()
         .filter(|item| {
@@ -102,39 +216,46 @@ fn count(_: &Context, mut args: Args) -> Result<Value> {
         .into())
 }
 
-fn dig(value: Value, path: Vec<Value>) -> Result<Value> {
-    path.into_iter().try_fold(value, |value, key| match value {
-        _ if value.is_null() || key.is_null() => Ok(Value::Null),
-        Value::String(_) => Err(super::super::mistake(format!(
-            "a string has no '{key}' to dig into"
-        ))),
-        _ => operators::index(&value, &[key]),
-    })
+fn dig(mut value: Value, path: Vec<Value>) -> Result<Value> {
+    for key in path {
+        if value.is_null() || key.is_null() {
+            return Ok(Value::Null);
+        }
+        if let Value::String(_) = value {
+            return Err(mistake(format!("a string has no '{key}' to dig into")));
+        }
+        value = operators::index(&value, &[key])?;
+    }
+    Ok(value)
 }
 
-/// `args` holds the path, and perhaps a default.
+/// Digs into `value` by a dotted path. `args` holds the path, and perhaps a default.
 pub fn get(value: Value, mut args: Args) -> Result<Value> {
-    let (path, mut quoted) = (args.text()?, false);
-    let is_joint = |character| {
-        quoted ^= matches!(character, '"' | '\'');
-        character == '.' && !quoted
-    };
-    let key = |part: &str| {
-        part.parse()
-            .map_or_else(|_| part.trim_matches(['"', '\'']).into(), Value::Int)
-    };
-    let found = dig(
-        value,
-        path.split(is_joint)
-            .filter(|_| !path.is_empty())
-            .map(key)
-            .collect(),
-    )?;
+    let found = dig(value, path_keys(&args.text()?))?;
     Ok(if found.is_null() { args.value() } else { found })
 }
 
-/// A string if the original was one, and else an array.
-pub fn like(original: &Value, items: impl Iterator<Item = Value>) -> Value {
+/// Splits a path at the dots that are outside quotes. A part that is a number is a position.
+fn path_keys(path: &str) -> Vec<Value> {
+    if path.is_empty() {
+        return Vec::new();
+    }
+    let mut is_quoted = false;
+    let is_separator = |character| {
+        if matches!(character, '"' | '\'') {
+            is_quoted = !is_quoted;
+        }
+        character == '.' && !is_quoted
+    };
+    let key = |part: &str| match part.parse() {
+        Ok(position) => Value::Int(position),
+        Err(_) => part.trim_matches(['"', '\'']).into(),
+    };
+    path.split(is_separator).map(key).collect()
+}
+
+/// Collects the items into a string if the original was one, and else into an array.
+pub fn collect_like(original: &Value, items: impl Iterator<Item = Value>) -> Value {
     match original {
         Value::String(_) => items
             .map(|item| item.to_string())
@@ -158,21 +279,23 @@ fn distinct(items: Vec<Value>) -> Value {
 
 fn unique(context: &Context, mut args: Args) -> Result<Value> {
     let block = args.maybe_block();
-    let subject = args.take("an array or a string", |value| {
-        value.as_map().is_none().then(|| value.clone())
+    let subject = args.take("an array or a string", |value| match value {
+        Value::Map(_) => None,
+        other => Some(other.clone()),
     })?;
-    let (mut seen, mut kept) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut kept = Vec::new();
     for item in items(&subject)? {
-        let mark = block
-            .as_ref()
-            .map(|block| block.call(context, vec![item.clone()]))
-            .transpose()?;
-        kept.extend(
-            seen.insert(identity(mark.as_ref().unwrap_or(&item)))
-                .then_some(item),
-        );
+        let key = match &block {
+            Some(block) => identity(&block.call(context, vec![item.clone()])?),
+            None => identity(&item),
+        };
+        let is_new = seen.insert(key);
+        if is_new {
+            kept.push(item);
+        }
     }
-    Ok(like(&subject, kept.into_iter()))
+    Ok(collect_like(&subject, kept.into_iter()))
 }
 
 fn joined(args: &mut Args) -> Vec<Value> {
@@ -183,11 +306,10 @@ fn joined(args: &mut Args) -> Vec<Value> {
         .collect()
 }
 
-fn sift(mut args: Args, shared: bool) -> Result<Value> {
-    let (all, others) = (
-        args.list()?,
-        args.list()?.iter().map(identity).collect::<HashSet<_>>(),
-    );
+/// The distinct items of the first array that are in the second, or without `shared` are not.
+fn select_shared(mut args: Args, shared: bool) -> Result<Value> {
+    let all = args.list()?;
+    let others = args.list()?.iter().map(identity).collect::<HashSet<_>>();
     Ok(distinct(
         all.into_iter()
             .filter(|item| others.contains(&identity(item)) == shared)
@@ -195,12 +317,14 @@ fn sift(mut args: Args, shared: bool) -> Result<Value> {
     ))
 }
 
-fn merge(mut args: Args, lay: fn(&mut Map, &Map)) -> Result<Value> {
+fn merge(mut args: Args, merge_into: fn(&mut Map, &Map)) -> Result<Value> {
     let mut merged = Map::new();
     while args.len() > 0 {
-        if args.maybe(|value| value.is_null().then_some(())).is_none() {
-            lay(&mut merged, &hash(&mut args)?);
-        }
+        let hash = args.take("a hash", |value| match value {
+            Value::Null => Some(Map::new()),
+            _ => value.as_map().cloned(),
+        })?;
+        merge_into(&mut merged, &hash);
     }
     Ok(merged.into())
 }

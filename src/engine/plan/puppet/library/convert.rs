@@ -2,55 +2,122 @@
 
 use log::Level;
 
-use super::iterate::{items, to_hash};
+use super::iteration::{items, to_hash};
 use super::numbers::{as_number, to_whole};
-use super::{collections, format, functions, remaining};
+use super::{collections, format, remaining};
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::base::value::types::Type;
 use crate::engine::plan::Context;
-use crate::engine::plan::functions::Args;
+use crate::engine::plan::functions::{Args, Function};
 use crate::engine::plan::puppet::{mistake, operators, text};
 
-functions! {
-    "new(type, [values...])",
-    "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), `Boolean`, `Array`, `Hash`, \
-     `Regexp`, `Sensitive`, `Target` (from a name, or a hash as in the inventory) or `Error` (message, kind, details). `Integer('5')` is short for it.",
-    |context, mut args| new(context, &kind(&mut args)?, args.value(), args);
-    "convert_to(value, type, [values...])", "The same, with the value first.",
-    |context, mut args| { let value = args.value(); new(context, &kind(&mut args)?, value, args) };
-    "str2bool(text)", "The same as `Boolean(text)`, and `1`, `t`, `0`, `f` and the empty string count too.",
-    |_, mut args| args.take("a word for true or false", |value| match value.as_str() {
-        Some("1" | "t") => Some(true),
-        Some("0" | "f" | "") => Some(false),
-        _ => value.to_boolean(),
-    }).map(Value::from);
-    "type(value, [detail])", "The value's type, without its bounds or contents.",
-    |_, mut args| Type::parse(args.value().type_name()).map(Value::object).map_err(mistake);
-    "assert_type(type, value, [block])", "The value if it has the type; else an error, or the block's value.", assert_type;
-    "unwrap(value, [block])", "What a Sensitive holds, or the block's value for it. Anything else is left as it is.",
-    |context, mut args| {
-        let (block, value) = (args.maybe_block(), args.value());
-        let plain = if let Value::Sensitive(secret) = value { *secret } else { value };
-        match block {
-            Some(block) => block.call(context, vec![plain]),
-            None => Ok(plain),
-        }
-    };
-    "defined(variable)", "Whether a variable, written as `'$name'`, is set.",
-    |context, mut args| {
-        let name = args.take("a name such as '$x'", |value| Some(value.as_str()?.strip_prefix('$')?.to_owned()))?;
-        Ok(context.variables.contains_key(&name).into())
-    };
-    "getvar(path, [default])", "`get`, starting from the variables.",
-    |context, args| collections::get(context.variables.as_ref().clone().into(), args);
-    "fail([words...])", "Ends the plan with an evaluation error.", |_, args| Err(mistake(words(args)));
-    "debug([words...])", "Logs at level debug.", |_, args| say(Level::Debug, args);
-    "info([words...])", "Logs at level info.", |_, args| say(Level::Info, args);
-    "notice([words...])", "Logs at level info.", |_, args| say(Level::Info, args);
-    "warning([words...])", "Logs at level warn.", |_, args| say(Level::Warn, args);
-    "err([words...])", "Logs at level error.", |_, args| say(Level::Error, args);
-}
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        signature: "new(type, [values...])",
+        doc: "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), \
+              `Boolean`, `Array`, `Hash`, `Regexp`, `Sensitive`, `Target` (from a name, or a hash \
+              as in the inventory) or `Error` (message, kind, details). `Integer('5')` is short \
+              for it.",
+        body: |context, mut args| new(context, &kind(&mut args)?, args.value(), args),
+    },
+    Function {
+        signature: "convert_to(value, type, [values...])",
+        doc: "The same, with the value first.",
+        body: |context, mut args| {
+            let value = args.value();
+            new(context, &kind(&mut args)?, value, args)
+        },
+    },
+    Function {
+        signature: "str2bool(text)",
+        doc: "The same as `Boolean(text)`, and `1`, `t`, `0`, `f` and the empty string count too.",
+        body: |_, mut args| {
+            args.take("a word for true or false", |value| match value.as_str() {
+                Some("1" | "t") => Some(true),
+                Some("0" | "f" | "") => Some(false),
+                _ => value.to_boolean(),
+            })
+            .map(Value::from)
+        },
+    },
+    Function {
+        signature: "type(value, [detail])",
+        doc: "The value's type, without its bounds or contents.",
+        body: |_, mut args| {
+            Type::parse(args.value().type_name())
+                .map(Value::object)
+                .map_err(mistake)
+        },
+    },
+    Function {
+        signature: "assert_type(type, value, [block])",
+        doc: "The value if it has the type; else an error, or the block's value.",
+        body: assert_type,
+    },
+    Function {
+        signature: "unwrap(value, [block])",
+        doc: "What a Sensitive holds, or the block's value for it. Anything else is left as it is.",
+        body: |context, mut args| {
+            let block = args.maybe_block();
+            let value = args.value();
+            let plain = if let Value::Sensitive(secret) = value {
+                *secret
+            } else {
+                value
+            };
+            match block {
+                Some(block) => block.call(context, vec![plain]),
+                None => Ok(plain),
+            }
+        },
+    },
+    Function {
+        signature: "defined(variable)",
+        doc: "Whether a variable, written as `'$name'`, is set.",
+        body: |context, mut args| {
+            let name = args.take("a name such as '$x'", |value| {
+                Some(value.as_str()?.strip_prefix('$')?.to_owned())
+            })?;
+            Ok(context.variables.contains_key(&name).into())
+        },
+    },
+    Function {
+        signature: "getvar(path, [default])",
+        doc: "`get`, starting from the variables.",
+        body: |context, args| collections::get(context.variables.as_ref().clone().into(), args),
+    },
+    Function {
+        signature: "fail([words...])",
+        doc: "Ends the plan with an evaluation error.",
+        body: |_, args| Err(mistake(words(args))),
+    },
+    Function {
+        signature: "debug([words...])",
+        doc: "Logs at level debug.",
+        body: |_, args| say(Level::Debug, args),
+    },
+    Function {
+        signature: "info([words...])",
+        doc: "Logs at level info.",
+        body: |_, args| say(Level::Info, args),
+    },
+    Function {
+        signature: "notice([words...])",
+        doc: "Logs at level info.",
+        body: |_, args| say(Level::Info, args),
+    },
+    Function {
+        signature: "warning([words...])",
+        doc: "Logs at level warn.",
+        body: |_, args| say(Level::Warn, args),
+    },
+    Function {
+        signature: "err([words...])",
+        doc: "Logs at level error.",
+        body: |_, args| say(Level::Error, args),
+    },
+];
 
 fn words(mut args: Args) -> String {
     remaining(&mut args)
@@ -75,7 +142,9 @@ fn kind(args: &mut Args) -> Result<Type> {
 }
 
 fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
-    let (block, kind, value) = (args.maybe_block(), kind(&mut args)?, args.value());
+    let block = args.maybe_block();
+    let kind = kind(&mut args)?;
+    let value = args.value();
     match (kind.mismatch(&value, false), block) {
         (None, _) => Ok(value),
         (Some(_), Some(block)) => {
@@ -85,7 +154,7 @@ fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
     }
 }
 
-/// `args` holds what follows the value.
+/// Converts `value` to `kind`. `args` holds the arguments that follow the value.
 fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<Value> {
     let number = || {
         value

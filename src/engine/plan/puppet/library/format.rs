@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::value::Value;
 use crate::engine::plan::puppet::{mistake, text};
 
-const WIDEST: usize = 10_000;
+const MAX_WIDTH: usize = 10_000;
 
 /// What stands between `%` and the letter.
 struct Layout<'a> {
@@ -15,45 +15,56 @@ struct Layout<'a> {
 }
 
 pub fn sprintf(format: &str, values: Vec<Value>) -> Result<String> {
-    let (mut result, mut rest, mut values) = (String::new(), format, values.into_iter());
+    let mut result = String::new();
+    let mut rest = format;
+    let mut values = values.into_iter();
     let unreadable = || {
         mistake(format!(
-            "the format '{format:.60}' cannot be read, or is wider than {WIDEST}"
+            "the format '{format:.60}' cannot be read, or is wider than {MAX_WIDTH}"
         ))
     };
     while let Some((plain, directive)) = rest.split_once('%') {
         result += plain;
-        let sizes = directive.trim_start_matches(['-', '+', ' ', '0', '#']);
-        let mut tail = sizes
-            .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
-            .chars();
-        let flags = &directive[..directive.len() - sizes.len()];
-        let mut sizes = sizes[..sizes.len() - tail.as_str().len()]
-            .splitn(2, '.')
-            .map(|digits| {
-                format!("0{digits}")
-                    .parse()
-                    .ok()
-                    .filter(|size| *size <= WIDEST)
-                    .ok_or_else(unreadable)
-            });
-        let layout = Layout {
-            flags,
-            width: sizes.next().unwrap_or(Ok(0))?,
-            precision: sizes.next().transpose()?,
-        };
-        result += &match tail.next().ok_or_else(unreadable)? {
-            '%' => "%".into(),
-            letter => layout.fill(
-                letter,
-                &values
-                    .next()
-                    .ok_or_else(|| mistake("the format needs more values"))?,
-            )?,
-        };
-        rest = tail.as_str();
+        let (layout, letter, after) = parse_directive(directive).ok_or_else(unreadable)?;
+        if letter == '%' {
+            result.push('%');
+        } else {
+            let value = values
+                .next()
+                .ok_or_else(|| mistake("the format needs more values"))?;
+            result += &layout.fill(letter, &value)?;
+        }
+        rest = after;
     }
     Ok(result + rest)
+}
+
+/// Reads what follows a `%`. Returns the layout, the letter, and the text after the letter.
+fn parse_directive(text: &str) -> Option<(Layout<'_>, char, &str)> {
+    let after_flags = text.trim_start_matches(['-', '+', ' ', '0', '#']);
+    let after_sizes = after_flags.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let flags = &text[..text.len() - after_flags.len()];
+    let sizes = &after_flags[..after_flags.len() - after_sizes.len()];
+    let (width, precision) = match sizes.split_once('.') {
+        Some((width, precision)) => (parse_size(width)?, Some(parse_size(precision)?)),
+        None => (parse_size(sizes)?, None),
+    };
+    let mut characters = after_sizes.chars();
+    let letter = characters.next()?;
+    let layout = Layout {
+        flags,
+        width,
+        precision,
+    };
+    Some((layout, letter, characters.as_str()))
+}
+
+/// A width or precision. No digits mean zero.
+fn parse_size(digits: &str) -> Option<usize> {
+    if digits.is_empty() {
+        return Some(0);
+    }
+    digits.parse().ok().filter(|size| *size <= MAX_WIDTH)
 }
 
 impl Layout<'_> {
@@ -64,12 +75,8 @@ impl Layout<'_> {
             } else {
                 text::quoted(value)
             };
-            return Ok(self.pad(
-                whole
-                    .chars()
-                    .take(self.precision.unwrap_or(usize::MAX))
-                    .collect(),
-            ));
+            let limit = self.precision.unwrap_or(usize::MAX);
+            return Ok(self.pad(whole.chars().take(limit).collect()));
         }
         let number = as_number(value).ok_or_else(|| {
             mistake(format!(
@@ -77,10 +84,8 @@ impl Layout<'_> {
                 value.type_name()
             ))
         })?;
-        let (real, places) = (
-            number.as_number().unwrap_or_default(),
-            self.precision.unwrap_or(6),
-        );
+        let real = number.as_number().unwrap_or_default();
+        let places = self.precision.unwrap_or(6);
         let whole = || {
             to_whole(number.clone(), f64::trunc)
                 .map(|it| it.as_int().unwrap_or_default().unsigned_abs())
@@ -96,28 +101,22 @@ impl Layout<'_> {
             'e' => {
                 let short = format!("{:.places$e}", real.abs());
                 let (mantissa, exponent) = short.split_once('e').unwrap_or((&short, ""));
-                (
-                    "",
-                    format!(
-                        "{mantissa}e{:+03}",
-                        exponent.parse::<i32>().unwrap_or_default()
-                    ),
-                )
+                let exponent: i32 = exponent.parse().unwrap_or_default();
+                ("", format!("{mantissa}e{exponent:+03}"))
             }
             _ => return Err(mistake(format!("%{letter} is not a supported format"))),
         };
         let sign = if real < 0.0 {
-            Some("-")
+            "-"
+        } else if self.flags.contains('+') {
+            "+"
+        } else if self.flags.contains(' ') {
+            " "
         } else {
-            ["+", " "]
-                .into_iter()
-                .find(|flag| self.flags.contains(flag))
+            ""
         };
-        let lead = [
-            sign.unwrap_or_default(),
-            if self.flags.contains('#') { base } else { "" },
-        ]
-        .concat();
+        let prefix = if self.flags.contains('#') { base } else { "" };
+        let lead = [sign, prefix].concat();
         let zeros = self.flags.contains('0') && !self.flags.contains('-');
         let room = if zeros {
             self.width.saturating_sub(lead.len())

@@ -3,7 +3,8 @@
 mod collections;
 mod convert;
 mod format;
-mod iterate;
+mod iteration;
+mod lambdas;
 mod numbers;
 mod strings;
 
@@ -12,7 +13,7 @@ use crate::engine::plan::Session;
 use crate::engine::plan::functions::{Args, Function};
 
 pub const TOPICS: [(&str, &[Function]); 5] = [
-    ("Lambdas", iterate::FUNCTIONS),
+    ("Lambdas", lambdas::FUNCTIONS),
     ("Arrays and hashes", collections::FUNCTIONS),
     ("Strings", strings::FUNCTIONS),
     ("Numbers and order", numbers::FUNCTIONS),
@@ -34,11 +35,3 @@ pub fn find(session: &Session, name: &str) -> Option<&'static Function> {
 fn remaining(args: &mut Args) -> Vec<Value> {
     (0..args.len()).map(|_| args.value()).collect()
 }
-
-macro_rules! functions {
-    ($($signature:literal, $doc:literal, $body:expr;)*) => {
-        pub const FUNCTIONS: &[crate::engine::plan::functions::Function] =
-            &[$(crate::engine::plan::functions::Function { signature: $signature, doc: $doc, body: $body }),*];
-    };
-}
-use functions;

@@ -1,0 +1,164 @@
+//! Parses the operands of an expression: literals, variables, strings, `if` and `case`.
+
+use super::Parser;
+use crate::base::error::Result;
+use crate::base::value::Value;
+use crate::base::value::types::Type;
+use crate::engine::plan::puppet::ast::{Expr, Kind, Otherwise};
+use crate::engine::plan::puppet::lexer::name_at;
+
+const KEYWORDS: [&str; 7] = ["if", "unless", "case", "true", "false", "undef", "default"];
+
+impl Parser<'_> {
+    pub(super) fn primary(&mut self) -> Result<Expr> {
+        let at = self.lexer.skip();
+        let ahead = self.lexer.rest();
+        let name = name_at(ahead);
+        let after = ahead[name.len()..].trim_start();
+        // In `${name}`, the variable has no `$` of its own.
+        let is_variable = self.interpolation == Some(at)
+            && match name.chars().next() {
+                Some('0'..='9') => after.starts_with('}') && name.parse::<usize>().is_ok(),
+                Some('a'..='z' | '_') => !after.starts_with('(') && !KEYWORDS.contains(&name),
+                _ => false,
+            };
+        let kind = match ahead.chars().next().unwrap_or_default() {
+            _ if is_variable => Kind::Variable(self.lexer.name().into()),
+            '$' => Kind::Variable(self.variable()?),
+            '0'..='9' => Kind::Literal(self.lexer.number()?),
+            '\'' => Kind::Literal(self.lexer.single_quoted()?),
+            '/' => Kind::Literal(self.lexer.regex()?),
+            'A'..='Z' => self.type_name(),
+            'a'..='z' | '_' => return self.word(at),
+            '@' => {
+                return Err(self
+                    .lexer
+                    .problem("heredocs are not supported")
+                    .hint("write a quoted string"));
+            }
+            _ if self.lexer.eat("\"") => return self.text(true),
+            _ if self.lexer.eat("[") => Kind::Array(self.list("]", Self::expression)?),
+            _ if self.lexer.eat("{") => Kind::Hash(self.list("}", Self::pair)?),
+            _ if self.lexer.eat("(") => {
+                let inner = self.expression()?;
+                self.lexer.expect(")")?;
+                return Ok(inner);
+            }
+            _ => return Err(self.lexer.expected("a value")),
+        };
+        self.node(kind, at)
+    }
+
+    /// A type whose brackets hold expressions is left as its name, to be indexed when the code
+    /// runs.
+    fn type_name(&mut self) -> Kind {
+        let whole = self.lexer.rest();
+        let name = self.lexer.name();
+        if self.lexer.rest().starts_with('[')
+            && let Ok((kind, rest)) = Type::parse_prefix(whole)
+        {
+            self.lexer.move_to(rest);
+            return Kind::Literal(Value::object(kind));
+        }
+        Kind::TypeName(name.into())
+    }
+
+    fn word(&mut self, at: usize) -> Result<Expr> {
+        let kind = match self.lexer.word() {
+            "true" => Kind::Literal(true.into()),
+            "false" => Kind::Literal(false.into()),
+            "undef" => Kind::Literal(Value::Null),
+            "default" => Kind::Literal(Value::object(Otherwise)),
+            "if" => self.branches(false, at)?,
+            "unless" => self.branches(true, at)?,
+            "case" => self.case()?,
+            word @ ("else" | "elsif" | "and" | "or" | "in") => {
+                self.lexer.at -= word.len();
+                return Err(self.lexer.expected("a value"));
+            }
+            name if self.lexer.opens_arguments() => return self.call(name, None, true, at),
+            name if self.lexer.sees("||") => return self.call(name, None, false, at),
+            word => Kind::Literal(word.into()),
+        };
+        self.node(kind, at)
+    }
+
+    fn branches(&mut self, negated: bool, at: usize) -> Result<Kind> {
+        let first = self.expression()?;
+        let first = if negated {
+            self.node(Kind::Not(first.into()), at)?
+        } else {
+            first
+        };
+        let mut branches = vec![(first, self.block()?)];
+        while !negated && self.lexer.eat("elsif") {
+            branches.push((self.expression()?, self.block()?));
+        }
+        if self.lexer.eat("else") {
+            branches.push((self.node(Kind::Literal(true.into()), at)?, self.block()?));
+        }
+        Ok(Kind::If(branches))
+    }
+
+    fn case(&mut self) -> Result<Kind> {
+        let subject = self.expression()?.into();
+        let mut options = Vec::new();
+        self.lexer.expect("{")?;
+        while !self.lexer.eat("}") {
+            options.push((self.list(":", Self::expression)?, self.block()?));
+        }
+        Ok(Kind::Choice {
+            subject,
+            options,
+            is_selector: false,
+        })
+    }
+
+    /// Text with variables and expressions in it. Without `quoted` it runs to the end of the code,
+    /// and YAML has already dealt with its escapes.
+    pub(super) fn text(&mut self, quoted: bool) -> Result<Expr> {
+        let start = self.lexer.at;
+        let mut pieces = Vec::new();
+        let mut plain = String::new();
+        loop {
+            let at = self.lexer.at;
+            let Some(character) = self.lexer.rest().chars().next() else {
+                if quoted {
+                    return Err(self.lexer.expected("a closing \""));
+                }
+                break;
+            };
+            self.lexer.at += character.len_utf8();
+            let filling = match character {
+                '"' if quoted => break,
+                '$' if self.lexer.rest().starts_with('{') && self.lexer.eat("{") => {
+                    self.interpolation = Some(self.lexer.skip());
+                    let inner = self.expression()?;
+                    self.lexer.expect("}")?;
+                    inner
+                }
+                '$' if !name_at(self.lexer.rest()).is_empty() => {
+                    let name = self.lexer.name().trim_start_matches("::");
+                    self.node(Kind::Variable(name.into()), at)?
+                }
+                '\\' if quoted => {
+                    plain.push(self.lexer.escape());
+                    continue;
+                }
+                other => {
+                    plain.push(other);
+                    continue;
+                }
+            };
+            let before = Kind::Literal(std::mem::take(&mut plain).into());
+            pieces.push(self.node(before, at)?);
+            pieces.push(filling);
+        }
+        let last = self.node(Kind::Literal(plain.into()), start)?;
+        if pieces.is_empty() {
+            return Ok(last);
+        }
+        pieces.push(last);
+        self.node(Kind::Text(pieces), start)
+    }
+}
