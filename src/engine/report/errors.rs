@@ -7,35 +7,33 @@ use crate::base::error::{Error, Place};
 use crate::base::value::secret::scrub;
 use crate::engine::task::ResultSet;
 
-/// Enough to see the pattern when a whole fleet fails.
-const MOST: usize = 20;
+/// How many errors, or causes of one error, are shown. It is enough to see the pattern when a whole
+/// fleet fails.
+const MAX_SHOWN: usize = 20;
+const MAX_CALLERS: usize = 8;
+const MAX_HINTS: usize = 3;
 
+/// Renders an error, and the others that came with it.
 pub fn render(error: &Error) -> String {
-    let all: Vec<&Error> = error.each().collect();
-    let more = if all.len() > MOST {
-        format!(
-            "... and {} more; --format json lists them all\n",
-            all.len() - MOST
-        )
-    } else {
-        String::new()
-    };
-    all.into_iter().take(MOST).map(one).collect::<String>() + more.as_str()
+    let mut text: String = error.each().take(MAX_SHOWN).map(render_one).collect();
+    let hidden = error.each().count().saturating_sub(MAX_SHOWN);
+    if hidden > 0 {
+        text += &format!("... and {hidden} more; --format json lists them all\n");
+    }
+    text
 }
 
-fn one(error: &Error) -> String {
+fn render_one(error: &Error) -> String {
     let clean = |text: &str| escape_controls(&scrub(text));
-    let (mut title, kind) = (error.msg.clone(), clean(&error.kind));
+    let mut title = error.msg.clone();
+    let kind = clean(&error.kind);
     let mut hints: Vec<String> = error.hint.iter().cloned().collect();
-    if let Some(results) = error
-        .details
-        .get("result_set")
-        .and_then(|set| set.downcast::<ResultSet>())
-    {
+    let result_set = error.details.get("result_set");
+    if let Some(results) = result_set.and_then(|set| set.downcast::<ResultSet>()) {
         let causes = results
             .iter()
             .filter_map(|result| Some((&result.target, super::results::cause(result)?)));
-        for (targets, cause) in super::results::fold(causes).into_iter().take(MOST) {
+        for (targets, cause) in super::results::fold(causes).into_iter().take(MAX_SHOWN) {
             title += &format!("\n{}: {cause}", crate::base::text::list(targets));
         }
         hints.extend(
@@ -56,34 +54,32 @@ fn one(error: &Error) -> String {
         .collect();
     places.dedup_by_key(|place| (&place.file, place.line));
     if let Some(place) = places.first() {
-        let start = place
-            .excerpt
-            .char_indices()
-            .nth(place.column.saturating_sub(1))
-            .map_or(place.excerpt.len(), |(at, _)| at);
-        let word = place.excerpt[start..]
-            .find(|c: char| !c.is_alphanumeric() && !"_:".contains(c))
-            .unwrap_or(place.excerpt.len() - start);
         let snippet = Snippet::source(&place.excerpt)
             .line_start(place.line)
             .path(&place.file);
-        group =
-            group.element(snippet.annotation(AnnotationKind::Primary.span(start..start + word)));
+        let mark = AnnotationKind::Primary.span(word_at(place));
+        group = group.element(snippet.annotation(mark));
     }
-    let mut text =
-        Renderer::styled().render(&[group]) + "\n" + super::text::indent(body, 2).as_str();
-    text.extend(
-        places
-            .iter()
-            .skip(1)
-            .take(8)
-            .map(|place| format!("  called from {}:{}\n", place.file, place.line)),
-    );
-    text.extend(
-        hints
-            .iter()
-            .take(3)
-            .map(|hint| format!("  help: {}\n", clean(hint))),
-    );
+    let mut text = Renderer::styled().render(&[group]) + "\n";
+    text += &super::text::indent(body, 2);
+    for place in places.iter().skip(1).take(MAX_CALLERS) {
+        text += &format!("  called from {}:{}\n", place.file, place.line);
+    }
+    for hint in hints.iter().take(MAX_HINTS) {
+        text += &format!("  help: {}\n", clean(hint));
+    }
     text
+}
+
+/// The bytes of the excerpt that hold the word at the place's column.
+fn word_at(place: &Place) -> std::ops::Range<usize> {
+    let start = place
+        .excerpt
+        .char_indices()
+        .nth(place.column.saturating_sub(1))
+        .map_or(place.excerpt.len(), |(at, _)| at);
+    let length = place.excerpt[start..]
+        .find(|c: char| !c.is_alphanumeric() && !"_:".contains(c))
+        .unwrap_or(place.excerpt.len() - start);
+    start..start + length
 }

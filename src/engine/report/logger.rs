@@ -25,7 +25,8 @@ struct Logger(Mutex<State>);
 struct State {
     console: LevelFilter,
     files: Vec<(LevelFilter, File)>,
-    /// A warning about a group's config would otherwise repeat for each of its targets.
+    /// The warnings that were given. One about a group's config would otherwise repeat for each of
+    /// its targets.
     warned: Option<HashSet<String>>,
 }
 
@@ -49,15 +50,12 @@ pub fn start(console: Option<LevelFilter>) {
     log::set_max_level(console.unwrap_or(LevelFilter::Warn));
 }
 
-/// `--log-level`, if it was given, wins over the project's level for the console.
+/// Applies the project's `log` setting. `--log-level`, if it was given, wins over the project's
+/// level for the console.
 pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
     for (name, spec) in project.setting("log").entries() {
-        let level = level(
-            spec.as_str()
-                .or(spec.get("level").as_str())
-                .unwrap_or("warn"),
-        );
-        let level = level.map_err(|why| {
+        let level_name = spec.as_str().or(spec.get("level").as_str());
+        let level = level(level_name.unwrap_or("warn")).map_err(|why| {
             let file = project
                 .file_that_sets(&["log", name, "level"])
                 .or(project.file_that_sets(&["log", name]));
@@ -67,22 +65,17 @@ pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
         if name == "console" && !console_is_set {
             LOGGER.0.locked().console = level;
         } else if name != "console" && level != LevelFilter::Off {
-            let (path, append) = (
-                crate::base::files::expand(name.trim_start_matches("file:"), &project.root),
-                spec.get("append").as_bool().unwrap_or(true),
-            );
+            let path = crate::base::files::expand(name.trim_start_matches("file:"), &project.root);
+            let append = spec.get("append").as_bool().unwrap_or(true);
             let file = File::options()
                 .create(true)
                 .write(true)
                 .append(append)
                 .truncate(!append)
                 .mode(0o600)
-                .open(&path);
-            LOGGER
-                .0
-                .locked()
-                .files
-                .push((level, file.map_err(|error| Error::file(&path, error))?));
+                .open(&path)
+                .map_err(|error| Error::file(&path, error))?;
+            LOGGER.0.locked().files.push((level, file));
         }
         log::set_max_level(log::max_level().max(level));
     }
@@ -90,7 +83,8 @@ pub fn configure(project: &Project, console_is_set: bool) -> Result<()> {
 }
 
 impl log::Log for Logger {
-    /// Libraries' records are left out: at trace level they hold the bytes of steps, secrets included.
+    /// Libraries' records are left out: at trace level they hold the bytes of steps, secrets
+    /// included.
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
     }
@@ -99,14 +93,13 @@ impl log::Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (message, mut state) = (
-            text::escape_controls(&scrub(&record.args().to_string())),
-            self.0.locked(),
-        );
-        if record.level() == Level::Warn
-            && !state.warned.get_or_insert_default().insert(message.clone())
-        {
-            return;
+        let message = text::escape_controls(&scrub(&record.args().to_string()));
+        let mut state = self.0.locked();
+        if record.level() == Level::Warn {
+            let is_new = state.warned.get_or_insert_default().insert(message.clone());
+            if !is_new {
+                return;
+            }
         }
         let (color, word) = match record.level() {
             Level::Error => (RED, "error".into()),
@@ -116,16 +109,11 @@ impl log::Log for Logger {
         if record.level() <= state.console {
             text::err(&format!("{}: {message}\n", text::paint(color, &word)));
         }
-        for (_, file) in state
-            .files
-            .iter_mut()
-            .filter(|(level, _)| record.level() <= *level)
-        {
-            let _ = writeln!(
-                file,
-                "{} {word}: {message}",
-                time::OffsetDateTime::now_utc()
-            );
+        for (level, file) in &mut state.files {
+            if record.level() <= *level {
+                let now = time::OffsetDateTime::now_utc();
+                let _ = writeln!(file, "{now} {word}: {message}");
+            }
         }
     }
 

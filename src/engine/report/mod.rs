@@ -12,6 +12,7 @@ pub mod timings;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use journal::Journal;
 use tally::Tally;
@@ -23,12 +24,13 @@ use crate::base::terminal::{self, Outlet};
 use crate::base::text::{list, plural};
 use crate::base::value::secret::{scrub, scrub_failures};
 use crate::base::value::{Value, map};
-use crate::engine::executor::event::{Event, Listener};
-use crate::engine::task::TargetResult;
+use crate::engine::executor::event::{Count, Event, Listener, StepInfo};
+use crate::engine::inventory::Target;
+use crate::engine::task::{Outcome, TargetResult};
 use crate::engine::transport::Stream;
 
 /// How often a long step says what it is waiting for, in seconds.
-const REMINDER: u64 = 30;
+const REMINDER_SECONDS: u64 = 30;
 
 #[derive(Default)]
 pub struct Reporter {
@@ -43,7 +45,8 @@ pub struct Reporter {
     pub tally: Mutex<Tally>,
     /// A file about the last run, which is removed when this one's first step starts.
     pub outdated: Mutex<Option<PathBuf>>,
-    /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer for a log.
+    /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer
+    /// for a log.
     pending: Mutex<Vec<TargetResult>>,
 }
 
@@ -60,15 +63,15 @@ impl Reporter {
 
     /// Prints a command's answer for a program.
     pub fn document(&self, document: &Value) {
-        text::out(&match self.journal.streams {
-            true => journal::line("result", map! { "value" => document }),
-            false => {
-                text::escape_controls_in_json(scrub_failures(document).to_pretty_json()) + "\n"
-            }
-        });
+        let output = if self.journal.streams {
+            journal::line("result", map! { "value" => document })
+        } else {
+            text::escape_controls_in_json(scrub_failures(document).to_pretty_json()) + "\n"
+        };
+        text::out(&output);
     }
 
-    /// Text that is the answer for a person, but must keep out of a JSON document.
+    /// Prints text that is the answer for a person. It goes to stderr if stdout is for JSON.
     fn answer(&self, text: &str) {
         if self.json {
             text::err(text)
@@ -77,18 +80,135 @@ impl Reporter {
         }
     }
 
+    /// Prints the results that are pending.
     pub fn flush(&self, noop: bool) {
-        let blocks = results::blocks(
-            &std::mem::take(&mut *self.pending.locked()),
-            !self.stream,
-            noop,
-        );
+        let blocks = {
+            let pending = std::mem::take(&mut *self.pending.locked());
+            results::blocks(&pending, !self.stream, noop)
+        };
         if self.in_plan {
             text::err(&text::indent(&blocks, 2))
         } else {
             text::out(&blocks)
         }
     }
+
+    fn step_started(&self, step: &StepInfo, targets: &[Target]) {
+        if let Some(file) = self.outdated.locked().take() {
+            let _ = std::fs::remove_file(file);
+        }
+        log::info!("Starting: {} on {}", step.title, list(targets));
+        if self.in_plan {
+            text::err(&format!(
+                "Starting: {} on {}\n",
+                escape_controls(step.title),
+                escape_controls(&list(targets))
+            ));
+        }
+    }
+
+    fn line(&self, target: &Target, stream: Stream, text: &str) {
+        // The journal has printed the line already.
+        if self.journal.streams {
+            return;
+        }
+        let stream = match stream {
+            Stream::Out => "out",
+            Stream::Err => "err",
+        };
+        self.answer(&escape_controls(&format!("[{target}] {stream}: {text}\n")));
+    }
+
+    fn finished(&self, title: &str, result: &TargetResult, outcome: Outcome) {
+        self.tally.locked().add(title, &result.target, outcome);
+        log::debug!(
+            "{} on {}: {}",
+            result.action,
+            result.target,
+            result.status()
+        );
+        let is_shown = if self.in_plan {
+            self.verbose
+        } else {
+            !self.json && (self.verbose || !result.ok())
+        };
+        if is_shown {
+            self.pending.locked().push(result.clone());
+        }
+    }
+
+    /// Shows the progress of a step: in the status line of a terminal, or else by a rare reminder.
+    fn waiting(&self, step: &StepInfo, running: &[Target], count: Count, elapsed: Duration) {
+        let is_due = elapsed.as_secs().is_multiple_of(REMINDER_SECONDS);
+        if is_due || std::io::stdout().is_terminal() {
+            self.flush(step.noop);
+        }
+        if let Some(width) = terminal::width() {
+            terminal::print(
+                Outlet::Status,
+                progress::line(step.title, running, count, elapsed, width),
+            );
+        } else if is_due && !running.is_empty() && !self.stream {
+            let reminder = format!(
+                "  {} is still running on {} ({} s)",
+                step.title,
+                list(running),
+                elapsed.as_secs()
+            );
+            announce(DIM, &reminder);
+        }
+    }
+
+    fn step_ended(&self, step: &StepInfo, results: &[TargetResult], elapsed: Duration) {
+        self.flush(step.noop);
+        let failures = plural(
+            results.iter().filter(|result| !result.ok()).count(),
+            "failure",
+        );
+        let ending = format!(
+            "Finished: {} with {failures} in {:.2} sec",
+            step.title,
+            elapsed.as_secs_f64()
+        );
+        log::info!("{ending}");
+        let changes = if self.in_plan {
+            results::change_blocks(results, step.noop)
+        } else {
+            String::new()
+        };
+        // What would change is the answer of a no-op run.
+        if step.noop && !changes.is_empty() {
+            self.answer(&format!("{}\n{changes}", paint(BOLD, step.title)));
+        } else if !self.verbose {
+            text::err(&changes);
+        }
+        if self.in_plan {
+            announce(DIM, &ending);
+        }
+    }
+
+    fn skipped(&self, title: &str, targets: &[Target]) {
+        let place = if targets.is_empty() {
+            String::new()
+        } else {
+            format!(" on {}", list(targets))
+        };
+        self.answer(&(paint(YELLOW, &format!("Skipped (no-op): {title}{place}")) + "\n"));
+    }
+
+    fn left_out(&self, results: &[TargetResult]) {
+        if !self.verbose {
+            let blocks = results::blocks(results, !self.stream, false);
+            text::err(&text::indent(&blocks, 2));
+        }
+        let names = list(results.iter().map(|result| &result.target));
+        announce(YELLOW, &format!("  The plan goes on without {names}"));
+    }
+}
+
+/// Prints one coloured line on stderr.
+fn announce(color: &str, line: &str) {
+    text::err(&(paint(color, line) + "\n"));
 }
 
 impl Listener for Reporter {
@@ -97,147 +217,50 @@ impl Listener for Reporter {
     }
 
     fn hear(&self, event: Event) {
-        self.journal.hear(&event);
+        self.journal.handle(&event);
         match event {
             Event::PlanStarted { name, noop } => {
-                text::err(
-                    &(paint(
-                        BOLD,
-                        &format!("Plan {name}{}", if noop { " (no-op)" } else { "" }),
-                    ) + "\n"),
-                );
+                let mode = if noop { " (no-op)" } else { "" };
+                announce(BOLD, &format!("Plan {name}{mode}"));
             }
-            Event::StepStarted { step, targets } => {
-                self.outdated
-                    .locked()
-                    .take()
-                    .into_iter()
-                    .for_each(|file| drop(std::fs::remove_file(file)));
-                log::info!("Starting: {} on {}", step.title, list(targets));
-                if self.in_plan {
-                    text::err(&format!(
-                        "Starting: {} on {}\n",
-                        escape_controls(step.title),
-                        escape_controls(&list(targets))
-                    ));
-                }
-            }
-            Event::Line { .. } if self.journal.streams => {}
+            Event::StepStarted { step, targets } => self.step_started(step, targets),
             Event::Line {
                 target,
                 stream,
                 text,
-            } => {
-                self.answer(&escape_controls(&format!(
-                    "[{target}] {}: {text}\n",
-                    if stream == Stream::Out { "out" } else { "err" }
-                )));
-            }
+            } => self.line(target, stream, text),
             Event::Finished {
                 title,
                 result,
                 outcome,
-            } => {
-                self.tally.locked().add(title, &result.target, outcome);
-                log::debug!(
-                    "{} on {}: {}",
-                    result.action,
-                    result.target,
-                    result.status()
-                );
-                if (self.in_plan && self.verbose)
-                    || (!self.in_plan && !self.json && (self.verbose || !result.ok()))
-                {
-                    self.pending.locked().push(result.clone());
-                }
-            }
+            } => self.finished(title, result, outcome),
             Event::Waiting {
                 step,
                 running,
                 count,
                 elapsed,
-            } => {
-                let is_due = elapsed.as_secs() % REMINDER == 0;
-                if is_due || std::io::stdout().is_terminal() {
-                    self.flush(step.noop);
-                }
-                if let Some(width) = terminal::width() {
-                    terminal::print(
-                        Outlet::Status,
-                        progress::line(step.title, running, count, elapsed, width),
-                    );
-                } else if is_due && !running.is_empty() && !self.stream {
-                    let reminder = format!(
-                        "  {} is still running on {} ({} s)",
-                        step.title,
-                        list(running),
-                        elapsed.as_secs()
-                    );
-                    text::err(&(paint(DIM, &reminder) + "\n"));
-                }
-            }
+            } => self.waiting(step, running, count, elapsed),
             Event::StepEnded {
                 step,
                 results,
                 elapsed,
-            } => {
-                self.flush(step.noop);
-                let failures = plural(
-                    results.iter().filter(|result| !result.ok()).count(),
-                    "failure",
-                );
-                let ending = format!(
-                    "Finished: {} with {failures} in {:.2} sec",
-                    step.title,
-                    elapsed.as_secs_f64()
-                );
-                log::info!("{ending}");
-                let changes = if self.in_plan {
-                    results::change_blocks(results, step.noop)
-                } else {
-                    String::new()
-                };
-                // What would change is the answer of a no-op run.
-                if step.noop && !changes.is_empty() {
-                    self.answer(&format!("{}\n{changes}", paint(BOLD, step.title)));
-                } else if !self.verbose {
-                    text::err(&changes);
-                }
-                if self.in_plan {
-                    text::err(&(paint(DIM, &ending) + "\n"));
-                }
-            }
+            } => self.step_ended(step, results, elapsed),
             Event::Timed {
                 title,
                 started,
                 slowest,
             } => {
-                self.timings
-                    .iter()
-                    .for_each(|timings| timings.add(title, started, slowest));
-            }
-            Event::Skipped { title, targets } => {
-                let place = if targets.is_empty() {
-                    String::new()
-                } else {
-                    format!(" on {}", list(targets))
-                };
-                self.answer(&(paint(YELLOW, &format!("Skipped (no-op): {title}{place}")) + "\n"));
-            }
-            Event::LeftOut { results } => {
-                if !self.verbose {
-                    text::err(&text::indent(
-                        &results::blocks(results, !self.stream, false),
-                        2,
-                    ));
+                if let Some(timings) = &self.timings {
+                    timings.add(title, started, slowest);
                 }
-                let names = list(results.iter().map(|result| &result.target));
-                text::err(&(paint(YELLOW, &format!("  The plan goes on without {names}")) + "\n"));
             }
-            Event::Message { text, verbose } if self.verbose || !verbose => {
-                text::err(&(escape_controls(text) + "\n"))
+            Event::Skipped { title, targets } => self.skipped(title, targets),
+            Event::LeftOut { results } => self.left_out(results),
+            Event::Message { text, verbose } => {
+                if self.verbose || !verbose {
+                    text::err(&(escape_controls(text) + "\n"));
+                }
             }
-            Event::Message { .. } => {}
         }
     }
 }

@@ -8,9 +8,10 @@ use crate::engine::executor::event::Count;
 use crate::engine::inventory::Target;
 
 /// After this many seconds, hosts are named even if none has finished.
-const LONG: u64 = 10;
+const SLOW_SECONDS: u64 = 10;
 
-/// The figures always fit. The title and the slow hosts share what is left of `width`.
+/// The status line of a step. The figures always fit, and the title and the slow hosts share what
+/// is left of `width`.
 pub fn line(
     title: &str,
     running: &[Target],
@@ -29,7 +30,7 @@ pub fn line(
         running.len(),
         elapsed.as_secs()
     );
-    let are_slow = !running.is_empty() && (ended * 2 >= all || elapsed.as_secs() >= LONG);
+    let are_slow = !running.is_empty() && (ended * 2 >= all || elapsed.as_secs() >= SLOW_SECONDS);
     let slow = if are_slow {
         format!("; slow: {}", list(running))
     } else {

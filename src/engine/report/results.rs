@@ -15,9 +15,9 @@ pub fn fold<'a, T: std::hash::Hash + Eq>(
     answers: impl IntoIterator<Item = (&'a Target, T)>,
 ) -> Vec<(Vec<&'a Target>, T)> {
     let mut groups: IndexMap<T, Vec<&Target>> = IndexMap::new();
-    answers
-        .into_iter()
-        .for_each(|(target, answer)| groups.entry(answer).or_default().push(target));
+    for (target, answer) in answers {
+        groups.entry(answer).or_default().push(target);
+    }
     groups
         .into_iter()
         .map(|(answer, targets)| (targets, answer))
@@ -39,7 +39,7 @@ pub fn cause(result: &TargetResult) -> Option<String> {
     ))
 }
 
-/// What a failed task printed there.
+/// What a failed task printed on stderr.
 fn stderr(error: &Error) -> Option<&str> {
     error.details.get("stderr")?.as_str()
 }
@@ -47,34 +47,21 @@ fn stderr(error: &Error) -> Option<&str> {
 /// What a converging task changed, one line a resource.
 pub fn changes(result: &TargetResult, diffs: bool) -> String {
     let mut text = String::new();
-    for change in result
-        .value
-        .get("changes")
-        .items()
-        .iter()
-        .filter(|change| is_change(change))
-    {
-        text += &escape_controls(&scrub(&format!(
-            "{} {}\n",
-            change.get("action"),
-            change.get("resource")
-        )));
-        for line in scrub(
-            change
-                .get("diff")
-                .as_str()
-                .filter(|_| diffs)
-                .unwrap_or_default(),
-        )
-        .lines()
-        {
-            let color = [('+', GREEN), ('-', RED)]
-                .into_iter()
-                .find(|(sign, _)| line.starts_with(*sign));
-            text += &format!(
-                "    {}\n",
-                paint(color.map_or(DIM, |(_, color)| color), line)
-            );
+    for change in result.value.get("changes").items() {
+        if !is_change(change) {
+            continue;
+        }
+        let heading = format!("{} {}\n", change.get("action"), change.get("resource"));
+        text += &escape_controls(&scrub(&heading));
+        if diffs && let Some(diff) = change.get("diff").as_str() {
+            for line in scrub(diff).lines() {
+                let color = match line.chars().next() {
+                    Some('+') => GREEN,
+                    Some('-') => RED,
+                    _ => DIM,
+                };
+                text += &format!("    {}\n", paint(color, line));
+            }
         }
     }
     text
@@ -84,7 +71,7 @@ fn is_change(change: &Value) -> bool {
     change.get("resource").as_str().is_some() && change.get("action").as_str().is_some()
 }
 
-/// Everything in a result. `output` is false where it has been streamed already.
+/// Everything in a result, as text. `output` is false if the output has been streamed already.
 fn body(result: &TargetResult, output: bool) -> String {
     let Value::Map(mut rest) = scrub_failures(&result.value) else {
         return String::new();
@@ -96,45 +83,36 @@ fn body(result: &TargetResult, output: bool) -> String {
         .and_then(Error::from_data)
     {
         text += &(paint(RED, error.msg.trim_end()) + "\n");
-        text.extend(
-            stderr(&error)
-                .filter(|_| output)
-                .map(|it| format!("stderr:\n{}", indent(&escape_controls(it), 2))),
-        );
-        text.extend(
-            error
-                .hint
-                .iter()
-                .map(|hint| format!("help: {}\n", escape_controls(hint))),
-        );
+        if output && let Some(stderr) = stderr(&error) {
+            text += &format!("stderr:\n{}", indent(&escape_controls(stderr), 2));
+        }
+        if let Some(hint) = &error.hint {
+            text += &format!("help: {}\n", escape_controls(hint));
+        }
     }
     if result.action != "task" {
         rest.retain(|key, _| {
             !["stdout", "stderr", "exit_code", "path", "changed"].contains(&key.as_str())
         });
     }
+    // The message of a transfer is ours, and is never streamed.
+    let is_transfer = matches!(result.action, "upload" | "download");
     for key in ["merged_output", "_output"] {
-        let printed = rest
-            .shift_remove(key)
-            .filter(|_| output || result.action.ends_with("load"));
-        text += &indent(
-            &escape_controls(
-                &printed
-                    .map(|printed| printed.to_string())
-                    .unwrap_or_default(),
-            ),
-            0,
-        );
+        let printed = rest.shift_remove(key);
+        if let Some(printed) = printed
+            && (output || is_transfer)
+        {
+            text += &indent(&escape_controls(&printed.to_string()), 0);
+        }
     }
-    if rest
-        .get("changes")
-        .is_some_and(|changes| matches!(changes, Value::Array(all) if all.iter().all(is_change)))
+    if let Some(Value::Array(all)) = rest.get("changes")
+        && all.iter().all(is_change)
     {
-        text += &if result.changed() || !result.ok() {
-            changes(result, true)
+        if result.changed() || !result.ok() {
+            text += &changes(result, true);
         } else {
-            "no changes\n".into()
-        };
+            text += "no changes\n";
+        }
         rest.retain(|key, _| !["changes", "changed", "_skipped"].contains(&key.as_str()));
     }
     if !rest.is_empty() {
@@ -143,29 +121,24 @@ fn body(result: &TargetResult, output: bool) -> String {
     text
 }
 
+/// One block of text for each distinct answer, headed by the hosts that gave it.
 pub fn blocks(results: &[TargetResult], output: bool, noop: bool) -> String {
-    let block = |(targets, (ok, body)): (Vec<&Target>, (bool, String))| {
+    let answers = results
+        .iter()
+        .map(|result| (&result.target, (result.ok(), body(result, output))));
+    let mode = if noop { " (no-op)" } else { "" };
+    let mut text = String::new();
+    for (targets, (ok, body)) in fold(answers) {
         let names: Vec<String> = targets.iter().map(ToString::to_string).collect();
         let (color, word) = if ok {
             (GREEN, "Finished")
         } else {
             (RED, "Failed")
         };
-        let mode = if noop { " (no-op)" } else { "" };
-        format!(
-            "{}\n{}",
-            paint(color, &format!("{word} on {}{mode}:", names.join(", "))),
-            indent(&body, 2)
-        )
-    };
-    fold(
-        results
-            .iter()
-            .map(|result| (&result.target, (result.ok(), body(result, output)))),
-    )
-    .into_iter()
-    .map(block)
-    .collect()
+        let heading = format!("{word} on {}{mode}:", names.join(", "));
+        text += &format!("{}\n{}", paint(color, &heading), indent(&body, 2));
+    }
+    text
 }
 
 /// The changes of one step of a plan.
@@ -175,14 +148,12 @@ pub fn change_blocks(results: &[TargetResult], noop: bool) -> String {
         .filter(|result| result.changed())
         .map(|result| (&result.target, changes(result, noop)));
     let verb = if noop { "would change" } else { "changed" };
-    let block = |(targets, changes): (Vec<&Target>, String)| {
-        format!(
-            "  {}\n{}",
-            paint(YELLOW, &format!("{} {verb}", list(targets))),
-            indent(&changes, 4)
-        )
-    };
-    fold(changed).into_iter().map(block).collect()
+    let mut text = String::new();
+    for (targets, changes) in fold(changed) {
+        let heading = format!("{} {verb}", list(targets));
+        text += &format!("  {}\n{}", paint(YELLOW, &heading), indent(&changes, 4));
+    }
+    text
 }
 
 pub fn summary(results: &[TargetResult], seconds: f64) -> String {

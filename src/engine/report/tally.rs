@@ -10,14 +10,23 @@ use crate::engine::inventory::Target;
 use crate::engine::task::Outcome;
 
 /// How many rows a report has, however many hosts and steps there were.
-const MOST_ROWS: usize = 12;
-/// The columns for a row's hosts.
-const NAMES: usize = 48;
+const MAX_ROWS: usize = 12;
+/// The width of the cell that names a row's hosts.
+const NAMES_WIDTH: usize = 48;
+
+/// How many steps ended in each way on one host.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Counts {
+    changed: usize,
+    unchanged: usize,
+    failed: usize,
+    /// Failures that the plan caught.
+    caught: usize,
+}
 
 #[derive(Default)]
 pub struct Tally {
-    /// For each host, how many steps changed it, left it unchanged, failed, and failed but were caught.
-    hosts: BTreeMap<String, [usize; 4]>,
+    hosts: BTreeMap<String, Counts>,
     /// The hosts whose latest step failed.
     failing: BTreeSet<String>,
     /// Each step's last outcome on each host. The latest step is last.
@@ -28,10 +37,10 @@ impl Tally {
     pub fn add(&mut self, title: &str, target: &Target, outcome: Outcome) {
         let counts = self.hosts.entry(target.to_string()).or_default();
         match outcome {
-            Outcome::Changed => counts[0] += 1,
-            Outcome::Unchanged => counts[1] += 1,
+            Outcome::Changed => counts.changed += 1,
+            Outcome::Unchanged => counts.unchanged += 1,
             Outcome::NotStarted => {}
-            Outcome::Failed | Outcome::Stopped | Outcome::Unknown => counts[2] += 1,
+            Outcome::Failed | Outcome::Stopped | Outcome::Unknown => counts.failed += 1,
         }
         if outcome.is_success() {
             self.failing.remove(&target.safe_name);
@@ -43,15 +52,18 @@ impl Tally {
         self.steps.insert(title.to_owned(), hosts);
     }
 
-    /// At a plan's end: `uncaught` has a host once for each failure that the plan ended with. The rest were caught.
+    /// Counts every failure as caught, except those that the plan ended with. `uncaught` has a
+    /// host's name once for each of those. Call it once, at the plan's end.
     pub fn settle<'a>(&mut self, uncaught: impl IntoIterator<Item = &'a str>) {
         for counts in self.hosts.values_mut() {
-            counts.swap(2, 3);
+            std::mem::swap(&mut counts.failed, &mut counts.caught);
         }
         for name in uncaught {
-            if let Some(counts) = self.hosts.get_mut(name).filter(|counts| counts[3] > 0) {
-                counts[3] -= 1;
-                counts[2] += 1;
+            if let Some(counts) = self.hosts.get_mut(name)
+                && counts.caught > 0
+            {
+                counts.caught -= 1;
+                counts.failed += 1;
             }
         }
     }
@@ -71,23 +83,26 @@ impl Tally {
             .any(|outcome| !outcome.is_success())
     }
 
-    /// Hosts with the same counts share a row, and those with failures come first.
+    /// The table at the end of a run. Hosts with the same counts share a row, and those with
+    /// failures come first.
     pub fn table(&self, noop: bool) -> String {
-        let mut rows: IndexMap<[usize; 4], Vec<&str>> = IndexMap::new();
-        self.hosts
-            .iter()
-            .for_each(|(name, counts)| rows.entry(*counts).or_default().push(name));
-        rows.sort_by(|one, _, other, _| other[2].min(1).cmp(&one[2].min(1)));
-        let columns = if rows.keys().any(|counts| counts[3] > 0) {
-            4
-        } else {
-            3
-        };
-        let row = |(counts, names): (&[usize; 4], &Vec<&str>)| {
-            [fitted(names)]
-                .into_iter()
-                .chain(counts[..columns].iter().map(usize::to_string))
-                .collect()
+        let mut rows: IndexMap<Counts, Vec<&str>> = IndexMap::new();
+        for (name, counts) in &self.hosts {
+            rows.entry(*counts).or_default().push(name);
+        }
+        rows.sort_by_key(|counts, _| counts.failed == 0);
+        let has_caught = rows.keys().any(|counts| counts.caught > 0);
+        let columns = if has_caught { 4 } else { 3 };
+        let row = |(counts, names): (&Counts, &Vec<&str>)| {
+            let figures = [
+                counts.changed,
+                counts.unchanged,
+                counts.failed,
+                counts.caught,
+            ];
+            let mut cells = vec![fitted(names)];
+            cells.extend(figures[..columns].iter().map(usize::to_string));
+            cells
         };
         let header = [
             "HOSTS",
@@ -96,33 +111,31 @@ impl Tally {
             "FAILED",
             "CAUGHT",
         ];
-        let left_out: usize = rows.values().skip(MOST_ROWS).map(Vec::len).sum();
-        let more = if left_out > 0 {
-            format!("and {}\n", plural(left_out, "other host"))
-        } else {
-            String::new()
-        };
-        format!(
-            "{}{more}",
-            table(&header[..=columns], rows.iter().take(MOST_ROWS).map(row))
-        )
+        let mut text = table(&header[..=columns], rows.iter().take(MAX_ROWS).map(row));
+        let left_out: usize = rows.values().skip(MAX_ROWS).map(Vec::len).sum();
+        if left_out > 0 {
+            text += &format!("and {}\n", plural(left_out, "other host"));
+        }
+        text
     }
 
-    /// For a run that was interrupted: how far each step got.
+    /// How far each step got, for a run that was interrupted.
     pub fn ledger(&self) -> String {
+        if self.steps.is_empty() {
+            return paint(BOLD, "Interrupted before any step.") + "\n";
+        }
         let mut text = paint(BOLD, "Interrupted. No step after these was started:") + "\n";
-        let earlier = self.steps.len().saturating_sub(MOST_ROWS);
-        text.extend(
-            (earlier > 0).then(|| format!("  ({} before these)\n", plural(earlier, "step"))),
-        );
+        let earlier = self.steps.len().saturating_sub(MAX_ROWS);
+        if earlier > 0 {
+            text += &format!("  ({} before these)\n", plural(earlier, "step"));
+        }
         for (title, hosts) in self.steps.iter().skip(earlier) {
             let mut groups: BTreeMap<Outcome, Vec<&String>> = BTreeMap::new();
-            hosts.iter().for_each(|(name, outcome)| {
-                groups
-                    .entry(Outcome::Unchanged.max(*outcome))
-                    .or_default()
-                    .push(name)
-            });
+            for (name, outcome) in hosts {
+                // Changed and unchanged hosts are listed together, as finished.
+                let group = Outcome::Unchanged.max(*outcome);
+                groups.entry(group).or_default().push(name);
+            }
             text += &escape_controls(&format!("  {title}\n"));
             for (outcome, names) in groups {
                 let word = match outcome {
@@ -133,11 +146,7 @@ impl Tally {
                 text += &escape_controls(&format!("    {word}: {}\n", list(names)));
             }
         }
-        if self.steps.is_empty() {
-            paint(BOLD, "Interrupted before any step.") + "\n"
-        } else {
-            text
-        }
+        text
     }
 }
 
@@ -147,9 +156,9 @@ fn fitted(names: &[&str]) -> String {
         0 => names.join(", "),
         rest => format!("{} and {rest} more", names[..shown].join(", ")),
     };
-    (2..=names.len().min(NAMES))
+    (2..=names.len().min(NAMES_WIDTH))
         .rev()
         .map(with)
-        .find(|text| text.len() <= NAMES)
+        .find(|text| text.len() <= NAMES_WIDTH)
         .unwrap_or_else(|| with(1))
 }

@@ -22,19 +22,22 @@ pub fn paint(color: &str, text: &str) -> String {
     format!("{color}{}\x1b[0m", escape_controls(text))
 }
 
-/// Control characters, and those that reorder or break the line around them.
-fn is_obeyed(character: char) -> bool {
+/// Whether a terminal would act on a character: a control character, or one that reorders or breaks
+/// the line around it.
+fn needs_escape(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Hosts write much of what is printed, so control characters are shown, never obeyed.
+/// Escapes control characters, so that a terminal shows them and does not act on them. Hosts write
+/// much of what is printed.
 pub fn escape_controls(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {
             '\n' | '\t' => clean.push(character),
-            unsafe_one if is_obeyed(unsafe_one) => clean.extend(unsafe_one.escape_default()),
+            control if needs_escape(control) => clean.extend(control.escape_default()),
             plain => clean.push(plain),
         }
     }
@@ -42,40 +45,40 @@ pub fn escape_controls(text: &str) -> String {
 }
 
 pub fn indent(text: &str, width: usize) -> String {
-    text.lines()
-        .map(|line| {
-            if line.is_empty() {
-                "\n".into()
-            } else {
-                format!("{:width$}{line}\n", "")
-            }
-        })
-        .collect()
+    let mut indented = String::new();
+    for line in text.lines() {
+        if !line.is_empty() {
+            indented += &format!("{:width$}{line}", "");
+        }
+        indented.push('\n');
+    }
+    indented
 }
 
-/// JSON need not escape these, but a terminal would obey them.
+/// Escapes the characters that JSON allows unescaped, but that a terminal would act on.
 pub fn escape_controls_in_json(text: String) -> String {
-    let is_raw = |character: char| character >= '\x7f' && is_obeyed(character);
+    let is_raw = |character: char| character >= '\x7f' && needs_escape(character);
     if !text.contains(is_raw) {
         return text;
     }
-    text.chars()
-        .map(|it| {
-            if is_raw(it) {
-                format!("\\u{:04x}", u32::from(it))
-            } else {
-                it.to_string()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_raw(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
-/// An answer, which may hold a secret that was asked for. A target's password never is one.
+/// Prints an answer on stdout. It may hold a secret that was asked for, but never a target's
+/// password.
 pub fn out(text: &str) {
     terminal::print(Outlet::Stdout, scrub_names(text));
 }
 
-/// Everything else goes this way, and holds no secret.
+/// Prints on stderr, with every known secret redacted.
 pub fn err(text: &str) {
     terminal::print(Outlet::Stderr, scrub(text));
 }
@@ -86,11 +89,9 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     table
         .load_style(comfy_table::presets::NOTHING)
         .set_header(header.to_vec());
-    table.add_rows(rows.into_iter().map(|row| {
-        row.iter()
-            .map(|cell| escape_controls(cell))
-            .collect::<Vec<_>>()
-    }));
+    for row in rows {
+        table.add_row(row.iter().map(|cell| escape_controls(cell)));
+    }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

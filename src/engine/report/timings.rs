@@ -17,7 +17,7 @@ pub struct Timings {
     spans: Mutex<Vec<Span>>,
 }
 
-/// Its times are in seconds, and count from the start of the run.
+/// One step. Its times are in seconds, and count from the start of the run.
 struct Span {
     title: String,
     from: f64,
@@ -33,12 +33,10 @@ impl Timings {
         }
     }
 
-    /// For a step that has just ended.
+    /// Adds a step that has just ended.
     pub fn add(&self, title: &str, started: Instant, (target, took): (&Target, Duration)) {
-        let (from, to) = (
-            (started - self.began).as_secs_f64(),
-            self.began.elapsed().as_secs_f64(),
-        );
+        let from = (started - self.began).as_secs_f64();
+        let to = self.began.elapsed().as_secs_f64();
         let title = title.strip_prefix("task ").unwrap_or(title).to_owned();
         self.spans.locked().push(Span {
             title,
@@ -53,37 +51,35 @@ impl Timings {
     }
 }
 
-/// Each bar stands where its step ran, so steps that overlapped show as such.
+/// Draws a row for each step. A bar stands where its step ran, so steps that overlapped show as
+/// such.
 fn draw(spans: &mut [Span], total: f64) -> String {
     spans.sort_by(|a, b| a.from.total_cmp(&b.from));
     let heading = format!(
         "{:TITLE$} {total:6.2}s {:BARS$} Slowest host",
         "Timings", ""
     );
-    let row = |Span {
-                   title,
-                   from,
-                   to,
-                   slowest: (host, took),
-               }: &Span| {
-        let column = |time: f64| (time / total * BARS as f64).round() as usize;
+    let mut text = paint(BOLD, &heading) + "\n";
+    let column = |time: f64| (time / total * BARS as f64).round() as usize;
+    for span in spans.iter() {
+        let Span {
+            title, from, to, ..
+        } = span;
+        let (host, took) = &span.slowest;
         let start = column(*from).min(BARS - 1);
         let bar = format!(
             "{}{}",
             "·".repeat(start),
             "█".repeat(column(*to).saturating_sub(start).max(1))
         );
-        let (title, host) = (escape_controls(title), escape_controls(host));
-        format!(
+        let title = escape_controls(title);
+        let host = escape_controls(host);
+        text += &format!(
             "{title:TITLE$.TITLE$} {:6.2}s {bar:·<BARS$} {host:.HOST$} {took:.1}s\n",
             to - from
-        )
-    };
-    format!(
-        "{}\n{}",
-        paint(BOLD, &heading),
-        spans.iter().map(row).collect::<String>()
-    )
+        );
+    }
+    text
 }
 
 #[cfg(test)]
