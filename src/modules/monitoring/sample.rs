@@ -1,134 +1,242 @@
-//! Turns two readings of a host's counters, as the task `monitoring::sample` prints them, into rates.
+//! Turns two readings of a host's counters into rates.
+//!
+//! The task `monitoring::sample` prints the readings. Each line starts with the name of its source,
+//! and goes on as the kernel wrote it.
 
 use std::collections::HashMap;
 
 use super::settings::kernel_name;
 use crate::base::value::{Map, map};
 
-/// `/proc/diskstats` counts in these, whatever the disk's own size of sector.
+/// The bytes in a sector of `/proc/diskstats`, whatever the disk's own size of sector.
 const SECTOR: f64 = 512.0;
 
-/// The rest of each line that starts with this word.
-fn lines<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines()
-        .filter_map(move |line| line.strip_prefix(source)?.strip_prefix(' '))
-}
+// The columns of `/proc/stat`. The guests' time, in later columns, is already part of the users'.
+const CPU_COLUMNS: usize = 8;
+const CPU_IDLE: usize = 3;
+const CPU_IO_WAIT: usize = 4;
 
-/// Anything else counts as 0, so that the positions hold.
-fn numbers(line: &str) -> Vec<f64> {
-    line.split_whitespace()
-        .map(|word| {
-            word.parse::<f64>()
-                .ok()
-                .filter(|it| it.is_finite())
-                .unwrap_or(0.0)
-        })
-        .collect()
-}
+// The columns of `/proc/diskstats`.
+const DISK_NAME: usize = 2;
+const SECTORS_READ: usize = 5;
+const SECTORS_WRITTEN: usize = 9;
 
-fn first(text: &str, source: &str, at: usize) -> Option<f64> {
-    numbers(lines(text, source).next()?).get(at).copied()
-}
+// The columns of `/proc/net/dev`.
+const LINK_NAME: usize = 0;
+const BYTES_RECEIVED: usize = 1;
+const BYTES_SENT: usize = 9;
 
-/// One column of counters, by the device's name in another.
-fn counters<'a>(text: &'a str, source: &'a str, name: usize, at: usize) -> HashMap<&'a str, f64> {
-    let counter =
-        |line: &'a str| Some((line.split_whitespace().nth(name)?, *numbers(line).get(at)?));
-    lines(text, source).filter_map(counter).collect()
-}
+// The columns of `/proc/PID/stat`, counted from the one after the name.
+const USER_TICKS: usize = 11;
+const SYSTEM_TICKS: usize = 12;
+const START_TIME: usize = 19;
+const RESIDENT_PAGES: usize = 21;
 
-/// The CPU ticks and the resident pages of each live process of this name, by its id and its start.
-fn processes(text: &str, name: &str) -> HashMap<String, (f64, f64)> {
-    let process = |line: &str| {
-        let (id, rest) = line.split_once(" (")?;
-        let (_, rest) = rest
-            .rsplit_once(") ")
-            .filter(|(own, rest)| *own == name && !rest.starts_with('Z'))?;
-        let fields = numbers(rest);
-        Some((
-            format!("{id} {}", fields.get(19)?),
-            (fields[11] + fields[12], *fields.get(21)?),
-        ))
+/// A host's figures, with those of the named processes. `None` unless the text has two whole
+/// readings.
+pub fn rates(text: &str, names: &[String]) -> Option<Map> {
+    let sample = Sample::parse(text)?;
+    let after = sample.after;
+    let memory = after.number("MemTotal:", 0)?;
+    let available = after.number("MemAvailable:", 0)?;
+    let units = Units {
+        ticks_per_second: after.number("units", 0)?,
+        page_bytes: after.number("units", 1)?,
     };
-    lines(text, "process").filter_map(process).collect()
+    let mut processes = Map::new();
+    for name in names {
+        processes.insert(name.clone(), sample.process_figures(name, &units).into());
+    }
+    Some(map! {
+        "cpu_percent" => sample.cpu_percent()?,
+        "memory_percent" => percent(memory - available, memory),
+        "load1" => after.number("load", 0)?,
+        "load5" => after.number("load", 1)?,
+        "load15" => after.number("load", 2)?,
+        "disk_read_bytes_per_second" => sample.disk_rate(SECTORS_READ),
+        "disk_write_bytes_per_second" => sample.disk_rate(SECTORS_WRITTEN),
+        "network_received_bytes_per_second" => sample.network_rate(BYTES_RECEIVED),
+        "network_sent_bytes_per_second" => sample.network_rate(BYTES_SENT),
+        "processes" => processes,
+    })
 }
 
+struct Units {
+    ticks_per_second: f64,
+    page_bytes: f64,
+}
+
+struct Process {
+    ticks: f64,
+    pages: f64,
+}
+
+/// Two readings, and the time between them.
+struct Sample<'a> {
+    before: Reading<'a>,
+    after: Reading<'a>,
+    seconds: f64,
+}
+
+impl Sample<'_> {
+    fn parse(text: &str) -> Option<Sample<'_>> {
+        let (before, after) = text.split_at(text.rfind("\nsample ")?);
+        let before = Reading(before);
+        let after = Reading(after);
+        let seconds = after.number("sample", 0)? - before.number("sample", 0)?;
+        if seconds <= 0.0 {
+            return None;
+        }
+        Some(Sample {
+            before,
+            after,
+            seconds,
+        })
+    }
+
+    fn cpu_ticks(&self, column: usize) -> Option<f64> {
+        Some(self.after.number("cpu", column)? - self.before.number("cpu", column)?)
+    }
+
+    fn cpu_percent(&self) -> Option<f64> {
+        let total: f64 = (0..CPU_COLUMNS).filter_map(|it| self.cpu_ticks(it)).sum();
+        let idle = self.cpu_ticks(CPU_IDLE)? + self.cpu_ticks(CPU_IO_WAIT)?;
+        Some(percent(total - idle, total).min(100.0))
+    }
+
+    /// Bytes a second on the physical disks. Partitions and mapped devices would count the same
+    /// bytes again.
+    fn disk_rate(&self, column: usize) -> u64 {
+        let is_counted = |name: &str| self.after.is_hardware("block", &name.replace('/', "!"));
+        let sectors = self.growth("disk", DISK_NAME, column, is_counted);
+        (sectors * SECTOR / self.seconds).round() as u64
+    }
+
+    /// Bytes a second on the network cards. Bridges and tunnels would count the same bytes again.
+    /// On a host with no card, every interface but the loopback counts.
+    fn network_rate(&self, column: usize) -> u64 {
+        let mut hardware = self.after.lines("hardware");
+        let has_card = hardware.any(|path| path.starts_with("/sys/class/net/"));
+        let is_counted = |name: &str| {
+            if has_card {
+                self.after.is_hardware("class/net", name)
+            } else {
+                name != "lo"
+            }
+        };
+        let bytes = self.growth("link", LINK_NAME, column, is_counted);
+        (bytes / self.seconds).round() as u64
+    }
+
+    /// How much one column has grown, summed over the counted devices that both readings have.
+    fn growth(
+        &self,
+        source: &str,
+        name_column: usize,
+        column: usize,
+        is_counted: impl Fn(&str) -> bool,
+    ) -> f64 {
+        let before = self.before.counters(source, name_column, column);
+        let mut total = 0.0;
+        for (device, count) in self.after.counters(source, name_column, column) {
+            if is_counted(device)
+                && let Some(earlier) = before.get(device)
+            {
+                total += (count - earlier).max(0.0);
+            }
+        }
+        total
+    }
+
+    /// The figures of all processes of one name together.
+    fn process_figures(&self, name: &str, units: &Units) -> Map {
+        let before = self.before.processes(kernel_name(name));
+        let after = self.after.processes(kernel_name(name));
+        let mut ticks = 0.0;
+        let mut pages = 0.0;
+        for (id, process) in &after {
+            ticks += process.ticks - before.get(id).map_or(0.0, |earlier| earlier.ticks);
+            pages += process.pages;
+        }
+        map! {
+            "count" => after.len(),
+            "cpu_percent" => percent(ticks, units.ticks_per_second * self.seconds),
+            "memory_bytes" => (pages * units.page_bytes) as u64,
+        }
+    }
+}
+
+/// The lines of one reading.
+#[derive(Clone, Copy)]
+struct Reading<'a>(&'a str);
+
+impl<'a> Reading<'a> {
+    /// The lines of one source, without its name.
+    fn lines(self, source: &str) -> impl Iterator<Item = &'a str> {
+        let lines = self.0.lines();
+        lines.filter_map(move |line| line.strip_prefix(source)?.strip_prefix(' '))
+    }
+
+    /// A number in a source's first line.
+    fn number(self, source: &str, column: usize) -> Option<f64> {
+        numbers(self.lines(source).next()?).get(column).copied()
+    }
+
+    /// One column of a source's lines, by the name of each line's device.
+    fn counters(self, source: &str, name_column: usize, column: usize) -> HashMap<&'a str, f64> {
+        let mut counters = HashMap::new();
+        for line in self.lines(source) {
+            if let Some(device) = line.split_whitespace().nth(name_column)
+                && let Some(count) = numbers(line).get(column)
+            {
+                counters.insert(device, *count);
+            }
+        }
+        counters
+    }
+
+    fn is_hardware(self, folder: &str, name: &str) -> bool {
+        let wanted = format!("/sys/{folder}/{name}/device");
+        self.lines("hardware").any(|path| path == wanted)
+    }
+
+    /// The live processes of one name, by their id and start time. The kernel reuses ids.
+    fn processes(self, name: &str) -> HashMap<String, Process> {
+        let parse = |line: &str| {
+            let (id, rest) = line.split_once(" (")?;
+            let (own_name, columns) = rest.rsplit_once(") ")?;
+            let is_zombie = columns.starts_with('Z');
+            if own_name != name || is_zombie {
+                return None;
+            }
+            let columns = numbers(columns);
+            let key = format!("{id} {}", columns.get(START_TIME)?);
+            let process = Process {
+                ticks: columns[USER_TICKS] + columns[SYSTEM_TICKS],
+                pages: *columns.get(RESIDENT_PAGES)?,
+            };
+            Some((key, process))
+        };
+        self.lines("process").filter_map(parse).collect()
+    }
+}
+
+/// A line's words as numbers. Any other word counts as 0, so that the columns keep their places.
+fn numbers(line: &str) -> Vec<f64> {
+    let number = |word: &str| match word.parse::<f64>() {
+        Ok(number) if number.is_finite() => number,
+        _ => 0.0,
+    };
+    line.split_whitespace().map(number).collect()
+}
+
+/// Rounded to one decimal place.
 fn percent(part: f64, whole: f64) -> f64 {
     if part > 0.0 && whole > 0.0 {
         (part / whole * 1000.0).round() / 10.0
     } else {
         0.0
     }
-}
-
-/// Nothing if the text is not two whole readings.
-pub fn rates(text: &str, names: &[String]) -> Option<Map> {
-    let (before, after) = text.split_at(text.rfind("\nsample ")?);
-    let seconds = Some(first(after, "sample", 0)? - first(before, "sample", 0)?)
-        .filter(|seconds| *seconds > 0.0)?;
-    let spent = |at: usize| Some(first(after, "cpu", at)? - first(before, "cpu", at)?);
-    // The guests' time, in later columns, is already part of the users'.
-    let (total, idle) = ((0..8).filter_map(spent).sum::<f64>(), spent(3)? + spent(4)?);
-    let (memory, available) = (
-        first(after, "MemTotal:", 0)?,
-        first(after, "MemAvailable:", 0)?,
-    );
-
-    // Partitions, mapped devices, bridges and tunnels would count the same bytes again.
-    let is_hardware = |folder: &str, name: &str| {
-        lines(after, "hardware").any(|it| it == format!("/sys/{folder}/{name}/device"))
-    };
-    let has_card = lines(after, "hardware").any(|path| path.starts_with("/sys/class/net/"));
-    let rate = |source: &str, name: usize, at: usize, unit: f64, counts: &dyn Fn(&str) -> bool| {
-        let (old, new) = (
-            counters(before, source, name, at),
-            counters(after, source, name, at),
-        );
-        let grown = new
-            .iter()
-            .filter(|(device, _)| counts(device))
-            .filter_map(|(it, count)| Some((count - old.get(it)?).max(0.0)));
-        (grown.sum::<f64>() * unit / seconds).round() as u64
-    };
-    let disks = |at: usize| {
-        rate("disk", 2, at, SECTOR, &|name| {
-            is_hardware("block", &name.replace('/', "!"))
-        })
-    };
-    let links = |at: usize| {
-        rate("link", 0, at, 1.0, &|name| {
-            if has_card {
-                is_hardware("class/net", name)
-            } else {
-                name != "lo"
-            }
-        })
-    };
-
-    let (ticks, page) = (first(after, "units", 0)?, first(after, "units", 1)?);
-    let group = |name: &String| {
-        let (old, new) = (
-            processes(before, kernel_name(name)),
-            processes(after, kernel_name(name)),
-        );
-        let used = new
-            .iter()
-            .map(|(id, (ticks, _))| ticks - old.get(id).map_or(0.0, |it| it.0))
-            .sum();
-        let bytes = (new.values().map(|(_, pages)| pages).sum::<f64>() * page) as u64;
-        (
-            name.clone(),
-            map! { "count" => new.len(), "cpu_percent" => percent(used, ticks * seconds), "memory_bytes" => bytes }
-                .into(),
-        )
-    };
-    Some(map! {
-        "cpu_percent" => percent(total - idle, total).min(100.0), "memory_percent" => percent(memory - available, memory),
-        "load1" => first(after, "load", 0)?, "load5" => first(after, "load", 1)?, "load15" => first(after, "load", 2)?,
-        "disk_read_bytes_per_second" => disks(5), "disk_write_bytes_per_second" => disks(9),
-        "network_received_bytes_per_second" => links(1), "network_sent_bytes_per_second" => links(9),
-        "processes" => names.iter().map(group).collect::<Map>(),
-    })
 }
 
 #[cfg(test)]
@@ -138,7 +246,8 @@ mod tests {
 
     fn process(id: u32, name: &str, state: char, ticks: u32, start: u32) -> String {
         format!(
-            "process {id} ({name}) {state} 1 1 1 0 -1 0 0 0 0 0 {ticks} {ticks} 9 9 20 0 1 0 {start} 999 10 0\n"
+            "process {id} ({name}) {state} 1 1 1 0 -1 0 0 0 0 0 {ticks} {ticks} \
+             9 9 20 0 1 0 {start} 999 10 0\n"
         )
     }
 
@@ -172,7 +281,8 @@ mod tests {
             process(9, name, 'Z', 50, 6),
         ]
         .concat();
-        let rest = "load 1.5 0.25 0.1 1/9 9\nunits 100 4096\nMemTotal: 800 kB\nMemAvailable: 600 kB\n\
+        let rest = "load 1.5 0.25 0.1 1/9 9\nunits 100 4096\n\
+                    MemTotal: 800 kB\nMemAvailable: 600 kB\n\
                     hardware /sys/block/sda/device\nhardware /sys/class/net/eth0/device\n";
         [
             reading(1),
@@ -187,9 +297,11 @@ mod tests {
 
     #[test]
     fn each_byte_and_tick_counts_once() {
-        let expected = r#"{"cpu_percent":30.0,"memory_percent":25.0,"load1":1.5,"load5":0.25,"load15":0.1,
+        let expected = r#"{"cpu_percent":30.0,"memory_percent":25.0,
+            "load1":1.5,"load5":0.25,"load15":0.1,
             "disk_read_bytes_per_second":1024,"disk_write_bytes_per_second":2048,
-            "network_received_bytes_per_second":50,"network_sent_bytes_per_second":300,"processes":{
+            "network_received_bytes_per_second":50,"network_sent_bytes_per_second":300,
+            "processes":{
             "kube-controller-manager":{"count":2,"cpu_percent":75.0,"memory_bytes":81920},
             "absent":{"count":0,"cpu_percent":0.0,"memory_bytes":0}}}"#;
         let found = rates(

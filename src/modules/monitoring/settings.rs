@@ -4,8 +4,10 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::modules::support::settings::reader;
-use crate::modules::support::settings::text::{is_hex, is_made_of, range, url_flaw};
+use crate::base::error::Error;
+use crate::modules::support::settings::Origins;
+use crate::modules::support::settings::per_host::HostSettings;
+use crate::modules::support::settings::text::{check_url, is_hex, is_made_of, range};
 use crate::modules::support::version::Version;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -52,120 +54,135 @@ impl Default for Settings {
     }
 }
 
-/// The kernel keeps only this much of a process's name.
+/// What the data says of one exporter's archive.
+pub struct Archive<'a> {
+    pub version: Option<&'a str>,
+    pub source: Option<&'a str>,
+    pub checksum: Option<&'a str>,
+}
+
+impl Archive<'_> {
+    pub fn is_unset(&self) -> bool {
+        self.version.is_none() && self.source.is_none() && self.checksum.is_none()
+    }
+}
+
+impl Settings {
+    pub fn node_archive(&self) -> Archive<'_> {
+        Archive {
+            version: self.node_exporter_version.as_deref(),
+            source: self.node_exporter_source.as_deref(),
+            checksum: self.node_exporter_checksum.as_deref(),
+        }
+    }
+
+    pub fn process_archive(&self) -> Archive<'_> {
+        Archive {
+            version: self.process_exporter_version.as_deref(),
+            source: self.process_exporter_source.as_deref(),
+            checksum: self.process_exporter_checksum.as_deref(),
+        }
+    }
+
+    /// The problems of one archive's settings, whose names start with `prefix`.
+    fn archive_problems(&self, prefix: &str, archive: Archive, origins: &Origins) -> Vec<Error> {
+        let outcomes = [
+            ("version", archive.version.map(check_version)),
+            ("source", archive.source.map(check_url)),
+            ("checksum", archive.checksum.map(check_checksum)),
+        ];
+        let mut problems = Vec::new();
+        for (suffix, outcome) in outcomes {
+            let why = match outcome {
+                Some(Err(why)) => why,
+                Some(Ok(())) if self.install_method == Some(Method::Package) => {
+                    "it is for an archive, and monitoring::install_method is package".into()
+                }
+                _ => continue,
+            };
+            problems.push(origins.problem(&format!("{prefix}_{suffix}"), why));
+        }
+        problems
+    }
+}
+
+impl HostSettings for Settings {
+    const MODULE: &str = "monitoring";
+
+    fn problems(&self, origins: &Origins) -> Vec<Error> {
+        let mut problems = Vec::new();
+        for why in why_not_process_names(&self.processes) {
+            problems.push(origins.problem("processes", why));
+        }
+        for scraper in &self.scrapers {
+            if let Err(why) = check_scraper(scraper) {
+                problems.push(origins.problem("scrapers", why));
+            }
+        }
+        problems.extend(self.archive_problems("node_exporter", self.node_archive(), origins));
+        problems.extend(self.archive_problems("process_exporter", self.process_archive(), origins));
+        for (name, port) in [
+            ("node_exporter_port", self.node_exporter_port),
+            ("process_exporter_port", self.process_exporter_port),
+        ] {
+            if port < 1024 {
+                let why = "it must be at least 1024, as the exporters do not run as root";
+                problems.push(origins.problem(name, why));
+            }
+        }
+        if self.node_exporter_port == self.process_exporter_port {
+            let why = "the node exporter has that port";
+            problems.push(origins.problem("process_exporter_port", why));
+        }
+        problems
+    }
+}
+
+/// The start of a process's name, which is all that the kernel keeps of it.
 pub fn kernel_name(name: &str) -> &str {
     name.get(..15).unwrap_or(name)
 }
 
-pub fn process_flaws(names: &[String]) -> Vec<String> {
-    let flaw = |(at, name): (usize, &String)| match names[..at]
-        .iter()
-        .find(|it| kernel_name(it) == kernel_name(name))
-    {
-        _ if !is_made_of(name, "._+:@- ") => Some(format!(
-            "'{name:.60}' is not a program's name, without its folder"
-        )),
-        Some(other) => Some(format!(
-            "'{other}' and '{name}' are the same to the kernel, which keeps 15 characters"
-        )),
-        None => None,
-    };
-    names.iter().enumerate().filter_map(flaw).collect()
+/// A reason for each name that is not a program's, or that the kernel cannot tell from an earlier
+/// name.
+pub fn why_not_process_names(names: &[String]) -> Vec<String> {
+    let mut reasons = Vec::new();
+    for (position, name) in names.iter().enumerate() {
+        let mut earlier = names[..position].iter();
+        if !is_made_of(name, "._+:@- ") {
+            reasons.push(format!(
+                "'{name:.60}' is not a program's name, without its folder"
+            ));
+        } else if let Some(other) = earlier.find(|it| kernel_name(it) == kernel_name(name)) {
+            reasons.push(format!(
+                "'{other}' and '{name}' are the same to the kernel, which keeps 15 characters"
+            ));
+        }
+    }
+    reasons
 }
 
-fn version_flaw(text: &str) -> Option<String> {
-    Version::try_from(text.to_owned())
-        .is_err()
-        .then(|| "it is not a version such as 1.2.3".into())
+fn check_version(text: &str) -> Result<(), String> {
+    match Version::try_from(text.to_owned()) {
+        Ok(_) => Ok(()),
+        Err(_) => Err("it is not a version such as 1.2.3".into()),
+    }
 }
 
-fn scraper_flaw(text: &str) -> Option<String> {
+fn check_scraper(text: &str) -> Result<(), String> {
     match range(text) {
-        None => Some(format!("'{text:.60}' is not an IP address or a range")),
-        Some(range) if range != range.trunc() => Some(format!(
+        None => Err(format!("'{text:.60}' is not an IP address or a range")),
+        Some(range) if range != range.trunc() => Err(format!(
             "{range} is not the start of its range, {}",
             range.trunc()
         )),
-        Some(_) => None,
+        Some(_) => Ok(()),
     }
 }
 
-fn checksum_flaw(text: &str) -> Option<String> {
-    (!is_hex(text, 64)).then(|| "it is not 64 hexadecimal digits".into())
-}
-
-impl reader::Settings for Settings {
-    const MODULE: &str = "monitoring";
-
-    fn flaws(&self) -> Vec<(&'static str, String)> {
-        let mut flaws: Vec<_> = process_flaws(&self.processes)
-            .into_iter()
-            .map(|why| ("processes", why))
-            .collect();
-        flaws.extend(
-            self.scrapers
-                .iter()
-                .filter_map(|text| scraper_flaw(text))
-                .map(|why| ("scrapers", why)),
-        );
-        let is_package = self.install_method == Some(Method::Package);
-        let mut check =
-            |name: &'static str, value: &Option<String>, flaw: fn(&str) -> Option<String>| {
-                let idle = || {
-                    is_package.then(|| {
-                        "it is for an archive, and monitoring::install_method is package".into()
-                    })
-                };
-                flaws.extend(
-                    value
-                        .as_deref()
-                        .and_then(|text| flaw(text).or_else(idle))
-                        .map(|why| (name, why)),
-                );
-            };
-        check(
-            "node_exporter_version",
-            &self.node_exporter_version,
-            version_flaw,
-        );
-        check("node_exporter_source", &self.node_exporter_source, url_flaw);
-        check(
-            "node_exporter_checksum",
-            &self.node_exporter_checksum,
-            checksum_flaw,
-        );
-        check(
-            "process_exporter_version",
-            &self.process_exporter_version,
-            version_flaw,
-        );
-        check(
-            "process_exporter_source",
-            &self.process_exporter_source,
-            url_flaw,
-        );
-        check(
-            "process_exporter_checksum",
-            &self.process_exporter_checksum,
-            checksum_flaw,
-        );
-        let ports = [
-            ("node_exporter_port", self.node_exporter_port),
-            ("process_exporter_port", self.process_exporter_port),
-        ];
-        let low = ports.into_iter().filter(|(_, port)| *port < 1024);
-        flaws.extend(low.map(|(name, _)| {
-            (
-                name,
-                "it must be at least 1024, as the exporters do not run as root".into(),
-            )
-        }));
-        flaws.extend((ports[0].1 == ports[1].1).then(|| {
-            (
-                "process_exporter_port",
-                "the node exporter has that port".into(),
-            )
-        }));
-        flaws
+fn check_checksum(text: &str) -> Result<(), String> {
+    if !is_hex(text, 64) {
+        return Err("it is not 64 hexadecimal digits".into());
     }
+    Ok(())
 }

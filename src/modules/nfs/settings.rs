@@ -3,9 +3,11 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::base::error::Error;
 use crate::base::value::Value;
-use crate::modules::support::settings::reader;
+use crate::modules::support::settings::per_host::HostSettings;
 use crate::modules::support::settings::text::is_made_of;
+use crate::modules::support::settings::{self, Origins};
 
 #[derive(Deserialize, Serialize)]
 #[serde(default)]
@@ -22,106 +24,132 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Settings {
-        let words = |text: &str| text.split(',').map(str::to_owned).collect();
         Settings {
-            paths: words("/dockerdata-nfs"),
+            paths: vec!["/dockerdata-nfs".into()],
             mode: None,
             clients: None,
-            export_options: words("rw,sync"),
+            export_options: vec!["rw".into(), "sync".into()],
             server: None,
             mount_points: IndexMap::new(),
-            mount_options: words("vers=4,hard"),
+            mount_options: vec!["vers=4".into(), "hard".into()],
         }
     }
 }
 
-/// Without a slash at its end, or two in a row.
-fn tidy(path: &str) -> String {
-    path.split('/')
-        .filter(|part| !part.is_empty())
-        .flat_map(|part| ["/", part])
-        .collect()
-}
-
-fn path_flaw(path: &str) -> Option<String> {
-    let is_plain = path.starts_with('/')
-        && is_made_of(path, "._+@/-")
-        && path.split('/').all(|it| it != "." && it != "..");
-    match is_plain {
-        false => Some(format!(
-            "'{path:.60}' is not an absolute path of letters, digits and . _ + @ -"
-        )),
-        true => tidy(path)
-            .is_empty()
-            .then(|| "it cannot be the root folder".into()),
-    }
+/// An exported folder, and where a host mounts it.
+#[derive(PartialEq)]
+pub struct Share {
+    pub path: String,
+    pub mount_point: String,
 }
 
 impl Settings {
-    /// Each exported path, and where this host mounts it. A folder comes before those inside it.
-    pub fn shares(&self) -> Vec<(String, String)> {
-        let share = |path: &String| {
-            let point = self
-                .mount_points
-                .iter()
-                .find(|(exported, _)| tidy(exported) == tidy(path));
-            (tidy(path), tidy(point.map_or(path, |(_, point)| point)))
-        };
-        let mut shares: Vec<_> = self.paths.iter().map(share).collect();
-        shares.sort_by(|one, other| one.1.cmp(&other.1));
+    /// The shares by their mount points, so that a folder comes before those inside it.
+    pub fn shares(&self) -> Vec<Share> {
+        let mut shares = Vec::new();
+        for path in &self.paths {
+            let path = normalize(path);
+            let mut points = self.mount_points.iter();
+            let mount_point = match points.find(|(exported, _)| normalize(exported) == path) {
+                Some((_, point)) => normalize(point),
+                None => path.clone(),
+            };
+            shares.push(Share { path, mount_point });
+        }
+        shares.sort_by(|one, other| one.mount_point.cmp(&other.mount_point));
         shares.dedup();
         shares
     }
+
+    fn check_mount_point(&self, path: &str, point: &str) -> Result<(), String> {
+        let is_same = |listed: &String| normalize(listed) == normalize(path);
+        if !self.paths.iter().any(is_same) {
+            return Err(format!("'{path:.60}' is not in nfs::paths"));
+        }
+        check_path(point)
+    }
+
+    fn check_mount_points_differ(&self) -> Result<(), String> {
+        for pair in self.shares().windows(2) {
+            let point = &pair[0].mount_point;
+            if *point == pair[1].mount_point {
+                return Err(format!("two paths would be mounted on {point}"));
+            }
+        }
+        Ok(())
+    }
 }
 
-impl reader::Settings for Settings {
+impl HostSettings for Settings {
     const MODULE: &str = "nfs";
 
-    fn flaws(&self) -> Vec<(&'static str, String)> {
-        let mut flaws: Vec<_> = self
-            .paths
-            .iter()
-            .filter_map(|path| Some(("paths", path_flaw(path)?)))
-            .collect();
-        for (path, point) in &self.mount_points {
-            let is_listed = self.paths.iter().any(|listed| tidy(listed) == tidy(path));
-            let unlisted = (!is_listed).then(|| format!("'{path:.60}' is not in nfs::paths"));
-            flaws.extend(
-                unlisted
-                    .or(path_flaw(point))
-                    .map(|why| ("mount_points", why)),
-            );
-        }
-        let shares = self.shares();
-        let clash = shares.windows(2).find(|pair| pair[0].1 == pair[1].1);
-        flaws.extend(clash.map(|pair| {
-            (
-                "mount_points",
-                format!("two paths would be mounted on {}", pair[0].1),
-            )
-        }));
-        let is_mode = |mode: &str| {
-            (3..=4).contains(&mode.len()) && mode.bytes().all(|it| (b'0'..b'8').contains(&it))
+    fn problems(&self, origins: &Origins) -> Vec<Error> {
+        let mut problems = Vec::new();
+        let mut report = |name: &str, outcome: Result<(), String>| {
+            if let Err(why) = outcome {
+                problems.push(origins.problem(name, why));
+            }
         };
-        let bad = self
-            .mode
-            .iter()
-            .filter(|mode| !mode.as_str().is_some_and(is_mode));
-        flaws.extend(bad.map(|_| {
-            (
-                "mode",
-                "it takes octal digits in quotes, as in '0770'".into(),
-            )
-        }));
-        for (name, options) in [
-            ("export_options", &self.export_options),
-            ("mount_options", &self.mount_options),
-        ] {
-            let bad = options
-                .iter()
-                .filter(|option| !is_made_of(option, "=_.:/@-"));
-            flaws.extend(bad.map(|option| (name, format!("'{option:.60}' is not one option"))));
+        for path in &self.paths {
+            report("paths", check_path(path));
         }
-        flaws
+        for (path, point) in &self.mount_points {
+            report("mount_points", self.check_mount_point(path, point));
+        }
+        report("mount_points", self.check_mount_points_differ());
+        if let Some(mode) = &self.mode {
+            report("mode", check_mode(mode));
+        }
+        for option in &self.export_options {
+            report("export_options", check_option(option));
+        }
+        for option in &self.mount_options {
+            report("mount_options", check_option(option));
+        }
+        problems
     }
+}
+
+pub fn bad_setting(msg: impl Into<String>) -> Error {
+    settings::bad_setting(Settings::MODULE, msg)
+}
+
+pub fn has_any_option(options: &[String], names: &[&str]) -> bool {
+    options
+        .iter()
+        .any(|option| names.contains(&option.as_str()))
+}
+
+/// The path without a slash at its end, and without two slashes in a row.
+fn normalize(path: &str) -> String {
+    let parts = path.split('/').filter(|part| !part.is_empty());
+    parts.map(|part| format!("/{part}")).collect()
+}
+
+fn check_path(path: &str) -> Result<(), String> {
+    let has_dots = path.split('/').any(|part| part == "." || part == "..");
+    if !path.starts_with('/') || !is_made_of(path, "._+@/-") || has_dots {
+        return Err(format!(
+            "'{path:.60}' is not an absolute path of letters, digits and . _ + @ -"
+        ));
+    }
+    if normalize(path).is_empty() {
+        return Err("it cannot be the root folder".into());
+    }
+    Ok(())
+}
+
+fn check_mode(mode: &Value) -> Result<(), String> {
+    let digits = mode.as_str().unwrap_or_default();
+    if !(3..=4).contains(&digits.len()) || !digits.chars().all(|digit| digit.is_digit(8)) {
+        return Err("it takes octal digits in quotes, as in '0770'".into());
+    }
+    Ok(())
+}
+
+fn check_option(option: &str) -> Result<(), String> {
+    if !is_made_of(option, "=_.:/@-") {
+        return Err(format!("'{option:.60}' is not one option"));
+    }
+    Ok(())
 }

@@ -1,16 +1,19 @@
 //! What the module's plans call, as `openstack::...`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::OpenStack;
-use super::autoscale::{self, Policy};
-use super::estate::{Estate, Kind};
-use super::pass::Change;
-use super::work::{Goal, Work, no_cluster};
+use super::api::Cloud;
+use super::autoscale::{Policy, Verdict};
+use super::layout::Goal;
+use super::logins::OpenStack;
+use super::provisioning::{Provisioning, require_cluster};
+use super::resources::Resources;
+use super::settings::Settings;
+use super::{report, tags, targets};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
-use crate::base::text::plural;
-use crate::base::value::{Map, Value, map};
+use crate::base::value::{Map, Value};
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 use crate::modules::kubernetes::role::Role;
@@ -18,214 +21,139 @@ use crate::modules::kubernetes::role::Role;
 pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "openstack::check(options)",
-        doc: "Reads the settings, asks the cloud, and fails with every problem that it finds. Takes `bootstrap`, and `amount` \
-              to scale or `down` to delete. Returns `work`, `leaving` (servers' names), `losses` to ask about, some `settings`, \
-              `makes_servers` and `noop`.",
+        doc: "Reads the settings, asks the cloud, and works out the changes to the servers. It \
+              changes nothing, and fails with every problem that it finds. The option `amount` \
+              scales the workers, `down` deletes the cluster, and `bootstrap` also checks what \
+              building Kubernetes needs. It returns a map to pass to `openstack::apply`. In that \
+              map, `leaving` names the servers that will be deleted, `losses` is a text to show \
+              before asking the user, `makes_servers` says whether any will be created, and `noop` \
+              says whether the run is a preview. `settings` holds the settings that the plans \
+              need, and `cloud_init` holds the parameters for the task `openstack::cloud_init`.",
         body: check,
     },
     Function {
         signature: "openstack::apply(checked)",
-        doc: "Makes the changes that `check` foresaw, and returns a report of them and of the servers.",
+        doc: "Makes the changes that `openstack::check` worked out. It returns a report of the \
+              changes and of the cluster's servers.",
         body: apply,
     },
     Function {
         signature: "openstack::hosts()",
-        doc: "Makes the cluster's servers targets. Returns `controllers`, `workers` and, of those, the `fresh` ones that \
-              Kubernetes has not been built on.",
-        body: |context, _| {
-            let (settings, cloud) = OpenStack::open(context)?;
-            Estate::glance(&cloud, &settings.cluster_name)?
-                .enlist(context, &settings)
-                .map(Value::Map)
-        },
+        doc: "Adds the cluster's servers to this run's targets, whether or not the inventory lists \
+              them. It returns the targets as `controllers` and `workers`, and also returns as \
+              `fresh` those that Kubernetes has not been built on yet.",
+        body: hosts,
     },
     Function {
         signature: "openstack::sign_off(checked, targets)",
-        doc: "Notes on these servers that Kubernetes has been built on them, so that they are no longer fresh.",
-        body: |context, mut args| {
-            let work = work(context, &mut args)?;
-            let built: Vec<String> = args
-                .targets(context)?
-                .iter()
-                .map(|it| it.name.clone())
-                .collect();
-            if !context.noop {
-                work.sign_off(&built)?;
-            }
-            Ok(Value::Null)
-        },
+        doc: "Tags the targets' servers to say that Kubernetes has been built on them, so that \
+              `openstack::hosts` no longer returns them as `fresh`.",
+        body: sign_off,
     },
     Function {
         signature: "openstack::judge(policy, [readings])",
-        doc: "Holds the readings of `monitoring::top` against the parameters of `openstack::scale`, and returns a report \
-              whose `amount` is null if the cluster should stay as it is. Without readings, it returns null unless the \
-              cool-down is still on.",
+        doc: "Decides how many workers the cluster should have. `policy` holds the parameters of \
+              the plan `openstack::scale`, and `readings` is what the plan `monitoring::top` \
+              returned. It returns a report whose `amount` is the new number of workers, or null \
+              if the number should stay. Without readings, it returns such a report only during \
+              the cool-down, and null at any other time.",
         body: judge,
     },
 ];
 
-fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
-    let checked = context.session.extension::<OpenStack>()?.checked.locked();
-    args.take("what openstack::check returned", |value| {
-        checked
-            .get(usize::try_from(value.get("work").as_int()?).ok()?)
-            .cloned()
+/// Takes the next argument, which must be what `openstack::check` returned.
+fn take_checked(context: &Context, args: &mut Args) -> Result<Arc<Provisioning>> {
+    let all = context.session.extension::<OpenStack>()?.checked.locked();
+    args.take("what openstack::check returned", |checked| {
+        let position = usize::try_from(checked.get("work").as_int()?).ok()?;
+        all.get(position).cloned()
     })
+}
+
+/// Reads the settings, and logs in to the cloud.
+fn connect(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
+    let session = &context.session;
+    // The executor listens for Ctrl-C only once it has been used.
+    session.executor.sleep(Duration::ZERO)?;
+    let module = session.extension::<OpenStack>()?;
+    module.connect(session.hiera()?, &session.project.root, &Map::new())
 }
 
 fn check(context: &Context, mut args: Args) -> Result<Value> {
     let options = args.options()?;
     let options = args.known(options, &["amount", "bootstrap", "down"])?;
-    let goal = match options.get("amount") {
-        _ if options.get("down").is_true() => Goal::Nothing,
-        Value::Null => Goal::Declared,
-        amount => Goal::Scaled(amount.clone()),
+    let goal = if options.get("down").is_true() {
+        Goal::Deleted
+    } else if let Some(amount) = options.get("amount").present() {
+        Goal::Scaled(amount.clone())
+    } else {
+        Goal::Declared
     };
-    let work = Work::prepare(context, &goal, options.get("bootstrap").is_true())?;
-    let (settings, cluster) = (&work.settings, &work.settings.cluster_name);
-    let mut leaving: Vec<String> = work
-        .estate
-        .hosts()
-        .iter()
-        .filter(|it| work.is_leaving(it.server))
-        .map(|it| it.slot.name(cluster))
-        .collect();
-    leaving.reverse();
-    let loses_server = work
-        .estate
-        .parts
-        .iter()
-        .any(|it| it.kind == Kind::Server && work.is_leaving(it));
-    let doomed: Vec<&Change> = work
-        .foreseen
-        .iter()
-        .filter(|change| change.action == "delete")
-        .collect();
-    let losses = (!context.noop && !doomed.is_empty() && (loses_server || work.design.is_none()))
-        .then(|| {
-            let lines: String = doomed
-                .iter()
-                .map(|change| format!("\n  {}", change.resource))
-                .collect();
-            format!("The cluster '{cluster}' is to lose these:{lines}")
-        });
-    let labels: Map = settings
-        .labels
-        .iter()
-        .map(|(key, value)| (key.clone(), value.to_string().into()))
-        .collect();
-    let shown = map! {
-        "wait_timeout" => u64::from(settings.wait_timeout), "helm_version" => settings.helm_version.clone(), "labels" => labels,
-        "install_nfs" => settings.install_nfs, "install_tools" => settings.install_tools,
-        "install_monitoring" => settings.install_monitoring,
-    };
-    let makes_server = work
-        .foreseen
-        .iter()
-        .any(|change| change.kind == Kind::Server && change.action == "create");
+    let bootstrap = options.get("bootstrap").is_true();
+    let (settings, cloud) = connect(context)?;
+    let provisioning = Provisioning::check(context, settings, cloud, &goal, bootstrap)?;
+    let mut checked = report::checked(&provisioning, context.noop);
     let mut all = context.session.extension::<OpenStack>()?.checked.locked();
-    let checked = map! {
-        "leaving" => leaving, "losses" => losses, "makes_servers" => makes_server, "noop" => context.noop,
-        "settings" => shown,
-        "work" => all.len(),
-    };
-    all.push(Arc::new(work));
+    checked.insert("work".into(), all.len().into());
+    all.push(Arc::new(provisioning));
     Ok(checked.into())
 }
 
 fn apply(context: &Context, mut args: Args) -> Result<Value> {
-    let work = work(context, &mut args)?;
-    let (changes, estate) = if context.noop {
-        (work.foreseen.clone(), work.estate.clone())
+    let provisioning = take_checked(context, &mut args)?;
+    let cluster = &provisioning.settings.cluster_name;
+    let (changes, resources) = if context.noop {
+        (provisioning.planned.clone(), provisioning.resources.clone())
     } else {
-        work.carry_out(context)?
+        provisioning.apply(context)?
     };
-    let mut report = report(&estate, &work.settings.cluster_name);
-    let mut lines = Vec::new();
-    let outcome = match (plural(changes.len(), "change"), context.noop) {
-        _ if changes.is_empty() => "nothing to change in OpenStack".to_owned(),
-        (count, false) => format!("{count} made in OpenStack"),
-        (count, true) => {
-            context.session.executor.note_change();
-            lines.extend(changes.iter().map(|change| format!("would {change}")));
-            format!("{count} would be made in OpenStack")
-        }
-    };
-    lines.push(format!(
-        "Cluster '{}': {outcome}.",
-        work.settings.cluster_name
-    ));
-    if let Some(address) = estate.floating_ip().filter(|_| !context.noop) {
-        let [controllers, workers] =
-            [Role::Controller, Role::Worker].map(|it| plural(estate.filled(it).len(), it.word()));
-        lines.push(format!(
-            "It has {controllers} and {workers}, behind {address}."
-        ));
+    // A real pass notes each change as it makes it.
+    if context.noop && !changes.is_empty() {
+        context.session.executor.note_change();
     }
-    report.extend(map! {
-        "changed" => !changes.is_empty(), "changes" => changes.iter().map(Change::to_data).collect::<Value>(),
-        "_output" => lines.join("\n"),
-    });
-    Ok(report.into())
+    Ok(report::applied(cluster, &resources, &changes, context.noop).into())
 }
 
-/// With the names that the blueprint gives its outputs.
-fn report(estate: &Estate, cluster: &str) -> Map {
-    let hosts = estate.hosts();
-    let names = |role: Role| {
-        hosts
-            .iter()
-            .filter(|it| it.slot.role == role)
-            .map(|it| it.slot.name(cluster))
-            .collect::<Value>()
-    };
-    let master = hosts
-        .iter()
-        .find(|host| estate.gateway() == Some(&host.server.part));
-    map! {
-        "cluster" => cluster, "controllers" => names(Role::Controller), "workers" => names(Role::Worker),
-        "kubernetes_master_public_ip" => estate.floating_ip(),
-        "kubernetes_cluster_master_ip" => master.map(|host| host.address),
+fn hosts(context: &Context, _args: Args) -> Result<Value> {
+    let (settings, cloud) = connect(context)?;
+    let resources = Resources::list_for_hosts(&cloud, &settings.cluster_name)?;
+    Ok(targets::add_to_inventory(context, &resources, &settings)?.into())
+}
+
+fn sign_off(context: &Context, mut args: Args) -> Result<Value> {
+    let provisioning = take_checked(context, &mut args)?;
+    let targets = args.targets(context)?;
+    let names: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
+    if !context.noop {
+        provisioning.sign_off(&names)?;
     }
+    Ok(Value::Null)
 }
 
 fn judge(context: &Context, mut args: Args) -> Result<Value> {
-    let (policy, readings) = (Policy::read(&args.value())?, args.value());
-    let (settings, cloud) = OpenStack::open(context)?;
-    let (cluster, estate) = (
-        &settings.cluster_name,
-        Estate::survey(&cloud, &settings.cluster_name)?,
-    );
-    if estate.filled(Role::Controller).is_empty() {
-        return Err(no_cluster(&settings));
-    }
-    let workers: Vec<String> = estate
-        .filled(Role::Worker)
-        .iter()
-        .map(|slot| slot.name(cluster))
-        .collect();
-    // Asked again with the readings, since another run may have scaled while they were taken.
-    let (mean, (wanted, why)) =
-        match policy.cooling(estate.record(autoscale::SCALED), autoscale::now()) {
-            0 if readings.is_null() => return Ok(Value::Null),
-            0 => policy
-                .mean(&readings, &workers)
-                .map(|mean| (mean, policy.judge(mean, workers.len())))?,
-            left => (
-                None,
-                (workers.len(), format!("the cool-down has {left} s to go")),
-            ),
+    let policy = Policy::read(&args.value())?;
+    let readings = args.value();
+    let (settings, cloud) = connect(context)?;
+    let cluster = &settings.cluster_name;
+    let resources = Resources::list_all(&cloud, cluster)?;
+    require_cluster(&settings, &resources)?;
+    let slots = resources.filled_slots(Role::Worker);
+    let workers: Vec<String> = slots.iter().map(|slot| slot.name(cluster)).collect();
+
+    // The cool-down is checked even when there are readings, since another run may have scaled the
+    // cluster while they were taken.
+    let seconds_left = policy.cooldown_left(resources.record(tags::SCALED), tags::now());
+    if seconds_left > 0 {
+        let verdict = Verdict {
+            workers: workers.len(),
+            reason: format!("the cool-down has {seconds_left} s to go"),
         };
-    let amount = Some(wanted).filter(|wanted| *wanted != workers.len());
-    let verb = if amount.is_some() {
-        "scaling to"
-    } else {
-        "staying at"
-    };
-    let mut report = report(&estate, cluster);
-    report.extend(map! {
-        "changed" => false, "changes" => Value::Array(Vec::new()), "amount" => amount, "mean" => mean,
-        "_output" => format!("Cluster '{cluster}': {why}; {verb} {}.", plural(wanted, "worker")),
-    });
-    Ok(report.into())
+        return Ok(report::judged(cluster, &resources, None, &verdict).into());
+    }
+    if readings.is_null() {
+        return Ok(Value::Null);
+    }
+    let mean = policy.mean(&readings, &workers)?;
+    let verdict = policy.judge(mean, workers.len());
+    Ok(report::judged(cluster, &resources, mean, &verdict).into())
 }

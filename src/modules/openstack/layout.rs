@@ -1,164 +1,152 @@
 //! Which hosts a cluster is to have, and which are to leave.
 
-use super::autoscale::{SCALED, now};
-use super::estate::{Estate, Kind, Resource};
+use super::errors;
+use super::resources::{Kind, Resource, Resources};
 use super::settings::{MOST_WORKERS, Settings};
+use super::slot::Slot;
+use super::tags;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::modules::kubernetes::role::Role;
 use crate::modules::support::settings::size::Size;
 
-/// A host's place in the cluster: a server and its port.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
-    pub role: Role,
-    number: usize,
-}
-
-impl Slot {
-    pub fn of(part: &str) -> Option<Slot> {
-        let (word, number) = part.split_once('-')?;
-        let role = [Role::Controller, Role::Worker]
-            .into_iter()
-            .find(|role| role.word() == word)?;
-        Some(Slot {
-            role,
-            number: number.parse().ok()?,
-        })
-    }
-
-    pub fn part(self) -> String {
-        format!("{}-{}", self.role.word(), self.number)
-    }
-
-    pub fn name(self, cluster: &str) -> String {
-        format!("{cluster}-{}", self.part())
-    }
-
-    /// Hosts of a role take the zones in turn.
-    pub fn zone(self, zones: &[String]) -> Option<&String> {
-        zones.get(self.number.saturating_sub(1).checked_rem(zones.len())?)
-    }
-}
-
-impl Estate {
-    /// The slots that have a server, in order.
-    pub fn filled(&self, role: Role) -> Vec<Slot> {
-        let servers = self
-            .parts
-            .iter()
-            .filter(|resource| resource.kind == Kind::Server);
-        let mut slots: Vec<Slot> = servers
-            .filter_map(|it| Slot::of(&it.part))
-            .filter(|it| it.role == role)
-            .collect();
-        slots.sort();
-        slots
-    }
+/// What a run is to make of the cluster.
+pub enum Goal {
+    /// The cluster that the data describes.
+    Declared,
+    /// The same cluster, with the workers that this amount gives.
+    Scaled(Value),
+    /// No cluster: all that it owns is deleted.
+    Deleted,
 }
 
 #[derive(Default)]
 pub struct Layout {
     pub staying: Vec<Slot>,
     pub leaving: Vec<Slot>,
-    /// What the security group's tags are to say. It lets a later run finish this one.
+    /// The numbers that the security group's tags are to record, by their keys. With them, a later
+    /// run can finish this one.
     pub records: Vec<(&'static str, usize)>,
 }
 
-impl Layout {
-    /// A count in the data decides when it is new. Otherwise the cluster keeps the size that it was last given.
-    pub fn declared(settings: &Settings, estate: &Estate) -> Layout {
-        let mut layout = Layout::default();
-        let roles = [
-            (
-                Role::Controller,
-                "controllers",
-                "declared-controllers",
-                settings.controllers,
-            ),
-            (
-                Role::Worker,
-                "workers",
-                "declared-workers",
-                settings.workers,
-            ),
-        ];
-        for (role, key, declared, written) in roles {
-            let is_new = settings.origins.has(key) && estate.record(declared) != Some(written);
-            let last = estate
-                .record(key)
-                .or(Some(estate.filled(role).len()).filter(|live| *live > 0));
-            let count = last
-                .filter(|_| !is_new)
-                .unwrap_or(written)
-                .min(MOST_WORKERS);
-            layout.fill(role, count, estate);
-            layout.records.push((key, count));
-            layout
-                .records
-                .extend(settings.origins.has(key).then_some((declared, written)));
+/// The names under which the number of a role's hosts is kept.
+struct CountKeys {
+    /// The setting, and the tag that records the count which was last aimed at.
+    count: &'static str,
+    /// The tag that records the setting's last value.
+    declared: &'static str,
+}
+
+impl CountKeys {
+    fn of(role: Role) -> CountKeys {
+        match role {
+            Role::Controller => CountKeys {
+                count: "controllers",
+                declared: "declared-controllers",
+            },
+            Role::Worker => CountKeys {
+                count: "workers",
+                declared: "declared-workers",
+            },
         }
+    }
+}
+
+impl Layout {
+    /// The layout for `openstack::up`.
+    pub fn declared(settings: &Settings, resources: &Resources) -> Layout {
+        let mut layout = Layout::default();
+        layout.declare(Role::Controller, settings.controllers, settings, resources);
+        layout.declare(Role::Worker, settings.workers, settings, resources);
         layout
     }
 
-    /// `amount` is a number of workers, or with a sign a change to those that exist.
-    pub fn scaled(amount: &Value, estate: &Estate) -> Result<Layout> {
-        let (text, live) = (amount.to_string(), estate.filled(Role::Worker).len());
-        let wrong =
-            |why: String| Error::new("openstack/bad-amount", format!("the amount '{text}' {why}"));
-        let count = Size::parse(&text)
-            .map_err(|_| wrong("should look like 5, +2 or -1".into()))?
-            .after(live as i64);
-        let count = usize::try_from(count)
-            .ok()
-            .filter(|count| *count <= MOST_WORKERS)
-            .ok_or_else(|| {
-                wrong(format!(
-                    "would leave {count} workers; there are {live}, and may be 0 to {MOST_WORKERS}"
-                ))
-            })?;
+    /// Lays out one role. The data's count decides when it has changed since the last run.
+    /// Otherwise the cluster keeps the size that it was last given, so that a scaling lasts.
+    fn declare(&mut self, role: Role, setting: usize, settings: &Settings, resources: &Resources) {
+        let keys = CountKeys::of(role);
+        let is_in_data = settings.origins.has(keys.count);
+        let existing = resources.filled_slots(role).len();
+        let count = if is_in_data && resources.record(keys.declared) != Some(setting) {
+            setting
+        } else if let Some(recorded) = resources.record(keys.count) {
+            recorded
+        } else if existing > 0 {
+            existing
+        } else {
+            setting
+        };
+        let count = count.min(MOST_WORKERS);
+        self.fill(role, count, resources);
+        self.records.push((keys.count, count));
+        if is_in_data {
+            self.records.push((keys.declared, setting));
+        }
+    }
+
+    /// The layout for `openstack::scale`. `amount` is a number of workers, or with a sign a change
+    /// to the number that exist.
+    pub fn scaled(amount: &Value, resources: &Resources) -> Result<Layout> {
+        let existing = resources.filled_slots(Role::Worker).len();
+        let count = workers_after(&amount.to_string(), existing)?;
         let mut layout = Layout {
-            staying: estate.filled(Role::Controller),
+            staying: resources.filled_slots(Role::Controller),
             ..Layout::default()
         };
-        layout.fill(Role::Worker, count, estate);
-        layout.records.push(("workers", count));
-        layout
-            .records
-            .extend((count != live).then(|| (SCALED, now())));
+        layout.fill(Role::Worker, count, resources);
+        let keys = CountKeys::of(Role::Worker);
+        layout.records.push((keys.count, count));
+        if count != existing {
+            layout.records.push((tags::SCALED, tags::now()));
+        }
         Ok(layout)
     }
 
+    /// Whether the resource belongs to a host that is to leave.
     pub fn loses(&self, resource: &Resource) -> bool {
-        Slot::of(&resource.part).is_some_and(|slot| self.leaving.contains(&slot))
+        Slot::parse(&resource.part).is_some_and(|slot| self.leaving.contains(&slot))
     }
 
-    /// The first to go are those that do not run, then the highest numbers. New ones take the lowest that are free.
-    fn fill(&mut self, role: Role, count: usize, estate: &Estate) {
-        let mut present: Vec<Slot> = estate
-            .parts
-            .iter()
-            .filter_map(|resource| Slot::of(&resource.part))
-            .collect();
+    /// Whether a scaling changes the number of workers.
+    pub fn is_scaling(&self) -> bool {
+        self.records.iter().any(|(key, _)| *key == tags::SCALED)
+    }
+
+    /// Gives a role `count` slots. The first to leave are those whose servers do not run, and then
+    /// those with the highest numbers. The jump host leaves last. New slots take the lowest free
+    /// numbers.
+    fn fill(&mut self, role: Role, count: usize, resources: &Resources) {
+        let parts = resources.current.iter().map(|resource| &resource.part);
+        let mut present: Vec<Slot> = parts.filter_map(|part| Slot::parse(part)).collect();
         present.retain(|slot| slot.role == role);
         present.sort_by_cached_key(|slot| {
-            let status = estate
-                .get(Kind::Server, &slot.part())
-                .map(|server| server.text("status"));
-            (
-                estate.gateway() != Some(&slot.part()),
-                status.is_none(),
-                status != Some("ACTIVE"),
-                *slot,
-            )
+            let server = resources.get(Kind::Server, &slot.part());
+            let is_active = server.is_some_and(|server| server.text("status") == "ACTIVE");
+            let is_jump_host = resources.is_jump_host(&slot.part());
+            (!is_jump_host, server.is_none(), !is_active, *slot)
         });
         present.dedup();
-        let free = (1..)
-            .map(|number| Slot { role, number })
-            .filter(|slot| !present.contains(slot));
-        self.staying
-            .extend(present.iter().copied().chain(free).take(count));
+
+        let numbered = (1..).map(|number| Slot { role, number });
+        let free = numbered.filter(|slot| !present.contains(slot));
+        let by_preference = present.iter().copied().chain(free);
+        self.staying.extend(by_preference.take(count));
         self.staying.sort();
         self.leaving.extend(present.iter().skip(count));
+    }
+}
+
+fn workers_after(amount: &str, existing: usize) -> Result<usize> {
+    let bad_amount =
+        |why: &str| Error::new(errors::BAD_AMOUNT, format!("the amount '{amount}' {why}"));
+    let Ok(size) = Size::parse(amount) else {
+        return Err(bad_amount("should look like 5, +2 or -1"));
+    };
+    let count = size.after(existing as i64);
+    match usize::try_from(count) {
+        Ok(count) if count <= MOST_WORKERS => Ok(count),
+        _ => Err(bad_amount(&format!(
+            "would leave {count} workers; there are {existing}, and may be 0 to {MOST_WORKERS}"
+        ))),
     }
 }

@@ -1,107 +1,69 @@
 //! The `openstack` module: servers to build a cluster on.
 //!
-//! `estate` finds what a cluster owns, `site` what it is built on, and `layout` which hosts it should have.
-//! `build` walks through the difference, once to list it and once to mend it, as `work` directs.
+//! `resources` lists what a cluster owns, `site` finds what it is built on, and `layout` decides
+//! which hosts it should have. `build` walks through the difference, and `provisioning` runs that
+//! walk: once to list the changes, and again to make them.
 
 mod api;
 mod autoscale;
 mod build;
-mod estate;
+mod change;
+mod delete;
+mod errors;
 mod functions;
 mod guest;
-mod hosts;
+mod keys;
 mod layout;
+mod logins;
+mod machines;
+mod obstacles;
+mod parallel;
 mod pass;
+mod provisioning;
 mod quota;
+mod references;
+mod report;
+mod resources;
 mod rules;
 mod settings;
 mod site;
+mod slot;
+mod tags;
+mod targets;
 #[cfg(test)]
 mod tests;
-mod work;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use api::{Access, Cloud};
-use estate::Estate;
-use settings::{MODULE, Settings};
-use tokio_util::sync::CancellationToken;
-use work::Work;
+pub use logins::OpenStack;
+use resources::Resources;
+use settings::Settings;
 
-use crate::base::error::{Error, INTERRUPTED, Result};
-use crate::base::mutex::Locked;
-use crate::base::parallel;
+use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::engine::hiera::Hiera;
+use crate::engine::plan::Extension;
 use crate::engine::plan::functions::Function;
-use crate::engine::plan::{Context, Extension};
 use crate::modules::kubernetes::role::Role;
-
-/// How many requests are sent at once.
-const WIDTH: usize = 8;
-
-/// A handle: the inventory's plugin and the plans share their logins.
-#[derive(Clone)]
-pub struct OpenStack {
-    logins: Arc<Mutex<Vec<Arc<Cloud>>>>,
-    /// What plans have checked. Each knows its own by its position.
-    checked: Arc<Mutex<Vec<Arc<Work>>>>,
-    stopping: CancellationToken,
-}
+use crate::modules::support::settings::reader;
 
 impl OpenStack {
-    pub fn new(stopping: CancellationToken) -> OpenStack {
-        OpenStack {
-            logins: Arc::default(),
-            checked: Arc::default(),
-            stopping,
-        }
-    }
-
-    /// Answers `_plugin: openstack`. Beside `role`, a reference may hold any setting.
+    /// Answers `_plugin: openstack` in an inventory. Beside `role`, the options may hold any
+    /// setting.
     pub fn targets(&self, hiera: &Hiera, project: &Path, mut options: Map) -> Result<Value> {
         let role = options.shift_remove("role").unwrap_or_default();
         let role: Option<Role> = role.decode().map_err(|_| {
             Error::invalid(format!("'role' should be controller or worker, not {role}"))
         })?;
         let (settings, cloud) = self.connect(hiera, project, &options)?;
-        let estate = Estate::glance(&cloud, &settings.cluster_name)?;
-        let hosts = estate
-            .hosts()
-            .into_iter()
-            .filter(|host| role.is_none_or(|role| role == host.slot.role));
-        Ok(hosts
-            .map(|host| estate.entry(&host, &settings, project))
-            .collect())
-    }
-
-    fn open(context: &Context) -> Result<(Settings, Arc<Cloud>)> {
-        let session = &context.session;
-        // The executor listens for Ctrl-C once it has been used.
-        session.executor.sleep(Duration::ZERO)?;
-        context.session.extension::<OpenStack>()?.connect(
-            session.hiera()?,
-            &session.project.root,
-            &Map::new(),
-        )
-    }
-
-    fn connect(
-        &self,
-        hiera: &Hiera,
-        project: &Path,
-        overrides: &Map,
-    ) -> Result<(Settings, Arc<Cloud>)> {
-        let settings = Settings::read(&mut hiera.plan(Map::new()), overrides)?;
-        let (access, mut logins) = (Access::find(&settings, project)?, self.logins.locked());
-        let cloud = match logins.iter().find(|cloud| cloud.access == access) {
-            Some(known) => return Ok((settings, known.clone())),
-            None => Arc::new(Cloud::log_in(access, self.stopping.clone())?),
-        };
-        logins.push(cloud.clone());
-        Ok((settings, cloud))
+        let resources = Resources::list_for_hosts(&cloud, &settings.cluster_name)?;
+        let mut entries = Vec::new();
+        for host in resources.hosts() {
+            if role.is_none_or(|role| role == host.slot.role) {
+                entries.push(targets::entry(&resources, &host, &settings, project));
+            }
+        }
+        Ok(entries.into())
     }
 }
 
@@ -115,36 +77,10 @@ impl Extension for OpenStack {
     }
 
     fn settings(&self) -> Vec<(String, String)> {
-        crate::modules::support::settings::described(
-            MODULE,
-            &crate::modules::support::settings::names::<Settings>(),
-        )
+        reader::described::<Settings>()
     }
 
     fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
-        let name = key.split_once("::").map_or(key, |(_, name)| name);
-        if settings::is_unset(value) {
-            Ok(())
-        } else {
-            settings::accept(name, value).map(drop)
-        }
+        reader::check::<Settings>(key, value)
     }
-}
-
-/// The values, in the order of the items. Every item is tried, and each distinct failure reported.
-fn in_parallel<T: Sync, U: Send + Sync>(
-    items: &[T],
-    work: impl Fn(&T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let outcomes = parallel::map(items, WIDTH, std::thread::Builder::new, work);
-    let problems = outcomes.iter().map(|outcome| outcome.as_ref().err());
-    if problems
-        .clone()
-        .flatten()
-        .any(|problem| problem.kind == INTERRUPTED)
-    {
-        return Err(Error::interrupted());
-    }
-    Error::among(problems)?;
-    outcomes.into_iter().collect()
 }

@@ -1,116 +1,131 @@
-//! Whether the project has room for a list of changes, asked before any is made.
+//! Checks that the project has room for a list of changes, before any of them is made.
 
 use super::api::{Cloud, Service, status};
-use super::estate::Kind;
-use super::pass::Change;
+use super::change::Change;
+use super::errors;
+use super::resources::Kind;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 
-pub const EXCEEDED: &str = "openstack/quota";
-/// Neutron gives a new group two rules of its own, which let everything out.
+/// Neutron gives a new group two rules of its own, which let all traffic out.
 const BUILT_IN_RULES: i128 = 2;
 
+const NETWORK_KINDS: [Kind; 7] = [
+    Kind::FloatingIp,
+    Kind::Port,
+    Kind::Group,
+    Kind::Router,
+    Kind::Subnet,
+    Kind::Network,
+    Kind::Rule,
+];
+
+/// One of the project's quotas, and what the changes ask of it.
+struct Demand {
+    /// What the quota counts, for a message.
+    what: String,
+    /// `None` if the cloud does not show it, and -1 if there is no limit.
+    limit: Option<i128>,
+    used: i128,
+    needed: i128,
+}
+
+/// Fails with each quota that the changes would exceed.
 pub fn check(cloud: &Cloud, changes: &[Change]) -> Result<()> {
-    let growth = |kind: Kind, measure: &dyn Fn(&Change) -> i128| -> i128 {
-        changes
-            .iter()
-            .filter(|change| change.kind == kind)
-            .map(|change| change.growth() * measure(change))
-            .sum()
-    };
-    let count = |kind: Kind| growth(kind, &|_| 1);
-    let size = |field: &str| {
-        growth(Kind::Server, &|change| {
-            change.flavor.get(field).as_int().unwrap_or(0)
-        })
-    };
-    let mut problems = Vec::new();
-    let mut compare = |what: &str, needed: i128, limit: &Value, used: i128| {
-        // A limit of -1 is none.
-        if let Some(limit) = limit
-            .as_int()
-            .filter(|limit| *limit >= 0 && needed > 0 && used + needed > *limit)
-        {
-            let why = format!(
-                "the quota of {what} is too small: it is {limit}, with {used} in use and {needed} more needed"
-            );
-            let problem = Error::new(EXCEEDED, why)
-                .detail("limit", Value::Int(limit))
-                .detail("needed", Value::Int(needed));
-            problems.push(
-                problem.hint("ask for a larger quota, free some, or make the cluster smaller"),
-            );
-        }
-    };
     if changes.iter().all(|change| change.growth() <= 0) {
         return Ok(());
     }
-
-    let limits = shown(cloud, Service::Compute, "limits")?;
-    let limits = limits.get("limits").get("absolute");
-    for (what, needed, limit, used) in [
-        (
-            "instances",
-            count(Kind::Server),
-            "maxTotalInstances",
-            "totalInstancesUsed",
-        ),
-        ("cores", size("vcpus"), "maxTotalCores", "totalCoresUsed"),
-        (
-            "RAM, in MiB,",
-            size("ram"),
-            "maxTotalRAMSize",
-            "totalRAMUsed",
-        ),
-    ] {
-        compare(
-            what,
-            needed,
-            limits.get(limit),
-            limits.get(used).as_int().unwrap_or(0),
-        );
-    }
-
-    let quotas = shown(
-        cloud,
-        Service::Network,
-        &format!("quotas/{}/details", cloud.project),
-    )?;
-    for kind in Kind::MARKED
-        .into_iter()
-        .chain([Kind::Rule])
-        .filter(|kind| *kind != Kind::Server)
-    {
-        let quota = quotas.get("quota").get(kind.key());
-        let needed = count(kind)
-            + if kind == Kind::Rule {
-                count(Kind::Group) * BUILT_IN_RULES
-            } else {
-                0
-            };
-        let used = ["used", "reserved"]
-            .iter()
-            .filter_map(|key| quota.get(key).as_int())
-            .sum();
-        compare(
-            &format!("{}s", kind.noun()),
-            needed,
-            quota.get("limit"),
-            used,
-        );
-    }
-    Error::all(problems)
+    let mut demands = compute_demands(cloud, changes)?;
+    demands.extend(network_demands(cloud, changes)?);
+    Error::all(demands.iter().filter_map(Demand::problem))
 }
 
-/// A cloud may keep its quotas to itself, and then its refusal is the first that we hear of them.
-fn shown(cloud: &Cloud, service: Service, path: &str) -> Result<Value> {
-    cloud
-        .get(service, path)
-        .or_else(|error| match status(&error) {
-            Some(403 | 404) => {
-                log::warn!("the quotas cannot be checked in advance: {error}");
-                Ok(Value::Null)
-            }
-            _ => Err(error),
-        })
+impl Demand {
+    fn problem(&self) -> Option<Error> {
+        let limit = self.limit?;
+        if limit < 0 || self.needed <= 0 || self.used + self.needed <= limit {
+            return None;
+        }
+        let why = format!(
+            "the quota of {} is too small: it is {limit}, with {} in use and {} more needed",
+            self.what, self.used, self.needed
+        );
+        let problem = Error::new(errors::QUOTA_EXCEEDED, why)
+            .detail("limit", Value::Int(limit))
+            .detail("needed", Value::Int(self.needed))
+            .hint("ask for a larger quota, free some, or make the cluster smaller");
+        Some(problem)
+    }
+}
+
+fn compute_demands(cloud: &Cloud, changes: &[Change]) -> Result<Vec<Demand>> {
+    let answer = get_if_shown(cloud, Service::Compute, "limits")?;
+    let limits = answer.get("limits").get("absolute");
+    let demand = |what: &str, limit_key: &str, used_key: &str, needed: i128| Demand {
+        what: what.to_owned(),
+        limit: limits.get(limit_key).as_int(),
+        used: limits.get(used_key).as_int().unwrap_or(0),
+        needed,
+    };
+    let servers = growth(changes, Kind::Server);
+    let cores = flavor_growth(changes, "vcpus");
+    let memory = flavor_growth(changes, "ram");
+    Ok(vec![
+        demand(
+            "instances",
+            "maxTotalInstances",
+            "totalInstancesUsed",
+            servers,
+        ),
+        demand("cores", "maxTotalCores", "totalCoresUsed", cores),
+        demand("RAM, in MiB,", "maxTotalRAMSize", "totalRAMUsed", memory),
+    ])
+}
+
+fn network_demands(cloud: &Cloud, changes: &[Change]) -> Result<Vec<Demand>> {
+    let path = format!("quotas/{}/details", cloud.project);
+    let answer = get_if_shown(cloud, Service::Network, &path)?;
+    let mut demands = Vec::new();
+    for kind in NETWORK_KINDS {
+        let quota = answer.get("quota").get(kind.key());
+        let number = |key: &str| quota.get(key).as_int().unwrap_or(0);
+        let mut needed = growth(changes, kind);
+        if kind == Kind::Rule {
+            needed += growth(changes, Kind::Group) * BUILT_IN_RULES;
+        }
+        demands.push(Demand {
+            what: format!("{}s", kind.noun()),
+            limit: quota.get("limit").as_int(),
+            used: number("used") + number("reserved"),
+            needed,
+        });
+    }
+    Ok(demands)
+}
+
+/// What the changes add to the number of resources of one kind.
+fn growth(changes: &[Change], kind: Kind) -> i128 {
+    let of_kind = changes.iter().filter(|change| change.kind == kind);
+    of_kind.map(Change::growth).sum()
+}
+
+/// What the changes add to the sum of one field of the servers' flavors.
+fn flavor_growth(changes: &[Change], field: &str) -> i128 {
+    let mut total = 0;
+    for change in changes.iter().filter(|change| change.kind == Kind::Server) {
+        total += change.growth() * change.flavor.get(field).as_int().unwrap_or(0);
+    }
+    total
+}
+
+/// The answer, or null if the cloud keeps its quotas to itself. Its refusal of a change is then the
+/// first that we hear of them.
+fn get_if_shown(cloud: &Cloud, service: Service, path: &str) -> Result<Value> {
+    match cloud.get(service, path) {
+        Err(error) if matches!(status(&error), Some(403 | 404)) => {
+            log::warn!("the quotas cannot be checked in advance: {error}");
+            Ok(Value::Null)
+        }
+        outcome => outcome,
+    }
 }

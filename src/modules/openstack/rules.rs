@@ -1,11 +1,11 @@
-//! The security group's rules.
+//! A security group's rules, and the ranges of addresses in them.
 
+use std::fmt;
 use std::net::Ipv4Addr;
 
 use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
-use super::settings::Settings;
 use crate::base::value::{Map, Value};
 use crate::modules::support::settings::text::range;
 
@@ -24,9 +24,10 @@ impl TryFrom<String> for Range {
     type Error = String;
 
     fn try_from(text: String) -> Result<Range, String> {
-        range(text.trim())
-            .map(|range| Range(range.trunc()))
-            .ok_or_else(|| format!("'{text}' is not a range such as 192.0.2.0/24"))
+        match range(text.trim()) {
+            Some(range) => Ok(Range(range.trunc())),
+            None => Err(format!("'{text}' is not a range such as 192.0.2.0/24")),
+        }
     }
 }
 
@@ -50,7 +51,7 @@ enum Ethertype {
     IPv6,
 }
 
-/// With Neutron's own names, which blueprints use too.
+/// A rule. Its fields have Neutron's own names, which blueprints use too.
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
@@ -65,152 +66,129 @@ pub struct Rule {
     remote_group_id: Option<String>,
 }
 
-/// The cluster's hosts may reach each other, since which ports they use depends on the pod network and on
-/// the pods. From elsewhere, only SSH and the Kubernetes API are open.
-pub fn wanted(settings: &Settings, group: &str) -> Vec<Rule> {
-    let open = |port: u16, from: &Range| Rule {
-        protocol: Some("tcp".into()),
-        port_range_min: Some(port),
-        remote_ip_prefix: Some(*from),
-        ..Rule::default()
-    };
-    let all = [Rule {
-        remote_group_id: Some(group.to_owned()),
-        ..Rule::default()
-    }]
-    .into_iter()
-    .chain(settings.ssh_cidrs.iter().map(|from| open(22, from)))
-    .chain(
-        settings
-            .api_cidrs
-            .iter()
-            .map(|from| open(settings.api_port, from)),
-    )
-    .chain(settings.security_group_rules.iter().cloned());
-    let mut rules = Vec::new();
-    for rule in all.map(Rule::canonical) {
-        if !rules.contains(&rule) {
-            rules.push(rule);
+impl Rule {
+    /// Admits all traffic from the members of a group.
+    pub fn from_group(group_id: &str) -> Rule {
+        Rule {
+            remote_group_id: Some(group_id.to_owned()),
+            ..Rule::default()
         }
     }
-    rules
-}
 
-impl Rule {
-    /// One that Neutron has.
+    /// Opens one TCP port to a range.
+    pub fn tcp(port: u16, source: Range) -> Rule {
+        Rule {
+            protocol: Some("tcp".into()),
+            port_range_min: Some(port),
+            remote_ip_prefix: Some(source),
+            ..Rule::default()
+        }
+    }
+
+    /// Reads a rule that Neutron has.
     pub fn read(body: &Value) -> Option<Rule> {
-        let keys = [
+        let mut fields = Map::new();
+        for key in [
             "direction",
             "ethertype",
             "protocol",
             "port_range_min",
             "port_range_max",
             "remote_ip_prefix",
-        ];
-        let rule: Rule = Value::Map(
-            keys.into_iter()
-                .map(|key| (key.into(), body.get(key).clone()))
-                .collect(),
-        )
-        .decode()
-        .ok()?;
-        Some(
-            Rule {
-                remote_group_id: body.get("remote_group_id").as_str().map(str::to_owned),
-                ..rule
-            }
-            .canonical(),
-        )
+        ] {
+            fields.insert(key.into(), body.get(key).clone());
+        }
+        let mut rule: Rule = Value::Map(fields).decode().ok()?;
+        rule.remote_group_id = body.get("remote_group_id").as_str().map(str::to_owned);
+        Some(rule.canonical())
     }
 
-    /// Neutron takes several spellings for one rule, and gives back 1 to 65535 as no range at all.
-    fn canonical(self) -> Rule {
-        let protocol = self
-            .protocol
-            .map(|given| match given.to_string().to_lowercase().as_str() {
-                "1" => "icmp".to_owned(),
-                "6" => "tcp".to_owned(),
-                "17" => "udp".to_owned(),
-                other => other.to_owned(),
-            });
-        let protocol = protocol.filter(|name| name != "any");
+    /// The one spelling in which rules can be compared. Neutron takes several spellings for a rule,
+    /// and gives back the ports 1 to 65535 as no range at all.
+    pub fn canonical(mut self) -> Rule {
+        let protocol = self.protocol.as_ref().and_then(protocol_name);
         // For ICMP the two numbers are a type and a code.
-        let is_icmp = protocol
-            .as_deref()
-            .is_some_and(|name| name.contains("icmp") || name == "58");
-        let (port_range_min, port_range_max) = match (self.port_range_min, self.port_range_max) {
-            (Some(1), Some(65535)) => (None, None),
-            (first, None) if !is_icmp => (first, first),
-            range => range,
+        let name = protocol.as_deref().unwrap_or_default();
+        let is_icmp = name.contains("icmp") || name == "58";
+        self.protocol = protocol.map(Value::from);
+
+        if self.port_range_min == Some(1) && self.port_range_max == Some(65535) {
+            self.port_range_min = None;
+            self.port_range_max = None;
+        } else if self.port_range_max.is_none() && !is_icmp {
+            self.port_range_max = self.port_range_min;
+        }
+
+        let default_ethertype = match self.remote_ip_prefix {
+            Some(Range(IpNet::V6(_))) => Ethertype::IPv6,
+            _ => Ethertype::IPv4,
         };
-        let is_v6 = matches!(self.remote_ip_prefix, Some(Range(IpNet::V6(_))));
-        Rule {
-            ethertype: self.ethertype.or(Some(if is_v6 {
-                Ethertype::IPv6
-            } else {
-                Ethertype::IPv4
-            })),
-            protocol: protocol.map(Value::from),
-            port_range_min,
-            port_range_max,
-            remote_ip_prefix: self
-                .remote_ip_prefix
-                .filter(|range| range.0.prefix_len() > 0),
-            ..self
+        self.ethertype.get_or_insert(default_ethertype);
+        if self
+            .remote_ip_prefix
+            .is_some_and(|it| it.0.prefix_len() == 0)
+        {
+            self.remote_ip_prefix = None;
         }
+        self
     }
 
-    /// Why Neutron would refuse it.
-    pub fn flaw(&self) -> Option<&'static str> {
+    /// Fails with the reason why Neutron would refuse the rule.
+    pub fn check(&self) -> Result<(), &'static str> {
         let rule = self.clone().canonical();
-        let has_ports = rule
-            .protocol
-            .as_ref()
-            .is_some_and(|name| matches!(name.as_str(), Some("tcp" | "udp")));
+        let protocol = rule.protocol.as_ref().and_then(Value::as_str);
+        let has_ports = matches!(protocol, Some("tcp" | "udp"));
         match (rule.port_range_min, rule.port_range_max) {
-            (Some(_), _) | (_, Some(_)) if rule.protocol.is_none() => {
-                Some("a rule with ports needs a protocol")
-            }
-            (None, Some(_)) => Some("a rule with port_range_max needs port_range_min"),
+            (None, None) => Ok(()),
+            _ if protocol.is_none() => Err("a rule with ports needs a protocol"),
+            (None, Some(_)) => Err("a rule with port_range_max needs port_range_min"),
             (Some(first), Some(last)) if has_ports && (first > last || first == 0) => {
-                Some("a rule's ports should rise from at least 1")
+                Err("a rule's ports should rise from at least 1")
             }
-            _ => None,
+            _ => Ok(()),
         }
     }
 
+    /// The rule as Neutron takes it in a request.
     pub fn body(&self) -> Map {
-        let written = serde_json::to_string(self)
-            .ok()
-            .and_then(|text| Value::from_json(&text).ok());
-        let mut body = written.unwrap_or_default().to_map();
+        let mut body = Value::encode(self).to_map();
         body.retain(|_, value| !value.is_null());
         body
     }
 }
 
-impl std::fmt::Display for Rule {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+/// A protocol in lower case, and by its name if it has a common one. `None` stands for any.
+fn protocol_name(given: &Value) -> Option<String> {
+    match given.to_string().to_lowercase().as_str() {
+        "any" => None,
+        "1" => Some("icmp".into()),
+        "6" => Some("tcp".into()),
+        "17" => Some("udp".into()),
+        other => Some(other.into()),
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let protocol = self.protocol.clone().unwrap_or("everything".into());
         let ports = match (self.port_range_min, self.port_range_max) {
             (Some(first), Some(last)) if first != last => format!(" {first}-{last}"),
             (Some(only), _) => format!(" {only}"),
             _ => String::new(),
         };
-        let remote = match (&self.remote_group_id, self.remote_ip_prefix, self.ethertype) {
-            (Some(_), ..) => "the cluster's hosts".into(),
-            (_, Some(range), _) => range.into(),
-            (.., Some(Ethertype::IPv6)) => "::/0".into(),
-            _ => "0.0.0.0/0".to_owned(),
+        let way = match self.direction {
+            Direction::Ingress => "from",
+            Direction::Egress => "to",
         };
-        let way = if self.direction == Direction::Ingress {
-            "from"
+        let remote = if self.remote_group_id.is_some() {
+            "the cluster's hosts".to_owned()
+        } else if let Some(range) = self.remote_ip_prefix {
+            range.into()
+        } else if self.ethertype == Some(Ethertype::IPv6) {
+            "::/0".to_owned()
         } else {
-            "to"
+            "0.0.0.0/0".to_owned()
         };
-        write!(
-            f,
-            "{}{ports} {way} {remote}",
-            self.protocol.clone().unwrap_or("everything".into())
-        )
+        write!(f, "{protocol}{ports} {way} {remote}")
     }
 }

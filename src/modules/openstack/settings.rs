@@ -1,4 +1,5 @@
-//! The `openstack::` keys, typed. Those that a Cloudify blueprint has as inputs or secrets keep their names.
+//! The `openstack::` keys, typed. Those that a Cloudify blueprint has as inputs or secrets keep
+//! their names.
 
 use std::net::IpAddr;
 
@@ -9,12 +10,14 @@ use super::rules::{Range, Rule};
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value, secret};
 use crate::engine::hiera::View;
+use crate::modules::support::settings::reader::{self, Declarations, Search};
 use crate::modules::support::settings::text::{is_made_of, trimmed};
-use crate::modules::support::settings::{self, Origins};
+use crate::modules::support::settings::{Origins, accept_field, bad_setting};
 
-pub const MODULE: &str = "openstack";
 pub const MOST_WORKERS: usize = 1000;
-/// A tag holds 60 characters.
+/// What tells a private key's text from a path or a public key.
+pub const PRIVATE_KEY_LABEL: &str = "PRIVATE KEY";
+/// The longest name of a cluster. The name goes into a tag, which holds 60 characters.
 const LONGEST_NAME: usize = 40;
 const SECRETS: [&str; 2] = ["keystone_password", "application_credential_secret"];
 
@@ -40,7 +43,7 @@ pub struct Settings {
     pub workers: usize,
     pub image: Option<String>,
     pub flavor: Option<String>,
-    /// The blueprint's defaults for those two.
+    /// The blueprint's names for `image` and `flavor`. They count while those two are unset.
     pub centos_core_image: Option<String>,
     pub large_image_flavor: Option<String>,
     pub controller_flavor: Option<String>,
@@ -68,13 +71,13 @@ pub struct Settings {
     pub allowed_address_pairs: Vec<Range>,
 
     pub helm_version: Option<String>,
-    /// For the workers' Nodes.
+    /// The labels that the workers' Nodes get.
     pub labels: IndexMap<String, Value>,
     pub install_nfs: bool,
     pub install_tools: bool,
     pub install_monitoring: bool,
 
-    /// `kubernetes::kube_api_bind_port`.
+    /// The value of `kubernetes::kube_api_bind_port`.
     #[serde(skip)]
     pub api_port: u16,
     #[serde(skip)]
@@ -137,144 +140,133 @@ impl Default for Settings {
             install_tools: true,
             install_monitoring: true,
             api_port: 6443,
-            origins: Origins::of(MODULE),
+            origins: Origins::of(Settings::MODULE),
         }
     }
 }
 
-pub fn bad_setting(msg: impl Into<String>) -> Error {
-    settings::bad_setting(MODULE, msg)
+impl Declarations for Settings {
+    const MODULE: &str = "openstack";
+    const SEARCH: Search = Search::Written;
+    const FALLBACKS: &[(&str, &str)] = &[("cluster_name", "kubernetes::kubernetes_cluster_name")];
+
+    fn names() -> Vec<String> {
+        reader::field_names::<Settings>()
+    }
+
+    fn accept(name: &str, given: &Value, _cited: &str) -> Result<Value, String> {
+        let accept = |value: &Value| accept_field::<Settings>(name, value, &[',', ' ']);
+        let is_secret = SECRETS.contains(&name);
+        let takes_text = || accept(&"".into()).is_ok();
+        match given {
+            Value::String(_) if is_secret => Ok(given.clone()),
+            Value::String(_) => accept(&trimmed(given)),
+            // A secret that YAML read as a number may have lost a leading zero, and a wrong
+            // password can lock the account.
+            Value::Int(_) if !is_secret => accept(given),
+            _ if takes_text() => Err(format!(
+                "it takes a string, not {}; put it in quotes",
+                given.type_name()
+            )),
+            _ => accept(given),
+        }
+    }
+
+    /// Interpolating a missing key leaves an empty string, which must not count as a new size or
+    /// name.
+    fn is_unset(value: &Value) -> bool {
+        value.is_null() || value.as_str() == Some("")
+    }
+
+    fn place(sources: Vec<String>) -> Option<String> {
+        Some(sources.into_iter().next().unwrap_or_default())
+    }
+
+    fn hide_secret(name: &str, value: &Value) {
+        let text = value.as_str().unwrap_or_default();
+        if SECRETS.contains(&name) || text.contains(PRIVATE_KEY_LABEL) {
+            secret::remember(&value.to_string());
+        }
+    }
 }
 
 impl Settings {
-    /// `overrides` are the keys of an inventory's reference, which beat the data.
+    /// Reads the settings, or fails with every problem that they have. `overrides` are the options
+    /// of the inventory's plugin, which win over the data.
     pub fn read(view: &mut View, overrides: &Map) -> Result<Settings> {
-        let (mut given, mut origins) = (Map::new(), Origins::of(MODULE));
-        let prefix = origins.key("");
-        let keys = view
-            .own_keys()?
-            .into_iter()
-            .filter_map(|key| Some((key.strip_prefix(&prefix)?.to_owned(), key)));
-        let borrowed = (
-            "cluster_name".to_owned(),
-            "kubernetes::kubernetes_cluster_name".to_owned(),
-        );
-        for (name, key) in [borrowed].into_iter().chain(keys) {
-            let answer = view.lookup_whole(&key)?;
-            if let Some(value) = answer
-                .value
-                .as_ref()
-                .map(Value::reveal)
-                .filter(|value| !is_unset(value))
-            {
-                origins.note(
-                    &name,
-                    key,
-                    answer.sources().into_iter().next().unwrap_or_default(),
-                );
-                given.insert(name, value);
-            }
-        }
+        let mut given = reader::look_up::<Settings>(view)?;
         for (name, value) in overrides {
-            origins.note(name, origins.key(name), "the inventory".into());
-            given.insert(name.clone(), value.reveal());
+            given.replace::<Settings>(name, value, "the inventory");
+        }
+        let accepted = reader::accept_all::<Settings>(&given.values, &given.origins);
+        let api_port = view.lookup("kubernetes::kube_api_bind_port", None)?.value;
+
+        let mut settings: Settings = Value::Map(accepted.values)
+            .decode()
+            .map_err(|why| bad_setting(Settings::MODULE, why))?;
+        settings.origins = given.origins;
+        settings.cluster_name = settings.cluster_name.to_lowercase();
+        if let Ok(port) = api_port.unwrap_or_default().to_string().trim().parse() {
+            settings.api_port = port;
         }
 
-        let known = settings::names::<Settings>();
-        let (mut values, mut problems) = (Map::new(), Vec::new());
-        for (name, value) in given {
-            if SECRETS.contains(&name.as_str())
-                || value
-                    .as_str()
-                    .is_some_and(|text| text.contains("PRIVATE KEY"))
-            {
-                secret::remember(&value.to_string());
-            }
-            if !known.contains(&name) {
-                let place = origins.place(&name).unwrap_or_default();
-                problems.push(
-                    settings::unknown(&origins.key(&name), &place, MODULE).suggest(&name, &known),
-                );
-            } else if !is_unset(&value) {
-                match accept(&name, &value) {
-                    Ok(value) => drop(values.insert(name, value)),
-                    Err(why) => problems.push(origins.problem(&name, why)),
-                }
-            }
-        }
-        let port = view
-            .lookup("kubernetes::kube_api_bind_port", None)?
-            .value
-            .unwrap_or_default();
-        let mut settings = Settings {
-            origins,
-            ..Value::Map(values).decode().map_err(bad_setting)?
-        };
-        settings.api_port = port.to_string().trim().parse().unwrap_or(settings.api_port);
-        settings.cluster_name = settings.cluster_name.to_lowercase();
-        Error::all(problems.into_iter().chain(settings.problems())).map(|()| settings)
+        let mut problems = accepted.problems;
+        problems.extend(settings.problems());
+        Error::all(problems)?;
+        Ok(settings)
     }
 
+    /// What is wrong with values that have the right type.
     fn problems(&self) -> Vec<Error> {
-        let is_word = |text: &str, longest: usize, signs: &str| {
-            text.len() <= longest && !text.starts_with('.') && is_made_of(text, signs)
-        };
-        let is_scalar =
-            |value: &Value| matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_));
-        let rules = [
-            (
-                "cluster_name",
-                is_word(&self.cluster_name, LONGEST_NAME, "-"),
-                format!("it starts the servers' names, so it takes up to {LONGEST_NAME} letters, digits and hyphens"),
-            ),
-            (
-                "controllers",
-                self.controllers % 2 == 1 && self.controllers < 100,
-                "it takes an odd number below 100: an even one survives no more failures than one fewer".into(),
-            ),
-            ("workers", self.workers <= MOST_WORKERS, format!("it takes at most {MOST_WORKERS}")),
-            ("agent_user", is_word(&self.agent_user, 32, "-_."), "it is not a user's name".into()),
-            ("wait_timeout", self.wait_timeout > 0, "it takes at least 1 second".into()),
-            ("labels", self.labels.values().all(is_scalar), "each value should be a string".into()),
-        ];
-        let broken = rules
-            .into_iter()
-            .filter(|(_, holds, _)| !holds)
-            .map(|(name, _, why)| self.origins.problem(name, why));
-        let flaws = self.security_group_rules.iter().filter_map(Rule::flaw);
-        let subnets = [
+        let mut problems = Vec::new();
+        let mut report = |name: &str, why: &str| problems.push(self.origins.problem(name, why));
+        if !is_name(&self.cluster_name, LONGEST_NAME, "-") {
+            let why = format!(
+                "it starts the servers' names, so it takes up to {LONGEST_NAME} letters, digits \
+                 and hyphens"
+            );
+            report("cluster_name", &why);
+        }
+        if self.controllers.is_multiple_of(2) || self.controllers >= 100 {
+            let why = "it takes an odd number below 100: an even one survives no more failures \
+                       than one fewer";
+            report("controllers", why);
+        }
+        if self.workers > MOST_WORKERS {
+            report("workers", &format!("it takes at most {MOST_WORKERS}"));
+        }
+        if !is_name(&self.agent_user, 32, "-_.") {
+            report("agent_user", "it is not a user's name");
+        }
+        if self.wait_timeout == 0 {
+            report("wait_timeout", "it takes at least 1 second");
+        }
+        if !self.labels.values().all(is_scalar) {
+            report("labels", "each value should be a string");
+        }
+        for rule in &self.security_group_rules {
+            if let Err(why) = rule.check() {
+                report("security_group_rules", why);
+            }
+        }
+        for (name, Range(range)) in [
             ("public_subnet_cidr", self.public_subnet_cidr),
             ("private_subnet_cidr", self.private_subnet_cidr),
-        ];
-        let narrow = subnets
-            .into_iter()
-            .filter(|(_, range)| !range.0.addr().is_ipv4() || range.0.prefix_len() > 29);
-        broken
-            .chain(flaws.map(|why| self.origins.problem("security_group_rules", why)))
-            .chain(narrow.map(|(name, _)| {
-                self.origins
-                    .problem(name, "it takes an IPv4 range of /29 or more addresses")
-            }))
-            .collect()
+        ] {
+            if !range.addr().is_ipv4() || range.prefix_len() > 29 {
+                report(name, "it takes an IPv4 range of /29 or more addresses");
+            }
+        }
+        problems
     }
 }
 
-/// A lookup of a missing key leaves an empty string, which must not count as a new size or name.
-pub fn is_unset(value: &Value) -> bool {
-    value.is_null() || value.as_str() == Some("")
+/// Whether the text has at most `longest` letters, digits and `signs`, and starts with no dot or
+/// hyphen.
+fn is_name(text: &str, longest: usize, signs: &str) -> bool {
+    text.len() <= longest && !text.starts_with('.') && is_made_of(text, signs)
 }
 
-pub fn accept(name: &str, given: &Value) -> Result<Value, String> {
-    let accept = |value: &Value| settings::accept_field::<Settings>(name, value, &[',', ' ']);
-    match given {
-        Value::String(_) if SECRETS.contains(&name) => Ok(given.clone()),
-        Value::String(_) => accept(&trimmed(given)),
-        // As a secret, a number may have lost a leading zero, and a wrong password can lock the account.
-        Value::Int(_) if !SECRETS.contains(&name) => accept(given),
-        _ if accept(&"".into()).is_ok() => Err(format!(
-            "it takes a string, not {}; put it in quotes",
-            given.type_name()
-        )),
-        _ => accept(given),
-    }
+fn is_scalar(value: &Value) -> bool {
+    matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_))
 }

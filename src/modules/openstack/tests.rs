@@ -1,13 +1,16 @@
 //! The decisions that need no cloud.
 
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 
 use super::autoscale::Policy;
-use super::estate::{ENTRANCE, Estate, Kind, Resource};
 use super::layout::Layout;
+use super::resources::{FLOATING_IP_PART, Kind, Resource, Resources};
 use super::rules::Rule;
 use super::settings::Settings;
 use crate::base::value::{Value, map};
+use crate::modules::support::settings::reader::Declarations;
 
 fn json(text: &str) -> Value {
     Value::from_json(text).unwrap()
@@ -24,7 +27,7 @@ fn resource(kind: Kind, part: &str, id: &str, members: &str) -> Resource {
 }
 
 /// Servers with their ports, each given by its part and status.
-fn estate(hosts: &[(&str, &str)]) -> Estate {
+fn with_hosts(hosts: &[(&str, &str)]) -> Resources {
     let host = |(part, status): &(&str, &str)| {
         let state = format!(
             r#""status": "{status}", "OS-SRV-USG:launched_at": "2026-01-01T00:00:00.000000""#
@@ -35,7 +38,7 @@ fn estate(hosts: &[(&str, &str)]) -> Estate {
             resource(Kind::Port, part, &format!("{part}-port"), &plugged),
         ]
     };
-    Estate::sort(hosts.iter().flat_map(host).collect())
+    Resources::classify(hosts.iter().flat_map(host).collect())
 }
 
 fn parts(layout: &Layout) -> [String; 2] {
@@ -50,12 +53,12 @@ fn parts(layout: &Layout) -> [String; 2] {
 
 #[test]
 fn scaling_out_fills_gaps_and_scaling_in_takes_the_broken_and_then_the_last() {
-    let estate = estate(&[
+    let resources = with_hosts(&[
         ("worker-10", "ACTIVE"),
         ("worker-1", "SHUTOFF"),
         ("worker-3", "ACTIVE"),
     ]);
-    let scaled = |amount: Value| parts(&Layout::scaled(&amount, &estate).unwrap());
+    let scaled = |amount: Value| parts(&Layout::scaled(&amount, &resources).unwrap());
     assert_eq!(
         scaled("+2".into()),
         ["worker-1 worker-2 worker-3 worker-4 worker-10", ""]
@@ -64,36 +67,39 @@ fn scaling_out_fills_gaps_and_scaling_in_takes_the_broken_and_then_the_last() {
     assert_eq!(scaled("1".into()), ["worker-3", "worker-10 worker-1"]);
     assert_eq!(scaled("+0".into()), scaled(3.into()));
     for wrong in ["-4", "1001", "two", "1.5", "+", "99999999999999999999"] {
-        assert!(Layout::scaled(&wrong.into(), &estate).is_err(), "{wrong}");
+        assert!(
+            Layout::scaled(&wrong.into(), &resources).is_err(),
+            "{wrong}"
+        );
     }
 }
 
 #[test]
 fn the_controller_with_the_floating_ip_is_the_last_to_go() {
-    let mut estate = estate(&[
+    let mut resources = with_hosts(&[
         ("controller-1", "ACTIVE"),
         ("controller-2", "ACTIVE"),
         ("controller-3", "ACTIVE"),
     ]);
     let tags = r#""tags": ["keelbolt-controllers=1", "keelbolt-workers=0"]"#;
-    estate
-        .parts
+    resources
+        .current
         .push(resource(Kind::Group, "hosts", "group", tags));
-    estate.parts.push(resource(
+    resources.current.push(resource(
         Kind::FloatingIp,
-        ENTRANCE,
+        FLOATING_IP_PART,
         "address",
         r#""port_id": "controller-2-port""#,
     ));
     assert_eq!(
-        parts(&Layout::declared(&Settings::default(), &estate)),
+        parts(&Layout::declared(&Settings::default(), &resources)),
         ["controller-2", "controller-1 controller-3"]
     );
 }
 
 #[test]
-fn of_twins_the_one_in_use_stays_and_a_server_that_has_ever_run_is_not_spare() {
-    let estate = Estate::sort(vec![
+fn of_duplicates_the_one_in_use_stays_and_a_server_that_has_ever_run_is_not_obsolete() {
+    let resources = Resources::classify(vec![
         resource(Kind::Server, "worker-1", "a-late", r#""status": "ACTIVE""#),
         resource(Kind::Server, "worker-1", "b-real", r#""status": "ACTIVE""#),
         resource(Kind::Port, "worker-1", "c-late", r#""device_id": """#),
@@ -101,15 +107,10 @@ fn of_twins_the_one_in_use_stays_and_a_server_that_has_ever_run_is_not_spare() {
         resource(
             Kind::Port,
             "worker-1",
-            "e-rival",
+            "e-conflicting",
             r#""device_id": "a stranger""#,
         ),
-        resource(
-            Kind::Server,
-            "worker-2",
-            "f-stillborn",
-            r#""status": "ERROR""#,
-        ),
+        resource(Kind::Server, "worker-2", "f-failed", r#""status": "ERROR""#),
         resource(
             Kind::Server,
             "worker-3",
@@ -117,10 +118,10 @@ fn of_twins_the_one_in_use_stays_and_a_server_that_has_ever_run_is_not_spare() {
             r#""status": "ERROR", "OS-SRV-USG:launched_at": "2026""#,
         ),
     ]);
-    let ids = |heap: &[Resource]| heap.iter().map(Resource::id).collect::<Vec<_>>().join(" ");
-    assert_eq!(ids(&estate.parts), "b-real d-real g-broken");
-    assert_eq!(ids(&estate.spare), "a-late c-late f-stillborn");
-    assert_eq!(ids(&estate.rivals), "e-rival");
+    let ids = |list: &[Resource]| list.iter().map(Resource::id).collect::<Vec<_>>().join(" ");
+    assert_eq!(ids(&resources.current), "b-real d-real g-broken");
+    assert_eq!(ids(&resources.obsolete), "a-late c-late f-failed");
+    assert_eq!(ids(&resources.conflicting), "e-conflicting");
 }
 
 #[test]
@@ -128,7 +129,8 @@ fn a_rule_equals_its_other_spellings() {
     let rule = |members: &str| {
         Rule::read(&json(&format!(r#"{{"direction": "ingress", {members}}}"#))).unwrap()
     };
-    let wide = r#""protocol": "TCP", "port_range_min": 1, "port_range_max": 65535, "remote_ip_prefix": "0.0.0.0/0""#;
+    let wide = r#""protocol": "TCP", "port_range_min": 1, "port_range_max": 65535,
+                  "remote_ip_prefix": "0.0.0.0/0""#;
     assert!(rule(wide) == rule(r#""protocol": 6, "ethertype": "IPv4""#));
     assert!(
         rule(r#""remote_ip_prefix": "10.1.2.3/8""#) == rule(r#""remote_ip_prefix": "10.0.0.0/8""#)
@@ -137,7 +139,13 @@ fn a_rule_equals_its_other_spellings() {
 }
 
 fn policy(members: &str) -> Result<Policy, String> {
-    let mut all = map! { "metric" => "load1", "step" => 2, "min_workers" => 2, "max_workers" => 5, "cooldown_time" => 60 };
+    let mut all = map! {
+        "metric" => "load1",
+        "step" => 2,
+        "min_workers" => 2,
+        "max_workers" => 5,
+        "cooldown_time" => 60,
+    };
     all.extend(json(&format!("{{{members}}}")).as_map().cloned().unwrap());
     Policy::read(&all.into()).map_err(|error| error.to_string())
 }
@@ -156,13 +164,13 @@ fn a_metric_moves_the_count_by_a_step_and_stops_at_the_limits() {
     ];
     for (mean, count, wanted) in cases {
         assert_eq!(
-            policy.judge(Some(mean), count).0,
+            policy.judge(Some(mean), count).workers,
             wanted,
             "{mean} on {count}"
         );
     }
-    assert_eq!(policy.judge(None, 0).0, 2);
-    let cooling = |scaled: Option<usize>| policy.cooling(scaled, 1000);
+    assert_eq!(policy.judge(None, 0).workers, 2);
+    let cooling = |scaled: Option<usize>| policy.cooldown_left(scaled, 1000);
     assert_eq!(
         [None, Some(940), Some(990), Some(5000)].map(cooling),
         [0, 0, 50, 60]
@@ -224,7 +232,7 @@ fn the_mean_needs_a_reading_from_every_worker() {
 #[test]
 fn the_manual_lists_every_setting() {
     let page = include_str!("../../../docs/openstack.md");
-    for name in crate::modules::support::settings::names::<Settings>() {
+    for name in Settings::names() {
         assert!(
             page.contains(&format!("`{name}`")),
             "docs/openstack.md lacks {name}"
@@ -240,11 +248,12 @@ proptest! {
         numbers in prop::collection::btree_set(1..20usize, 0..10),
         count in 0..15usize,
     ) {
-        let names: Vec<String> = numbers.iter().map(|number| format!("worker-{number}")).collect();
+        let names: Vec<String> = numbers.iter().map(|it| format!("worker-{it}")).collect();
         let hosts: Vec<_> = names.iter().map(|name| (name.as_str(), "ACTIVE")).collect();
-        let layout = Layout::scaled(&count.into(), &estate(&hosts)).unwrap();
-        prop_assert_eq!(layout.staying.iter().collect::<std::collections::BTreeSet<_>>().len(), count);
+        let layout = Layout::scaled(&count.into(), &with_hosts(&hosts)).unwrap();
+        prop_assert_eq!(BTreeSet::from_iter(&layout.staying).len(), count);
         prop_assert_eq!(layout.leaving.len(), names.len().saturating_sub(count));
-        prop_assert_eq!(layout.staying.iter().filter(|it| names.contains(&it.part())).count(), count.min(names.len()));
+        let kept = layout.staying.iter().filter(|slot| names.contains(&slot.part()));
+        prop_assert_eq!(kept.count(), count.min(names.len()));
     }
 }

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use crate::base::value::{Map, map};
 
-/// A single address is written without its prefix length.
+/// A range as the scripts take it: a single address is written without its prefix length.
 pub fn source_word(range: IpNet) -> String {
     if range == IpNet::from(range.addr()) {
         range.addr().to_string()
@@ -15,7 +15,8 @@ pub fn source_word(range: IpNet) -> String {
     }
 }
 
-/// An item of `firewall_limited`. `traffic` is a port such as `2049/tcp`, or an IP protocol. With no sources it opens nothing.
+/// An item of `firewall_limited`. `traffic` is a port such as `2049/tcp`, or an IP protocol. With
+/// no sources it opens nothing.
 pub fn limited_rule(traffic: &str, sources: &BTreeSet<IpNet>) -> Map {
     let kind = if traffic.contains('/') {
         "port"

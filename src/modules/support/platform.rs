@@ -1,9 +1,10 @@
-//! What a host's facts say of the systems that the bundled tasks can work on.
+//! What a host's facts say of its operating system, processor and address.
 
 use std::net::IpAddr;
 
 use crate::base::value::Value;
 
+/// Why a host has no [`architecture`].
 pub const OTHER_PROCESSOR: &str = "its processor is neither amd64 nor arm64";
 
 pub fn family(facts: &Value) -> &str {
@@ -14,31 +15,31 @@ pub fn is_debian(facts: &Value) -> bool {
     family(facts) == "Debian"
 }
 
-/// The one that its default route uses.
+/// The address that the host's default route uses.
 pub fn default_address(facts: &Value) -> Option<IpAddr> {
-    ["ip", "ip6"]
-        .into_iter()
-        .find_map(|key| address(facts.get("networking").get(key)))
+    let networking = facts.get("networking");
+    address(networking.get("ip")).or(address(networking.get("ip6")))
 }
 
 pub fn address(text: &Value) -> Option<IpAddr> {
     text.as_str()?.parse().ok()
 }
 
-/// Why its packages cannot be managed.
+/// Why the host's packages cannot be managed. `None` if its OS family is supported.
 pub fn family_flaw(facts: &Value) -> Option<String> {
-    let other = Some(family(facts)).filter(|family| !["Debian", "RedHat"].contains(family));
-    other.map(|family| format!("its OS family is {family}; Debian and RedHat are supported"))
+    match family(facts) {
+        "Debian" | "RedHat" => None,
+        other => Some(format!(
+            "its OS family is {other}; Debian and RedHat are supported"
+        )),
+    }
 }
 
-/// As Go names it; nothing if upstream's archives do not cover it.
+/// The processor, as Go names it. `None` if upstream builds no archives for it.
 pub fn architecture(facts: &Value) -> Option<&'static str> {
     let os = facts.get("os");
-    match os
-        .get("hardware")
-        .as_str()
-        .or(os.get("architecture").as_str())?
-    {
+    let hardware = os.get("hardware").as_str();
+    match hardware.or(os.get("architecture").as_str())? {
         "x86_64" | "amd64" => Some("amd64"),
         "aarch64" | "arm64" => Some("arm64"),
         _ => None,

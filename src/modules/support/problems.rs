@@ -1,45 +1,57 @@
-//! What went wrong on many hosts, told once.
+//! Reports the problems of many hosts, with each shared problem told once.
 
 use indexmap::IndexMap;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, INTERRUPTED, Result, SKIPPED, UNSUPPORTED};
 use crate::base::text::list;
 use crate::base::value::Value;
 use crate::engine::inventory::Target;
 
-/// Whether the host could not be asked, as opposed to its data being wrong.
+/// The kinds of error with which the engine says that it got no answer from a host.
+const UNREACHABLE: [&str; 10] = [
+    "puppetlabs.tasks/connect-error",
+    "puppetlabs.tasks/escalate-error",
+    "puppetlabs.tasks/exception-error",
+    "puppetlabs.tasks/task_file_error",
+    "puppetlabs.tasks/task-error",
+    "puppetlabs.tasks/command-error",
+    "keelbolt/timeout",
+    INTERRUPTED,
+    SKIPPED,
+    UNSUPPORTED,
+];
+
+/// Whether the host could not be asked for its facts, as opposed to its data being wrong.
 pub fn is_unreachable(error: &Error) -> bool {
-    error.kind.starts_with("puppetlabs.tasks/") || error.kind.starts_with("keelbolt/")
+    UNREACHABLE.contains(&error.kind.as_str())
 }
 
-/// Problems that several hosts share are reported once.
+/// One error for each distinct message, which names all the hosts that have that problem.
 pub fn together(problems: Vec<(Target, Error)>) -> Vec<Error> {
-    let mut folded: IndexMap<String, (Vec<Target>, Error)> = IndexMap::new();
-    for (target, error) in problems {
-        for error in error.into_each() {
-            folded
-                .entry(error.msg.clone())
-                .or_insert((Vec::new(), error))
-                .0
-                .push(target.clone());
+    let mut by_message: IndexMap<String, (Error, Vec<Target>)> = IndexMap::new();
+    for (target, errors) in problems {
+        for error in errors.into_each() {
+            let entry = by_message.entry(error.msg.clone());
+            let (_, targets) = entry.or_insert((error, Vec::new()));
+            targets.push(target.clone());
         }
     }
-    folded
-        .into_values()
-        .map(|(targets, error)| {
-            error
-                .within(list(&targets))
-                .detail("targets", targets.iter().collect::<Value>())
-        })
-        .collect()
+    let mut errors = Vec::new();
+    for (error, targets) in by_message.into_values() {
+        let error = error.within(list(&targets));
+        errors.push(error.detail("targets", targets.iter().collect::<Value>()));
+    }
+    errors
 }
 
-/// Every target's answer, or else all of their problems.
+/// Every target's answer, or else the problems of all the targets that have none.
 pub fn all<T>(targets: &[Target], answers: Vec<Result<T>>) -> Result<Vec<T>> {
-    let failed = targets
-        .iter()
-        .zip(&answers)
-        .filter_map(|(it, answer)| Some((it.clone(), answer.as_ref().err()?.clone())));
-    Error::all(together(failed.collect()))?;
+    let mut problems = Vec::new();
+    for (target, answer) in targets.iter().zip(&answers) {
+        if let Err(error) = answer {
+            problems.push((target.clone(), error.clone()));
+        }
+    }
+    Error::all(together(problems))?;
     answers.into_iter().collect()
 }

@@ -9,19 +9,29 @@ use std::fmt::Display;
 pub use declared::{DECLARATIONS, Settings};
 
 use crate::base::error::{Error, Result};
-use crate::base::value::{Map, Value, secret};
+use crate::base::value::{Map, Value, map, secret};
 use crate::engine::hiera::View;
-use crate::modules::support::settings::{self, Origins, unknown_keys};
+use crate::modules::support::settings::reader::{self, Declarations};
+use crate::modules::support::settings::{self, Origins};
 
 pub const PREFIX: &str = "kubernetes::";
-const MODULE: &str = "kubernetes";
+
+/// The settings of the kind `Words`. The data may write their words as a list.
+const WORD_LISTS: [&str; 5] = [
+    "kubernetes_apt_repos",
+    "no_proxy",
+    "skip_phases",
+    "docker_apt_repos",
+    "etcd_listen_metric_urls",
+];
 
 pub struct Declaration {
     pub name: &'static str,
     pub reach: Reach,
+    /// Says what kind of value the setting takes.
     pub describe: fn() -> String,
     check: fn(&Value) -> Result<(), String>,
-    /// Its topic and its description, for the reference page and for editors.
+    /// The setting's topic and its description, for the reference page and for editors.
     pub manual: (&'static str, &'static str),
 }
 
@@ -39,47 +49,90 @@ pub struct Raw {
     pub origins: Origins,
 }
 
+/// Declares the module's settings to the reader.
+struct Keys;
+
+impl Declarations for Keys {
+    const MODULE: &str = "kubernetes";
+    const PAGE: &str = "settings";
+
+    fn names() -> Vec<String> {
+        DECLARATIONS.iter().map(|it| it.name.to_owned()).collect()
+    }
+
+    fn accept(name: &str, given: &Value, cited: &str) -> Result<Value, String> {
+        let Some(declaration) = DECLARATIONS.iter().find(|it| it.name == name) else {
+            return Ok(given.clone());
+        };
+        declaration.accept(retired::translate(name, given.clone(), cited)?)
+    }
+
+    /// Null is a value here: it hides the bundled default, and only an optional setting takes it.
+    fn is_unset(_value: &Value) -> bool {
+        false
+    }
+
+    fn place(sources: Vec<String>) -> Option<String> {
+        let highest = sources.into_iter().next();
+        highest.filter(|source| !source.starts_with("(bundled)"))
+    }
+
+    /// The bundled `lookup_options` mark these secrets too, but a project's own may replace those.
+    fn hide_secret(name: &str, value: &Value) {
+        if is_secret(name) {
+            secret::remember_all(value);
+        }
+    }
+}
+
 pub fn bad_setting(msg: impl Into<String>) -> Error {
-    settings::bad_setting(MODULE, msg)
+    settings::bad_setting(Keys::MODULE, msg)
 }
 
 pub fn is_secret(name: &str) -> bool {
     name.ends_with("_key") || name == "token"
 }
 
+/// Each key with its description, for `Extension::settings`.
+pub fn described() -> Vec<(String, String)> {
+    let mut described = Vec::new();
+    for declaration in DECLARATIONS {
+        let key = format!("{PREFIX}{}", declaration.name);
+        let (_topic, description) = declaration.manual;
+        let kind = (declaration.describe)();
+        described.push((key, format!("{} It takes {kind}.", description.trim())));
+    }
+    described
+}
+
+/// Checks one key's value by itself.
+pub fn check(key: &str, value: &Value) -> Result<(), String> {
+    reader::check::<Keys>(key, value)
+}
+
 impl Raw {
+    /// Reads a host's values, or fails with every problem that they have.
     pub fn read(view: &mut View) -> Result<Raw> {
-        let known: Vec<String> = DECLARATIONS
-            .iter()
-            .map(|it| format!("{PREFIX}{}", it.name))
-            .collect();
-        let mut raw = Raw {
-            values: Map::new(),
-            origins: Origins::of(MODULE),
+        let given = reader::look_up::<Keys>(view)?;
+        let raw = Raw {
+            values: given.values,
+            origins: given.origins,
         };
-        let mut problems = unknown_keys(view, MODULE, &known, "settings")?;
-        for declaration in DECLARATIONS {
-            let answer = view.lookup(&format!("{PREFIX}{}", declaration.name), None)?;
-            let origin = answer
-                .sources()
-                .into_iter()
-                .next()
-                .filter(|source| !source.starts_with("(bundled)"));
-            if let Some(value) = answer.value {
-                raw.set(declaration.name, value, origin);
-            }
+        let mut problems = given.unknown;
+        if let Err(problem) = raw.typed() {
+            problems.push(problem);
         }
-        problems.extend(raw.typed().err());
-        Error::all(problems).map(|()| raw)
+        Error::all(problems)?;
+        Ok(raw)
     }
 
+    /// Gives a setting a value from elsewhere than the host's own data.
     pub fn set(&mut self, name: &str, value: Value, origin: Option<String>) {
-        // A project's own lookup_options may have replaced the ones that mark these.
-        if is_secret(name) {
-            secret::remember_all(&value.reveal());
-        }
         let value = value.reveal();
-        if let Some(place) = origin.filter(|_| !value.is_null()) {
+        Keys::hide_secret(name, &value);
+        if let Some(place) = origin
+            && !value.is_null()
+        {
             self.origins.note(name, self.origins.key(name), place);
         }
         self.values.insert(name.to_owned(), value);
@@ -93,7 +146,8 @@ impl Raw {
         self.origins.problem(name, why)
     }
 
-    /// For a setting that would change what `holder` has, as in "the node joined with".
+    /// The error for a setting that would change something which is fixed. `holder` says what has
+    /// the old value, as in "the node joined with".
     pub fn unchangeable(
         &self,
         name: &str,
@@ -105,84 +159,75 @@ impl Raw {
         self.problem(name, why).with_kind(super::CONTRADICTION)
     }
 
+    /// The values as their types. A setting that has no value is read as null.
     pub fn typed(&self) -> Result<Settings> {
-        let (mut values, mut problems) = (Map::new(), Vec::new());
-        for declaration in DECLARATIONS {
-            let given = self
-                .values
-                .get(declaration.name)
-                .cloned()
-                .unwrap_or_default();
-            match retired::translate(declaration.name, given, &self.cite(declaration.name))
-                .and_then(|it| declaration.accept(it))
-            {
-                Ok(value) => drop(values.insert(declaration.name.to_owned(), value)),
-                Err(why) => problems.push(self.problem(declaration.name, why)),
-            }
-        }
-        Error::all(problems)?;
-        Value::Map(values).decode().map_err(bad_setting)
+        let value_of = |name: &str| self.values.get(name).unwrap_or(&Value::Null);
+        let values = DECLARATIONS.iter().map(|it| (it.name, value_of(it.name)));
+        let accepted = reader::accept_all::<Keys>(values, &self.origins);
+        Error::all(accepted.problems)?;
+        Value::Map(accepted.values).decode().map_err(bad_setting)
     }
-}
-
-pub fn described() -> Vec<(String, String)> {
-    let entry = |it: &Declaration| {
-        (
-            format!("{PREFIX}{}", it.name),
-            format!("{} It takes {}.", it.manual.1.trim(), (it.describe)()),
-        )
-    };
-    DECLARATIONS.iter().map(entry).collect()
-}
-
-pub fn check(key: &str, value: &Value) -> Result<(), String> {
-    let Some(declaration) = DECLARATIONS
-        .iter()
-        .find(|it| key.strip_prefix(PREFIX) == Some(it.name))
-    else {
-        return Ok(());
-    };
-    retired::translate(declaration.name, value.clone(), key)
-        .and_then(|it| declaration.accept(it))
-        .map(drop)
 }
 
 impl Declaration {
     fn accept(&self, given: Value) -> Result<Value, String> {
-        // Text is never cut into a list: a flag's value may have commas.
+        // With no separators, text is never cut into a list: a flag's value may have commas.
         let why = match settings::accept(&given, &[], self.check) {
             Ok(value) => return Ok(value),
             Err(why) => why,
         };
-        let reshaped = match &given {
-            Value::Array(_) if (self.describe)().starts_with("words") => {
+        if let Some(value) = self.reshape(&given)
+            && (self.check)(&value).is_ok()
+        {
+            return Ok(value);
+        }
+        Err(self.explain_refusal(&given, why))
+    }
+
+    /// The other shape of a collection: a list of words as one text, and a map as a list of pairs.
+    fn reshape(&self, given: &Value) -> Option<Value> {
+        match given {
+            Value::Array(_) if WORD_LISTS.contains(&self.name) => {
                 Some(given.texts().join(",").into())
             }
-            Value::Map(map) => Some(
-                map.iter()
-                    .map(|(key, value)| Map::from([(key.clone(), value.clone())]))
-                    .collect(),
-            ),
+            Value::Map(map) => {
+                let pair = |(key, value): (&String, &Value)| map! { key => value };
+                Some(map.iter().map(pair).collect())
+            }
             _ => None,
-        };
-        reshaped
-            .filter(|value| (self.check)(value).is_ok())
-            .ok_or_else(|| match given {
-                Value::Null => format!(
-                    "it has no value; give it {}, or remove the key",
-                    (self.describe)()
-                ),
-                Value::String(text) if text.is_empty() => {
-                    "it is empty; does it name a fact that this host lacks?".into()
-                }
-                Value::Float(number) => {
-                    format!(
-                        "YAML read it as the number {number}; it takes {}, in quotes",
-                        (self.describe)()
-                    )
-                }
-                _ if why.starts_with('\'') || why.contains(": '") => why,
-                _ => format!("it takes {}: {why}", (self.describe)()),
-            })
+        }
+    }
+
+    /// Words the reason why a value is refused. `why` is what the setting's kind said.
+    fn explain_refusal(&self, given: &Value, why: String) -> String {
+        let kind = (self.describe)();
+        // A message such as "'x' is not a URL" names the kind already.
+        let quotes_the_value = why.starts_with('\'') || why.contains(": '");
+        match given {
+            Value::Null => format!("it has no value; give it {kind}, or remove the key"),
+            Value::String(text) if text.is_empty() => {
+                "it is empty; does it name a fact that this host lacks?".into()
+            }
+            Value::Float(number) => {
+                format!("YAML read it as the number {number}; it takes {kind}, in quotes")
+            }
+            _ if quotes_the_value => why,
+            _ => format!("it takes {kind}: {why}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::kinds::{Kind, Words};
+    use super::*;
+
+    #[test]
+    fn the_word_lists_are_the_settings_of_the_kind_words() {
+        for declaration in DECLARATIONS {
+            let takes_words = (declaration.describe)() == Words::describe();
+            let name = declaration.name;
+            assert_eq!(WORD_LISTS.contains(&name), takes_words, "{name}");
+        }
     }
 }

@@ -1,105 +1,108 @@
-//! Turns each service's way of failing into one error, and says which failures may pass.
+//! Turns each service's way of failing into one error, and says which failures are worth a retry.
 
 use std::io::ErrorKind;
 use std::time::Duration;
 
 use ureq::http::response::Parts;
 
-use super::MICROVERSION;
 use crate::base::error::Error;
 use crate::base::value::{Value, secret};
+use crate::modules::openstack::errors::{API_ERROR, CONNECT_ERROR, QUOTA_EXCEEDED};
 
-const API_ERROR: &str = "openstack/api-error";
-const CONNECT_ERROR: &str = "openstack/connect-error";
-/// Issue codes: nothing listens; the request may have arrived.
-const UNREACHED: &str = "CONNECT_ERROR";
-const LOST: &str = "CONNECTION_LOST";
-/// A run of base64 this long is no word and no id.
-const SHORTEST_BLOB: usize = 64;
+/// The version of Nova's API that we ask for. It is the first that takes a server's tags at its
+/// creation. Much older versions ignore a filter on tags.
+pub const MICROVERSION: &str = "2.52";
+/// The issue code for a request that was never sent, because nothing listens.
+const NOT_CONNECTED: &str = "CONNECT_ERROR";
+/// The issue code for a request that may have arrived, but whose answer did not.
+const CONNECTION_LOST: &str = "CONNECTION_LOST";
+/// A run of base64 that is longer than this is neither a word nor an id.
+const LONGEST_WORD: usize = 64;
 
 /// The HTTP status, if the service answered.
 pub fn status(error: &Error) -> Option<i128> {
     error.details.get("status")?.as_int()
 }
 
+/// How long the service asked us to wait.
 pub fn retry_after(error: &Error) -> Option<Duration> {
-    Some(Duration::from_secs(
-        error
-            .details
-            .get("retry_after")?
-            .as_int()?
-            .try_into()
-            .ok()?,
-    ))
+    let seconds = error.details.get("retry_after")?.as_int()?;
+    Some(Duration::from_secs(seconds.try_into().ok()?))
 }
 
-/// Whether a service that is there was busy, or broke off.
-pub fn is_hiccup(error: &Error) -> bool {
-    error.has_code(LOST) || matches!(status(error), Some(429 | 500 | 502..=504))
+/// Whether Neutron refused a rule because the security group has it already.
+pub fn is_duplicate_rule(error: &Error) -> bool {
+    error.details.get("type").and_then(Value::as_str) == Some("SecurityGroupRuleExists")
 }
 
-pub fn may_pass(error: &Error) -> bool {
-    is_hiccup(error) || error.has_code(UNREACHED)
+/// Whether the service is there, but was busy or broke the connection off.
+pub fn is_busy_or_lost(error: &Error) -> bool {
+    error.has_code(CONNECTION_LOST) || matches!(status(error), Some(429 | 500 | 502..=504))
 }
 
-pub fn strange(what: &str, why: &str) -> Error {
-    Error::new(API_ERROR, format!("{what}: {why}"))
+/// Whether the same request may succeed later.
+pub fn is_transient(error: &Error) -> bool {
+    is_busy_or_lost(error) || error.has_code(NOT_CONNECTED)
+}
+
+/// The error for an answer that no OpenStack service would give.
+pub fn unexpected(request: &str, why: &str) -> Error {
+    Error::new(API_ERROR, format!("{request}: {why}"))
         .hint("check that the address is that of an OpenStack service")
 }
 
-pub fn unanswered(what: &str, cause: &ureq::Error) -> Error {
+/// The error for a request that got no answer.
+pub fn unanswered(request: &str, cause: &ureq::Error) -> Error {
     use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Rustls, Timeout};
-    let error = Error::new(
-        CONNECT_ERROR,
-        format!("{what}: {}", cause.to_string().trim_start_matches("io: ")),
-    );
-    let distrusted = |error: Error| {
-        error.hint("for a private CA, name its file in openstack::cacert or OS_CACERT")
-    };
+    const TLS_HINT: &str = "for a private CA, name its file in openstack::cacert or OS_CACERT";
+
+    let reason = cause.to_string();
+    let reason = reason.trim_start_matches("io: ");
+    let error = Error::new(CONNECT_ERROR, format!("{request}: {reason}"));
     match cause {
-        Rustls(_) => distrusted(error),
+        Rustls(_) => error.hint(TLS_HINT),
         Io(io) => match io.kind() {
-            ErrorKind::InvalidData => distrusted(error),
+            ErrorKind::InvalidData => error.hint(TLS_HINT),
             ErrorKind::UnexpectedEof
             | ErrorKind::ConnectionReset
             | ErrorKind::ConnectionAborted
             | ErrorKind::BrokenPipe
-            | ErrorKind::Interrupted => error.code(LOST),
-            _ => error.code(UNREACHED),
+            | ErrorKind::Interrupted => error.code(CONNECTION_LOST),
+            _ => error.code(NOT_CONNECTED),
         },
         HostNotFound
         | ConnectionFailed
-        | Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve) => error.code(UNREACHED),
-        Timeout(_) | Protocol(_) => error.code(LOST),
+        | Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve) => error.code(NOT_CONNECTED),
+        Timeout(_) | Protocol(_) => error.code(CONNECTION_LOST),
         _ => error,
     }
 }
 
-pub fn refused(what: &str, head: &Parts, text: &str) -> Error {
+/// The error for an answer whose status is not a success.
+pub fn refused(request: &str, head: &Parts, text: &str) -> Error {
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
     let document = Value::from_json(text).unwrap_or_default();
-    // Glance's fault is the whole answer. The others wrap theirs in one key, whose name varies.
-    let wrapped = document
-        .entries()
-        .map(|(_, inner)| inner)
-        .find(|inner| !inner.get("message").is_null());
-    let fault = wrapped.unwrap_or(&document);
+    let fault = fault_in(&document);
     let reason = readable(fault.get("message").as_str().unwrap_or(text));
-    let request = header("x-openstack-request-id");
-    let cited = request.map(|id| format!(" ({id})")).unwrap_or_default();
-    let mut error = Error::new(
-        API_ERROR,
-        format!("{what} was answered {}: {reason}{cited}", head.status),
-    )
-    .detail("status", head.status.as_u16())
-    .detail("type", fault.get("type"))
-    .detail("request_id", request);
-    if let Some(seconds) = header("retry-after").and_then(|text| text.trim().parse::<u64>().ok()) {
+
+    let mut message = format!("{request} was answered {}: {reason}", head.status);
+    let request_id = header("x-openstack-request-id");
+    if let Some(id) = request_id {
+        message += &format!(" ({id})");
+    }
+    let mut error = Error::new(API_ERROR, message)
+        .detail("status", head.status.as_u16())
+        .detail("type", fault.get("type"))
+        .detail("request_id", request_id);
+    if let Some(text) = header("retry-after")
+        && let Ok(seconds) = text.trim().parse::<u64>()
+    {
         error = error.detail("retry_after", seconds);
     }
     match head.status.as_u16() {
+        // Nova has no status or type of its own for an exceeded quota, so only its words can tell.
         403 | 409 | 413 if reason.to_lowercase().contains("quota") => {
-            error.with_kind(crate::modules::openstack::quota::EXCEEDED)
+            error.with_kind(QUOTA_EXCEEDED)
         }
         406 => error.hint(format!(
             "the compute API must offer version {MICROVERSION}, as it has since Pike"
@@ -112,28 +115,46 @@ pub fn refused(what: &str, head: &Parts, text: &str) -> Error {
     }
 }
 
-/// One short line, without HTML, and without the user data that Nova quotes from a request that it refuses.
+/// The map that has a fault's `message`. Glance's fault is the whole answer. The other services
+/// wrap theirs in one key, whose name varies.
+fn fault_in(document: &Value) -> &Value {
+    for (_, wrapped) in document.entries() {
+        if !wrapped.get("message").is_null() {
+            return wrapped;
+        }
+    }
+    document
+}
+
+/// A service's message as one short line, without HTML and without secrets.
 fn readable(message: &str) -> String {
-    let untagged = message
-        .split('<')
-        .enumerate()
-        .map(|(at, piece)| match piece.split_once('>') {
-            Some((_, after)) if at > 0 => after,
-            _ => piece,
-        });
-    let plain = secret::scrub(&untagged.collect::<Vec<_>>().join(" "));
-    let pieces = plain.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c));
-    let plain: String = pieces
-        .map(|piece| {
-            if piece.len() > SHORTEST_BLOB {
-                "[redacted] "
-            } else {
-                piece
-            }
-        })
-        .collect();
-    format!(
-        "{:.600}",
-        plain.split_whitespace().collect::<Vec<_>>().join(" ")
-    )
+    let text = without_base64(&secret::scrub(&without_html(message)));
+    let words: Vec<&str> = text.split_whitespace().collect();
+    format!("{:.600}", words.join(" "))
+}
+
+/// The text with a space in place of each HTML tag.
+fn without_html(text: &str) -> String {
+    let mut pieces = text.split('<');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        plain.push(' ');
+        plain += piece.split_once('>').map_or(piece, |(_tag, after)| after);
+    }
+    plain
+}
+
+/// Redacts long runs of base64. When Nova refuses a request, it quotes the user data, which holds
+/// the server's host key.
+fn without_base64(text: &str) -> String {
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let mut plain = String::new();
+    for piece in text.split_inclusive(|c| !is_base64(c)) {
+        if piece.len() > LONGEST_WORD {
+            plain += "[redacted] ";
+        } else {
+            plain += piece;
+        }
+    }
+    plain
 }

@@ -1,76 +1,75 @@
-//! Whom the client trusts, and the certificate that it shows.
+//! Which certificates the client trusts, and the certificate that it shows.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 
-use super::Access;
+use super::access::Access;
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{files, yaml};
 
 pub fn config(access: &Access) -> Result<TlsConfig> {
-    let flag = |name: &str| {
-        access
-            .option(name)
-            .and_then(|text| crate::base::yaml::typed(&text).as_bool())
-    };
-    let unchecked = flag("verify") == Some(false) || flag("insecure") == Some(true);
-    if unchecked {
+    let is_insecure =
+        flag(access, "verify") == Some(false) || flag(access, "insecure") == Some(true);
+    if is_insecure {
         log::warn!(
             "the certificate of {} is not checked, as {} asks",
             access.url,
-            access.origin
+            access.options.origin
         );
     }
-    let path = |name: &str| {
-        access
-            .option(name)
-            .map(|path| files::expand(path, Path::new("")))
+    let roots = match path(access, "cacert") {
+        Some(file) => read_certificates(&file)?,
+        None => system_certificates(),
     };
-    let roots = match path("cacert") {
-        Some(file) => certificates(&file)?,
-        None => {
-            let system = rustls_native_certs::load_native_certs().certs;
-            system
-                .iter()
-                .map(|der| Certificate::from_der(der).to_owned())
-                .collect()
-        }
-    };
-    let own = path("cert").map(|file| {
-        let key_file = path("key").unwrap_or(file.clone());
-        let key = PrivateKey::from_pem(files::read_text(&key_file)?.as_bytes());
-        let key = key.map_err(|_| {
-            Error::file(
-                &key_file,
-                "it holds no private key in PEM form, or an encrypted one",
-            )
-        })?;
-        Ok::<_, Error>(ClientCert::new_with_certs(&certificates(&file)?, key))
-    });
     Ok(TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .root_certs(RootCerts::new_with_certs(&roots))
-        .client_cert(own.transpose()?)
-        .disable_verification(unchecked)
+        .client_cert(client_certificate(access)?)
+        .disable_verification(is_insecure)
         .build())
 }
 
-fn certificates(file: &Path) -> Result<Vec<Certificate<'static>>> {
-    let certificate = |item| {
-        if let Ok(PemItem::Certificate(certificate)) = item {
-            Some(certificate)
-        } else {
-            None
-        }
-    };
-    let found: Vec<_> = parse_pem(files::read_text(file)?.as_bytes())
-        .filter_map(certificate)
-        .collect();
-    if found.is_empty() {
-        Err(Error::file(file, "it holds no certificate in PEM form"))
-    } else {
-        Ok(found)
+fn flag(access: &Access, name: &str) -> Option<bool> {
+    yaml::typed(&access.options.get(name)?).as_bool()
+}
+
+fn path(access: &Access, name: &str) -> Option<PathBuf> {
+    Some(files::expand(access.options.get(name)?, Path::new("")))
+}
+
+fn system_certificates() -> Vec<Certificate<'static>> {
+    let mut certificates = Vec::new();
+    for der in &rustls_native_certs::load_native_certs().certs {
+        certificates.push(Certificate::from_der(der).to_owned());
     }
+    certificates
+}
+
+/// The certificate in the option `cert`. Its key is in the option `key`, or else in the same file.
+fn client_certificate(access: &Access) -> Result<Option<ClientCert>> {
+    let Some(file) = path(access, "cert") else {
+        return Ok(None);
+    };
+    let key_file = path(access, "key").unwrap_or(file.clone());
+    let Ok(key) = PrivateKey::from_pem(files::read_text(&key_file)?.as_bytes()) else {
+        let why = "it holds no private key in PEM form, or an encrypted one";
+        return Err(Error::file(&key_file, why));
+    };
+    let chain = read_certificates(&file)?;
+    Ok(Some(ClientCert::new_with_certs(&chain, key)))
+}
+
+fn read_certificates(file: &Path) -> Result<Vec<Certificate<'static>>> {
+    let mut certificates = Vec::new();
+    for item in parse_pem(files::read_text(file)?.as_bytes()) {
+        if let Ok(PemItem::Certificate(certificate)) = item {
+            certificates.push(certificate);
+        }
+    }
+    if certificates.is_empty() {
+        return Err(Error::file(file, "it holds no certificate in PEM form"));
+    }
+    Ok(certificates)
 }

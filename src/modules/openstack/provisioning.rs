@@ -1,0 +1,254 @@
+//! A change to a cluster's servers. It is checked as a whole, and then applied until nothing is
+//! left to do.
+
+use std::sync::Arc;
+
+use super::api::{Cloud, status};
+use super::build::{Design, Template};
+use super::change::Change;
+use super::delete::delete_all;
+use super::guest::Guest;
+use super::layout::{Goal, Layout};
+use super::machines::Machines;
+use super::parallel::in_parallel;
+use super::pass::{Mode, Pass, add_tag};
+use super::resources::{GROUP_PART, Kind, Resource, Resources, await_servers};
+use super::settings::Settings;
+use super::site::Site;
+use super::tags::{self, tag};
+use super::{errors, obstacles, quota};
+use crate::base::error::{Error, Result};
+use crate::base::text::list;
+use crate::engine::plan::Context;
+use crate::modules::kubernetes::role::Role;
+
+/// A second pass repairs what the first could not know of, such as a server that failed to start.
+const PASSES: usize = 2;
+
+pub struct Provisioning {
+    pub settings: Settings,
+    cloud: Arc<Cloud>,
+    /// What the cluster owned when the change was checked.
+    pub resources: Resources,
+    /// `None` if the whole cluster is to be deleted.
+    design: Option<Design>,
+    /// The changes that a dry pass listed.
+    pub planned: Vec<Change>,
+}
+
+/// Fails unless the cluster has a controller.
+pub fn require_cluster(settings: &Settings, resources: &Resources) -> Result<()> {
+    if !resources.filled_slots(Role::Controller).is_empty() {
+        return Ok(());
+    }
+    let cluster = &settings.cluster_name;
+    let why = format!("the cluster '{cluster}' has no controller in this project");
+    Err(Error::new(errors::NO_CLUSTER, why).hint("run the plan openstack::up first"))
+}
+
+impl Provisioning {
+    /// Works out the changes, and fails with every problem that it finds. It changes nothing.
+    /// `bootstrap` says whether Kubernetes is to be built on the servers afterwards.
+    pub fn check(
+        context: &Context,
+        settings: Settings,
+        cloud: Arc<Cloud>,
+        goal: &Goal,
+        bootstrap: bool,
+    ) -> Result<Provisioning> {
+        let resources = Resources::list_all(&cloud, &settings.cluster_name)?;
+        let mut provisioning = Provisioning {
+            settings,
+            cloud,
+            resources,
+            design: None,
+            planned: Vec::new(),
+        };
+        provisioning.design = provisioning.design_for(context, goal, bootstrap)?;
+        provisioning.planned = provisioning.dry_pass(&provisioning.resources)?;
+        quota::check(&provisioning.cloud, &provisioning.planned)?;
+        Ok(provisioning)
+    }
+
+    fn design_for(
+        &self,
+        context: &Context,
+        goal: &Goal,
+        bootstrap: bool,
+    ) -> Result<Option<Design>> {
+        let settings = &self.settings;
+        let resources = &self.resources;
+        let layout = match goal {
+            Goal::Declared => Layout::declared(settings, resources),
+            Goal::Scaled(amount) => {
+                require_cluster(settings, resources)?;
+                Layout::scaled(amount, resources)?
+            }
+            Goal::Deleted => return Ok(None),
+        };
+        let site = Site::find(&self.cloud, settings, resources);
+
+        // Scaling in needs no template, so an image that has been withdrawn does not stop it.
+        let mut slots = layout.staying.iter();
+        let lacks_server = slots.any(|slot| resources.get(Kind::Server, &slot.part()).is_none());
+        let template = if matches!(goal, Goal::Declared) || lacks_server {
+            self.find_template(context, bootstrap).map(Some)
+        } else {
+            Ok(None)
+        };
+
+        let mut obstacles = Vec::new();
+        if bootstrap {
+            obstacles = obstacles::find(context, settings, resources, &layout, goal)?;
+        }
+        let mut problems = vec![site.as_ref().err(), template.as_ref().err()];
+        problems.extend(obstacles.iter().map(Some));
+        Error::among(problems)?;
+        Ok(Some(Design {
+            layout,
+            site: site?,
+            template: template?,
+        }))
+    }
+
+    fn find_template(&self, context: &Context, bootstrap: bool) -> Result<Template> {
+        let machines = Machines::find(&self.cloud, &self.settings);
+        let guest = Guest::new(&self.settings, &context.session.project.root, bootstrap);
+        Error::among([machines.as_ref().err(), guest.as_ref().err()])?;
+        Ok(Template {
+            machines: machines?,
+            guest: guest?,
+        })
+    }
+
+    pub fn deletes_cluster(&self) -> bool {
+        self.design.is_none()
+    }
+
+    /// Whether the resource goes with its host, or with the whole cluster.
+    pub fn is_leaving(&self, resource: &Resource) -> bool {
+        match &self.design {
+            Some(design) => design.layout.loses(resource),
+            None => true,
+        }
+    }
+
+    fn run_pass(&self, pass: &Pass, resources: &Resources) -> Result<()> {
+        let Some(design) = &self.design else {
+            return delete_all(pass, resources.all().collect());
+        };
+        refuse_conflicts(resources)?;
+        design.build(pass, resources)
+    }
+
+    /// The changes that remain to be made to these resources.
+    fn dry_pass(&self, resources: &Resources) -> Result<Vec<Change>> {
+        let pass = Pass::new(&self.cloud, &self.settings, resources, Mode::Dry);
+        self.run_pass(&pass, resources)?;
+        Ok(pass.changes())
+    }
+
+    /// Makes the changes. Returns them, and what the cluster owns afterwards.
+    pub fn apply(&self, context: &Context) -> Result<(Vec<Change>, Resources)> {
+        let mut resources = self.resources.clone();
+        let mut made = Vec::new();
+        if resources.all().any(|it| self.is_starting(it)) {
+            resources = self.list_once_started()?;
+        }
+        for number in 1..=PASSES {
+            if self.dry_pass(&resources)?.is_empty() {
+                return Ok((made, resources));
+            }
+            let pass = Pass::new(&self.cloud, &self.settings, &resources, Mode::Real(context));
+            if let Err(error) = self.run_pass(&pass, &resources) {
+                let can_retry = number < PASSES && !self.deletes_cluster() && is_collision(&error);
+                if !can_retry {
+                    return Err(error);
+                }
+                log::info!("{error}");
+            }
+            made.extend(pass.changes());
+            resources = self.list_once_started()?;
+        }
+        refuse_failed_servers(&resources)?;
+        let remaining = self.dry_pass(&resources)?;
+        if !remaining.is_empty() {
+            let why = format!("after {PASSES} passes it remains to {}", list(remaining));
+            return Err(Error::new(errors::UNSETTLED, why)
+                .hint("is another run changing this cluster? If not, run this one again"));
+        }
+        Ok((made, resources))
+    }
+
+    /// Whether the resource is a server that Nova is still building, and that is to stay.
+    fn is_starting(&self, resource: &Resource) -> bool {
+        resource.is_building() && !self.is_leaving(resource)
+    }
+
+    /// Lists the cluster's resources once no server is starting. Nova attaches a port while it
+    /// builds the server, so until then a duplicate cannot be told from the one in use.
+    fn list_once_started(&self) -> Result<Resources> {
+        let is_starting = |resource: &Resource| self.is_starting(resource);
+        loop {
+            await_servers(&self.cloud, &self.settings, "to start", is_starting)?;
+            let resources = Resources::list_all(&self.cloud, &self.settings.cluster_name)?;
+            if !resources.all().any(is_starting) {
+                return Ok(resources);
+            }
+        }
+    }
+
+    /// Tags the servers with these names as members of the Kubernetes cluster. After a scaling, it
+    /// also starts the cool-down again from now.
+    pub fn sign_off(&self, names: &[String]) -> Result<()> {
+        let cluster = &self.settings.cluster_name;
+        let resources = Resources::list_all(&self.cloud, cluster)?;
+        let mut servers: Vec<&Resource> = resources.current_of(Kind::Server).collect();
+        servers.retain(|server| names.contains(&format!("{cluster}-{}", server.part)));
+        in_parallel(&servers, |server| {
+            add_tag(&self.cloud, server, tag(tags::BUILT, true))
+        })?;
+        if let Some(design) = &self.design
+            && design.layout.is_scaling()
+            && let Some(group) = resources.get(Kind::Group, GROUP_PART)
+        {
+            add_tag(&self.cloud, group, tag(tags::SCALED, tags::now()))?;
+        }
+        Ok(())
+    }
+}
+
+/// Fails if some part of the cluster has two resources that are both in use.
+fn refuse_conflicts(resources: &Resources) -> Result<()> {
+    let mut problems = Vec::new();
+    for duplicate in &resources.conflicting {
+        let is_alike = |it: &&Resource| it.kind == duplicate.kind && it.part == duplicate.part;
+        let ids = list(resources.all().filter(is_alike).map(Resource::id));
+        let why = format!("more than one is marked as {duplicate}, and in use: {ids}");
+        problems.push(Error::new(errors::AMBIGUOUS, why).hint(
+            "delete the one that does not belong, or take its keelbolt- tags and description away",
+        ));
+    }
+    Error::all(problems)
+}
+
+fn refuse_failed_servers(resources: &Resources) -> Result<()> {
+    let mut problems = Vec::new();
+    for server in resources.obsolete.iter().filter(|it| it.failed_to_start()) {
+        let message = server.body.get("fault").get("message").as_str();
+        let reason = message.unwrap_or("Nova gives no reason").trim();
+        let why = format!("{server} failed to start: {reason:.600}");
+        let problem = Error::new(errors::SERVER_FAILED, why)
+            .hint("it is left for you to look at; the same command replaces it");
+        problems.push(problem);
+    }
+    Error::all(problems)
+}
+
+/// Whether an error may only mean that a request of an interrupted run arrived late, and made the
+/// same change first.
+fn is_collision(error: &Error) -> bool {
+    error
+        .each()
+        .all(|it| matches!(status(it), Some(400 | 409)) && it.kind != errors::QUOTA_EXCEEDED)
+}
