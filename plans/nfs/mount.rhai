@@ -3,10 +3,13 @@
 //!   targets: { type: TargetSpec, description: The clients. }
 //!   server:
 //!     type: Optional[TargetSpec]
-//!     description: A target, an address or a DNS name. The default is nfs::server, or else the first controller of the client's cluster.
+//!     description: >-
+//!       A target, an address or a DNS name. The default is nfs::server, or else the first
+//!       controller of the client's cluster.
 
 import "keelbolt::changes" as changes;
 
 fn plan(params) {
-    changes::summary("NFS mounts", run_task("nfs::mount", params.targets, #{ server: params.server }))
+    let results = run_task("nfs::mount", params.targets, #{ server: params.server });
+    changes::summary("NFS mounts", results)
 }

@@ -4,10 +4,13 @@
 //!   targets: { type: TargetSpec, description: The server. }
 //!   clients:
 //!     type: Optional[TargetSpec]
-//!     description: Targets, groups, addresses or ranges. The default is nfs::clients, or else the hosts of the server's cluster.
+//!     description: >-
+//!       Targets, groups, addresses or ranges. The default is nfs::clients, or else the hosts of
+//!       the server's cluster.
 
 import "keelbolt::changes" as changes;
 
 fn plan(params) {
-    changes::summary("NFS exports", run_task("nfs::server", params.targets, #{ clients: params.clients }))
+    let results = run_task("nfs::server", params.targets, #{ clients: params.clients });
+    changes::summary("NFS exports", results)
 }

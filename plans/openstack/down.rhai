@@ -5,6 +5,7 @@
 import "openstack::steps" as steps;
 
 fn plan(params) {
-    // Nothing is drained: the whole cluster goes.
-    steps::change_servers(openstack::check(#{ down: true }), #{ bootstrap: false, confirm: params.confirm })
+    let checked = openstack::check(#{ down: true });
+    // No node is drained, because the whole cluster goes.
+    steps::change_servers(checked, #{ bootstrap: false, confirm: params.confirm })
 }

@@ -6,30 +6,58 @@
 //!     description: A number of workers, such as 5, or a change, such as +2 or -1.
 //!   metric:
 //!     type: Optional[String[1]]
-//!     description: In place of an amount, a reading of monitoring::top such as cpu_percent. It is averaged over the workers.
+//!     description: >-
+//!       In place of an amount, a reading of monitoring::top such as cpu_percent. It is averaged
+//!       over the workers.
 //!   above: { type: "Optional[Numeric]", description: Add workers if the metric is above this. }
 //!   below: { type: "Optional[Numeric]", description: Remove workers if the metric is below this. }
-//!   step: { type: "Integer[1, 1000]", default: 1, description: How many the metric adds or removes at a time. }
-//!   min_workers: { type: "Integer[0, 1000]", default: 1, description: The fewest that the metric leaves. }
-//!   max_workers: { type: "Integer[1, 1000]", default: 10, description: The most that the metric makes. }
-//!   cooldown_time: { type: "Integer[0]", default: 60, description: Seconds after any scaling in which the metric does nothing. }
-//!   moving_window_size: { type: "Integer[1, 600]", default: 10, description: Seconds over which the metric is measured. }
-//!   bootstrap: { type: Boolean, default: true, description: With false it changes only the servers. No Node is added or drained. }
-//!   confirm: { type: Boolean, default: true, description: With false it does not ask before it deletes a server. }
+//!   step:
+//!     type: "Integer[1, 1000]"
+//!     default: 1
+//!     description: How many the metric adds or removes at a time.
+//!   min_workers:
+//!     type: "Integer[0, 1000]"
+//!     default: 1
+//!     description: The fewest that the metric leaves.
+//!   max_workers:
+//!     type: "Integer[1, 1000]"
+//!     default: 10
+//!     description: The most that the metric makes.
+//!   cooldown_time:
+//!     type: "Integer[0]"
+//!     default: 60
+//!     description: Seconds after any scaling in which the metric does nothing.
+//!   moving_window_size:
+//!     type: "Integer[1, 600]"
+//!     default: 10
+//!     description: Seconds over which the metric is measured.
+//!   bootstrap:
+//!     type: Boolean
+//!     default: true
+//!     description: With false it changes only the servers. No Node is added or drained.
+//!   confirm:
+//!     type: Boolean
+//!     default: true
+//!     description: With false it does not ask before it deletes a server.
 
 import "openstack::steps" as steps;
 
 fn plan(params) {
     if (params.amount == ()) == (params.metric == ()) {
-        fail_plan("give either an amount, such as amount=+2, or a metric with its thresholds", "openstack/bad-amount");
+        let why = "give either an amount, such as amount=+2, or a metric with its thresholds";
+        fail_plan(why, "openstack/bad-amount");
     }
     if params.metric == () && (params.above != () || params.below != ()) {
-        fail_plan("above and below are the thresholds of a metric, but an amount is given", "openstack/bad-amount");
+        let why = "above and below are the thresholds of a metric, but an amount is given";
+        fail_plan(why, "openstack/bad-amount");
     }
     let amount = params.amount;
     if params.metric != () {
-        // During the cool-down there is a verdict without readings.
-        let verdict = openstack::judge(params) ?? openstack::judge(params, readings(params.moving_window_size));
+        // During the cool-down the verdict needs no readings, so none are taken.
+        let verdict = openstack::judge(params);
+        if verdict == () {
+            verdict = openstack::judge(params, readings(params.moving_window_size));
+        }
         if verdict.amount == () {
             return verdict;
         }
@@ -44,19 +72,23 @@ fn plan(params) {
     }
 
     // The workers that are in the cluster already are left as they are.
-    let hosts = steps::booted(checked);
+    let hosts = steps::wait_for_boot(checked);
     if !hosts.fresh.is_empty() {
         run_plan("kubernetes::cluster", hosts.fresh);
     }
     if report.changed || !hosts.fresh.is_empty() {
-        steps::furnish(checked, hosts, hosts.fresh);
+        steps::install_extras(checked, hosts, hosts.fresh);
         openstack::sign_off(checked, hosts.fresh);
         report.changed = true;
     }
     report
 }
 
+// Measures the workers for that many seconds.
 fn readings(seconds) {
     let workers = openstack::hosts().workers;
-    if workers.is_empty() { #{ hosts: #{} } } else { run_plan("monitoring::top", workers, #{ interval: seconds }) }
+    if workers.is_empty() {
+        return #{ hosts: #{} };
+    }
+    run_plan("monitoring::top", workers, #{ interval: seconds })
 }

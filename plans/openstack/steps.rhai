@@ -1,17 +1,21 @@
-// What up, scale and down share. `checked` is the value of openstack::check.
+// The steps that up, scale and down share. `checked` is what openstack::check returned.
 
+// Asks about what would be lost, takes the leaving servers out of Kubernetes, and then makes the
+// changes in the cloud. Returns the report of openstack::apply.
 fn change_servers(checked, params) {
     let question = "Delete them, with all that is on them?";
-    let asks = params.confirm && checked.losses != ();
-    if asks {
+    let must_ask = params.confirm && checked.losses != ();
+    if must_ask {
         out::message(checked.losses);
     }
     if params.bootstrap && !checked.leaving.is_empty() {
-        // This makes them targets, whether or not the inventory lists them.
+        // This makes the servers targets, whether or not the inventory lists them.
         openstack::hosts();
-        // The removal names the pods' data, and then asks. A server that cannot be reset takes its keys along when it goes.
-        run_plan("kubernetes::remove", checked.leaving, #{ confirm: params.confirm, question: question, abandon: true });
-    } else if asks {
+        // The removal lists the pods' data, and then asks the question. A server that cannot be
+        // reset may be abandoned, because its keys are deleted with it.
+        let options = #{ confirm: params.confirm, question: question, abandon: true };
+        run_plan("kubernetes::remove", checked.leaving, options);
+    } else if must_ask {
         confirm(question);
     }
     let report = openstack::apply(checked);
@@ -21,18 +25,20 @@ fn change_servers(checked, params) {
     report
 }
 
-// The cluster's hosts, once the new ones have booted.
-fn booted(checked) {
+// Waits until the new servers have booted, and returns all the cluster's hosts.
+fn wait_for_boot(checked) {
     let hosts = openstack::hosts();
-    let patience = checked.settings.wait_timeout;
-    // Until cloud-init has installed them, a server shows another host key and refuses our login.
-    wait_until_available(hosts.fresh, #{ wait_time: patience, retry_interval: 2 });
-    run_task("openstack::cloud_init", hosts.fresh, #{ wait_timeout: patience });
+    let timeout = checked.settings.wait_timeout;
+    // Until cloud-init has installed our keys, a server shows another host key and refuses our
+    // login.
+    wait_until_available(hosts.fresh, #{ wait_time: timeout, retry_interval: 2 });
+    run_task("openstack::cloud_init", hosts.fresh, checked.cloud_init);
     hosts
 }
 
-// What the blueprint adds to a cluster, on the `chosen` hosts. Returns whether that changed anything.
-fn furnish(checked, hosts, chosen) {
+// Installs what the blueprint adds to a cluster, on the `chosen` hosts: the workers' labels, NFS,
+// the tools and monitoring. Returns whether that changed anything.
+fn install_extras(checked, hosts, chosen) {
     // A preview cannot ask a cluster about hosts that have not joined it.
     if checked.noop && !hosts.fresh.is_empty() {
         return false;
@@ -41,32 +47,37 @@ fn furnish(checked, hosts, chosen) {
     let first = hosts.controllers[0];
     let controllers = chosen.filter(|host| host.vars.openstack_role == "controller");
     let workers = chosen.filter(|host| host.vars.openstack_role == "worker");
-    let steps = [];
+    let results = [];
     if !settings.labels.is_empty() {
         for worker in workers {
-            let node = lookup("kubernetes::node_label", #{ target: worker, default_value: worker.name });
+            let options = #{ target: worker, default_value: worker.name };
+            let node = lookup("kubernetes::node_label", options);
             let body = #{ metadata: #{ labels: settings.labels } };
-            steps.push(run_task("kubernetes::api", first, `label ${node}`, #{ verb: "patch", kind: "node", name: node, body: body }));
+            let patch = #{ verb: "patch", kind: "node", name: node, body: body };
+            results.push(run_task("kubernetes::api", first, `label ${node}`, patch));
         }
     }
     if settings.install_nfs {
-        // The exports name each host, so they change whenever one comes or goes.
+        // The exports name each host, so they change whenever a host comes or goes.
         let server = lookup("nfs::server", #{ target: first, default_value: () }) ?? first.name;
         for host in hosts.controllers + hosts.workers {
             if host.name == server {
-                steps.push(run_plan("nfs::server", host));
+                results.push(run_plan("nfs::server", host));
             }
         }
         if !chosen.is_empty() {
-            steps.push(run_plan("nfs::mount", chosen));
+            results.push(run_plan("nfs::mount", chosen));
         }
     }
     if settings.install_tools && !controllers.is_empty() {
-        steps.push(run_plan("kubernetes::tools", controllers, #{ helm_version: settings.helm_version }));
+        let options = #{ helm_version: settings.helm_version };
+        results.push(run_plan("kubernetes::tools", controllers, options));
     }
     if settings.install_monitoring {
-        // Any run takes the hosts that have gone out of the scrape file.
-        steps.push(run_plan("monitoring::install", if chosen.is_empty() { [first] } else { chosen }));
+        // The plan runs even if no host is chosen, because it also takes the hosts that have gone
+        // out of the scrape file.
+        let monitored = if chosen.is_empty() { [first] } else { chosen };
+        results.push(run_plan("monitoring::install", monitored));
     }
-    steps.some(|step| step.changed)
+    results.some(|result| result.changed)
 }
