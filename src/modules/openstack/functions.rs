@@ -12,8 +12,7 @@ use super::resources::Resources;
 use super::settings::Settings;
 use super::{report, tags, targets};
 use crate::base::error::Result;
-use crate::base::mutex::Locked;
-use crate::base::value::{Map, Value};
+use crate::base::value::{Map, Object, Value, map};
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 use crate::modules::kubernetes::role::Role;
@@ -61,12 +60,24 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
+/// A checked change, as a plan holds it under the key `work`.
+struct Handle(Arc<Provisioning>);
+
+impl Object for Handle {
+    fn type_name(&self) -> &'static str {
+        "Handle"
+    }
+
+    fn to_data(&self) -> Value {
+        map! { "cluster" => &self.0.settings.cluster_name }.into()
+    }
+}
+
 /// Takes the next argument, which must be what `openstack::check` returned.
-fn take_checked(context: &Context, args: &mut Args) -> Result<Arc<Provisioning>> {
-    let all = context.session.extension::<OpenStack>()?.checked.locked();
+fn take_checked(args: &mut Args) -> Result<Arc<Provisioning>> {
     args.take("what openstack::check returned", |checked| {
-        let position = usize::try_from(checked.get("work").as_int()?).ok()?;
-        all.get(position).cloned()
+        let handle: &Handle = checked.get("work").downcast()?;
+        Some(handle.0.clone())
     })
 }
 
@@ -93,14 +104,13 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
     let (settings, cloud) = connect(context)?;
     let provisioning = Provisioning::check(context, settings, cloud, &goal, bootstrap)?;
     let mut checked = report::checked(&provisioning, context.noop);
-    let mut all = context.session.extension::<OpenStack>()?.checked.locked();
-    checked.insert("work".into(), all.len().into());
-    all.push(Arc::new(provisioning));
+    let handle = Value::object(Handle(Arc::new(provisioning)));
+    checked.insert("work".into(), handle);
     Ok(checked.into())
 }
 
 fn apply(context: &Context, mut args: Args) -> Result<Value> {
-    let provisioning = take_checked(context, &mut args)?;
+    let provisioning = take_checked(&mut args)?;
     let cluster = &provisioning.settings.cluster_name;
     let (changes, resources) = if context.noop {
         (provisioning.planned.clone(), provisioning.resources.clone())
@@ -121,7 +131,7 @@ fn hosts(context: &Context, _args: Args) -> Result<Value> {
 }
 
 fn sign_off(context: &Context, mut args: Args) -> Result<Value> {
-    let provisioning = take_checked(context, &mut args)?;
+    let provisioning = take_checked(&mut args)?;
     let targets = args.targets(context)?;
     let names: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
     if !context.noop {

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::api::{Access, Cloud};
-use super::provisioning::Provisioning;
 use super::settings::Settings;
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
@@ -17,8 +16,6 @@ use crate::engine::hiera::Hiera;
 #[derive(Clone)]
 pub struct OpenStack {
     logins: Arc<Mutex<Vec<Arc<Cloud>>>>,
-    /// What plans have checked. Each plan knows its own by its position.
-    pub(super) checked: Arc<Mutex<Vec<Arc<Provisioning>>>>,
     stopping: CancellationToken,
 }
 
@@ -26,7 +23,6 @@ impl OpenStack {
     pub fn new(stopping: CancellationToken) -> OpenStack {
         OpenStack {
             logins: Arc::default(),
-            checked: Arc::default(),
             stopping,
         }
     }
