@@ -1,14 +1,16 @@
 //! Reads users' data into types, and gathers every problem on the way.
 //!
-//! A reader goes on with a default after a problem, so nothing that it returns counts until `finish` succeeds.
+//! A reader goes on with a default after a problem, so nothing that it returns counts until
+//! `finish` succeeds. The keys that a reader asks for are the known keys of that map.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 
-use super::Json;
+use super::json::{Json, entries, is_empty, items, scalar, string};
 use crate::base::error::{Error, Result};
 use crate::engine::project::warn_unknown;
 
@@ -24,11 +26,13 @@ pub struct Problems {
     origins: IndexMap<String, String>,
 }
 
+/// One map of the data, as a reader sees it.
 pub struct Fields<'a> {
     problems: &'a Problems,
     /// What comes before a key in a message.
     prefix: String,
     value: &'a Json,
+    /// The keys that the reader has asked for, in the order in which a hint lists them.
     asked: RefCell<Vec<String>>,
 }
 
@@ -48,37 +52,32 @@ impl Problems {
             value,
             asked: RefCell::default(),
         };
-        let is_map = value.is_object() || value.is_null();
-        let before = self.found.borrow().len();
+        let earlier_problems = self.found.borrow().len();
         let typed = read(&fields);
-        if !is_map {
-            self.found.borrow_mut().truncate(before);
-            self.add(self.problem(
-                prefix.trim_end_matches('.'),
-                format!("should be a map, not {}", kind_of(value)),
-            ));
+        if !value.is_object() && !value.is_null() {
+            // Whatever `read` found wrong follows from this one problem.
+            self.found.borrow_mut().truncate(earlier_problems);
+            let why = format!("should be a map, not {}", kind_of(value));
+            self.add(self.problem(prefix.trim_end_matches('.'), why));
         }
         let asked = fields.asked.borrow();
-        for (key, _) in entries(value).filter(|(key, _)| !asked.contains(key)) {
-            let unknown = self.problem(&fields.path(key), "is not a known key");
-            self.add(
-                unknown
-                    .hint(format!("the keys here are {}", asked.join(", ")))
-                    .suggest(key, asked.iter()),
-            );
+        for (key, _) in entries(value) {
+            if !asked.contains(key) {
+                let unknown = self.problem(&fields.path(key), "is not a known key");
+                let hint = format!("the keys here are {}", asked.join(", "));
+                self.add(unknown.hint(hint).suggest(key, asked.iter()));
+            }
         }
         typed
     }
 
     fn problem(&self, path: &str, why: impl Display) -> Error {
-        let origin = self.origins.get(path.split('.').next().unwrap_or(path));
-        Error::new(
-            BAD_DATA,
-            format!(
-                "{path}{}: {why}",
-                origin.map(|it| format!(" ({it})")).unwrap_or_default()
-            ),
-        )
+        let top_key = path.split('.').next().unwrap_or(path);
+        let message = match self.origins.get(top_key) {
+            Some(origin) => format!("{path} ({origin}): {why}"),
+            None => format!("{path}: {why}"),
+        };
+        Error::new(BAD_DATA, message)
     }
 
     pub fn add(&self, problem: Error) {
@@ -90,7 +89,8 @@ impl Problems {
     }
 
     pub fn finish<T>(self, typed: T) -> Result<T> {
-        Error::all(self.found.into_inner()).map(|()| typed)
+        Error::all(self.found.into_inner())?;
+        Ok(typed)
     }
 }
 
@@ -99,19 +99,25 @@ impl<'a> Fields<'a> {
         format!("{}{key}", self.prefix)
     }
 
+    /// Reports a problem of a key. An empty key stands for the whole map.
     pub fn problem(&self, key: &str, why: impl Display) {
-        self.problems.add(
-            self.problems
-                .problem(self.path(key).trim_end_matches('.'), why),
-        );
+        let path = self.path(key);
+        let problem = self.problems.problem(path.trim_end_matches('.'), why);
+        self.problems.add(problem);
     }
 
-    /// The value, or else nothing and a problem.
+    /// Returns the outcome's value, or else reports its error as a problem of the key.
     pub fn check<T>(&self, key: &str, outcome: Result<T, impl Display>) -> Option<T> {
-        outcome.map_err(|why| self.problem(key, why)).ok()
+        match outcome {
+            Ok(value) => Some(value),
+            Err(why) => {
+                self.problem(key, why);
+                None
+            }
+        }
     }
 
-    /// Null if it is absent.
+    /// The key's value, of any type. It is null if the key is absent.
     pub fn any(&self, key: &str) -> &'a Json {
         let mut asked = self.asked.borrow_mut();
         if !asked.iter().any(|known| known == key) {
@@ -120,57 +126,59 @@ impl<'a> Fields<'a> {
         &self.value[key]
     }
 
-    /// For a map that holds other programs' keys too.
-    pub fn allow_others(&self) {
-        self.asked
-            .borrow_mut()
-            .extend(entries(self.value).map(|(key, _)| key.clone()));
+    /// Makes these keys known without reading them.
+    pub fn allow(&self, keys: &[&str]) {
+        for key in keys {
+            self.any(key);
+        }
     }
 
-    /// The same, but a key that is not `known` gets a warning: it may be a slip.
+    /// Makes every key known, for a map that holds other programs' keys too.
+    pub fn allow_others(&self) {
+        let keys = entries(self.value).map(|(key, _)| key.clone());
+        self.asked.borrow_mut().extend(keys);
+    }
+
+    /// Allows every key, but warns of those that are not `known`, since they may be typing errors.
     pub fn allow_others_with_warning(&self, known: &[&str]) {
         self.allow_others();
-        for (key, _) in entries(self.value).filter(|(key, _)| !known.contains(&key.as_str())) {
-            warn_unknown(
-                self.prefix.trim_end_matches('.'),
-                key,
-                known.iter().copied(),
-            );
+        let place = self.prefix.trim_end_matches('.');
+        for (key, _) in entries(self.value) {
+            if !known.contains(&key.as_str()) {
+                warn_unknown(place, key, known.iter().copied());
+            }
         }
     }
 
-    /// Refuses what an import left for the user to fill in.
+    /// Refuses the values that an import left for the user to fill in.
     pub fn require_filled(&self) {
-        let mut names: Vec<String> = self
-            .value
-            .to_string()
-            .split(FILL_IN)
-            .skip(1)
-            .map(before_bracket)
-            .collect();
-        names.sort();
-        names.dedup();
+        let text = self.value.to_string();
+        let names: BTreeSet<String> = text.split(FILL_IN).skip(1).map(before_bracket).collect();
         for name in names {
-            self.problem(
-                "",
-                format!(
-                    "it needs '{name}', which still reads {FILL_IN}{name}); give that key a value"
-                ),
+            let why = format!(
+                "it needs '{name}', which still reads {FILL_IN}{name}); give that key a value"
             );
+            self.problem("", why);
         }
     }
 
+    /// Converts the key's value, and reports one that `convert` refuses. Null and an empty text
+    /// count as absent.
     fn typed<T>(&self, key: &str, wanted: &str, convert: impl Fn(&Json) -> Option<T>) -> Option<T> {
-        let value = Some(self.any(key)).filter(|value| !value.is_null() && *value != "")?;
-        let shown = if value.is_object() || value.is_array() {
-            kind_of(value).to_owned()
-        } else {
-            value.to_string()
-        };
-        self.check(
-            key,
-            convert(value).ok_or_else(|| format!("should be {wanted}, not {shown}")),
-        )
+        let value = self.any(key);
+        if value.is_null() || *value == "" {
+            return None;
+        }
+        let converted = convert(value);
+        if converted.is_none() {
+            let shown = if value.is_object() || value.is_array() {
+                kind_of(value).to_owned()
+            } else {
+                value.to_string()
+            };
+            self.problem(key, format!("should be {wanted}, not {shown}"));
+        }
+        converted
     }
 
     /// An empty text counts as absent.
@@ -178,13 +186,16 @@ impl<'a> Fields<'a> {
         self.typed(key, "text", scalar)
     }
 
-    /// Text for which `problem` has nothing to say.
+    /// Reads text, and reports what `problem` finds wrong with it.
     pub fn valid(&self, key: &str, problem: fn(&str) -> Option<String>) -> Option<String> {
         let text = self.text(key)?;
-        self.check(key, problem(&text).map_or(Ok(()), Err));
+        if let Some(why) = problem(&text) {
+            self.problem(key, why);
+        }
         Some(text)
     }
 
+    /// Unwraps what a reader found for the key, and reports a key that has no value.
     pub fn required<T: Default>(&self, key: &str, found: Option<T>) -> T {
         if found.is_none() && is_empty(self.any(key)) {
             self.problem(key, "is required");
@@ -196,15 +207,12 @@ impl<'a> Fields<'a> {
         self.required(key, self.text(key))
     }
 
-    /// Blueprints often give numbers as text.
+    /// Reads a whole number. It may be written as text, as blueprints often do.
     pub fn number(&self, key: &str, range: RangeInclusive<u64>) -> Option<u64> {
         let wanted = format!("a whole number from {} to {}", range.start(), range.end());
         self.typed(key, &wanted, |value| {
-            scalar(value)?
-                .trim()
-                .parse()
-                .ok()
-                .filter(|number| range.contains(number))
+            let number: u64 = scalar(value)?.trim().parse().ok()?;
+            range.contains(&number).then_some(number)
         })
     }
 
@@ -228,15 +236,15 @@ impl<'a> Fields<'a> {
         })
     }
 
-    /// One of the choices, in any letter case.
+    /// Reads one of the choices, in any letter case.
     pub fn choice(&self, key: &str, choices: &[&'static str]) -> Option<&'static str> {
-        let find = |value: &Json| {
+        self.typed(key, &choices.join(" or "), |value| {
+            let given = string(value).trim();
             choices
                 .iter()
                 .copied()
-                .find(|it| it.eq_ignore_ascii_case(string(value).trim()))
-        };
-        self.typed(key, &choices.join(" or "), find)
+                .find(|choice| choice.eq_ignore_ascii_case(given))
+        })
     }
 
     /// A map that is passed on as it is.
@@ -252,55 +260,62 @@ impl<'a> Fields<'a> {
     }
 
     pub fn texts(&self, key: &str) -> Vec<String> {
-        let text = |item: &Json| {
-            self.check(
-                key,
-                scalar(item).ok_or(format!("holds {}, not text", kind_of(item))),
-            )
-        };
-        self.list(key).iter().filter_map(text).collect()
+        let mut texts = Vec::new();
+        for item in self.list(key) {
+            match scalar(item) {
+                Some(text) => texts.push(text),
+                None => self.problem(key, format!("holds {}, not text", kind_of(item))),
+            }
+        }
+        texts
     }
 
     pub fn text_map(&self, key: &str) -> IndexMap<String, String> {
         self.nested(key, |inner| {
-            entries(inner.value)
-                .map(|(name, _)| (name.clone(), inner.text(name).unwrap_or_default()))
-                .collect()
+            let mut texts = IndexMap::new();
+            for (name, _) in entries(inner.value) {
+                texts.insert(name.clone(), inner.text(name).unwrap_or_default());
+            }
+            texts
         })
     }
 
+    /// Reads the map under the key.
     pub fn nested<T>(&self, key: &str, read: impl FnOnce(&Fields) -> T) -> T {
-        self.problems
-            .read(&format!("{}.", self.path(key)), self.any(key), read)
+        let prefix = format!("{}.", self.path(key));
+        self.problems.read(&prefix, self.any(key), read)
     }
 
-    /// A list of maps.
+    /// Reads a list of maps.
     pub fn each<T>(&self, key: &str, read: impl Fn(&Fields) -> T) -> Vec<T> {
         self.each_of(key, self.any(key), read)
     }
 
-    /// The same, for a list that the caller has respelt.
+    /// Reads a list of maps that the caller has made from the key's value.
     pub fn each_of<T>(&self, key: &str, list: &Json, read: impl Fn(&Fields) -> T) -> Vec<T> {
-        let item = |(at, item)| {
-            self.problems
-                .read(&format!("{}.{at}.", self.path(key)), item, &read)
-        };
-        items(list).iter().enumerate().map(item).collect()
+        let mut typed = Vec::new();
+        for (at, item) in items(list).iter().enumerate() {
+            let prefix = format!("{}.{at}.", self.path(key));
+            typed.push(self.problems.read(&prefix, item, &read));
+        }
+        typed
     }
 
-    /// A map of maps. A null member is absent: that is how a higher level takes one away.
+    /// Reads a map of maps. A null member counts as absent, so that a higher level of the data can
+    /// take a member away.
     pub fn named<T>(&self, key: &str, read: impl Fn(&str, &Fields) -> T) -> IndexMap<String, T> {
         self.nested(key, |inner| {
             inner.allow_others();
-            let members = entries(inner.value).filter(|(_, member)| !member.is_null());
-            members
-                .map(|(name, _)| {
-                    (
+            let mut typed = IndexMap::new();
+            for (name, member) in entries(inner.value) {
+                if !member.is_null() {
+                    typed.insert(
                         name.clone(),
                         inner.nested(name, |fields| read(name, fields)),
-                    )
-                })
-                .collect()
+                    );
+                }
+            }
+            typed
         })
     }
 }
@@ -318,33 +333,4 @@ fn kind_of(value: &Json) -> &'static str {
         Json::Array(_) => "a list",
         Json::Object(_) => "a map",
     }
-}
-
-pub fn scalar(value: &Json) -> Option<String> {
-    match value {
-        Json::String(text) => Some(text.clone()),
-        Json::Number(_) | Json::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
-/// Empty for anything but a string.
-pub fn string(value: &Json) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Json) -> &[Json] {
-    match value {
-        Json::Array(items) => items,
-        Json::Null => &[],
-        single => std::slice::from_ref(single),
-    }
-}
-
-pub fn entries(value: &Json) -> impl Iterator<Item = (&String, &Json)> {
-    value.as_object().into_iter().flatten()
-}
-
-pub fn is_empty(value: &Json) -> bool {
-    items(value).is_empty() || *value == "" || value.as_object().is_some_and(|map| map.is_empty())
 }

@@ -1,10 +1,13 @@
-//! What the plans of `kube` and `dcae` call. `parameters` are those of the plan of the same purpose.
+//! The functions that the plans of `kube` and `dcae` call.
+//!
+//! The `parameters` of a function are those of the bundled plan that has the same purpose.
 
 use std::sync::Arc;
 
-use super::object::to_json;
-use super::site::Site;
-use super::work::Work;
+use super::deploy::Work;
+use super::json::to_json;
+use super::kubectl::choose_site;
+use super::site::{Site, announce_deletions};
 use super::{Workloads, dcae, kube};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
@@ -12,13 +15,13 @@ use crate::base::value::{Value, map};
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 
-/// A function that takes a plan's targets and parameters.
+/// Declares a function that takes a plan's targets and parameters.
 macro_rules! on_site {
     ($name:literal, $doc:literal, $body:expr) => {
         Function {
             signature: concat!($name, "(targets, [parameters])"),
             doc: $doc,
-            body: |context, args| $body(context, &site(context, args)?),
+            body: |context, args| $body(context, &take_site(context, args)?),
         }
     };
 }
@@ -26,173 +29,184 @@ macro_rules! on_site {
 pub const FUNCTIONS: &[Function] = &[
     on_site!(
         "kube::check_deploy",
-        "Checks the microservices against the cluster, and returns the work.",
-        |context, site| { keep(context, kube::deploy::prepare_deploy(context, site)?) }
+        "Compares `kube::microservices` with the cluster, and changes nothing. Returns the work \
+         of a deploy: `installs` and `removals` are lists of waves of names, and `question` is \
+         set if the work deletes something.",
+        |context, site| keep_work(context, kube::deploy::prepare_deploy(context, site)?)
     ),
     on_site!(
         "kube::check_undeploy",
-        "Finds the project's microservices, and returns the work.",
-        |context, site| { keep(context, kube::deploy::prepare_undeploy(context, site)?) }
+        "Finds the microservices that this project has deployed, and changes nothing. Returns \
+         the work that removes them, in the same form as `kube::check_deploy`.",
+        |context, site| keep_work(context, kube::deploy::prepare_undeploy(context, site)?)
     ),
     on_site!(
         "dcae::check_deploy",
-        "Checks the components against the cluster and Consul, and returns the work.",
-        |context, site| { keep(context, dcae::deploy::prepare(context, site, true)?) }
+        "Compares `dcae::components` with the cluster, Consul and DMaaP, and changes nothing. \
+         Returns the work of a deploy, in the same form as `kube::check_deploy`.",
+        |context, site| keep_work(context, dcae::deploy::prepare_deploy(context, site)?)
     ),
     on_site!(
         "dcae::check_undeploy",
-        "Finds the project's components, and returns the work.",
-        |context, site| { keep(context, dcae::deploy::prepare(context, site, false)?) }
+        "Finds the components that this project has deployed, and changes nothing. Returns the \
+         work that removes them, in the same form as `kube::check_deploy`.",
+        |context, site| keep_work(context, dcae::deploy::prepare_undeploy(context, site)?)
     ),
     Function {
         signature: "kube::install(work, name)",
-        doc: "Brings one workload of the work's `installs` in line with its data, and waits for it.",
-        body: |context, mut args| {
-            let (work, name) = (work(context, &mut args)?, args.text()?);
-            let name = listed(&args, &work.installs, &name)?;
-            work.site.step(context, &format!("deploy {name}"), |log| {
-                work.job.install(context, &work.site, name, log)
-            })?;
-            Ok(Value::Null)
-        },
+        doc: "Brings one workload in line with its data, and waits until it is ready. `work` is \
+              what a check returned, and `name` is one of its `installs`.",
+        body: install,
     },
     Function {
         signature: "kube::remove(work, name)",
-        doc: "Removes what is doomed of one workload of the work's `removals`.",
-        body: |context, mut args| {
-            let (work, name) = (work(context, &mut args)?, args.text()?);
-            let name = listed(&args, &work.removals, &name)?;
-            work.site.step(context, &format!("remove {name}"), |log| {
-                work.job.remove(context, &work.site, name, log)
-            })?;
-            Ok(Value::Null)
-        },
+        doc: "Deletes the parts of one workload that the check marked for deletion. `work` is \
+              what that check returned, and `name` is one of its `removals`.",
+        body: remove,
     },
     Function {
         signature: "kube::summary(work)",
-        doc: "What the work has changed.",
-        body: |context, mut args| Ok(work(context, &mut args)?.site.summary(context, &[]).into()),
+        doc: "Returns the changes that the work has made so far, and its notes, as a plan's value.",
+        body: summary,
     },
     on_site!(
         "kube::render",
-        "The microservices' manifests.",
+        "Returns the manifests of `kube::microservices`, with their secrets redacted.",
         kube::deploy::render
     ),
     on_site!(
         "kube::run",
-        "Runs an image as a Deployment.",
-        kube::workflows::run
+        "Runs an image as a Deployment that has no Service.",
+        kube::create::run
     ),
     on_site!(
         "kube::expose",
-        "Makes a Service for an object.",
-        kube::workflows::expose
+        "Creates a Service for an object that exists.",
+        kube::create::expose
     ),
     on_site!(
         "kube::create",
-        "Applies a manifest from a file or URL.",
-        kube::workflows::create
+        "Applies the objects of a manifest, which comes from a file or a URL.",
+        kube::create::create
     ),
     on_site!(
         "kube::stop",
-        "Ends objects' pods, and deletes the objects.",
-        |context, site| kube::workflows::delete(context, site, true)
+        "Scales objects to no pods, waits until the pods have ended, and then deletes the objects.",
+        kube::delete::stop
     ),
-    on_site!("kube::delete", "Deletes objects.", |context, site| {
-        kube::workflows::delete(context, site, false)
-    }),
+    on_site!(
+        "kube::delete",
+        "Deletes one object, or every object of one kind in the namespace.",
+        kube::delete::delete
+    ),
     on_site!(
         "kube::scale",
-        "Scales a microservice.",
-        kube::workflows::scale
+        "Changes the number of replicas of a microservice, or of another object.",
+        kube::scale::scale
     ),
     on_site!(
         "kube::namespace",
         "Creates, reads or deletes a namespace.",
-        kube::nodes::namespace
+        kube::namespace::namespace
     ),
     on_site!(
         "kube::label",
-        "Sets or removes a node's labels.",
+        "Sets or removes labels of a node.",
         kube::nodes::label
     ),
     on_site!(
         "kube::drain",
-        "Cordons a node, and evicts its pods.",
+        "Cordons a node, and evicts its pods within their disruption budgets.",
         kube::nodes::drain
     ),
     on_site!(
         "kube::uncordon",
-        "Lets a node take pods again.",
+        "Lets a cordoned node take pods again.",
         kube::nodes::uncordon
     ),
     on_site!(
         "dcae::render",
-        "The components' manifests.",
+        "Returns the manifests of `dcae::components`, with their secrets redacted.",
         dcae::deploy::render
     ),
-    on_site!("dcae::scale", "Scales a component.", dcae::update::scale),
+    on_site!(
+        "dcae::scale",
+        "Changes the number of replicas of a component.",
+        dcae::update::scale
+    ),
     on_site!(
         "dcae::update_image",
-        "Gives a component another image.",
+        "Gives a component another image, and rolls back if the component does not become ready.",
         dcae::update::update_image
     ),
     on_site!(
         "dcae::policy_update",
-        "Changes components' policies, and tells their pods.",
+        "Changes the policies of service components in Consul, and tells their pods.",
         dcae::update::policy_update
     ),
 ];
 
-fn site(context: &Context, mut args: Args) -> Result<Site> {
-    let targets = args.targets(context)?;
-    Site::choose(context, &targets, &to_json(&args.options()?.into())?)
+fn install(context: &Context, mut args: Args) -> Result<Value> {
+    let work = take_work(context, &mut args)?;
+    let name = take_name(&mut args, &work.installs)?;
+    work.site.step(context, &format!("deploy {name}"), |log| {
+        work.installer.install(context, &work.site, &name, log)
+    })?;
+    Ok(Value::Null)
 }
 
-fn keep(context: &Context, work: Work) -> Result<Value> {
+fn remove(context: &Context, mut args: Args) -> Result<Value> {
+    let work = take_work(context, &mut args)?;
+    let name = take_name(&mut args, &work.removals)?;
+    work.site.step(context, &format!("remove {name}"), |log| {
+        work.installer.remove(context, &work.site, &name, log)
+    })?;
+    Ok(Value::Null)
+}
+
+fn summary(context: &Context, mut args: Args) -> Result<Value> {
+    let work = take_work(context, &mut args)?;
+    Ok(work.site.summary(context, &[]).into())
+}
+
+/// Stores checked work in the session, and returns the map by which the plan holds it.
+fn keep_work(context: &Context, work: Work) -> Result<Value> {
     let mut kept = context.session.extension::<Workloads>()?.0.locked();
-    let answer = map! {
-        "id" => kept.len(), "installs" => work.installs.clone(), "removals" => work.removals.clone(),
-        "question" => (!work.doomed.is_empty()).then(|| question(context, &work.doomed)),
+    let mut question = None;
+    if !work.deletions.is_empty() {
+        question = Some(announce_deletions(context, &work.deletions));
+    }
+    let handle = map! {
+        "id" => kept.len(),
+        "installs" => work.installs.clone(),
+        "removals" => work.removals.clone(),
+        "question" => question,
     };
     kept.push(Arc::new(work));
-    Ok(answer.into())
+    Ok(handle.into())
 }
 
-fn work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
+/// Takes the argument that `keep_work` returned.
+fn take_work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
     let kept = context.session.extension::<Workloads>()?.0.locked();
-    args.take("the work that a check returned", |it| {
-        kept.get(usize::try_from(it.get("id").as_int()?).ok()?)
-            .cloned()
+    args.take("the work that a check returned", |handle| {
+        let position = usize::try_from(handle.get("id").as_int()?).ok()?;
+        kept.get(position).cloned()
     })
 }
 
-fn listed<'a>(args: &Args, waves: &[Vec<String>], name: &'a str) -> Result<&'a str> {
-    let is_listed = waves.iter().flatten().any(|it| it == name);
-    if is_listed {
-        Ok(name)
-    } else {
-        Err(args.problem(format!("'{name}' is no part of this work")))
-    }
+/// Takes the arguments `targets` and `parameters`.
+fn take_site(context: &Context, mut args: Args) -> Result<Site> {
+    let targets = args.targets(context)?;
+    let options = to_json(&args.options()?.into())?;
+    choose_site(context, &targets, &options)
 }
 
-/// Says what would go, even to a user who will not be asked.
-fn question(context: &Context, doomed: &[String]) -> String {
-    let heading = if context.noop {
-        "This would delete"
-    } else {
-        "This deletes"
-    };
-    context.say(&format!("{heading}:\n  {}", doomed.join("\n  ")));
-    "Delete all that?".to_owned()
-}
-
-/// The plans' own `confirm`, unless the parameter of that name is false.
-pub fn confirm(context: &Context, site: &Site, doomed: &[String]) -> Result<()> {
-    let question = question(context, doomed);
-    if site.options["confirm"] == false {
-        Ok(())
-    } else {
-        context.confirm(&question)
+/// Takes the name of a workload, which has to be in one of the waves.
+fn take_name(args: &mut Args, waves: &[Vec<String>]) -> Result<String> {
+    let name = args.text()?;
+    if !waves.iter().any(|wave| wave.contains(&name)) {
+        return Err(args.problem(format!("'{name}' is no part of this work")));
     }
+    Ok(name)
 }

@@ -1,4 +1,4 @@
-//! Consul's key-value store.
+//! Reads and writes Consul's key-value store.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -7,13 +7,13 @@ use serde_json::json;
 
 use crate::base::error::{Error, Result};
 use crate::engine::plan::Context;
-use crate::modules::workloads::fields::{items, string};
-use crate::modules::workloads::http::{Answer, Server, encoded_path};
-use crate::modules::workloads::site::{Log, Site};
-use crate::modules::workloads::{Json, diff};
+use crate::modules::workloads::http::{Answer, Method, Server, encoded_path};
+use crate::modules::workloads::json::{Json, items, string};
+use crate::modules::workloads::object::diff;
+use crate::modules::workloads::site::{ChangeLog, Site};
 
 /// Consul's limit for one transaction.
-const MOST_OPERATIONS: usize = 64;
+const MAX_OPERATIONS: usize = 64;
 
 const TOKEN_HINT: &str = "set dcae::consul_token to a token whose ACL policy allows that";
 
@@ -23,16 +23,23 @@ pub struct Consul<'a> {
     pub server: &'a Server,
 }
 
-/// Keys as they were read, each with its text and the index of its last change.
+/// Keys as they were read.
 #[derive(Clone, Default)]
-pub struct Keys(IndexMap<String, (String, u64)>);
+pub struct Keys(IndexMap<String, Stored>);
 
-/// Keys to set, or with nothing to delete.
+#[derive(Clone)]
+struct Stored {
+    text: String,
+    /// The index of the key's last change.
+    index: u64,
+}
+
+/// Keys with their new values. `None` deletes a key.
 pub type Writes = IndexMap<String, Option<Json>>;
 
 impl Keys {
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(|(text, _)| text.as_str())
+        self.0.get(key).map(|stored| stored.text.as_str())
     }
 
     /// A value that is not JSON counts as a string.
@@ -45,8 +52,14 @@ impl Keys {
         self.0.keys()
     }
 
-    pub fn differs(&self, key: &str, value: &Option<Json>) -> bool {
-        self.json(key) != *value
+    /// The operation of a transaction that writes a key, unless it has changed since it was read.
+    fn check_and_set(&self, key: &str, value: Option<&Json>) -> Json {
+        let index = self.0.get(key).map_or(0, |stored| stored.index);
+        let Some(value) = value else {
+            return json!({"KV": {"Verb": "delete-cas", "Key": key, "Index": index}});
+        };
+        let value = STANDARD.encode(value.to_string());
+        json!({"KV": {"Verb": "cas", "Key": key, "Index": index, "Value": value}})
     }
 }
 
@@ -56,7 +69,7 @@ pub enum Access {
     Write,
 }
 
-/// A component's own key, the start of all its others, and those of them that keelbolt writes.
+/// A component's own key, the prefix of all its other keys, and those of them that keelbolt writes.
 pub fn family_names(key: &str) -> Vec<String> {
     let endings = [
         "",
@@ -72,19 +85,31 @@ pub fn family_names(key: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether the token lacks a right. Consul answers 409 for any failed operation of a transaction,
+/// so only its text tells this failure from the next one.
+fn is_denied(message: &str) -> bool {
+    message.contains("Permission denied")
+}
+
+/// Whether a key has changed since it was read.
+fn is_stale(message: &str) -> bool {
+    message.contains("stale")
+}
+
 impl Consul<'_> {
-    /// One key, whose name is safe in a URL. Consul answers 403 if the token may not read it.
+    /// Reads one key, whose name is safe in a URL. Consul answers 403 if the token may not read it.
     pub fn get(&self, key: &str) -> Result<Keys> {
         self.keys_in(&self.ask(key, "")?, key)
     }
 
-    /// Every key that starts so. The token has to be allowed to read the prefix.
+    /// Reads every key with this prefix. The token has to be allowed to read the prefix.
     pub fn list(&self, prefix: &str) -> Result<Keys> {
         self.require(Access::Read, &[prefix.to_owned()])?;
         self.keys_in(&self.ask(prefix, "?recurse")?, prefix)
     }
 
-    /// The keys that start so and that the token may read. Consul leaves out the others, and does not say so.
+    /// Reads the keys with this prefix that the token may read. Consul leaves out the others, and
+    /// does not say so.
     pub fn list_visible(&self, prefix: &str) -> Result<Keys> {
         let answer = self.ask(prefix, "?recurse")?;
         if answer.status == 403 {
@@ -94,35 +119,29 @@ impl Consul<'_> {
         }
     }
 
-    /// Fails unless the token has this access to each key, whether or not the key exists. It changes nothing.
+    /// Fails unless the token has this access to each key, whether or not the key exists. It
+    /// changes nothing.
     pub fn require(&self, access: Access, keys: &[String]) -> Result<()> {
-        // Consul judges a transaction's rights before its checks, and these two verbs need one right each.
+        // Consul judges a transaction's rights before its checks, and these two verbs need one
+        // right each.
         let (verb, doing) = match access {
             Access::Read => ("check-index", "read"),
             Access::Write => ("check-not-exists", "write"),
         };
-        for chunk in keys.chunks(MOST_OPERATIONS) {
-            let checks: Json = chunk
-                .iter()
-                .map(|key| json!({"KV": {"Verb": verb, "Key": key}}))
-                .collect();
-            let answer =
-                self.server
-                    .send(self.context, self.site, "PUT", "/v1/txn", Some(&checks))?;
+        for chunk in keys.chunks(MAX_OPERATIONS) {
+            let check = |key: &String| json!({"KV": {"Verb": verb, "Key": key}});
+            let answer = self.transact(&chunk.iter().map(check).collect())?;
             let outcome = answer.json();
             let is_judged = (answer.is_success() || answer.status == 409) && outcome.is_object();
             if !is_judged {
                 return Err(self.refusal(&format!("{doing} {}", chunk[0]), &answer));
             }
             for error in items(&outcome["Errors"]) {
-                if string(&error["What"]).contains("Permission denied") {
-                    let key = chunk
-                        .get(error["OpIndex"].as_u64().unwrap_or(0) as usize)
-                        .unwrap_or(&chunk[0]);
-                    let problem = format!(
-                        "{} does not let keelbolt {doing} the key {key}",
-                        self.server
-                    );
+                if is_denied(string(&error["What"])) {
+                    let at = error["OpIndex"].as_u64().unwrap_or(0) as usize;
+                    let key = chunk.get(at).unwrap_or(&chunk[0]);
+                    let server = self.server;
+                    let problem = format!("{server} does not let keelbolt {doing} the key {key}");
                     return Err(Error::new("kube/refused", problem).hint(TOKEN_HINT));
                 }
             }
@@ -130,9 +149,15 @@ impl Consul<'_> {
         Ok(())
     }
 
+    fn transact(&self, operations: &Json) -> Result<Answer> {
+        let body = Some(operations);
+        self.server
+            .send(self.context, self.site, Method::Put, "/v1/txn", body)
+    }
+
     fn refusal(&self, doing: &str, answer: &Answer) -> Error {
         let refusal = self.server.refusal(doing, answer);
-        if answer.status == 403 || answer.body.contains("Permission denied") {
+        if answer.status == 403 || is_denied(&answer.body) {
             refusal.hint(TOKEN_HINT)
         } else {
             refusal
@@ -142,29 +167,30 @@ impl Consul<'_> {
     fn ask(&self, key: &str, query: &str) -> Result<Answer> {
         let path = format!("/v1/kv/{}{query}", encoded_path(key));
         self.server
-            .send(self.context, self.site, "GET", &path, None)
+            .send(self.context, self.site, Method::Get, &path, None)
     }
 
     fn keys_in(&self, answer: &Answer, key: &str) -> Result<Keys> {
         let listed = answer.json();
-        // Consul's own 404 is empty. Any other is that of a server which is not Consul.
+        // Consul's own 404 is empty. Any other 404 comes from a server that is not Consul.
         let is_absent = answer.status == 404 && answer.body.trim().is_empty();
-        if !(is_absent || (answer.is_success() && listed.is_array())) {
+        let is_list = answer.is_success() && listed.is_array();
+        if !is_absent && !is_list {
             return Err(self.refusal(&format!("read {key}"), answer));
         }
-        let entry = |it: &Json| {
-            let text =
-                String::from_utf8_lossy(&STANDARD.decode(string(&it["Value"])).unwrap_or_default())
-                    .into_owned();
-            (
-                string(&it["Key"]).to_owned(),
-                (text, it["ModifyIndex"].as_u64().unwrap_or(0)),
-            )
-        };
-        Ok(Keys(items(&listed).iter().map(entry).collect()))
+        let mut keys = IndexMap::new();
+        for entry in items(&listed) {
+            let bytes = STANDARD.decode(string(&entry["Value"])).unwrap_or_default();
+            let stored = Stored {
+                text: String::from_utf8_lossy(&bytes).into_owned(),
+                index: entry["ModifyIndex"].as_u64().unwrap_or(0),
+            };
+            keys.insert(string(&entry["Key"]).to_owned(), stored);
+        }
+        Ok(Keys(keys))
     }
 
-    /// A component's own key, and those that start with it and a colon.
+    /// Reads a component's own key, and the keys that start with it and a colon.
     pub fn family(&self, key: &str) -> Result<Keys> {
         self.require(Access::Read, &family_names(key))?;
         let mut keys = self.keys_in(&self.ask(key, "?recurse")?, key)?;
@@ -175,55 +201,52 @@ impl Consul<'_> {
         Ok(keys)
     }
 
-    /// Writes what differs from `seen`. Consul refuses if one of those keys has changed since it was read.
-    pub fn write(&self, seen: &Keys, writes: &Writes, log: &mut Log) -> Result<()> {
-        let due: Vec<(&String, &Option<Json>)> = writes
-            .iter()
-            .filter(|(key, value)| seen.differs(key, value))
-            .collect();
-        let operation = |(key, value): &(&String, &Option<Json>)| {
-            let index = seen.0.get(*key).map_or(0, |(_, index)| *index);
-            match value {
-                Some(value) => {
-                    json!({"KV": {"Verb": "cas", "Key": key, "Index": index, "Value": STANDARD.encode(value.to_string())}})
-                }
-                None => json!({"KV": {"Verb": "delete-cas", "Key": key, "Index": index}}),
+    /// Writes what differs from `seen`. Consul refuses if one of those keys has changed since it
+    /// was read.
+    pub fn write(&self, seen: &Keys, writes: &Writes, log: &mut ChangeLog) -> Result<()> {
+        let mut changed = Vec::new();
+        for (key, value) in writes {
+            if seen.json(key) != *value {
+                changed.push((key.as_str(), value.as_ref()));
             }
-        };
-        for chunk in due.chunks(MOST_OPERATIONS) {
+        }
+        for chunk in changed.chunks(MAX_OPERATIONS) {
             if !self.context.noop {
-                let answer = self.server.send(
-                    self.context,
-                    self.site,
-                    "PUT",
-                    "/v1/txn",
-                    Some(&chunk.iter().map(operation).collect()),
-                )?;
-                if answer.status == 409 && answer.body.contains("stale") {
-                    let problem = Error::new(
-                        "dcae/conflict",
-                        format!("someone changed Consul's key {} meanwhile", chunk[0].0),
-                    );
-                    return Err(problem.hint("run the plan again"));
-                } else if !answer.is_success() {
-                    return Err(self.refusal(&format!("write {}", chunk[0].0), &answer));
-                }
+                self.commit(seen, chunk)?;
             }
-            for (key, value) in chunk {
-                let (old, resource) = (seen.json(key), format!("Consul key {key}"));
-                match value {
-                    None => log.add("delete", resource, ""),
-                    Some(new) => {
-                        let action = if old.is_some() { "update" } else { "create" };
-                        log.add(
-                            action,
-                            resource,
-                            &diff::of_free_text(&old.unwrap_or_default(), new),
-                        );
-                    }
-                }
+            for (key, new) in chunk {
+                log_write(key, seen.json(key), *new, log);
             }
         }
         Ok(())
     }
+
+    /// Sends one transaction of writes.
+    fn commit(&self, seen: &Keys, writes: &[(&str, Option<&Json>)]) -> Result<()> {
+        let mut operations = Vec::new();
+        for (key, value) in writes {
+            operations.push(seen.check_and_set(key, *value));
+        }
+        let answer = self.transact(&operations.into())?;
+        let (first_key, _) = writes[0];
+        if answer.status == 409 && is_stale(&answer.body) {
+            let problem = format!("someone changed Consul's key {first_key} meanwhile");
+            return Err(Error::new("dcae/conflict", problem).hint("run the plan again"));
+        }
+        if !answer.is_success() {
+            return Err(self.refusal(&format!("write {first_key}"), &answer));
+        }
+        Ok(())
+    }
+}
+
+fn log_write(key: &str, old: Option<Json>, new: Option<&Json>, log: &mut ChangeLog) {
+    let resource = format!("Consul key {key}");
+    let Some(new) = new else {
+        log.add("delete", resource, "");
+        return;
+    };
+    let action = if old.is_some() { "update" } else { "create" };
+    let diff = diff::of_free_text(&old.unwrap_or_default(), new);
+    log.add(action, resource, &diff);
 }

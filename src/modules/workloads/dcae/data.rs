@@ -1,89 +1,81 @@
-//! A target's `dcae::` keys, and the site that they and Consul describe together.
+//! Reads a target's `dcae::` keys.
 
 use indexmap::IndexMap;
+use serde_json::json;
 
-use super::component::{Component, Kind};
-use super::consul::Consul;
+use super::component::Component;
+use super::consul::{Consul, Keys};
 use super::dmaap::{Channel, Channels};
+use super::kind::Kind;
 use super::settings::{self, Settings};
 use crate::base::error::Result;
 use crate::base::value::secret;
 use crate::engine::plan::Context;
-use crate::modules::workloads::Json;
-use crate::modules::workloads::fields::{Fields, entries, string};
+use crate::modules::workloads::deploy::Choice;
+use crate::modules::workloads::fields::Fields;
 use crate::modules::workloads::http::{Server, url_problem};
+use crate::modules::workloads::json::{Json, entries, string};
 use crate::modules::workloads::site::{Site, read_data};
 
 pub struct Data {
     pub components: IndexMap<String, Component>,
-    /// The settings that the data or the plan gives.
-    own: Json,
-    /// Nothing for a site of applications alone, which needs none.
+    /// The settings that the data or the plan gives. They override those in Consul.
+    own_settings: Json,
+    /// `None` for a site that has only applications, which need no Consul.
     pub consul: Option<Server>,
     pub dmaap: Json,
-    /// curl's options for both servers.
+    /// curl's options that say whom to trust, for Consul and for the bus controller.
     pub trust: Vec<(&'static str, String)>,
 }
 
 impl Data {
-    /// Without `whole` the components are left unread, so that they can be removed whatever has become of their data.
-    pub fn read(context: &Context, site: &Site, whole: bool) -> Result<Data> {
-        let mut data = read_data(context, &site.target, "dcae::", |data| {
-            let own = settings::NAMES
-                .iter()
-                .map(|name| (*name, data.any(name).clone()))
-                .collect();
-            let host = Settings::read(data, true).consul_dns_name;
-            let trust: Vec<_> = data
-                .text("ca_file")
-                .map(|file| ("cacert", file))
-                .into_iter()
-                .collect();
-            let token = data
-                .text("consul_token")
-                .inspect(|token| secret::remember(token));
-            let token = token.map(|token| ("header", format!("X-Consul-Token: {token}")));
-            let url = data.valid("consul_url", url_problem);
-            let kinds = entries(data.any("components"))
-                .filter(|(_, it)| !it.is_null())
-                .map(|(_, it)| it.get("type").unwrap_or(&it["kind"]));
-            let needs_consul = url.is_some()
-                || kinds
-                    .map(|it| Kind::named(string(it)))
-                    .any(|kind| kind != Some(Kind::Application));
-            let consul = needs_consul.then(|| Server {
-                name: "Consul",
-                url: url.unwrap_or_else(|| format!("http://{host}:8500")),
-                hint: "the target asks it; dcae::consul_url says where",
-                options: trust.iter().cloned().chain(token).collect(),
-            });
-            data.nested("dmaap", |it| {
-                (
-                    it.valid("url", url_problem),
-                    ["username", "password", "owner"].map(|key| it.text(key)),
-                )
-            });
-            _ = ["topics", "feeds"].map(|key| data.any(key));
-            let components = if whole {
-                read_components(site, data)
-            } else {
-                IndexMap::new()
-            };
-            Data {
-                components,
-                own,
-                consul,
-                dmaap: data.any("dmaap").clone(),
-                trust,
-            }
-        })?;
-        for key in ["namespace", "max_wait"]
-            .into_iter()
-            .filter(|key| !site.options[key].is_null())
-        {
-            data.own[key] = site.options[key].clone();
+    pub fn read(context: &Context, site: &Site) -> Result<Data> {
+        read_data(context, &site.target, "dcae::", |fields| {
+            let mut data = Data::of(site, fields);
+            data.components = read_components(site, fields);
+            data
+        })
+    }
+
+    /// Leaves the components unread, so that they can be removed whatever has become of their data.
+    pub fn read_without_components(context: &Context, site: &Site) -> Result<Data> {
+        read_data(context, &site.target, "dcae::", |fields| {
+            Data::of(site, fields)
+        })
+    }
+
+    /// Reads every key but the components, topics and feeds.
+    fn of(site: &Site, fields: &Fields) -> Data {
+        let mut own_settings = json!({});
+        for name in settings::NAMES {
+            own_settings[name] = fields.any(name).clone();
         }
-        Ok(data)
+        for name in ["namespace", "max_wait"] {
+            if !site.options[name].is_null() {
+                own_settings[name] = site.options[name].clone();
+            }
+        }
+        let consul_host = Settings::read(fields, true).consul_dns_name;
+        let mut trust = Vec::new();
+        if let Some(file) = fields.text("ca_file") {
+            trust.push(("cacert", file));
+        }
+        let consul = read_consul(fields, &consul_host, &trust);
+        // These are only checked here. `Controller::of` reads them, together with Consul's.
+        fields.nested("dmaap", |dmaap| {
+            dmaap.valid("url", url_problem);
+            for key in ["username", "password", "owner"] {
+                dmaap.text(key);
+            }
+        });
+        fields.allow(&["topics", "feeds"]);
+        Data {
+            components: IndexMap::new(),
+            own_settings,
+            consul,
+            dmaap: fields.any("dmaap").clone(),
+            trust,
+        }
     }
 
     pub fn consul<'a>(&'a self, context: &'a Context, site: &'a Site) -> Option<Consul<'a>> {
@@ -94,7 +86,25 @@ impl Data {
         })
     }
 
-    /// A stream that names no location is at its component's, or else at the site's default one.
+    /// The chosen components, each with its key in the data.
+    pub fn chosen(&self, choice: &Choice) -> Vec<(&String, &Component)> {
+        let all = self.components.iter();
+        all.filter(|(node, _)| choice.has(node)).collect()
+    }
+
+    /// The topics and feeds that the chosen components' streams use, by title.
+    pub fn channels(&self, choice: &Choice) -> IndexMap<String, Channel> {
+        let mut channels = IndexMap::new();
+        for (_, component) in self.chosen(choice) {
+            for stream in &component.streams {
+                channels.insert(stream.channel.title.clone(), stream.channel.clone());
+            }
+        }
+        channels
+    }
+
+    /// Gives each stream that names no location that of its component, or else the site's default
+    /// one.
     pub fn locate_streams(&mut self, settings: &Settings) {
         for component in self.components.values_mut() {
             let location = component
@@ -107,45 +117,72 @@ impl Data {
         }
     }
 
+    /// The site's settings. Without `consul`, they come from the data and the defaults alone.
     pub fn settings(&self, consul: Option<&Consul>) -> Result<Settings> {
-        let stored = consul.map(|consul| consul.get(settings::KEY)).transpose()?;
-        Settings::layered(
-            stored.as_ref().and_then(|keys| keys.text(settings::KEY)),
-            &self.own,
-        )
+        let stored = match consul {
+            Some(consul) => consul.get(settings::KEY)?,
+            None => Keys::default(),
+        };
+        Settings::layered(stored.text(settings::KEY), &self.own_settings)
     }
 }
 
-fn read_components(site: &Site, data: &Fields) -> IndexMap<String, Component> {
-    let read = |key: &str| {
-        data.named(key, |name, it| {
-            Channel::read(&site.project, name, it, key == "feeds")
-        })
-    };
-    let (mut channels, feeds): (Channels, Channels) = (read("topics"), read("feeds"));
-    for (name, feed) in feeds {
-        if channels.insert(name.clone(), feed).is_some() {
-            data.problem("feeds", format!("'{name}' is in dcae::topics too"));
-        }
+/// Consul's server, if the data names one or has a component that needs one.
+fn read_consul(fields: &Fields, host: &str, trust: &[(&'static str, String)]) -> Option<Server> {
+    let mut options = trust.to_vec();
+    if let Some(token) = fields.text("consul_token") {
+        secret::remember(&token);
+        options.push(("header", format!("X-Consul-Token: {token}")));
     }
+    let url = fields.valid("consul_url", url_problem);
+    let has_keys = entries(fields.any("components")).any(|(_, entry)| needs_consul(entry));
+    if url.is_none() && !has_keys {
+        return None;
+    }
+    Some(Server {
+        name: "Consul",
+        url: url.unwrap_or_else(|| format!("http://{host}:8500")),
+        hint: "the target asks it; dcae::consul_url says where",
+        options,
+    })
+}
+
+/// Whether an entry of `dcae::components` is anything but an application.
+fn needs_consul(entry: &Json) -> bool {
+    let kind = entry.get("type").unwrap_or(&entry["kind"]);
+    !entry.is_null() && Kind::named(string(kind)) != Some(Kind::Application)
+}
+
+fn read_channels(project: &str, data: &Fields) -> Channels {
+    let mut channels = data.named("topics", |key, it| Channel::read(project, key, it, false));
+    let feeds = data.named("feeds", |key, it| Channel::read(project, key, it, true));
+    for (key, feed) in feeds {
+        if channels.contains_key(&key) {
+            data.problem("feeds", format!("'{key}' is in dcae::topics too"));
+        }
+        channels.insert(key, feed);
+    }
+    channels
+}
+
+fn read_components(site: &Site, data: &Fields) -> IndexMap<String, Component> {
+    let channels = read_channels(&site.project, data);
     let components = data.named("components", |node, entry| {
         Component::read(&site.project, node, entry, &channels)
     });
     for (at, (node, component)) in components.iter().enumerate() {
-        let shares = |it: &Component| {
-            (it.name == component.name && it.location == component.location)
-                || (it.key.is_some() && it.key == component.key)
-        };
-        if let Some((twin, _)) = components
-            .iter()
-            .take(at)
-            .find(|(_, it)| shares(it) && !it.name.is_empty())
-        {
-            data.problem(
-                "components",
-                format!("{twin} and {node} have the same name"),
-            );
+        let mut earlier = components.iter().take(at);
+        if let Some((other, _)) = earlier.find(|(_, other)| clashes(other, component)) {
+            let why = format!("{other} and {node} have the same name");
+            data.problem("components", why);
         }
     }
     components
+}
+
+/// Whether two components would share their objects or their key in Consul.
+fn clashes(earlier: &Component, later: &Component) -> bool {
+    let shares_objects = earlier.name == later.name && earlier.location == later.location;
+    let shares_key = earlier.key.is_some() && earlier.key == later.key;
+    !earlier.name.is_empty() && (shares_objects || shares_key)
 }

@@ -1,6 +1,7 @@
 //! The records under `keelbolt/` in Consul, and which site each belongs to.
 //!
-//! A site is one project's deploy to one namespace of one cluster. Several sites may share a Consul.
+//! A site is one project's deploy to one namespace of one cluster. Several sites may share a
+//! Consul.
 
 use std::sync::Mutex;
 
@@ -13,8 +14,9 @@ use super::locations::may_be_same;
 use super::record::Record;
 use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
+use crate::modules::workloads::json::Json;
 use crate::modules::workloads::names;
-use crate::modules::workloads::site::Log;
+use crate::modules::workloads::site::ChangeLog;
 
 const ROOT: &str = "keelbolt/";
 
@@ -23,9 +25,11 @@ const ROOT: &str = "keelbolt/";
 #[serde(default)]
 pub struct Stamp {
     pub namespace: String,
-    /// The identity of the cluster of the site's default location. It is empty if that could not be read.
+    /// The identity of the cluster of the site's default location. It is empty if that could not be
+    /// read.
     pub cluster: String,
-    /// Tells projects of the same name apart. It is empty where the name is enough, or there are no keys.
+    /// Tells projects of the same name apart. It is empty where the name is enough, or there are no
+    /// keys.
     pub project_key: String,
 }
 
@@ -45,7 +49,7 @@ impl Entry {
         self.key.split('/').nth(1).unwrap_or_default()
     }
 
-    /// Its site, for a message.
+    /// Names the entry's site for a message. `own` is the stamp of the site that reports it.
     pub fn whose(&self, own: &Stamp) -> String {
         let project = format!("the project '{}'", self.project());
         let Some(site) = &self.site else {
@@ -71,12 +75,13 @@ pub struct Ledger {
     seen: Keys,
     own: Vec<Entry>,
     others: Vec<Entry>,
-    /// Whether each of `own` has been written where it belongs.
-    is_settled: Mutex<bool>,
+    /// Whether each entry of `own` has been written where it belongs.
+    is_migrated: Mutex<bool>,
 }
 
 impl Ledger {
-    /// Records without a stamp count as others', until `claim` takes them.
+    /// Reads the records of every site. A record without a stamp counts as another site's, until
+    /// `claim` takes it.
     pub fn read(consul: &Consul, stamp: Stamp) -> Result<Ledger> {
         let project = consul.site.project.clone();
         let seen = consul.list(&format!("{ROOT}{project}/"))?;
@@ -127,7 +132,8 @@ impl Ledger {
         !key.is_empty() && key != self.stamp.project_key
     }
 
-    /// The project's components that are of this namespace, or of none that is known, and are not surely the site's.
+    /// The project's components that may be the site's but do not count as its own: those of this
+    /// namespace, and those of no known namespace.
     pub fn doubtful(&self) -> impl Iterator<Item = &Entry> {
         self.others.iter().filter(|entry| {
             let may_be_here = entry
@@ -158,26 +164,25 @@ impl Ledger {
     /// Makes these unstamped records the site's.
     pub fn claim(&mut self, records: Vec<Record>) {
         for record in records {
-            for entry in self.take(|entry| entry.site.is_none() && entry.record.name == record.name)
-            {
-                self.own.push(Entry {
-                    record: record.clone(),
-                    ..entry
-                });
+            let is_its_entry =
+                |entry: &Entry| entry.site.is_none() && entry.record.name == record.name;
+            for mut entry in self.take(is_its_entry) {
+                entry.record = record.clone();
+                self.own.push(entry);
             }
         }
     }
 
-    /// Takes the component that has this key, with its clients, from another site of the project.
-    /// It counts as running in `context` from here on, so that nothing in the other site's cluster is touched.
+    /// Takes the component that has this key, with its topics and feeds, from another site of the
+    /// project.
+    ///
+    /// The component counts as running in `context` from here on, so that nothing in the other
+    /// site's cluster is touched.
     pub fn adopt(&mut self, key: &str, context: &str) {
-        let names = self.records();
-        for mut entry in
-            self.take(|entry| entry.record.key == key && !names.contains_key(&entry.record.name))
-        {
-            let channels = self.take(|other| {
-                entry.record.uses(&other.record) && !names.contains_key(&other.record.name)
-            });
+        let records = self.records();
+        let is_new = |entry: &Entry| !records.contains_key(&entry.record.name);
+        for mut entry in self.take(|entry| entry.record.key == key && is_new(entry)) {
+            let channels = self.take(|other| entry.record.uses(&other.record) && is_new(other));
             self.own.extend(channels);
             entry.record.context = context.to_owned();
             entry.record.cluster.clear();
@@ -190,18 +195,16 @@ impl Ledger {
         if self.own.iter().any(|entry| entry.record.name == title) {
             return;
         }
-        let is_of_project =
-            |entry: &&Entry| entry.project() == self.project && !self.is_of_namesake(entry);
-        if let Some(entry) = self
-            .others
-            .iter()
-            .filter(is_of_project)
-            .find(|entry| entry.record.name == title)
-        {
+        let is_original = |entry: &&Entry| {
+            entry.project() == self.project
+                && !self.is_of_namesake(entry)
+                && entry.record.name == title
+        };
+        if let Some(original) = self.others.iter().find(is_original) {
             let copy = Entry {
                 key: self.key_of(title),
                 site: None,
-                record: entry.record.clone(),
+                record: original.record.clone(),
             };
             self.own.push(copy);
         }
@@ -222,18 +225,19 @@ impl Ledger {
         self.others.iter().find(|entry| entry.record.key == key)
     }
 
-    /// Whether a site that is based in another cluster runs this component in that cluster, in the same namespace.
-    /// Its objects then carry the same marks as this site's.
+    /// Whether a site that is based in another cluster runs this component in `cluster`, in the
+    /// same namespace. The component's objects then carry the same marks as this site's.
     pub fn is_guest(&self, component: &str, cluster: &str) -> bool {
+        if cluster.is_empty() {
+            return false;
+        }
         self.others.iter().any(|entry| {
-            let is_alike = entry.project() == self.project
-                && entry
-                    .site
-                    .as_ref()
-                    .is_some_and(|site| site.namespace == self.stamp.namespace);
-            is_alike
+            let Some(site) = &entry.site else {
+                return false;
+            };
+            entry.project() == self.project
+                && site.namespace == self.stamp.namespace
                 && entry.record.name == component
-                && !cluster.is_empty()
                 && entry.record.cluster == cluster
         })
     }
@@ -262,7 +266,7 @@ impl Ledger {
         format!("{ROOT}{}/{namespace}/{readable}-{unique}", self.project)
     }
 
-    fn stamped(&self, record: &Record) -> serde_json::Value {
+    fn stamped(&self, record: &Record) -> Json {
         json!(Entry {
             key: String::new(),
             site: Some(self.stamp.clone()),
@@ -270,10 +274,11 @@ impl Ledger {
         })
     }
 
-    /// Stamps the records that the site has taken, and moves them to its own keys. It comes before any other change.
-    pub fn settle(&self, consul: &Consul) -> Result<()> {
-        let mut is_settled = self.is_settled.locked();
-        if *is_settled || consul.context.noop {
+    /// Stamps the records that the site has taken, and moves them to the site's own keys. It runs
+    /// once, before any other change.
+    pub fn migrate(&self, consul: &Consul) -> Result<()> {
+        let mut is_migrated = self.is_migrated.locked();
+        if *is_migrated || consul.context.noop {
             return Ok(());
         }
         let mut writes = Writes::new();
@@ -284,32 +289,29 @@ impl Ledger {
         for entry in &self.own {
             writes.entry(entry.key.clone()).or_insert(None);
         }
-        consul.write(&self.seen, &writes, &mut Log::default())?;
-        *is_settled = true;
+        consul.write(&self.seen, &writes, &mut ChangeLog::default())?;
+        *is_migrated = true;
         Ok(())
     }
 
-    /// Nothing deletes the record. This is bookkeeping, and is not listed among the changes.
+    /// Writes a record, or deletes it if it is `None`. This is bookkeeping, and is not listed among
+    /// the changes.
     pub fn save(&self, consul: &Consul, name: &str, record: Option<&Record>) -> Result<()> {
         if consul.context.noop {
             return Ok(());
         }
         let key = self.key_of(name);
         let writes = Writes::from([(key.clone(), record.map(|record| self.stamped(record)))]);
-        consul.write(&consul.get(&key)?, &writes, &mut Log::default())
+        consul.write(&consul.get(&key)?, &writes, &mut ChangeLog::default())
     }
 }
 
 fn parse(keys: &Keys, key: &str) -> Result<Entry> {
-    let entry =
-        serde_json::from_str::<Entry>(keys.text(key).unwrap_or_default()).map_err(|error| {
-            Error::new(
-                "dcae/bad-record",
-                format!("Consul's key {key} is not keelbolt's: {error}"),
-            )
-        })?;
-    Ok(Entry {
-        key: key.to_owned(),
-        ..entry
-    })
+    let text = keys.text(key).unwrap_or_default();
+    let mut entry: Entry = serde_json::from_str(text).map_err(|error| {
+        let message = format!("Consul's key {key} is not keelbolt's: {error}");
+        Error::new("dcae/bad-record", message)
+    })?;
+    entry.key = key.to_owned();
+    Ok(entry)
 }

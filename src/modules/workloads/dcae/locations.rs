@@ -1,4 +1,6 @@
-//! The clusters that components run in. A place is a context's name, or is empty for the plan's own context.
+//! The clusters that components run in.
+//!
+//! A place is the name of a context of the kubeconfig, or is empty for the plan's own context.
 
 use indexmap::IndexMap;
 
@@ -6,7 +8,7 @@ use super::record::Record;
 use super::settings::Settings;
 use crate::base::error::{Error, Result};
 use crate::engine::plan::Context;
-use crate::modules::workloads::kubectl::{Call, Cluster};
+use crate::modules::workloads::kubectl::{Cluster, get_cluster_identity, messages};
 use crate::modules::workloads::site::Site;
 
 /// The kubeconfig's contexts, which locations name.
@@ -19,17 +21,19 @@ pub struct Locations {
 
 impl Locations {
     pub fn read(cluster: &Cluster, settings: &Settings) -> Result<Locations> {
-        let (contexts, own, _) = cluster.contexts()?;
+        let contexts = cluster.contexts()?;
         Ok(Locations {
-            contexts,
-            own,
+            contexts: contexts.names,
+            own: contexts.current,
             default: settings.default_k8s_location.clone(),
         })
     }
 
-    /// The context for a `location_id`. It is empty for the plan's own, which a default location that the
-    /// kubeconfig lacks stands for, as does any location if there is no kubeconfig.
-    pub fn context(&self, site: &Site, location: Option<&str>) -> Result<String> {
+    /// The place for a `location_id`.
+    ///
+    /// The plan's own context stands in for a default location that the kubeconfig lacks, and for
+    /// any location if there is no kubeconfig.
+    pub fn place(&self, site: &Site, location: Option<&str>) -> Result<String> {
         let wanted = location.unwrap_or(&self.default);
         let is_known = self.contexts.iter().any(|name| name == wanted);
         if wanted == self.own || (location.is_none() && site.login.context.is_some()) {
@@ -49,17 +53,18 @@ impl Locations {
         }
     }
 
-    /// A context as a record keeps it: by name, so that it still means the same when the current one changes.
-    pub fn name(&self, context: &str) -> String {
-        if context.is_empty() {
+    /// The name of a place's context. A record keeps that name, so that it still means the same
+    /// when the current context changes.
+    pub fn context_name(&self, place: &str) -> String {
+        if place.is_empty() {
             self.own.clone()
         } else {
-            context.to_owned()
+            place.to_owned()
         }
     }
 
-    /// The other way. Nothing if this kubeconfig does not have it.
-    fn recorded(&self, name: &str) -> Option<String> {
+    /// The place of the context that a record names, if this kubeconfig has that context.
+    fn place_of_context(&self, name: &str) -> Option<String> {
         if name == self.own {
             Some(String::new())
         } else {
@@ -68,16 +73,17 @@ impl Locations {
     }
 }
 
-pub fn cluster<'a>(context: &'a Context, site: &'a Site, location: &str) -> Cluster<'a> {
-    let mut cluster = site.cluster(context);
-    if !location.is_empty() {
-        cluster.login.context = Some(location.to_owned());
+/// The cluster that a place leads to.
+pub fn cluster<'a>(context: &'a Context, site: &'a Site, place: &str) -> Cluster<'a> {
+    let mut cluster = Cluster::new(context, site);
+    if !place.is_empty() {
+        cluster.login.context = Some(place.to_owned());
     }
     cluster
 }
 
-/// The places that a run has asked, each with its cluster's identity. Names do not tell clusters apart:
-/// kubeadm gives the context of every cluster the same one.
+/// The places that a run has asked, each with its cluster's identity. Names do not tell clusters
+/// apart: kubeadm gives the context of every cluster the same one.
 pub struct Identities<'a> {
     context: &'a Context,
     site: &'a Site,
@@ -99,37 +105,31 @@ impl<'a> Identities<'a> {
             return Ok(identity.clone());
         }
         let cluster = cluster(self.context, self.site, place);
-        let reply = cluster.call(Call::new([
-            "get",
-            "namespace/kube-system",
-            "--output=jsonpath={.metadata.uid}",
-        ]))?;
-        if !reply.ok && !reply.err.contains("(Forbidden)") {
-            return Err(cluster.failure("reach the API server", &reply.why()));
+        let reply = cluster.call(get_cluster_identity())?;
+        if !reply.ok && !messages::is_forbidden(&reply.err) {
+            return Err(cluster.failure("reach the API server", &reply.error_text()));
         }
-        self.known
-            .insert(place.to_owned(), reply.out.trim().to_owned());
-        Ok(reply.out.trim().to_owned())
+        let identity = reply.out.trim().to_owned();
+        self.known.insert(place.to_owned(), identity.clone());
+        Ok(identity)
     }
 
-    /// The place of the cluster that a recorded component runs in. Nothing if this kubeconfig does not lead there.
+    /// The place of the cluster that a recorded component runs in, if this kubeconfig leads there.
     pub fn find(&mut self, locations: &Locations, record: &Record) -> Result<Option<String>> {
-        if !record.cluster.is_empty()
-            && let Some((place, _)) = self
-                .known
-                .iter()
-                .find(|(_, identity)| **identity == record.cluster)
-        {
-            return Ok(Some(place.clone()));
+        for (place, identity) in &self.known {
+            if !identity.is_empty() && *identity == record.cluster {
+                return Ok(Some(place.clone()));
+            }
         }
-        let Some(place) = locations.recorded(&record.context) else {
+        let Some(place) = locations.place_of_context(&record.context) else {
             return Ok(None);
         };
-        Ok(may_be_same(&self.of(&place)?, &record.cluster).then_some(place))
+        let identity = self.of(&place)?;
+        Ok(may_be_same(&identity, &record.cluster).then_some(place))
     }
 }
 
-/// Two identities differ only if both are known.
+/// Whether two identities may be those of one cluster. They differ only if both are known.
 pub fn may_be_same(one: &str, other: &str) -> bool {
     one.is_empty() || other.is_empty() || one == other
 }

@@ -1,11 +1,16 @@
-//! The `dcae` module: ONAP's DCAE components, with their configuration in Consul and their streams on DMaaP.
+//! The `dcae` module: ONAP's DCAE components, with their configuration in Consul and their streams
+//! on DMaaP.
 
+mod checks;
 mod component;
+mod configure;
 mod consul;
+mod container;
 mod data;
 pub mod deploy;
 mod dmaap;
 mod install;
+mod kind;
 mod ledger;
 mod locations;
 mod manifests;
@@ -16,6 +21,6 @@ mod settings;
 mod survey;
 pub mod update;
 
-pub use component::Kind;
+pub use kind::Kind;
 
 const MODULE: &str = "dcae";

@@ -1,4 +1,5 @@
-//! Changes of policy that a component's pods have not been told of yet, as the key `N:untold` in Consul holds them.
+//! The changes of policy that a component's pods have not been told of yet. The key `N:untold` in
+//! Consul holds them, where `N` is the component's key.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -6,30 +7,30 @@ use serde_json::json;
 use super::consul::{Consul, Keys, Writes};
 use super::policies::{Outcome, Policies};
 use crate::base::error::{Error, Result};
-use crate::modules::workloads::Json;
-use crate::modules::workloads::site::Log;
+use crate::modules::workloads::json::Json;
+use crate::modules::workloads::site::ChangeLog;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Notice {
-    /// Ids. The bodies are those that Consul has when the pods are told.
+    /// The ids of the updated policies. Their bodies are those that Consul has when the pods are
+    /// told.
     updated: Vec<String>,
     removed: Policies,
 }
 
-fn name(key: &str) -> String {
+fn notice_key(key: &str) -> String {
     format!("{key}:untold")
 }
 
 impl Notice {
     pub fn stored(keys: &Keys, key: &str) -> Result<Notice> {
-        let Some(text) = keys.text(&name(key)) else {
+        let name = notice_key(key);
+        let Some(text) = keys.text(&name) else {
             return Ok(Notice::default());
         };
         serde_json::from_str(text).map_err(|error| {
-            Error::new(
-                "dcae/bad-record",
-                format!("Consul's key {} is not keelbolt's: {error}", name(key)),
-            )
+            let message = format!("Consul's key {name} is not keelbolt's: {error}");
+            Error::new("dcae/bad-record", message)
         })
     }
 
@@ -37,7 +38,7 @@ impl Notice {
         self.updated.is_empty() && self.removed.is_empty()
     }
 
-    /// A later change of a policy replaces an earlier one.
+    /// Adds what an update did. A later change of a policy replaces an earlier one.
     pub fn add(&mut self, outcome: Outcome) {
         self.updated.retain(|id| !outcome.removed.contains_key(id));
         self.removed.extend(outcome.removed);
@@ -61,21 +62,16 @@ impl Notice {
         json!({"policies": all, "updated_policies": updated, "removed_policies": removed})
     }
 
-    /// This is bookkeeping, and is not listed among the changes.
+    /// Writes the notice to Consul. This is bookkeeping, and is not listed among the changes.
     pub fn store(&self, consul: &Consul, seen: &Keys, key: &str) -> Result<()> {
-        consul.write(
-            seen,
-            &Writes::from([(name(key), Some(json!(self)))]),
-            &mut Log::default(),
-        )
+        let writes = Writes::from([(notice_key(key), Some(json!(self)))]);
+        consul.write(seen, &writes, &mut ChangeLog::default())
     }
 
     pub fn clear(consul: &Consul, key: &str) -> Result<()> {
-        consul.write(
-            &consul.family(key)?,
-            &Writes::from([(name(key), None)]),
-            &mut Log::default(),
-        )
+        let seen = consul.family(key)?;
+        let writes = Writes::from([(notice_key(key), None)]);
+        consul.write(&seen, &writes, &mut ChangeLog::default())
     }
 }
 

@@ -1,4 +1,5 @@
-//! A component's policies, as the tree `N:policies/` in Consul holds them.
+//! A component's policies. The tree `N:policies/` in Consul holds them, where `N` is the
+//! component's key.
 
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
@@ -6,14 +7,14 @@ use serde_json::json;
 
 use super::consul::{Keys, Writes};
 use crate::base::random;
-use crate::modules::workloads::Json;
-use crate::modules::workloads::fields::{Fields, entries, is_empty};
+use crate::modules::workloads::fields::Fields;
 use crate::modules::workloads::http::encoded_path;
+use crate::modules::workloads::json::{Json, entries, is_empty};
 
-/// Bodies by id.
+/// The policies' bodies, by id.
 pub type Policies = IndexMap<String, Json>;
 
-/// A list of `{policy_id, policy_body}`, or a map from id to body. A missing body is null.
+/// Reads a list of `{policy_id, policy_body}`, or a map from id to body. A missing body is null.
 pub fn read(fields: &Fields, key: &str) -> Policies {
     let given = fields.any(key);
     if given.is_object() && given.get("policy_id").is_none() {
@@ -32,40 +33,49 @@ pub fn read(fields: &Fields, key: &str) -> Policies {
     fields.each(key, policy).into_iter().collect()
 }
 
-fn items_of(key: &str) -> String {
+fn items_prefix(key: &str) -> String {
     format!("{key}:policies/items/")
 }
 
+/// The policies among a component's keys.
 pub fn stored(keys: &Keys, key: &str) -> Policies {
-    let policy = |name: &String| {
-        let id = percent_decode_str(name.strip_prefix(&items_of(key))?)
-            .decode_utf8_lossy()
-            .into_owned();
-        Some((id, keys.json(name)?))
-    };
-    keys.names().filter_map(policy).collect()
+    let prefix = items_prefix(key);
+    let mut policies = Policies::new();
+    for name in keys.names() {
+        if let Some(encoded_id) = name.strip_prefix(&prefix)
+            && let Some(body) = keys.json(name)
+        {
+            let id = percent_decode_str(encoded_id).decode_utf8_lossy();
+            policies.insert(id.into_owned(), body);
+        }
+    }
+    policies
 }
 
-/// What makes the tree hold just these. Nothing if it does already.
+/// The writes that make the tree hold just the wanted policies. There are none if it does already.
 pub fn writes(keys: &Keys, key: &str, wanted: &Policies, action: &str) -> Writes {
+    let mut writes = Writes::new();
     if stored(keys, key) == *wanted {
-        return Writes::new();
+        return writes;
     }
-    let old = keys
-        .names()
-        .filter(|name| name.starts_with(&items_of(key)))
-        .map(|name| (name.clone(), None));
-    let new = wanted.iter().map(|(id, body)| {
-        (
-            format!("{}{}", items_of(key), encoded_path(id)),
-            Some(body.clone()),
-        )
-    });
-    let event = json!({"action": action, "timestamp": timestamp(), "update_id": uuid(), "policies_count": wanted.len()});
+    let prefix = items_prefix(key);
+    for name in keys.names() {
+        if name.starts_with(&prefix) {
+            writes.insert(name.clone(), None);
+        }
+    }
+    for (id, body) in wanted {
+        writes.insert(format!("{prefix}{}", encoded_path(id)), Some(body.clone()));
+    }
     // The event is last, so that whoever watches it finds every item in place.
-    old.chain(new)
-        .chain([(format!("{key}:policies/event"), Some(event))])
-        .collect()
+    let event = json!({
+        "action": action,
+        "timestamp": timestamp(),
+        "update_id": uuid(),
+        "policies_count": wanted.len(),
+    });
+    writes.insert(format!("{key}:policies/event"), Some(event));
+    writes
 }
 
 fn timestamp() -> String {
@@ -87,7 +97,7 @@ fn uuid() -> String {
 pub struct Update {
     pub updated: Policies,
     pub removed: Vec<String>,
-    /// By filter.
+    /// The policies to add, by the name of the filter that they match.
     pub added: IndexMap<String, Policies>,
 }
 
@@ -96,14 +106,15 @@ pub struct Update {
 pub struct Outcome {
     pub updated: Policies,
     pub removed: Policies,
-    /// Why each of the others was passed over.
+    /// Why each other policy of the update was skipped.
     pub skipped: Vec<String>,
 }
 
 impl Update {
     pub fn read(options: &Fields) -> Update {
         let added = options.named("added_policies", |_, filter| {
-            (filter.allow_others(), read(filter, "policies")).1
+            filter.allow_others();
+            read(filter, "policies")
         });
         Update {
             updated: read(options, "updated_policies"),
@@ -112,7 +123,8 @@ impl Update {
         }
     }
 
-    /// `declared` are the ids that the component follows, with or without a body so far.
+    /// Applies the update to one component's policies. `declared` holds the ids that the component
+    /// follows, with or without a body so far.
     pub fn apply(
         &self,
         policies: &mut Policies,
@@ -120,36 +132,48 @@ impl Update {
         has_filter: impl Fn(&String) -> bool,
     ) -> Outcome {
         let mut outcome = Outcome::default();
-        outcome.removed.extend(
-            self.removed
-                .iter()
-                .filter_map(|id| policies.shift_remove_entry(id)),
-        );
-        let updates = self.updated.iter().map(|policy| (policy, false));
-        let additions = self
-            .added
-            .iter()
-            .filter(|(filter, _)| has_filter(filter))
-            .flat_map(|(_, added)| added);
-        for ((id, body), is_added) in updates.chain(additions.map(|policy| (policy, true))) {
-            let why = match policies.get(id) {
-                None if !is_added && !declared.contains_key(id) => "the component does not have it",
-                _ if is_empty(&body["policyVersion"]) => "its body has no policyVersion",
-                _ if body["config"].is_null() => "its body has no config",
-                Some(old) if old["policyVersion"] == body["policyVersion"] => {
-                    "its version is unchanged"
+        for id in &self.removed {
+            if let Some(body) = policies.shift_remove(id) {
+                outcome.removed.insert(id.clone(), body);
+            }
+        }
+        for (id, body) in &self.updated {
+            if policies.contains_key(id) || declared.contains_key(id) {
+                outcome.set(policies, id, body);
+            } else {
+                outcome.skip(id, "the component does not have it");
+            }
+        }
+        for (filter, added) in &self.added {
+            if has_filter(filter) {
+                for (id, body) in added {
+                    outcome.set(policies, id, body);
                 }
-                _ => {
-                    policies.insert(id.clone(), body.clone());
-                    outcome.updated.insert(id.clone(), body.clone());
-                    continue;
-                }
-            };
-            outcome
-                .skipped
-                .push(format!("policy {id} is skipped: {why}"));
+            }
         }
         outcome
+    }
+}
+
+impl Outcome {
+    /// Gives a policy this body, unless the body is incomplete or has the present version.
+    fn set(&mut self, policies: &mut Policies, id: &str, body: &Json) {
+        let version = &body["policyVersion"];
+        let old_version = policies.get(id).map(|old| &old["policyVersion"]);
+        if is_empty(version) {
+            self.skip(id, "its body has no policyVersion");
+        } else if body["config"].is_null() {
+            self.skip(id, "its body has no config");
+        } else if old_version == Some(version) {
+            self.skip(id, "its version is unchanged");
+        } else {
+            policies.insert(id.to_owned(), body.clone());
+            self.updated.insert(id.to_owned(), body.clone());
+        }
+    }
+
+    fn skip(&mut self, id: &str, why: &str) {
+        self.skipped.push(format!("policy {id} is skipped: {why}"));
     }
 }
 

@@ -1,12 +1,15 @@
-//! A site's settings: the defaults, under Consul's key `k8s-plugin`, under the data.
+//! A site's settings. The data overrides Consul's key `k8s-plugin`, and that key overrides the
+//! defaults.
 
 use serde_json::json;
 
 use crate::base::error::{Error, Result};
 use crate::modules::workloads::fields::{Fields, Problems};
-use crate::modules::workloads::{Json, names};
+use crate::modules::workloads::json::Json;
+use crate::modules::workloads::names;
 
 pub const KEY: &str = "k8s-plugin";
+
 pub const NAMES: [&str; 8] = [
     "namespace",
     "consul_dns_name",
@@ -17,6 +20,10 @@ pub const NAMES: [&str; 8] = [
     "tls",
     "cbs",
 ];
+
+const TLS_IMAGE: &str =
+    "nexus3.onap.org:10001/onap/org.onap.dcaegen2.deployments.tls-init-container:2.1.0";
+const CBS_URL: &str = "https://config-binding-service:10443/service_component_all";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -48,7 +55,8 @@ pub struct Tls {
 }
 
 impl Settings {
-    /// `strict` refuses unknown keys inside a setting. Other programs keep keys of their own in Consul.
+    /// Reads the settings. Only `strict` refuses unknown keys, because other programs keep keys of
+    /// their own among the settings in Consul.
     pub fn read(fields: &Fields, strict: bool) -> Settings {
         let text = |fields: &Fields, key: &str, default: &str| {
             if !strict {
@@ -57,7 +65,9 @@ impl Settings {
             fields.text(key).unwrap_or_else(|| default.to_owned())
         };
         Settings {
-            namespace: fields.valid("namespace", names::label_problem).unwrap_or_else(|| "dcae".into()),
+            namespace: fields
+                .valid("namespace", names::label_problem)
+                .unwrap_or_else(|| "dcae".into()),
             consul_dns_name: text(fields, "consul_dns_name", "consul"),
             default_k8s_location: text(fields, "default_k8s_location", "central"),
             image_pull_secrets: fields.texts("image_pull_secrets"),
@@ -71,38 +81,30 @@ impl Settings {
                 config_path: text(it, "config_path", "/usr/share/filebeat/filebeat.yml"),
             }),
             tls: fields.nested("tls", |it| Tls {
-                image: text(
-                    it,
-                    "image",
-                    "nexus3.onap.org:10001/onap/org.onap.dcaegen2.deployments.tls-init-container:2.1.0",
-                ),
+                image: text(it, "image", TLS_IMAGE),
                 cert_path: text(it, "cert_path", "/opt/app/osaaf"),
                 component_cert_dir: text(it, "component_cert_dir", "/opt/dcae/cacert"),
             }),
-            cbs_base_url: fields
-                .nested("cbs", |it| text(it, "base_url", "https://config-binding-service:10443/service_component_all")),
+            cbs_base_url: fields.nested("cbs", |it| text(it, "base_url", CBS_URL)),
         }
     }
 
-    /// Each of the data's settings replaces Consul's whole.
+    /// Reads the text of Consul's key, with the data's `own` settings over it. Each of those
+    /// replaces Consul's setting whole.
     pub fn layered(stored: Option<&str>, own: &Json) -> Result<Settings> {
         let parsed = serde_json::from_str::<serde_json::Map<String, Json>>(stored.unwrap_or("{}"));
         let mut all = parsed.map_err(|error| {
-            Error::new(
-                "dcae/bad-settings",
-                format!("Consul's key {KEY} is not a JSON object: {error}"),
-            )
+            let message = format!("Consul's key {KEY} is not a JSON object: {error}");
+            Error::new("dcae/bad-settings", message)
         })?;
-        all.extend(
-            NAMES
-                .iter()
-                .filter(|name| !own[name].is_null())
-                .map(|name| (name.to_string(), own[name].clone())),
-        );
+        for name in NAMES {
+            if !own[name].is_null() {
+                all.insert(name.to_owned(), own[name].clone());
+            }
+        }
         let problems = Problems::default();
-        let settings = problems.read(&format!("Consul's key {KEY}: "), &json!(all), |fields| {
-            Settings::read(fields, false)
-        });
+        let prefix = format!("Consul's key {KEY}: ");
+        let settings = problems.read(&prefix, &json!(all), |fields| Settings::read(fields, false));
         problems.finish(settings)
     }
 }

@@ -1,23 +1,22 @@
-//! Finding what a site has deployed: its objects in each cluster, and its records in Consul.
+//! Finds what a site has deployed: its objects in each cluster, and its records in Consul.
 
 use indexmap::IndexMap;
 
-use super::MODULE;
 use super::consul::Consul;
 use super::data::Data;
-use super::install::Placement;
 use super::ledger::{Ledger, Stamp};
-use super::locations::{self, Identities, Locations};
-use super::manifests;
+use super::locations::{Identities, Locations};
 use super::record::Record;
 use super::settings::Settings;
+use super::{MODULE, locations, manifests};
 use crate::base::error::{Error, Result};
 use crate::engine::plan::Context;
-use crate::modules::workloads::Json;
-use crate::modules::workloads::object::{self, Id};
-use crate::modules::workloads::ownership::{self, Holder};
+use crate::modules::workloads::deploy::{Choice, Holder, ownership};
+use crate::modules::workloads::json::Json;
+use crate::modules::workloads::kubectl::Cluster;
+use crate::modules::workloads::object;
+use crate::modules::workloads::object::Id;
 use crate::modules::workloads::site::Site;
-use crate::modules::workloads::work::Choice;
 
 /// One cluster, as one context reaches it.
 #[derive(Default)]
@@ -26,6 +25,15 @@ pub struct Place {
     pub manifests: Vec<Json>,
     /// The objects there that carry the project's labels.
     pub found: Vec<Json>,
+}
+
+/// Where a component of the data is to run.
+pub struct Placement {
+    /// A key of `Survey::places`.
+    pub place: String,
+    /// The context's name and its cluster's identity, as a record keeps them.
+    pub context: String,
+    pub cluster: String,
 }
 
 pub struct Survey<'a> {
@@ -48,14 +56,15 @@ impl<'a> Survey<'a> {
             context,
             site,
             settings,
-            locations: Locations::read(&site.cluster(context), settings)?,
+            locations: Locations::read(&Cluster::new(context, site), settings)?,
             identities: Identities::new(context, site),
             retired: site.read_options(|options| options.texts("retired_contexts"))?,
             places: IndexMap::new(),
             placements: IndexMap::new(),
             ledger: Ledger::default(),
         };
-        survey.visit(&survey.locations.context(site, None)?)?;
+        let default_place = survey.locations.place(site, None)?;
+        survey.visit(&default_place)?;
         Ok(survey)
     }
 
@@ -67,32 +76,25 @@ impl<'a> Survey<'a> {
     fn visit(&mut self, place: &str) -> Result<&mut Place> {
         if !self.places.contains_key(place) {
             let cluster = locations::cluster(self.context, self.site, place);
+            let owner = self.site.owner(MODULE);
             let namespaces = std::slice::from_ref(&self.settings.namespace);
-            let found = cluster.owned(
-                &self.site.owner(MODULE),
-                "deployments.apps,services",
-                namespaces,
-            )?;
+            let found = cluster.owned(&owner, "deployments.apps,services", namespaces)?;
+            // `Identities::find` knows only the clusters whose identity has been read.
             self.identities.of(place)?;
-            self.places.insert(
-                place.to_owned(),
-                Place {
-                    found,
-                    ..Place::default()
-                },
-            );
+            let manifests = Vec::new();
+            self.places
+                .insert(place.to_owned(), Place { manifests, found });
         }
         Ok(&mut self.places[place])
     }
 
-    /// Visits the place of each component of the data. Returns the problems of those that have none.
+    /// Visits the place of each component of the data. Returns the problems of those that have no
+    /// place.
     pub fn place_components(&mut self, data: &Data) -> Result<Vec<Error>> {
         let mut problems = Vec::new();
         for (node, component) in &data.components {
-            let place = match self
-                .locations
-                .context(self.site, component.location.as_deref())
-            {
+            let location = component.location.as_deref();
+            let place = match self.locations.place(self.site, location) {
                 Ok(place) => place,
                 Err(error) => {
                     problems.push(error.within(node));
@@ -107,34 +109,32 @@ impl<'a> Survey<'a> {
             }
             let manifests = manifests::build(self.site, self.settings, node, component);
             self.visit(&place)?.manifests.extend(manifests);
-            let (context, cluster) = (self.locations.name(&place), self.identities.of(&place)?);
-            self.placements.insert(
-                node.clone(),
-                Placement {
-                    place,
-                    context,
-                    cluster,
-                },
-            );
+            let placement = Placement {
+                context: self.locations.context_name(&place),
+                cluster: self.identities.of(&place)?,
+                place,
+            };
+            self.placements.insert(node.clone(), placement);
         }
         Ok(problems)
     }
 
     /// Reads the records, and takes those that the objects or `adopt` show to be the site's.
     pub fn read_records(&mut self, consul: &Consul, data: &Data, choice: &Choice) -> Result<()> {
+        let default_place = self.locations.place(self.site, None)?;
         let stamp = Stamp {
             namespace: self.settings.namespace.clone(),
-            cluster: self
-                .identities
-                .of(&self.locations.context(self.site, None)?)?,
+            cluster: self.identities.of(&default_place)?,
             project_key: self.site.project_key.clone().unwrap_or_default(),
         };
         self.ledger = Ledger::read(consul, stamp)?;
         let claimed = self.own_unstamped_records(data)?;
         self.ledger.claim(claimed);
         if self.site.is_set("adopt") {
-            for (node, placement) in self.placements.iter().filter(|(node, _)| choice.has(node)) {
-                if let Some(key) = &data.components[node].key {
+            for (node, placement) in &self.placements {
+                if choice.has(node)
+                    && let Some(key) = &data.components[node].key
+                {
                     self.ledger.adopt(key, &placement.context);
                 }
             }
@@ -142,34 +142,36 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    /// A record without a stamp belongs to the site that has its component's objects, which name no site either.
-    fn own_unstamped_records(&mut self, data: &Data) -> Result<Vec<Record>> {
-        let is_unmarked = |object: &&Json| ownership::holders(object).is_empty();
-        let (mut held, mut foreign) = (IndexMap::new(), Vec::new());
+    /// Sorts the workloads whose objects name no holder. Returns those that are the site's, each
+    /// with its place, and those that may be another site's.
+    fn unmarked_workloads(&self) -> (IndexMap<String, String>, Vec<String>) {
+        let holder = self.holder();
+        let adopt = self.site.is_set("adopt");
+        let mut held = IndexMap::new();
+        let mut uncertain = Vec::new();
         for (name, place) in &self.places {
-            let holdings = self.holder().sort(
-                place.found.clone(),
-                &place.manifests,
-                self.site.is_set("adopt"),
-            );
-            for workload in holdings
-                .held
-                .iter()
-                .filter(is_unmarked)
-                .filter_map(object::workload)
-            {
-                held.insert(workload.to_owned(), name.clone());
+            let holdings = holder.sort(place.found.clone(), &place.manifests, adopt);
+            for object in &holdings.held {
+                if ownership::holders(object).is_empty()
+                    && let Some(workload) = object::workload(object)
+                {
+                    held.insert(workload.to_owned(), name.clone());
+                }
             }
-            foreign.extend(
-                holdings
-                    .uncertain
-                    .iter()
-                    .filter_map(object::workload)
-                    .map(str::to_owned),
-            );
+            for workload in holdings.uncertain.iter().filter_map(object::workload) {
+                uncertain.push(workload.to_owned());
+            }
         }
+        (held, uncertain)
+    }
 
-        let (mut own, mut undecided, mut has_foreign) = (Vec::new(), Vec::new(), false);
+    /// The records without a stamp that are the site's. Such a record belongs to the site that has
+    /// its component's objects, which name no site either.
+    fn own_unstamped_records(&mut self, data: &Data) -> Result<Vec<Record>> {
+        let (held, uncertain) = self.unmarked_workloads();
+        let mut own = Vec::new();
+        let mut undecided = Vec::new();
+        let mut has_uncertain = false;
         for mut record in self.ledger.unstamped() {
             let name = record.component().to_owned();
             let is_as_declared = self.placements.get(&name).is_some_and(|placement| {
@@ -177,43 +179,51 @@ impl<'a> Survey<'a> {
                     && data.components[&name].key.as_ref() == Some(&record.key)
             });
             if let Some(place) = held.get(&name) {
-                record.context = self.locations.name(place);
+                record.context = self.locations.context_name(place);
                 record.cluster = self.identities.of(place)?;
                 own.push(record);
-            } else if foreign.contains(&name) {
-                has_foreign = true;
-            } else if is_as_declared && foreign.is_empty() {
+            } else if uncertain.contains(&name) {
+                has_uncertain = true;
+            } else if is_as_declared && uncertain.is_empty() {
                 own.push(record);
             } else {
                 undecided.push(record);
             }
         }
-        // The rest are topics, feeds and components without objects here. They go with the others, if all those do.
-        let takes_all = !has_foreign && (!own.is_empty() || !held.is_empty());
+        // The undecided records are of topics, of feeds, and of components without objects here.
+        // They are the site's if all the other records are, or if one of its components uses them.
+        let takes_all = !has_uncertain && (!own.is_empty() || !held.is_empty());
         undecided.retain(|record| takes_all || own.iter().any(|component| component.uses(record)));
         own.extend(undecided);
         Ok(own)
     }
 
-    /// Visits the place of each chosen component that has a record. Returns the problems of those that are out of reach.
+    /// Visits the place of each chosen component that has a record. Returns the problems of those
+    /// that are out of reach.
     pub fn follow_records(&mut self, choice: &Choice) -> Result<Vec<Error>> {
         let mut problems = Vec::new();
         let records = self.ledger.records();
-        for record in records
-            .values()
-            .filter(|it| it.is_component() && choice.has(it.component()))
-        {
-            if self.retired.contains(&record.context) {
+        for record in records.values() {
+            let is_chosen = record.is_component() && choice.has(record.component());
+            if !is_chosen || self.retired.contains(&record.context) {
                 continue;
             }
-            match self.identities.find(&self.locations, record)? {
-                Some(place) => _ = self.visit(&place)?,
-                None => problems.push(out_of_reach(record)),
+            if let Some(place) = self.identities.find(&self.locations, record)? {
+                self.visit(&place)?;
+            } else {
+                problems.push(out_of_reach(record));
             }
         }
+        self.sort_objects_by(&records)?;
+        Ok(problems)
+    }
+
+    /// Marks the found objects that the site's records show to be its own, and drops those that
+    /// another site's records account for.
+    fn sort_objects_by(&mut self, records: &IndexMap<String, Record>) -> Result<()> {
         let holder = self.holder();
         for (name, place) in &mut self.places {
-            // The record shows whose an unmarked object is, so a component never loses its keys and keeps its pods.
+            // Without the mark, a component could lose its keys and keep its pods.
             for object in &mut place.found {
                 let is_recorded =
                     object::workload(object).is_some_and(|workload| records.contains_key(workload));
@@ -230,7 +240,7 @@ impl<'a> Survey<'a> {
                 .found
                 .retain(|it| !object::workload(it).is_some_and(is_guest));
         }
-        Ok(problems)
+        Ok(())
     }
 }
 
@@ -240,7 +250,8 @@ fn out_of_reach(record: &Record) -> Error {
         "{name} runs in the context '{context}', whose cluster this kubeconfig does not reach"
     );
     let hint = format!(
-        "use a kubeconfig that does; if that cluster is gone for good, give retired_contexts='[\"{context}\"]'"
+        "use a kubeconfig that does; if that cluster is gone for good, give \
+         retired_contexts='[\"{context}\"]'"
     );
     Error::new("dcae/unknown-location", problem).hint(hint)
 }

@@ -5,35 +5,34 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::json;
 
+use super::MODULE;
 use super::microservice::{self, Microservice};
 use crate::base::error::Result;
-use crate::base::value::{Value, map};
-use crate::base::yaml::writer;
+use crate::base::value::Value;
 use crate::engine::plan::Context;
+use crate::modules::workloads::deploy::{
+    Choice, Graph, Holder, Installer, Objects, Work, order, require_data, show_manifests,
+};
+use crate::modules::workloads::json::{Json, merge_patch};
 use crate::modules::workloads::kubectl::Cluster;
-use crate::modules::workloads::object::{self, Id};
-use crate::modules::workloads::objects::Objects;
-use crate::modules::workloads::ownership::Holder;
-use crate::modules::workloads::site::{Log, Site};
-use crate::modules::workloads::work::{self, Choice, Graph, Job, Work};
-use crate::modules::workloads::{Json, diff};
+use crate::modules::workloads::object;
+use crate::modules::workloads::object::Id;
+use crate::modules::workloads::site::{ChangeLog, Site, declared_names};
 
-const MODULE: &str = "kube";
-
+/// The objects of all the microservices, each with a namespace and the project's marks.
 fn manifests(site: &Site, all: &IndexMap<String, Microservice>, namespace: &str) -> Vec<Json> {
+    let owner = site.owner(MODULE);
     let mut manifests = Vec::new();
     for (name, microservice) in all {
         for mut manifest in microservice.objects.iter().cloned() {
             object::place(&mut manifest, namespace);
-            // A finished Job is the only record that it has run. If it expired, every deploy would run it again.
+            // A Job never expires. A finished Job is the only record that it has run, and without
+            // it every deploy would run the Job again.
             if Id::of(&manifest).is(&["Job"]) {
-                object::merge_patch(
-                    &mut manifest,
-                    &json!({"spec": {"ttlSecondsAfterFinished": null}}),
-                );
+                let no_expiry = json!({"spec": {"ttlSecondsAfterFinished": null}});
+                merge_patch(&mut manifest, &no_expiry);
             }
-            site.owner(MODULE)
-                .mark(&mut manifest, name, &microservice.depends_on);
+            owner.mark(&mut manifest, name, &microservice.depends_on);
             manifests.push(manifest);
         }
     }
@@ -46,16 +45,15 @@ fn graph(all: &IndexMap<String, Microservice>) -> Graph {
         .collect()
 }
 
-/// The objects with the project's labels. A user who may not search the cluster searches the data's namespaces.
+/// The objects with the project's labels. For a user who may not search the whole cluster, the
+/// data's namespaces are searched.
 fn find_objects(cluster: &Cluster, manifests: &[Json], namespace: &str) -> Result<Vec<Json>> {
     let mut namespaces: BTreeSet<String> =
         manifests.iter().map(|it| Id::of(it).namespace).collect();
     namespaces.insert(namespace.to_owned());
-    cluster.owned(
-        &cluster.site.owner(MODULE),
-        &cluster.kinds()?,
-        &Vec::from_iter(namespaces),
-    )
+    let owner = cluster.site.owner(MODULE);
+    let kinds = cluster.kinds()?;
+    cluster.owned(&owner, &kinds, &Vec::from_iter(namespaces))
 }
 
 /// Refuses a name that is neither declared nor deployed.
@@ -66,29 +64,24 @@ fn check_names(choice: &Choice, mut known: Vec<String>, found: &[Json]) -> Resul
 
 fn work_of(site: &Site, installs: Vec<Vec<String>>, objects: Objects) -> Work {
     let mut leaving = Graph::new();
-    objects.note_doomed(&mut leaving);
-    let removals = work::removal_order(&leaving);
+    objects.add_removals(&mut leaving);
+    let removals = order::removal_order(&leaving);
     Work {
         site: site.clone(),
         installs,
         removals,
-        doomed: objects.deletions(),
-        job: Box::new(objects),
+        deletions: objects.deletions(),
+        installer: Box::new(objects),
     }
 }
 
 pub fn prepare_deploy(context: &Context, site: &Site) -> Result<Work> {
     let all = microservice::read_all(context, site)?;
-    work::require_data(
-        context,
-        site,
-        MODULE,
-        "microservices",
-        &all.keys().collect::<Vec<_>>(),
-    )?;
+    let names: Vec<&String> = all.keys().collect();
+    require_data(context, site, MODULE, "microservices", &names)?;
     let choice = Choice::of(site)?;
-    let installs = work::install_order(&graph(&all), |name| choice.has(name))?;
-    let cluster = site.cluster(context);
+    let installs = order::install_order(&graph(&all), |name| choice.has(name))?;
+    let cluster = Cluster::new(context, site);
     let namespace = cluster.namespace()?;
     let manifests = manifests(site, &all, &namespace);
     let found = find_objects(&cluster, &manifests, &namespace)?;
@@ -102,49 +95,47 @@ pub fn prepare_undeploy(context: &Context, site: &Site) -> Result<Work> {
     // An undeploy must work even if the data is gone or broken.
     let all = microservice::read_all(context, site).unwrap_or_default();
     let choice = Choice::of(site)?;
-    let cluster = site.cluster(context);
+    let cluster = Cluster::new(context, site);
     let namespace = cluster.namespace()?;
     let manifests = manifests(site, &all, &namespace);
     let found = find_objects(&cluster, &manifests, &namespace)?;
-    check_names(
-        &choice,
-        site.declared(context, "kube::", "microservices"),
-        &found,
-    )?;
+    let declared = declared_names(context, &site.target, "kube::", "microservices");
+    check_names(&choice, declared, &found)?;
     let holder = Holder::new(site, MODULE, &namespace);
     let objects = Objects::to_undeploy(&cluster, holder, &manifests, found, &choice)?;
     Ok(work_of(site, Vec::new(), objects))
 }
 
-impl Job for Objects {
-    fn install(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
-        Objects::install(self, &site.cluster(context), name, site.patience(), log)
+impl Installer for Objects {
+    fn install(
+        &self,
+        context: &Context,
+        site: &Site,
+        name: &str,
+        log: &mut ChangeLog,
+    ) -> Result<()> {
+        let cluster = Cluster::new(context, site);
+        Objects::install(self, &cluster, name, site.wait_timeout(), log)
     }
 
-    fn remove(&self, context: &Context, site: &Site, name: &str, log: &mut Log) -> Result<()> {
-        Objects::remove(self, &site.cluster(context), name, site.patience(), log)
+    fn remove(
+        &self,
+        context: &Context,
+        site: &Site,
+        name: &str,
+        log: &mut ChangeLog,
+    ) -> Result<()> {
+        let cluster = Cluster::new(context, site);
+        Objects::remove(self, &cluster, name, site.wait_timeout(), log)
     }
 }
 
 pub fn render(context: &Context, site: &Site) -> Result<Value> {
-    let (all, choice) = (microservice::read_all(context, site)?, Choice::of(site)?);
-    work::install_order(&graph(&all), |_| true)?;
+    let all = microservice::read_all(context, site)?;
+    let choice = Choice::of(site)?;
+    // The order is not used, but working it out checks `depends_on`.
+    order::install_order(&graph(&all), |_| true)?;
     choice.check("microservice", &all.keys().collect::<Vec<_>>())?;
-    Ok(shown(
-        &manifests(site, &all, site.namespace.as_deref().unwrap_or("default")),
-        &choice,
-    ))
-}
-
-/// The chosen manifests as a plan's value: YAML for people, and a List in JSON.
-pub fn shown(manifests: &[Json], choice: &Choice) -> Value {
-    let chosen = manifests.iter().filter(|it| choice.covers(it));
-    let objects: Vec<Value> = chosen
-        .map(|it| object::to_value(diff::redacted(it)))
-        .collect();
-    let text: String = objects
-        .iter()
-        .map(|object| format!("---\n{}", writer::document(object)))
-        .collect();
-    map! { "apiVersion" => "v1", "kind" => "List", "items" => objects, "_output" => text }.into()
+    let namespace = site.namespace.as_deref().unwrap_or("default");
+    Ok(show_manifests(&manifests(site, &all, namespace), &choice))
 }

@@ -1,22 +1,52 @@
-//! `kube::microservices`: each entry's objects, in whichever of the three forms it is written.
+//! Reads `kube::microservices`: each entry's objects, in whichever form the entry is written.
 
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::overrides;
 use super::placeholders::Placeholders;
+use super::{manifests, overrides};
 use crate::base::error::Result;
 use crate::engine::plan::Context;
-use crate::modules::workloads::fields::{Fields, is_empty, items};
-use crate::modules::workloads::object::{self, Id, merge_patch};
-use crate::modules::workloads::rollout::SCALABLE;
+use crate::modules::workloads::fields::Fields;
+use crate::modules::workloads::json::{Json, is_empty, items, merge_patch};
+use crate::modules::workloads::object::{Id, SCALABLE};
 use crate::modules::workloads::site::{Site, read_data};
-use crate::modules::workloads::{Json, names};
+use crate::modules::workloads::{names, object};
 
-const PROPERTIES: [&str; 7] = [
-    "image",
+/// The ways in which an entry can give its objects.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Config,
+    ConfigFiles,
+    ConfigPath,
+    Image,
+}
+
+impl Form {
+    /// Of several forms in one entry, the first in this list counts.
+    const ALL: [Form; 4] = [
+        Form::Config,
+        Form::ConfigFiles,
+        Form::ConfigPath,
+        Form::Image,
+    ];
+
+    fn key(self) -> &'static str {
+        match self {
+            Form::Config => "config",
+            Form::ConfigFiles => "config_files",
+            Form::ConfigPath => "config_path",
+            Form::Image => "image",
+        }
+    }
+}
+
+/// The keys that an entry may have in any form, even if that form does not read them.
+const OTHER_KEYS: [&str; 8] = [
+    "name",
+    "config_overrides",
     "port",
     "target_port",
     "protocol",
@@ -25,18 +55,18 @@ const PROPERTIES: [&str; 7] = [
     "expose_overrides",
 ];
 
-/// Each key of overrides, and the forms that it changes.
-const OVERRIDES: [(&str, &[&str]); 3] = [
+/// Each key of overrides, and the forms that it goes with.
+const OVERRIDES: [(&str, &[Form]); 3] = [
     (
         "config_overrides",
-        &["config_path", "config", "config_files"],
+        &[Form::ConfigPath, Form::Config, Form::ConfigFiles],
     ),
-    ("run_overrides", &["image"]),
-    ("expose_overrides", &["image"]),
+    ("run_overrides", &[Form::Image]),
+    ("expose_overrides", &[Form::Image]),
 ];
 
 pub struct Microservice {
-    /// Those that name no namespace go to the site's.
+    /// An object that names no namespace goes to the site's.
     pub objects: Vec<Json>,
     pub depends_on: Vec<String>,
 }
@@ -44,12 +74,11 @@ pub struct Microservice {
 pub fn read_all(context: &Context, site: &Site) -> Result<IndexMap<String, Microservice>> {
     read_data(context, &site.target, "kube::", |data| {
         data.allow_others();
-        let (attributes, management_ip) = (
-            data.map("attributes").unwrap_or_default(),
-            data.text("management_ip"),
-        );
+        let attributes = data.map("attributes").unwrap_or_default();
+        let management_ip = data.text("management_ip");
         data.nested("attributes", |attributes| {
-            (attributes.allow_others(), attributes.require_filled())
+            attributes.allow_others();
+            attributes.require_filled();
         });
         let placeholders = Placeholders {
             context,
@@ -58,106 +87,24 @@ pub fn read_all(context: &Context, site: &Site) -> Result<IndexMap<String, Micro
             microservices: data.any("microservices"),
             management_ip,
         };
-        data.named("microservices", |key, entry| {
-            read(key, entry, &placeholders)
+        data.named("microservices", |name, entry| {
+            read(name, entry, &placeholders)
         })
     })
 }
 
-fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice {
+fn read(name: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice {
     entry.require_filled();
-    let has = |name: &str| !is_empty(entry.any(name));
-    let forms = ["config", "config_files", "config_path", "image"];
-    let given: Vec<&str> = forms.into_iter().filter(|name| has(name)).collect();
-    ["name", "config_overrides"]
-        .iter()
-        .chain(&PROPERTIES)
-        .for_each(|name| _ = entry.any(name));
-    if let [winner, loser, ..] = given[..] {
-        log::warn!("{} is ignored, because {winner} is set", entry.path(loser));
-    }
-    for (overrides, forms) in OVERRIDES {
-        if has(overrides) && !given.is_empty() && !forms.iter().any(|form| has(form)) {
-            entry.problem(
-                overrides,
-                format!("goes with {}, not with {}", forms[0], given[0]),
-            );
-        }
-    }
-    let change = |fields: &Fields, source: &str, list: &str, documents: Result<Vec<Json>>| {
-        let was_read = documents.is_ok() && !fields.any(source).is_null();
-        let mut documents = fields.check(source, documents).unwrap_or_default();
-        for (at, text) in fields.texts(list).iter().enumerate() {
-            let outcome = match &mut documents[..] {
-                [] => Ok(()),
-                [only] => overrides::apply(only, text, &|whole| placeholders.resolve(key, whole)),
-                _ => Err(format!(
-                    "{source} holds several documents, so it is not clear which is meant"
-                )),
-            };
-            fields.check(&format!("{list}.{at}"), outcome);
-        }
-        let unpacked: Result<Vec<Vec<Json>>, String> =
-            documents.iter().map(object::unpack).collect();
-        // Taken for an empty list, a document that was cut short would have its objects pruned.
-        if was_read
-            && unpacked
-                .as_ref()
-                .is_ok_and(|lists| lists.iter().all(Vec::is_empty))
-        {
-            fields.problem(source, "it holds no object");
-        }
-        fields.check(source, unpacked).unwrap_or_default().concat()
+    let form = read_form(entry);
+    let reader = ManifestReader {
+        workload: name,
+        placeholders,
     };
-    let file = |fields: &Fields, source: &str, list: &str| {
-        let documents = fields
-            .text(source)
-            .map(|path| read_file(placeholders.context, &path));
-        change(
-            fields,
-            source,
-            list,
-            fields
-                .required(source, documents.map(Some))
-                .unwrap_or(Ok(Vec::new())),
-        )
-    };
-    let mut objects = match given.first().copied() {
-        Some("config") => {
-            let embedded = entry.any("config");
-            let parsed = embedded
-                .as_str()
-                .map(|text| object::documents(text, Path::new("config")));
-            change(
-                entry,
-                "config",
-                "config_overrides",
-                parsed.unwrap_or_else(|| Ok(items(embedded).to_vec())),
-            )
-        }
-        Some("config_files") => {
-            let listed = |item: &Json| {
-                if item.is_string() {
-                    json!({"file": item})
-                } else {
-                    item.clone()
-                }
-            };
-            let files: Json = entry.list("config_files").iter().map(listed).collect();
-            if has("config_overrides") {
-                entry.problem(
-                    "config_overrides",
-                    "goes with config_path; give each of config_files its own overrides",
-                );
-            }
-            entry
-                .each_of("config_files", &files, |item| {
-                    file(item, "file", "overrides")
-                })
-                .concat()
-        }
-        Some("config_path") => file(entry, "config_path", "config_overrides"),
-        Some(_) => from_properties(key, entry),
+    let mut objects = match form {
+        Some(Form::Config) => reader.embedded(entry),
+        Some(Form::ConfigFiles) => reader.files(entry),
+        Some(Form::ConfigPath) => reader.file(entry, "config_path", "config_overrides"),
+        Some(Form::Image) => from_properties(name, entry),
         None => {
             entry.problem(
                 "",
@@ -166,17 +113,118 @@ fn read(key: &str, entry: &Fields, placeholders: &Placeholders) -> Microservice 
             Vec::new()
         }
     };
-    if given.first().is_some_and(|form| *form != "image") {
+    if form.is_some_and(|form| form != Form::Image) {
         set_replicas(&mut objects, entry);
     }
     if let Some(namespace) = entry.valid("namespace", names::label_problem) {
-        objects
-            .iter_mut()
-            .for_each(|object| object::place(object, &namespace));
+        for object in &mut objects {
+            object::place(object, &namespace);
+        }
     }
     Microservice {
         objects,
         depends_on: entry.texts("depends_on"),
+    }
+}
+
+/// Finds the entry's form, and reports the overrides that do not go with it.
+fn read_form(entry: &Fields) -> Option<Form> {
+    let has = |key: &str| !is_empty(entry.any(key));
+    let mut given = Form::ALL.to_vec();
+    given.retain(|form| has(form.key()));
+    entry.allow(&OTHER_KEYS);
+    let form = *given.first()?;
+    if let Some(ignored) = given.get(1) {
+        let path = entry.path(ignored.key());
+        log::warn!("{path} is ignored, because {} is set", form.key());
+    }
+    for (key, fitting) in OVERRIDES {
+        if has(key) && !fitting.iter().any(|form| given.contains(form)) {
+            let why = format!("goes with {}, not with {}", fitting[0].key(), form.key());
+            entry.problem(key, why);
+        }
+    }
+    Some(form)
+}
+
+/// Reads the manifests of one entry, and applies their overrides.
+struct ManifestReader<'a> {
+    workload: &'a str,
+    placeholders: &'a Placeholders<'a>,
+}
+
+impl ManifestReader<'_> {
+    /// The objects under `config`, which holds text, a map or a list.
+    fn embedded(&self, entry: &Fields) -> Vec<Json> {
+        let documents = match entry.any("config") {
+            Json::String(text) => object::documents(text, Path::new("config")),
+            other => Ok(items(other).to_vec()),
+        };
+        self.objects(entry, "config", "config_overrides", documents)
+    }
+
+    /// The objects of `config_files`. Each item is a path, or a map of `file` and `overrides`.
+    fn files(&self, entry: &Fields) -> Vec<Json> {
+        let mut files = Vec::new();
+        for item in entry.list("config_files") {
+            if item.is_string() {
+                files.push(json!({"file": item}));
+            } else {
+                files.push(item.clone());
+            }
+        }
+        if !is_empty(entry.any("config_overrides")) {
+            let why = "goes with config_path; give each of config_files its own overrides";
+            entry.problem("config_overrides", why);
+        }
+        let read_item = |item: &Fields| self.file(item, "file", "overrides");
+        entry
+            .each_of("config_files", &files.into(), read_item)
+            .concat()
+    }
+
+    /// The objects of the file whose path is under `source_key`.
+    fn file(&self, fields: &Fields, source_key: &str, overrides_key: &str) -> Vec<Json> {
+        let path = fields.required_text(source_key);
+        let documents = if path.is_empty() {
+            Ok(Vec::new())
+        } else {
+            manifests::read_file(self.placeholders.context, &path)
+        };
+        self.objects(fields, source_key, overrides_key, documents)
+    }
+
+    /// Applies the overrides to the documents that came from `source_key`, and unpacks their
+    /// objects.
+    fn objects(
+        &self,
+        fields: &Fields,
+        source_key: &str,
+        overrides_key: &str,
+        documents: Result<Vec<Json>>,
+    ) -> Vec<Json> {
+        let was_read = documents.is_ok() && !fields.any(source_key).is_null();
+        let mut documents = fields.check(source_key, documents).unwrap_or_default();
+        let resolve = |placeholder: &str| self.placeholders.resolve(self.workload, placeholder);
+        for (at, text) in fields.texts(overrides_key).iter().enumerate() {
+            let outcome = match &mut documents[..] {
+                [] => Ok(()),
+                [only] => overrides::apply(only, text, &resolve),
+                _ => Err(format!(
+                    "{source_key} holds several documents, so it is not clear which is meant"
+                )),
+            };
+            fields.check(&format!("{overrides_key}.{at}"), outcome);
+        }
+        let Some(objects) = fields.check(source_key, object::unpack_all(&documents)) else {
+            return Vec::new();
+        };
+        // An empty document may have been cut short. If it counted as no objects, they would be
+        // pruned.
+        if was_read && objects.is_empty() {
+            fields.problem(source_key, "it holds no object");
+        }
+        objects
     }
 }
 
@@ -204,100 +252,30 @@ fn set_replicas(objects: &mut [Json], entry: &Fields) {
     }
 }
 
-/// `path` is from the project's folder, or names a module's file.
-pub fn read_file(context: &Context, path: &str) -> Result<Vec<Json>> {
-    let project = &context.session.project;
-    let documents = object::documents(
-        &project.find_file(path, &project.root)?.text()?,
-        Path::new(path),
-    )?;
-    // Taken for an empty list, a file that was cut short would have its objects pruned.
-    if documents.is_empty() {
-        Err(crate::base::error::Error::file(path, "it holds no object"))
-    } else {
-        Ok(documents)
-    }
-}
-
+/// A Deployment for the entry's `image`, and a Service if the entry has a `port`.
 fn from_properties(key: &str, entry: &Fields) -> Vec<Json> {
-    let (name, port) = (
-        entry.text("name").unwrap_or_else(|| key.to_owned()),
-        entry.port("port"),
-    );
-    let problem = if port.is_some() {
-        names::service_problem(&name)
-    } else {
-        names::label_problem(&name)
+    let name = entry.text("name").unwrap_or_else(|| key.to_owned());
+    let port = entry.port("port");
+    let name_problem = match port {
+        Some(_) => names::service_problem(&name),
+        None => names::label_problem(&name),
     };
-    entry.check("name", problem.map_or(Ok(()), Err));
+    if let Some(why) = name_problem {
+        entry.problem("name", why);
+    }
     let target_port = entry.port("target_port").or(port);
-    let mut workload = deployment(&name, entry, target_port);
-    patch(&mut workload, entry, "run_overrides");
-    let service = port.map(|port| {
-        let ports = json!([{"port": port, "targetPort": target_port, "protocol": protocol(entry)}]);
-        let mut service = service(&name, &workload, ports);
-        patch(&mut service, entry, "expose_overrides");
-        service
-    });
-    if service.is_none() && !is_empty(entry.any("expose_overrides")) {
-        entry.problem("expose_overrides", "there is no Service without a port");
-    }
-    [workload].into_iter().chain(service).collect()
-}
+    let mut deployment = manifests::deployment(&name, entry, target_port);
+    manifests::patch(&mut deployment, entry, "run_overrides");
 
-pub fn protocol(fields: &Fields) -> &'static str {
-    fields
-        .choice("protocol", &["TCP", "UDP", "SCTP"])
-        .unwrap_or("TCP")
-}
-
-/// What `kubectl run` once made, from `image`, `replicas` and `protocol`.
-pub fn deployment(name: &str, fields: &Fields, port: Option<u64>) -> Json {
-    let mut container = json!({"name": name, "image": fields.required_text("image").trim()});
-    if let Some(port) = port {
-        container["ports"] = json!([{"containerPort": port, "protocol": protocol(fields)}]);
-    }
-    let labels = json!({"run": name});
-    let mut deployment = json!({
-        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels},
-        "spec": {
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
-        },
-    });
-    // Without a count, the server starts one pod, and an autoscaler or `kube::scale` decides from then on.
-    if let Some(count) = fields.count("replicas") {
-        deployment["spec"]["replicas"] = count.into();
-    }
-    deployment
-}
-
-pub fn service(name: &str, workload: &Json, ports: Json) -> Json {
-    let labels = object::pod_labels(workload);
-    let mut service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"selector": labels, "ports": ports}});
-    let metadata =
-        json!({"name": name, "namespace": workload["metadata"]["namespace"], "labels": labels});
-    merge_patch(&mut service, &json!({"metadata": metadata}));
-    service
-}
-
-/// Applies a merge patch that is given as a map, or as JSON text.
-pub fn patch(object: &mut Json, fields: &Fields, key: &str) {
-    let parsed = match fields.any(key) {
-        Json::String(text) if !text.trim().is_empty() => {
-            serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))
+    let Some(port) = port else {
+        if !is_empty(entry.any("expose_overrides")) {
+            entry.problem("expose_overrides", "there is no Service without a port");
         }
-        Json::String(_) | Json::Null | Json::Bool(false) => return,
-        other => Ok(other.clone()),
+        return vec![deployment];
     };
-    match fields.check(key, parsed) {
-        Some(Json::Object(mut changes)) => {
-            // kubectl demanded an apiVersion here, which was that of the kind that it made then.
-            changes.retain(|name, _| name != "apiVersion" && name != "kind");
-            merge_patch(object, &changes.into());
-            fields.check(key, object::unpack(object));
-        }
-        Some(_) => fields.problem(key, "should be a JSON object"),
-        None => {}
-    }
+    let protocol = manifests::protocol(entry);
+    let ports = json!([{"port": port, "targetPort": target_port, "protocol": protocol}]);
+    let mut service = manifests::service(&name, &deployment, ports);
+    manifests::patch(&mut service, entry, "expose_overrides");
+    vec![deployment, service]
 }

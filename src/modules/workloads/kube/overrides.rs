@@ -1,61 +1,63 @@
-//! A file's overrides, such as `['spec']['ports'][0]['nodePort'] = 30080`. They look like Python, and are only parsed.
+//! Applies a file's overrides, such as `['spec']['ports'][0]['nodePort'] = 30080`.
+//!
+//! They look like Python, but they are only parsed, and nothing is evaluated.
 
-use crate::modules::workloads::Json;
-use crate::modules::workloads::fields::scalar;
+use std::str::Chars;
 
-const DEEPEST: usize = 32;
+use crate::base::error::Result;
+use crate::base::value::secret::scrub;
+use crate::modules::workloads::json::{Json, scalar};
+
+const MAX_DEPTH: usize = 32;
 
 /// Gives the value of a placeholder, which comes with its `@{` or `%{` and its `}`.
 pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<Json, String>;
 
-/// As in Python, a missing last key is made, and a missing parent or position is an error.
+/// Applies one override. As in Python, a missing last key is made, and a missing parent or position
+/// is an error.
 pub fn apply(document: &mut Json, text: &str, resolve: Resolve) -> Result<(), String> {
     let mut parser = Parser {
         rest: text,
         resolve,
     };
-    let mut path = Vec::new();
-    while parser.eat("[") {
-        path.push(parser.literal(0)?);
-        parser.expect("]")?;
-    }
-    if path.is_empty() {
-        return Err(parser.wanted("a path such as ['spec']['replicas']"));
-    }
-    parser.expect("=")?;
-    let value = parser.literal(0)?;
-    if !parser.rest.trim().is_empty() {
-        return Err(parser.wanted("the end (nothing is evaluated)"));
-    }
+    let (path, value) = parser.assignment()?;
     let mut place = document;
     for (at, step) in path.iter().enumerate() {
-        let member = match (place, step) {
-            (Json::Object(map), key) => match scalar(key) {
-                Some(key) if at + 1 == path.len() => Some(map.entry(key).or_insert(Json::Null)),
-                key => key.and_then(|key| map.get_mut(&key)),
-            },
-            (Json::Array(items), index) => {
-                let index = index.as_i64().map(|index| {
-                    if index < 0 {
-                        index + items.len() as i64
-                    } else {
-                        index
-                    }
-                });
-                index.and_then(|index| items.get_mut(usize::try_from(index).ok()?))
-            }
-            _ => None,
+        let is_last = at + 1 == path.len();
+        let Some(member) = member_of(place, step, is_last) else {
+            return Err(format!("the manifest has no {}", show_path(&path[..=at])));
         };
-        let so_far = || {
-            path[..=at]
-                .iter()
-                .map(|step| format!("[{step}]").replace('"', "'"))
-                .collect::<String>()
-        };
-        place = member.ok_or_else(|| format!("the manifest has no {}", so_far()))?;
+        place = member;
     }
     *place = value;
     Ok(())
+}
+
+/// The member of a map, or the item of a list. A negative position counts from the end.
+fn member_of<'a>(parent: &'a mut Json, step: &Json, may_add: bool) -> Option<&'a mut Json> {
+    match parent {
+        Json::Object(map) => {
+            let key = scalar(step)?;
+            if may_add {
+                Some(map.entry(key).or_insert(Json::Null))
+            } else {
+                map.get_mut(&key)
+            }
+        }
+        Json::Array(items) => {
+            let mut index = step.as_i64()?;
+            if index < 0 {
+                index += items.len() as i64;
+            }
+            items.get_mut(usize::try_from(index).ok()?)
+        }
+        _ => None,
+    }
+}
+
+fn show_path(path: &[Json]) -> String {
+    let text: String = path.iter().map(|step| format!("[{step}]")).collect();
+    text.replace('"', "'")
 }
 
 struct Parser<'a> {
@@ -64,30 +66,47 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
+    /// Reads a whole override, and returns its path and its value.
+    fn assignment(&mut self) -> Result<(Vec<Json>, Json), String> {
+        let mut path = Vec::new();
+        while self.eat("[") {
+            path.push(self.literal(0)?);
+            self.expect("]")?;
+        }
+        if path.is_empty() {
+            return Err(self.expected("a path such as ['spec']['replicas']"));
+        }
+        self.expect("=")?;
+        let value = self.literal(0)?;
+        if !self.rest.trim().is_empty() {
+            return Err(self.expected("the end (nothing is evaluated)"));
+        }
+        Ok((path, value))
+    }
+
+    /// Skips white space, and then the token if it comes next.
     fn eat(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, token: &str) -> Result<(), String> {
         if self.eat(token) {
             Ok(())
         } else {
-            Err(self.wanted(&format!("'{token}'")))
+            Err(self.expected(&format!("'{token}'")))
         }
     }
 
-    /// It quotes little of the text, which may hold a secret.
-    fn wanted(&self, what: &str) -> String {
+    /// The message of a syntax error. It quotes little of the text, which may hold a secret.
+    fn expected(&self, what: &str) -> String {
         match self.rest.trim() {
             "" => format!("expected {what} at the end"),
-            rest => format!(
-                "expected {what} at `{:.12}`",
-                crate::base::value::secret::scrub(rest)
-            ),
+            rest => format!("expected {what} at `{:.12}`", scrub(rest)),
         }
     }
 
@@ -105,47 +124,55 @@ impl Parser<'_> {
 
     fn literal(&mut self, depth: usize) -> Result<Json, String> {
         self.rest = self.rest.trim_start();
-        if depth > DEEPEST {
-            return Err(format!("it is nested more than {DEEPEST} levels deep"));
-        } else if let Some(value) = self.placeholder()? {
+        if depth > MAX_DEPTH {
+            return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
+        }
+        if let Some(value) = self.placeholder()? {
             // Outside quotes, the text of a number is that number.
             return Ok(value.as_str().and_then(number).unwrap_or(value));
-        } else if let Some(opening) = ["'", "\"", "u'", "u\""]
-            .into_iter()
-            .find(|opening| self.eat(opening))
-        {
-            return self
-                .string(opening.trim_start_matches('u'))
-                .map(Json::String);
-        } else if self.eat("[") {
-            return self
-                .sequence("]", |parser| parser.literal(depth + 1))
-                .map(Json::Array);
-        } else if self.eat("{") {
-            let pair = |parser: &mut Self| {
-                let key =
-                    scalar(&parser.literal(depth + 1)?).ok_or("a map's key should be text")?;
-                parser.expect(":")?;
-                Ok((key, parser.literal(depth + 1)?))
-            };
-            return self.sequence("}", pair).map(Json::from_iter);
         }
-        let end = self
-            .rest
-            .find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))
-            .unwrap_or(self.rest.len());
+        for opening in ["'", "\"", "u'", "u\""] {
+            if self.eat(opening) {
+                let quote = opening.trim_start_matches('u');
+                return self.string(quote).map(Json::String);
+            }
+        }
+        if self.eat("[") {
+            let list = self.sequence("]", |parser| parser.literal(depth + 1))?;
+            return Ok(Json::Array(list));
+        }
+        if self.eat("{") {
+            let pairs = self.sequence("}", |parser| parser.pair(depth + 1))?;
+            return Ok(Json::from_iter(pairs));
+        }
+        self.word()
+    }
+
+    /// Reads one `key: value` of a map.
+    fn pair(&mut self, depth: usize) -> Result<(String, Json), String> {
+        let key = scalar(&self.literal(depth)?).ok_or("a map's key should be text")?;
+        self.expect(":")?;
+        let value = self.literal(depth)?;
+        Ok((key, value))
+    }
+
+    /// Reads a number, a boolean or null.
+    fn word(&mut self) -> Result<Json, String> {
+        let ends_word = |c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c);
+        let end = self.rest.find(ends_word).unwrap_or(self.rest.len());
         let value = match &self.rest[..end] {
             "True" | "true" => true.into(),
             "False" | "false" => false.into(),
             "None" | "null" => Json::Null,
             word => number(word).ok_or_else(|| {
-                self.wanted("quoted text, a number, True, False, None, a list or a map")
+                self.expected("quoted text, a number, True, False, None, a list or a map")
             })?,
         };
         self.rest = &self.rest[end..];
         Ok(value)
     }
 
+    /// Reads items that commas separate, up to the `end` token.
     fn sequence<T>(
         &mut self,
         end: &str,
@@ -155,65 +182,74 @@ impl Parser<'_> {
         while !self.eat(end) {
             items.push(item(self)?);
             if !self.eat(",") {
-                return self.expect(end).map(|()| items);
+                self.expect(end)?;
+                break;
             }
         }
         Ok(items)
     }
 
-    /// A placeholder's value is text in it, whatever quotes it holds.
+    /// Reads text up to its closing quote. A placeholder's value becomes a part of the text,
+    /// whatever quotes it holds.
     fn string(&mut self, quote: &str) -> Result<String, String> {
         let mut text = String::new();
         loop {
             if let Some(rest) = self.rest.strip_prefix(quote) {
                 self.rest = rest;
                 return Ok(text);
-            } else if let Some(value) = self.placeholder()? {
-                text += scalar(&value).unwrap_or_else(|| value.to_string()).as_str();
+            }
+            if let Some(value) = self.placeholder()? {
+                text.push_str(&scalar(&value).unwrap_or_else(|| value.to_string()));
                 continue;
             }
             let mut characters = self.rest.chars();
-            match characters
-                .next()
-                .ok_or_else(|| self.wanted("a closing quote"))?
-            {
-                '\\' => match characters.next() {
-                    Some('n') => text.push('\n'),
-                    Some('t') => text.push('\t'),
-                    Some('r') => text.push('\r'),
-                    Some(own @ ('\\' | '\'' | '"')) => text.push(own),
-                    Some(letter @ ('x' | 'u')) => {
-                        let digits: String = characters
-                            .by_ref()
-                            .take(if letter == 'x' { 2 } else { 4 })
-                            .collect();
-                        let code = u32::from_str_radix(&digits, 16)
-                            .ok()
-                            .and_then(char::from_u32);
-                        text.push(code.ok_or_else(|| self.wanted("a character's code"))?);
-                    }
-                    other => text.extend(['\\'].into_iter().chain(other)),
-                },
-                plain => text.push(plain),
+            match characters.next() {
+                None => return Err(self.expected("a closing quote")),
+                Some('\\') => self.escape(&mut characters, &mut text)?,
+                Some(plain) => text.push(plain),
             }
             self.rest = characters.as_str();
         }
     }
+
+    /// Reads what follows a backslash into `text`. An unknown escape keeps its backslash.
+    fn escape(&self, characters: &mut Chars, text: &mut String) -> Result<(), String> {
+        match characters.next() {
+            Some('n') => text.push('\n'),
+            Some('t') => text.push('\t'),
+            Some('r') => text.push('\r'),
+            Some(itself @ ('\\' | '\'' | '"')) => text.push(itself),
+            Some(letter @ ('x' | 'u')) => {
+                let length = if letter == 'x' { 2 } else { 4 };
+                let digits: String = characters.take(length).collect();
+                let code = u32::from_str_radix(&digits, 16).ok();
+                let Some(character) = code.and_then(char::from_u32) else {
+                    return Err(self.expected("a character's code"));
+                };
+                text.push(character);
+            }
+            Some(other) => {
+                text.push('\\');
+                text.push(other);
+            }
+            None => text.push('\\'),
+        }
+        Ok(())
+    }
 }
 
 fn number(word: &str) -> Option<Json> {
-    // File modes: `0644` is octal in the Python that these were written for.
-    let octal = word
-        .strip_prefix("0o")
-        .or(word.strip_prefix('0'))
-        .and_then(|digits| i64::from_str_radix(digits, 8).ok());
-    let float = || {
-        word.parse()
-            .ok()
-            .and_then(serde_json::Number::from_f64)
-            .map(Json::Number)
-    };
-    octal.or(word.parse().ok()).map(Json::from).or_else(float)
+    // A file mode such as `0644` is octal in the Python that overrides were written for.
+    if let Some(digits) = word.strip_prefix("0o").or(word.strip_prefix('0'))
+        && let Ok(octal) = i64::from_str_radix(digits, 8)
+    {
+        return Some(octal.into());
+    }
+    if let Ok(whole) = word.parse::<i64>() {
+        return Some(whole.into());
+    }
+    let float: f64 = word.parse().ok()?;
+    serde_json::Number::from_f64(float).map(Json::Number)
 }
 
 #[cfg(test)]
@@ -276,8 +312,9 @@ mod tests {
                 "nested more than 32",
             ),
         ];
-        rows.iter()
-            .for_each(|(text, why)| assert!(applied(text).unwrap_err().contains(why), "{text}"));
+        for (text, why) in rows {
+            assert!(applied(text).unwrap_err().contains(why), "{text}");
+        }
     }
 
     proptest! {
@@ -285,7 +322,8 @@ mod tests {
 
         #[test]
         fn any_text_in_json_quotes_reads_back(text in "[^@%\\x08\\x0c]{0,20}") {
-            prop_assert_eq!(&applied(&format!("['a']['b'] = {}", json!(text))).unwrap()["b"], &json!(text));
+            let result = applied(&format!("['a']['b'] = {}", json!(text))).unwrap();
+            prop_assert_eq!(&result["b"], &json!(text));
         }
     }
 

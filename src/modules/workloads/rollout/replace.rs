@@ -1,37 +1,35 @@
 //! Replaces the pods that their controller would leave as they are.
 //!
-//! A ReplicationController or a ReplicaSet never updates a running pod. A StatefulSet waits for ever for a broken pod
-//! of an earlier revision, even after its template has been mended.
+//! A ReplicationController or a ReplicaSet never updates a running pod. A StatefulSet waits for
+//! ever for a broken pod of an earlier revision, even after its template has been mended.
 
-use super::{FAILED, containers, has_condition, is_observed, pods_of, statuses, until, wait};
 use crate::base::error::{Error, Result};
-use crate::modules::workloads::Json;
-use crate::modules::workloads::changes::{self, reread};
-use crate::modules::workloads::fields::{entries, items, string};
-use crate::modules::workloads::kubectl::Cluster;
-use crate::modules::workloads::object::{self, Id, pod_spec};
-use crate::modules::workloads::site::Log;
+use crate::modules::workloads::error_kind::ErrorKind;
+use crate::modules::workloads::json::{Json, entries, items, string};
+use crate::modules::workloads::kubectl::{Cluster, pods_of};
+use crate::modules::workloads::object::status::{
+    container_statuses, containers, has_condition, is_observed,
+};
+use crate::modules::workloads::object::{Id, pod_spec, status};
+use crate::modules::workloads::site::ChangeLog;
+use crate::modules::workloads::{changes, object, wait};
 
-pub const PLAIN_CONTROLLERS: [&str; 2] = ["ReplicationController", "ReplicaSet"];
-
-/// The pods that an object of the server's controls, less those that are ending.
+/// The pods that an object of the server's controls, except those that are terminating.
 fn own_pods(cluster: &Cluster, object: &Json) -> Result<Vec<Json>> {
-    let mut pods = cluster.objects(
-        &format!("list the pods of {}", Id::of(object)),
-        pods_of(object),
-    )?;
+    let doing = format!("list the pods of {}", Id::of(object));
+    let mut pods = cluster.objects(&doing, pods_of(object))?;
+    let uid = &object["metadata"]["uid"];
     pods.retain(|pod| {
-        let is_own = items(&pod["metadata"]["ownerReferences"])
-            .iter()
-            .any(|it| it["uid"] == object["metadata"]["uid"]);
-        is_own && !object::is_terminating(pod)
+        let owners = items(&pod["metadata"]["ownerReferences"]);
+        owners.iter().any(|owner| owner["uid"] == *uid) && !object::is_terminating(pod)
     });
     Ok(pods)
 }
 
-/// The pods of a plain controller that were not made from the template of `wanted`, with the broken ones first.
+/// The pods of a plain controller that were not made from the template of `wanted`, with the broken
+/// ones first.
 pub fn outdated_pods(cluster: &Cluster, live: &Json, wanted: &Json) -> Result<Vec<Json>> {
-    if !Id::of(live).is(&PLAIN_CONTROLLERS) {
+    if !Id::of(live).is(&status::PLAIN_CONTROLLERS) {
         return Ok(Vec::new());
     }
     let mut pods = own_pods(cluster, live)?;
@@ -43,7 +41,8 @@ pub fn outdated_pods(cluster: &Cluster, live: &Json, wanted: &Json) -> Result<Ve
     Ok(pods)
 }
 
-/// Admission may add to a pod, or point its image at a mirror. So the pod need only include what the template says.
+/// Whether a pod includes all that its controller's template says. It need not be equal, because
+/// admission may add to a pod, or point its image at a mirror.
 fn runs_template(pod: &Json, controller: &Json) -> bool {
     containers(pod_spec(controller)).all(|wanted| {
         let Some(running) = containers(&pod["spec"]).find(|it| it["name"] == wanted["name"]) else {
@@ -73,13 +72,14 @@ fn includes(whole: &Json, part: &Json) -> bool {
     }
 }
 
-/// Deletes a plain controller's pods one at a time, each only once the replacement of the one before is ready.
+/// Deletes a plain controller's pods one at a time, each only once the replacement of the one
+/// before is ready.
 pub fn replace_pods(
     cluster: &Cluster,
     controller: &Json,
     pods: &[Json],
     seconds: u64,
-    log: &mut Log,
+    log: &mut ChangeLog,
 ) -> Result<()> {
     for (position, pod) in pods.iter().enumerate() {
         delete_pod(cluster, pod, seconds, log)?;
@@ -90,19 +90,18 @@ pub fn replace_pods(
         if cluster.context.noop || next_is_broken {
             continue;
         }
-        wait(cluster, std::slice::from_ref(controller), seconds)?;
+        wait::until_ready(cluster, std::slice::from_ref(controller), seconds)?;
     }
     Ok(())
 }
 
-fn delete_pod(cluster: &Cluster, pod: &Json, seconds: u64, log: &mut Log) -> Result<()> {
-    let outcome = changes::delete(
-        cluster,
-        std::slice::from_ref(pod),
-        Some(seconds),
-        &mut Log::default(),
-    );
-    outcome.map_err(|error| error.with_kind(FAILED))?;
+fn delete_pod(cluster: &Cluster, pod: &Json, seconds: u64, log: &mut ChangeLog) -> Result<()> {
+    // The user is told of a replacement, and not of a deletion.
+    let mut unreported = ChangeLog::default();
+    let pods = std::slice::from_ref(pod);
+    if let Err(error) = changes::delete(cluster, pods, Some(seconds), &mut unreported) {
+        return Err(error.with_kind(ErrorKind::RolloutFailed.name()));
+    }
     log.add("replace", Id::of(pod), "");
     Ok(())
 }
@@ -112,7 +111,7 @@ pub fn replace_stuck_pods(
     cluster: &Cluster,
     set: &Json,
     seconds: u64,
-    log: &mut Log,
+    log: &mut ChangeLog,
 ) -> Result<()> {
     if !Id::of(set).is(&["StatefulSet"])
         || set["spec"]["updateStrategy"]["type"] == "OnDelete"
@@ -122,8 +121,8 @@ pub fn replace_stuck_pods(
     }
     // Until the controller has seen the new template, it would make the broken pod again.
     let mut live = Json::Null;
-    let is_seen = until(cluster.context, seconds, || {
-        live = reread(cluster, set)?;
+    let is_seen = wait::until(cluster.context, seconds, || {
+        live = cluster.reread(set)?;
         Ok(is_observed(&live))
     })?;
     if !is_seen {
@@ -131,7 +130,7 @@ pub fn replace_stuck_pods(
             "{}: its controller has not seen the change (max_wait is {seconds} s)",
             Id::of(set)
         );
-        return Err(Error::new(FAILED, problem));
+        return Err(Error::new(ErrorKind::RolloutFailed.name(), problem));
     }
     for pod in own_pods(cluster, &live)? {
         if is_stuck(&pod, &live) {
@@ -148,12 +147,13 @@ fn is_stuck(pod: &Json, set: &Json) -> bool {
         .next()
         .and_then(|it| it.parse().ok());
     let first_ordinal = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
-    let is_held_back = ordinal < Some(first_ordinal + super::partition(set));
+    let is_held_back = ordinal < Some(first_ordinal + status::partition(set));
     if has_condition(pod, "Ready") || *revision == set["status"]["updateRevision"] || is_held_back {
         return false;
     }
-    // A pod of the last revision that worked may only be slow to start, as a database that recovers is.
-    let is_failing = statuses(pod).any(|status| {
+    // A pod of the last revision that worked may only be slow to start, as a database that recovers
+    // is.
+    let is_failing = container_statuses(pod).any(|status| {
         let reason = string(&status["state"]["waiting"]["reason"]);
         !["", "ContainerCreating", "PodInitializing"].contains(&reason)
     });
@@ -178,7 +178,10 @@ mod tests {
         ];
         for (image, value, expected) in rows {
             let env = json!([{"name": "INJECTED", "value": "x"}, {"name": "A", "value": value}]);
-            let pod = json!({"spec": {"containers": [{"name": "proxy"}, {"name": "a", "image": image, "env": env}]}});
+            let pod = json!({"spec": {"containers": [
+                {"name": "proxy"},
+                {"name": "a", "image": image, "env": env},
+            ]}});
             assert_eq!(
                 runs_template(&pod, &controller),
                 expected,

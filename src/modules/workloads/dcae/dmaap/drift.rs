@@ -1,12 +1,13 @@
 //! How a topic or feed that the site made differs from its data.
 //!
-//! The bus controller can change a feed's description. It cannot change anything else of a feed, or anything of a topic.
+//! The bus controller can change a feed's description. It cannot change anything else of a feed, or
+//! anything of a topic.
 
 use super::{Bus, Channel};
 use crate::base::error::{Error, Result};
-use crate::modules::workloads::Json;
-use crate::modules::workloads::fields::{scalar, string};
-use crate::modules::workloads::site::Log;
+use crate::modules::workloads::http::Method;
+use crate::modules::workloads::json::{Json, scalar, string};
+use crate::modules::workloads::site::ChangeLog;
 
 /// The members that cannot change, each with its key in the data.
 const FIXED: [(&str, &str); 5] = [
@@ -19,18 +20,19 @@ const FIXED: [(&str, &str); 5] = [
 
 pub enum Drift {
     None,
-    /// Someone has deleted it.
+    /// Someone has deleted the channel.
     Gone,
     /// The feed at this path, as it is now, has another description.
     Description(String, Json),
 }
 
 impl Bus<'_> {
-    /// Compares the channel at `path` with its data, and refuses a difference that cannot be made good.
+    /// Compares the channel at `path` with its data, and refuses a difference that cannot be made
+    /// good.
     pub fn drift(&self, channel: &Channel, path: &str) -> Result<Drift> {
         let answer = self
             .server
-            .send(self.context, self.site, "GET", path, None)?;
+            .send(self.context, self.site, Method::Get, path, None)?;
         let live = answer.json();
         if answer.status == 404 || live["status"] == "DELETED" {
             return Ok(Drift::Gone);
@@ -51,10 +53,12 @@ impl Bus<'_> {
             let actual = scalar(&live[member]).unwrap_or_default();
             if wanted != actual {
                 let problem = format!(
-                    "the {} has the {key} '{actual}', and the bus controller cannot change that to '{wanted}'",
+                    "the {} has the {key} '{actual}', and the bus controller cannot change that \
+                     to '{wanted}'",
                     channel.title
                 );
-                let hint = "put the old value back, or give it another name, which makes a new one and deletes this one";
+                let hint = "put the old value back, or give it another name, which makes a new \
+                    one and deletes this one";
                 problems.push(Error::new("dcae/cannot-change", problem).hint(hint));
             }
         }
@@ -71,7 +75,7 @@ impl Bus<'_> {
         channel: &Channel,
         path: &str,
         live: &Json,
-        log: &mut Log,
+        log: &mut ChangeLog,
     ) -> Result<()> {
         if !self.context.noop {
             // The bus controller resets these two members if the request lacks them.
@@ -81,17 +85,11 @@ impl Bus<'_> {
                     request[member] = live[member].clone();
                 }
             }
-            self.ask(
-                &format!("update the {}", channel.title),
-                "PUT",
-                path,
-                Some(&request),
-            )?;
+            let doing = format!("update the {}", channel.title);
+            self.ask(&doing, Method::Put, path, Some(&request))?;
         }
-        let (old, new) = (
-            string(&live["feedDescription"]),
-            string(&channel.request["feedDescription"]),
-        );
+        let old = string(&live["feedDescription"]);
+        let new = string(&channel.request["feedDescription"]);
         let diff = format!("-feed_description: {old}\n+feed_description: {new}");
         log.add("update", format!("DMaaP {}", channel.title), &diff);
         Ok(())

@@ -1,20 +1,24 @@
-//! What stays although it has left the data, because deleting it would destroy more than the object itself.
+//! Keeps the objects that have left the data, but whose deletion would destroy more than the object
+//! itself.
+//!
+//! A parent is a Namespace or a CRD. Deleting one deletes every object in it or of its kind,
+//! whoever made that object.
 
 use std::collections::HashSet;
 
-use super::Json;
-use super::fields::{items, string};
-use super::kubectl::{Call, Cluster, get};
-use super::object::{self, Id};
 use crate::base::error::Result;
 use crate::base::text::list;
+use crate::modules::workloads::json::{Json, items, string};
+use crate::modules::workloads::kubectl::{Call, Cluster, get};
+use crate::modules::workloads::object;
+use crate::modules::workloads::object::Id;
 
 /// The objects of `leaving` that may be deleted. Each other one gets a note that says why it stays.
 /// `manifests` is all that the data declares, some of which may not exist yet.
 pub fn deletable(cluster: &Cluster, leaving: Vec<Json>, manifests: &[Json]) -> Result<Vec<Json>> {
-    let (containers, others): (Vec<Json>, Vec<Json>) = leaving
+    let (parents, others): (Vec<Json>, Vec<Json>) = leaving
         .into_iter()
-        .partition(|it| Id::of(it).is(&["Namespace", "CustomResourceDefinition"]));
+        .partition(|it| Id::of(it).is(&object::PARENT_KINDS));
     let mut deletable = Vec::new();
     for object in others {
         match stored_data(&object) {
@@ -27,12 +31,13 @@ pub fn deletable(cluster: &Cluster, leaving: Vec<Json>, manifests: &[Json]) -> R
             _ => deletable.push(object),
         }
     }
-    for container in containers {
-        match reason_to_keep(cluster, &container, &deletable, manifests)? {
-            Some(reason) => cluster
-                .site
-                .note(format!("{} stays: {reason}.", Id::of(&container))),
-            None => deletable.push(container),
+    for parent in parents {
+        match reason_to_keep(cluster, &parent, &deletable, manifests)? {
+            Some(reason) => {
+                let note = format!("{} stays: {reason}.", Id::of(&parent));
+                cluster.site.note(note);
+            }
+            None => deletable.push(parent),
         }
     }
     Ok(deletable)
@@ -57,22 +62,22 @@ fn stored_data(object: &Json) -> Option<&'static str> {
     None
 }
 
-/// Deleting a Namespace or a CRD deletes every object in it or of its kind, whoever made that object.
+/// Why a parent has to stay although the objects in `deleted` go.
 fn reason_to_keep(
     cluster: &Cluster,
-    container: &Json,
+    parent: &Json,
     deleted: &[Json],
     manifests: &[Json],
 ) -> Result<Option<String>> {
     let declared: Vec<Id> = manifests
         .iter()
-        .filter(|it| contains(container, it))
+        .filter(|it| contains(parent, it))
         .map(Id::of)
         .collect();
     if !declared.is_empty() {
         return Ok(Some(format!("the data still declares {}", list(declared))));
     }
-    let contents = match contents(cluster, container)? {
+    let contents = match contents(cluster, parent)? {
         Ok(contents) => contents,
         Err(why) => return Ok(Some(format!("its contents cannot be listed: {why}"))),
     };
@@ -86,19 +91,21 @@ fn reason_to_keep(
     )))
 }
 
-fn contains(container: &Json, object: &Json) -> bool {
-    let id = Id::of(container);
+/// Whether the object is in this Namespace, or of this CRD's kind.
+fn contains(parent: &Json, object: &Json) -> bool {
+    let id = Id::of(parent);
     if id.is(&["Namespace"]) {
         return Id::of(object).namespace == id.name;
     }
-    let group = format!("{}/", string(&container["spec"]["group"]));
-    container["spec"]["names"]["kind"] == object["kind"]
+    let group = format!("{}/", string(&parent["spec"]["group"]));
+    parent["spec"]["names"]["kind"] == object["kind"]
         && string(&object["apiVersion"]).starts_with(&group)
 }
 
-/// Every object in a Namespace, or of a CRD's kind. A list that may be partial gives kubectl's complaint instead.
-fn contents(cluster: &Cluster, container: &Json) -> Result<Result<Vec<Json>, String>> {
-    let id = Id::of(container);
+/// Every object in a Namespace, or of a CRD's kind. If the list may be partial, the inner result is
+/// kubectl's error.
+fn contents(cluster: &Cluster, parent: &Json) -> Result<Result<Vec<Json>, String>> {
+    let id = Id::of(parent);
     let search = if id.is(&["Namespace"]) {
         let kinds = cluster.call(Call::new([
             "api-resources",
@@ -107,7 +114,7 @@ fn contents(cluster: &Cluster, container: &Json) -> Result<Result<Vec<Json>, Str
             "--output=name",
         ]))?;
         if !kinds.ok {
-            return Ok(Err(kinds.why()));
+            return Ok(Err(kinds.error_text()));
         }
         get().with([kinds.kinds(), format!("--namespace={}", id.name)])
     } else {
@@ -117,7 +124,7 @@ fn contents(cluster: &Cluster, container: &Json) -> Result<Result<Vec<Json>, Str
     if reply.ok {
         Ok(Ok(reply.objects()))
     } else {
-        Ok(Err(reply.why()))
+        Ok(Err(reply.error_text()))
     }
 }
 
@@ -128,7 +135,7 @@ fn remaining(contents: &[Json], deleted: &[Json]) -> Vec<Id> {
     let listed_uids: HashSet<String> = contents.iter().map(uid).collect();
     let mut remaining = Vec::new();
     for object in contents {
-        // A dependant shares the fate of its owner, which is judged in its own turn.
+        // A dependant is deleted with its owner, and the owner is judged in its own turn.
         let owners = items(&object["metadata"]["ownerReferences"]);
         let is_judged = |owner: &Json| {
             let owner_uid = string(&owner["uid"]);
@@ -143,7 +150,8 @@ fn remaining(contents: &[Json], deleted: &[Json]) -> Vec<Id> {
     remaining
 }
 
-/// Whether Kubernetes made the object by itself: for every namespace, or for a Service among `contents`.
+/// Whether Kubernetes made the object by itself: for every namespace, or for a Service among
+/// `contents`.
 fn is_automatic(object: &Json, contents: &[Json]) -> bool {
     let id = Id::of(object);
     if id.is(&["Endpoints"]) {

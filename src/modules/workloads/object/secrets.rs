@@ -1,18 +1,17 @@
 //! Makes a Secret's keys follow its manifest.
 //!
-//! The API server copies `stringData` into `data`, and records no manager for the copies. A server-side apply would
-//! therefore never remove a key that has left `stringData`.
+//! The API server copies `stringData` into `data`, and records no manager for the copies. A
+//! server-side apply would therefore never remove a key that has left `stringData`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::Json;
-use super::fields::{entries, items};
-use super::kubectl::FIELD_MANAGER;
-use super::object::{Id, merge_patch};
+use super::{FIELD_MANAGER, Id};
 use crate::base::value::secret;
+use crate::modules::workloads::json::{Json, entries, items, merge_patch};
 
-/// Moves a Secret's `stringData` into its `data`. A value that is no text stays, for the server to refuse.
+/// Moves a Secret's `stringData` into its `data`. A value that is no text stays, for the server to
+/// refuse.
 pub fn encode_string_data(manifest: &mut Json) {
     if !Id::of(manifest).is(&["Secret"]) {
         return;
@@ -34,7 +33,8 @@ pub fn encode_string_data(manifest: &mut Json) {
     }
 }
 
-/// The keys that an apply would leave in the Secret, although keelbolt wrote them and the manifest lacks them.
+/// The keys that an apply would leave in the Secret, although keelbolt wrote them and the manifest
+/// lacks them.
 pub fn stale_keys(manifest: &Json, live: &Json, outcome: &Json) -> Vec<String> {
     let managers = items(&live["metadata"]["managedFields"]);
     let is_keelbolt = |entry: &Json| entry["manager"] == FIELD_MANAGER;

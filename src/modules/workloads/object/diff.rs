@@ -1,18 +1,20 @@
-//! What changes in a document, with its secrets left out.
+//! Shows what changes in a document, with its secrets left out.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde_json::json;
 
-use super::Json;
-use super::fields::{entries, string};
-use super::object::{Id, merge_patch, to_value};
+use super::Id;
 use crate::base::value::secret::scrub;
 use crate::base::yaml::writer;
+use crate::modules::workloads::json::{Json, entries, merge_patch, string, to_value};
 
 const REDACTED: &str = "[redacted]";
+
 /// The annotation which says that an object's manifest held no secret when it was last applied.
 const SECRETS: &str = "keelbolt/secrets";
+
 /// The members under which Kubernetes' own kinds hold text of any meaning.
 const FREE_TEXT: [&str; 7] = [
     "value",
@@ -24,13 +26,27 @@ const FREE_TEXT: [&str; 7] = [
     "parameters",
 ];
 
-/// An object, less what the server keeps for itself.
-pub fn essence(object: &Json) -> Json {
+/// A key with one of these endings holds a secret.
+const SECRET_ENDINGS: [&str; 7] = [
+    "password",
+    "passwd",
+    "pwd",
+    "secret",
+    "token",
+    "authorization",
+    "last-applied-configuration",
+];
+
+/// An object without the fields that the server keeps for itself.
+pub fn without_server_fields(object: &Json) -> Json {
     let mut object = object.clone();
-    let revision = json!({"deployment.kubernetes.io/revision": null});
     let metadata = json!({
-        "managedFields": null, "resourceVersion": null, "generation": null, "uid": null, "creationTimestamp": null,
-        "annotations": revision,
+        "managedFields": null,
+        "resourceVersion": null,
+        "generation": null,
+        "uid": null,
+        "creationTimestamp": null,
+        "annotations": {"deployment.kubernetes.io/revision": null},
     });
     merge_patch(&mut object, &json!({"status": null, "metadata": metadata}));
     if entries(&object["metadata"]["annotations"]).next().is_none() {
@@ -39,26 +55,25 @@ pub fn essence(object: &Json) -> Json {
     object
 }
 
-/// A unified diff of two documents as YAML. Null stands for none.
+/// A unified diff of two documents as YAML. Null stands for no document.
 pub fn between(old: &Json, new: &Json) -> String {
-    let text = |shown: Json| {
-        if shown.is_null() {
-            String::new()
-        } else {
-            writer::document(&to_value(shown))
-        }
-    };
-    let (before, after) = (
-        text(masked(old, new, false, "before")),
-        text(masked(new, old, false, "after")),
-    );
+    let before = to_yaml(masked(old, new, false, "before"));
+    let after = to_yaml(masked(new, old, false, "after"));
     let diff = similar::TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(5))
+        .timeout(Duration::from_secs(5))
         .diff_lines(&before, &after);
     diff.unified_diff().context_radius(3).to_string()
 }
 
-/// Lets the next diff show the values that it removes.
+fn to_yaml(document: Json) -> String {
+    if document.is_null() {
+        return String::new();
+    }
+    writer::document(&to_value(document))
+}
+
+/// Annotates a manifest that holds no secret, so that the next diff may show the values that it
+/// removes.
 pub fn mark_if_free_of_secrets(manifest: &mut Json) {
     if texts(manifest).iter().all(|text| scrub(text) == *text) {
         merge_patch(
@@ -68,35 +83,40 @@ pub fn mark_if_free_of_secrets(manifest: &mut Json) {
     }
 }
 
-/// The diff of an apply. A secret that has left the data, or that someone else wrote, is not known as one. So free
-/// text is shown only if the manifest has it, or if it leaves an object that is marked as free of secrets.
+/// The diff of an apply.
+///
+/// It shows free text only if the manifest has that text, or if the text leaves an object that is
+/// marked as free of secrets. Any other text may be a secret that has left the data, or that
+/// someone else wrote.
 pub fn of_update(live: &Json, outcome: &Json, manifest: &Json) -> String {
     let mut known = texts(manifest);
     if live["metadata"]["annotations"][SECRETS] == "none" {
         known.extend(&texts(live) - &texts(outcome));
     }
-    let id = Id::of(live);
-    let is_custom_kind = !id.is(&[id.kind.as_str()]);
+    let is_custom_kind = !Id::of(live).is_built_in();
     let hide = |object: &Json| {
-        let mut object = essence(object);
-        for (key, member) in object.as_object_mut().into_iter().flatten() {
-            let is_free_text =
-                FREE_TEXT.contains(&key.as_str()) || (is_custom_kind && key != "metadata");
-            hide_unknown(member, &known, is_free_text);
+        let mut object = without_server_fields(object);
+        if let Json::Object(members) = &mut object {
+            for (key, member) in members {
+                let is_free_text =
+                    FREE_TEXT.contains(&key.as_str()) || (is_custom_kind && key != "metadata");
+                hide_unknown(member, &known, is_free_text);
+            }
         }
         object
     };
     between(&hide(live), &hide(outcome))
 }
 
-/// The diff of a document that is free text throughout. It shows an old text only if the new document has it too.
+/// The diff of a document that is free text throughout. It shows an old text only if the new
+/// document has it too.
 pub fn of_free_text(old: &Json, new: &Json) -> String {
     let mut old = old.clone();
     hide_unknown(&mut old, &texts(new), true);
     between(&old, new)
 }
 
-/// Every text in a document, less the keys.
+/// Every text in a document, except the keys of its maps.
 fn texts(document: &Json) -> HashSet<&str> {
     match document {
         Json::String(text) => HashSet::from([text.as_str()]),
@@ -106,78 +126,84 @@ fn texts(document: &Json) -> HashSet<&str> {
     }
 }
 
+/// Redacts each free text that is not among the `known`.
 fn hide_unknown(value: &mut Json, known: &HashSet<&str>, is_free_text: bool) {
     match value {
         Json::String(text) if is_free_text && !known.contains(text.as_str()) => {
-            *text = REDACTED.to_owned()
+            *text = REDACTED.to_owned();
         }
-        Json::Array(list) => list
-            .iter_mut()
-            .for_each(|item| hide_unknown(item, known, is_free_text)),
+        Json::Array(list) => {
+            for item in list {
+                hide_unknown(item, known, is_free_text);
+            }
+        }
         Json::Object(members) => {
-            for (key, member) in members
-                .iter_mut()
-                .filter(|(key, _)| !key.starts_with("keelbolt/"))
-            {
-                hide_unknown(
-                    member,
-                    known,
-                    is_free_text || FREE_TEXT.contains(&key.as_str()),
-                );
+            for (key, member) in members {
+                if !key.starts_with("keelbolt/") {
+                    let holds_free_text = is_free_text || FREE_TEXT.contains(&key.as_str());
+                    hide_unknown(member, known, holds_free_text);
+                }
             }
         }
         _ => {}
     }
 }
 
+/// The document with its secrets redacted.
 pub fn redacted(document: &Json) -> Json {
     masked(document, document, false, "")
 }
 
 fn names_a_secret(key: &str) -> bool {
     let key = key.to_lowercase();
-    let endings = [
-        "password",
-        "passwd",
-        "pwd",
-        "secret",
-        "token",
-        "authorization",
-        "last-applied-configuration",
-    ];
-    endings.iter().any(|ending| key.ends_with(ending))
+    SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
 
-/// Only the data's secrets are known. So what one of them replaces, at the same place in `other`, is hidden too.
-fn masked(value: &Json, other: &Json, hidden: bool, side: &str) -> Json {
-    let holds_secret = |it: &Json| scrub(string(it)) != string(it);
+/// Whether the place of a member of `map` shows that it is a secret, whatever its value.
+fn is_secret_member(map: &Json, key: &str) -> bool {
+    (names_a_secret(key) && !map[key].is_object())
+        || (key == "value" && names_a_secret(string(&map["name"])))
+        || key == "stringData"
+        || (key == "data" && string(&map["kind"]).eq_ignore_ascii_case("Secret"))
+}
+
+fn holds_known_secret(value: &Json) -> bool {
+    scrub(string(value)) != string(value)
+}
+
+/// The item of the list `other` that stands for `item`: the one of the same name, or else the one
+/// at the same position.
+fn counterpart<'a>(item: &Json, at: usize, other: &'a Json) -> &'a Json {
+    let Json::Array(candidates) = other else {
+        return &Json::Null;
+    };
+    let has_same_name = |candidate: &&Json| candidate.get("name") == Some(&item["name"]);
+    candidates.iter().find(has_same_name).unwrap_or(&other[at])
+}
+
+/// Redacts the secrets on one `side` of a diff. `other` is the same place on the other side.
+///
+/// A value is redacted too if a secret takes its place on the other side, because only the secrets
+/// of the present data are known.
+fn masked(value: &Json, other: &Json, is_secret: bool, side: &str) -> Json {
     match value {
         Json::Object(members) => {
-            let member = |(key, member): (&String, &Json)| {
-                let hides = (names_a_secret(key) && !member.is_object())
-                    || (key == "value" && names_a_secret(string(&value["name"])))
-                    || key == "stringData"
-                    || (key == "data" && string(&value["kind"]).eq_ignore_ascii_case("Secret"));
-                (
-                    key.clone(),
-                    masked(member, &other[key], hidden || hides, side),
-                )
-            };
-            Json::Object(members.iter().map(member).collect())
+            let mut shown = serde_json::Map::new();
+            for (key, member) in members {
+                let is_secret = is_secret || is_secret_member(value, key);
+                shown.insert(key.clone(), masked(member, &other[key], is_secret, side));
+            }
+            Json::Object(shown)
         }
         Json::Array(list) => {
-            let namesake = |item: &Json| {
-                other
-                    .as_array()?
-                    .iter()
-                    .find(|it| it.get("name").is_some_and(|name| *name == item["name"]))
-            };
-            let item =
-                |(at, item)| masked(item, namesake(item).unwrap_or(&other[at]), hidden, side);
-            list.iter().enumerate().map(item).collect()
+            let mut shown = Vec::new();
+            for (at, item) in list.iter().enumerate() {
+                shown.push(masked(item, counterpart(item, at, other), is_secret, side));
+            }
+            Json::Array(shown)
         }
         Json::String(_) | Json::Number(_)
-            if hidden || holds_secret(value) || holds_secret(other) =>
+            if is_secret || holds_known_secret(value) || holds_known_secret(other) =>
         {
             if value == other || other.is_null() {
                 REDACTED.into()
@@ -196,8 +222,15 @@ mod tests {
     #[test]
     fn a_secret_and_the_value_that_it_replaces_stay_out_of_a_diff() {
         crate::base::value::secret::remember("n3w \"one\"");
-        let old = json!({"env": [{"name": "A"}, {"name": "DSN", "value": "db://0ld"}, {"name": "B", "value": "plain"}]});
-        let new = json!({"env": [{"name": "DSN", "value": "db://n3w \"one\""}], "db_password": "hunter2"});
+        let old = json!({"env": [
+            {"name": "A"},
+            {"name": "DSN", "value": "db://0ld"},
+            {"name": "B", "value": "plain"},
+        ]});
+        let new = json!({
+            "env": [{"name": "DSN", "value": "db://n3w \"one\""}],
+            "db_password": "hunter2",
+        });
         let diff = between(&old, &new);
         assert!(
             ["0ld", "n3w", "hunter2"]

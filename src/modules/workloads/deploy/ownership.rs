@@ -1,28 +1,28 @@
-//! Which deploy an object belongs to.
+//! Decides which deploy an object belongs to.
 //!
-//! Labels name an object's project. One project can be deployed to several namespaces of a cluster, so an annotation
-//! lists the namespaces of the deploys that declare the object. Those deploys are its holders. An object that is in no
-//! namespace, or that names its own, can have several holders, and is deleted only when the last one lets go.
+//! Labels name an object's project. One project can be deployed to several namespaces of a cluster,
+//! so an annotation lists the namespaces of the deploys that declare the object. Those deploys are
+//! its holders. An object that is in no namespace, or that names its own, can have several holders,
+//! and is deleted only when the last one lets go.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::changes::Change;
-use super::fields::string;
-use super::kubectl::{Call, Cluster};
-use super::object::{self, BY_HAND, Id, Owner, merge_patch};
-use super::site::{Log, Site};
-use super::{Json, diff};
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
+use crate::modules::workloads::changes::Change;
+use crate::modules::workloads::json::{Json, merge_patch, string};
+use crate::modules::workloads::kubectl::{Call, Cluster};
+use crate::modules::workloads::object::{Id, Owner, diff};
+use crate::modules::workloads::site::{ChangeLog, STARTER_NAME, Site};
 
+/// The annotation that lists an object's holders.
 const HOLDERS: &str = "keelbolt/deployed-to";
-/// The fingerprint of the project's public key. It tells apart projects that all have the starter's name.
-const PROJECT_KEY: &str = "keelbolt/project-key";
 
-/// The owner label of every project that `init` made without an `id`.
-pub const STARTER_NAME: &str = "site";
+/// The fingerprint of the project's public key. It tells apart projects that all have the starter's
+/// name.
+const PROJECT_KEY: &str = "keelbolt/project-key";
 
 /// One module of one project, deployed to one namespace.
 pub struct Holder {
@@ -74,7 +74,7 @@ pub fn is_declared(object: &Json, manifests: &[Json]) -> bool {
     let id = Id::of(object);
     manifests
         .iter()
-        .any(|manifest| id.answers(&Id::of(manifest)))
+        .any(|manifest| id.matches(&Id::of(manifest)))
 }
 
 impl Holder {
@@ -86,6 +86,7 @@ impl Holder {
         }
     }
 
+    /// Marks a manifest as held by this deploy alone.
     pub fn mark(&self, manifest: &mut Json) {
         let annotations = json!({HOLDERS: self.namespace, PROJECT_KEY: self.project_key});
         merge_patch(manifest, &json!({"metadata": {"annotations": annotations}}));
@@ -107,8 +108,9 @@ impl Holder {
         others
     }
 
-    /// Sorts `found`, the objects with the project's labels. `manifests` is what the data declares, and may be empty
-    /// for an undeploy. With `adopt`, the user vouches for the unmarked objects in the deploy's namespace.
+    /// Sorts `found`, the objects with the project's labels. `manifests` is what the data declares,
+    /// and may be empty for an undeploy. With `adopt`, the user vouches for the unmarked objects in
+    /// the deploy's namespace.
     pub fn sort(&self, found: Vec<Json>, manifests: &[Json], adopt: bool) -> Holdings {
         let mut holdings = Holdings::default();
         let mut unmarked = Vec::new();
@@ -128,7 +130,8 @@ impl Holder {
         holdings
     }
 
-    /// Objects that an older keelbolt deployed name only their project. The data shows which deploy made them.
+    /// Sorts the objects that an older keelbolt deployed. They name only their project, so the data
+    /// has to show which deploy made them.
     fn sort_unmarked(
         &self,
         unmarked: Vec<Json>,
@@ -144,7 +147,8 @@ impl Holder {
         namespaces_in_use.remove("");
         let other_namespaces = &namespaces_in_use - &namespaces_in_data;
 
-        // A name that many projects have proves nothing, unless the data declares one of the objects.
+        // A name that many projects have proves nothing, unless the data declares one of the
+        // objects.
         let name_is_proof = self.owner.project != STARTER_NAME || manifests.is_empty() || adopt;
         let is_proof = |object: &Json| name_is_proof || is_declared(object, manifests);
         let is_same_deploy = unmarked.iter().any(|object| {
@@ -170,7 +174,8 @@ impl Holder {
         }
     }
 
-    /// Makes this deploy one of the object's holders. It may not change an object that another deploy holds too.
+    /// Makes this deploy one of the object's holders. It may not change an object that another
+    /// deploy holds too.
     pub fn join(&self, change: &mut Change, holdings: &Holdings, adopt: bool) -> Result<()> {
         let id = change.id();
         let Some(live) = change.live.clone() else {
@@ -190,7 +195,8 @@ impl Holder {
             let problem = format!(
                 "{id} exists, and belongs to a project named '{STARTER_NAME}' that has other keys"
             );
-            let hint = "give this project an id in bolt-project.yaml; if only its keys are new, give adopt=true once";
+            let hint = "give this project an id in bolt-project.yaml; if only its keys are new, \
+                give adopt=true once";
             return Err(Error::new("kube/not-ours", problem).hint(hint));
         }
 
@@ -217,65 +223,26 @@ impl Holder {
     }
 
     /// Leaves an object to its other holders.
-    pub fn release(&self, cluster: &Cluster, object: &Json, log: &mut Log) -> Result<()> {
+    pub fn release(&self, cluster: &Cluster, object: &Json, log: &mut ChangeLog) -> Result<()> {
         let id = Id::of(object);
         let others = self.other_holders(object);
         if !cluster.context.noop {
-            let call =
-                Call::new(["annotate", "--overwrite", "--field-manager=keelbolt"]).with(id.words());
-            cluster.must(
-                &format!("release {id}"),
-                call.with([format!("{HOLDERS}={}", joined(&others))]),
-            )?;
+            let call = Call::new(["annotate", "--overwrite", "--field-manager=keelbolt"])
+                .with(id.words())
+                .with([format!("{HOLDERS}={}", joined(&others))]);
+            cluster.must(&format!("release {id}"), call)?;
         }
-        log.add(
-            "release",
-            format!("{id}, which stays for the namespace {}", list(&others)),
-            "",
-        );
+        let resource = format!("{id}, which stays for the namespace {}", list(&others));
+        log.add("release", resource, "");
         Ok(())
     }
 }
 
-/// What an object is to its users: all but keelbolt's own annotations.
+/// An object without keelbolt's own annotations and the server's fields.
 fn without_marks(object: &Json) -> Json {
     let mut object = object.clone();
     if let Some(Json::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.retain(|name, _| !name.starts_with("keelbolt/"));
     }
-    diff::essence(&object)
-}
-
-/// Refuses to take over another project's object. A namespace that is already there is shared, and left alone.
-pub fn claim(cluster: &Cluster, change: &mut Change) -> Result<()> {
-    let (Some(live), Some(wanted)) = (&change.live, Owner::of(&change.manifest)) else {
-        return Ok(());
-    };
-    let id = change.id();
-    if object::is_terminating(live) {
-        return Err(id.terminating());
-    }
-    let owner = Owner::of(live);
-    let is_ours = |owner: &Owner| {
-        *owner == wanted || (owner.project == wanted.project && owner.module == BY_HAND)
-    };
-    if owner.as_ref().is_some_and(is_ours) {
-        return Ok(());
-    }
-    if id.is(&["Namespace"]) {
-        change.outcome = live.clone();
-        return Ok(());
-    }
-    if cluster.site.is_set("adopt") {
-        return Ok(());
-    }
-    let whose = match owner {
-        Some(Owner { project, module }) => format!("belongs to the project '{project}' ({module})"),
-        None => "was not made by keelbolt".to_owned(),
-    };
-    let hint = format!(
-        "this project is '{}' (kube::project); adopt=true takes the object over",
-        wanted.project
-    );
-    Err(Error::new("kube/not-ours", format!("{id} exists, and {whose}")).hint(hint))
+    diff::without_server_fields(&object)
 }
