@@ -1,22 +1,17 @@
-//! A blueprint's functions, as Hiera's interpolation.
+//! Translates a blueprint's functions into Hiera's interpolation.
 
-use super::{Import, bad_blueprint, openstack};
+use super::import::Import;
+use super::keys::{alias, dotted, key_word};
+use super::source::bad_blueprint;
 use crate::base::text::did_you_mean;
 use crate::base::value::{Map, Value, map};
-use crate::modules::workloads::FILL_IN;
 
-/// How many functions may wait on one another, and how many values they may build.
-const DEEPEST: usize = 32;
-const MOST_VALUES: usize = 500_000;
+/// How many functions may wait on one another.
+const MAX_DEPTH: usize = 32;
+/// How many values the functions may build. Each 64 bytes of text count as one more value.
+const MAX_VALUES: usize = 500_000;
 
-const KNOWN: [&str; 5] = [
-    "get_input",
-    "get_secret",
-    "get_property",
-    "get_attribute",
-    "concat",
-];
-/// Those of later releases of Cloudify. Their values are left to the user.
+/// The functions of later releases of Cloudify. Their values are left to the user.
 const LATER: [&str; 13] = [
     "get_capability",
     "get_environment_capability",
@@ -33,254 +28,201 @@ const LATER: [&str; 13] = [
     "get_consumers",
 ];
 
-pub fn function(value: &Value) -> Option<(&str, &Value)> {
-    let (name, arguments) = value.as_map().filter(|map| map.len() == 1)?.first()?;
-    KNOWN
-        .iter()
-        .chain(&LATER)
-        .any(|known| known == name)
-        .then_some((name, arguments))
+#[derive(Clone, Copy, PartialEq)]
+enum Function {
+    GetInput,
+    GetSecret,
+    GetProperty,
+    GetAttribute,
+    Concat,
+    Later,
 }
 
-/// Text that Hiera gives back as it is.
-fn escaped(text: &str) -> String {
-    text.replace("%{", "%{literal('%')}{")
+/// A call of a function, which a blueprint writes as a map of one member.
+struct Call<'a> {
+    function: Function,
+    name: &'a str,
+    arguments: &'a [Value],
 }
 
-fn key_word(name: &str) -> String {
-    name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_")
-}
-
-/// A key and the path below it, as `lookup` takes them.
-pub fn dotted(key: &str, path: &[Value]) -> String {
-    let segment = |text: String, is_index: bool| {
-        if !is_index && (text.contains('.') || text.parse::<i64>().is_ok()) {
-            format!("\"{text}\"")
-        } else {
-            text
+impl Call<'_> {
+    fn of(value: &Value) -> Option<Call<'_>> {
+        let members = value.as_map()?;
+        if members.len() != 1 {
+            return None;
         }
-    };
-    let below = path
-        .iter()
-        .map(|step| segment(step.to_string(), step.as_int().is_some()));
-    [segment(key.to_owned(), false)]
-        .into_iter()
-        .chain(below)
-        .collect::<Vec<_>>()
-        .join(".")
+        let (name, arguments) = members.first()?;
+        let function = match name.as_str() {
+            "get_input" => Function::GetInput,
+            "get_secret" => Function::GetSecret,
+            "get_property" => Function::GetProperty,
+            "get_attribute" => Function::GetAttribute,
+            "concat" => Function::Concat,
+            other if LATER.contains(&other) => Function::Later,
+            _ => return None,
+        };
+        Some(Call {
+            function,
+            name,
+            arguments: arguments.items(),
+        })
+    }
 }
 
-/// What a function stands for.
+/// Whether the value is a call of a function.
+pub fn is_call(value: &Value) -> bool {
+    Call::of(value).is_some()
+}
+
+/// What a call stands for.
 enum Meaning {
     /// A key of the data, as `lookup` takes it, with the value that it has now if that is known.
     Key(String, Value),
     /// Another part of the blueprint.
     Same(Value),
+    /// Text that is made of these parts.
     Text(Vec<Value>),
 }
 
+/// The arguments of a call that gets something.
+struct Getter {
+    /// The whole call, for messages.
+    shown: String,
+    /// All the arguments.
+    path: Vec<Value>,
+    /// The first argument, which names an input, a secret or a node.
+    subject: String,
+}
+
+impl Getter {
+    /// The path below the subject.
+    fn below(&self) -> &[Value] {
+        self.path.get(1..).unwrap_or_default()
+    }
+}
+
+/// The text of a `concat`, while its parts are added.
+#[derive(Default)]
+struct Concatenation {
+    /// Text that is ready for Hiera.
+    done: String,
+    /// The plain text that follows. It is escaped only once it is whole, since `%` and `{` may come
+    /// in two parts.
+    plain: String,
+}
+
+impl Concatenation {
+    fn push_lookup(&mut self, key: &str) {
+        self.done.push_str(&escaped(&self.plain));
+        self.plain.clear();
+        self.done.push_str(&format!("%{{lookup('{key}')}}"));
+    }
+
+    fn finish(self) -> String {
+        format!("{}{}", self.done, escaped(&self.plain))
+    }
+}
+
 impl Import<'_> {
-    pub fn input_key(&self, name: &str) -> String {
-        match self.is_openstack && openstack::KEYS.contains(&name) {
-            true => format!("openstack::{name}"),
-            false => format!("{}{}", self.prefix, key_word(name)),
-        }
+    /// Translates a value of the blueprint into Hiera data that means the same.
+    pub fn convert(&mut self, value: &Value) -> Value {
+        self.convert_at(value, 0)
     }
 
-    pub fn inputs(&mut self) {
-        for (name, input) in &self.blueprint.inputs {
-            let key = self.input_key(name);
-            self.data.insert(key.clone(), Value::Null);
-            if input.value.is_null() {
-                self.ask_for(&key, "a required input");
-            } else {
-                // It must not come to rest on itself.
-                self.current(&input.value, 0);
-                let value = self.convert(&input.value);
-                if value != format!("%{{alias('{}')}}", dotted(&key, &[])).into() {
-                    self.data.insert(key.clone(), value);
+    fn convert_at(&mut self, value: &Value, depth: usize) -> Value {
+        self.count_built(value);
+        if let Some(call) = Call::of(value) {
+            return match self.meaning(&call, depth) {
+                Meaning::Key(key, _) => alias(&key),
+                Meaning::Same(value) => self.convert_at(&value, depth + 1),
+                Meaning::Text(_) => {
+                    let mut text = Concatenation::default();
+                    self.append(value, &mut text, depth);
+                    text.finish().into()
                 }
-            }
-            let is_text = self
-                .blueprint
-                .whole
-                .get("inputs")
-                .get(name)
-                .get("type")
-                .as_str()
-                == Some("string");
-            if is_text && matches!(input.value, Value::Float(_)) {
-                self.notes.insert(format!(
-                    "the input {name} reads as the number {}; if it is a version such as 1.10, quote it in {key}",
-                    input.value
-                ));
-            }
-            let origin = input.is_given.then_some("From the inputs file.");
-            let comment = input
-                .description
-                .split_whitespace()
-                .chain(origin)
-                .collect::<Vec<_>>()
-                .join(" ");
-            self.comments
-                .extend((!comment.is_empty()).then_some((key, comment)));
-        }
-    }
-
-    /// Adds a key that only the user can give a value.
-    pub fn ask_for(&mut self, key: &str, what: &str) {
-        if self.data.get(key).is_none_or(Value::is_null) {
-            // The openstack module takes an unset key from clouds.yaml, or asks for it.
-            let marker = (!key.starts_with("openstack::")).then(|| format!("{FILL_IN}{key})"));
-            self.data.insert(key.to_owned(), marker.into());
-            self.to_fill_in.insert(key.to_owned(), what.to_owned());
-            self.comments
-                .entry(key.to_owned())
-                .or_insert(format!("Fill this in: {what}."));
-        }
-    }
-
-    fn refuse(&mut self, why: String) -> Meaning {
-        if self.problems.iter().all(|known| known.msg != why) {
-            self.problems.push(bad_blueprint(why));
-        }
-        Meaning::Same(Value::Null)
-    }
-
-    fn meaning(&mut self, name: &str, arguments: &Value, depth: usize) -> Meaning {
-        if depth > DEEPEST || self.built > MOST_VALUES {
-            self.built = MOST_VALUES + 1;
-            return self.refuse(format!(
-                "its functions refer to themselves, go more than {DEEPEST} deep or build more than {MOST_VALUES} values"
-            ));
-        } else if name == "concat" {
-            return Meaning::Text(arguments.items().to_vec());
-        }
-        let path: Vec<Value> = arguments
-            .items()
-            .iter()
-            .map(|step| self.shape_at(step, depth + 1))
-            .collect();
-        let (first, rest) = path
-            .split_first()
-            .map_or((String::new(), &[][..]), |(first, rest)| {
-                (first.to_string(), rest)
-            });
-        let call = format!("{name} {}", Value::from(path.clone()));
-        let near = |names: Vec<&String>| did_you_mean(&first, names);
-        match (
-            name,
-            self.blueprint.inputs.get(&first),
-            self.blueprint.nodes.get(&first),
-        ) {
-            ("get_input", None, _) => self.refuse(format!(
-                "{call}: no such input is declared{}",
-                near(self.blueprint.inputs.keys().collect())
-            )),
-            ("get_input", Some(input), _) => match self.dig(input.value.clone(), rest, depth) {
-                None if !input.value.is_null() => {
-                    self.refuse(format!("{call}: the input has no such member"))
-                }
-                value => Meaning::Key(
-                    dotted(&self.input_key(&first), rest),
-                    value.unwrap_or_default(),
-                ),
-            },
-            ("get_secret", input, _) => {
-                let is_setting = self.is_openstack && openstack::KEYS.contains(&first.as_str());
-                let key = if is_setting {
-                    self.input_key(&first)
-                } else {
-                    key_word(&first) + if input.is_some() { "_secret" } else { "" }
-                };
-                self.ask_for(
-                    &key,
-                    "one of the blueprint's secrets; `keelbolt secret encrypt -` hides its value",
-                );
-                Meaning::Key(dotted(&key, rest), Value::Null)
-            }
-            ("get_property" | "get_attribute", _, None) => self.refuse(format!(
-                "{call}: no node has that name{}",
-                near(self.blueprint.nodes.keys().collect())
-            )),
-            ("get_property" | "get_attribute", _, Some(node)) => {
-                let fixed_name = [Value::from("service_component_name_override")];
-                let rest = if rest == ["service_component_name".into()] {
-                    &fixed_name
-                } else {
-                    rest
-                };
-                // An attribute that is also a property has that property's value.
-                match self
-                    .dig(node.properties.clone().into(), rest, depth)
-                    .filter(|it| !rest.is_empty() && (name == "get_property" || !it.is_null()))
-                {
-                    Some(value) => Meaning::Same(value),
-                    None => self.unknown(&path, &call),
-                }
-            }
-            _ => self.unknown(&[&[name.into()], &path[..]].concat(), &call),
-        }
-    }
-
-    /// A value that is known only at run time, or only to a type that was not read.
-    fn unknown(&mut self, words: &[Value], call: &str) -> Meaning {
-        let key = key_word(
-            &words
-                .iter()
-                .map(Value::to_string)
-                .collect::<Vec<_>>()
-                .join("_"),
-        );
-        self.ask_for(&key, &format!("the value of {call}"));
-        Meaning::Key(dotted(&key, &[]), Value::Null)
-    }
-
-    /// A path that leads into an input goes on in that input's key.
-    fn dig(&mut self, mut value: Value, path: &[Value], depth: usize) -> Option<Value> {
-        for (at, step) in path.iter().enumerate() {
-            if let Some((name, start)) = function(&value).filter(|(name, _)| *name != "concat") {
-                return Some(map! { name => [start.items(), &path[at..]].concat() }.into())
-                    .filter(|_| depth <= DEEPEST);
-            }
-            value = match (&value, step.as_int()) {
-                (Value::Array(items), Some(index)) => {
-                    items.get(usize::try_from(index).ok()?)?.clone()
-                }
-                _ => value.as_map()?.get(&step.to_string())?.clone(),
             };
         }
-        Some(value)
+        match value {
+            Value::String(text) => escaped(text).into(),
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.convert_at(item, depth))
+                .collect(),
+            Value::Map(members) => {
+                let mut converted = Map::new();
+                for (key, member) in members {
+                    converted.insert(escaped(key), self.convert_at(member, depth));
+                }
+                converted.into()
+            }
+            scalar => scalar.clone(),
+        }
     }
 
-    /// The value that it has now, as far down as its first level. Null if that is not known.
+    /// Adds one part to the text of a `concat`.
+    fn append(&mut self, part: &Value, text: &mut Concatenation, depth: usize) {
+        self.count_built(part);
+        let Some(call) = Call::of(part) else {
+            text.plain.push_str(&python_text(part));
+            return;
+        };
+        match self.meaning(&call, depth) {
+            Meaning::Key(key, value) => {
+                // A boolean is fixed at its value, as Hiera would write `true` for Python's `True`.
+                if self.current(&value, depth + 1).as_bool().is_some() {
+                    let fixed = self.resolve_at(part, depth);
+                    text.plain.push_str(&python_text(&fixed));
+                } else {
+                    text.push_lookup(&key);
+                }
+            }
+            Meaning::Same(value) => self.append(&value, text, depth + 1),
+            Meaning::Text(parts) => {
+                for part in &parts {
+                    self.append(part, text, depth + 1);
+                }
+            }
+        }
+    }
+
+    fn count_built(&mut self, value: &Value) {
+        self.built += 1;
+        if let Some(text) = value.as_str() {
+            self.built += text.len() / 64;
+        }
+    }
+
+    /// What a value is now, as far down as its first level. It is null if that is not known.
     pub fn current(&mut self, value: &Value, depth: usize) -> Value {
-        let Some((name, arguments)) = function(value) else {
+        let Some(call) = Call::of(value) else {
             return value.clone();
         };
         self.built += 1;
-        match self.meaning(name, arguments, depth) {
+        match self.meaning(&call, depth) {
             Meaning::Key(_, value) | Meaning::Same(value) => self.current(&value, depth + 1),
             Meaning::Text(parts) => {
-                let parts: Vec<Value> = parts
-                    .iter()
-                    .map(|part| self.current(part, depth + 1))
-                    .collect();
-                let text = (!parts.contains(&Value::Null))
-                    .then(|| parts.iter().map(python_text).collect::<String>());
-                self.built += text.as_ref().map_or(0, |text| text.len() / 64);
+                let mut values = Vec::new();
+                for part in &parts {
+                    values.push(self.current(part, depth + 1));
+                }
+                if values.contains(&Value::Null) {
+                    return Value::Null;
+                }
+                let text: String = values.iter().map(python_text).collect();
+                self.built += text.len() / 64;
                 text.into()
             }
         }
     }
 
-    /// For a value that the import itself has to look into, and which so stops following its input.
-    pub fn shape(&mut self, value: &Value) -> Value {
-        self.shape_at(value, 0)
+    /// What a value is now, for the import itself to look into. It has to be known, and the data no
+    /// longer follows the input that it came from.
+    pub fn resolve(&mut self, value: &Value) -> Value {
+        self.resolve_at(value, 0)
     }
 
-    fn shape_at(&mut self, value: &Value, depth: usize) -> Value {
-        let Some((name, _)) = function(value) else {
+    fn resolve_at(&mut self, value: &Value, depth: usize) -> Value {
+        let Some(call) = Call::of(value) else {
             return value.clone();
         };
         let current = self.current(value, depth);
@@ -288,66 +230,155 @@ impl Import<'_> {
             self.refuse(format!(
                 "the import needs the value of {value}; give it in --inputs, or in the blueprint"
             ));
-        } else if name != "get_property" {
-            self.notes
-                .insert(format!("{value} is fixed at the value that it has now, where the import had to look into it"));
+        } else if call.function != Function::GetProperty {
+            self.note(format!(
+                "{value} is fixed at the value that it has now, where the import had to look \
+                 into it"
+            ));
         }
         current
     }
 
-    /// A value of the blueprint, as Hiera data that means the same.
-    pub fn convert(&mut self, value: &Value) -> Value {
-        self.convert_at(value, 0)
+    /// Reports a problem, once, and goes on with null.
+    fn refuse(&mut self, why: String) -> Meaning {
+        if self.problems.iter().all(|known| known.msg != why) {
+            self.problems.push(bad_blueprint(why));
+        }
+        Meaning::Same(Value::Null)
     }
 
-    fn convert_at(&mut self, value: &Value, depth: usize) -> Value {
-        self.built += 1 + value.as_str().map_or(0, |text| text.len() / 64);
-        match (function(value), value) {
-            (Some((name, arguments)), _) => match self.meaning(name, arguments, depth) {
-                Meaning::Key(key, _) => format!("%{{alias('{key}')}}").into(),
-                Meaning::Same(value) => self.convert_at(&value, depth + 1),
-                Meaning::Text(_) => {
-                    let (mut done, mut plain) = (String::new(), String::new());
-                    self.paste(value, &mut done, &mut plain, depth);
-                    (done + escaped(&plain).as_str()).into()
-                }
-            },
-            (_, Value::String(text)) => escaped(text).into(),
-            (_, Value::Array(items)) => items
-                .iter()
-                .map(|item| self.convert_at(item, depth))
-                .collect(),
-            (_, Value::Map(members)) => members
-                .iter()
-                .map(|(key, it)| (escaped(key), self.convert_at(it, depth)))
-                .collect::<Map>()
-                .into(),
-            (_, scalar) => scalar.clone(),
+    fn meaning(&mut self, call: &Call, depth: usize) -> Meaning {
+        if depth > MAX_DEPTH || self.built > MAX_VALUES {
+            // Every later call is refused too, so that the import ends soon.
+            self.built = MAX_VALUES + 1;
+            return self.refuse(format!(
+                "its functions refer to themselves, go more than {MAX_DEPTH} deep or build more \
+                 than {MAX_VALUES} values"
+            ));
+        }
+        match call.function {
+            Function::Concat => Meaning::Text(call.arguments.to_vec()),
+            Function::GetInput => {
+                let getter = self.getter(call, depth);
+                self.get_input(&getter, depth)
+            }
+            Function::GetSecret => {
+                let getter = self.getter(call, depth);
+                self.get_secret(&getter)
+            }
+            Function::GetProperty | Function::GetAttribute => {
+                let getter = self.getter(call, depth);
+                self.get_of_node(call.function, &getter, depth)
+            }
+            Function::Later => {
+                let getter = self.getter(call, depth);
+                let mut words = vec![Value::from(call.name)];
+                words.extend(getter.path);
+                self.unknown(&words, &getter.shown)
+            }
         }
     }
 
-    /// Adds a part of a `concat`. Text is escaped only once it is whole, since `%` and `{` may come apart.
-    fn paste(&mut self, part: &Value, done: &mut String, plain: &mut String, depth: usize) {
-        self.built += 1 + part.as_str().map_or(0, |text| text.len() / 64);
-        let Some((name, arguments)) = function(part) else {
-            return plain.push_str(&python_text(part));
+    /// Works out a call's arguments, which may be calls themselves.
+    fn getter(&mut self, call: &Call, depth: usize) -> Getter {
+        let mut path = Vec::new();
+        for argument in call.arguments {
+            path.push(self.resolve_at(argument, depth + 1));
+        }
+        Getter {
+            shown: format!("{} {}", call.name, Value::from(path.clone())),
+            subject: path.first().map(Value::to_string).unwrap_or_default(),
+            path,
+        }
+    }
+
+    fn get_input(&mut self, getter: &Getter, depth: usize) -> Meaning {
+        let Getter { shown, subject, .. } = getter;
+        let Some(input) = self.blueprint.inputs.get(subject) else {
+            let near = did_you_mean(subject, self.blueprint.inputs.keys());
+            return self.refuse(format!("{shown}: no such input is declared{near}"));
         };
-        match self.meaning(name, arguments, depth) {
-            // Hiera would write `true`.
-            Meaning::Key(_, value) if self.current(&value, depth + 1).as_bool().is_some() => {
-                plain.push_str(&python_text(&self.shape_at(part, depth)))
-            }
-            Meaning::Key(key, _) => {
-                *done += &format!("{}%{{lookup('{key}')}}", escaped(&std::mem::take(plain)))
-            }
-            Meaning::Same(value) => self.paste(&value, done, plain, depth + 1),
-            Meaning::Text(parts) => parts
-                .iter()
-                .for_each(|part| self.paste(part, done, plain, depth + 1)),
+        let value = dig(&input.value, getter.below(), depth);
+        if value.is_none() && !input.value.is_null() {
+            return self.refuse(format!("{shown}: the input has no such member"));
         }
+        let key = dotted(&self.input_key(subject), getter.below());
+        Meaning::Key(key, value.unwrap_or_default())
+    }
+
+    fn get_secret(&mut self, getter: &Getter) -> Meaning {
+        let name = &getter.subject;
+        let key = if self.is_openstack_setting(name) {
+            self.input_key(name)
+        } else if self.blueprint.inputs.contains_key(name) {
+            format!("{}_secret", key_word(name))
+        } else {
+            key_word(name)
+        };
+        let what = "one of the blueprint's secrets; `keelbolt secret encrypt -` hides its value";
+        self.ask_for(&key, what);
+        Meaning::Key(dotted(&key, getter.below()), Value::Null)
+    }
+
+    /// A node's property or attribute. An attribute that is also a property has that property's
+    /// value.
+    fn get_of_node(&mut self, function: Function, getter: &Getter, depth: usize) -> Meaning {
+        let Getter { shown, subject, .. } = getter;
+        let Some(node) = self.blueprint.nodes.get(subject) else {
+            let near = did_you_mean(subject, self.blueprint.nodes.keys());
+            return self.refuse(format!("{shown}: no node has that name{near}"));
+        };
+        let mut path = getter.below().to_vec();
+        if path == [Value::from("service_component_name")] {
+            path = vec![Value::from("service_component_name_override")];
+        }
+        let properties = Value::from(node.properties.clone());
+        if !path.is_empty()
+            && let Some(value) = dig(&properties, &path, depth)
+            && (function == Function::GetProperty || !value.is_null())
+        {
+            return Meaning::Same(value);
+        }
+        self.unknown(&getter.path, shown)
+    }
+
+    /// Asks the user for a value that is known only at run time, or only to a type that was not
+    /// read. `words` make up its key.
+    fn unknown(&mut self, words: &[Value], call: &str) -> Meaning {
+        let words: Vec<String> = words.iter().map(Value::to_string).collect();
+        let key = key_word(&words.join("_"));
+        self.ask_for(&key, &format!("the value of {call}"));
+        Meaning::Key(dotted(&key, &[]), Value::Null)
     }
 }
 
+/// The value at the end of a path. If the path leads into a call such as `get_input`, the result is
+/// that call with the rest of the path added.
+fn dig(mut value: &Value, path: &[Value], depth: usize) -> Option<Value> {
+    for (at, step) in path.iter().enumerate() {
+        if let Some(call) = Call::of(value)
+            && call.function != Function::Concat
+        {
+            if depth > MAX_DEPTH {
+                return None;
+            }
+            let arguments = [call.arguments, &path[at..]].concat();
+            return Some(map! { call.name => arguments }.into());
+        }
+        value = match (value, step.as_int()) {
+            (Value::Array(items), Some(index)) => items.get(usize::try_from(index).ok()?)?,
+            _ => value.as_map()?.get(&step.to_string())?,
+        };
+    }
+    Some(value.clone())
+}
+
+/// Escapes text, so that Hiera gives it back as it is.
+fn escaped(text: &str) -> String {
+    text.replace("%{", "%{literal('%')}{")
+}
+
+/// A value as Python writes it into text.
 fn python_text(value: &Value) -> String {
     match value {
         Value::Bool(true) => "True".into(),

@@ -1,12 +1,14 @@
-//! Inputs that only served what was not imported. The user is not asked to fill those in.
+//! Drops the inputs that only served what was not imported, so that the user is not asked to fill
+//! them in.
 
 use indexmap::IndexSet;
 
-use super::Import;
-use super::functions::dotted;
+use super::import::Import;
+use super::keys::dotted;
 use crate::base::value::Value;
 
-/// keelbolt reads the keys of these modules. Any other key counts only if one of theirs looks it up.
+/// keelbolt reads the keys of these modules. Any other key counts only if one of theirs looks it
+/// up.
 const MODULES: [&str; 4] = ["kube::", "dcae::", "kubernetes::", "openstack::"];
 
 /// The inputs with which a node's scripts logged in to its master.
@@ -18,30 +20,30 @@ pub fn drop_inputs(import: &mut Import) {
     for name in import.blueprint.inputs.keys() {
         let key = import.input_key(name);
         if MASTER_LOGIN.contains(&name.as_str()) && !read.contains(&key) {
-            let advice = "a worker joins and labels itself without a login to the master, whose address belongs in the inventory";
+            let advice = "a worker joins and labels itself without a login to the master, whose \
+                address belongs in the inventory";
             import.leave_out(format!("the input {name}"), advice);
             dropped.insert(key);
         }
     }
     for key in import.to_fill_in.keys() {
-        if !read.contains(key) && import.data.contains_key(key) && dropped.insert(key.clone()) {
-            import.notes.insert(format!(
-                "{key} needs no value: nothing that was imported reads it"
-            ));
+        if !read.contains(key) && import.data.contains_key(key) && !dropped.contains(key) {
+            dropped.insert(key.clone());
+            let note = format!("{key} needs no value: nothing that was imported reads it");
+            import.notes.insert(note);
         }
     }
-    // A key that looks up a dropped one is unread too, and would be left with nothing to find.
+    // A key that looks up a dropped one is dropped too. It is unread as well, and would be left
+    // with nothing to find.
     let mut at = 0;
     while let Some(key) = dropped.get_index(at).cloned() {
         import.data.shift_remove(&key);
         import.to_fill_in.shift_remove(&key);
-        dropped.extend(
-            import
-                .data
-                .iter()
-                .filter(|(_, value)| looks_up(value, &key))
-                .map(|(other, _)| other.clone()),
-        );
+        for (other, value) in &import.data {
+            if looks_up(value, &key) {
+                dropped.insert(other.clone());
+            }
+        }
         at += 1;
     }
 }
@@ -52,13 +54,11 @@ fn read_keys(import: &Import) -> IndexSet<String> {
     let mut read: IndexSet<String> = import.data.keys().filter(is_setting).cloned().collect();
     let mut at = 0;
     while let Some(value) = read.get_index(at).and_then(|key| import.data.get(key)) {
-        read.extend(
-            import
-                .data
-                .keys()
-                .filter(|key| looks_up(value, key))
-                .cloned(),
-        );
+        for key in import.data.keys() {
+            if looks_up(value, key) {
+                read.insert(key.clone());
+            }
+        }
         at += 1;
     }
     read
