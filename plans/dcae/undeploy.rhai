@@ -1,8 +1,13 @@
 //! summary: Remove the components that this project deployed to the namespace.
 //! parameters:
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
-//!   name: { type: "Optional[Variant[String, Array[String]]]", description: Only these components. }
-//!   retired_contexts: { type: "Array[String]", default: [], description: Contexts whose clusters are gone for good. }
+//!   name:
+//!     type: "Optional[Variant[String, Array[String]]]"
+//!     description: Only these components.
+//!   retired_contexts:
+//!     type: "Array[String]"
+//!     default: []
+//!     description: Contexts whose clusters are gone for good.
 //!   confirm: { type: Boolean, default: true, description: Whether to ask before deleting. }
 //!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
 //!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }

@@ -1,4 +1,6 @@
-//! summary: Give a component another image, and roll back if it does not come up. Its data wins again at the next deploy.
+//! summary: >-
+//!   Give a component another image, and roll back if it does not come up. Its data wins again at
+//!   the next deploy.
 //! parameters:
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
 //!   name: { type: String, description: "A key of dcae::components." }

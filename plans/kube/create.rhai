@@ -2,7 +2,10 @@
 //! parameters:
 //!   targets: { type: TargetSpec, description: A controller or another host with kubectl. }
 //!   url: { type: String, description: "An http or https URL, or a path from the project." }
-//!   adopt: { type: Boolean, default: false, description: Take over objects that exist and are not this project's. }
+//!   adopt:
+//!     type: Boolean
+//!     default: false
+//!     description: Take over objects that exist and are not this project's.
 //!   wait: { type: Boolean, default: true, description: Whether to wait for the outcome. }
 //!   max_wait: { type: "Optional[Integer[0]]", description: Seconds to wait; 0 is no limit. }
 //!   namespace: { type: "Optional[String]", description: In place of kube::namespace. }
