@@ -97,8 +97,8 @@ mod tests {
         \"example.com/v1\"\nensure CRDs are installed first";
     const NO_RESOURCE: &str = "Error from server (NotFound): the server could not find the \
         requested resource (get widgets.example.com one)";
-    const NO_ACCOUNT: &str = "pods \"web\" is forbidden: error looking up service account \
-        shop/runner: serviceaccount \"runner\" not found";
+    const NO_ACCOUNT: &str = "Error from server (Forbidden): pods \"web\" is forbidden: error \
+        looking up service account shop/runner: serviceaccount \"runner\" not found";
     const PORT_TAKEN: &str = "The Service \"web\" is invalid: spec.ports[0].nodePort: Invalid \
         value: 30080: provided port is already allocated";
     const OTHER_COUNT: &str = "error: Expected replicas to be 2, was 3";
@@ -131,7 +131,7 @@ mod tests {
     fn each_predicate_takes_its_messages_and_no_others() {
         assert_eq!(matching(is_warning), [WARNING]);
         assert_eq!(matching(is_noise), [WARNING, RETRY]);
-        assert_eq!(matching(is_forbidden), [FORBIDDEN]);
+        assert_eq!(matching(is_forbidden), [FORBIDDEN, NO_ACCOUNT]);
         assert_eq!(matching(already_exists), [EXISTS]);
         assert_eq!(matching(has_reason_already_exists), [EXISTS]);
         assert_eq!(matching(is_immutable), [IMMUTABLE]);
