@@ -9,54 +9,49 @@ pub struct Resource {
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
-    /// Every word that names it, in lower case.
+    /// Every word that names the resource, in lower case.
     names: Vec<String>,
     pub subresources: Vec<String>,
 }
 
-/// Reads aggregated discovery. Core comes first, and each group's preferred version before its others.
+/// Lists the resources in the server's aggregated discovery documents. The core group comes first,
+/// and each group's preferred version comes before its others.
 pub fn read(documents: &[Value]) -> Vec<Resource> {
     let mut all = Vec::new();
-    for group in documents
-        .iter()
-        .flat_map(|document| document.get("items").items())
-    {
-        for version in group.get("versions").items() {
-            all.extend(version.get("resources").items().iter().map(|it| {
-                let (kind, plural) = (
-                    it.get("responseKind").get("kind").to_string(),
-                    it.get("resource").to_string(),
-                );
-                let short = it.get("shortNames").texts();
-                Resource {
-                    group: group
-                        .get("metadata")
-                        .get("name")
-                        .as_str()
-                        .unwrap_or_default()
-                        .to_owned(),
-                    version: version.get("version").to_string(),
-                    namespaced: it.get("scope").as_str() == Some("Namespaced"),
-                    names: [kind.to_lowercase(), plural.clone()]
-                        .into_iter()
-                        .chain(short)
-                        .collect(),
-                    subresources: it
-                        .get("subresources")
-                        .items()
-                        .iter()
-                        .map(|sub| sub.get("subresource").to_string())
-                        .collect(),
-                    kind,
-                    plural,
+    for document in documents {
+        for group in document.get("items").items() {
+            for version in group.get("versions").items() {
+                for resource in version.get("resources").items() {
+                    all.push(Resource::new(group, version, resource));
                 }
-            }));
+            }
         }
     }
     all
 }
 
 impl Resource {
+    fn new(group: &Value, version: &Value, resource: &Value) -> Resource {
+        let group = group.dig(&["metadata", "name"]).as_str();
+        let kind = resource.dig(&["responseKind", "kind"]).to_string();
+        let plural = resource.get("resource").to_string();
+        let mut names = vec![kind.to_lowercase(), plural.clone()];
+        names.extend(resource.get("shortNames").texts());
+        let mut subresources = Vec::new();
+        for entry in resource.get("subresources").items() {
+            subresources.push(entry.get("subresource").to_string());
+        }
+        Resource {
+            group: group.unwrap_or_default().to_owned(),
+            version: version.get("version").to_string(),
+            kind,
+            plural,
+            namespaced: resource.get("scope").as_str() == Some("Namespaced"),
+            names,
+            subresources,
+        }
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() {
             self.version.clone()
@@ -65,16 +60,14 @@ impl Resource {
         }
     }
 
+    /// The path under which the server serves this version of the group.
     pub fn base(&self) -> String {
-        format!(
-            "{}/{}",
-            if self.group.is_empty() {
-                "/api"
-            } else {
-                "/apis"
-            },
-            self.api_version()
-        )
+        let root = if self.group.is_empty() {
+            "/api"
+        } else {
+            "/apis"
+        };
+        format!("{root}/{}", self.api_version())
     }
 
     pub fn is_named(&self, word: &str) -> bool {
