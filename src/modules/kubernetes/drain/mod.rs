@@ -1,16 +1,18 @@
-//! The drain of every plan: it cordons nodes, and evicts their pods within their disruption budgets.
-//! The caller supplies the way to run kubectl.
+//! The drain that every plan uses: it cordons nodes, and evicts their pods within their disruption
+//! budgets.
 
 mod consent;
+mod kubectl;
 mod pods;
 
 use indexmap::IndexSet;
 
 pub use consent::Consent;
-pub use pods::Pod;
+pub use kubectl::{Errand, Kubectl, Reply};
+use kubectl::{arguments, failure};
+pub use pods::{Pod, pods_on};
 
 use crate::base::error::{Error, Result};
-use crate::base::value::Value;
 use crate::engine::plan::Context;
 
 const CORDON: &str = r#"{"spec":{"unschedulable":true}}"#;
@@ -19,33 +21,13 @@ const MARKED_CORDON: &str =
     r#"{"metadata":{"annotations":{"keelbolt/cordoned":"true"}},"spec":{"unschedulable":true}}"#;
 const RELEASE: &str =
     r#"{"metadata":{"annotations":{"keelbolt/cordoned":null}},"spec":{"unschedulable":null}}"#;
-/// How many nodes' pods are listed at once.
-const LISTED_AT_ONCE: usize = 8;
-
-/// What a call of kubectl is for, which decides how it is run.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Errand {
-    /// It is quick, and may be repeated until the API server answers.
-    Request,
-    /// It takes up to this many seconds. 0 is no limit.
-    Eviction(u64),
-    /// It is quick, and runs even after an interrupt.
-    Cleanup,
-}
-
-/// What a call printed, or else kubectl's complaint.
-pub type Reply = Result<String, String>;
-
-pub trait Kubectl {
-    /// Runs kubectl once with each list of arguments, and returns a reply for each.
-    fn run(&self, calls: &[Vec<String>], errand: Errand) -> Result<Vec<Reply>>;
-}
 
 pub struct Node {
     pub name: String,
     /// Whether the drain sets the cordon. It leaves somebody else's as it is.
     pub needs_cordon: bool,
-    /// No kubelet confirms the end of a dead node's pods, so those are not waited for.
+    /// Whether the node's kubelet runs. The drain does not wait for a dead node's pods, because no
+    /// kubelet confirms their end.
     pub is_alive: bool,
 }
 
@@ -55,7 +37,8 @@ pub struct Drain<'a> {
     pub nodes: &'a [Node],
     /// How long a node's pods get to leave. 0 is no limit.
     pub seconds: u64,
-    /// Whether the cordon belongs to the run, which marks it as its own and lifts it if the drain fails.
+    /// Whether the cordon belongs to the run, which marks it as its own and lifts it if the drain
+    /// fails.
     pub is_temporary: bool,
     pub noop: bool,
 }
@@ -68,12 +51,9 @@ pub struct Progress {
     pub evicted: Vec<String>,
 }
 
-fn words(words: &[&str]) -> Vec<String> {
-    words.iter().map(ToString::to_string).collect()
-}
-
+/// The arguments of kubectl that patch a node.
 fn patch(node: &str, patch: &str) -> Vec<String> {
-    words(&[
+    arguments(&[
         "patch",
         "--type=merge",
         &format!("--patch={patch}"),
@@ -81,60 +61,24 @@ fn patch(node: &str, patch: &str) -> Vec<String> {
     ])
 }
 
-fn failure(doing: &str, why: &str) -> Error {
-    Error::new(
-        "kube/kubectl-failed",
-        format!("cannot {doing}: {}", why.trim()),
-    )
-}
-
-/// The pods that a drain of these nodes would evict.
-pub fn pods_on(kubectl: &dyn Kubectl, nodes: &[&str]) -> Result<Vec<Pod>> {
-    let call = |node: &&str| {
-        words(&[
-            "get",
-            "pods",
-            "--all-namespaces",
-            &format!("--field-selector=spec.nodeName={node}"),
-            "--output=json",
-        ])
-    };
-    let mut pods = Vec::new();
-    for some in nodes.chunks(LISTED_AT_ONCE) {
-        let calls: Vec<Vec<String>> = some.iter().map(call).collect();
-        for (node, reply) in some.iter().zip(kubectl.run(&calls, Errand::Request)?) {
-            let unlisted = |why: String| failure(&format!("list the pods on {node}"), &why);
-            let listed = Value::from_json(&reply.map_err(unlisted)?)
-                .map_err(|error| unlisted(error.to_string()))?;
-            pods.extend(
-                listed
-                    .get("items")
-                    .items()
-                    .iter()
-                    .filter_map(|object| Pod::leaving(node, object)),
-            );
-        }
-    }
-    Ok(pods)
-}
-
 impl Drain<'_> {
-    /// It comes before `run`: kubectl would find what it may not destroy only after it has cordoned the node.
+    /// Gets the user's consent to what the drain would destroy. Call it before `run`, because
+    /// kubectl finds what it may not destroy only after it has cordoned the node.
     pub fn ask(&self, consent: &mut Consent) -> Result<()> {
         consent.obtain(self.context, &self.pods()?)
     }
 
+    /// Cordons the nodes and evicts their pods. If that fails, it lifts a temporary cordon again.
     pub fn run(&self, consent: &mut Consent, progress: &mut Progress) -> Result<()> {
-        let Err(error) = self
-            .cordon(progress)
-            .and_then(|()| self.evict(consent, progress))
-        else {
-            return Ok(());
-        };
-        if self.is_temporary && !self.noop {
-            return Err(self.put_back(error, progress));
+        match self.cordon_and_evict(consent, progress) {
+            Err(error) if self.is_temporary && !self.noop => Err(self.uncordon(error, progress)),
+            outcome => outcome,
         }
-        Err(error)
+    }
+
+    fn cordon_and_evict(&self, consent: &mut Consent, progress: &mut Progress) -> Result<()> {
+        self.cordon(progress)?;
+        self.evict(consent, progress)
     }
 
     fn pods(&self) -> Result<Vec<Pod>> {
@@ -142,7 +86,7 @@ impl Drain<'_> {
         pods_on(self.kubectl, &names)
     }
 
-    /// The nodes whose cordon is this drain's.
+    /// The nodes that this drain cordons.
     fn own_nodes(&self) -> Vec<&str> {
         self.nodes
             .iter()
@@ -151,32 +95,29 @@ impl Drain<'_> {
             .collect()
     }
 
-    /// The API server checks the change in a no-op run too.
+    /// Cordons the nodes that need it. In a no-op run the API server only checks the change.
     fn cordon(&self, progress: &mut Progress) -> Result<()> {
         let nodes = self.own_nodes();
         if nodes.is_empty() {
             return Ok(());
         }
+        let cordon = if self.is_temporary {
+            MARKED_CORDON
+        } else {
+            CORDON
+        };
         let mut calls = Vec::new();
         for node in &nodes {
-            let mut call = patch(
-                node,
-                if self.is_temporary {
-                    MARKED_CORDON
-                } else {
-                    CORDON
-                },
-            );
+            let mut call = patch(node, cordon);
             if self.noop {
                 call.push("--dry-run=server".into());
             }
             calls.push(call);
         }
+        let replies = self.kubectl.run(&calls, Errand::Request)?;
+
         let mut problems = Vec::new();
-        for (node, reply) in nodes
-            .into_iter()
-            .zip(self.kubectl.run(&calls, Errand::Request)?)
-        {
+        for (node, reply) in nodes.into_iter().zip(replies) {
             match reply {
                 Ok(_) => progress.cordoned.push(node.to_owned()),
                 Err(why) => problems.push(failure(&format!("cordon {node}"), &why)),
@@ -185,24 +126,15 @@ impl Drain<'_> {
         Error::all(problems)
     }
 
+    /// Evicts the pods of the cordoned nodes. It lists the pods and gets consent once more, because
+    /// a pod may have arrived while the user read the first question.
     fn evict(&self, consent: &mut Consent, progress: &mut Progress) -> Result<()> {
-        // A pod may have arrived while the user read the question. Now that the nodes are cordoned, the list holds.
         let pods = self.pods()?;
         consent.obtain(self.context, &pods)?;
 
         let mut calls = Vec::new();
         for node in self.nodes {
-            let has_empty_dir = pods
-                .iter()
-                .any(|pod| pod.node == node.name && pod.has_empty_dir());
-            let mut call = words(&["drain", &node.name, "--ignore-daemonsets"]);
-            call.push(format!("--force={}", consent.force));
-            call.push(format!("--delete-emptydir-data={has_empty_dir}"));
-            call.push(format!("--timeout={}s", self.seconds));
-            if !node.is_alive {
-                call.push("--skip-wait-for-delete-timeout=1".into());
-            }
-            calls.push(call);
+            calls.push(self.drain_arguments(node, &pods, consent.force));
         }
         let replies = if self.noop {
             vec![Ok(String::new()); calls.len()]
@@ -212,41 +144,58 @@ impl Drain<'_> {
 
         let mut problems = Vec::new();
         for (node, reply) in self.nodes.iter().zip(replies) {
-            match reply {
-                Ok(_) => {
-                    progress.drained.push(node.name.clone());
-                    progress.evicted.extend(
-                        pods.iter()
-                            .filter(|it| it.node == node.name)
-                            .map(|it| it.title.clone()),
-                    );
+            if let Err(stderr) = reply {
+                problems.push(self.eviction_failure(&node.name, &stderr));
+                continue;
+            }
+            progress.drained.push(node.name.clone());
+            for pod in &pods {
+                if pod.node == node.name {
+                    progress.evicted.push(pod.title.clone());
                 }
-                Err(complaint) => problems.push(self.eviction_failure(&node.name, &complaint)),
             }
         }
         Error::all(problems)
     }
 
-    /// kubectl repeats its complaint at each attempt, among its warnings.
-    fn eviction_failure(&self, node: &str, complaint: &str) -> Error {
-        let is_noise = |line: &&str| line.trim().is_empty() || line.starts_with("Warning:");
-        let lines: IndexSet<&str> = complaint.lines().filter(|line| !is_noise(line)).collect();
+    /// The arguments of kubectl that drain a node.
+    fn drain_arguments(&self, node: &Node, pods: &[Pod], force: bool) -> Vec<String> {
+        let has_empty_dir = pods
+            .iter()
+            .any(|pod| pod.node == node.name && pod.has_empty_dir());
+        let mut call = arguments(&["drain", &node.name, "--ignore-daemonsets"]);
+        call.push(format!("--force={force}"));
+        call.push(format!("--delete-emptydir-data={has_empty_dir}"));
+        call.push(format!("--timeout={}s", self.seconds));
+        if !node.is_alive {
+            call.push("--skip-wait-for-delete-timeout=1".into());
+        }
+        call
+    }
+
+    /// Makes an error of what `kubectl drain` printed. It drops the warnings, and keeps each other
+    /// line once, because kubectl repeats them at each attempt.
+    fn eviction_failure(&self, node: &str, stderr: &str) -> Error {
+        let mut lines = IndexSet::new();
+        for line in stderr.lines() {
+            if !line.trim().is_empty() && !line.starts_with("Warning:") {
+                lines.insert(line);
+            }
+        }
         let mut message = format!("cannot drain {node}");
         if self.seconds > 0 {
             message += &format!(" within {} s", self.seconds);
         }
         message += ":";
         for line in lines.into_iter().take(8) {
-            message += &format!(
-                "\n  {:.400}",
-                line.replace("use --force", "give force=true")
-            );
+            let line = line.replace("use --force", "give force=true");
+            message += &format!("\n  {line:.400}");
         }
         Error::new("kubernetes/drain-failed", message)
     }
 
-    /// Lifts this drain's cordons, and adds to the error how that went.
-    fn put_back(&self, error: Error, progress: &mut Progress) -> Error {
+    /// Lifts this drain's cordons after an error, and adds to the error's hint how that went.
+    fn uncordon(&self, error: Error, progress: &mut Progress) -> Error {
         let nodes = self.own_nodes();
         if nodes.is_empty() {
             return error;
@@ -256,7 +205,11 @@ impl Drain<'_> {
             .kubectl
             .run(&calls, Errand::Cleanup)
             .unwrap_or_default();
-        let mut notes = Vec::from_iter(error.hint.clone());
+
+        let mut notes = Vec::new();
+        if let Some(hint) = &error.hint {
+            notes.push(hint.clone());
+        }
         for (at, node) in nodes.into_iter().enumerate() {
             if replies.get(at).is_some_and(Result::is_ok) {
                 progress.cordoned.retain(|cordoned| cordoned != node);

@@ -1,12 +1,19 @@
 //! Which pods a drain evicts, and what is lost with each. It sorts them as `kubectl drain` does.
 
+use super::kubectl::{Errand, Kubectl, Reply, arguments, failure};
+use crate::base::error::Result;
 use crate::base::value::Value;
 
-/// With these annotations, the cluster autoscaler's, a pod's owner says that its volumes hold nothing worth keeping.
+/// How many nodes' pods are listed at once.
+const LISTED_AT_ONCE: usize = 8;
+
+/// The cluster autoscaler's annotations, with which a pod's owner says that the pod's volumes hold
+/// nothing worth keeping.
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
-/// The `/tmp` of the add-ons that keelbolt installs: the namespace, the label `k8s-app`, and the volume.
+/// The `/tmp` of each add-on that keelbolt installs: the namespace, the label `k8s-app`, and the
+/// volume.
 const ADDON_SCRATCH: [[&str; 3]; 3] = [
     ["kube-system", "metrics-server", "tmp-dir"],
     ["kubernetes-dashboard", "kubernetes-dashboard", "tmp-volume"],
@@ -23,7 +30,7 @@ pub struct Pod {
     pub node: String,
     /// What this pod has in common with the one that replaces it on another node.
     pub workload: String,
-    /// Whether it runs, and no controller would make it again.
+    /// Whether the pod runs, and no controller would make it again.
     pub is_unmanaged: bool,
     /// The emptyDir volumes that may hold data.
     pub data_volumes: Vec<String>,
@@ -31,20 +38,50 @@ pub struct Pod {
     pub scratch_volumes: Vec<String>,
 }
 
+/// Lists the pods that a drain of these nodes would evict.
+pub fn pods_on(kubectl: &dyn Kubectl, nodes: &[&str]) -> Result<Vec<Pod>> {
+    let mut pods = Vec::new();
+    for batch in nodes.chunks(LISTED_AT_ONCE) {
+        let calls: Vec<Vec<String>> = batch.iter().map(|node| list_arguments(node)).collect();
+        let replies = kubectl.run(&calls, Errand::Request)?;
+        for (node, reply) in batch.iter().zip(replies) {
+            pods.extend(read_list(node, reply)?);
+        }
+    }
+    Ok(pods)
+}
+
+/// The arguments of kubectl that list a node's pods.
+fn list_arguments(node: &str) -> Vec<String> {
+    arguments(&[
+        "get",
+        "pods",
+        "--all-namespaces",
+        &format!("--field-selector=spec.nodeName={node}"),
+        "--output=json",
+    ])
+}
+
+/// Reads kubectl's list of a node's pods, and returns those that a drain evicts.
+fn read_list(node: &str, reply: Reply) -> Result<Vec<Pod>> {
+    let doing = format!("list the pods on {node}");
+    let json = reply.map_err(|why| failure(&doing, &why))?;
+    let list = Value::from_json(&json).map_err(|error| failure(&doing, &error.to_string()))?;
+    let objects = list.get("items").items().iter();
+    Ok(objects.filter_map(|it| Pod::leaving(node, it)).collect())
+}
+
 impl Pod {
-    /// Nothing for a pod that a drain leaves on its node: a static pod, or a DaemonSet's.
+    /// Reads a pod's object. It returns `None` for a pod that a drain leaves on its node: a static
+    /// pod, or a DaemonSet's.
     pub fn leaving(node: &str, object: &Value) -> Option<Pod> {
         let metadata = object.get("metadata");
-        let controller = metadata
-            .get("ownerReferences")
-            .items()
-            .iter()
-            .find(|it| it.get("controller").is_true());
-        let is_static = !metadata
-            .get("annotations")
-            .get("kubernetes.io/config.mirror")
-            .is_null();
-        if is_static || controller.is_some_and(|it| it.get("kind").as_str() == Some("DaemonSet")) {
+        let owners = metadata.get("ownerReferences").items();
+        let controller = owners.iter().find(|it| it.get("controller").is_true());
+        let mirror = metadata.dig(&["annotations", "kubernetes.io/config.mirror"]);
+        let is_static = !mirror.is_null();
+        let is_daemon = controller.is_some_and(|it| it.get("kind").as_str() == Some("DaemonSet"));
+        if is_static || is_daemon {
             return None;
         }
 
@@ -63,10 +100,8 @@ impl Pod {
             scratch_volumes: Vec::new(),
         };
         // A pod that has ended has nothing left to lose.
-        if matches!(
-            object.get("status").get("phase").as_str(),
-            Some("Succeeded" | "Failed")
-        ) {
+        let phase = object.dig(&["status", "phase"]).as_str();
+        if matches!(phase, Some("Succeeded" | "Failed")) {
             return Some(pod);
         }
         pod.is_unmanaged = controller.is_none();
@@ -89,26 +124,17 @@ impl Pod {
     }
 }
 
+/// Whether one of a pod's emptyDir volumes is known to hold nothing worth keeping.
 fn is_scratch(metadata: &Value, volume: &str) -> bool {
-    let annotation = |name: &str| {
-        metadata
-            .get("annotations")
-            .get(name)
-            .as_str()
-            .unwrap_or_default()
-    };
-    if annotation(SAFE_TO_EVICT) == "true"
-        || annotation(SAFE_VOLUMES)
-            .split(',')
-            .any(|it| it.trim() == volume)
-    {
+    let text = |path: &[&str]| metadata.dig(path).as_str().unwrap_or_default();
+    if text(&["annotations", SAFE_TO_EVICT]) == "true" {
         return true;
     }
-    let namespace = metadata.get("namespace").as_str().unwrap_or_default();
-    let application = metadata
-        .get("labels")
-        .get("k8s-app")
-        .as_str()
-        .unwrap_or_default();
+    let safe_volumes = text(&["annotations", SAFE_VOLUMES]);
+    if safe_volumes.split(',').any(|it| it.trim() == volume) {
+        return true;
+    }
+    let namespace = text(&["namespace"]);
+    let application = text(&["labels", "k8s-app"]);
     ADDON_SCRATCH.contains(&[namespace, application, volume])
 }

@@ -25,11 +25,18 @@ pub const VARIABLES: [&str; 13] = [
     "CONTROLLER_ADDRESS",
 ];
 
-/// Each variable's value, and where it was given.
+/// The value of each variable that is given.
 #[derive(Default)]
-pub struct Inputs(HashMap<&'static str, (String, String)>);
+pub struct Inputs(HashMap<&'static str, Given>);
+
+struct Given {
+    value: String,
+    /// Where the value was given, as an error names the place.
+    origin: String,
+}
 
 impl Inputs {
+    /// Reads the env file, the environment and the flags. Each overrides those before it.
     pub fn read(
         env_file: Option<&Path>,
         flags: &[(&'static str, Option<String>)],
@@ -39,88 +46,74 @@ impl Inputs {
             inputs.read_file(path)?;
         }
         for name in VARIABLES {
-            inputs.set(
-                name,
-                &std::env::var(name).unwrap_or_default(),
-                format!("the variable {name}"),
-            );
+            if let Ok(value) = std::env::var(name) {
+                inputs.set(name, &value, format!("the variable {name}"));
+            }
         }
         for (name, value) in flags {
-            inputs.set(
-                name,
-                value.as_deref().unwrap_or_default(),
-                format!("the flag for {name}"),
-            );
+            if let Some(value) = value {
+                inputs.set(name, value, format!("the flag for {name}"));
+            }
         }
         Ok(inputs)
     }
 
-    /// An empty value is no value: the old env file came with every key empty.
+    /// Sets a variable, unless the value is empty. The old env file came with every value empty.
     fn set(&mut self, name: &'static str, value: &str, origin: String) {
-        let value = unquoted(value).trim();
-        self.0
-            .extend((!value.is_empty()).then(|| (name, (value.to_owned(), origin))));
+        let value = unquoted(value).trim().to_owned();
+        if !value.is_empty() {
+            self.0.insert(name, Given { value, origin });
+        }
     }
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
-        for (number, line) in (1..).zip(
-            files::read_text(path)?
-                .replace("\r\n", "\n")
-                .split(['\n', '\r']),
-        ) {
+        let text = files::read_text(path)?.replace("\r\n", "\n");
+        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
             let line = line.split(" #").next().unwrap_or_default().trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let (key, value) = line
-                .strip_prefix("export ")
-                .unwrap_or(line)
-                .split_once('=')
-                .unwrap_or((line, ""));
-            let unknown = || {
-                Error::file(
-                    path,
-                    format!(
-                        "line {number}: '{:.40}' is not one of kubetool's variables",
-                        key.trim()
-                    ),
-                )
-            };
-            let name = VARIABLES
+            let assignment = line.strip_prefix("export ").unwrap_or(line);
+            let (key, value) = assignment.split_once('=').unwrap_or((line, ""));
+            let key = key.trim();
+            let known = VARIABLES
                 .into_iter()
-                .find(|name| name.eq_ignore_ascii_case(key.trim()));
-            let name = name.ok_or_else(|| {
-                unknown()
+                .find(|it| it.eq_ignore_ascii_case(key));
+            let Some(name) = known else {
+                let problem =
+                    format!("line {number}: '{key:.40}' is not one of kubetool's variables");
+                return Err(Error::file(path, problem)
                     .hint("each line reads NAME=value")
-                    .suggest(key.trim(), VARIABLES)
-            })?;
-            self.set(
-                name,
-                value,
-                format!("{name} ({}, line {number})", path.display()),
-            );
+                    .suggest(key, VARIABLES));
+            };
+            let origin = format!("{name} ({}, line {number})", path.display());
+            self.set(name, value, origin);
         }
         Ok(())
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|(value, _)| value.as_str())
+        self.0.get(name).map(|given| given.value.as_str())
     }
 
+    /// Makes an error about a variable, which names the place where it was given.
     pub fn problem(&self, name: &str, why: impl std::fmt::Display) -> Error {
-        Error::usage(format!(
-            "{}: {why}",
-            self.0.get(name).map_or(name, |(_, origin)| origin)
-        ))
+        let origin = match self.0.get(name) {
+            Some(given) => &given.origin,
+            None => name,
+        };
+        Error::usage(format!("{origin}: {why}"))
     }
 
-    /// The value as the kind that its setting takes.
+    /// Reads a variable as the kind of value that its setting takes.
     pub fn get<T: Kind>(&self, name: &str) -> Result<Option<T>> {
-        let read = |text: &str| {
-            let taken = accept(&text.into(), &[], |value| value.decode::<T>().map(drop))
-                .and_then(|it| it.decode());
-            taken.map_err(|why| self.problem(name, format!("it takes {}: {why}", T::describe())))
+        let Some(text) = self.text(name) else {
+            return Ok(None);
         };
-        self.text(name).map(read).transpose()
+        let accepted = accept(&text.into(), &[], |value| value.decode::<T>().map(drop));
+        match accepted.and_then(|value| value.decode::<T>()) {
+            Ok(value) => Ok(Some(value)),
+            Err(why) => Err(self.problem(name, format!("it takes {}: {why}", T::describe()))),
+        }
     }
 }

@@ -5,6 +5,8 @@ mod inputs;
 mod members;
 mod places;
 pub mod project_keys;
+mod report;
+mod rewrite;
 mod settings;
 pub mod store;
 
@@ -13,10 +15,11 @@ use std::path::Path;
 
 use certificates::Issuer;
 pub use inputs::Inputs;
-use members::members;
+use members::{Member, members};
 use places::{System, open, scope, sibling, system};
 use project_keys::NewKeys;
 pub use project_keys::keys;
+use report::report;
 use settings::settings;
 use store::{DataFile, Keys};
 
@@ -24,8 +27,8 @@ use super::settings::PREFIX;
 use super::settings::kinds::Members;
 use crate::base::error::{Error, Result};
 use crate::base::pki::pkcs7;
-use crate::base::text::list;
-use crate::base::value::{Value, map};
+use crate::base::value::{Map, Value, map};
+use crate::engine::hiera::Scope;
 use crate::engine::inventory::Target;
 use crate::engine::plan::Session;
 
@@ -41,89 +44,89 @@ pub struct Request<'a> {
     pub noop: bool,
 }
 
+/// Writes the file that all hosts share and a file for each controller, and reports the changes.
 pub fn run(session: &Session, request: &Request) -> Result<Value> {
-    let (inputs, system) = (&request.inputs, system(session, request)?);
+    let system = system(session, request)?;
     let (keys, new_keys) = choose_keys(session, request, system)?;
-    let issuer = Issuer::new(inputs, &keys, request.replace)?;
+    let issuer = Issuer::new(&request.inputs, &keys, request.replace)?;
     let mut shared = open(session, request, system, None, &keys)?;
     let members = members(session, request, &shared)?;
-    if members.len().is_multiple_of(2) {
-        let problem = Error::usage(format!(
-            "there are {} members, an even number, which tolerates no more failures than {}",
-            members.len(),
-            members.len() - 1
-        ));
-        return Err(problem.hint("use 1, 3 or 5 controllers"));
-    }
+    check_count_is_odd(members.len())?;
 
-    // What is not given keeps the value that the project already has, wherever that is.
-    let scope = scope(system, &members[0].2);
-    let current = |name: &str| {
-        let elsewhere = || {
-            session
-                .hiera()
-                .ok()?
-                .node(scope.clone())
-                .lookup(&format!("{PREFIX}{name}"), None)
-                .ok()?
-                .value
-        };
-        shared
-            .raw(name)
-            .cloned()
-            .or_else(|| elsewhere().filter(|_| request.out.is_none()))
-    };
-    let mut settings = settings(inputs, current)?;
-    let founders = Members(
-        members
-            .iter()
-            .map(|(name, address, _)| (name.clone(), *address))
-            .collect(),
-    );
-    let addresses: Vec<IpAddr> = members.iter().map(|(_, address, _)| *address).collect();
-    settings.extend(map! {
-        "etcd_initial_cluster" => founders.to_string(), "api_server_count" => members.len(),
-        "etcd_peers" => addresses.iter().map(IpAddr::to_string).collect::<Value>(),
-    });
-    settings
-        .into_iter()
-        .for_each(|(name, value)| shared.set(&name, value));
+    let scope = scope(system, &members[0].node);
+    let current = |name: &str| current_value(session, request, &shared, &scope, name);
+    let mut settings = settings(&request.inputs, current)?;
+    settings.extend(member_settings(&members));
+    for (name, value) in settings {
+        shared.set(&name, value);
+    }
 
     let earlier = sibling(&shared)?;
     let authority = issuer.shared(&mut shared, earlier.as_ref())?;
-    let mut all = vec![shared];
-    for (name, address, node) in &members {
-        let mut file = open(session, request, system, Some(node), &keys)?;
-        if all.iter().any(|other| other.path == file.path) {
-            return Err(Error::file(
-                &file.path,
-                format!("it would hold the keys of {name} and of others too"),
-            ));
+    let addresses: Vec<IpAddr> = members.iter().map(|member| member.address).collect();
+    let mut files = vec![shared];
+    for member in &members {
+        let name = &member.name;
+        let mut file = open(session, request, system, Some(&member.node), &keys)?;
+        if files.iter().any(|other| other.path == file.path) {
+            let problem = format!("it would hold the keys of {name} and of others too");
+            return Err(Error::file(&file.path, problem));
         }
-        issuer.member(&mut file, &authority, name, *address, &addresses)?;
-        all.push(file);
+        issuer.member(&mut file, &authority, name, member.address, &addresses)?;
+        files.push(file);
     }
-    let encrypts = keys.public.is_some();
-    if encrypts {
-        Error::all(all.iter().filter(|file| !file.encrypts).map(undecrypted))?;
-    }
-    if let Some(new_keys) = new_keys {
-        // The keys are saved only once nothing else can be refused, and before any value needs them.
-        all.iter().try_for_each(|file| file.edited().map(drop))?;
-        new_keys.save(session, request.noop)?;
-    }
-    if !request.noop {
-        store::commit(&all.iter().collect::<Vec<_>>())?;
-    }
-    if !encrypts {
-        log::warn!(
-            "the private keys that kubetool writes are not encrypted; keep these files out of git"
-        );
-    }
-    Ok(report(session, &all, request.noop))
+
+    save(session, &files, &keys, new_keys, request.noop)?;
+    Ok(report(session, &files, request.noop))
 }
 
-/// Keys with no public half write plain text, and still open what is encrypted already.
+fn check_count_is_odd(members: usize) -> Result<()> {
+    if members.is_multiple_of(2) {
+        let problem = format!(
+            "there are {members} members, an even number, which tolerates no more failures than {}",
+            members - 1
+        );
+        return Err(Error::usage(problem).hint("use 1, 3 or 5 controllers"));
+    }
+    Ok(())
+}
+
+/// Returns the value that a setting has now, which it keeps unless the user gives another. The
+/// value is the shared file's, or else the hierarchy's. Flat files take nothing from the hierarchy.
+fn current_value(
+    session: &Session,
+    request: &Request,
+    shared: &DataFile,
+    scope: &Scope,
+    name: &str,
+) -> Option<Value> {
+    if let Some(value) = shared.raw(name) {
+        return Some(value.clone());
+    }
+    if request.out.is_some() {
+        return None;
+    }
+    let mut data = session.hiera().ok()?.node(scope.clone());
+    data.lookup(&format!("{PREFIX}{name}"), None).ok()?.value
+}
+
+/// The settings that list the controllers.
+fn member_settings(members: &[Member]) -> Map {
+    let mut founders = Vec::new();
+    let mut peers = Vec::new();
+    for member in members {
+        founders.push((member.name.clone(), member.address));
+        peers.push(member.address.to_string());
+    }
+    map! {
+        "etcd_initial_cluster" => Members(founders).to_string(),
+        "api_server_count" => members.len(),
+        "etcd_peers" => peers,
+    }
+}
+
+/// Returns the keys to write with, and the pair to save if one had to be made. To write plain text
+/// it returns keys with no public half, which still open what is encrypted already.
 fn choose_keys(
     session: &Session,
     request: &Request,
@@ -131,60 +134,60 @@ fn choose_keys(
 ) -> Result<(Keys, Option<NewKeys>)> {
     let mut encrypts = !request.plaintext;
     if request.out.is_some() {
-        // Flat files are plain, as the old tool's were. A folder that holds encrypted keys goes on doing so.
+        // Flat files are plain, as the old tool's were, unless they hold encrypted keys already.
         let shared = open(session, request, system, None, &Keys::default())?;
-        encrypts &= shared
-            .raw("kubernetes_ca_key")
-            .and_then(Value::as_str)
-            .is_some_and(pkcs7::has_token);
+        if !shared.is_encrypted("kubernetes_ca_key") {
+            encrypts = false;
+        }
+    }
+    if encrypts && request.out.is_none() {
+        return project_keys::for_encrypting(session, "--plaintext");
+    }
+    let mut keys = keys(session)?;
+    if !encrypts {
+        keys.public = None;
+    }
+    Ok((keys, None))
+}
+
+/// Writes the data files, and before them the project's new key pair, if there is one.
+fn save(
+    session: &Session,
+    files: &[DataFile],
+    keys: &Keys,
+    new_keys: Option<NewKeys>,
+    noop: bool,
+) -> Result<()> {
+    let encrypts = keys.public.is_some();
+    if encrypts {
+        let undecrypted = files.iter().filter(|file| !file.encrypts);
+        Error::all(undecrypted.map(level_does_not_decrypt))?;
+    }
+    if let Some(new_keys) = new_keys {
+        // Try every edit first, so that a run that is refused leaves no key pair behind.
+        for file in files {
+            file.edited()?;
+        }
+        new_keys.save(session, noop)?;
+    }
+    if !noop {
+        store::commit(&files.iter().collect::<Vec<_>>())?;
     }
     if !encrypts {
-        return Ok((
-            Keys {
-                public: None,
-                ..keys(session)?
-            },
-            None,
-        ));
+        log::warn!(
+            "the private keys that kubetool writes are not encrypted; keep these files out of git"
+        );
     }
-    if request.out.is_some() {
-        return Ok((keys(session)?, None));
-    }
-    project_keys::for_encrypting(session, "--plaintext")
+    Ok(())
 }
 
-fn undecrypted(file: &DataFile) -> Error {
-    Error::file(&file.path, "it would hold private keys, and its level in hiera.yaml does not decrypt values").hint(format!(
-        "give that level `lookup_key: eyaml_lookup_key` and `options: {{pkcs7_private_key: {}, pkcs7_public_key: {}}}`, \
-         or give --plaintext",
+fn level_does_not_decrypt(file: &DataFile) -> Error {
+    let problem = "it would hold private keys, and its level in hiera.yaml does not decrypt values";
+    let hint = format!(
+        "give that level `lookup_key: eyaml_lookup_key` and \
+         `options: {{pkcs7_private_key: {}, pkcs7_public_key: {}}}`, or give --plaintext",
         pkcs7::PRIVATE_KEY,
         pkcs7::PUBLIC_KEY
-    ))
-}
-
-fn report(session: &Session, files: &[DataFile], noop: bool) -> Value {
-    let line = |file: &DataFile| {
-        let name = file
-            .path
-            .strip_prefix(&session.project.root)
-            .unwrap_or(&file.path)
-            .display();
-        match file.changes() {
-            none if none.is_empty() => format!("kept {name}\n"),
-            changes => format!(
-                "{} {name}: {}\n",
-                if noop { "would write" } else { "wrote" },
-                list(changes)
-            ),
-        }
-    };
-    let changed = files.iter().any(|file| !file.changes().is_empty());
-    if changed {
-        session.executor.note_change();
-    }
-    let listed: Value = files
-        .iter()
-        .map(|file| map! { "path" => file.path.as_path(), "changed" => file.changes() })
-        .collect();
-    map! { "changed" => changed, "files" => listed, "_output" => files.iter().map(line).collect::<String>() }.into()
+    );
+    Error::file(&file.path, problem).hint(hint)
 }

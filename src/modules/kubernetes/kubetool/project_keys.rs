@@ -1,6 +1,5 @@
-//! The project's key pair, with which kubetool and backups encrypt. A project that has none gets one.
-
-use std::path::PathBuf;
+//! The project's key pair, with which kubetool and backups encrypt. A project that has no pair
+//! gets one.
 
 use super::store::Keys;
 use crate::base::error::{Error, Result};
@@ -9,15 +8,16 @@ use crate::base::pki::key_files::KeyFiles;
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::engine::plan::Session;
 
-const USUAL_BITS: u64 = 2048;
+const DEFAULT_BITS: u64 = 2048;
 
-/// The keys that the project has, which may be none, or only one of the two.
+/// Reads the keys that the project has, which may be none, or only one of the two.
 pub fn keys(session: &Session) -> Result<Keys> {
     let [public_file, private_file] = session.hiera()?.key_files();
-    let private = files::read_if_there(&private_file)?.map(|text| PrivateKey::from_pem(&text));
-    let private = private
-        .transpose()
-        .map_err(|why| Error::file(&private_file, why))?;
+    let mut private = None;
+    if let Some(pem) = files::read_if_there(&private_file)? {
+        let key = PrivateKey::from_pem(&pem).map_err(|why| Error::file(&private_file, why))?;
+        private = Some(key);
+    }
     Ok(Keys {
         public: files::read_if_there(&public_file)?,
         private,
@@ -30,7 +30,8 @@ pub struct NewKeys {
     public_pem: String,
 }
 
-/// Keys that have a public half. `opt_out` is the flag with which the user can do without them.
+/// Returns keys that can encrypt: the project's own, or else a new pair that the caller must save.
+/// `opt_out` is the flag with which the user can do without encryption.
 pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<NewKeys>)> {
     let found = keys(session)?;
     if found.public.is_some() {
@@ -46,30 +47,31 @@ pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<
             "put the project's public key there, or give {opt_out} to encrypt nothing"
         )));
     }
-    let size = session
-        .project
-        .setting("plugins")
-        .get("pkcs7")
-        .get("keysize")
-        .as_int();
-    let bits = size
-        .and_then(|bits| u64::try_from(bits).ok())
-        .unwrap_or(USUAL_BITS);
+    let bits = key_size(session);
     let (private_pem, public_pem) = pkcs7::create_keys(bits).map_err(Error::invalid)?;
     let private = PrivateKey::from_pem(&private_pem).map_err(Error::invalid)?;
-    Ok((
-        Keys {
-            public: Some(public_pem.clone()),
-            private: Some(private),
-        },
-        Some(NewKeys {
-            private_pem,
-            public_pem,
-        }),
-    ))
+    let keys = Keys {
+        public: Some(public_pem.clone()),
+        private: Some(private),
+    };
+    let new_keys = NewKeys {
+        private_pem,
+        public_pem,
+    };
+    Ok((keys, Some(new_keys)))
 }
 
-/// A project whose keys are only missing from this checkout must not get a second pair: no key would open all of its values.
+/// The size of a new key, in bits.
+fn key_size(session: &Session) -> u64 {
+    let plugins = session.project.setting("plugins");
+    match plugins.dig(&["pkcs7", "keysize"]).as_int() {
+        Some(bits) => u64::try_from(bits).unwrap_or(DEFAULT_BITS),
+        None => DEFAULT_BITS,
+    }
+}
+
+/// Describes what shows that the project has a pair already, which this checkout lacks. Such a
+/// project must not get a second pair, because then no one key would open all of its values.
 fn sign_of_other_keys(session: &Session, found: &Keys) -> Result<Option<String>> {
     let hiera = session.hiera()?;
     if found.private.is_some() {
@@ -80,11 +82,10 @@ fn sign_of_other_keys(session: &Session, found: &Keys) -> Result<Option<String>>
             "hiera.yaml takes the keys from environment variables".into(),
         ));
     }
-    let mut data_files: Vec<PathBuf> = hiera
-        .every_file()
-        .into_iter()
-        .map(|(path, _)| path)
-        .collect();
+    let mut data_files = Vec::new();
+    for (path, _) in hiera.every_file() {
+        data_files.push(path);
+    }
     data_files.push(session.project.root.join("inventory.yaml"));
     for path in data_files {
         let text = files::read_if_there(&path)?.unwrap_or_default();
@@ -103,7 +104,7 @@ fn sign_of_other_keys(session: &Session, found: &Keys) -> Result<Option<String>>
 }
 
 impl NewKeys {
-    /// A no-op run only says that it would.
+    /// Writes the pair to the project's key files. A no-op run only says that it would.
     pub fn save(&self, session: &Session, noop: bool) -> Result<()> {
         let [public, private] = session.hiera()?.key_files();
         if noop {
@@ -121,7 +122,8 @@ impl NewKeys {
         };
         key_files.save(&self.private_pem, &self.public_pem, false)?;
         log::warn!(
-            "the project had no keys, so a pair was made; keep a copy of {} somewhere safe, as nothing else opens what it protects",
+            "the project had no keys, so a pair was made; \
+             keep a copy of {} somewhere safe, as nothing else opens what it protects",
             private.display()
         );
         Ok(())
@@ -129,16 +131,17 @@ impl NewKeys {
 }
 
 impl Keys {
-    /// Why this machine could not open what the public key encrypts.
+    /// Says what is wrong with the private key, if it cannot open what the public key encrypts.
     pub fn why_unopenable(&self) -> Option<&'static str> {
         let public = self.public.as_ref()?;
         let Some(private) = &self.private else {
             return Some("is not there");
         };
-        let opened = pkcs7::encrypt(&crate::base::random::hex::<32>(), public)
-            .and_then(|sealed| private.decrypt(&sealed));
-        opened
-            .is_err()
-            .then_some("does not belong to the public key")
+        let sample = crate::base::random::hex::<32>();
+        let encrypted = pkcs7::encrypt(&sample, public);
+        match encrypted.and_then(|text| private.decrypt(&text)) {
+            Ok(_) => None,
+            Err(_) => Some("does not belong to the public key"),
+        }
     }
 }

@@ -11,30 +11,46 @@ use crate::modules::kubernetes::settings::kinds::{Endpoint, Network, Runtime, Ur
 use crate::modules::kubernetes::steps::network::{manifest_urls, provider_version};
 use crate::modules::kubernetes::version::{self, Version};
 
-/// A null removes one.
+/// Returns the settings for the shared file. A null removes its setting. `current` gives the value
+/// that a setting has now, which it keeps unless the inputs give another.
 pub fn settings(inputs: &Inputs, current: impl Fn(&str) -> Option<Value>) -> Result<Map> {
-    let kept = current("kubernetes_version").and_then(|version| version.decode().ok());
-    let version: Version = inputs
-        .get("VERSION")?
-        .or(kept)
-        .unwrap_or(version::KUBERNETES);
+    let version = kubernetes_version(inputs, current("kubernetes_version"))?;
+    let runtime = match inputs.get::<Runtime>("CONTAINER_RUNTIME")? {
+        Some(runtime) => runtime.to_string().into(),
+        None => current("container_runtime").unwrap_or(Runtime::Containerd.to_string().into()),
+    };
+    let dashboard = match inputs.get::<bool>("INSTALL_DASHBOARD")? {
+        Some(wanted) => wanted.into(),
+        None => current("install_dashboard").unwrap_or(false.into()),
+    };
+    let mut settings = map! {
+        "kubernetes_version" => version.to_string(),
+        "kubernetes_package_version" => version.to_string(),
+        "container_runtime" => runtime,
+        "install_dashboard" => dashboard,
+    };
+    settings.extend(addresses(inputs)?);
+    settings.extend(network(inputs, &current)?);
+    Ok(settings)
+}
+
+fn kubernetes_version(inputs: &Inputs, current: Option<Value>) -> Result<Version> {
+    let given = inputs.get::<Version>("VERSION")?;
+    let current = current.and_then(|version| version.decode().ok());
+    let version = given.or(current).unwrap_or(version::KUBERNETES);
     if version < version::OLDEST_KUBERNETES {
         let oldest = version::OLDEST_KUBERNETES.minor();
-        return Err(inputs.problem(
-            "VERSION",
-            format!(
-                "{version} is past its end of life and cannot be installed; use {oldest} or later"
-            ),
-        ));
+        let problem = format!(
+            "{version} is past its end of life and cannot be installed; use {oldest} or later"
+        );
+        return Err(inputs.problem("VERSION", problem));
     }
-    let runtime = inputs
-        .get::<Runtime>("CONTAINER_RUNTIME")?
-        .map(|runtime| runtime.to_string().into());
-    let mut settings = map! {
-        "kubernetes_version" => version.to_string(), "kubernetes_package_version" => version.to_string(),
-        "container_runtime" => runtime.or(current("container_runtime")).unwrap_or_else(|| Runtime::Containerd.to_string().into()),
-        "install_dashboard" => inputs.get::<bool>("INSTALL_DASHBOARD")?.map(Value::from).or(current("install_dashboard")).unwrap_or(false.into()),
-    };
+    Ok(version)
+}
+
+/// The settings for those addresses that the inputs give.
+fn addresses(inputs: &Inputs) -> Result<Map> {
+    let mut settings = Map::new();
     for (variable, name) in [
         ("ETCD_IP", "etcd_ip"),
         ("KUBE_API_ADVERTISE_ADDRESS", "kube_api_advertise_address"),
@@ -50,72 +66,69 @@ pub fn settings(inputs: &Inputs, current: impl Fn(&str) -> Option<Value>) -> Res
         }
         settings.insert(name.into(), text.into());
     }
-    settings.extend(
-        inputs
-            .get::<Endpoint>("CONTROLLER_ADDRESS")?
-            .map(|address| ("controller_address".into(), address.to_string().into())),
-    );
-    settings.extend(network(inputs, &current)?);
+    if let Some(address) = inputs.get::<Endpoint>("CONTROLLER_ADDRESS")? {
+        settings.insert("controller_address".into(), address.to_string().into());
+    }
     Ok(settings)
 }
 
+/// The settings of the pod network, if the inputs give one: by its name, or by its manifest's URL.
 fn network(inputs: &Inputs, current: &impl Fn(&str) -> Option<Value>) -> Result<Map> {
     let Some(given) = inputs.text("CNI_PROVIDER") else {
         return Ok(Map::new());
     };
-    let mut settings: Map = [
-        "cni_provider",
-        "cni_provider_version",
-        "cni_rbac_binding",
-        "cni_network_preinstall",
-        "cni_network_provider",
-    ]
-    .into_iter()
-    .map(|name| (name.into(), Value::Null))
-    .collect();
-    let provider = if is_url(given) {
-        None
-    } else {
-        inputs.get::<Network>("CNI_PROVIDER")?
+    // The nulls remove what an earlier network has left in the file.
+    let mut settings = map! {
+        "cni_provider" => Value::Null,
+        "cni_provider_version" => Value::Null,
+        "cni_rbac_binding" => Value::Null,
+        "cni_network_preinstall" => Value::Null,
+        "cni_network_provider" => Value::Null,
+        "cni_pod_cidr" => current("cni_pod_cidr").unwrap_or_else(|| POD_RANGE.into()),
     };
-    settings.insert(
-        "cni_pod_cidr".into(),
-        current("cni_pod_cidr").unwrap_or_else(|| POD_RANGE.into()),
-    );
-    let Some(provider) = provider else {
-        settings.insert(
-            "cni_network_provider".into(),
-            inputs.get::<Url>("CNI_PROVIDER")?.as_ref().into(),
-        );
-        return Ok(settings);
-    };
-    let (usual, asked) = (
-        provider_version(provider),
-        inputs.text("CNI_PROVIDER_VERSION"),
-    );
-    let version = match asked.map(|text| Version::find(&format!("{text}.0"))) {
-        None => usual,
-        Some(None) => {
-            return Err(inputs.problem("CNI_PROVIDER_VERSION", "it takes a version such as 1.2.3"));
-        }
-        // The old examples name releases from 2019.
-        Some(Some(old)) if old.0 < usual.0 || (old.0 == usual.0 && old.1 + 10 < usual.1) => {
-            log::warn!("{provider} {old} is more than ten minors old, so {usual} is used");
-            usual
-        }
-        Some(Some(version)) => version,
-    };
-    let urls = manifest_urls(provider, version);
-    settings.extend(map! { "cni_provider" => provider.to_string(), "cni_provider_version" => (provider == Network::Cilium).then(|| version.to_string()) });
-    settings.extend(
-        [
-            "cni_network_provider",
-            "cni_network_preinstall",
-            "cni_rbac_binding",
-        ]
-        .into_iter()
-        .zip(urls.iter().rev())
-        .map(|(name, url)| (name.into(), url.into())),
-    );
+    if is_url(given) {
+        let url = inputs.get::<Url>("CNI_PROVIDER")?;
+        settings.insert("cni_network_provider".into(), url.as_ref().into());
+    } else if let Some(provider) = inputs.get::<Network>("CNI_PROVIDER")? {
+        let version = network_version(inputs, provider)?;
+        settings.extend(named_network(provider, version));
+    }
     Ok(settings)
+}
+
+/// Returns the version of the pod network that the inputs give, or else the default. The default
+/// also replaces a version that is far older, because the old examples name releases from 2019.
+fn network_version(inputs: &Inputs, provider: Network) -> Result<Version> {
+    let default = provider_version(provider);
+    let Some(text) = inputs.text("CNI_PROVIDER_VERSION") else {
+        return Ok(default);
+    };
+    let Some(given) = Version::find(&format!("{text}.0")) else {
+        return Err(inputs.problem("CNI_PROVIDER_VERSION", "it takes a version such as 1.2.3"));
+    };
+    let Version(major, minor, _) = given;
+    let Version(default_major, default_minor, _) = default;
+    if major < default_major || (major == default_major && minor + 10 < default_minor) {
+        log::warn!("{provider} {given} is more than ten minors old, so {default} is used");
+        return Ok(default);
+    }
+    Ok(given)
+}
+
+fn named_network(provider: Network, version: Version) -> Map {
+    let mut settings = map! { "cni_provider" => provider.to_string() };
+    if provider == Network::Cilium {
+        settings.insert("cni_provider_version".into(), version.to_string().into());
+    }
+    // The last manifest is the network itself. Any before it prepare the cluster for it.
+    let names = [
+        "cni_network_provider",
+        "cni_network_preinstall",
+        "cni_rbac_binding",
+    ];
+    let urls = manifest_urls(provider, version);
+    for (name, url) in names.into_iter().zip(urls.iter().rev()) {
+        settings.insert(name.into(), url.into());
+    }
+    settings
 }

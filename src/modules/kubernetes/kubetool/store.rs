@@ -1,14 +1,20 @@
-//! The data files that kubetool edits. Only the keys that change are rewritten; comments and other keys stay.
+//! The data files that kubetool edits. Only the keys that change are rewritten; comments and other
+//! keys stay.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::rewrite::rewrite;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::pki::pkcs7::{self, PrivateKey};
-use crate::base::value::{Map, Value, map, secret};
-use crate::base::yaml::{self, Kind, Node};
+use crate::base::value::{Map, Value, secret};
+use crate::base::yaml;
 use crate::modules::kubernetes::settings::{PREFIX, is_secret};
+
+/// The first line of a file that kubetool creates.
+const HEADING: &str =
+    "# Written by keelbolt kubetool. A rerun keeps the keys, and whatever you add.\n";
 
 /// The project's keys for `ENC[...]` values.
 #[derive(Default)]
@@ -19,11 +25,12 @@ pub struct Keys {
 
 pub struct DataFile {
     pub path: PathBuf,
-    /// Whether the level that reads it decrypts values.
+    /// Whether the level that reads the file decrypts values.
     pub encrypts: bool,
+    /// The file's text, if the file exists.
     original: Option<String>,
     values: Map,
-    /// A null removes the key.
+    /// The new value of each key that changes. A null removes the key.
     edits: Map,
 }
 
@@ -49,28 +56,37 @@ impl DataFile {
         })
     }
 
-    /// As it is written in the file.
+    /// Returns a setting as the file has it, not decrypted. A null or an empty text is unset.
     pub fn raw(&self, name: &str) -> Option<&Value> {
         self.values
             .get(&format!("{PREFIX}{name}"))
             .filter(|value| !value.is_null() && value.as_str() != Some(""))
     }
 
+    pub fn is_encrypted(&self, name: &str) -> bool {
+        let text = self.raw(name).and_then(Value::as_str);
+        text.is_some_and(pkcs7::has_token)
+    }
+
+    /// Returns a setting as text, decrypted if need be.
     pub fn text(&self, name: &str, keys: &Keys) -> Result<Option<String>> {
         let Some(text) = self.raw(name).map(Value::to_string) else {
             return Ok(None);
         };
+        if !pkcs7::has_token(&text) {
+            return Ok(Some(text));
+        }
         let problem = |why: String| Error::file(&self.path, format!("{PREFIX}{name}: {why}"));
-        match (&keys.private, pkcs7::has_token(&text)) {
-            (_, false) => Ok(Some(text)),
-            (Some(key), true) => key.decrypt(&text).map(Some).map_err(problem),
-            (None, true) => Err(problem(format!(
+        let Some(key) = &keys.private else {
+            return Err(problem(format!(
                 "it is encrypted, and {} is not there to open it",
                 pkcs7::PRIVATE_KEY
-            ))),
-        }
+            )));
+        };
+        key.decrypt(&text).map(Some).map_err(problem)
     }
 
+    /// Notes an edit, unless the file has this value already.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
         let value = value.into();
         if self.raw(name).unwrap_or(&Value::Null) != &value {
@@ -78,32 +94,31 @@ impl DataFile {
         }
     }
 
-    /// Leaves an equal value as it is, unless it is a secret that can now be encrypted.
+    /// Sets a text, and encrypts it if it is a secret and the file's level decrypts. An equal value
+    /// is left as it is, unless it is a plain secret that can now be encrypted.
     pub fn set_text(&mut self, name: &str, text: &str, keys: &Keys) -> Result<()> {
-        let public = keys
-            .public
-            .as_ref()
-            .filter(|_| self.encrypts && is_secret(name));
-        let is_sealed = self
-            .raw(name)
-            .and_then(Value::as_str)
-            .is_some_and(pkcs7::has_token);
+        let mut encrypt_with = None;
         if is_secret(name) {
             secret::remember(text);
+            if self.encrypts {
+                encrypt_with = keys.public.as_ref();
+            }
         }
-        if self
-            .text(name, keys)
-            .ok()
-            .flatten()
-            .is_none_or(|old| old.trim() != text.trim())
-            || (public.is_some() && !is_sealed)
-        {
-            let sealed = public
-                .map(|public| pkcs7::encrypt(text, public))
-                .transpose()
-                .map_err(|why| Error::file(pkcs7::PUBLIC_KEY, why))?;
-            self.set(name, sealed.unwrap_or_else(|| text.to_owned()));
+        let is_equal = match self.text(name, keys) {
+            Ok(Some(old)) => old.trim() == text.trim(),
+            _ => false,
+        };
+        let needs_encrypting = encrypt_with.is_some() && !self.is_encrypted(name);
+        if is_equal && !needs_encrypting {
+            return Ok(());
         }
+        let value = match encrypt_with {
+            Some(key) => {
+                pkcs7::encrypt(text, key).map_err(|why| Error::file(pkcs7::PUBLIC_KEY, why))?
+            }
+            None => text.to_owned(),
+        };
+        self.set(name, value);
         Ok(())
     }
 
@@ -115,119 +130,83 @@ impl DataFile {
             .collect()
     }
 
+    /// Returns the file's text with the edits made.
     pub fn edited(&self) -> Result<String> {
-        let original = self.original.as_deref().unwrap_or(
-            "# Written by keelbolt kubetool. A rerun keeps the keys, and whatever you add.\n",
-        );
-        let top = Node::parse(original, &self.path)?;
-        let lines: Vec<&str> = original.lines().collect();
-        let entry = |key: &str, value: &Value| {
-            if value.is_null() {
-                String::new()
-            } else {
-                yaml::writer::document(&map! { key => value }.into())
-            }
-        };
-        let (mut text, mut at) = (String::new(), 0);
-        let mut starts: Vec<(usize, &str)> = top
-            .entries()
-            .iter()
-            .map(|(key, _)| (key.line - 1, key.text()))
-            .collect();
-        starts.sort();
-        for (start, key) in starts {
-            let Some(value) = self.edits.get(key).filter(|_| start >= at) else {
-                continue;
-            };
-            // A value goes on through indented lines, and through list items that are not indented.
-            let goes_on = |line: &&&str| {
-                line.trim().is_empty() || line.starts_with([' ', '\t']) || line.starts_with("- ")
-            };
-            text.extend(lines[at..start].iter().map(|line| format!("{line}\n")));
-            text += &entry(key, value);
-            at = start + 1 + lines[start + 1..].iter().take_while(goes_on).count();
-        }
-        text.extend(
-            lines[at..]
-                .iter()
-                .filter(|line| !matches!(top.kind, Kind::Map(_)) || line.trim() != "{}")
-                .map(|line| format!("{line}\n")),
-        );
-        text.extend(
-            self.edits
-                .iter()
-                .filter(|(key, _)| !self.values.contains_key(*key))
-                .map(|(key, value)| entry(key, value)),
-        );
+        let original = self.original.as_deref().unwrap_or(HEADING);
+        rewrite(&self.path, original, &self.values, &self.edits)
+    }
 
-        let mut expected = self.values.clone();
-        expected.extend(self.edits.clone());
-        expected.retain(|key, value| !value.is_null() || !self.edits.contains_key(key));
-        if yaml::parse(&text, &self.path).ok() != Some(expected.into()) {
-            return Err(Error::file(&self.path, "it cannot be edited safely")
-                .hint("write it with one `key: value` to a line, unindented"));
-        }
-        Ok(if original.contains("\r\n") {
-            text.replace('\n', "\r\n")
+    /// Puts the file back as it was when it was opened.
+    fn restore(&self) {
+        // The error that led here is the one to report, so these are ignored.
+        if let Some(text) = &self.original {
+            let _ = files::write(&self.path, text.as_bytes(), 0o600);
         } else {
-            text
-        })
+            let _ = std::fs::remove_file(&self.path);
+        }
     }
 }
 
-/// Writes every changed file with mode 0600, or none of them.
+/// Writes every changed file, or none of them. Then it gives all of the files mode 0600, because a
+/// checkout from git gives them 0644.
 pub fn commit(files: &[&DataFile]) -> Result<()> {
-    let changed: Vec<&&DataFile> = files.iter().filter(|file| !file.edits.is_empty()).collect();
-    let texts = changed
-        .iter()
-        .map(|file| file.edited())
-        .collect::<Result<Vec<_>>>()?;
-    let mut made: Vec<&Path> = changed
-        .iter()
-        .flat_map(|file| {
-            file.path
-                .ancestors()
-                .skip(1)
-                .take_while(|folder| !folder.exists())
-        })
-        .collect();
-    made.sort_by_key(|folder| std::cmp::Reverse(folder.components().count()));
-    let stage = |(file, text): (&&&DataFile, &String)| {
-        let staged = files::stage(&file.path, text.as_bytes())?;
-        staged
-            .as_file()
-            .sync_all()
-            .map(|()| staged)
-            .map_err(|error| files::unwritten(&file.path, error))
-    };
-    let mut placed = 0;
-    let outcome = changed
-        .iter()
-        .zip(&texts)
-        .map(stage)
-        .collect::<Result<Vec<_>>>()
-        .and_then(|staged| {
-            changed.iter().zip(staged).try_for_each(|(file, staged)| {
-                staged
-                    .persist(&file.path)
-                    .map(|_| placed += 1)
-                    .map_err(|it| Error::file(&file.path, it.error))
-            })
-        });
-    if outcome.is_err() {
-        for file in &changed[..placed] {
-            match &file.original {
-                Some(text) => drop(files::write(&file.path, text.as_bytes(), 0o600)),
-                None => drop(std::fs::remove_file(&file.path)),
-            }
+    let mut changed = Vec::new();
+    let mut texts = Vec::new();
+    for &file in files {
+        if !file.edits.is_empty() {
+            changed.push(file);
+            texts.push(file.edited()?);
         }
-        made.into_iter()
-            .for_each(|folder| drop(std::fs::remove_dir(folder)));
-        return outcome;
     }
-    // A checkout from git gives every file mode 0644.
-    files.iter().try_for_each(|file| {
+
+    let new_folders = missing_folders(&changed);
+    if let Err(error) = replace_all(&changed, &texts) {
+        for folder in new_folders {
+            let _ = std::fs::remove_dir(folder);
+        }
+        return Err(error);
+    }
+
+    for file in files {
         std::fs::set_permissions(&file.path, PermissionsExt::from_mode(0o600))
-            .map_err(|error| Error::file(&file.path, error))
-    })
+            .map_err(|error| Error::file(&file.path, error))?;
+    }
+    Ok(())
+}
+
+/// Lists the folders that must be made for these files, the deepest first.
+fn missing_folders<'a>(files: &[&'a DataFile]) -> Vec<&'a Path> {
+    let mut missing = Vec::new();
+    for file in files {
+        for folder in file.path.ancestors().skip(1) {
+            if folder.exists() {
+                break;
+            }
+            missing.push(folder);
+        }
+    }
+    missing.sort_by_key(|folder| std::cmp::Reverse(folder.components().count()));
+    missing
+}
+
+/// Writes each text beside its file, and then renames them all into place. If a rename fails, the
+/// files before it are restored.
+fn replace_all(changed: &[&DataFile], texts: &[String]) -> Result<()> {
+    let mut staged = Vec::new();
+    for (file, text) in changed.iter().zip(texts) {
+        let temporary = files::stage(&file.path, text.as_bytes())?;
+        let synced = temporary.as_file().sync_all();
+        synced.map_err(|error| files::unwritten(&file.path, error))?;
+        staged.push(temporary);
+    }
+    for (at, temporary) in staged.into_iter().enumerate() {
+        let path = &changed[at].path;
+        if let Err(failure) = temporary.persist(path) {
+            for file in &changed[..at] {
+                file.restore();
+            }
+            return Err(Error::file(path, failure.error));
+        }
+    }
+    Ok(())
 }
