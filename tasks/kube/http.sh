@@ -1,11 +1,16 @@
 #!/bin/sh
 # Sends one HTTP request from this target, and answers with the reply's status and body.
 # shellcheck source=SCRIPTDIR/../keelbolt/lib/converge.sh disable=SC2154
-callers_proxy=${https_proxy:-${HTTPS_PROXY:-}} callers_exceptions=${no_proxy:-${NO_PROXY:-}}
+
+# Save the caller's proxy settings, because converge.sh unsets them.
+callers_proxy=${https_proxy:-${HTTPS_PROXY:-}}
+callers_exceptions=${no_proxy:-${NO_PROXY:-}}
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 
 command -v curl >/dev/null || fail no-curl 'curl is not installed on this target'
-[ "$PT_download" = false ] || export https_proxy="$callers_proxy" no_proxy="$callers_exceptions"
+if [ "$PT_download" != false ]; then
+  export https_proxy="$callers_proxy" no_proxy="$callers_exceptions"
+fi
 
 # The options hold passwords, so curl reads them from a private file.
 printf %s "$PT_options" >"$work/options"
@@ -15,6 +20,8 @@ if [ -n "$PT_body" ]; then
   printf %s "$PT_body" >"$work/body"
   set -- --data-binary "@$work/body"
 fi
-status=$(curl -qsSg --connect-timeout 10 --max-time 100 -K "$work/options" -o "$work/reply" -w '%{http_code}' "$@") ||
+if ! status=$(curl -qsSg --connect-timeout 10 --max-time 100 -K "$work/options" \
+  -o "$work/reply" -w '%{http_code}' "$@"); then
   fail unreachable "$(sed -n 's/^curl: ([0-9]*) //p' "$work/log")"
+fi
 answer=",\"status\":$status,\"body\":$(json "$(cat "$work/reply")")"

@@ -1,41 +1,54 @@
 # shellcheck shell=sh disable=SC2034,SC2154
-# What the bundled modules' tasks are built from: look, change only what differs, and say what changed.
+# The library that the bundled modules' tasks are built on. Its functions look at the host, change
+# only what differs, and record each change for the task's answer.
 #
 # The input is shell assignments on stdin. They are not exported, so no other process sees a secret.
-# A list NAME arrives as PT_NAME_count and PT_NAME_0, PT_NAME_1 and so on. PT__secrets lists the secrets in the input.
+# A list NAME arrives as PT_NAME_count and PT_NAME_0, PT_NAME_1 and so on. PT__secrets lists the
+# secrets in the input.
 set -eu
 eval "$(cat)"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
-# kubeadm would copy these into the control plane's pods.
+# Drop the proxy settings, because kubeadm would copy them into the control plane's pods.
 unset http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY
 umask 022
 
 module=${PT__task%%::*}
 state=/var/lib/keelbolt
-patience=${PT_wait_timeout:-300}
-changes='' pending='' answer='' failure='' cleanup=:
+wait_timeout=${PT_wait_timeout:-300}
+# The answer's changes and its other members, as JSON with a comma before each; and its error.
+changes=''
+answer=''
+failure=''
+# The services that this run has marked for a restart.
+pending=''
+# The commands to run when the task ends.
+cleanup=:
 work=$(mktemp -d)
 # Only the answer goes to stdout. All else goes to a log, whose end explains a failure.
 exec 3>&1 >"$work/log" 2>&1
 
 noop() { [ "${PT__noop:-false}" = true ]; }
 
+# json TEXT prints the text as a JSON string, without invalid UTF-8 and most control characters.
 json() {
   printf '"'
-  printf '%s\n' "$1" | { iconv -cf UTF-8 -t UTF-8 2>/dev/null || true; } | tr -d '\000-\010\013-\037' |
+  printf '%s\n' "$1" | { iconv -cf UTF-8 -t UTF-8 2>/dev/null || true; } |
+    tr -d '\000-\010\013-\037' |
     sed 's/\\/\\\\/g; s/"/\\"/g; s/\t/\\t/g; $!s/$/\\n/' | tr -d '\n'
   printf '"'
 }
 
-# holds_secret TEXT succeeds if the text holds one of the input's secrets, however it is quoted or folded.
+# holds_secret TEXT succeeds if the text holds one of the input's secrets, however the secret is
+# quoted or folded.
 holds_secret() {
   [ -n "${PT__secrets:-}" ] || return 1
   printf '%s\n' "$PT__secrets" >"$work/known-secrets"
   printf %s "$1" | tr -d '\\"%'"' \t\n" | grep -qFf "$work/known-secrets"
 }
 
-# conceal TEXT [hide-removed] copies a diff from stdin, without the value of any line that may hold a secret. TEXT is
-# the whole new text, since a secret may be folded over more lines than the diff shows.
+# conceal TEXT [hide-removed] copies a diff from stdin, and redacts the value of any line that may
+# hold a secret. TEXT is the whole new text, since a secret may be folded over more lines than the
+# diff shows. With hide-removed, it also redacts the values of the lines that the diff removes.
 conceal() {
   printf '%s\n' "${PT__secrets:-}" >"$work/known-secrets"
   printf '%s\n' "$1" >"$work/whole-text"
@@ -56,7 +69,8 @@ conceal() {
       }
     }
 
-    # Parts a line into its indent, its name if it starts with one, and its value. The name keeps its separator.
+    # Splits a line into its indent, its name if it starts with one, and its value. The name keeps
+    # its separator.
     function parse(line) {
       match(line, /^[ \t]*(- )?/)
       indent = substr(line, 1, RLENGTH)
@@ -70,7 +84,12 @@ conceal() {
 
     BEGIN { secret_name = "(password|passwd|pwd|secret|token|authorization)[\"\047]?" }
     FILENAME == ARGV[1] { if ($0 != "") secrets[$0] = 1; next }
-    FILENAME == ARGV[2] { lines[++count] = $0; joined = joined unquoted($0); end[count] = length(joined); next }
+    FILENAME == ARGV[2] {
+      lines[++count] = $0
+      joined = joined unquoted($0)
+      end[count] = length(joined)
+      next
+    }
     FNR == 1 { for (secret in secrets) mark(secret) }
     /^(@@|\\)/ { print; next }
     {
@@ -79,7 +98,8 @@ conceal() {
       parse(line)
       # In a list of flags or variables, a name and its value are on two lines.
       if (name ~ /^name:/) follows_secret_name = (tolower(value) ~ (secret_name "$"))
-      is_named = (tolower(line) ~ (secret_name " *[=:] *[^ ]")) || (follows_secret_name && name ~ /^value:/)
+      is_named = (tolower(line) ~ (secret_name " *[=:] *[^ ]")) ||
+        (follows_secret_name && name ~ /^value:/)
       is_trivial = (value ~ /^"?(true|false)?"?,?$/)
 
       if (line in marked || $0 in marked) {
@@ -96,15 +116,19 @@ conceal() {
     }' "$work/known-secrets" "$work/whole-text" -
 }
 
-# change ACTION RESOURCE [DIFF] records a change. It fails in no-op mode, so that `if change ...; then` guards the work.
+# change ACTION RESOURCE [DIFF] records a change. It returns false in a no-op run, so that
+# `if change ...; then` guards the work.
 change() {
   _shown=${3:-}
-  if holds_secret "$_shown"; then _shown=$(printf '%s\n' "$_shown" | conceal "$_shown"); fi
-  changes="$changes,{\"resource\":$(json "$2"),\"action\":\"$1\"${_shown:+,\"diff\":$(json "$_shown")}}"
+  if holds_secret "$_shown"; then
+    _shown=$(printf '%s\n' "$_shown" | conceal "$_shown")
+  fi
+  _members="\"resource\":$(json "$2"),\"action\":\"$1\"${_shown:+,\"diff\":$(json "$_shown")}"
+  changes="$changes,{$_members}"
   ! noop
 }
 
-# fail KIND MESSAGE
+# fail KIND MESSAGE ends the task with an error of the kind MODULE/KIND.
 fail() {
   failure="{\"kind\":\"$module/$1\",\"msg\":$(json "$2"),\"details\":{}}"
   exit 1
@@ -113,16 +137,27 @@ fail() {
 # unknown WHAT VALUE is the last arm of a `case` on a task's stage or job.
 unknown() { fail "unknown-$1" "the task has no $1 '$2'"; }
 
+# Fails unless the task runs as root. A no-op run may be any user's.
 need_root() {
-  noop || [ "$(id -u)" = 0 ] || fail unfit-host 'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+  if ! noop && [ "$(id -u)" != 0 ]; then
+    fail unfit-host \
+      'the task must run as root; set run-as: root in the inventory, or give --run-as root'
+  fi
 }
 
-# Gives the driver what a job left in $work/text.
-answer_with_text() { [ ! -e "$work/text" ] || answer=",\"text\":$(json "$(cat "$work/text")")"; }
+# Answers with the text that a job left in $work/text, if it left any.
+answer_with_text() {
+  if [ -e "$work/text" ]; then
+    answer=",\"text\":$(json "$(cat "$work/text")")"
+  fi
+}
 
-log_end() { grep -v '^[[:space:]]*$' "$work/log" | tail -n "${1:-12}" | cut -c 1-400 | sed 's/^/  /'; }
+# log_end [COUNT] prints the last lines of the task's log, indented for a message.
+log_end() {
+  grep -v '^[[:space:]]*$' "$work/log" | tail -n "${1:-12}" | cut -c 1-400 | sed 's/^/  /'
+}
 
-# must DOING COMMAND... runs a command that has to succeed.
+# must DOING COMMAND... runs a command. If the command fails, the task fails with its last output.
 must() {
   _doing=$1
   shift
@@ -131,71 +166,96 @@ must() {
 $(log_end 12)"
 }
 
+# Runs $cleanup and prints the task's answer, however the task ends.
 finish() {
   _status=$?
   set +e
-  [ "$_status" = 0 ] || [ -n "$failure" ] ||
+  if [ "$_status" != 0 ] && [ -z "$failure" ]; then
     failure="{\"kind\":\"$module/task-failed\",\"msg\":$(json "it stopped with status $_status:
 $(log_end 12)"),\"details\":{}}"
+  fi
   eval "$cleanup"
-  printf '{"changed":%s,"changes":[%s]%s%s}\n' "$([ -n "$changes" ] && echo true || echo false)" "${changes#,}" \
-    "$answer" "${failure:+,\"_error\":$failure}" >&3
+  if [ -n "$changes" ]; then _changed=true; else _changed=false; fi
+  printf '{"changed":%s,"changes":[%s]%s%s}\n' \
+    "$_changed" "${changes#,}" "$answer" "${failure:+,\"_error\":$failure}" >&3
   rm -rf "$work"
 }
 trap finish EXIT
 trap 'exit 1' HUP INT TERM
 
-# each LIST FUNCTION [FIELD...] calls the function for each item: with the item, or with those fields of it.
+# each LIST FUNCTION [FIELD...] calls the function for each item of a list in the input. The
+# function's arguments are those fields of the item, or with no fields the item itself.
 each() {
+  # The counters carry the list's name, so that the function may go through another list.
   eval "_left_$1=\${PT_$1_count:-0} _at_$1=0"
   while eval "[ \$_at_$1 -lt \$_left_$1 ]"; do
     eval "_item=PT_$1_\$_at_$1; _at_$1=\$((_at_$1 + 1))"
-    _call=$2 _skip=2
+    _call=$2
+    _skip=2
     for _field; do
-      if [ "$_skip" -gt 0 ]; then _skip=$((_skip - 1)); else _call="$_call \"\${${_item}_$_field-}\""; fi
+      if [ "$_skip" -gt 0 ]; then
+        _skip=$((_skip - 1))
+      else
+        _call="$_call \"\${${_item}_$_field-}\""
+      fi
     done
-    [ $# -gt 2 ] || _call="$_call \"\$$_item\""
+    if [ $# -le 2 ]; then
+      _call="$_call \"\$$_item\""
+    fi
     eval "$_call"
   done
 }
 
-# A restart that is due is noted on disk before the change that causes it, so an interrupted run makes up for it.
+# notify SERVICE marks a service as due for a restart. Call it before the change that needs the
+# restart: the mark is on disk, so the next run makes up for one that is interrupted.
 notify() {
   [ -n "$1" ] || return 0
   pending="$pending $1"
-  noop || { mkdir -p "$state/pending" && : >"$state/pending/$1"; }
+  if ! noop; then
+    mkdir -p "$state/pending" && : >"$state/pending/$1"
+  fi
 }
 
-# notify_of PATH SERVICE
+# notify_of PATH SERVICE marks the service for a restart, and systemd for a reload if the file is
+# one of systemd's.
 notify_of() {
   case $1 in /etc/systemd/*) notify systemd ;; esac
   notify "$2"
 }
 
+# is_pending SERVICE succeeds if this run or an earlier one has marked the service for a restart.
 is_pending() {
   case "$pending " in *" $1 "*) return 0 ;; esac
   [ -e "$state/pending/$1" ]
 }
 
-settle() { noop || rm -f "$state/pending/$1"; }
+# clear_pending SERVICE removes the mark that `notify` left on disk.
+clear_pending() {
+  if ! noop; then
+    rm -f "$state/pending/$1"
+  fi
+}
 
-# read_file PATH sets $text, final newlines included.
+# read_file PATH sets $text to the file's content, final newlines included.
 read_file() {
   text=$(cat "$1" && echo .)
   text=${text%.}
 }
 
-# A run knows only today's secrets, so any value that it removes may be yesterday's, or the site's own. Such a value is
-# shown only if a note in $state/plain has the digest of the old text, which says that we wrote it, with no secret in it.
+# note_of NAME prints the path of the note about a text. The note holds the text's digest, and says
+# that keelbolt wrote the text with no secret in it.
+# A diff shows the values that it removes only if the old text has such a note. A run knows only
+# today's secrets, so any other old value may be yesterday's secret, or the site's own.
 note_of() { printf '%s/plain/%s' "$state" "$(printf %s "$1" | tr / %)"; }
 
-# is_noted NAME TEXT
+# is_noted NAME TEXT succeeds if the note for that name has this text's digest.
 is_noted() {
   _note=$(note_of "$1")
   [ -r "$_note" ] && [ "$(cat "$_note")" = "$(printf %s "$2" | sha256sum)" ]
 }
 
-# note_text NAME TEXT [SECRET] keeps that note for a text without secrets, and removes it for any other.
+# note_text NAME TEXT [SECRET] writes the note for a text without secrets, and removes the note for
+# any other text.
 note_text() {
   if noop; then return 0; fi
   if [ "${3:-false}" = true ] || holds_secret "$2"; then
@@ -211,25 +271,42 @@ note_text() {
 difference() {
   _removed=hide-removed
   # A value that a secret replaces was a secret too, even if the data did not mark it as one.
-  if is_noted "$1" "$2" && ! holds_secret "$2" && ! holds_secret "$3"; then _removed=''; fi
+  if is_noted "$1" "$2" && ! holds_secret "$2" && ! holds_secret "$3"; then
+    _removed=''
+  fi
   printf %s "$2" >"$work/old"
   printf %s "$3" | diff -u "$work/old" - 2>/dev/null | sed 1,2d | conceal "$3" "$_removed"
 }
 
-# keep_file PATH CONTENT MODE SECRET is for a file that has the right content already.
+# keep_file PATH CONTENT MODE SECRET corrects the mode and the note of a file whose content is right
+# already.
 keep_file() {
   if [ "$(stat -Lc %a "$1")" != "$3" ]; then
     if change chmod "$1"; then chmod "$3" "$1"; fi
   elif [ -e "$(note_of "$1")" ] && holds_secret "$2"; then
-    # The data has come to mark one of its values as a secret, so the note must go before that value does.
+    # The data now marks one of the file's values as a secret. Remove the note, or else a later diff
+    # would show that value.
     change 'mark as secret' "$1" || return 0
   fi
   note_text "$1" "$2" "$4"
 }
 
-# ensure_file PATH CONTENT [MODE] [SERVICE] [SECRET] replaces the file in one step, if it differs.
+# write_and_rename PATH CONTENT MODE TEMPORARY writes the temporary file, and renames it to PATH.
+write_and_rename() {
+  (umask 077 && printf %s "$2" >"$4") || return 1
+  chmod "$3" "$4" || return 1
+  # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
+  sync -d "$4" || return 1
+  mv -f "$4" "$1"
+}
+
+# ensure_file PATH CONTENT [MODE] [SERVICE] [SECRET] replaces the file in one step, if it differs,
+# and marks the service for a restart. If SECRET is true, the change has no diff.
 ensure_file() {
-  _mode=${3:-644} _action=create _diff='' text=''
+  _mode=${3:-644}
+  _action=create
+  _diff=''
+  text=''
   if [ -e "$1" ]; then
     read_file "$1"
     _action=update
@@ -238,58 +315,78 @@ ensure_file() {
       return 0
     fi
   fi
-  [ "${5:-false}" = true ] || _diff=$(difference "$1" "$text" "$2")
+  if [ "${5:-false}" != true ]; then
+    _diff=$(difference "$1" "$text" "$2")
+  fi
   notify_of "$1" "${4:-}"
   change "$_action" "$1" "$_diff" || return 0
   mkdir -p "${1%/*}"
-  # The dot hides it from programs that read the whole folder, as the kubelet does.
+  # The dot hides the temporary file from programs that read the whole folder, as the kubelet does.
   _new=${1%/*}/.${1##*/}.new
-  # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
-  if ! { (umask 077 && printf %s "$2" >"$_new") && chmod "$_mode" "$_new" && sync -d "$_new" && mv -f "$_new" "$1"; }; then
+  if ! write_and_rename "$1" "$2" "$_mode" "$_new"; then
     rm -f "$_new"
     fail write-failed "cannot write $1: $(log_end 1)"
   fi
   note_text "$1" "$2" "${5:-false}"
 }
 
-# remove_file PATH [SERVICE]
+# remove_file PATH [SERVICE] removes the file, if it exists, and marks the service for a restart.
 remove_file() {
   [ -e "$1" ] || return 0
   notify_of "$1" "${2:-}"
-  ! change delete "$1" || rm -f "$1" "$(note_of "$1")"
+  if change delete "$1"; then
+    rm -f "$1" "$(note_of "$1")"
+  fi
 }
 
+# want_file PATH CONTENT MODE SERVICE SECRET KEEP writes one item of the list `files`, and adds a
+# line for it to $_wanted. A file that is to be kept gets no line, so no later run removes it.
 want_file() {
   ensure_file "$1" "$2" "$3" "$4" "$5"
-  [ "$6" = true ] || _wanted="$_wanted${4:--} $1
+  if [ "$6" != true ]; then
+    _wanted="$_wanted${4:--} $1
 "
+  fi
 }
 
-# ensure_files OWNER writes the list `files`, and removes what that owner wrote before and no longer wants.
+# ensure_files OWNER writes the list `files`, and removes the files that this owner wrote before and
+# no longer lists. $state/OWNER.files records them, each as SERVICE PATH, with - for no service.
 ensure_files() {
-  _wanted='' _record=$state/$1.files _before=''
+  _wanted=''
+  _record=$state/$1.files
+  _before=''
   each files want_file path content mode service secret keep
   if [ -e "$_record" ]; then
     read_file "$_record"
     _before=$text
     while read -r _service _path; do
-      case $_wanted in *" $_path
-"*) ;; *) remove_file "$_path" "${_service#-}" ;; esac
+      case $_wanted in
+        *" $_path
+"*) ;;
+        *) remove_file "$_path" "${_service#-}" ;;
+      esac
     done <"$_record"
   fi
-  noop || [ "$_before" = "$_wanted" ] || { mkdir -p "$state" && printf %s "$_wanted" >"$_record"; }
+  if ! noop && [ "$_before" != "$_wanted" ]; then
+    mkdir -p "$state" && printf %s "$_wanted" >"$_record"
+  fi
 }
 
+# unit_log UNIT prints the end of a systemd unit's log.
 unit_log() { journalctl -u "$1" -n 15 --no-pager 2>&1 | cut -c 1-400 | sed 's/^/  /'; }
 
-# The end of a static pod's newest log, where the kubelet keeps it.
+# pod_log POD prints the end of a static pod's newest log, if the kubelet has one.
 pod_log() {
   # shellcheck disable=SC2012
   _newest=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null | head -n 1)
-  [ -z "$_newest" ] || { echo "The end of $1's log:" && tail -n 15 "$_newest" | cut -c 1-400 | sed 's/^/  /'; }
+  if [ -n "$_newest" ]; then
+    echo "The end of $1's log:"
+    tail -n 15 "$_newest" | cut -c 1-400 | sed 's/^/  /'
+  fi
 }
 
-# within SECONDS COMMAND... repeats the command until it succeeds, or the time is up.
+# within SECONDS COMMAND... repeats the command until it succeeds, or returns false when the time is
+# up. The log keeps only the last attempt's output.
 within() {
   _deadline=$(($(date +%s) + $1))
   shift
@@ -299,7 +396,8 @@ within() {
   done
 }
 
-# gave_up WHAT SOURCE, where the source of the log is a unit or a kube-* container.
+# gave_up WHAT SOURCE fails the task after a wait, and shows the end of the source's log. The source
+# is a systemd unit or a kube-* pod.
 gave_up() {
   case $2 in
     kube-*) _log="$(pod_log "$2")
@@ -308,41 +406,61 @@ $(unit_log kubelet)" ;;
     *) _log="The end of $2's log:
 $(unit_log "$2")" ;;
   esac
-  fail timeout "gave up waiting for $1 ($module::wait_timeout is $patience s):
+  fail timeout "gave up waiting for $1 ($module::wait_timeout is $wait_timeout s):
 $(log_end 3)
 $_log"
 }
 
-# wait_for WHAT SOURCE COMMAND...
+# wait_for WHAT SOURCE COMMAND... repeats the command until it succeeds. After $wait_timeout seconds
+# it fails the task, with the end of the source's log.
 wait_for() {
-  _what=$1 _source=$2
+  _what=$1
+  _source=$2
   shift 2
-  within "$patience" "$@" || gave_up "$_what" "$_source"
+  within "$wait_timeout" "$@" || gave_up "$_what" "$_source"
 }
 
-# look_at SERVICE sets $unit to its properties, each between spaces.
-look_at() { unit=" $(systemctl show -p ActiveState -p UnitFileState -p NeedDaemonReload "$1" 2>/dev/null | tr '\n' ' ')"; }
+# look_at SERVICE sets $unit to the service's properties, each between spaces.
+look_at() {
+  unit=$(systemctl show -p ActiveState -p UnitFileState -p NeedDaemonReload "$1" 2>/dev/null |
+    tr '\n' ' ')
+  unit=" $unit"
+}
 
-unit_is() { case $unit in *" $1 "*) return 0 ;; *) return 1 ;; esac }
+# unit_is PROPERTY=VALUE succeeds if the last `look_at` saw that value.
+unit_is() {
+  case $unit in
+    *" $1 "*) return 0 ;;
+    *) return 1 ;;
+  esac
+}
 
 is_active() { systemctl is-active --quiet "$1"; }
 
+# enable_service NAME makes the service start at boot. It first reloads systemd if that is due.
 enable_service() {
   look_at "$1"
-  if ! noop && { unit_is NeedDaemonReload=yes || [ -e "$state/pending/systemd" ]; }; then
-    systemctl daemon-reload
-    settle systemd
+  if ! noop; then
+    if unit_is NeedDaemonReload=yes || [ -e "$state/pending/systemd" ]; then
+      systemctl daemon-reload
+      clear_pending systemd
+    fi
   fi
-  unit_is UnitFileState=enabled || ! change enable "service $1" || must "enable $1" systemctl enable "$1"
+  if ! unit_is UnitFileState=enabled && change enable "service $1"; then
+    must "enable $1" systemctl enable "$1"
+  fi
 }
 
-# ensure_service NAME [VERB] enables and starts it, or applies VERB (restart) if its files have changed.
+# ensure_service NAME [VERB] enables the service and starts it. If it runs already and is marked for
+# a restart, it gets VERB, which is restart by default.
 ensure_service() {
   enable_service "$1"
   if ! unit_is ActiveState=active; then
-    _verb=restart _action=start
+    _verb=restart
+    _action=start
   elif is_pending "$1"; then
-    _verb=${2:-restart} _action=${2:-restart}
+    _verb=${2:-restart}
+    _action=${2:-restart}
   else
     return 0
   fi
@@ -350,5 +468,5 @@ ensure_service() {
   systemctl "$_verb" "$1" || fail service-failed "$1 did not $_action. The end of its log:
 $(unit_log "$1")"
   wait_for "$1 to run" "$1" is_active "$1"
-  settle "$1"
+  clear_pending "$1"
 }

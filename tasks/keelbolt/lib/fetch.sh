@@ -2,27 +2,30 @@
 # Installing software: downloads, apt and dnf. Needs converge.sh.
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 
-# Runs a command with the site's proxy, if it has one.
+# online COMMAND... runs a command with the site's proxy, if the site has one.
 online() (
-  [ -z "${PT_proxy_http:-}" ] || export http_proxy="$PT_proxy_http"
-  [ -z "${PT_proxy_https:-}" ] || export https_proxy="$PT_proxy_https"
-  [ -z "${PT_proxy_none:-}" ] || export no_proxy="$PT_proxy_none"
+  if [ -n "${PT_proxy_http:-}" ]; then export http_proxy="$PT_proxy_http"; fi
+  if [ -n "${PT_proxy_https:-}" ]; then export https_proxy="$PT_proxy_https"; fi
+  if [ -n "${PT_proxy_none:-}" ]; then export no_proxy="$PT_proxy_none"; fi
   "$@"
 )
 
-# try_download URL FILE. The URL goes on stdin, as it may hold a password.
+# try_download URL FILE runs curl. The URL goes on stdin, because it may hold a password.
 try_download() {
   printf 'url = "%s"\n' "$(printf %s "$1" | sed 's/[\\"]/\\&/g')" |
-    online curl -fsSLg --retry 2 --connect-timeout 20 --speed-limit 1024 --speed-time "$patience" -o "$2" -K -
+    online curl -fsSLg --retry 2 --connect-timeout 20 --speed-limit 1024 \
+      --speed-time "$wait_timeout" -o "$2" -K -
 }
 
-# download URL FILE [SHA256] [URL-OF-CHECKSUMS] [ADVICE]
+# download URL FILE [SHA256] [URL-OF-CHECKSUMS] [ADVICE] downloads a file, and checks it against the
+# SHA-256 or else against the list of checksums. ADVICE ends the message if the check fails.
 download() {
   must "download $1" try_download "$1" "$2"
   _expected=${3:-}
   if [ -z "$_expected" ] && [ -n "${4:-}" ]; then
     must "download the checksums $4" try_download "$4" "$work/sums"
-    _expected=$(awk -v name="${1##*/}" '$2 == name || $2 == "*" name { print $1; exit }' "$work/sums")
+    _expected=$(awk -v name="${1##*/}" '$2 == name || $2 == "*" name { print $1; exit }' \
+      "$work/sums")
     [ -n "$_expected" ] || fail bad-checksum "$4 has no checksum for ${1##*/}"
   fi
   _actual=$(sha256sum "$2" | cut -d ' ' -f 1)
@@ -31,25 +34,34 @@ download() {
   fi
 }
 
-# version_of PROGRAM prints the first x.y.z that it reports.
+# version_of PROGRAM prints the first x.y.z that the program reports.
 version_of() {
-  case $1 in */helm) "$1" version --short 2>/dev/null ;; *) "$1" --version 2>&1 ;; esac |
-    grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1
+  case $1 in
+    */helm) "$1" version --short 2>/dev/null ;;
+    *) "$1" --version 2>&1 ;;
+  esac | grep -Eo '[0-9]+\.[0-9]+\.[0-9]+(-rc\.?[0-9]+)?' | head -n 1
 }
 
-# ensure_download PATH VERSION URL SHA256 CHECKSUMS SERVICE installs a program from a bare file or from
-# a tar archive, together with the programs that lie beside it there.
+# ensure_download PATH VERSION URL SHA256 CHECKSUMS SERVICE installs a program from a bare file or
+# from a tar archive, together with the programs that lie beside it in the archive.
 ensure_download() {
-  _name=${1##*/} _old=''
-  [ ! -x "$1" ] || _old=$(version_of "$1")
-  [ "$_old" != "$2" ] || return 0
-  if [ -z "$4" ] && [ -z "$5" ]; then
-    fail no-checksum "keelbolt knows no checksum for $_name $2, so $3 would run unchecked; give its SHA-256 in $_name's *_checksum setting"
+  _name=${1##*/}
+  _old=''
+  if [ -x "$1" ]; then
+    _old=$(version_of "$1")
   fi
-  noop && notify "$6"
+  if [ "$_old" = "$2" ]; then return 0; fi
+  if [ -z "$4" ] && [ -z "$5" ]; then
+    fail no-checksum "keelbolt knows no checksum for $_name $2, so $3 would run unchecked; \
+give its SHA-256 in $_name's *_checksum setting"
+  fi
+  # A real run marks the service further down, once the download has passed its checks.
+  if noop; then notify "$6"; fi
   change install "$_name $2${_old:+ (was $_old)}" || return 0
-  download "$3" "$work/download" "$4" "$5" "If it is a build of your own, give its SHA-256 in $_name's *_checksum setting"
-  # Beside its final place: a rename is one step, and /tmp may forbid running it.
+  download "$3" "$work/download" "$4" "$5" \
+    "If it is a build of your own, give its SHA-256 in $_name's *_checksum setting"
+
+  # Unpack beside the final place: a rename there is one step, and /tmp may forbid running programs.
   _stage=${1%/*}/.keelbolt-new
   cleanup="$cleanup; rm -rf $_stage"
   rm -rf "$_stage" && mkdir -p "$_stage"
@@ -60,27 +72,42 @@ ensure_download() {
   _program=$(find "$_stage" -type f -name "$_name" | head -n 1)
   [ -n "$_program" ] || fail bad-download "$3 holds no program named $_name"
   _new=$(version_of "$_program")
-  [ "$_new" = "$2" ] || fail bad-download "$3 holds $_name ${_new:-that does not run here}, but the data says $2"
+  if [ "$_new" != "$2" ]; then
+    fail bad-download "$3 holds $_name ${_new:-that does not run here}, but the data says $2"
+  fi
+
   notify "$6"
-  # The program itself moves last: its version is what says that the job is done.
+  # The program itself moves last, because its version tells the next run that the job is done.
   find "${_program%/*}" -maxdepth 1 -type f -perm -100 ! -name "$_name" -exec mv -f {} "${1%/*}/" \;
   mv -f "$_program" "$1"
   rm -rf "$_stage"
 }
 
-apt_get() { online apt-get -q -y -o DPkg::Lock::Timeout="$patience" -o Dpkg::Options::=--force-confold "$@"; }
-
-# apt's own lock timeout does not cover the lists.
-update_lists() { apt_get update >"$work/update" 2>&1 || ! grep -q 'Could not get lock' "$work/update"; }
-
-# A repository that is broken matters only if a package from it is needed, and then the install says so.
-refresh_lists() {
-  [ -e "$work/update" ] || within "$patience" update_lists || fail timeout "gave up waiting for another apt-get to finish"
+# apt_get ARGUMENT... runs apt-get without questions. It waits for dpkg's lock.
+apt_get() {
+  online apt-get -q -y -o DPkg::Lock::Timeout="$wait_timeout" \
+    -o Dpkg::Options::=--force-confold "$@"
 }
 
+# Runs apt-get update, and returns false only if another process has locked the lists. The caller
+# then tries again, because apt's own lock timeout does not cover the lists.
+update_lists() {
+  if apt_get update >"$work/update" 2>&1; then return 0; fi
+  ! grep -q 'Could not get lock' "$work/update"
+}
+
+# Updates apt's lists, once in a task. A broken repository is no error here. It matters only if a
+# package from it is needed, and then the install reports it.
+refresh_lists() {
+  if [ -e "$work/update" ]; then return 0; fi
+  within "$wait_timeout" update_lists ||
+    fail timeout "gave up waiting for another apt-get to finish"
+}
+
+# Prints the last errors and warnings of apt-get update.
 update_errors() { grep '^[EW]:' "$work/update" | tail -n 4; }
 
-# installed_version PACKAGE prints nothing if it is absent.
+# installed_version PACKAGE prints the package's version, or nothing if it is not installed.
 installed_version() {
   if [ "$PT_family" = Debian ]; then
     dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2>/dev/null | sed -n 's/^installed //p'
@@ -89,58 +116,110 @@ installed_version() {
   fi
 }
 
-# not_at_boot SERVICE undoes the enabling that a package did.
-not_at_boot() { noop || rm -f "/etc/systemd/system/multi-user.target.wants/$1.service"; }
+# not_at_boot SERVICE stops a service from starting at boot, where its package has enabled it.
+not_at_boot() {
+  if ! noop; then
+    rm -f "/etc/systemd/system/multi-user.target.wants/$1.service"
+  fi
+}
 
 # offered_version PACKAGE prints the x.y.z that apt would install, or nothing if that is not known.
 offered_version() {
-  [ "$PT_family" != Debian ] || apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'
+  if [ "$PT_family" = Debian ]; then
+    apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'
+  fi
 }
 
-# Debian starts a service as soon as it is installed, before it is configured. This forbids that while we run.
+# Forbids packages to start their services while this task runs, unless the site has a policy of its
+# own. Debian would start a service as soon as it is installed, before it is configured.
 hold_services() {
   _policy=/usr/sbin/policy-rc.d
-  [ ! -e $_policy ] || grep -q keelbolt $_policy || return 0
-  printf '#!/bin/sh\n# keelbolt is installing packages.\n[ -d %s ] && exit 101\nexit 0\n' "$work" >$_policy
+  if [ -e $_policy ] && ! grep -q keelbolt $_policy; then return 0; fi
+  printf '#!/bin/sh\n# keelbolt is installing packages.\n[ -d %s ] && exit 101\nexit 0\n' "$work" \
+    >$_policy
   chmod 755 $_policy
   cleanup="$cleanup; rm -f $_policy"
 }
 
-# install_packages SPEC... where each is NAME, or NAME=VERSION with or without its revision.
+# install_packages SPEC... installs packages. Each spec is NAME, or NAME=VERSION with or without the
+# version's revision.
 install_packages() {
-  if [ "$PT_family" != Debian ]; then
-    for _spec; do
-      shift
-      case $_spec in *=*:*) _spec=${_spec%%=*}-${_spec#*:} ;; *=*) _spec=${_spec%%=*}-${_spec#*=} ;; esac
-      set -- "$@" "$_spec"
-    done
-    if dnf --version 2>/dev/null | grep -q dnf5; then _lift=--setopt=disable_excludes=kubernetes; else _lift=--disableexcludes=kubernetes; fi
-    must "install $*" online dnf -y "$_lift" --setopt=install_weak_deps=False install "$@"
-    return
+  if [ "$PT_family" = Debian ]; then
+    install_with_apt "$@"
+  else
+    install_with_dnf "$@"
   fi
-  refresh_lists
+}
+
+install_with_dnf() {
+  # Respell each argument as NAME-VERSION, without an epoch.
   for _spec; do
     shift
-    case $_spec in *=*)
-      _offered=$(apt-cache madison "${_spec%%=*}" | awk '{ print $3 }')
-      _exact=$(echo "$_offered" | awk -v want="${_spec#*=}" '{ bare = $0; sub(/^[0-9]+:/, "", bare) }
-        $0 == want || bare == want || index(bare, want "-") == 1 || index(bare, want "~") == 1 { print; exit }')
-      [ -n "$_exact" ] || fail no-such-version "no repository offers ${_spec%%=*} ${_spec#*=}; on offer: $(echo "${_offered:-nothing}" | head -n 5 | xargs)
-$(update_errors)"
-      _spec=${_spec%%=*}=$_exact ;;
+    case $_spec in
+      *=*:*) _spec=${_spec%%=*}-${_spec#*:} ;;
+      *=*) _spec=${_spec%%=*}-${_spec#*=} ;;
+    esac
+    set -- "$@" "$_spec"
+  done
+  # The Kubernetes repository excludes its packages from other installs and upgrades.
+  if dnf --version 2>/dev/null | grep -q dnf5; then
+    _lift=--setopt=disable_excludes=kubernetes
+  else
+    _lift=--disableexcludes=kubernetes
+  fi
+  must "install $*" online dnf -y "$_lift" --setopt=install_weak_deps=False install "$@"
+}
+
+install_with_apt() {
+  refresh_lists
+  # Replace each version by the whole one that a repository offers, as apt takes no other.
+  for _spec; do
+    shift
+    case $_spec in
+      *=*)
+        find_exact_version "${_spec%%=*}" "${_spec#*=}"
+        _spec=${_spec%%=*}=$_exact
+        ;;
     esac
     set -- "$@" "$_spec"
   done
   hold_services
   # A run that was cut short may have left dpkg halfway.
-  [ -z "$(ls /var/lib/dpkg/updates)" ] || dpkg --force-confold --configure -a || true
+  if [ -n "$(ls /var/lib/dpkg/updates)" ]; then
+    dpkg --force-confold --configure -a || true
+  fi
   must "install $*" apt_install "$@"
 }
 
-apt_install() {
-  apt_get install --no-install-recommends --no-remove --allow-downgrades --allow-change-held-packages "$@" || { update_errors; false; }
+# find_exact_version PACKAGE VERSION sets $_exact to that version as a repository offers it, with
+# its epoch and its revision. It fails the task if none does.
+find_exact_version() {
+  _offered=$(apt-cache madison "$1" | awk '{ print $3 }')
+  _exact=$(echo "$_offered" | awk -v want="$2" '
+    { bare = $0; sub(/^[0-9]+:/, "", bare) }
+    $0 == want || bare == want || index(bare, want "-") == 1 || index(bare, want "~") == 1 {
+      print
+      exit
+    }')
+  if [ -z "$_exact" ]; then
+    fail no-such-version "no repository offers $1 $2; \
+on offer: $(echo "${_offered:-nothing}" | head -n 5 | xargs)
+$(update_errors)"
+  fi
 }
 
+# apt_install SPEC... runs apt-get install. After a failure it also prints the errors of the last
+# update, which may be the cause.
+apt_install() {
+  if ! apt_get install --no-install-recommends --no-remove --allow-downgrades \
+    --allow-change-held-packages "$@"; then
+    update_errors
+    return 1
+  fi
+}
+
+# want_package NAME VERSION SERVICE adds the package to $_specs, unless it is installed at that
+# version. With no version, any will do.
 want_package() {
   _has=$(installed_version "$1")
   case ${_has#*:} in
@@ -149,14 +228,21 @@ want_package() {
     *) [ -n "$2" ] || return 0 ;;
   esac
   notify "$3"
-  ! change install "package $1${2:+ $2}${_has:+ (was $_has)}" || _specs="$_specs $1${2:+=$2}"
-  [ -n "$_has" ] || fresh="$fresh $1"
+  if change install "package $1${2:+ $2}${_has:+ (was $_has)}"; then
+    _specs="$_specs $1${2:+=$2}"
+  fi
+  if [ -z "$_has" ]; then
+    fresh="$fresh $1"
+  fi
 }
 
-# ensure_packages installs what is lacking of the list `packages`, and names the new ones in $fresh.
+# Installs what is lacking of the list `packages`, and names the new packages in $fresh.
 ensure_packages() {
-  _specs='' fresh=''
+  _specs=''
+  fresh=''
   each packages want_package name version service
-  # shellcheck disable=SC2086 # Names and versions hold no spaces or wildcards: the settings' types see to that.
-  [ -z "$_specs" ] || install_packages $_specs
+  if [ -n "$_specs" ]; then
+    # shellcheck disable=SC2086 # The settings' types allow no spaces or wildcards in a spec.
+    install_packages $_specs
+  fi
 }

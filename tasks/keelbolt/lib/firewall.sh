@@ -1,44 +1,59 @@
 # shellcheck shell=sh disable=SC2154
-# Rules in firewalld, where that is running. Needs converge.sh.
-# Each change is made twice, for now and for good: a reload would flush the pod network's rules.
+# Opens and closes rules in firewalld, where that is running. Needs converge.sh.
 #
-# The list `firewall` is opened to everyone, and each item of `firewall_limited` only to its `sources`.
-# The rules that an owner opened are in $state/OWNER.firewall, each as ZONE KIND VALUE, and a limited one with its SOURCE.
+# Each change is made twice, in the running and in the permanent configuration, because a reload
+# would flush the pod network's rules. An argument WHEN is empty for the first, and --permanent for
+# the second.
+#
+# The list `firewall` is opened to everyone, and each item of `firewall_limited` only to its
+# `sources`. $state/OWNER.firewall records the rules that an owner opened, each as ZONE KIND VALUE,
+# and a limited one with its SOURCE.
 
 firewalld_runs() { command -v firewall-cmd >/dev/null && firewall-cmd -q --state; }
 
-# firewall_rule VERB WHEN ZONE KIND VALUE
+# firewall_rule VERB WHEN ZONE KIND VALUE adds, removes or queries one rule.
 firewall_rule() { firewall-cmd -q ${2:+"$2"} --zone="$3" "--$1-$4=$5"; }
 
 # firewall_list WHEN ZONE KIND prints one rule a line.
 firewall_list() { firewall-cmd ${1:+"$1"} --zone="$2" "--list-$3s" | tr ' ' '\n' | grep . || true; }
 
-# is_open WHEN ZONE KIND VALUE. firewall-cmd is slow to start, so one list answers for all the rules that it has.
+# is_open WHEN ZONE KIND VALUE succeeds if firewalld has the rule. It looks in a saved list before
+# it asks, because firewall-cmd is slow to start.
 is_open() {
-  [ -e "$work/open$1.$2.$3" ] || firewall_list "$1" "$2" "$3" >"$work/open$1.$2.$3"
+  if [ ! -e "$work/open$1.$2.$3" ]; then
+    firewall_list "$1" "$2" "$3" >"$work/open$1.$2.$3"
+  fi
   grep -qxF "$4" "$work/open$1.$2.$3" || firewall_rule query "$@"
 }
 
-# open_rule ZONE KIND VALUE
+# open_rule ZONE KIND VALUE opens a rule to everyone, and records it if this run opened it.
 open_rule() {
   set -- "${1:-$_zone}" "$2" "$3"
   echo "$*" >>"$work/rules"
   for _when in '' --permanent; do
-    if is_open "$_when" "$@" || ! change open "firewalld $2 $3${_when:+ (permanent)}"; then continue; fi
-    [ -z "$_when" ] || firewall_list "$_when" "$1" "$2" >"$work/before"
+    if is_open "$_when" "$@"; then continue; fi
+    change open "firewalld $2 $3${_when:+ (permanent)}" || continue
+    if [ -n "$_when" ]; then
+      firewall_list "$_when" "$1" "$2" >"$work/before"
+    fi
     must "open $3 in firewalld" firewall_rule add "$_when" "$@"
     [ -n "$_when" ] || continue
-    # firewalld merges ranges. One that has swallowed a port of the site's is no longer ours to close.
+    # Record the rule only if every earlier rule is still listed. firewalld merges ranges, and a
+    # range that has swallowed one of the site's ports must not be closed later.
     firewall_list "$_when" "$1" "$2" >"$work/after"
-    grep -qvxFf "$work/after" "$work/before" || { mkdir -p "$state" && echo "$*" >>"$_opened"; }
+    if ! grep -qvxFf "$work/after" "$work/before"; then
+      mkdir -p "$state" && echo "$*" >>"$_opened"
+    fi
   done
 }
 
-# close_rule ZONE KIND VALUE
+# close_rule ZONE KIND VALUE closes a rule that is open to everyone.
 close_rule() {
   for _when in '' --permanent; do
-    ! firewall_list "$_when" "$1" "$2" | grep -qxF "$3" || ! change close "firewalld $2 $3${_when:+ (permanent)}" ||
+    firewall_list "$_when" "$1" "$2" | grep -qxF "$3" || continue
+    if change close "firewalld $2 $3${_when:+ (permanent)}"; then
       must "close $3 in firewalld" firewall_rule remove "$_when" "$@"
+    fi
   done
 }
 
@@ -55,17 +70,20 @@ rich_rule() {
   _rich="rule family=\"$_family\" source address=\"$3\" $_traffic accept"
 }
 
-# list_rich_rules WHEN ZONE writes them to $work/rich.
+# list_rich_rules WHEN ZONE writes the zone's rich rules to $work/rich.
 list_rich_rules() {
   firewall-cmd ${1:+"$1"} --zone="$2" --list-rich-rules >"$work/rich" ||
     fail command-failed "cannot list the rules of firewalld's zone $2:
 $(log_end 4)"
 }
 
-# change_limited open|close WHEN ZONE FILE does that to those of the file's rules that are in the zone.
-# A large cluster has many, so they go to firewall-cmd in one call.
+# change_limited open|close WHEN ZONE FILE opens or closes those of the file's rules that are in the
+# zone. A large cluster has many rules, so they go to firewall-cmd in one call.
 change_limited() {
-  _act=$1 _when=$2 _where=$3 _list=$4
+  _act=$1
+  _when=$2
+  _where=$3
+  _list=$4
   list_rich_rules "$_when" "$_where"
   : >"$work/due"
   set --
@@ -73,9 +91,11 @@ change_limited() {
     [ "$_in" = "$_where" ] || continue
     rich_rule "$_kind" "$_value" "$_source"
     if grep -qxF "$_rich" "$work/rich"; then
-      _needs=close _option=--remove-rich-rule
+      _needs=close
+      _option=--remove-rich-rule
     else
-      _needs=open _option=--add-rich-rule
+      _needs=open
+      _option=--add-rich-rule
     fi
     [ "$_needs" = "$_act" ] || continue
     change "$_act" "firewalld $_kind $_value from $_source${_when:+ (permanent)}" || continue
@@ -89,7 +109,7 @@ change_limited() {
   [ $# -gt 0 ] || return 0
   must "$_act rules in firewalld" firewall-cmd ${_when:+"$_when"} --zone="$_where" "$@"
 
-  # firewall-cmd succeeds if it took any one of the rules.
+  # Check every rule, because firewall-cmd succeeds if it took any one of them.
   list_rich_rules "$_when" "$_where"
   if [ "$_act" = open ]; then
     _missed=$(grep -vxFf "$work/rich" "$work/due" || true)
@@ -101,7 +121,8 @@ $_missed
 $(log_end 4)"
 }
 
-# want_limited KIND VALUE SOURCES ONLY_IF_OURS. With the last, it is wanted only if this owner has opened it before.
+# want_limited KIND VALUE SOURCES ONLY_IF_OURS adds a rule for each source to $work/limited. If
+# ONLY_IF_OURS is true, it adds them only if this owner has opened that port or protocol before.
 want_limited() {
   if [ "$4" = true ] && ! grep -Eqs "^[^ ]+ $1 $2( |\$)" "$_opened"; then return 0; fi
   for _source in $3; do
@@ -109,10 +130,13 @@ want_limited() {
   done
 }
 
-# open_firewall OWNER opens both lists, and closes nothing. A rule with no zone gets that of `interface`.
+# open_firewall OWNER opens both lists, and closes nothing. A rule with no zone gets the zone of
+# `interface`, or else the default zone.
 open_firewall() {
   _opened=$state/$1.firewall
-  _zone=$(firewall-cmd --get-zone-of-interface="${PT_interface:-lo}") || _zone=$(firewall-cmd --get-default-zone)
+  if ! _zone=$(firewall-cmd --get-zone-of-interface="${PT_interface:-lo}"); then
+    _zone=$(firewall-cmd --get-default-zone)
+  fi
   : >"$work/rules"
   : >"$work/limited"
   each firewall open_rule zone kind value
@@ -124,6 +148,7 @@ open_firewall() {
   cat "$work/limited" >>"$work/rules"
 }
 
+# is_in_use VALUE succeeds if the value is among those in `firewall_in_use`.
 is_in_use() {
   case " ${PT_firewall_in_use:-} " in
     *" $1 "*) return 0 ;;
@@ -131,7 +156,7 @@ is_in_use() {
   esac
 }
 
-# Closes the recorded rules that open_firewall did not want, except for the values in `firewall_in_use`.
+# Closes the recorded rules that open_firewall did not want, except for those that are in use.
 close_unwanted() {
   : >"$work/kept-rules"
   : >"$work/unwanted"
@@ -161,8 +186,8 @@ close_unwanted() {
   fi
 }
 
-# ensure_firewall OWNER opens what is wanted. Only then does it close the rest of that owner's rules,
-# so that traffic goes on flowing while a narrow rule replaces a wide one.
+# ensure_firewall OWNER opens the wanted rules, and then closes the rest of that owner's rules. In
+# this order, traffic goes on flowing while a narrow rule replaces a wide one.
 ensure_firewall() {
   _wanted_rules=$((${PT_firewall_count:-0} + ${PT_firewall_limited_count:-0}))
   if [ "$_wanted_rules" = 0 ] && [ ! -s "$state/$1.firewall" ]; then return 0; fi

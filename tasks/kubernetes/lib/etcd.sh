@@ -1,30 +1,42 @@
 # shellcheck shell=sh
-# Asking etcd, whoever runs it: a unit of ours, kubeadm's static pod, or other hosts. A static pod leaves
-# no etcdctl on its host, so this speaks to etcd's HTTP gateway, with the API server's own credentials.
+# Asks etcd, whoever runs it: a unit of keelbolt's, kubeadm's static pod, or other hosts. It uses
+# etcd's HTTP gateway with the API server's own credentials, because a static pod leaves no etcdctl
+# on its host.
 
-# pod_flag POD FLAG
+# pod_flag POD FLAG prints the value of a flag in a static pod's manifest.
 pod_flag() { sed -n "s/^ *- --$2=//p" "/etc/kubernetes/manifests/$1.yaml" 2>/dev/null | tail -n 1; }
 
-# The member on this host; if there is none, those that its API server uses.
+# Prints the URL of the member on this host. If there is none, it prints the URLs that the host's
+# API server uses.
 etcd_urls() {
-  _urls=$(sed -n 's/^ETCD_ADVERTISE_CLIENT_URLS=//p' /etc/kubernetes/etcd.env 2>/dev/null | tr -d '"')
-  [ -n "$_urls" ] || _urls=$(pod_flag etcd advertise-client-urls | cut -d , -f 1)
-  [ -n "$_urls" ] || _urls=$(pod_flag kube-apiserver etcd-servers)
+  _urls=$(sed -n 's/^ETCD_ADVERTISE_CLIENT_URLS=//p' /etc/kubernetes/etcd.env 2>/dev/null |
+    tr -d '"')
+  if [ -z "$_urls" ]; then
+    _urls=$(pod_flag etcd advertise-client-urls | cut -d , -f 1)
+  fi
+  if [ -z "$_urls" ]; then
+    _urls=$(pod_flag kube-apiserver etcd-servers)
+  fi
   echo "$_urls" | tr , ' '
 }
 
-# etcd_curl SECONDS ARGUMENT...
+# etcd_curl SECONDS ARGUMENT... runs curl with the API server's client certificate for etcd, or else
+# with keelbolt's own.
 etcd_curl() {
-  _ca=$(pod_flag kube-apiserver etcd-cafile) _cert=$(pod_flag kube-apiserver etcd-certfile) _key=$(pod_flag kube-apiserver etcd-keyfile)
+  _ca=$(pod_flag kube-apiserver etcd-cafile)
+  _cert=$(pod_flag kube-apiserver etcd-certfile)
+  _key=$(pod_flag kube-apiserver etcd-keyfile)
   _own=/etc/kubernetes/pki/etcd
-  curl -sSg --cacert "${_ca:-$_own/ca.crt}" --cert "${_cert:-$_own/client.crt}" --key "${_key:-$_own/client.key}" \
-    --connect-timeout 3 --max-time "$@"
+  curl -sSg --cacert "${_ca:-$_own/ca.crt}" --cert "${_cert:-$_own/client.crt}" \
+    --key "${_key:-$_own/client.key}" --connect-timeout 3 --max-time "$@"
 }
 
-# A full disk raises an alarm, but such a member still votes.
+# etcd_is_healthy URL succeeds if the member is healthy. It ignores the alarm for a full disk,
+# because such a member still votes.
 etcd_is_healthy() { etcd_curl 8 -f "$1/health?exclude=NOSPACE" >/dev/null; }
 
-# Prints a JSON object a line: its status, its members, and with a quorum its health and alarms.
+# etcd_report URL prints one JSON object a line: the member's status, the list of members, and, if
+# there is a quorum, the member's health and the alarms.
 etcd_report() {
   etcd_curl 5 -d '{}' "$1/v3/maintenance/status" || return 0
   echo
@@ -36,10 +48,15 @@ etcd_report() {
   fi
 }
 
-# peer_answers URL. A member that is still starting accepts connections and says nothing, which will do.
+# peer_answers URL succeeds if a member's peer port accepts a connection. It needs no reply, because
+# a member that is still starting gives none.
 peer_answers() {
   _own=/etc/kubernetes/pki/etcd
-  _seconds=$(curl -sSg --cacert $_own/ca.crt --cert $_own/peer.crt --key $_own/peer.key --connect-timeout 4 --max-time 5 \
-    -o /dev/null -w '%{time_connect}' "$1/version") || true
-  case $_seconds in *[1-9]*) return 0 ;; *) return 1 ;; esac
+  _seconds=$(curl -sSg --cacert $_own/ca.crt --cert $_own/peer.crt --key $_own/peer.key \
+    --connect-timeout 4 --max-time 5 -o /dev/null -w '%{time_connect}' "$1/version") || true
+  # The time to connect is zero if there was no connection.
+  case $_seconds in
+    *[1-9]*) return 0 ;;
+    *) return 1 ;;
+  esac
 }

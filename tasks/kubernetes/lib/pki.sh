@@ -2,24 +2,32 @@
 # Putting new certificates to use. Needs converge.sh, cluster.sh and etcd.sh.
 etc=/etc/kubernetes
 
-# edit FILE SED-SCRIPT [SERVICE]
+# edit FILE SED-SCRIPT [SERVICE] rewrites a file with sed. It keeps the mode, and shows no diff.
 edit() {
   _edited=$(sed "$2" "$1") || fail write-failed "cannot edit $1: $(log_end 1)"
   ensure_file "$1" "$_edited
 " "$(stat -Lc %a "$1")" "${3:-}" true
 }
 
+# is_serving POD DEFAULT-PORT succeeds if a pod of the control plane passes its health check.
 is_serving() {
-  _address=$(pod_flag "$1" bind-address) _port=$(pod_flag "$1" secure-port)
-  case $_address in '' | 0.0.0.0 | ::) _address=127.0.0.1 ;; *:*) _address="[$_address]" ;; esac
+  _address=$(pod_flag "$1" bind-address)
+  _port=$(pod_flag "$1" secure-port)
+  case $_address in
+    '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
+    *:*) _address="[$_address]" ;;
+  esac
   curl -kfsSg --max-time 10 "https://$_address:${_port:-$2}/healthz"
 }
 
-# restart_control_plane [SED-SCRIPT]. A label that changes makes the kubelet replace the pod, and unlike
-# moving the manifest away and back, it leaves nothing broken if this task is killed.
+# restart_control_plane [SED-SCRIPT] restarts the control plane's pods, and waits for them. The
+# script edits each manifest on the way, and the whole is recorded as one change.
+# It changes a label, which makes the kubelet replace the pod. Unlike moving the manifest away and
+# back, that leaves nothing broken if this task is killed.
 restart_control_plane() {
   change restart 'the control plane' || return 0
-  _old='' _said=$changes
+  _old=''
+  _said=$changes
   for _pod in $plane_pods; do
     _old="$_old $(processes "$_pod")"
     edit "$etc/manifests/$_pod.yaml" "${1:-}
@@ -29,28 +37,40 @@ restart_control_plane() {
   changes=$_said
   wait_for 'the old control plane to stop' kubelet has_ended "$_old"
   wait_for 'the API server to be ready' kube-apiserver api_is_ready
-  wait_for 'the controller manager to be healthy' kube-controller-manager is_serving kube-controller-manager 10257
+  wait_for 'the controller manager to be healthy' kube-controller-manager \
+    is_serving kube-controller-manager 10257
   wait_for 'the scheduler to be healthy' kube-scheduler is_serving kube-scheduler 10259
 }
 
-# As the kubelet itself stores one, so that it goes on rotating from here.
+# Installs the kubelet's new client certificate. It is stored as the kubelet itself stores one, so
+# that the kubelet goes on rotating it.
 install_kubelet_identity() {
   change reissue "the kubelet's client certificate" || return 0
-  _said=$changes _folder=/var/lib/kubelet/pki _name=kubelet-client-$(date -u +%Y-%m-%d-%H-%M-%S).pem
+  _said=$changes
+  _folder=/var/lib/kubelet/pki
+  _current=$_folder/kubelet-client-current.pem
+  _name=kubelet-client-$(date -u +%Y-%m-%d-%H-%M-%S).pem
   ensure_file "$_folder/$_name" "$PT_kubelet_identity" 600 kubelet true
   ln -sf "$_folder/$_name" $_folder/.current
-  mv -f $_folder/.current $_folder/kubelet-client-current.pem
-  edit $etc/kubelet.conf "s,client-\\(certificate\\|key\\)\\(-data\\)\\?:.*,client-\\1: $_folder/kubelet-client-current.pem,"
+  mv -f $_folder/.current $_current
+  edit $etc/kubelet.conf "s,client-\\(certificate\\|key\\)\\(-data\\)\\?:.*,client-\\1: $_current,"
   changes=$_said
 }
 
+# Restarts the kubelet if it is marked for a restart, and waits until it is healthy.
 restart_kubelet() {
   is_pending kubelet || return 0
   ensure_service kubelet
-  noop || wait_for 'the kubelet to be healthy' kubelet kubelet_is_healthy
+  if ! noop; then
+    wait_for 'the kubelet to be healthy' kubelet kubelet_is_healthy
+  fi
 }
 
+# Waits until the API server accepts the kubelet's certificate. A host without kubectl cannot ask.
 wait_for_login() {
-  noop || ! command -v kubectl >/dev/null || wait_for "the API server to accept the kubelet's certificate" kubelet \
-    kubectl --kubeconfig $etc/kubelet.conf --cache-dir "$work/cache" --request-timeout 10s get --raw /apis
+  if ! noop && command -v kubectl >/dev/null; then
+    wait_for "the API server to accept the kubelet's certificate" kubelet \
+      kubectl --kubeconfig $etc/kubelet.conf --cache-dir "$work/cache" --request-timeout 10s \
+      get --raw /apis
+  fi
 }
