@@ -6,33 +6,43 @@
 //!     description: The role that every target must have. A target that has none takes it.
 
 fn plan(params) {
-    // Reads every host's settings and probes the hosts. All problems are reported now, before any change.
+    // Reads the settings and probes the hosts. Every problem is reported now, before any change.
     let cluster = kubernetes::check(params.targets, params.role);
-    let hosts = cluster.controllers + cluster.workers;
-    // If a changed add-on would delete a pod network, a namespace or data, the user is asked while nothing has changed.
-    run_task("kubernetes::kube_addons", cluster.controllers, "check the add-ons", #{ stage: "ask" });
+    let job = #{ cluster: cluster };
+    // If a changed add-on would delete a pod network, a namespace or data, the user is asked now.
+    run_task("kubernetes::kube_addons", cluster.controllers, "check the add-ons", job + #{ stage: "ask" });
 
     // The workers of a new cluster are prepared while its control plane starts.
-    let newcomers = cluster.newcomers;
-    let prepared = background("new workers", || prepare(newcomers) + [run_task("kubernetes::images", newcomers)]);
-    let steps = prepare(cluster.others) + [
-        run_task("kubernetes::etcd", cluster.controllers),
-        run_task("kubernetes::kubeadm_init", cluster.controllers),
-        // Before the joins, so that they download today's settings and the pod network starts meanwhile.
-        run_task("kubernetes::reconfigure", cluster.others),
-        run_task("kubernetes::kube_addons", cluster.controllers),
-    ];
-    let outcome = wait(prepared, #{ _catch_errors: true })[0];
-    if is_error(outcome) { fail_plan(outcome) }
-    steps += outcome;
+    let newcomers = background("new workers", || {
+        prepare(cluster.newcomers, job) + [run_task("kubernetes::images", cluster.newcomers, job)]
+    });
+    let steps = prepare(cluster.others, job);
+    steps.push(run_task("kubernetes::etcd", cluster.controllers, job));
+    steps.push(run_task("kubernetes::kubeadm_init", cluster.controllers, job));
+    // These two come before the joins, so that new nodes download today's settings, and so that the
+    // pod network starts meanwhile.
+    steps.push(run_task("kubernetes::reconfigure", cluster.others, job));
+    steps.push(run_task("kubernetes::kube_addons", cluster.controllers, job));
 
-    steps.push(run_task("kubernetes::kubeadm_join", hosts));
+    let prepared = wait(newcomers, #{ _catch_errors: true })[0];
+    if is_error(prepared) {
+        fail_plan(prepared);
+    }
+    steps += prepared;
+
+    let joins = run_task("kubernetes::kubeadm_join", cluster.hosts, job);
+    steps.push(joins);
     // A node joins with the cluster's kubelet settings, and may have some of its own.
-    steps.push(run_task("kubernetes::reconfigure", steps[-1].filter_set(|result| result.changed).targets));
-    steps.push(run_task("kubernetes::nodes", hosts));
-    kubernetes::summary(hosts, steps)
+    let new_nodes = joins.filter_set(|result| result.changed).targets;
+    steps.push(run_task("kubernetes::reconfigure", new_nodes, job));
+    steps.push(run_task("kubernetes::nodes", cluster.hosts, job));
+    kubernetes::summary(cluster.hosts, steps, cluster)
 }
 
-fn prepare(hosts) {
-    [run_task("kubernetes::repos", hosts), run_task("kubernetes::packages", hosts), run_task("kubernetes::config", hosts)]
+fn prepare(hosts, job) {
+    [
+        run_task("kubernetes::repos", hosts, job),
+        run_task("kubernetes::packages", hosts, job),
+        run_task("kubernetes::config", hosts, job),
+    ]
 }

@@ -18,21 +18,30 @@ fn plan(params) {
         // A wrong name or parameter fails now, and not with a node out of service.
         run_task(params.task, [], params.parameters);
     }
-    // It names the data that the drains would delete, and asks.
+    // Names the data that the drains would delete, and asks.
     let cluster = kubernetes::begin("maintain", params.targets, params);
+    let job = #{ cluster: cluster };
+    let drain = job + #{ timeout: params.drain_timeout, force: params.force };
+
     let steps = [];
     if params.command != () || params.task != () || params.reboot {
         for hosts in batches(cluster.controllers, 1) + batches(cluster.workers, params.batch) {
-            steps.push(run_task("kubernetes::drain", hosts, #{ timeout: params.drain_timeout, force: params.force }));
+            steps.push(run_task("kubernetes::drain", hosts, drain));
             // If the work fails, the plan ends and the node stays cordoned.
-            if params.command != () { run_command(params.command, hosts); }
-            if params.task != () { run_task(params.task, hosts, params.parameters); }
-            if params.reboot { run_plan("reboot", hosts, #{ reconnect_timeout: params.reboot_timeout }); }
-            steps.push(run_task("kubernetes::uncordon", hosts));
+            if params.command != () {
+                run_command(params.command, hosts);
+            }
+            if params.task != () {
+                run_task(params.task, hosts, params.parameters);
+            }
+            if params.reboot {
+                run_plan("reboot", hosts, #{ reconnect_timeout: params.reboot_timeout });
+            }
+            steps.push(run_task("kubernetes::uncordon", hosts, job));
         }
     }
     if params.defragment {
-        steps.push(run_task("kubernetes::defragment", cluster.controllers));
+        steps.push(run_task("kubernetes::defragment", cluster.controllers, job));
     }
-    kubernetes::summary(cluster.hosts, steps)
+    kubernetes::summary(cluster.hosts, steps, cluster)
 }

@@ -9,26 +9,31 @@
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
 
 fn plan(params) {
-    // It names the pods and the emptyDir data that would be lost.
+    // Names the pods and the emptyDir data that would be lost.
     let cluster = kubernetes::begin("remove", params.targets, params);
+    let job = #{ cluster: cluster };
+    let drain = job + #{ timeout: params.drain_timeout, force: params.force };
     if params.confirm {
-        let names = join(cluster.leavers.map(|host| host.name), ", ");
+        let names = join(cluster.leaving.map(|host| host.name), ", ");
         confirm(params.question ?? `Remove ${names} from the cluster '${cluster.name}', with their data?`);
     }
+
     let steps = [];
-    // The dead come first, as their removal makes etcd's quorum safer.
-    for host in cluster.leavers {
+    // The dead come first, because their removal makes etcd's quorum safer.
+    for host in cluster.leaving {
         steps += [
-            run_task("kubernetes::drain", host, #{ timeout: params.drain_timeout, force: params.force }),
-            run_task("kubernetes::expel", host, "remove its etcd member", #{ stage: "member" }),
-            run_task("kubernetes::reset_node", host),
-            // Only now, when no kubelet is left to register it again.
-            run_task("kubernetes::expel", host, "delete its Node", #{ stage: "node" }),
+            run_task("kubernetes::drain", host, drain),
+            run_task("kubernetes::expel", host, "remove its etcd member", job + #{ stage: "member" }),
+            run_task("kubernetes::reset_node", host, job),
+            // The Node goes last, when no kubelet is left to register it again.
+            run_task("kubernetes::expel", host, "delete its Node", job + #{ stage: "node" }),
         ];
     }
     // Where a controller has gone, the proxies and the API servers stop naming it.
-    for task in ["kubernetes::config", "kubernetes::reconfigure", "kubernetes::kube_addons"] {
-        steps.push(run_task(task, cluster.others));
-    }
-    kubernetes::summary(cluster.leavers, steps)
+    steps += [
+        run_task("kubernetes::config", cluster.others, job),
+        run_task("kubernetes::reconfigure", cluster.others, job),
+        run_task("kubernetes::kube_addons", cluster.others, job),
+    ];
+    kubernetes::summary(cluster.leaving, steps, cluster)
 }

@@ -3,6 +3,7 @@
 //!   targets: { type: TargetSpec, description: Nodes of one cluster. }
 
 fn plan(params) {
-    let hosts = kubernetes::begin("renew", params.targets, params).hosts;
-    kubernetes::summary(hosts, [run_task("kubernetes::renew_node", hosts)])
+    let cluster = kubernetes::begin("renew", params.targets, params);
+    let renewed = run_task("kubernetes::renew_node", cluster.hosts, #{ cluster: cluster });
+    kubernetes::summary(cluster.hosts, [renewed], cluster)
 }

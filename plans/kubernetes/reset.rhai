@@ -5,10 +5,14 @@
 
 fn plan(params) {
     let cluster = kubernetes::begin("reset", params.targets, params);
-    let hosts = cluster.hosts;
     if params.confirm {
-        let end = if cluster.ends_cluster { ` That ends the cluster '${cluster.name}', with every object and key.` } else { "" };
-        confirm(`Delete Kubernetes and its data from ${join(hosts.map(|host| host.name), ", ")}?${end}`);
+        let names = join(cluster.hosts.map(|host| host.name), ", ");
+        let question = `Delete Kubernetes and its data from ${names}?`;
+        if cluster.ends_cluster {
+            question += ` That ends the cluster '${cluster.name}', with every object and key.`;
+        }
+        confirm(question);
     }
-    kubernetes::summary(hosts, [run_task("kubernetes::reset_node", hosts)])
+    let reset = run_task("kubernetes::reset_node", cluster.hosts, #{ cluster: cluster });
+    kubernetes::summary(cluster.hosts, [reset], cluster)
 }

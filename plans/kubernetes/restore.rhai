@@ -6,24 +6,29 @@
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
 
 fn plan(params) {
-    // Verifies the file, and that it belongs to this cluster. Every controller of the inventory takes part.
+    // Verifies the file, and that it is this cluster's. Every controller of the inventory takes part.
     let cluster = kubernetes::begin("restore", params.targets, params);
+    let job = #{ cluster: cluster };
     let controllers = cluster.controllers;
     if params.confirm {
         confirm(`Put the cluster '${cluster.name}' back to ${cluster.backup}? Every later change is lost.`);
     }
-    let steps = ["repos", "packages", "config"].map(|task| run_task(`kubernetes::${task}`, cluster.bare));
-    steps += [
-        stage("prepare", controllers),
-        stage("stop", controllers),
-        stage("swap", controllers),
-        run_task("kubernetes::etcd", controllers),
-        stage("start", controllers),
-        // Only where every controller was bare. It finds the restored objects, and leaves them.
-        run_task("kubernetes::kubeadm_init", controllers),
-        stage("finish", cluster.hosts),
+
+    let steps = [
+        run_task("kubernetes::repos", cluster.bare, job),
+        run_task("kubernetes::packages", cluster.bare, job),
+        run_task("kubernetes::config", cluster.bare, job),
+        stage("prepare", controllers, job),
+        stage("stop", controllers, job),
+        stage("swap", controllers, job),
+        run_task("kubernetes::etcd", controllers, job),
+        stage("start", controllers, job),
+        // This acts only where every controller was bare. It finds the restored objects, and keeps them.
+        run_task("kubernetes::kubeadm_init", controllers, job),
+        stage("finish", cluster.hosts, job),
     ];
-    let restored = kubernetes::summary(controllers, steps);
+    let restored = kubernetes::summary(controllers, steps, cluster);
+
     // Bare controllers join, every node learns where they are, and all are waited for.
     if !cluster.nodes.is_empty() {
         run_plan("kubernetes::cluster", cluster.nodes);
@@ -31,6 +36,6 @@ fn plan(params) {
     restored
 }
 
-fn stage(name, hosts) {
-    run_task("kubernetes::restore_node", hosts, `restore: ${name}`, #{ stage: name })
+fn stage(name, hosts, job) {
+    run_task("kubernetes::restore_node", hosts, `restore: ${name}`, job + #{ stage: name })
 }

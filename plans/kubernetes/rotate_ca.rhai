@@ -11,25 +11,28 @@
 
 fn plan(params) {
     let cluster = kubernetes::begin("rotate_ca", params.targets, params);
-    let hosts = cluster.hosts;
+    let job = #{ cluster: cluster };
     if params.confirm {
         let restarts = if params.restart_workloads { ", and every workload restarts" } else { "" };
         confirm(`Replace the CA of the cluster '${cluster.name}'? Today's kubeconfigs stop working${restarts}.`);
     }
-    let steps = [stage("trust", hosts)];
+
+    let steps = [stage("trust", cluster.hosts, job)];
     if params.restart_workloads {
-        steps.push(stage("workloads", cluster.controllers));
+        steps.push(stage("workloads", cluster.controllers, job));
     }
     if params.stop_after != "trust" {
-        steps += [stage("switch", hosts), stage("publish", cluster.controllers)];
+        steps.push(stage("switch", cluster.hosts, job));
+        steps.push(stage("publish", cluster.controllers, job));
     }
     if params.stop_after == () {
-        // The controllers come last: they hold what a rerun would need.
-        steps += [stage("finish", cluster.workers), stage("finish", cluster.controllers)];
+        // The controllers come last, because they hold what a rerun would need.
+        steps.push(stage("finish", cluster.workers, job));
+        steps.push(stage("finish", cluster.controllers, job));
     }
-    kubernetes::summary(hosts, steps)
+    kubernetes::summary(cluster.hosts, steps, cluster)
 }
 
-fn stage(name, hosts) {
-    run_task("kubernetes::rotate_node", hosts, `rotate the CA: ${name}`, #{ stage: name })
+fn stage(name, hosts, job) {
+    run_task("kubernetes::rotate_node", hosts, `rotate the CA: ${name}`, job + #{ stage: name })
 }

@@ -6,12 +6,14 @@
 
 fn plan(params) {
     let cluster = kubernetes::check(params.targets);
+    let job = #{ cluster: cluster };
     if cluster.controllers.is_empty() {
         fail_plan("none of the targets is a controller", "kubernetes/bad-setting");
     }
+    let helm = job + #{ helm_version: params.helm_version, adopt: params.adopt };
     let steps = [
-        run_task("kubernetes::helm", cluster.controllers, #{ helm_version: params.helm_version, adopt: params.adopt }),
-        run_task("kubernetes::metrics_server", cluster.controllers),
+        run_task("kubernetes::helm", cluster.controllers, helm),
+        run_task("kubernetes::metrics_server", cluster.controllers, job),
     ];
-    kubernetes::summary(cluster.controllers, steps)
+    kubernetes::summary(cluster.controllers, steps, cluster)
 }

@@ -12,34 +12,44 @@
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask before a drain deletes data, for a plan that has asked already." }
 
 fn plan(params) {
-    // Skew, removed flags, etcd's floor, disruption budgets and deprecated APIs, all before any change.
-    // It then names the data that the drains would delete, and asks.
+    // Checks skew, removed flags, etcd's version, disruption budgets and deprecated APIs. Then it
+    // names the data that the drains would delete, and asks. Its `controllers` and `workers` are
+    // the targets that are not at their version yet.
     let cluster = kubernetes::begin("upgrade", params.targets, params);
-    run_task("kubernetes::kube_addons", cluster.finishers, "check the add-ons", #{ stage: "ask" });
-    let due = cluster.controllers + cluster.workers;
+    let job = #{ cluster: cluster };
+    run_task("kubernetes::kube_addons", cluster.addon_hosts, "check the add-ons", job + #{ stage: "ask" });
     if cluster.needs_backup {
-        print(kubernetes::backup(params.targets, params.backup, #{ plaintext: params.plaintext })["_output"]);
+        let backup = kubernetes::backup(params.targets, params.backup, #{ plaintext: params.plaintext });
+        print(backup["_output"]);
     }
 
     // A version that cannot be had shows here, while every node is still in service.
-    let steps = [run_task("kubernetes::repos", due), stage("fetch", due), run_task("kubernetes::images", cluster.workers)];
-    steps.push(run_task("kubernetes::etcd", cluster.members));
+    let due = cluster.controllers + cluster.workers;
+    let steps = [
+        run_task("kubernetes::repos", due, job),
+        stage("fetch", due, job),
+        run_task("kubernetes::images", cluster.workers, job),
+        run_task("kubernetes::etcd", cluster.etcd_hosts, job),
+    ];
+
+    let drain = job + #{ timeout: params.drain_timeout, force: params.force };
+    let whole_batch = job + #{ _batch: "100%" };
     for hosts in batches(cluster.controllers, 1) + batches(cluster.workers, params.batch) {
         steps += [
-            run_task("kubernetes::drain", hosts, #{ timeout: params.drain_timeout, force: params.force }),
-            stage("kubeadm", hosts),
-            stage("kubelet", hosts),
-            run_task("kubernetes::packages", hosts),
-            run_task("kubernetes::config", hosts, #{ "_batch": "100%" }),
-            run_task("kubernetes::reconfigure", hosts, #{ "_batch": "100%" }),
-            stage("restart", hosts),
-            run_task("kubernetes::uncordon", hosts),
+            run_task("kubernetes::drain", hosts, drain),
+            stage("kubeadm", hosts, job),
+            stage("kubelet", hosts, job),
+            run_task("kubernetes::packages", hosts, job),
+            run_task("kubernetes::config", hosts, whole_batch),
+            run_task("kubernetes::reconfigure", hosts, whole_batch),
+            stage("restart", hosts, job),
+            run_task("kubernetes::uncordon", hosts, job),
         ];
     }
-    steps.push(run_task("kubernetes::kube_addons", cluster.finishers));
-    kubernetes::summary(cluster.hosts, steps)
+    steps.push(run_task("kubernetes::kube_addons", cluster.addon_hosts, job));
+    kubernetes::summary(cluster.hosts, steps, cluster)
 }
 
-fn stage(name, hosts) {
-    run_task("kubernetes::upgrade_node", hosts, `upgrade: ${name}`, #{ stage: name })
+fn stage(name, hosts, job) {
+    run_task("kubernetes::upgrade_node", hosts, `upgrade: ${name}`, job + #{ stage: name })
 }

@@ -49,7 +49,7 @@ pub struct Kubetool {
     /// CONTAINER_RUNTIME: cri_containerd or docker
     #[arg(short = 'r', long, alias = "container_runtime", value_name = "RUNTIME")]
     container_runtime: Option<String>,
-    /// CNI_PROVIDER: flannel, calico, calico-tigera, cilium, weave, or a manifest's URL
+    /// CNI_PROVIDER: a pod network's name, such as flannel or calico, or a manifest's URL
     #[arg(short, long, alias = "cni_provider", value_name = "NAME")]
     cni_provider: Option<String>,
     /// CNI_PROVIDER_VERSION: its release

@@ -6,4 +6,6 @@ pub mod monitoring;
 pub mod nfs;
 pub mod openstack;
 pub mod support;
+#[cfg(test)]
+mod tests;
 pub mod workloads;

@@ -27,10 +27,9 @@ pub fn is_provided(test: &str) -> bool {
     provided("KEELBOLT_TEST_HOST", test).is_some()
 }
 
-/// Those of a task's input.
-pub fn files(input: impl Into<Value>) -> Files {
-    input
-        .into()
+/// The files in a task's input.
+pub fn files(input: &impl serde::Serialize) -> Files {
+    Value::encode(input)
         .get("files")
         .items()
         .iter()

@@ -90,7 +90,10 @@ fn first_groups(pattern: &str, code: &str) -> Vec<String> {
 
 /// The `PT_` names in some code. Those of the engine, such as `PT__noop`, are left out.
 fn variables(code: &str) -> Vec<String> {
-    first_groups(r"\bPT_([a-z][a-z0-9_]*)", code)
+    let mut names = first_groups(r"\bPT_([a-z][a-z0-9_]*)", code);
+    // The rest of such a name is worked out as the script runs.
+    names.retain(|name| !name.ends_with('_'));
+    names
 }
 
 /// Each call of `each`, as its list and the fields that it reads.

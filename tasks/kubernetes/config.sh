@@ -13,14 +13,23 @@ is_loaded() {
   esac
 }
 
-ensure_module() { is_loaded "$1" || ! change load "kernel module $1" || must "load the kernel module $1" modprobe "$1"; }
+ensure_module() {
+  if ! is_loaded "$1" && change load "kernel module $1"; then
+    must "load the kernel module $1" modprobe "$1"
+  fi
+}
 
-# The value that a sysctl had is kept in $state/sysctls/NAME.
+# Sets a sysctl to 1. The value that it had is kept in $state/sysctls/NAME.
 ensure_sysctl() {
-  file=/proc/sys/$(echo "$1" | tr . /) sysctls="$sysctls $1"
+  file=/proc/sys/$(echo "$1" | tr . /)
+  sysctls="$sysctls $1"
   old=$(cat "$file" 2>/dev/null || true)
-  [ "$old" != 1 ] && change set "sysctl $1=1" || return 0
-  [ -z "$old" ] || { mkdir -p "$state/sysctls" && echo "$old" >"$state/sysctls/$1"; }
+  if [ "$old" = 1 ]; then return 0; fi
+  change set "sysctl $1=1" || return 0
+  if [ -n "$old" ]; then
+    mkdir -p "$state/sysctls"
+    echo "$old" >"$state/sysctls/$1"
+  fi
   echo 1 >"$file" || fail sysctl-failed "cannot set $1; is its kernel module loaded?"
 }
 
@@ -29,16 +38,24 @@ is_set_by_the_site() {
     /usr/local/lib/sysctl.d/*.conf /usr/lib/sysctl.d/*.conf | grep -qv 99-zz-kubernetes.conf
 }
 
-# A node's pods need these, and so do Docker's containers, whoever manages them.
+# Puts back the sysctls that the data no longer asks for. They stay on a node, whose pods need them,
+# and beside Docker, whose containers do.
 restore_sysctls() {
   for record in "$state"/sysctls/*; do
     name=${record##*/}
     case "$sysctls " in *" $name "*) continue ;; esac
     if [ ! -e "$record" ] || [ -e /etc/kubernetes/kubelet.conf ] || is_active docker; then continue; fi
-    file=/proc/sys/$(echo "$name" | tr . /) old=$(cat "$record")
-    [ "$(cat "$file" 2>/dev/null)" != 1 ] || is_set_by_the_site "$name" || ! change restore "sysctl $name=$old" || echo "$old" >"$file"
+    file=/proc/sys/$(echo "$name" | tr . /)
+    old=$(cat "$record")
+    if [ "$(cat "$file" 2>/dev/null)" = 1 ] && ! is_set_by_the_site "$name"; then
+      if change restore "sysctl $name=$old"; then echo "$old" >"$file"; fi
+    fi
     noop || rm "$record"
   done
+}
+
+fstab_lists_swap() {
+  [ -e /etc/fstab ] && awk '$1 !~ /^#/ && $3 == "swap" { found = 1 } END { exit !found }' /etc/fstab
 }
 
 disable_swap() {
@@ -47,21 +64,25 @@ disable_swap() {
     must 'turn swap off' swapoff -a
     must 'keep swap off' systemctl mask swap.target
   fi
-  [ -e /etc/fstab ] && awk '$1 !~ /^#/ && $3 == "swap" { found = 1 } END { exit !found }' /etc/fstab || return 0
+  fstab_lists_swap || return 0
   # fstab may hold a share's password, so it gets no diff.
   ensure_file /etc/fstab "$(awk '{ print ($1 !~ /^#/ && $3 == "swap" ? "#" : "") $0 }' /etc/fstab)
 " "$(stat -Lc %a /etc/fstab)" '' true
 }
 
 relax_selinux() {
-  [ "$(getenforce 2>/dev/null)" != Enforcing ] || ! change set 'SELinux permissive' || must 'make SELinux permissive' setenforce 0
-  ! grep -qs '^SELINUX=enforcing' /etc/selinux/config ||
-    ensure_file /etc/selinux/config "$(sed 's/^SELINUX=enforcing/SELINUX=permissive/' /etc/selinux/config)
+  if [ "$(getenforce 2>/dev/null)" = Enforcing ] && change set 'SELinux permissive'; then
+    must 'make SELinux permissive' setenforce 0
+  fi
+  if grep -qs '^SELINUX=enforcing' /etc/selinux/config; then
+    permissive=$(sed 's/^SELINUX=enforcing/SELINUX=permissive/' /etc/selinux/config)
+    ensure_file /etc/selinux/config "$permissive
 "
+  fi
 }
 
 # This host is no target of the run. It only has to let new nodes in.
-if [ "${PT_admit_only:-false}" = true ]; then
+if [ "$PT_admit_only" = true ]; then
   if firewalld_runs; then open_firewall config; fi
   exit 0
 fi
@@ -71,13 +92,16 @@ each modules ensure_module
 sysctls=''
 each sysctls ensure_sysctl
 restore_sysctls
-[ "$PT_disable_swap" = false ] || disable_swap
-[ "$PT_relax_selinux" = false ] || relax_selinux
+if [ "$PT_disable_swap" = true ]; then disable_swap; fi
+if [ "$PT_relax_selinux" = true ]; then relax_selinux; fi
 ensure_firewall config
 
-# A file that the program refuses must not reach a restart.
+# check_and_run NAME VERB CHECK runs a service. CHECK must first accept its changed files, so that a
+# file which the program refuses never reaches a restart.
 check_and_run() {
-  if [ -n "$3" ] && is_pending "$1" && ! noop; then must "use the new configuration of $1" sh -c "$3"; fi
+  if [ -n "$3" ] && is_pending "$1" && ! noop; then
+    must "use the new configuration of $1" sh -c "$3"
+  fi
   ensure_service "$1" "$2"
 }
 each services check_and_run name verb check
@@ -85,8 +109,8 @@ each services check_and_run name verb check
 # Until the host has joined, the kubelet has nothing to run with; kubeadm starts it.
 if [ "$PT_joined" = true ]; then
   ensure_service kubelet
-  noop || [ -z "$changes" ] || wait_for_host
+  if [ -n "$changes" ] && ! noop; then wait_for_host; fi
 else
   enable_service kubelet
-  settle kubelet
+  clear_pending kubelet
 fi

@@ -6,8 +6,10 @@
 . "${0%/*}/../lib/etcd.sh"
 
 change defragment "$PT_what" || exit 0
-must 'defragment etcd' etcd_curl "$patience" -f -d '{}' "$PT_url/v3/maintenance/defragment"
+must 'defragment etcd' etcd_curl "$wait_timeout" -f -d '{}' "$PT_url/v3/maintenance/defragment"
 # etcd raises the alarm again if the database is still too large.
-[ "$PT_full" = false ] || ! change disarm 'the etcd alarm NOSPACE' || must 'disarm the alarm' \
-  etcd_curl 30 -f -d "{\"action\":\"DEACTIVATE\",\"memberID\":\"$PT_id\",\"alarm\":\"NOSPACE\"}" "$PT_url/v3/maintenance/alarm"
+if [ "$PT_full" = true ] && change disarm 'the etcd alarm NOSPACE'; then
+  request="{\"action\":\"DEACTIVATE\",\"memberID\":\"$PT_id\",\"alarm\":\"NOSPACE\"}"
+  must 'disarm the alarm' etcd_curl 30 -f -d "$request" "$PT_url/v3/maintenance/alarm"
+fi
 wait_for 'etcd to be healthy' etcd etcd_is_healthy "$PT_url"

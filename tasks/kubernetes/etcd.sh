@@ -49,50 +49,48 @@ join() {
     wait_for 'etcd to remove the old member' etcd ctl "$PT_others" member remove "${line%%,*}"
   fi
   for url in $(echo "$PT_others" | tr , ' '); do
-    ! etcd_is_healthy "$url" || peer_answers "${url%:*}:2380" ||
+    if etcd_is_healthy "$url" && ! peer_answers "${url%:*}:2380"; then
       fail port-blocked "it cannot reach etcd's peer port at ${url%:*}:2380; open port 2380 between the controllers:
 $(log_end 1)"
+    fi
   done
   undo=undo_join
   wait_for 'etcd to accept a new member' etcd add_learner
   write_initial "$(grep '^ETCD_INITIAL_CLUSTER=' "$work/added")" existing
 }
 
-# The cluster must keep its quorum while this member is down. One or two members cannot, whatever their health.
-check_quorum() {
-  ctl "$PT_client_url" member list >"$work/members" || return 0
-  voters=$(grep -c ', false$' "$work/members") healthy=0
-  [ "$voters" -gt 2 ] || return 0
-  awk -F ', ' -v url="$PT_peer_url" '$4 != url && $6 == "false" { print $5 }' "$work/members" >"$work/others"
-  while read -r url; do
-    ! ctl "$url" endpoint health || healthy=$((healthy + 1))
-  done <"$work/others"
-  [ $((healthy * 2)) -gt "$voters" ] ||
-    fail no-quorum "etcd is not restarted here: only $healthy of the other $((voters - 1)) members are healthy, so it would lose its quorum"
-}
-
 undo=:
 # shellcheck disable=SC2016
 cleanup='$undo'
-[ "$PT_learner" = false ] || noop || undo=undo_join
-[ -z "${PT_blocked:-}" ] || fail port-blocked "it was not made an etcd member; open its port 2380 to the other controllers:
+if [ "$PT_learner" = true ] && ! noop; then undo=undo_join; fi
+if [ -n "$PT_blocked" ]; then
+  fail port-blocked "it was not made an etcd member; open its port 2380 to the other controllers:
 $PT_blocked"
+fi
 
+# check_version VERSION fails if etcd of that version is too old. An unknown version passes.
 check_version() {
-  [ -z "$1" ] || [ "$(printf '%s\n' "$PT_oldest" "$1" | sort -V | head -n 1)" = "$PT_oldest" ] ||
+  [ -n "$1" ] || return 0
+  if [ "$(printf '%s\n' "$PT_oldest" "$1" | sort -V | head -n 1)" != "$PT_oldest" ]; then
     fail old-etcd "etcd $1 is older than $PT_oldest, the least that kubeadm accepts; set kubernetes::etcd_install_method to wget"
+  fi
 }
 
 # Once installed, an old package would start a member of its own at boot, and count as installed beside a newer offer.
 if [ -n "${PT_packages_0_name:-}" ] && [ -z "$PT_packages_0_version$(installed_version "$PT_packages_0_name")" ]; then
-  noop || [ "$PT_family" != Debian ] || refresh_lists
+  if [ "$PT_family" = Debian ] && ! noop; then refresh_lists; fi
   check_version "$(offered_version "$PT_packages_0_name")"
 fi
 ensure_packages
 each downloads ensure_download path version url checksum sums service
-# A no-op run has left in place the program that it would replace.
-[ ! -x "$PT_bin/etcd" ] || { noop && [ -n "$changes" ]; } || check_version "$(version_of "$PT_bin/etcd")"
-noop || [ -e $pki/server.crt ] || fail not-configured "$pki/server.crt is missing; run the task kubernetes::config first"
+if noop && [ -n "$changes" ]; then
+  : # A no-op run has left in place the program that it would replace.
+elif [ -x "$PT_bin/etcd" ]; then
+  check_version "$(version_of "$PT_bin/etcd")"
+fi
+if [ ! -e $pki/server.crt ] && ! noop; then
+  fail not-configured "$pki/server.crt is missing; run the task kubernetes::config first"
+fi
 if [ -n "$PT_schedule" ]; then
   must 'use kubernetes::etcd_snapshot_schedule' systemd-analyze calendar -- "$PT_schedule"
 elif [ -e "/etc/systemd/system/$PT_timer" ] && change stop "service $PT_timer"; then
@@ -101,24 +99,34 @@ fi
 ensure_files etcd
 
 if ! has_data; then
-  noop || { mkdir -p "$PT_data_dir" && chmod 700 "$PT_data_dir"; }
+  if ! noop; then
+    mkdir -p "$PT_data_dir"
+    chmod 700 "$PT_data_dir"
+  fi
   if [ -n "$PT_founding" ]; then write_initial "$PT_founding" "$PT_founding_state"; else join; fi
 fi
 
 enable_service etcd
-if ! unit_is ActiveState=active; then action=start; elif is_pending etcd; then action=restart; else action=; fi
-[ "$action" != restart ] || noop || check_quorum
+action=
+if ! unit_is ActiveState=active; then
+  action=start
+elif is_pending etcd; then
+  action=restart
+  if [ -n "$PT_restart_refusal" ]; then
+    fail no-quorum "etcd is not restarted here: $PT_restart_refusal"
+  fi
+fi
 if [ -n "$action" ] && change "$action" 'service etcd'; then
   must 'stop etcd' systemctl stop etcd
   # The unit counts as started only once there is a quorum, which may need members that start later.
   must 'start etcd' systemctl start --no-block etcd
 fi
 
-[ -z "$PT_schedule" ] || ensure_service "$PT_timer"
+if [ -n "$PT_schedule" ]; then ensure_service "$PT_timer"; fi
 
-if [ "$undo" = undo_join ] && [ "${PT_promote:-}" != true ]; then
+if [ "$undo" = undo_join ] && [ "$PT_promote" != true ]; then
   wait_for 'the new etcd member to listen' etcd is_listening
-  settle etcd
+  clear_pending etcd
   undo=:
   exit
 elif [ "$PT_learner" = true ] && change promote "etcd member $PT_name"; then
@@ -129,5 +137,5 @@ fi
 if [ -n "$changes" ] && ! noop; then
   is_up() { is_active etcd && ctl "$PT_client_url" endpoint health; }
   wait_for 'etcd to have a quorum' etcd is_up
-  settle etcd
+  clear_pending etcd
 fi

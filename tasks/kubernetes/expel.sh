@@ -7,9 +7,11 @@
 
 url=$(etcd_urls)
 
+# is_gone ID asks etcd to remove that member, and succeeds once the list no longer has it.
 is_gone() {
-  etcd_curl 20 -d "{\"ID\":\"$1\"}" "$url/v3/cluster/member/remove" &&
-    etcd_curl 10 -f -d '{"linearizable":true}' "$url/v3/cluster/member/list" >"$work/members" && ! grep -q "\"ID\": *\"$1\"" "$work/members"
+  etcd_curl 20 -d "{\"ID\":\"$1\"}" "$url/v3/cluster/member/remove" || return 1
+  etcd_curl 10 -f -d '{"linearizable":true}' "$url/v3/cluster/member/list" >"$work/members" || return 1
+  ! grep -q "\"ID\": *\"$1\"" "$work/members"
 }
 
 remove_member() {
@@ -19,7 +21,9 @@ remove_member() {
 }
 
 delete_node() {
-  ! change delete "node $1" || wait_for "the API server to delete $1" kube-apiserver kube --request-timeout 60s delete --ignore-not-found node "$1"
+  change delete "node $1" || return 0
+  wait_for "the API server to delete $1" kube-apiserver \
+    kube --request-timeout 60s delete --ignore-not-found node "$1"
 }
 
 each members remove_member id name

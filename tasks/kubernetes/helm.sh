@@ -9,13 +9,15 @@ program=/usr/local/bin/helm
 export KUBECONFIG=/etc/kubernetes/admin.conf HELM_KUBEAPISERVER="$PT_server" HELM_CACHE_HOME="$work/helm" KUBECACHEDIR="$work/cache"
 
 # Helm bounds its wait for a release, and another for going back, but not a download.
-helm() { online timeout $((patience * 4)) $program "$@" </dev/null; }
+helm() { online timeout $((wait_timeout * 4)) $program "$@" </dev/null; }
 
 # look NAMESPACE NAME [COUNT] leaves the newest revision, or so many, in $work/revision, and fails if there is no such release.
 look() {
   # Only in a preview can Helm or the cluster be missing.
-  [ -x $program ] && [ -e $KUBECONFIG ] || return 1
-  helm history --namespace "$1" --max "${3:-1}" --output json "$2" >"$work/revision" 2>"$work/log" && return 0
+  if [ ! -x $program ] || [ ! -e $KUBECONFIG ]; then return 1; fi
+  if helm history --namespace "$1" --max "${3:-1}" --output json "$2" >"$work/revision" 2>"$work/log"; then
+    return 0
+  fi
   grep -q 'release: not found' "$work/log" || fail helm-failed "cannot ask for the release $1/$2:
 $(log_end 4)"
   return 1
@@ -23,7 +25,7 @@ $(log_end 4)"
 
 has_status() { grep -q "\"status\":\"$1" "$work/revision"; }
 
-was_recorded() { printf '%s\n' "${PT_recorded:-}" | grep -qxF "$1/$2"; }
+was_recorded() { printf '%s\n' "$PT_recorded" | grep -qxF "$1/$2"; }
 
 # is_foreign NAMESPACE NAME succeeds if that release exists, and someone else installed it.
 is_foreign() {
@@ -53,8 +55,10 @@ ensure_release() {
   name=$1 namespace=$2 chart=$3 repo=$4 version=$5 values=$6 archive=$7 stamp=$8 wait=$9 action=install
   if look "$namespace" "$name"; then
     if has_status deployed && grep -qF "\"description\":\"$stamp\"" "$work/revision"; then return 0; fi
-    ! has_status pending || fail helm-busy "another Helm is changing the release $namespace/$name, or was cut short.
+    if has_status pending; then
+      fail helm-busy "another Helm is changing the release $namespace/$name, or was cut short.
 If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninstall\` if it never was installed"
+    fi
     action=upgrade
   fi
   case "$foreign " in *" $namespace/$name "*) action=adopt ;; esac
@@ -67,7 +71,7 @@ If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninst
     printf %s "$archive" | base64 -d | tar --no-same-owner -mxf - -C "$work"
   fi
   set -- --namespace "$namespace" --create-namespace --values "$work/values.json" --reset-values --description "$stamp" \
-    --timeout "${patience}s" ${repo:+--repo "$repo"} ${version:+--version "$version"}
+    --timeout "${wait_timeout}s" ${repo:+--repo "$repo"} ${version:+--version "$version"}
   case $wait/$(version_of $program) in
     true/3.*) set -- "$@" --atomic ;;
     true/*) set -- "$@" --wait --rollback-on-failure ;;
@@ -77,11 +81,15 @@ If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninst
 
 drop_release() {
   if is_foreign "${1%/*}" "${1#*/}"; then return 0; fi
-  ! look "${1%/*}" "${1#*/}" || ! change uninstall "release $1" ||
-    must "uninstall the release $1" helm uninstall --namespace "${1%/*}" --timeout "${patience}s" "${1#*/}"
+  if look "${1%/*}" "${1#*/}" && change uninstall "release $1"; then
+    must "uninstall the release $1" \
+      helm uninstall --namespace "${1%/*}" --timeout "${wait_timeout}s" "${1#*/}"
+  fi
 }
 
-{ [ "$PT_keep" = true ] && [ -x $program ]; } || ensure_download $program "$PT_version" "$PT_url" "$PT_checksum" "$PT_sums" ''
+if [ "$PT_keep" = false ] || [ ! -x $program ]; then
+  ensure_download $program "$PT_version" "$PT_url" "$PT_checksum" "$PT_sums" ''
+fi
 
 foreign=''
 each releases check_owner name namespace
@@ -92,5 +100,5 @@ fi
 
 # The dropped ones go first, as a renamed release may need their objects' names.
 each dropped drop_release
-noop || [ "${PT_names:-}" = "${PT_recorded:-}" ] || record releases "$PT_names"
+if [ "$PT_names" != "$PT_recorded" ] && ! noop; then record releases "$PT_names"; fi
 each releases ensure_release name namespace chart repo version values archive stamp wait

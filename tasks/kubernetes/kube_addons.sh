@@ -16,19 +16,24 @@ $(grep -v 'serverside-applied$' "$work/log" | tail -n 8)"
   fi
 }
 
-rewrite_secrets() { kube get secrets --all-namespaces -o json >"$work/secrets" && { ! grep -q '"uid"' "$work/secrets" || kube replace -f "$work/secrets" >/dev/null; }; }
+# Stores every Secret anew, so that it is in the form that the API server writes now.
+rewrite_secrets() {
+  kube get secrets --all-namespaces -o json >"$work/secrets" || return 1
+  if grep -q '"uid"' "$work/secrets"; then kube replace -f "$work/secrets" >/dev/null; fi
+}
 
 # Records a deletion for each of these lines.
 name_deletions() {
   [ -n "$1" ] || return 0
-  printf '%s\n' "$1" >"$work/doomed"
-  while read -r title; do change delete "$title" || true; done <"$work/doomed"
+  printf '%s\n' "$1" >"$work/deletions"
+  while read -r title; do change delete "$title" || true; done <"$work/deletions"
 }
 
 converge() {
-  resource=$1 action=$2 key=$3 new=$5 job=$6 manifest=$7 obsolete=$8 doomed=${11}
-  if ! change "$action" "$resource" "$(printf %s "${10}" && difference "record-$key" "$4" "$new")"; then
-    name_deletions "$doomed"
+  resource=$1 action=$2 key=$3 old=$4 new=$5 job=$6 manifest=$7 obsolete=$8 objects=$9
+  drift=${10} deletions=${11}
+  if ! change "$action" "$resource" "$(printf %s "$drift" && difference "record-$key" "$old" "$new")"; then
+    name_deletions "$deletions"
     return 0
   fi
   stage_config
@@ -40,17 +45,19 @@ converge() {
       must 'restart kube-proxy' kube -n kube-system rollout restart daemonset/kube-proxy
       ;;
     secrets) wait_for 'every Secret to be stored anew' kube-apiserver rewrite_secrets ;;
+    network | '') ;;
+    *) unknown job "$job" ;;
   esac
-  [ -z "$manifest" ] || apply_manifest "$manifest" "$resource"
+  if [ -n "$manifest" ]; then apply_manifest "$manifest" "$resource"; fi
   if [ -n "$obsolete" ]; then
     printf %s "$obsolete" >"$work/obsolete"
     must "remove what $resource no longer holds" on_existing "$work/obsolete" delete --wait=false
-    name_deletions "$doomed"
+    name_deletions "$deletions"
   fi
-  record "$key" "$new$9"
+  record "$key" "$new$objects"
   # An unchanged record never reaches this task, so its note would stay if the data came to mark one of its values as
   # a secret. That is why the records of kubeadm's jobs, which hold the components' flags, get none.
-  [ -n "$job" ] || note_text "record-$key" "$new"
+  if [ -z "$job" ]; then note_text "record-$key" "$new"; fi
 }
 
-each items converge resource action key old new job manifest obsolete objects drift doomed
+each items converge resource action key old new job manifest obsolete objects drift deletions

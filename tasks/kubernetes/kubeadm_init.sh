@@ -7,7 +7,10 @@
 
 if [ -z "${PT_cluster:-}" ]; then
   # Unlike `config images pull`, the checks pull only what is missing. What fails here, the join reports.
-  noop || timeout $((patience * 6)) kubeadm init phase preflight -v 1 --config /etc/kubernetes/config.yaml >"$work/pulled" 2>&1 || true
+  if ! noop; then
+    timeout $((wait_timeout * 6)) kubeadm init phase preflight -v 1 \
+      --config /etc/kubernetes/config.yaml >"$work/pulled" 2>&1 || true
+  fi
   if noop || grep -q '\\] pulling: ' "$work/pulled"; then change pull "the control plane's images" || true; fi
   exit 0
 fi

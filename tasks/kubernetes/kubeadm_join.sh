@@ -22,7 +22,7 @@ if [ -e "$state/joining" ]; then
   # What an interrupted join left. `kubeadm reset` would also delete the certificates that etcd runs on.
   systemctl stop kubelet
   rm -rf /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /var/lib/kubelet/pki
-  [ -n "$PT_server" ] || rm -f /etc/kubernetes/pki/ca.crt
+  if [ -z "$PT_server" ]; then rm -f /etc/kubernetes/pki/ca.crt; fi
   set -- --ignore-preflight-errors "$PT_leftovers"
 fi
 : >"$state/joining"

@@ -11,11 +11,19 @@ if ! flock -w 10 4; then
   echo "cannot lock $file.lock within 10 s" >&2
   exit 1
 fi
-now=$(cut -d . -f 1 /proc/uptime) id='' end=0 who=''
-[ ! -e $file ] || { read -r id && read -r end && read -r who; } <$file || true
+now=$(cut -d . -f 1 /proc/uptime)
+id='' end=0 who=''
+if [ -e $file ]; then
+  { read -r id && read -r end && read -r who; } <$file || true
+fi
 
-# A holder that finds another's id has lost the lock, even if that run has ended since.
-if [ -n "$id" ] && [ "$id" != "$PT_id" ] && [ "$id" != "$PT_dead" ] && { [ "$end" -gt "$now" ] || [ "$PT_held" = true ]; }; then
+is_held_by_another() {
+  case $id in '' | "$PT_id" | "$PT_dead") return 1 ;; esac
+  # A holder that finds another's id has lost the lock, even if that run has ended since.
+  [ "$end" -gt "$now" ] || [ "$PT_held" = true ]
+}
+
+if is_held_by_another; then
   printf 'held %s %s %s\n' "$id" $((end - now)) "$who"
 else
   printf '%s\n' "$PT_id" $((now + PT_seconds)) "$PT_who" >$file.new

@@ -8,11 +8,14 @@
 adjust() {
   change update "taints of node $1" "$2" || return 0
   # shellcheck disable=SC2086 # Each taint is one word.
-  [ -z "$3" ] || must "set the taints of $1" kube taint --overwrite node "$1" $3
+  if [ -n "$3" ]; then must "set the taints of $1" kube taint --overwrite node "$1" $3; fi
   must "annotate $1" kube annotate --overwrite node "$1" "keelbolt/taints=$4"
 }
 
-[ -n "$PT_server" ] || kube() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$work/cache" "$@"; }
+# A worker has only its kubelet's credentials.
+if [ -z "$PT_server" ]; then
+  kube() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$work/cache" "$@"; }
+fi
 
 # The first line is the labels that an earlier run set, and the second all of them.
 read_labels() {
@@ -24,7 +27,11 @@ read_labels() {
 # relabel NODE LABELS. Only a label that came from the data is ever removed.
 relabel() {
   # A node with no labels in its data does not depend on a distant API server.
-  if [ -z "$2" ]; then read_labels "$1" || return 0; else wait_for "the node $1 to be registered" kubelet read_labels "$1"; fi
+  if [ -z "$2" ]; then
+    read_labels "$1" || return 0
+  else
+    wait_for "the node $1 to be registered" kubelet read_labels "$1"
+  fi
   managed=$(sed -n 1p "$work/labels") words='' diff=''
   has=$(sed -n 2p "$work/labels")
   for label in $has; do
@@ -41,10 +48,12 @@ relabel() {
     words="$words $label" diff="$diff+$label
 "
   done
-  [ -n "$words" ] || [ "$managed" != "$2" ] || return 0
+  if [ -z "$words" ] && [ "$managed" = "$2" ]; then return 0; fi
   change update "labels of node $1" "$diff" || return 0
-  # shellcheck disable=SC2086 # Each label is one word.
-  [ -z "$words" ] || must "set the labels of $1" kube --request-timeout 30s label --overwrite node "$1" $words
+  if [ -n "$words" ]; then
+    # shellcheck disable=SC2086 # Each label is one word.
+    must "set the labels of $1" kube --request-timeout 30s label --overwrite node "$1" $words
+  fi
   must "annotate $1" kube --request-timeout 30s annotate --overwrite node "$1" "keelbolt/labels=$2"
 }
 
@@ -61,7 +70,7 @@ set -f
 each taints adjust node diff words managed
 each labels relabel node words
 set +f
-if [ -n "$PT_ready" ] && ! noop && ! within "$patience" all_ready; then
+if [ -n "$PT_ready" ] && ! noop && ! within "$wait_timeout" all_ready; then
   [ -s "$work/late" ] || gave_up 'the API server to list the nodes' kube-apiserver
   answer=",\"late\":$(json "$(cat "$work/late")"),\"pods\":$(json "$(kube --request-timeout 30s get pods -A -o wide --no-headers | grep -v ' Running \| Completed ' | head -n 10)")"
 fi

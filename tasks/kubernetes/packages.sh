@@ -11,14 +11,19 @@ for name in $fresh; do
 done
 each downloads ensure_download path version url checksum sums service
 
+# mark hold|unhold PACKAGE
+mark() {
+  if change "$1" "package $2"; then within "$wait_timeout" apt-mark "$1" "$2"; fi
+}
+
 # dnf is held back by a line in the repository's file.
 if [ "$PT_family" = Debian ]; then
   wants=$(dpkg-query -W -f '${Package}=${db:Status-Want} ' kubelet kubeadm kubectl 2>/dev/null || true)
   for name in kubelet kubeadm kubectl; do
     case $wants/$PT_pin in
       *"$name=hold "*/true) ;;
-      *"$name=hold "*/false) ! change unhold "package $name" || within "$patience" apt-mark unhold "$name" ;;
-      */true) ! change hold "package $name" || within "$patience" apt-mark hold "$name" ;;
+      *"$name=hold "*/false) mark unhold "$name" ;;
+      */true) mark hold "$name" ;;
     esac
   done
 fi

@@ -10,9 +10,18 @@ unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 etc=/etc/kubernetes
 state=/var/lib/keelbolt
 
-say() { printf '\n@@ %s\n' "$1" && shift && "$@" 2>/dev/null; }
-show() { [ ! -e "$2" ] || say "$1" cat "$2"; }
-flag() { [ ! -e "$2" ] || say "$1" true; }
+# say NAME COMMAND... prints a section with the command's output.
+say() {
+  printf '\n@@ %s\n' "$1"
+  shift
+  "$@" 2>/dev/null
+}
+
+# show NAME FILE prints a section with the file's text, if the file exists.
+show() { if [ -e "$2" ]; then say "$1" cat "$2"; fi; }
+
+# flag NAME PATH prints an empty section, if the path exists.
+flag() { if [ -e "$2" ]; then say "$1" true; fi; }
 
 # certificate FILE prints the certificates in a PEM file or a kubeconfig, and never a key.
 certificate() {
@@ -36,7 +45,9 @@ kubelet_package() {
 }
 
 # A task outlives a run that was killed. What the host has is known only once it has ended.
-if [ "$PT_settle" -gt 0 ] && [ -e /run/keelbolt/busy ]; then flock -w "$PT_settle" /run/keelbolt/busy true || say busy true; fi
+if [ "$PT_busy_timeout" -gt 0 ] && [ -e /run/keelbolt/busy ]; then
+  flock -w "$PT_busy_timeout" /run/keelbolt/busy true || say busy true
+fi
 
 say time date +%s
 say boot cat /proc/sys/kernel/random/boot_id
@@ -49,7 +60,7 @@ say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /p
 flag systemd /run/systemd/system
 for name in founding joining upgrading restoring; do flag $name $state/$name; done
 flag kubelet.conf $etc/kubelet.conf
-[ -e $state/config.files ] || flag unmanaged $etc/kubelet.conf
+if [ ! -e $state/config.files ]; then flag unmanaged $etc/kubelet.conf; fi
 show stacked $etc/manifests/etcd.yaml
 flag api-proxy $etc/api-proxy.cfg
 flag virtual-ip $etc/virtual-ip.conf
@@ -71,9 +82,11 @@ if [ -e $etc/kubelet.conf ]; then
   file=$(sed -n 's/^ *client-certificate: *//p' $etc/kubelet.conf)
   say kubelet-client certificate "${file:-$etc/kubelet.conf}"
 fi
-if [ "$PT_deep" = true ]; then
+if [ "$PT_detailed" = true ]; then
   for file in "$etc"/pki/*.crt "$etc"/pki/etcd/*.crt "$etc"/*.conf /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet-server-current.pem; do
-    [ ! -e "$file" ] || [ "$file" = $etc/kubelet.conf ] || say "certificate $file" certificate "$file"
+    if [ -e "$file" ] && [ "$file" != $etc/kubelet.conf ]; then
+      say "certificate $file" certificate "$file"
+    fi
   done
   say 'certificate port 10250' served 10250
   say kubelet-flags grep -hs '^KUBELET_EXTRA_ARGS=' /etc/default/kubelet /etc/sysconfig/kubelet
@@ -106,7 +119,7 @@ if [ -n "$url" ] && [ -d "$PT_etcd_data_dir/member" ] && systemctl is-active --q
     --endpoints "$url" --dial-timeout 3s --command-timeout 5s member list -w json
 fi
 
-if [ "$PT_deep" = true ]; then
+if [ "$PT_detailed" = true ]; then
   for url in $(etcd_urls); do say "etcd $url" etcd_report "$url"; done
   show controller-manager $etc/manifests/kube-controller-manager.yaml
   file=$(pod_flag kube-apiserver encryption-provider-config)

@@ -29,26 +29,30 @@ is_healthy() { if [ "$1" = kube-apiserver ]; then api_is_ready; else curl -kfsS 
 roll_back() {
   rm -rf /etc/kubernetes/files
   cp -a "$state"/previous/* /etc/kubernetes/
-  within "$patience" api_is_ready
+  within "$wait_timeout" api_is_ready
   rm -rf "$state/previous"
 }
 
+# Prints a manifest without the lines that are no reason for a restart: the threshold that kubeadm
+# derives from wait_timeout, and keelbolt's own mark of the last restart.
 essence() { sed '/startupProbe:/{n;/failureThreshold/d;}; /^    keelbolt\/restarted:/d' "$1"; }
 
 ensure_pod() {
   rendered "$1.yaml"
-  # kubeadm derives one threshold from wait_timeout, and a longer patience is no reason for a restart.
-  [ "$(essence "$path")" != "$(essence "/etc/kubernetes/manifests/$1.yaml")" ] || read_file "/etc/kubernetes/manifests/$1.yaml"
-  manifest=/etc/kubernetes/manifests/$1.yaml wanted=$text old=$(processes "$1") text=''
-  [ ! -e "$manifest" ] || read_file "$manifest"
+  manifest=/etc/kubernetes/manifests/$1.yaml
+  if [ "$(essence "$path")" = "$(essence "$manifest")" ]; then read_file "$manifest"; fi
+  wanted=$text
+  old=$(processes "$1")
+  text=''
+  if [ -e "$manifest" ]; then read_file "$manifest"; fi
   before=$text
   ensure_file "$manifest" "$wanted" 600
   if noop || [ "$before" = "$wanted" ]; then return 0; fi
   undone='; the old settings are back'
-  within "$patience" has_ended "$old" || gave_up "the old $1 to stop$undone" "$1"
+  within "$wait_timeout" has_ended "$old" || gave_up "the old $1 to stop$undone" "$1"
   # A flag that it refuses shows early, as a port that never opens.
-  within $((patience / 3)) answers "$2" || gave_up "the new $1 to start$undone" "$1"
-  within "$patience" is_healthy "$1" "$2" || gave_up "the new $1 to be healthy$undone" "$1"
+  within $((wait_timeout / 3)) answers "$2" || gave_up "the new $1 to start$undone" "$1"
+  within "$wait_timeout" is_healthy "$1" "$2" || gave_up "the new $1 to be healthy$undone" "$1"
 }
 
 # The API server reloads its certificate by itself.
@@ -81,18 +85,25 @@ if [ -n "$PT_server" ]; then
   fi
   if ! noop; then
     if [ ! -d "$state/previous" ]; then
-      rm -rf "$state/previous.new" && mkdir -m 700 "$state/previous.new"
-      for name in manifests files; do [ ! -d /etc/kubernetes/$name ] || cp -a /etc/kubernetes/$name "$state/previous.new/"; done
+      rm -rf "$state/previous.new"
+      mkdir -m 700 "$state/previous.new"
+      for name in manifests files; do
+        if [ -d /etc/kubernetes/$name ]; then cp -a /etc/kubernetes/$name "$state/previous.new/"; fi
+      done
       mv "$state/previous.new" "$state/previous"
     fi
     cleanup=roll_back
   fi
   ensure_files control-plane
-  [ -z "$PT_certificate_diff" ] || reissue_certificate
+  if [ -n "$PT_certificate_diff" ]; then reissue_certificate; fi
   each pods ensure_pod name health
-  noop || { wait_for_host && cleanup=: && rm -rf "$state/previous"; }
-  # Encryption moves on between passes, after the task config wrote this file.
-  noop || ensure_file /etc/kubernetes/config.yaml "$PT_config" 600
+  if ! noop; then
+    wait_for_host
+    cleanup=:
+    rm -rf "$state/previous"
+    # Encryption moves on between passes, after the task config wrote this file.
+    ensure_file /etc/kubernetes/config.yaml "$PT_config" 600
+  fi
 fi
 
 # A worker has the CA's certificate without its key, which kubeadm would take for a broken controller.

@@ -7,17 +7,24 @@
 . "${0%/*}/../lib/pki.sh"
 
 each files ensure_file path content mode service secret
-[ -z "$PT_kubelet_identity" ] || { notify kubelet && install_kubelet_identity; }
+if [ -n "$PT_kubelet_identity" ]; then
+  notify kubelet
+  install_kubelet_identity
+fi
 # The kubelet makes this pair anew if it finds none.
 if [ "$PT_self_signed" = true ]; then
   notify kubelet
-  ! change reissue /var/lib/kubelet/pki/kubelet.crt || rm -f /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key
+  if change reissue /var/lib/kubelet/pki/kubelet.crt; then
+    rm -f /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key
+  fi
 fi
 restart_kubelet
 
 if [ -n "$PT_server" ]; then
   if [ "$PT_own_config" = true ]; then set -- --config $etc/config.yaml; else set --; fi
-  ! change renew "kubeadm's certificates and kubeconfigs" || run_kubeadm 'renew the certificates' certs renew all "$@"
+  if change renew "kubeadm's certificates and kubeconfigs"; then
+    run_kubeadm 'renew the certificates' certs renew all "$@"
+  fi
   restart_control_plane ''
 fi
 wait_for_login

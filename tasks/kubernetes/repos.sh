@@ -30,7 +30,7 @@ ensure_key() {
 " 644 repositories true
 }
 
-PT_packages_count=0
+# The programs that fetch and check a key are added to the list of packages.
 # shellcheck disable=SC2034 # ensure_packages reads them.
 if [ "$PT_keys_count" -gt 0 ]; then
   set --
@@ -45,16 +45,26 @@ fi
 each keys ensure_key path url fingerprint newer
 ensure_files repos
 
+# check_update URL fails if apt complained of that repository.
+check_update() {
+  if grep -E '^(E|W|Err):' "$work/update" | grep -F -- "${1%/}" >"$work/log"; then
+    fail bad-repository "apt cannot use $1:
+$(log_end 4)"
+  fi
+}
+
+check_cache() {
+  must "read the repository $1" online dnf -y --refresh --disablerepo '*' --enablerepo "$1" \
+    --setopt "$1.skip_if_unavailable=False" makecache
+}
+
 if is_pending repositories && ! noop; then
   if [ "$PT_family" = Debian ]; then
     rm -f "$work/update"
     refresh_lists
-    check_update() { ! grep -E '^(E|W|Err):' "$work/update" | grep -F -- "${1%/}" >"$work/log" || fail bad-repository "apt cannot use $1:
-$(log_end 4)"; }
     each urls check_update
   else
-    check_cache() { must "read the repository $1" online dnf -y --refresh --disablerepo '*' --enablerepo "$1" --setopt "$1.skip_if_unavailable=False" makecache; }
     each names check_cache
   fi
-  settle repositories
+  clear_pending repositories
 fi

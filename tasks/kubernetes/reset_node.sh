@@ -11,10 +11,13 @@ etc=/etc/kubernetes
 owners='repos config etcd control-plane'
 
 remove_tree() {
-  [ -n "$(ls -A "$1" 2>/dev/null)" ] && change delete "$1" || return 0
+  [ -n "$(ls -A "$1" 2>/dev/null)" ] || return 0
+  change delete "$1" || return 0
   # A pod's volume that is still mounted would be emptied with it.
-  ! grep -qF " $1/" /proc/mounts || fail busy "$1 is not deleted, as something is still mounted below it:
+  if grep -qF " $1/" /proc/mounts; then
+    fail busy "$1 is not deleted, as something is still mounted below it:
 $(grep -F " $1/" /proc/mounts | cut -d ' ' -f 2 | head -n 5)"
+  fi
   find "$1" -mindepth 1 -delete
   rmdir "$1" 2>/dev/null || true
 }
@@ -22,7 +25,7 @@ $(grep -F " $1/" /proc/mounts | cut -d ' ' -f 2 | head -n 5)"
 stop_unit() {
   look_at "$1"
   if unit_is UnitFileState=enabled || unit_is ActiveState=active || unit_is ActiveState=activating; then
-    ! change stop "service $1" || must "stop $1" systemctl disable --now "$1"
+    if change stop "service $1"; then must "stop $1" systemctl disable --now "$1"; fi
   fi
 }
 
@@ -30,8 +33,13 @@ if [ -e $etc/kubelet.conf ] || [ -n "$(ls $etc/manifests 2>/dev/null)" ] || [ -e
   if change reset 'the node, with its pods'; then
     # Without its credentials kubeadm does not wait for an API server, which may be gone already.
     rm -f $etc/manifests/*.yaml $etc/admin.conf
-    ! is_active kubelet || within 30 has_ended "$(for name in $plane_pods; do processes "$name"; done)" || true
-    ! command -v kubeadm >/dev/null || run_kubeadm 'reset the node' reset --force --skip-phases remove-etcd-member ${PT_socket:+--cri-socket "$PT_socket"}
+    if is_active kubelet; then
+      within 30 has_ended "$(for name in $plane_pods; do processes "$name"; done)" || true
+    fi
+    if command -v kubeadm >/dev/null; then
+      run_kubeadm 'reset the node' reset --force --skip-phases remove-etcd-member \
+        ${PT_socket:+--cri-socket "$PT_socket"}
+    fi
   fi
 fi
 stop_unit kubelet
@@ -48,7 +56,7 @@ fi
 
 set --
 for name in kubelet kubeadm kubectl kubernetes-cni cri-tools; do
-  [ -z "$(installed_version $name)" ] || ! change remove "package $name" || set -- "$@" $name
+  if [ -n "$(installed_version $name)" ] && change remove "package $name"; then set -- "$@" $name; fi
 done
 if [ $# -gt 0 ] && [ "$PT_family" = Debian ]; then
   must "remove $*" apt_get purge --allow-change-held-packages "$@"
@@ -57,29 +65,38 @@ elif [ $# -gt 0 ]; then
 fi
 
 while read -r _ path; do remove_file "$path"; done <"$work/files"
-! grep -q ' /etc/apt/sources.list.d/kubernetes.list$' "$work/files" || remove_file /etc/apt/keyrings/kubernetes.asc
+if grep -q ' /etc/apt/sources.list.d/kubernetes.list$' "$work/files"; then
+  remove_file /etc/apt/keyrings/kubernetes.asc
+fi
 
-for link in $(ip -o link show | sed -n 's/^[0-9]*: \(cni0\|flannel[.-][^:@]*\|vxlan\.calico\|cilium_host\|cilium_vxlan\|weave\|kube-ipvs0\)[:@].*/\1/p'); do
-  ! change delete "interface $link" || must "delete $link" ip link delete "$link"
+for link in $(ip -o link show | sed -En "s/^[0-9]*: ($PT_interfaces)[:@].*/\1/p"); do
+  if change delete "interface $link"; then must "delete $link" ip link delete "$link"; fi
 done
-ours='KUBE-|CNI-|FLANNEL-|cali-|CILIUM_|WEAVE'
+
+# has_cluster_rules PROGRAM leaves all of that program's rules in $work/rules.
+has_cluster_rules() {
+  command -v "$1-save" >/dev/null && "$1-save" >"$work/rules" && grep -Eq "$PT_chains" "$work/rules"
+}
+
 for program in iptables ip6tables; do
-  if command -v $program-save >/dev/null && $program-save >"$work/rules" && grep -Eq "$ours" "$work/rules" && change delete "the cluster's $program rules"; then
-    grep -Ev "$ours" "$work/rules" >"$work/kept"
+  if has_cluster_rules $program && change delete "the cluster's $program rules"; then
+    grep -Ev "$PT_chains" "$work/rules" >"$work/kept"
     must "remove the cluster's $program rules" $program-restore "$work/kept"
   fi
 done
 for family in ip ip6; do
-  ! nft list table $family kube-proxy >/dev/null 2>&1 || ! change delete "nftables table $family kube-proxy" || nft delete table $family kube-proxy
+  if nft list table $family kube-proxy >/dev/null 2>&1; then
+    if change delete "nftables table $family kube-proxy"; then nft delete table $family kube-proxy; fi
+  fi
 done
 
 # It is given no rules, so it closes those that the task config opened.
 ensure_firewall config
 
 for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log/pods $etc; do remove_tree "$folder"; done
-noop && exit
-! is_pending systemd || systemctl daemon-reload
-for name in systemd repositories kubelet $(cut -d ' ' -f 1 "$work/files"); do settle "$name"; done
+if noop; then exit 0; fi
+if is_pending systemd; then systemctl daemon-reload; fi
+for name in systemd repositories kubelet $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
 for name in founding joining upgrading restoring parked previous plain snapshot.db; do rm -rf "${state:?}/$name"; done
 for owner in $owners; do rm -f "$state/$owner.files"; done
 rmdir "$state/pending" "$state" 2>/dev/null || true

@@ -7,6 +7,13 @@
 
 manifests=/etc/kubernetes/manifests parked=$state/parked staged=$PT_data_dir/restored
 
+# move_pods FROM TO moves those manifests of the control plane that the first folder has.
+move_pods() {
+  for pod in $plane_pods; do
+    if [ -e "$1/$pod.yaml" ]; then mv "$1/$pod.yaml" "$2/"; fi
+  done
+}
+
 prepare() {
   noop || cleanup="rm -f $PT_snapshot"
   ensure_packages
@@ -14,7 +21,8 @@ prepare() {
   ensure_files etcd
   change unpack "the snapshot into $staged" || return 0
   [ "$(sha256sum <"$PT_snapshot" | cut -d ' ' -f 1)" = "$PT_sha256" ] || fail bad-checksum 'the snapshot was damaged on its way here'
-  mkdir -p "$PT_data_dir" && chmod 700 "$PT_data_dir"
+  mkdir -p "$PT_data_dir"
+  chmod 700 "$PT_data_dir"
   rm -rf "$staged"
   # Revisions must not go back, or every client would trust a cache from the future.
   must 'unpack the snapshot' "$PT_bin/etcdutl" snapshot restore "$PT_snapshot" --data-dir "$staged" --name "$PT_name" \
@@ -27,11 +35,13 @@ stop() {
   if [ "$PT_joined" = true ] && change stop 'the control plane'; then
     ensure_service kubelet
     mkdir -p "$parked"
-    for pod in $plane_pods; do [ ! -e "$manifests/$pod.yaml" ] || mv "$manifests/$pod.yaml" "$parked/"; done
+    move_pods "$manifests" "$parked"
     for pod in $plane_pods; do wait_for "$pod to stop" kubelet has_ended "$(processes "$pod")"; done
   fi
   look_at etcd
-  unit_is ActiveState=inactive || ! change stop 'service etcd' || must 'stop etcd' systemctl stop etcd
+  if ! unit_is ActiveState=inactive && change stop 'service etcd'; then
+    must 'stop etcd' systemctl stop etcd
+  fi
 }
 
 # The data that was there is never deleted: it becomes member.before-restore, with the time added if that name is taken.
@@ -52,8 +62,9 @@ swap() {
 }
 
 start() {
-  [ "$PT_joined" = true ] && change start 'the control plane' || return 0
-  for pod in $plane_pods; do [ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/"; done
+  [ "$PT_joined" = true ] || return 0
+  change start 'the control plane' || return 0
+  move_pods "$parked" "$manifests"
   rm -rf "$parked"
   wait_for_host
 }
@@ -74,7 +85,7 @@ finish_restore() {
     notify kubelet
     ensure_service kubelet
   fi
-  noop && return 0
+  if noop; then return 0; fi
   if [ "$PT_joined" = true ] && [ -n "$PT_server" ]; then
     wait_for 'the API server to forget the old controllers' kube-apiserver forget_controllers
     run_kubeadm 'mark this node as a controller' init phase mark-control-plane --config /etc/kubernetes/config.yaml
@@ -85,4 +96,5 @@ finish_restore() {
 case $PT_stage in
   prepare | stop | swap | start) "$PT_stage" ;;
   finish) finish_restore ;;
+  *) unknown stage "$PT_stage" ;;
 esac

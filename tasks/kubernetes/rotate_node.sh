@@ -12,7 +12,9 @@ trust() {
   ensure_file $pki/ca.crt "$PT_trusted" 644 kubelet true
   encoded=$(printf %s "$PT_trusted" | base64 -w 0)
   for name in admin super-admin controller-manager scheduler kubelet; do
-    [ ! -e $etc/$name.conf ] || edit $etc/$name.conf "s|certificate-authority-data:.*|certificate-authority-data: $encoded|" kubelet
+    if [ -e $etc/$name.conf ]; then
+      edit $etc/$name.conf "s|certificate-authority-data:.*|certificate-authority-data: $encoded|" kubelet
+    fi
   done
 }
 
@@ -35,8 +37,10 @@ restart_workloads() {
   done <"$work/workloads"
   # One that was not whole before would hold the rotation up for ever.
   while read -r space name ready strategy; do
-    [ "${ready%=*}" != "${ready#*=}" ] || [ "$strategy" = OnDelete ] ||
-      must "see $name in $space restart; restart_workloads=false goes on without" kube -n "$space" rollout status "$name" --timeout "${patience}s"
+    if [ "${ready%=*}" = "${ready#*=}" ] && [ "$strategy" != OnDelete ]; then
+      must "see $name in $space restart; restart_workloads=false goes on without" \
+        kube -n "$space" rollout status "$name" --timeout "${wait_timeout}s"
+    fi
   done <"$work/workloads"
 }
 
@@ -48,22 +52,28 @@ publish() {
 
 case $PT_stage in
   workloads)
-    ! change restart 'every Deployment, StatefulSet and DaemonSet' || restart_workloads
+    if change restart 'every Deployment, StatefulSet and DaemonSet'; then restart_workloads; fi
     exit
     ;;
   publish)
-    ! change update 'the CA in kube-public/cluster-info' || wait_for 'the API server to publish the CA' kube-apiserver publish
+    if change update 'the CA in kube-public/cluster-info'; then
+      wait_for 'the API server to publish the CA' kube-apiserver publish
+    fi
     exit
     ;;
   trust)
     change trust 'the new CA beside the old' || exit 0
     if [ -n "$PT_server" ]; then
-      [ -e $kept/old.key ] || { read_file $pki/ca.key && ensure_file $kept/old.key "$text" 600 '' true; }
+      if [ ! -e $kept/old.key ]; then
+        read_file $pki/ca.key
+        ensure_file $kept/old.key "$text" 600 '' true
+      fi
       ensure_file $kept/old.crt "$PT_old_certificate" 644 '' true
       ensure_file $kept/new.crt "$PT_new_certificate" 644 '' true
       ensure_file $kept/new.key "$PT_new_key" 600 '' true
     fi
-    mkdir -p $kept && echo begun >$kept/stage
+    mkdir -p $kept
+    echo begun >$kept/stage
     signer=$kept/old
     ;;
   switch)
@@ -82,17 +92,20 @@ case $PT_stage in
     change distrust 'the old CA' || exit 0
     signer=$pki/ca
     ;;
+  *) unknown stage "$PT_stage" ;;
 esac
 
 trust
 restart_kubelet
-[ -z "$PT_server" ] || restart_control_plane "$(signs_with "$signer")"
+if [ -n "$PT_server" ]; then restart_control_plane "$(signs_with "$signer")"; fi
 wait_for_login
 if [ "$PT_stage" != finish ]; then
   echo "$PT_stage" >$kept/stage
 else
   # API servers only ever add to the CAs that this publishes, and they make it anew when it is gone.
-  [ -z "$PT_server" ] || wait_for 'the API server to forget the old CA' kube-apiserver \
-    kube -n kube-system delete --ignore-not-found --wait=false configmap extension-apiserver-authentication
+  if [ -n "$PT_server" ]; then
+    wait_for 'the API server to forget the old CA' kube-apiserver kube -n kube-system \
+      delete --ignore-not-found --wait=false configmap extension-apiserver-authentication
+  fi
   rm -rf $kept
 fi

@@ -24,7 +24,7 @@ question() {
   # shellcheck disable=SC2086
   printf ',"%s":{%s,%s}' "$1" "$(bounded logs "$1" --tail 5)" "$(bounded exec "$1" -- busybox sh -c "$PT_script" sh $2)" >"$work/$1.answer" &
   started=$((started + 1))
-  [ $((started % at_once)) != 0 ] || wait
+  if [ $((started % at_once)) = 0 ]; then wait; fi
 }
 
 case $PT_job in
@@ -48,5 +48,6 @@ case $PT_job in
     inside delete pods --all --force --wait=false || true
     must "delete the namespace $PT_namespace" kube --request-timeout 90s delete namespace "$PT_namespace" --ignore-not-found --timeout 60s
     ;;
+  *) unknown job "$PT_job" ;;
 esac
 answer_with_text

@@ -13,10 +13,14 @@ is_back() {
 }
 
 uncordon() {
-  noop || [ "$5" = false ] || within "$patience" is_back "$1" "$3" "$4" ||
-    fail timeout "gave up waiting for the node $1 to be Ready${3:+ at $3} (kubernetes::wait_timeout is $patience s); it stays cordoned:
+  name=$1 is_ours=$2 version=$3 boot=$4 waits=$5
+  if [ "$waits" = true ] && ! noop && ! within "$wait_timeout" is_back "$name" "$version" "$boot"; then
+    fail timeout "gave up waiting for the node $name to be Ready${version:+ at $version} (kubernetes::wait_timeout is $wait_timeout s); it stays cordoned:
 $(log_end 3)"
-  [ "$2" = false ] || ! change uncordon "node $1" || wait_for "the API server to uncordon $1" kube-apiserver release "$1"
+  fi
+  if [ "$is_ours" = true ] && change uncordon "node $name"; then
+    wait_for "the API server to uncordon $name" kube-apiserver release "$name"
+  fi
 }
 
 each nodes uncordon name ours version boot waits

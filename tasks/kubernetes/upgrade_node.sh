@@ -8,13 +8,17 @@
 # apt lifts the hold of a package that it is told to install.
 held=$(apt-mark showhold kubelet kubeadm kubectl 2>/dev/null || true)
 ensure_packages
-# shellcheck disable=SC2086 # Each name is one word.
-noop || [ -z "$changes" ] || [ -z "$held" ] || within "$patience" apt-mark hold $held
+if [ -n "$changes" ] && [ -n "$held" ] && ! noop; then
+  # shellcheck disable=SC2086 # Each name is one word.
+  within "$wait_timeout" apt-mark hold $held
+fi
 
 case $PT_stage in
   fetch)
     stage_config
-    noop || [ -z "$PT_server" ] || run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
+    if [ -n "$PT_server" ] && ! noop; then
+      run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
+    fi
     ;;
   kubeadm)
     change upgrade "$PT_what" || exit 0
@@ -25,9 +29,14 @@ case $PT_stage in
     if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi
     run_kubeadm "upgrade $PT_what" upgrade "$@" --ignore-preflight-errors "$PT_waived"
     ;;
+  kubelet) ;; # Its packages are all that this stage has.
   restart)
     if noop; then notify kubelet; fi
     ensure_service kubelet
-    noop || { wait_for_host && rm -f "$state/upgrading"; }
+    if ! noop; then
+      wait_for_host
+      rm -f "$state/upgrading"
+    fi
     ;;
+  *) unknown stage "$PT_stage" ;;
 esac

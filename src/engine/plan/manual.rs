@@ -10,7 +10,8 @@ const INTRODUCTION: &str = "# Functions
 
 [Rhai plans](plans.md) and [YAML plans](yaml-plans.md) call the same functions, with Bolt's names. An argument in
 brackets may be left out. `targets` is a name, group, glob or URI, a Target, or an array of those. The options that
-every step takes are under [Step options](plans.md#step-options).
+every step takes are under [Step options](plans.md#step-options). The bundled modules have
+[functions of their own](module-functions.md).
 ";
 
 const MEMBERS: &str = "
@@ -38,13 +39,12 @@ fn tables(topics: &[(&str, &[Function])], heading: &str) -> String {
 
 #[test]
 fn the_page_lists_every_function_and_member() {
-    let members = TYPES
-        .map(|(name, members)| format!("| {name} | `{}` |\n", members.join("`, `")))
-        .concat();
-    let (shared, own) = (
-        tables(&functions::TOPICS, "##"),
-        tables(&library::TOPICS, "###"),
-    );
+    let mut members = String::new();
+    for (name, names) in TYPES.iter().filter(|(_, names)| !names.is_empty()) {
+        members += &format!("| {name} | `{}` |\n", names.join("`, `"));
+    }
+    let shared = tables(&functions::TOPICS, "##");
+    let own = tables(&library::TOPICS, "###");
     let page = format!(
         "{INTRODUCTION}{shared}\n## Values\n\n| Type | Members |\n|---|---|\n{members}{MEMBERS}{LIBRARY}{own}"
     );

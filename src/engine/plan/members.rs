@@ -7,7 +7,7 @@ use crate::engine::inventory::Target;
 use crate::engine::task::{ResultSet, TargetResult};
 
 /// Each type, and the members of it that take no argument.
-pub const TYPES: [(&str, &[&str]); 6] = [
+pub const TYPES: [(&str, &[&str]); 7] = [
     (
         "Target",
         &[
@@ -69,6 +69,8 @@ pub const TYPES: [(&str, &[&str]); 6] = [
     ),
     ("Sensitive", &["unwrap"]),
     ("Future", &["state"]),
+    // What a module gives a plan only so that the plan can pass it back.
+    ("Handle", &[]),
 ];
 
 /// The members of every type.

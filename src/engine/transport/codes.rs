@@ -31,5 +31,7 @@ pub const DOWNLOAD_ERROR: &str = "DOWNLOAD_ERROR";
 
 /// sshd allows no further session on the connection. The transport waits, or connects again.
 pub(super) const NO_SESSION: &str = "NO_SESSION";
+/// The server ended a session before it took the command. The transport opens another.
+pub(super) const SESSION_DROPPED: &str = "SESSION_DROPPED";
 /// sudo wants a terminal. The transport tries again with one.
 pub(super) const NEEDS_TTY: &str = "NEEDS_TTY";

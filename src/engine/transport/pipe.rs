@@ -28,24 +28,40 @@ pub struct Pipe {
     /// Ends with the program, or when the connection is lost.
     pub output: mpsc::Receiver<Chunk>,
     muted: Arc<AtomicBool>,
+    never_ran: Arc<AtomicBool>,
 }
 
 /// The sending end of a [`Pipe`]'s output.
 pub struct Feed {
     sender: mpsc::Sender<Chunk>,
     muted: Arc<AtomicBool>,
+    never_ran: Arc<AtomicBool>,
 }
 
 impl Pipe {
     pub fn new(input: Input) -> (Pipe, Feed) {
         let (sender, output) = mpsc::channel(16);
         let muted = Arc::new(AtomicBool::new(false));
+        let never_ran = Arc::new(AtomicBool::new(false));
         let pipe = Pipe {
+            never_ran: never_ran.clone(),
             input,
             output,
             muted: muted.clone(),
         };
-        (pipe, Feed { sender, muted })
+        (
+            pipe,
+            Feed {
+                sender,
+                muted,
+                never_ran,
+            },
+        )
+    }
+
+    /// Whether the output ended before the program was started.
+    pub fn never_ran(&self) -> bool {
+        self.never_ran.load(Ordering::SeqCst)
     }
 
     pub fn spawn(command: &mut Command) -> std::io::Result<Pipe> {
@@ -90,6 +106,11 @@ impl Pipe {
 }
 
 impl Feed {
+    /// Ends the output of a program that was not started.
+    pub fn end_unstarted(self) {
+        self.never_ran.store(true, Ordering::SeqCst);
+    }
+
     pub async fn put(&self, stream: Stream, bytes: &[u8]) {
         if !self.muted.load(Ordering::SeqCst) {
             let _ = self.sender.send((stream, bytes.to_vec())).await;

@@ -20,6 +20,10 @@ const SESSION_TIMEOUT: Duration = Duration::from_secs(3);
 /// sshd allows 10 sessions.
 const MAX_SPENT: usize = 4;
 
+/// How many sessions are opened for one shell. Dropbear up to 2024.86 closes a new session if the
+/// program of another one ends at that moment.
+const START_ATTEMPTS: usize = 5;
+
 pub struct ShellPool {
     transport: String,
     options: Arc<Options>,
@@ -85,7 +89,7 @@ impl ShellPool {
             if borrowed.shell.is_some() {
                 return Ok(borrowed);
             }
-            match self.start(&link, user).await {
+            match self.start(transports, user).await {
                 Ok(shell) => {
                     borrowed.shell = Some(shell);
                     return Ok(borrowed);
@@ -109,7 +113,23 @@ impl ShellPool {
         }
     }
 
-    async fn start(&self, link: &Link, user: Option<&str>) -> Result<Shell> {
+    /// Starts a shell on the host's connection, which a dropped session may have closed.
+    async fn start(&self, transports: &Transports, user: Option<&str>) -> Result<Shell> {
+        let mut attempts = 1;
+        loop {
+            let link = self.link(transports).await?;
+            match self.start_on(&link, user).await {
+                Err(error) if !error.has_code(codes::SESSION_DROPPED) => return Err(error),
+                Err(error) if attempts == START_ATTEMPTS => {
+                    return Err(error.code(codes::EXEC_ERROR));
+                }
+                Err(_) => attempts += 1,
+                Ok(shell) => return Ok(shell),
+            }
+        }
+    }
+
+    async fn start_on(&self, link: &Link, user: Option<&str>) -> Result<Shell> {
         let started = start::shell(link, &self.options, user).await?;
         Ok(Shell::new(started, link, self.options.clone(), user))
     }
@@ -125,12 +145,12 @@ impl ShellPool {
 
     /// Stops a busy shell's step, through a second connection if the first allows no more sessions.
     async fn stop(&self, busy: &Shell, transports: &Transports) -> Result<Stop> {
-        let mut link = self.link(transports).await?;
         let user = busy.user.as_deref();
-        let mut shell = match self.start(&link, user).await {
+        let second_link;
+        let mut shell = match self.start(transports, user).await {
             Err(error) if error.has_code(codes::NO_SESSION) => {
-                link = self.connect(transports).await?;
-                self.start(&link, user).await?
+                second_link = self.connect(transports).await?;
+                self.start_on(&second_link, user).await?
             }
             started => started?,
         };

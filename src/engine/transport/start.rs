@@ -166,6 +166,10 @@ impl Attempt<'_> {
             let output = || tail(&String::from_utf8_lossy(&noise).replace(prompt, ""));
             let (stream, bytes) = match chunk {
                 Ok(Some(chunk)) if noise.len() < MAX_NOISE => chunk,
+                Ok(None) if pipe.never_ran() => {
+                    let problem = "the server closed the session before it started a shell";
+                    return Err(connect_error(codes::SESSION_DROPPED, problem));
+                }
                 Ok(_) => return Err(refusal(link, options, user, &output())),
                 Err(_) => {
                     let problem = connect_error(

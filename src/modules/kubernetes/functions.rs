@@ -1,254 +1,220 @@
-//! What the module's plans call, as `kubernetes::...`.
+//! What plans call, as `kubernetes::...`.
 
-use super::cluster::Purpose;
-use super::lease::Lease;
+use indexmap::IndexMap;
+
+use super::hosts::Remote;
+use super::jobs::{JobName, Runs, backup, downloads, kubeconfig, surveying, verify};
+use super::observe::ask::Query;
+use super::observe::members::{Others, Roles};
 use super::role::Role;
-use super::survey::{Roles, survey, survey_for};
-use super::{Kubernetes, checks, downloads, kubeconfig, lifecycle, verify};
+use super::{Kubernetes, checks};
 use crate::base::error::{Error, Result};
 use crate::base::text::{list, plural};
 use crate::base::value::{Map, Value, map};
-use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 use crate::engine::task::ResultSet;
 
+/// What the plans that only report ask of every host.
+const REPORT: Query = Query {
+    others: Others::Everyone,
+    ..Query::HEALTH
+};
+
 pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "kubernetes::check(targets, [role])",
-        doc: "Reads the targets' settings, probes them and their cluster's other controllers, and fails with every problem \
-              that it finds. Returns `name`, `version`, `controllers` and `workers`; and the same hosts as \
-              `newcomers`, the workers that can be prepared while their cluster is founded, and `others`. The module's \
-              tasks use what it learnt.",
+        doc: "Begins an install. It locks the targets' cluster, probes the targets and the \
+              other controllers, and fails with every problem that it finds. It returns the \
+              cluster, with its `name` and `version`, and the targets as `hosts`, `controllers` \
+              and `workers`. In a new cluster, `newcomers` are the workers that can be prepared \
+              while the control plane starts; `others` are the remaining targets. Give the \
+              cluster to the module's tasks as their parameter `cluster`.",
         body: check,
     },
     Function {
         signature: "kubernetes::begin(job, targets, [options])",
-        doc: "What `check` is to an install, for the plans `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca` and \
-              `restore`. It takes the plan's name and parameters, and returns the hosts that each part of the job is for.",
-        body: |context, mut args| {
-            let is_change = |job: &Purpose| {
-                !matches!(job, Purpose::Install | Purpose::Report | Purpose::Backup)
-            };
-            let job = args.take("the name of a plan", |name| {
-                name.decode().ok().filter(is_change)
-            })?;
-            lifecycle::begin(
-                context,
-                job,
-                &args.targets(context)?,
-                &args.options()?.into(),
-            )
-        },
+        doc: "Begins the job `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca` or \
+              `restore`. It locks the cluster, probes its hosts, and checks that the job is \
+              safe. `options` are the parameters of the bundled plan of that name. It returns \
+              the cluster, with its `name` and the hosts for each part of the job, as that plan \
+              shows.",
+        body: begin,
+    },
+    Function {
+        signature: "kubernetes::summary(targets, results, [cluster])",
+        doc: "Ends a job, and returns what its tasks changed on each host. `results` is an \
+              array of their ResultSets. `cluster` is what `check` or `begin` returned; an \
+              install is also found by its targets.",
+        body: summary,
     },
     Function {
         signature: "kubernetes::status(targets)",
-        doc: "The `nodes` of the targets' cluster, its `etcd` members, and the `problems` that need attention.",
+        doc: "Returns the `nodes` of the targets' cluster, its `etcd` members, and the \
+              `problems` that need attention.",
         body: |context, mut args| {
-            let cluster = survey_for(
-                Purpose::Report,
-                context,
+            let survey = surveying::read_only(
+                &remote(context)?,
                 &args.targets(context)?,
                 Roles::Declared,
-                None,
+                REPORT,
             )?;
-            Ok(lifecycle::status::report(&cluster))
+            Ok(checks::status::report(&survey))
         },
     },
     Function {
         signature: "kubernetes::certificates(targets)",
-        doc: "The `certificates` on the targets, and the `problems` that need attention.",
+        doc: "Returns the `certificates` on the targets, and the `problems` that need attention.",
         body: |context, mut args| {
-            let cluster = survey_for(
-                Purpose::Report,
-                context,
+            let survey = surveying::read_only(
+                &remote(context)?,
                 &args.targets(context)?,
                 Roles::Declared,
-                None,
+                REPORT,
             )?;
-            Ok(lifecycle::certificates::report(&cluster))
+            Ok(checks::certificates::report(&survey))
         },
     },
     Function {
         signature: "kubernetes::verify(targets, seconds)",
-        doc: "Runs a pod on each target, and removes it. Returns the checks of the `nodes`, and the `problems`.",
-        body: |context, mut args| {
-            let targets = args.targets(context)?;
-            let in_range = |value: &Value| {
-                u64::try_from(value.as_int()?)
-                    .ok()
-                    .filter(|it| (1..=3600).contains(it))
-            };
-            let seconds = args.take("a timeout of 1 to 3600 seconds", in_range)?;
-            verify::run(
-                context,
-                &survey_for(Purpose::Report, context, &targets, Roles::Declared, None)?,
-                seconds,
-            )
-        },
+        doc: "Runs a pod on each target, tries the network from it, and removes it. Returns the \
+              checks of the `nodes`, and the `problems`.",
+        body: verify_nodes,
     },
     Function {
         signature: "kubernetes::backup(targets, [file], [options])",
-        doc: "Fetches a verified archive of etcd's data and the cluster's keys, and returns its `file`, its `size`, and \
-              whether this machine `can_open` it. It is encrypted unless the option `plaintext` is true.",
-        body: |context, mut args| {
-            let targets = args.targets(context)?;
-            let file = args
-                .maybe(|file| (file.is_null() || file.as_str().is_some()).then(|| file.clone()));
-            let options = args.options()?;
-            let plaintext = args.flag(&args.known(options, &["plaintext"])?, "plaintext")?;
-            let cluster = survey_for(Purpose::Backup, context, &targets, Roles::Declared, None)?;
-            lifecycle::backup::take(
-                context,
-                &cluster,
-                file.unwrap_or_default().as_str(),
-                plaintext,
-            )
-        },
-    },
-    Function {
-        signature: "kubernetes::summary(targets, results)",
-        doc: "What an array of the module's ResultSets changed, by host. It ends the run that `check` began.",
-        body: summary,
+        doc: "Fetches a verified archive of etcd's data and the cluster's keys. Returns its \
+              `file`, its `size`, and whether this machine `can_open` it. The archive is \
+              encrypted unless the option `plaintext` is true.",
+        body: take_backup,
     },
     Function {
         signature: "kubernetes::write_kubeconfig(targets, [options])",
-        doc: "Writes credentials for the targets' cluster. It takes the parameters of the plan `kubernetes::kubeconfig`.",
+        doc: "Writes credentials for the targets' cluster. `options` are the parameters of the \
+              plan `kubernetes::kubeconfig`.",
         body: |context, mut args| {
-            let cluster = survey(
-                context,
-                &args.targets(context)?,
-                Roles::Default(Role::Controller),
-            )?;
-            Error::all(
-                cluster
-                    .failures()
-                    .into_iter()
-                    .filter(|_| cluster.api_host().is_none()),
-            )?;
-            kubeconfig::write(context, &cluster, &args.options()?.into())
+            let remote = &remote(context)?;
+            let roles = Roles::Default(Role::Controller);
+            let survey =
+                surveying::read_only(remote, &args.targets(context)?, roles, Query::SETUP)?;
+            kubeconfig::write(remote, survey, &args.options()?.into())
         },
     },
     Function {
         signature: "kubernetes::downloads(targets)",
-        doc: "The `repositories`, `packages`, `files` and `images` that the targets need, and what is `unknown`.",
+        doc: "Returns the `repositories`, `packages`, `files` and `images` that the targets \
+              need. `unknown` names what cannot be listed.",
         body: |context, mut args| {
-            let cluster = survey(context, &args.targets(context)?, Roles::Declared)?;
-            Error::all([cluster.failures(), checks::basics(&cluster)].concat())?;
-            downloads::list(context, &cluster)
+            let remote = &remote(context)?;
+            let survey = surveying::read_only(
+                remote,
+                &args.targets(context)?,
+                Roles::Declared,
+                Query::SETUP,
+            )?;
+            downloads::report(remote, survey)
         },
     },
 ];
 
+fn runs(context: &Context) -> Result<&Runs> {
+    Ok(&context.session.extension::<Kubernetes>()?.runs)
+}
+
+fn remote(context: &Context) -> Result<Remote> {
+    Ok(runs(context)?.remote(context))
+}
+
 fn check(context: &Context, mut args: Args) -> Result<Value> {
     let targets = args.targets(context)?;
-    let roles = match args.value() {
-        Value::Null => Roles::Declared,
-        role if role.as_str() == Some("controller") => Roles::Must(Role::Controller),
-        role if role.as_str() == Some("worker") => Roles::Must(Role::Worker),
-        other => return Err(args.problem(format!("a role is controller or worker, not {other}"))),
+    let role = args.value();
+    let roles = match role.as_str() {
+        Some("controller") => Roles::Must(Role::Controller),
+        Some("worker") => Roles::Must(Role::Worker),
+        None if role.is_null() => Roles::Declared,
+        _ => return Err(args.problem(format!("a role is controller or worker, not {role}"))),
     };
     if targets.is_empty() {
         return Err(args.problem("there are no targets"));
     }
-    context.say(&format!("Checking {}", list(&targets)));
-    let module = context.session.extension::<Kubernetes>()?;
-    let mut state = module.state(None);
-    let mut cluster = state.survey(Purpose::Install, context, &targets, roles)?;
-    let mut problems = cluster.failures();
-    problems.extend(state.admit(&mut cluster).err());
-    let has_founder = cluster.controllers().any(|host| host.chosen)
-        || cluster.silent_controllers().next().is_some();
-    if problems.is_empty()
-        && !has_founder
-        && !cluster.is_remote()
-        && cluster.api_host().is_none()
-        && (cluster.exists() || !context.noop)
-    {
-        problems.push(cluster.no_api());
+    runs(context)?.check(context, &targets, roles)
+}
+
+fn begin(context: &Context, mut args: Args) -> Result<Value> {
+    let job: JobName = args.take("the name of a plan", |name| name.decode().ok())?;
+    let targets = args.targets(context)?;
+    let options = args.options()?.into();
+    if targets.is_empty() {
+        return Err(Error::call("there are no targets"));
     }
-    Error::all(problems)?;
-    let spared: Vec<_> = cluster
-        .chosen()
-        .filter(|host| host.is_foreign() && cluster.is_foreign())
-        .map(|it| &it.target)
-        .collect();
-    if !spared.is_empty() {
-        log::warn!(
-            "keelbolt did not set up {}, and changes nothing there",
-            list(spared)
-        );
-    }
-    let of = |role: Role| {
-        cluster
-            .chosen()
-            .filter(|host| host.role == role)
-            .map(|host| &host.target)
-            .collect::<Value>()
+    runs(context)?.begin(context, job, &targets, &options)
+}
+
+fn verify_nodes(context: &Context, mut args: Args) -> Result<Value> {
+    let targets = args.targets(context)?;
+    let in_range = |value: &Value| {
+        value
+            .decode()
+            .ok()
+            .filter(|seconds| (1..=3600).contains(seconds))
     };
-    let claim = state
-        .lease
-        .as_ref()
-        .filter(|_| !context.noop)
-        .map(Lease::claim);
-    let aside = claim
-        .map(|claim| module.newcomers.set_aside(&cluster, claim))
-        .unwrap_or_default();
-    let (newcomers, others): (Vec<&Target>, Vec<&Target>) = cluster
-        .chosen()
-        .map(|host| &host.target)
-        .partition(|target| aside.contains(&target.name));
-    let answer = map! {
-        "newcomers" => newcomers, "others" => others,
-        "name" => &cluster.settings().kubernetes_cluster_name, "version" => cluster.version().to_string(),
-        "controllers" => of(Role::Controller), "workers" => of(Role::Worker),
-    };
-    state.keep(cluster);
-    Ok(answer.into())
+    let seconds: u64 = args.take("a timeout of 1 to 3600 seconds", in_range)?;
+    let remote = &remote(context)?;
+    verify::run(
+        remote,
+        &surveying::read_only(remote, &targets, Roles::Declared, REPORT)?,
+        seconds,
+    )
+}
+
+fn take_backup(context: &Context, mut args: Args) -> Result<Value> {
+    let targets = args.targets(context)?;
+    let file: Option<String> = args.maybe(|file| file.decode().ok()).flatten();
+    let options = args.options()?;
+    let plaintext = args.flag(&args.known(options, &["plaintext"])?, "plaintext")?;
+    let remote = &remote(context)?;
+    let survey = surveying::read_only(remote, &targets, Roles::Declared, backup::QUERY)?;
+    backup::take(remote, survey, file.as_deref(), plaintext)
 }
 
 fn summary(context: &Context, mut args: Args) -> Result<Value> {
-    let (targets, sets) = (args.targets(context)?, args.list()?);
-    let cluster = context
-        .session
-        .extension::<Kubernetes>()?
-        .state(None)
-        .take(&targets)
+    let targets = args.targets(context)?;
+    let sets = args.list()?;
+    let cluster = runs(context)?
+        .end(&args.value(), &targets)
         .ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))?;
-    let mut changes: indexmap::IndexMap<String, Vec<Value>> = targets
-        .iter()
-        .map(|target| (target.to_string(), Vec::new()))
-        .collect();
-    for result in sets
-        .iter()
-        .filter_map(Value::downcast::<ResultSet>)
-        .flat_map(|set| set.iter())
-        .filter(|result| result.changed())
-    {
-        changes
-            .entry(result.target.to_string())
-            .or_default()
-            .extend_from_slice(result.value.get("changes").items());
+
+    let mut changes: IndexMap<String, Vec<Value>> = IndexMap::new();
+    for target in &targets {
+        changes.insert(target.to_string(), Vec::new());
     }
-    let (name, version) = (
-        &cluster.settings().kubernetes_cluster_name,
-        cluster.version(),
-    );
+    for set in sets.iter().filter_map(Value::downcast::<ResultSet>) {
+        for result in set.iter().filter(|result| result.changed()) {
+            let of_host = changes.entry(result.target.to_string()).or_default();
+            of_host.extend_from_slice(result.value.get("changes").items());
+        }
+    }
     let changed: Vec<&String> = changes
         .iter()
         .filter(|(_, made)| !made.is_empty())
         .map(|(host, _)| host)
         .collect();
     let count = plural(changes.values().map(Vec::len).sum(), "change");
-    let outcome = match (changed.is_empty(), context.noop) {
-        (true, _) => format!("nothing to change on {}", list(&targets)),
-        (false, true) => format!("{count} would be made on {}", list(&changed)),
-        (false, false) => format!("{count} made on {}", list(&changed)),
+    let outcome = if changed.is_empty() {
+        format!("nothing to change on {}", list(&targets))
+    } else if context.noop {
+        format!("{count} would be made on {}", list(&changed))
+    } else {
+        format!("{count} made on {}", list(&changed))
     };
-    let answer = map! {
-        "cluster" => name, "version" => version.to_string(), "endpoint" => cluster.endpoint().to_string(), "changed" => !changed.is_empty(),
+    let name = cluster.name();
+    let version = cluster.version();
+    Ok(Value::Map(map! {
+        "cluster" => name,
+        "version" => version.to_string(),
+        "endpoint" => cluster.endpoint().to_string(),
+        "changed" => !changed.is_empty(),
         "_output" => format!("Cluster '{name}', Kubernetes {version}: {outcome}."),
         "changes" => changes.into_iter().map(|(host, made)| (host, made.into())).collect::<Map>(),
-    };
-    Ok(answer.into())
+    }))
 }

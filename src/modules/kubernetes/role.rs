@@ -1,9 +1,14 @@
 //! Whether a host is a controller or a worker.
 
+use std::fmt;
+
+use serde::Deserialize;
+
+use super::settings::bad_setting;
 use crate::base::error::Result;
 use crate::engine::inventory::Target;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     #[serde(alias = "controllers", alias = "master", alias = "masters")]
@@ -14,19 +19,18 @@ pub enum Role {
 
 impl Role {
     pub fn word(self) -> &'static str {
-        if self == Role::Controller {
-            "controller"
-        } else {
-            "worker"
+        match self {
+            Role::Controller => "controller",
+            Role::Worker => "worker",
         }
     }
 
-    /// The inventory's groups that give a host this role, the usual one first.
+    /// The inventory's groups that give a host this role. The first is the one that keelbolt
+    /// writes.
     pub fn groups(self) -> &'static [&'static str] {
-        if self == Role::Controller {
-            &["masters", "controllers"]
-        } else {
-            &["workers"]
+        match self {
+            Role::Controller => &["masters", "controllers"],
+            Role::Worker => &["workers"],
         }
     }
 
@@ -38,7 +42,7 @@ impl Role {
             .any(|group| self.groups().contains(&group.as_str()))
     }
 
-    /// The settings decide, and the groups where the settings do not.
+    /// The settings `controller` and `worker` decide. The groups decide where those are unset.
     pub fn of(
         target: &Target,
         controller: Option<bool>,
@@ -49,10 +53,7 @@ impl Role {
         let is_worker =
             worker.unwrap_or(controller != Some(true) && Role::Worker.is_by_group(target));
         match (is_controller, is_worker) {
-            (true, true) => Err(super::settings::bad_setting(
-                "it is both a controller and a worker",
-            )
-            .hint(
+            (true, true) => Err(bad_setting("it is both a controller and a worker").hint(
                 "keep one role; for pods on a controller, set kubernetes::schedule_on_controller",
             )),
             (true, false) => Ok(Some(Role::Controller)),
@@ -62,8 +63,8 @@ impl Role {
     }
 }
 
-impl std::fmt::Display for Role {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.word())
     }
 }

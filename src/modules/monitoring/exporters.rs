@@ -66,13 +66,13 @@ impl Exporter {
             Exporter::Node => Upstream {
                 repository: "prometheus/node_exporter",
                 program: "node_exporter",
-                default_version: Version(1, 11, 1),
+                default_version: Version::new(1, 11, 1),
                 sums_file: "sha256sums.txt",
             },
             Exporter::Process => Upstream {
                 repository: "ncabatoff/process-exporter",
                 program: "process-exporter",
-                default_version: Version(0, 8, 7),
+                default_version: Version::new(0, 8, 7),
                 sums_file: "checksums.txt",
             },
         }

@@ -285,7 +285,7 @@ mod tests {
             let mut host = host("Debian", "x86_64");
             host.settings.install_method = Some(method);
             host.settings.listen_address = address;
-            let files = real::files(input(&host, Ensure::Present).unwrap().to_map());
+            let files = real::files(&input(&host, Ensure::Present).unwrap());
             assert_eq!(real::verify_units(&files).map(|units| units.len()), Ok(2));
         }
     }

@@ -6,15 +6,27 @@ use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Version(pub u32, pub u32, pub u32);
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
 
 impl Version {
+    pub const fn new(major: u32, minor: u32, patch: u32) -> Version {
+        Version {
+            major,
+            minor,
+            patch,
+        }
+    }
+
     /// The first `x.y.z` in a text, such as a program's `--version` or a package's version.
     pub fn find(text: &str) -> Option<Version> {
         text.split(|c: char| !c.is_ascii_digit() && c != '.')
             .find_map(|word| {
                 let mut numbers = word.split('.').map(|number| number.parse().ok());
-                Some(Version(
+                Some(Version::new(
                     numbers.next()??,
                     numbers.next()??,
                     numbers.next()??,
@@ -27,8 +39,9 @@ impl Version {
         url.rsplit('/').take(2).find_map(Version::find)
     }
 
-    pub fn minor(self) -> String {
-        format!("{}.{}", self.0, self.1)
+    /// The release series, such as `1.34`.
+    pub fn series(self) -> String {
+        format!("{}.{}", self.major, self.minor)
     }
 }
 
@@ -45,6 +58,6 @@ impl TryFrom<String> for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
     }
 }

@@ -8,10 +8,9 @@ use super::deploy::Work;
 use super::json::to_json;
 use super::kubectl::choose_site;
 use super::site::{Site, announce_deletions};
-use super::{Workloads, dcae, kube};
+use super::{dcae, kube};
 use crate::base::error::Result;
-use crate::base::mutex::Locked;
-use crate::base::value::{Value, map};
+use crate::base::value::{Object, Value, map};
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 
@@ -32,25 +31,25 @@ pub const FUNCTIONS: &[Function] = &[
         "Compares `kube::microservices` with the cluster, and changes nothing. Returns the work \
          of a deploy: `installs` and `removals` are lists of waves of names, and `question` is \
          set if the work deletes something.",
-        |context, site| keep_work(context, kube::deploy::prepare_deploy(context, site)?)
+        |context, site| work_value(context, kube::deploy::prepare_deploy(context, site)?)
     ),
     on_site!(
         "kube::check_undeploy",
         "Finds the microservices that this project has deployed, and changes nothing. Returns \
          the work that removes them, in the same form as `kube::check_deploy`.",
-        |context, site| keep_work(context, kube::deploy::prepare_undeploy(context, site)?)
+        |context, site| work_value(context, kube::deploy::prepare_undeploy(context, site)?)
     ),
     on_site!(
         "dcae::check_deploy",
         "Compares `dcae::components` with the cluster, Consul and DMaaP, and changes nothing. \
          Returns the work of a deploy, in the same form as `kube::check_deploy`.",
-        |context, site| keep_work(context, dcae::deploy::prepare_deploy(context, site)?)
+        |context, site| work_value(context, dcae::deploy::prepare_deploy(context, site)?)
     ),
     on_site!(
         "dcae::check_undeploy",
         "Finds the components that this project has deployed, and changes nothing. Returns the \
          work that removes them, in the same form as `kube::check_deploy`.",
-        |context, site| keep_work(context, dcae::deploy::prepare_undeploy(context, site)?)
+        |context, site| work_value(context, dcae::deploy::prepare_undeploy(context, site)?)
     ),
     Function {
         signature: "kube::install(work, name)",
@@ -147,7 +146,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn install(context: &Context, mut args: Args) -> Result<Value> {
-    let work = take_work(context, &mut args)?;
+    let work = take_work(&mut args)?;
     let name = take_name(&mut args, &work.installs)?;
     work.site.step(context, &format!("deploy {name}"), |log| {
         work.installer.install(context, &work.site, &name, log)
@@ -156,7 +155,7 @@ fn install(context: &Context, mut args: Args) -> Result<Value> {
 }
 
 fn remove(context: &Context, mut args: Args) -> Result<Value> {
-    let work = take_work(context, &mut args)?;
+    let work = take_work(&mut args)?;
     let name = take_name(&mut args, &work.removals)?;
     work.site.step(context, &format!("remove {name}"), |log| {
         work.installer.remove(context, &work.site, &name, log)
@@ -165,33 +164,43 @@ fn remove(context: &Context, mut args: Args) -> Result<Value> {
 }
 
 fn summary(context: &Context, mut args: Args) -> Result<Value> {
-    let work = take_work(context, &mut args)?;
+    let work = take_work(&mut args)?;
     Ok(work.site.summary(context, &[]).into())
 }
 
-/// Stores checked work in the session, and returns the map by which the plan holds it.
-fn keep_work(context: &Context, work: Work) -> Result<Value> {
-    let mut kept = context.session.extension::<Workloads>()?.0.locked();
+/// Checked work, as a plan holds it under the key `work`.
+struct Handle(Arc<Work>);
+
+impl Object for Handle {
+    fn type_name(&self) -> &'static str {
+        "Handle"
+    }
+
+    fn to_data(&self) -> Value {
+        map! { "target" => &self.0.site.target }.into()
+    }
+}
+
+/// The map by which a plan holds checked work.
+fn work_value(context: &Context, work: Work) -> Result<Value> {
     let mut question = None;
     if !work.deletions.is_empty() {
         question = Some(announce_deletions(context, &work.deletions));
     }
-    let handle = map! {
-        "id" => kept.len(),
+    let value = map! {
         "installs" => work.installs.clone(),
         "removals" => work.removals.clone(),
         "question" => question,
+        "work" => Value::object(Handle(Arc::new(work))),
     };
-    kept.push(Arc::new(work));
-    Ok(handle.into())
+    Ok(value.into())
 }
 
-/// Takes the argument that `keep_work` returned.
-fn take_work(context: &Context, args: &mut Args) -> Result<Arc<Work>> {
-    let kept = context.session.extension::<Workloads>()?.0.locked();
-    args.take("the work that a check returned", |handle| {
-        let position = usize::try_from(handle.get("id").as_int()?).ok()?;
-        kept.get(position).cloned()
+/// Takes the argument that `work_value` returned.
+fn take_work(args: &mut Args) -> Result<Arc<Work>> {
+    args.take("the work that a check returned", |value| {
+        let handle: &Handle = value.get("work").downcast()?;
+        Some(handle.0.clone())
     })
 }
 

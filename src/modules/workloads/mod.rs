@@ -36,21 +36,17 @@ mod rollout;
 mod site;
 mod wait;
 
-use std::sync::{Arc, Mutex};
-
 use crate::base::error::{Error, Result};
 use crate::engine::inventory::Target;
 use crate::engine::plan::functions::Function;
 use crate::engine::plan::{Context, Extension};
-use deploy::Work;
 use site::Site;
 
 pub use dcae::Kind;
 pub use fields::FILL_IN;
 
-/// The deploys and undeploys that plans have checked. A plan names one by its position.
 #[derive(Default)]
-pub struct Workloads(Mutex<Vec<Arc<Work>>>);
+pub struct Workloads {}
 
 impl Extension for Workloads {
     fn name(&self) -> &'static str {

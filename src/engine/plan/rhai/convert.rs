@@ -26,6 +26,7 @@ macro_rules! each_kind {
             $apply::<3>,
             $apply::<4>,
             $apply::<5>,
+            $apply::<6>,
         ]
     };
 }

@@ -194,8 +194,8 @@ impl Client {
 }
 
 /// Passes a channel's output to `feed`, until the channel or the pipe closes, or shortly after
-/// the program has ended.
-async fn forward_output(mut incoming: ChannelReadHalf, feed: Feed) {
+/// the program has ended. `open_requests` counts the requests that the server has yet to answer.
+async fn forward_output(mut incoming: ChannelReadHalf, feed: Feed, mut open_requests: u8) {
     let mut deadline = None;
     loop {
         let expiry = deadline.unwrap_or_else(Instant::now);
@@ -210,6 +210,8 @@ async fn forward_output(mut incoming: ChannelReadHalf, feed: Feed) {
             Some(ChannelMsg::ExitStatus { .. } | ChannelMsg::ExitSignal { .. }) => {
                 deadline = Some(Instant::now() + DRAIN_TIMEOUT)
             }
+            Some(ChannelMsg::Success) => open_requests = open_requests.saturating_sub(1),
+            Some(ChannelMsg::Close) | None if open_requests > 0 => return feed.end_unstarted(),
             Some(ChannelMsg::Failure | ChannelMsg::Close) | None => break,
             Some(_) => {}
         }
@@ -250,7 +252,7 @@ impl Connection {
         outgoing.exec(true, command).await.map_err(failed)?;
         let (pipe, feed) = Pipe::new(Box::new(outgoing.make_writer()));
         tokio::spawn(async move {
-            forward_output(incoming, feed).await;
+            forward_output(incoming, feed, if terminal { 2 } else { 1 }).await;
             // Dropping a channel does not close it, and one that nobody reads stalls the whole
             // connection.
             let _ = outgoing.eof().await;

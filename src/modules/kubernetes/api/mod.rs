@@ -8,21 +8,19 @@ mod path;
 mod reply;
 mod request;
 
-use std::collections::HashMap;
-
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Object, Value, map, secret};
-use crate::engine::executor::Action;
 use crate::engine::executor::event::Event;
 use crate::engine::inventory::Target;
 use crate::engine::plan::TaskCall;
 use crate::engine::task::{ResultSet, TargetResult};
+use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::support::input::TaskInput;
 use input::{Input, Job, Request};
 
 /// Runs the script twice on each target. The first run learns what the server serves and reads the
 /// body's file. The second sends the request.
-pub fn run(call: &TaskCall) -> Result<ResultSet> {
+pub fn run(remote: &Remote, call: &TaskCall) -> Result<ResultSet> {
     let given = parameters_of_targets(call)?;
 
     let mut discoveries = Vec::new();
@@ -30,7 +28,7 @@ pub fn run(call: &TaskCall) -> Result<ResultSet> {
         let file = request::body_file(parameters).map(str::to_owned);
         discoveries.push(Ok(Input::new(Job::Discover { file }, parameters)));
     }
-    let discovered = run_script(call, discoveries);
+    let discovered = run_script(remote, call, discoveries);
 
     let mut requests = Vec::new();
     let mut writes = Vec::new();
@@ -39,7 +37,7 @@ pub fn run(call: &TaskCall) -> Result<ResultSet> {
         writes.push(request.as_ref().is_ok_and(Request::is_write));
         requests.push(request.map(|request| Input::new(Job::Request(request), parameters)));
     }
-    let answers = run_script(call, requests);
+    let answers = run_script(remote, call, requests);
 
     let mut results = Vec::new();
     for (at, answer) in answers.into_iter().enumerate() {
@@ -64,20 +62,15 @@ fn parameters_of_targets(call: &TaskCall) -> Result<Vec<Value>> {
 
 /// Runs the script on each target that has an input, and returns an answer for every target, in
 /// order. A target whose input is an error is not reached, and has that error as its answer.
-fn run_script(call: &TaskCall, inputs: Vec<Result<Input>>) -> Vec<Result<Value>> {
-    let mut targets = Vec::new();
-    let mut by_name = HashMap::new();
+fn run_script(remote: &Remote, call: &TaskCall, inputs: Vec<Result<Input>>) -> Vec<Result<Value>> {
+    let mut ready = Vec::new();
     for (target, input) in call.targets.iter().zip(&inputs) {
         if let Ok(input) = input {
-            targets.push(target.clone());
-            by_name.insert(target.name.as_str(), input.to_map());
+            ready.push((target.clone(), input.to_map()));
         }
     }
-    let input_of = |target: &Target| by_name[target.name.as_str()].clone();
-    let action = Action::task(call.task, &input_of);
     let options = call.options.clone().for_query(call.options.limits);
-    let executor = &call.context.session.executor;
-    let results = executor.run(&action, &targets, &options);
+    let results = remote.run_task(call.task, ready, false, &options);
 
     let mut results = results.iter();
     let mut answers = Vec::new();

@@ -4,7 +4,7 @@ use crate::base::error::{Error, Result};
 
 /// What a call of kubectl is for, which decides how it is run.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Errand {
+pub enum CallKind {
     /// A quick call, which may be repeated until the API server answers.
     Request,
     /// A call that takes up to this many seconds. 0 is no limit.
@@ -18,7 +18,7 @@ pub type Reply = Result<String, String>;
 
 pub trait Kubectl {
     /// Runs kubectl once with each list of arguments, and returns a reply for each.
-    fn run(&self, calls: &[Vec<String>], errand: Errand) -> Result<Vec<Reply>>;
+    fn run(&self, calls: &[Vec<String>], kind: CallKind) -> Result<Vec<Reply>>;
 }
 
 pub fn arguments(words: &[&str]) -> Vec<String> {

@@ -7,13 +7,13 @@ mod pods;
 
 use indexmap::IndexSet;
 
-pub use consent::Consent;
-pub use kubectl::{Errand, Kubectl, Reply};
-use kubectl::{arguments, failure};
-pub use pods::{Pod, pods_on};
-
 use crate::base::error::{Error, Result};
 use crate::engine::plan::Context;
+use kubectl::{arguments, failure};
+
+pub use consent::Consent;
+pub use kubectl::{CallKind, Kubectl, Reply};
+pub use pods::{Pod, pods_on};
 
 const CORDON: &str = r#"{"spec":{"unschedulable":true}}"#;
 /// The annotation marks a cordon as a run's own, so that a later run may lift it.
@@ -114,7 +114,7 @@ impl Drain<'_> {
             }
             calls.push(call);
         }
-        let replies = self.kubectl.run(&calls, Errand::Request)?;
+        let replies = self.kubectl.run(&calls, CallKind::Request)?;
 
         let mut problems = Vec::new();
         for (node, reply) in nodes.into_iter().zip(replies) {
@@ -139,7 +139,7 @@ impl Drain<'_> {
         let replies = if self.noop {
             vec![Ok(String::new()); calls.len()]
         } else {
-            self.kubectl.run(&calls, Errand::Eviction(self.seconds))?
+            self.kubectl.run(&calls, CallKind::Eviction(self.seconds))?
         };
 
         let mut problems = Vec::new();
@@ -203,7 +203,7 @@ impl Drain<'_> {
         let calls: Vec<Vec<String>> = nodes.iter().map(|node| patch(node, RELEASE)).collect();
         let replies = self
             .kubectl
-            .run(&calls, Errand::Cleanup)
+            .run(&calls, CallKind::Cleanup)
             .unwrap_or_default();
 
         let mut notes = Vec::new();

@@ -1,6 +1,6 @@
 //! Which pods a drain evicts, and what is lost with each. It sorts them as `kubectl drain` does.
 
-use super::kubectl::{Errand, Kubectl, Reply, arguments, failure};
+use super::kubectl::{CallKind, Kubectl, Reply, arguments, failure};
 use crate::base::error::Result;
 use crate::base::value::Value;
 
@@ -43,7 +43,7 @@ pub fn pods_on(kubectl: &dyn Kubectl, nodes: &[&str]) -> Result<Vec<Pod>> {
     let mut pods = Vec::new();
     for batch in nodes.chunks(LISTED_AT_ONCE) {
         let calls: Vec<Vec<String>> = batch.iter().map(|node| list_arguments(node)).collect();
-        let replies = kubectl.run(&calls, Errand::Request)?;
+        let replies = kubectl.run(&calls, CallKind::Request)?;
         for (node, reply) in batch.iter().zip(replies) {
             pods.extend(read_list(node, reply)?);
         }

@@ -8,8 +8,9 @@ use super::inputs::Inputs;
 use super::store::{DataFile, Keys};
 use crate::base::error::{Error, Result};
 use crate::base::pki::x509::{self, KeyKind, Pair, Request};
-use crate::modules::kubernetes::credentials::{
-    LEAF_LIFE, LEAVES, SHARED, Slot, issue_leaf, service_account_flaw,
+use crate::modules::kubernetes::render::bootstrap::JoinToken;
+use crate::modules::kubernetes::render::slots::{
+    LEAF_LIFE, LEAVES, SHARED, Slot, issue_leaf, service_account_problem,
 };
 use crate::modules::kubernetes::settings::PREFIX;
 
@@ -127,7 +128,7 @@ impl<'a> Issuer<'a> {
             None => None,
         };
         let kept = own.or(inherited);
-        Ok(kept.unwrap_or_else(crate::modules::kubernetes::steps::bootstrap::random_token))
+        Ok(kept.unwrap_or_else(|| JoinToken::random().0))
     }
 
     /// Fills a controller's file with its etcd certificates. `all` has every controller's address.
@@ -188,7 +189,7 @@ fn key_kind(inputs: &Inputs) -> Result<KeyKind> {
 /// Says what is wrong with an authority, or with the service accounts' key pair.
 fn why_invalid(slot: &Slot, pair: &Pair) -> Option<String> {
     if slot.authority.is_none() {
-        return service_account_flaw(pair);
+        return service_account_problem(pair);
     }
     if let Some(why) = pair.flaw(None, &[]) {
         return Some(why);

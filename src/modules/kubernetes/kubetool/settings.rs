@@ -5,10 +5,9 @@ use std::net::IpAddr;
 use super::Inputs;
 use crate::base::error::Result;
 use crate::base::value::{Map, Value, map};
-use crate::modules::kubernetes::cluster::POD_RANGE;
-use crate::modules::kubernetes::host::is_url;
+use crate::modules::kubernetes::networks::{DEFAULT_POD_RANGE, PodNetwork};
+use crate::modules::kubernetes::observe::host::is_url;
 use crate::modules::kubernetes::settings::kinds::{Endpoint, Network, Runtime, Url};
-use crate::modules::kubernetes::steps::network::{manifest_urls, provider_version};
 use crate::modules::kubernetes::version::{self, Version};
 
 /// Returns the settings for the shared file. A null removes its setting. `current` gives the value
@@ -39,7 +38,7 @@ fn kubernetes_version(inputs: &Inputs, current: Option<Value>) -> Result<Version
     let current = current.and_then(|version| version.decode().ok());
     let version = given.or(current).unwrap_or(version::KUBERNETES);
     if version < version::OLDEST_KUBERNETES {
-        let oldest = version::OLDEST_KUBERNETES.minor();
+        let oldest = version::OLDEST_KUBERNETES.series();
         let problem = format!(
             "{version} is past its end of life and cannot be installed; use {oldest} or later"
         );
@@ -84,40 +83,43 @@ fn network(inputs: &Inputs, current: &impl Fn(&str) -> Option<Value>) -> Result<
         "cni_rbac_binding" => Value::Null,
         "cni_network_preinstall" => Value::Null,
         "cni_network_provider" => Value::Null,
-        "cni_pod_cidr" => current("cni_pod_cidr").unwrap_or_else(|| POD_RANGE.into()),
+        "cni_pod_cidr" => current("cni_pod_cidr").unwrap_or_else(|| DEFAULT_POD_RANGE.into()),
     };
     if is_url(given) {
         let url = inputs.get::<Url>("CNI_PROVIDER")?;
         settings.insert("cni_network_provider".into(), url.as_ref().into());
     } else if let Some(provider) = inputs.get::<Network>("CNI_PROVIDER")? {
-        let version = network_version(inputs, provider)?;
-        settings.extend(named_network(provider, version));
+        settings.insert("cni_provider".into(), provider.to_string().into());
+        if let Network::Named(network) = provider {
+            let version = network_version(inputs, network)?;
+            settings.extend(network_sources(network, version));
+        }
     }
     Ok(settings)
 }
 
 /// Returns the version of the pod network that the inputs give, or else the default. The default
 /// also replaces a version that is far older, because the old examples name releases from 2019.
-fn network_version(inputs: &Inputs, provider: Network) -> Result<Version> {
-    let default = provider_version(provider);
+fn network_version(inputs: &Inputs, network: &PodNetwork) -> Result<Version> {
+    let default = network.default_version;
     let Some(text) = inputs.text("CNI_PROVIDER_VERSION") else {
         return Ok(default);
     };
     let Some(given) = Version::find(&format!("{text}.0")) else {
         return Err(inputs.problem("CNI_PROVIDER_VERSION", "it takes a version such as 1.2.3"));
     };
-    let Version(major, minor, _) = given;
-    let Version(default_major, default_minor, _) = default;
-    if major < default_major || (major == default_major && minor + 10 < default_minor) {
-        log::warn!("{provider} {given} is more than ten minors old, so {default} is used");
+    if (given.major, given.minor.saturating_add(10)) < (default.major, default.minor) {
+        let name = network.name;
+        log::warn!("{name} {given} is more than ten minors old, so {default} is used");
         return Ok(default);
     }
     Ok(given)
 }
 
-fn named_network(provider: Network, version: Version) -> Map {
-    let mut settings = map! { "cni_provider" => provider.to_string() };
-    if provider == Network::Cilium {
+/// The settings that say which release of the network is applied.
+fn network_sources(network: &PodNetwork, version: Version) -> Map {
+    let mut settings = Map::new();
+    if network.installer.is_some() {
         settings.insert("cni_provider_version".into(), version.to_string().into());
     }
     // The last manifest is the network itself. Any before it prepare the cluster for it.
@@ -126,7 +128,7 @@ fn named_network(provider: Network, version: Version) -> Map {
         "cni_network_preinstall",
         "cni_rbac_binding",
     ];
-    let urls = manifest_urls(provider, version);
+    let urls = network.manifest_urls(version);
     for (name, url) in names.into_iter().zip(urls.iter().rev()) {
         settings.insert(name.into(), url.into());
     }

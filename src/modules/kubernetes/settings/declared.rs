@@ -7,16 +7,14 @@ use indexmap::IndexMap;
 use super::kinds::*;
 use super::{Declaration, Reach};
 use crate::base::value::{Map, Value};
-use crate::modules::kubernetes::join_command::JoinCommand;
-use crate::modules::kubernetes::release::Release;
 use crate::modules::kubernetes::version::Version;
 
 macro_rules! settings {
-    ($($topic:literal { $(#[doc = $doc:literal] $reach:ident $name:ident: $kind:ty,)* })*) => {
+    ($($topic:literal { $($(#[doc = $doc:literal])+ $reach:ident $name:ident: $kind:ty,)* })*) => {
         #[derive(Clone, serde::Deserialize)]
         #[allow(dead_code, reason = "the roles are read before the rest, and cloud_config only to be refused")]
         pub struct Settings {
-            $($(#[doc = $doc] pub $name: $kind,)*)*
+            $($($(#[doc = $doc])+ pub $name: $kind,)*)*
         }
 
         pub const DECLARATIONS: &[Declaration] = &[$($(Declaration {
@@ -24,58 +22,62 @@ macro_rules! settings {
             reach: Reach::$reach,
             describe: <$kind as Kind>::describe,
             check: |value| value.decode::<$kind>().map(drop),
-            manual: ($topic, $doc),
+            manual: ($topic, concat!($($doc),+)),
         },)*)*];
     };
 }
 
 settings! {
     "Roles and names" {
-        /// Makes the host a controller. Unset, the group `masters` or `controllers` does.
+        /// Makes the host a controller. If it is unset, a host in the group `masters` or
+        /// `controllers` is one.
         Host controller: Option<bool>,
-        /// Makes the host a worker. Unset, the group `workers` does.
+        /// Makes the host a worker. If it is unset, a host in the group `workers` is one.
         Host worker: Option<bool>,
         /// The cluster that the host belongs to. One inventory can hold several.
         Host kubernetes_cluster_name: Name,
-        /// The node's name; despite its own name, not a label. Unset, the short host name.
+        /// The node's name. Despite what the setting is called, it is not a label. The default is
+        /// the short host name.
         Host node_label: Option<Name>,
-        /// Taints for the node. One that leaves the list leaves the node.
+        /// Taints for the node. A taint that you remove from the list is removed from the node.
         Host node_extra_taints: Vec<Taint>,
-        /// Labels for the node. One that leaves the map leaves the node.
+        /// Labels for the node. A label that you remove from the map is removed from the node.
         Host labels: Option<Labels>,
         /// Lets ordinary pods onto a controller.
         Host schedule_on_controller: bool,
     }
     "Versions and repositories" {
-        /// The release, 1.31 or later. Unset, a running cluster keeps its own and a new one gets 1.36.5.
+        /// The Kubernetes release, 1.31 or later. If it is unset, a running cluster keeps its
+        /// release, and a new one gets 1.36.5.
         Host kubernetes_version: Option<Version>,
-        /// The version of kubelet, kubeadm and kubectl, with or without a revision; `-00` is dropped. Unset, it follows the release.
+        /// The version of the packages kubelet, kubeadm and kubectl, with or without a revision.
+        /// The revision `-00` is dropped. By default it follows `kubernetes_version`.
         Host kubernetes_package_version: Option<Word>,
-        /// Holds those three packages back from the system's upgrades.
+        /// Holds kubelet, kubeadm and kubectl back from the system's upgrades.
         Host pin_packages: bool,
-        /// Writes the repository definitions. With false, the site supplies them.
+        /// Writes the definitions of the package repositories. With false, you must supply them.
         Host create_repos: bool,
-        /// The base from which each minor's repository and key follow.
+        /// The base URL below which each minor release has its repository and its key.
         Host package_mirror: Url,
         /// The apt repository, in place of the mirror's.
         Host kubernetes_apt_location: Option<Url>,
-        /// Its suite; `/` is a flat repository.
+        /// The apt repository's suite. `/` means a flat repository.
         Host kubernetes_apt_release: Word,
-        /// Its components. A flat repository has none.
+        /// The apt repository's components. A flat repository has none.
         Host kubernetes_apt_repos: Words,
         /// The fingerprint that the repository's key must have.
         Host kubernetes_key_id: Fingerprint,
-        /// Where the apt key is. Unset, `Release.key` in the repository.
+        /// The URL of the apt key. The default is `Release.key` in the repository.
         Host kubernetes_key_source: Option<Url>,
         /// The rpm repository, in place of the mirror's.
         Host kubernetes_yum_baseurl: Option<Url>,
-        /// Where its key is. Unset, `repodata/repomd.xml.key` in the repository.
+        /// The URL of the rpm key. The default is `repodata/repomd.xml.key` in the repository.
         Host kubernetes_yum_gpgkey: Option<Url>,
         /// The registry of the control plane's images.
         Cluster image_repository: Word,
     }
     "The host" {
-        /// Turns swap off, now and at boot. With false, the kubelet is told to put up with it.
+        /// Turns swap off, now and at boot. With false, the kubelet is told to run with swap on.
         Host disable_swap: bool,
         /// Loads `overlay` and `br_netfilter`, now and at boot.
         Host manage_kernel_modules: bool,
@@ -83,23 +85,27 @@ settings! {
         Host manage_sysctl_settings: bool,
         /// Opens the cluster's ports in firewalld, where that is running.
         Host manage_firewall: bool,
-        /// More ranges from which firewalld admits the pod network's and etcd's traffic, for nodes that keelbolt does not add.
+        /// More ranges from which firewalld admits the pod network's and etcd's traffic, for nodes
+        /// that keelbolt does not add.
         Host node_cidrs: Vec<Ranges>,
-        /// On the RedHat family: makes SELinux permissive, or leaves it and installs the containers' policy.
+        /// For the RedHat family. `permissive` sets that mode. `enforcing` leaves SELinux as it is,
+        /// and installs the policy for containers.
         Host selinux_mode: Selinux,
         /// The file from which the kubelet's unit reads `KUBELET_EXTRA_ARGS`.
         Host kubelet_flags_file: Path,
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
-        /// Checks to waive: kubeadm's, and our `NumCPU`, `Mem`, `Port-<n>`, `Clock`, `Containers` and `EvenEtcdMembers`.
+        /// Checks to waive. These may be kubeadm's, or keelbolt's own `NumCPU`, `Mem`, `Port-<n>`,
+        /// `Clock`, `Containers`, `PodRangeOverlap` and `EvenEtcdMembers`.
         Host ignore_preflight_errors: Vec<Word>,
     }
     "Proxies" {
         /// The proxy for packages and downloads over HTTP.
         Host http_proxy: Option<Url>,
-        /// The same for HTTPS.
+        /// The proxy for packages and downloads over HTTPS.
         Host https_proxy: Option<Url>,
-        /// More to reach directly. Loopback, the host's subnet, the endpoint, both ranges and the cluster's domains always are.
+        /// More hosts and ranges to reach without the proxy. Loopback, the host's subnet, the API
+        /// endpoint, the pod and service ranges and the cluster's domains never use it.
         Host no_proxy: Option<Words>,
         /// Gives the runtime the proxy too, for pulling images.
         Host container_runtime_use_proxy: bool,
@@ -107,19 +113,23 @@ settings! {
         Host kubelet_use_proxy: bool,
     }
     "The API endpoint" {
-        /// How nodes reach the API. Unset: `virtual_ip` or `external` if that setting or `controller_address` is given, else `local_proxy`.
+        /// How nodes reach the API. The default is `virtual_ip` if that setting is given,
+        /// `external` if `controller_address` is given, and otherwise `local_proxy`.
         Cluster api_endpoint: Option<EndpointKind>,
-        /// The site's own balancer or DNS name for the API. With a virtual address, a name for it.
+        /// Your own load balancer or DNS name for the API. Together with `virtual_ip`, it is a name
+        /// for that address.
         Cluster controller_address: Option<Endpoint>,
         /// A spare address on the controllers' subnet, which keepalived moves between them.
         Cluster virtual_ip: Option<IpAddr>,
-        /// The interface that gets it. Unset, the one with the host's own address.
+        /// The interface that gets the virtual address. The default is the one with the host's own
+        /// address.
         Host virtual_ip_interface: Option<FileName>,
         /// The VRRP id, which must be unique on that subnet.
         Cluster virtual_router_id: u8,
         /// HAProxy's port: on each node's loopback, or on the virtual address.
         Cluster api_proxy_port: u16,
-        /// The node's address. Unset: the inventory's, if the host has it, else that of the default route.
+        /// The node's address. The default is the inventory's address if the host has it, and
+        /// otherwise the address on its default route.
         Host kube_api_advertise_address: Option<IpAddr>,
         /// The API server's port.
         Cluster kube_api_bind_port: u16,
@@ -133,25 +143,28 @@ settings! {
         Cluster service_cidr: Ranges,
         /// The cluster's DNS domain.
         Cluster dns_domain: Name,
-        /// The addresses of pods. Unset: 10.244.0.0/16, or what a running cluster has.
+        /// The addresses of pods. If it is unset, a running cluster keeps its range, and a new one
+        /// gets 10.244.0.0/16.
         Cluster cni_pod_cidr: Option<Ranges>,
         /// The pod network, by name. With neither this nor a manifest, a new cluster gets flannel.
         Cluster cni_provider: Option<Network>,
-        /// Its release. Unset, a running cluster keeps its own.
+        /// The pod network's release. If it is unset, a running cluster keeps its release.
         Cluster cni_provider_version: Option<Version>,
-        /// The pod network's manifest: a URL, or a file in the project. It replaces the named provider's.
+        /// The pod network's manifest: a URL, or a file in the project. It replaces the named
+        /// provider's.
         Cluster cni_network_provider: Option<String>,
-        /// A manifest to apply before that one, such as an operator.
+        /// A manifest to apply before the pod network's, such as an operator.
         Cluster cni_network_preinstall: Option<String>,
         /// A manifest of RBAC rules to apply first of all.
         Cluster cni_rbac_binding: Option<String>,
         /// The archive of Cilium's installer, which renders its manifest.
         Cluster cilium_cli_source: Option<Url>,
-        /// Applies the Kubernetes dashboard, which upstream has archived. No account is made for it.
+        /// Applies the Kubernetes dashboard, which upstream has archived. No account is made for
+        /// it.
         Cluster install_dashboard: bool,
-        /// Its release. 2.7.0 is the last that has a manifest.
+        /// The dashboard's release. 2.7.0 is the last that has a manifest.
         Cluster dashboard_version: Version,
-        /// Its manifest: a URL, or a file in the project.
+        /// The dashboard's manifest: a URL, or a file in the project.
         Cluster kubernetes_dashboard_url: Option<String>,
         /// kube-proxy's mode.
         Cluster proxy_mode: Option<ProxyMode>,
@@ -159,11 +172,12 @@ settings! {
         Cluster metrics_bind_address: Option<IpAddr>,
         /// kube-proxy's `conntrack.maxPerCore`.
         Cluster conntrack_max_per_core: Option<u32>,
-        /// Its `conntrack.min`.
+        /// kube-proxy's `conntrack.min`.
         Cluster conntrack_min: Option<u32>,
-        /// Its `conntrack.tcpCloseWaitTimeout`.
+        /// kube-proxy's `conntrack.tcpCloseWaitTimeout`.
         Cluster conntrack_tcp_wait_timeout: Option<Duration>,
-        /// Its `conntrack.tcpEstablishedTimeout`. The spelling is the old module's.
+        /// kube-proxy's `conntrack.tcpEstablishedTimeout`. The name is spelt as in
+        /// puppetlabs-kubernetes.
         Cluster conntrack_tcp_stablished_timeout: Option<Duration>,
     }
     "The control plane and the kubelet" {
@@ -177,11 +191,12 @@ settings! {
         Host kubelet_extra_arguments: Vec<Flag>,
         /// Host paths to mount in the API server's pod, by name.
         Host apiserver_extra_volumes: IndexMap<Name, Box<Volume>>,
-        /// The same for the controller manager.
+        /// Host paths to mount in the controller manager's pod, by name.
         Host controllermanager_extra_volumes: IndexMap<Name, Box<Volume>>,
-        /// The same for the scheduler.
+        /// Host paths to mount in the scheduler's pod, by name.
         Host scheduler_extra_volumes: IndexMap<Name, Box<Volume>>,
-        /// Files that flags need, by name, each a file in the project. The control plane sees them in `/etc/kubernetes/files`.
+        /// Files that flags need, by name, each a file in the project. The control plane sees them
+        /// in `/etc/kubernetes/files`.
         Host control_plane_files: IndexMap<FileName, Box<String>>,
         /// Encrypts Secrets in etcd, with a key that stays on the controllers.
         Cluster encrypt_secrets: bool,
@@ -189,7 +204,7 @@ settings! {
         Host kubeadm_extra_config: Map,
         /// Merged deeply into the KubeletConfiguration.
         Host kubelet_extra_config: Map,
-        /// kubeadm's own gates. A component's go in its flags.
+        /// kubeadm's own feature gates. Give a component's gates in that component's flags.
         Cluster feature_gates: IndexMap<Word, Box<bool>>,
         /// Phases of `kubeadm init` to leave out, such as `addon/kube-proxy`.
         Cluster skip_phases: Option<Words>,
@@ -201,183 +216,208 @@ settings! {
         Host cloud_config: Option<String>,
     }
     "Joining" {
-        /// The token to join with, in place of a random one. It exists only while a run joins nodes.
+        /// The token to join with, in place of a random one. It exists only while a run joins
+        /// nodes.
         Cluster token: Option<Token>,
-        /// When that token expires, should a run be cut off before deleting it.
+        /// How long the join token lasts, if a run is cut off before it deletes the token.
         Cluster ttl_duration: Duration,
-        /// The pin that the cluster CA must have. With `token` and `controller_address`, workers join a cluster whose controllers are not in the inventory.
+        /// The pin that the cluster CA must have. With `token` and `controller_address`, workers
+        /// join a cluster whose controllers are not in the inventory.
         Cluster discovery_token_hash: Option<Sha256>,
         /// A kubeconfig on the host from which a join learns the endpoint and the CA.
         Host join_discovery_file: Option<Path>,
-        /// Stands for `controller_address`, `token` and `discovery_token_hash`, for workers whose controllers are not in the inventory. Unless the data gives a version, they take the cluster's.
+        /// Stands for `controller_address`, `token` and `discovery_token_hash`, for workers whose
+        /// controllers are not in the inventory. Unless the data gives a version, they take the
+        /// cluster's.
         Host join_command: Option<JoinCommand>,
     }
     "The container runtime" {
-        /// containerd, or Docker through cri-dockerd. The old module's default was `docker`.
+        /// containerd, or Docker through cri-dockerd. In puppetlabs-kubernetes the default was
+        /// `docker`.
         Host container_runtime: Runtime,
-        /// For both the runtime and the kubelet.
+        /// The cgroup driver of both the runtime and the kubelet.
         Host cgroup_driver: CgroupDriver,
         /// Upstream's archive, or a package. A host that already has the package needs `package`.
         Host containerd_install_method: Method,
-        /// That package. `containerd.io` comes from Docker's repository.
+        /// The name of containerd's package. `containerd.io` comes from Docker's repository.
         Host containerd_package_name: Word,
-        /// Its release. Unset, a host keeps its own and a new one gets 2.3.4, or the package on offer.
+        /// containerd's release. If it is unset, a host keeps its release, and a new host gets
+        /// 2.3.4, or the package that is on offer.
         Host containerd_version: Option<Version>,
-        /// The archive's name, among that release's downloads.
+        /// The name of containerd's archive, among that release's downloads.
         Host containerd_archive: Option<FileName>,
-        /// The archive's URL.
+        /// The URL of containerd's archive.
         Host containerd_source: Option<Url>,
-        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
+        /// The SHA-256 of containerd's archive. The default is that of upstream's file; see
+        /// [Downloads](downloads.md).
         Host containerd_archive_checksum: Option<Sha256>,
-        /// The runc that goes with the archive. Unset, a host keeps its own and a new one gets 1.4.3.
+        /// The release of runc that is installed with containerd's archive. If it is unset, a host
+        /// keeps its release, and a new host gets 1.4.3.
         Host runc_version: Option<Version>,
-        /// Its URL.
+        /// The URL of runc.
         Host runc_source: Option<Url>,
-        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
+        /// The SHA-256 of runc. The default is that of upstream's file; see
+        /// [Downloads](downloads.md).
         Host runc_source_checksum: Option<Sha256>,
         /// containerd's socket.
         Host containerd_socket: Path,
-        /// The pause image. Unset, the one that kubeadm names.
+        /// The pause image. The default is the one that kubeadm names.
         Host containerd_sandbox_image: Option<Word>,
         /// The runtime for pods that name none.
         Host containerd_default_runtime_name: OciRuntime,
-        /// By registry: `mirrors.endpoint`; `tls` with `ca_file`, `cert_file`, `key_file`, `insecure_skip_verify`; `auth` with `username`, `password`.
+        /// By registry: `mirrors.endpoint`; `tls` with `ca_file`, `cert_file`, `key_file`,
+        /// `insecure_skip_verify`; `auth` with `username`, `password`.
         Host containerd_plugins_registry: IndexMap<Word, Box<Registry>>,
-        /// A file in the project to use as `config.toml`, in place of ours.
+        /// A file in the project to use as `config.toml`, in place of the one that keelbolt writes.
         Host containerd_config_source: Option<String>,
     }
     "Docker" {
-        /// Installs and configures Docker, where it is the runtime. cri-dockerd is installed either way.
+        /// Installs and configures Docker, where it is the runtime. cri-dockerd is installed either
+        /// way.
         Host manage_docker: bool,
         /// Docker's package.
         Host docker_package_name: Word,
-        /// Its version.
+        /// The version of Docker's package.
         Host docker_version: Option<Word>,
-        /// Docker's apt repository. Unset, upstream's for this system.
+        /// Docker's apt repository. The default is upstream's for the host's system.
         Host docker_apt_location: Option<Url>,
-        /// Its suite. Unset, the system's code name.
+        /// The suite in Docker's apt repository. The default is the system's code name.
         Host docker_apt_release: Option<Word>,
-        /// Its components.
+        /// The components of Docker's apt repository.
         Host docker_apt_repos: Words,
-        /// The fingerprint that its key must have.
+        /// The fingerprint that Docker's key must have.
         Host docker_key_id: Fingerprint,
-        /// Where the apt key is. Unset, `gpg` in the repository.
+        /// The URL of Docker's apt key. The default is `gpg` in the repository.
         Host docker_key_source: Option<Url>,
         /// Docker's rpm repository.
         Host docker_yum_baseurl: Option<Url>,
-        /// Where its key is.
+        /// The URL of Docker's rpm key.
         Host docker_yum_gpgkey: Option<Url>,
         /// `storage-driver` in `daemon.json`.
         Host docker_storage_driver: Word,
         /// The size at which a container's log is rotated.
         Host docker_log_max_size: Word,
-        /// How many of those files are kept.
+        /// How many log files are kept for each container.
         Host docker_log_max_file: u32,
-        /// More for `daemon.json`: a map, or JSON members as text.
+        /// More settings for `daemon.json`: a map, or JSON members as text.
         Host docker_extra_daemon_config: Option<Value>,
-        /// cri-dockerd's release. Unset, a host keeps its own and a new one gets 0.3.26.
+        /// cri-dockerd's release. If it is unset, a host keeps its release, and a new host gets
+        /// 0.3.26.
         Host cri_dockerd_version: Option<Version>,
-        /// Its archive's URL.
+        /// The URL of cri-dockerd's archive.
         Host cri_dockerd_source: Option<Url>,
-        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
+        /// The SHA-256 of cri-dockerd's archive. The default is that of upstream's file; see
+        /// [Downloads](downloads.md).
         Host cri_dockerd_checksum: Option<Sha256>,
     }
     "etcd" {
-        /// Runs etcd on the controllers. With false it lives at `etcd_peers`.
+        /// Runs etcd on the controllers. With false, the API servers use the etcd at `etcd_peers`.
         Cluster manage_etcd: bool,
         /// Upstream's archive (also written `wget`), or a package.
         Host etcd_install_method: Method,
-        /// That package. It must hold 3.5.24 or later.
+        /// The name of etcd's package. It must hold 3.5.24 or later.
         Host etcd_package_name: Word,
-        /// The release. Unset, members keep their own and a new cluster gets 3.6.14.
+        /// etcd's release. If it is unset, members keep their release, and a new cluster gets
+        /// 3.6.14.
         Host etcd_version: Option<Version>,
-        /// The archive's name, among that release's downloads.
+        /// The name of etcd's archive, among that release's downloads.
         Host etcd_archive: Option<FileName>,
-        /// The archive's URL.
+        /// The URL of etcd's archive.
         Host etcd_source: Option<Url>,
-        /// Its SHA-256. Unset, that of upstream's file; see [Downloads](downloads.md).
+        /// The SHA-256 of etcd's archive. The default is that of upstream's file; see
+        /// [Downloads](downloads.md).
         Host etcd_archive_checksum: Option<Sha256>,
-        /// The member's name. Unset: its name in `etcd_initial_cluster`, else the node's.
+        /// The member's name. The default is its name in `etcd_initial_cluster`, or else the node's
+        /// name.
         Host etcd_hostname: Option<Word>,
-        /// The member's address. Unset, the node's.
+        /// The member's address. The default is the node's address.
         Host etcd_ip: Option<IpAddr>,
-        /// The founding members. Unset, the targets. It counts only at the founding.
+        /// The founding members. The default is the controllers among the targets. It counts only
+        /// when etcd is founded.
         Cluster etcd_initial_cluster: Option<Members>,
-        /// `existing` has those members join an etcd cluster to which they were added by hand.
+        /// With `existing`, the founding members join an etcd cluster to which you have added them
+        /// by hand.
         Host etcd_initial_cluster_state: ClusterState,
         /// A domain whose SRV records list the founding members.
         Cluster etcd_discovery_srv: Option<Name>,
-        /// The addresses of an etcd that lives elsewhere. With `manage_etcd`, it must name the founders.
+        /// The addresses of an etcd that lives elsewhere. With `manage_etcd`, it must name the
+        /// founders.
         Cluster etcd_peers: Option<Vec<IpAddr>>,
         /// Where a member keeps its data.
         Host etcd_data_dir: Path,
-        /// Where it serves metrics.
+        /// Where a member serves its metrics.
         Host etcd_listen_metric_urls: Option<Words>,
         /// How history is compacted.
         Host etcd_compaction_method: Compaction,
-        /// How much of it is kept; 0 leaves that to the API server.
+        /// How much history is kept. 0 leaves that to the API server.
         Host etcd_compaction_retention: Word,
         /// How many write-ahead logs are kept.
         Host etcd_max_wals: u32,
         /// The largest request.
         Host etcd_max_request_bytes: u32,
-        /// When each controller saves a snapshot of etcd, such as `hourly` or `*-*-* 03:00`. Unset, never.
+        /// When each controller saves a snapshot of etcd, such as `hourly` or `*-*-* 03:00`. By
+        /// default none is saved.
         Host etcd_snapshot_schedule: Option<Calendar>,
-        /// Where it saves them.
+        /// Where a controller saves those snapshots.
         Host etcd_snapshot_dir: Path,
-        /// How many it keeps; at least one.
+        /// How many snapshots a controller keeps. It keeps at least one.
         Host etcd_snapshot_keep: u32,
     }
     "Tools" {
-        /// Helm's release, 3 or later. Unset, a controller keeps its own and a new one gets 4.2.0.
+        /// Helm's release, 3 or later. If it is unset, a controller keeps its release, and a new
+        /// one gets 4.2.0.
         Cluster helm_version: Option<Version>,
         /// Where Helm's archives and their checksums are, under upstream's names.
         Host helm_mirror: Url,
-        /// The archive's URL, in place of the mirror's.
+        /// The URL of Helm's archive, in place of the mirror's.
         Host helm_source: Option<Url>,
-        /// Its SHA-256. Unset, that of upstream's file, or for a mirror of yours the one beside the archive.
+        /// The SHA-256 of Helm's archive. The default is that of upstream's file. For a mirror of
+        /// yours, it is read from the file beside the archive.
         Host helm_archive_checksum: Option<Sha256>,
         /// The releases that `kubernetes::tools` keeps, by name.
         Cluster helm_releases: IndexMap<Name, Box<Release>>,
         /// Has `kubernetes::tools` apply metrics-server.
         Cluster install_metrics_server: bool,
-        /// Its release. Unset, a running cluster keeps its own and a new one gets 0.8.1.
+        /// The release of metrics-server. If it is unset, a running cluster keeps its release, and
+        /// a new one gets 0.8.1.
         Cluster metrics_server_version: Option<Version>,
-        /// Its manifest: a URL, or a file in the project.
+        /// The manifest of metrics-server: a URL, or a file in the project.
         Cluster metrics_server_url: Option<String>,
         /// The image that `kubernetes::verify` runs: any with `busybox` on its path.
         Cluster verify_image: Word,
     }
     "Certificates" {
-        /// The files are already in `/etc/kubernetes/pki`; none is made or written.
+        /// Says that the certificates and keys are already in `/etc/kubernetes/pki`. keelbolt then
+        /// makes and writes none.
         Cluster delegated_pki: bool,
-        /// The cluster's CA. Each of these comes from the data, else from a controller, else is made.
+        /// The certificate of the cluster's CA. This pair and those below come from the data, or
+        /// else from a controller, or else keelbolt makes them.
         Cluster kubernetes_ca_crt: Option<Pem>,
-        /// Its key.
+        /// The key of the cluster's CA.
         Cluster kubernetes_ca_key: Option<Pem>,
         /// The front proxy's CA.
         Cluster kubernetes_front_proxy_ca_crt: Option<Pem>,
-        /// Its key.
+        /// The key of the front proxy's CA.
         Cluster kubernetes_front_proxy_ca_key: Option<Pem>,
         /// The public key that checks service accounts' tokens.
         Cluster sa_pub: Option<Pem>,
-        /// The key that signs them.
+        /// The key that signs service accounts' tokens.
         Cluster sa_key: Option<Pem>,
         /// etcd's CA.
         Cluster etcd_ca_crt: Option<Pem>,
-        /// Its key.
+        /// The key of etcd's CA.
         Cluster etcd_ca_key: Option<Pem>,
-        /// The member's certificate for clients.
+        /// The certificate that an etcd member shows to clients.
         Host etcdserver_crt: Option<Pem>,
-        /// Its key.
+        /// The key of `etcdserver_crt`.
         Host etcdserver_key: Option<Pem>,
-        /// Its certificate for other members.
+        /// The certificate that an etcd member shows to other members.
         Host etcdpeer_crt: Option<Pem>,
-        /// Its key.
+        /// The key of `etcdpeer_crt`.
         Host etcdpeer_key: Option<Pem>,
         /// The API server's certificate for etcd.
         Host etcdclient_crt: Option<Pem>,
-        /// Its key.
+        /// The key of `etcdclient_crt`.
         Host etcdclient_key: Option<Pem>,
     }
 }

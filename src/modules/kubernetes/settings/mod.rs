@@ -6,13 +6,14 @@ mod retired;
 
 use std::fmt::Display;
 
-pub use declared::{DECLARATIONS, Settings};
-
+use super::errors::CONTRADICTION;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value, map, secret};
 use crate::engine::hiera::View;
 use crate::modules::support::settings::reader::{self, Declarations};
 use crate::modules::support::settings::{self, Origins};
+
+pub use declared::{DECLARATIONS, Settings};
 
 pub const PREFIX: &str = "kubernetes::";
 
@@ -156,7 +157,7 @@ impl Raw {
         had: impl Display,
     ) -> Error {
         let why = format!("it makes {wanted}, but {holder} {had}, which cannot be changed");
-        self.problem(name, why).with_kind(super::CONTRADICTION)
+        self.problem(name, why).with_kind(CONTRADICTION)
     }
 
     /// The values as their types. A setting that has no value is read as null.

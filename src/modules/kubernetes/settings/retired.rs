@@ -146,15 +146,15 @@ fn refuse_old_versions(name: &str, text: &str) -> Result<(), String> {
     match name {
         "kubernetes_version" if is_older(OLDEST_KUBERNETES) => Err(format!(
             "{text} is past its end of life; {} is the oldest supported",
-            OLDEST_KUBERNETES.minor()
+            OLDEST_KUBERNETES.series()
         )),
         "etcd_version" if is_older(OLDEST_ETCD) => Err(format!(
             "kubeadm refuses an etcd older than {OLDEST_ETCD}; remove the setting to get today's"
         )),
-        "containerd_version" if is_older(Version(1, 6, 0)) => Err(
+        "containerd_version" if is_older(Version::new(1, 6, 0)) => Err(
             "the kubelet needs containerd 1.6 or later; remove the setting to get today's".into(),
         ),
-        "runc_version" if is_older(Version(1, 1, 0)) => {
+        "runc_version" if is_older(Version::new(1, 1, 0)) => {
             Err("containerd needs runc 1.1 or later; remove the setting to get today's".into())
         }
         _ => Ok(()),

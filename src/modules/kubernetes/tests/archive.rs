@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::base::pki::x509::{KeyKind, Pair, pin};
-use crate::modules::kubernetes::credentials::Credentials;
+use crate::modules::kubernetes::jobs::backup::archive::{self, Backup, Manifest};
+use crate::modules::kubernetes::jobs::restore::check_origin;
 use crate::modules::kubernetes::kubetool::store::Keys;
-use crate::modules::kubernetes::lifecycle::archive::{self, Backup, Manifest};
-use crate::modules::kubernetes::lifecycle::restore::check_origin;
+use crate::modules::kubernetes::render::credentials::Credentials;
 use crate::modules::kubernetes::version::Version;
 
 static PAIR: LazyLock<(String, String)> = LazyLock::new(|| pkcs7::create_keys(2048).unwrap());
@@ -24,7 +24,7 @@ fn keys() -> Keys {
 }
 
 /// As etcd ends one: with the SHA-256 of the rest.
-fn snapshot() -> Vec<u8> {
+pub fn snapshot() -> Vec<u8> {
     let body = b"/registry/secrets ".repeat(9000);
     [body.clone(), hex::decode(pin(&body)).unwrap()].concat()
 }
@@ -42,7 +42,7 @@ fn written(
     )]);
     archive::write(
         &file,
-        Manifest::new("one", Some(Version(1, 34, 3))),
+        Manifest::new("one", Some(Version::new(1, 34, 3))),
         &source,
         &texts,
         public_key,
@@ -67,7 +67,10 @@ fn an_archive_holds_what_was_put_in_and_hides_it_if_there_are_keys() {
         assert_eq!(std::fs::read(&backup.snapshot).unwrap(), snapshot());
         assert_eq!(
             (backup.file("pki/sa.key"), backup.version()),
-            (Some("a private key of a test"), Some(Version(1, 34, 3)))
+            (
+                Some("a private key of a test"),
+                Some(Version::new(1, 34, 3))
+            )
         );
         let bytes = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
         assert_eq!(
@@ -148,7 +151,8 @@ fn format_1_is_read_and_a_later_one_is_named() {
         );
         std::fs::write(folder.path().join("manifest.json"), manifest).unwrap();
         let script = format!(
-            "openssl enc -aes-256-ctr -K {key} -iv {iv} <plain >snapshot.db && tar -cf saved.tar manifest.json snapshot.db"
+            "openssl enc -aes-256-ctr -K {key} -iv {iv} <plain >snapshot.db && tar -cf \
+             saved.tar manifest.json snapshot.db"
         );
         assert!(
             Command::new("sh")
@@ -285,5 +289,5 @@ fn a_bare_snapshot_is_of_the_version_in_its_newest_configuration() {
         )
     };
     let backup = bare_snapshot(&[at(3, "v1.32.0"), at(9, "v1.34.3"), at(5, "v1.33.4")]);
-    assert_eq!(backup.version(), Some(Version(1, 34, 3)));
+    assert_eq!(backup.version(), Some(Version::new(1, 34, 3)));
 }

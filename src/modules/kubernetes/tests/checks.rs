@@ -1,10 +1,13 @@
 //! What is refused before any change, and what old data is taken to mean.
 
+use std::sync::Arc;
+
 use super::{Site, map_of, messages};
 use crate::base::value::Value;
 use crate::modules::kubernetes::checks;
-use crate::modules::kubernetes::probe::Node;
-use crate::modules::kubernetes::steps::{bootstrap, config, packages, privacy, repos, tools};
+use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::render::bootstrap::{self, JoinToken};
+use crate::modules::kubernetes::render::{config, helm, packages, repos};
 
 fn refusal(site: Site) -> String {
     site.admitted()
@@ -163,9 +166,9 @@ fn old_spellings_mean_what_they_meant() {
     }
     .admitted()
     .unwrap();
-    let text = [packages::input, config::input]
-        .map(|input| Value::Map(input(&cluster, &cluster.hosts[0]).unwrap()).to_json())
-        .concat();
+    let host = &cluster.hosts[0];
+    let mut text = Value::encode(&packages::input(&cluster, host)).to_json();
+    text += &Value::encode(&config::input(&cluster, host).unwrap()).to_json();
     let expected = [
         r#""version":"1.34.3""#,
         "registry.k8s.io",
@@ -189,7 +192,7 @@ fn arm64_hosts_get_arm64_archives() {
     }
     .admitted()
     .unwrap();
-    let text = Value::Map(packages::input(&cluster, &cluster.hosts[0]).unwrap()).to_json();
+    let text = Value::encode(&packages::input(&cluster, &cluster.hosts[0])).to_json();
     assert!(
         text.contains("linux-arm64.tar.gz")
             && text.contains("runc.arm64")
@@ -264,12 +267,12 @@ fn a_new_host_replaces_only_a_node_with_its_own_address() {
             .iter()
             .map(|address| address.parse().unwrap())
             .collect();
-        cluster.nodes = Some(vec![Node {
+        cluster.nodes = Some(Arc::new([Node {
             name: "w1".into(),
             addresses,
             ready: false,
             ..Node::default()
-        }]);
+        }]));
         cluster
     };
     for addresses in [&["10.0.0.9"][..], &[]] {
@@ -284,9 +287,8 @@ fn a_new_host_replaces_only_a_node_with_its_own_address() {
     }
     let cluster = with_node(&["10.0.0.4"]);
     assert!(checks::all(&cluster).is_empty());
-    let input =
-        bootstrap::join_input(&cluster, &cluster.hosts[3], "abcdef.0123456789abcdef").unwrap();
-    assert!(input["replaces_node"].is_true());
+    let input = bootstrap::join_input(&cluster, &cluster.hosts[3], &JoinToken::random());
+    assert!(input.replaces_node);
 }
 
 #[test]
@@ -313,7 +315,7 @@ fn a_file_with_a_login_or_a_secret_is_for_root_alone() {
         ("mirror-token@", "600"),
     ] {
         let cluster = site(&format!("package_mirror: 'https://{login}m.test'"));
-        let input = Value::Map(repos::input(&cluster, &cluster.hosts[0]).unwrap());
+        let input = Value::encode(&repos::input(&cluster, &cluster.hosts[0]));
         // The task gives these to grep, as arguments.
         assert!(
             input.get("urls").to_json().contains("https://m.test/"),
@@ -326,9 +328,9 @@ fn a_file_with_a_login_or_a_secret_is_for_root_alone() {
     crate::base::value::secret::remember("kubelet$word");
     for (value, mode) in [("ordinary", "644"), ("kubelet$word", "600")] {
         let cluster = site(&format!("kubelet_extra_arguments: ['provider-id={value}']"));
-        let input = privacy::protect_files(config::input(&cluster, &cluster.hosts[0]).unwrap());
+        let input = config::input(&cluster, &cluster.hosts[0]).unwrap();
         assert_eq!(
-            mode_of(input.into(), "/etc/default/kubelet"),
+            mode_of(Value::encode(&input), "/etc/default/kubelet"),
             mode,
             "{value}"
         );
@@ -344,12 +346,12 @@ fn helm_from_upstream_or_a_copy_of_it_has_a_known_digest() {
         }
         .admitted()
         .unwrap();
-        let download = tools::helm_download(&cluster.hosts[0], None).unwrap();
+        let download = helm::program(&cluster.hosts[0], None).unwrap();
         assert_eq!(
-            download["checksum"].as_str().map(str::len),
+            download.checksum.as_deref().map(str::len),
             Some(64),
             "{data}"
         );
-        assert!(download["sums"].is_null(), "{data}");
+        assert!(download.sums.is_none(), "{data}");
     }
 }

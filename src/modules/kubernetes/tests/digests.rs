@@ -2,9 +2,10 @@
 
 use super::{Site, map_of, messages};
 use crate::base::value::Value;
-use crate::modules::kubernetes::downloads;
-use crate::modules::kubernetes::steps::addons::{self, Source};
-use crate::modules::kubernetes::steps::{etcd, network, packages, tools};
+use crate::modules::kubernetes::checks::downloads;
+use crate::modules::kubernetes::networks::POD_NETWORKS;
+use crate::modules::kubernetes::render::addons::{self, Source};
+use crate::modules::kubernetes::render::{etcd, helm, packages};
 use crate::modules::support::input::digests;
 
 fn site(data: &str, hardware: &str) -> Site {
@@ -20,24 +21,22 @@ fn every_default_program_has_its_digest() {
     for hardware in ["x86_64", "aarch64"] {
         let mut programs: Vec<Value> = Vec::new();
         for data in ["", "container_runtime: docker"] {
-            let cluster = site(data, hardware).cluster().unwrap();
+            let cluster = site(data, hardware).desired().unwrap();
             programs.extend(
-                packages::downloads(&cluster.hosts[0])
-                    .into_iter()
-                    .map(Value::from),
+                packages::runtime_downloads(&cluster.hosts[0])
+                    .iter()
+                    .map(Value::encode),
             );
         }
-        let cluster = site("", hardware).cluster().unwrap();
+        let cluster = site("", hardware).desired().unwrap();
         programs.extend_from_slice(
-            Value::from(etcd::software(&cluster, &cluster.hosts[0]))
+            Value::encode(&etcd::software(&cluster, &cluster.hosts[0]))
                 .get("downloads")
                 .items(),
         );
-        programs.push(
-            tools::helm_download(&cluster.hosts[0], None)
-                .unwrap()
-                .into(),
-        );
+        programs.push(Value::encode(
+            &helm::program(&cluster.hosts[0], None).unwrap(),
+        ));
 
         assert_eq!(programs.len(), 5);
         for program in programs {
@@ -52,19 +51,23 @@ fn every_default_program_has_its_digest() {
 fn every_default_add_on_has_its_digest() {
     for hardware in ["x86_64", "aarch64"] {
         // No digest of Weave's manifest has been published.
-        for provider in ["flannel", "calico", "calico-tigera", "cilium"] {
+        for provider in POD_NETWORKS
+            .iter()
+            .map(|it| it.name)
+            .filter(|name| *name != "weave")
+        {
             let data = format!("{{cni_provider: {provider}, install_dashboard: true}}");
-            let cluster = site(&data, hardware).cluster().unwrap();
+            let cluster = site(&data, hardware).desired().unwrap();
             let host = &cluster.hosts[0];
-            let network = network::wanted(&cluster, host).unwrap();
+            let network = addons::network(&cluster, host).unwrap();
             for addon in [
                 network,
                 addons::dashboard(host),
-                tools::metrics_server(&cluster, host),
+                addons::metrics_server(&cluster, host),
             ] {
                 assert!(!addon.sources.is_empty());
                 for source in &addon.sources {
-                    let (Source::Manifest(url) | Source::Cilium { installer: url, .. }) = source;
+                    let (Source::Manifest(url) | Source::Installer { url, .. }) = source;
                     assert!(digests::of(url).is_some(), "{url} has no digest");
                 }
             }
@@ -80,7 +83,7 @@ fn a_program_that_nothing_could_check_is_refused_unless_it_is_installed() {
             probe: probe.into(),
             ..Site::default()
         };
-        downloads::unchecked(&site.cluster().unwrap())
+        downloads::unchecked(&site.desired().unwrap())
             .iter()
             .map(messages)
             .collect()

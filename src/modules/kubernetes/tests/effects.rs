@@ -6,16 +6,17 @@ use super::{Site, map_of, messages};
 use crate::base::pki::x509::KeyKind;
 use crate::base::value::Value;
 use crate::engine::project::Project;
-use crate::modules::kubernetes::cluster::Cluster;
-use crate::modules::kubernetes::credentials::{LEAVES, SHARED, issue_leaf};
-use crate::modules::kubernetes::host::Host;
-use crate::modules::kubernetes::probe::Node;
-use crate::modules::kubernetes::settings::DECLARATIONS;
-use crate::modules::kubernetes::steps::addons::{self, Source};
-use crate::modules::kubernetes::steps::{
-    bootstrap, config, etcd, network, nodes, packages, reconfigure, repos, tools,
+use crate::modules::kubernetes::jobs::verify;
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::node::{CONTROL_PLANE, Node};
+use crate::modules::kubernetes::render::addons::{self, Source};
+use crate::modules::kubernetes::render::bootstrap::{self, JoinToken};
+use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::slots::{LEAVES, SHARED, issue_leaf};
+use crate::modules::kubernetes::render::{
+    config, etcd, helm, kubeadm, nodes, packages, reconfigure, repos,
 };
-use crate::modules::kubernetes::{CONTROL_PLANE, kubeadm, verify};
+use crate::modules::kubernetes::settings::DECLARATIONS;
 
 /// Each leaf as `name=text`.
 fn flat(name: &str, value: &Value) -> String {
@@ -32,20 +33,16 @@ fn flat(name: &str, value: &Value) -> String {
 }
 
 /// Everything that the steps would send to a host.
-pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
-    let mut inputs = [
-        repos::input,
-        packages::input,
-        config::input,
-        reconfigure::input,
-    ]
-    .map(|input| input(cluster, host))
-    .to_vec();
-    inputs.push(bootstrap::join_input(
-        cluster,
-        host,
-        &bootstrap::token(cluster),
-    ));
+pub fn sent_to(cluster: &Desired, host: &Host) -> String {
+    let token = JoinToken::for_joining(cluster.settings());
+    let mut inputs = vec![
+        Value::encode(&repos::input(cluster, host)),
+        Value::encode(&packages::input(cluster, host)),
+        Value::encode(&config::input(cluster, host).unwrap()),
+        Value::encode(&reconfigure::input(cluster, host)),
+        Value::encode(&bootstrap::join_input(cluster, host, &token)),
+        token.to_secret(&host.settings),
+    ];
     let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
     let node = Node {
         name: host.name.clone(),
@@ -54,57 +51,58 @@ pub fn sent_to(cluster: &Cluster, host: &Host) -> String {
         taints,
         ..Node::default()
     };
-    inputs.extend(nodes::taint_change(host, &node).map(Ok));
-    inputs.extend(nodes::label_change(host, &node).map(Ok));
-    let mut text = String::new();
+    inputs.push(Value::encode(&nodes::taint_change(host, &node)));
+    inputs.push(Value::encode(&nodes::label_change(host, &node)));
     if host.is_controller() {
-        inputs.push(bootstrap::init_input(cluster, host));
-        inputs.extend(
-            host.settings
-                .manage_etcd
-                .then(|| etcd::input(cluster, host)),
-        );
-        inputs.push(tools::helm_input(cluster, host, None));
-        let project = Project::load(Some(tempfile::tempdir().unwrap().path()), None).unwrap();
-        inputs.extend(
-            host.settings
-                .helm_releases
-                .iter()
-                .map(|(name, release)| release.input(name, &project)),
-        );
-        inputs.push(Ok(verify::objects::pod(cluster, "verify-0", &host.name, 1)));
-        let others = [
-            addons::dashboard(host),
-            tools::metrics_server(cluster, host),
-        ];
-        for addon in network::wanted(cluster, host).into_iter().chain(others) {
-            text += &format!(
-                "add-on {}: {}",
-                addon.key,
-                if addon.sources.is_empty() {
-                    "none"
-                } else {
-                    &addon.summary
-                }
-            );
-            text.extend(addon.sources.iter().filter_map(|it| {
-                if let Source::Cilium { installer, .. } = it {
-                    Some(format!("installer {installer}"))
-                } else {
-                    None
-                }
-            }));
-        }
+        inputs.extend(sent_to_controller(cluster, host));
     }
-    text.extend(
-        inputs
-            .into_iter()
-            .map(|input| flat("", &input.unwrap().into())),
-    );
+    let mut text: String = inputs.iter().map(|input| flat("", input)).collect();
+    if host.is_controller() {
+        text += &addon_summaries(cluster, host);
+    }
     text
 }
 
-/// A value for each setting that holds a certificate or a key. The certificates for etcd are `cp1`'s.
+fn sent_to_controller(cluster: &Desired, host: &Host) -> Vec<Value> {
+    let mut inputs = vec![
+        Value::encode(&bootstrap::founder_input(cluster, host)),
+        Value::encode(&helm::program(host, None).unwrap()),
+        verify::objects::pod(&host.settings, "verify-0", &host.name, 1).into(),
+    ];
+    if host.settings.manage_etcd {
+        inputs.push(Value::encode(&etcd::input(cluster, host).unwrap()));
+    }
+    let project = Project::load(Some(tempfile::tempdir().unwrap().path()), None).unwrap();
+    for (name, release) in host.settings.helm_releases.iter() {
+        inputs.push(Value::encode(
+            &helm::release_input(name, release, &project).unwrap(),
+        ));
+    }
+    inputs
+}
+
+fn addon_summaries(cluster: &Desired, host: &Host) -> String {
+    let mut all = addons::network_and_dashboard(cluster, host);
+    all.push(addons::metrics_server(cluster, host));
+    let mut text = String::new();
+    for addon in all {
+        let summary = if addon.sources.is_empty() {
+            "none"
+        } else {
+            &addon.settings
+        };
+        text += &format!("add-on {}: {summary}", addon.kind.key());
+        for source in &addon.sources {
+            if let Source::Installer { url, .. } = source {
+                text += &format!("installer {url}");
+            }
+        }
+    }
+    text
+}
+
+/// A value for each setting that holds a certificate or a key. The certificates for etcd are
+/// `cp1`'s.
 fn pems() -> HashMap<&'static str, String> {
     let mut pairs: Vec<_> = SHARED
         .iter()
@@ -200,11 +198,13 @@ fn every_setting_has_an_effect_that_kubeadm_accepts() {
         Err(error) => messages(&error),
         Ok(cluster) => {
             for host in [&cluster.hosts[0], &cluster.hosts[3]] {
-                let join = kubeadm::join_documents([
-                    cluster.join_configuration(host, "abcdef.0123456789abcdef")
-                ]);
+                let join = kubeadm::yaml_stream([kubeadm::join_configuration(
+                    &cluster,
+                    host,
+                    "abcdef.0123456789abcdef",
+                )]);
                 documents.extend([
-                    cluster.kubeadm_file(host, Some("abcdef.0123456789abcdef")),
+                    kubeadm::config_file(&cluster, host, Some("abcdef.0123456789abcdef")),
                     join.replace("@DISCOVERY@", "/etc/passwd"),
                 ]);
             }

@@ -1,27 +1,31 @@
 //! Who gets through a node's firewall, and what a pod range must keep clear of.
 
-use super::{Site, map_of, messages};
+use std::sync::Arc;
+
+use super::{Site, map_of, messages, parsed};
 use crate::base::value::{Map, Value};
-use crate::modules::kubernetes::cluster::Cluster;
-use crate::modules::kubernetes::firewall::{self, admission};
-use crate::modules::kubernetes::probe::{Node, Probe};
+use crate::modules::kubernetes::checks;
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::{config, firewall, peers};
 
 const CP1: usize = 0;
 const W1: usize = 3;
 
-fn cluster(data: &str) -> Cluster {
+fn cluster(data: &str) -> Desired {
     Site {
         data: map_of(data),
         ..Site::default()
     }
-    .cluster()
+    .desired()
     .unwrap()
 }
 
 /// `more` holds further sections of its probe.
-fn place(cluster: &mut Cluster, at: usize, link: &str, more: &str) {
+fn place(cluster: &mut Desired, at: usize, link: &str, more: &str) {
     cluster.hosts[at].address = link.split('/').next().unwrap().parse().unwrap();
-    cluster.hosts[at].probe = Probe::parse(&format!("\n@@ addresses\n2: eth0 inet {link}{more}"));
+    cluster.hosts[at].probe = parsed(&format!("\n@@ addresses\n2: eth0 inet {link}{more}"));
 }
 
 fn node(name: &str, address: &str) -> Node {
@@ -30,6 +34,10 @@ fn node(name: &str, address: &str) -> Node {
         addresses: vec![address.parse().unwrap()],
         ..Node::default()
     }
+}
+
+fn rules(cluster: &Desired, host: &Host) -> Map {
+    Value::encode(&firewall::rules(cluster, host)).to_map()
 }
 
 fn values(input: &Map, list: &str) -> Vec<String> {
@@ -49,8 +57,8 @@ fn rule(input: &Map, traffic: &str) -> Value {
         .unwrap_or_default()
 }
 
-fn sources(cluster: &Cluster, at: usize, traffic: &str) -> String {
-    rule(&firewall::input(cluster, &cluster.hosts[at]), traffic)
+fn sources(cluster: &Desired, at: usize, traffic: &str) -> String {
+    rule(&rules(cluster, &cluster.hosts[at]), traffic)
         .get("sources")
         .to_string()
 }
@@ -58,7 +66,7 @@ fn sources(cluster: &Cluster, at: usize, traffic: &str) -> String {
 #[test]
 fn only_public_ports_and_the_pod_range_are_open_to_everyone() {
     let cluster = cluster("{cni_provider: calico, virtual_ip: 10.0.0.100}");
-    let input = firewall::input(&cluster, &cluster.hosts[CP1]);
+    let input = rules(&cluster, &cluster.hosts[CP1]);
     let public =
         "10250/tcp 10256/tcp 30000-32767/tcp 30000-32767/udp 6443/tcp 7443/tcp 10.244.0.0/16";
     assert_eq!(values(&input, "firewall").join(" "), public);
@@ -83,7 +91,7 @@ fn nodes_in_other_subnets_are_admitted_by_address() {
         announced: vec!["192.0.2.5".parse().unwrap()],
         ..node("w2", "10.0.0.5")
     };
-    cluster.nodes = Some(vec![two_links, node("w3", "198.51.100.6")]);
+    cluster.nodes = Some(Arc::new([two_links, node("w3", "198.51.100.6")]));
     assert_eq!(
         sources(&cluster, CP1, "8472/udp"),
         "10.0.0.0/24 10.3.0.3 10.4.0.4 192.0.2.5 198.51.100.0/24"
@@ -104,7 +112,7 @@ fn flannel_is_admitted_on_the_interface_of_the_default_route() {
         facts: map_of("networking: {ip: 10.0.1.1}"),
         ..Site::default()
     }
-    .cluster()
+    .desired()
     .unwrap();
     assert_eq!(
         sources(&cluster, CP1, "8472/udp"),
@@ -116,14 +124,13 @@ fn flannel_is_admitted_on_the_interface_of_the_default_route() {
 fn a_wide_rule_is_given_up_only_once_every_node_is_known() {
     let mut cluster = cluster("cni_provider: flannel");
     place(&mut cluster, CP1, "10.0.0.1/24", "\n@@ kubelet.conf\n");
-    let in_use = |cluster: &Cluster| {
-        firewall::input(cluster, &cluster.hosts[CP1])["firewall_in_use"].to_string()
-    };
+    let in_use =
+        |cluster: &Desired| rules(cluster, &cluster.hosts[CP1])["firewall_in_use"].to_string();
     assert!(
         in_use(&cluster).contains("8472/udp"),
         "the API server does not answer"
     );
-    cluster.nodes = Some(vec![node("cp1", "10.0.0.1")]);
+    cluster.nodes = Some(Arc::new([node("cp1", "10.0.0.1")]));
     for closed in ["8472/udp", "2379-2380/tcp", "10.96.0.0/12"] {
         assert!(!in_use(&cluster).contains(closed), "{closed}");
     }
@@ -132,7 +139,7 @@ fn a_wide_rule_is_given_up_only_once_every_node_is_known() {
 #[test]
 fn the_ports_of_an_unknown_pod_network_are_narrowed_but_not_opened() {
     let cluster = cluster("cni_provider: none");
-    let input = firewall::input(&cluster, &cluster.hosts[W1]);
+    let input = rules(&cluster, &cluster.hosts[W1]);
     assert!(rule(&input, "179/tcp").get("only_if_ours").is_true());
 }
 
@@ -140,11 +147,11 @@ fn the_ports_of_an_unknown_pod_network_are_narrowed_but_not_opened() {
 fn a_newcomer_is_admitted_on_the_nodes_outside_its_subnet() {
     let mut cluster = cluster("{}");
     for controller in &mut cluster.hosts[..W1] {
-        controller.chosen = false;
+        controller.is_target = false;
     }
-    cluster.nodes = Some(vec![node("cp1", "10.0.0.1"), node("w2", "10.4.0.5")]);
-    let apart = |cluster: &Cluster| -> Vec<String> {
-        admission::nodes_apart(cluster, &[&cluster.hosts[W1]])
+    cluster.nodes = Some(Arc::new([node("cp1", "10.0.0.1"), node("w2", "10.4.0.5")]));
+    let apart = |cluster: &Desired| -> Vec<String> {
+        peers::nodes_that_shut_out(cluster, &[&cluster.hosts[W1]])
             .iter()
             .map(|node| node.name.clone())
             .collect()
@@ -152,7 +159,7 @@ fn a_newcomer_is_admitted_on_the_nodes_outside_its_subnet() {
     assert_eq!(apart(&cluster), ["w2"]);
     place(&mut cluster, W1, "10.4.0.4/24", "");
     assert_eq!(apart(&cluster), ["cp1"]);
-    let input = admission::input(&cluster, &cluster.hosts[CP1]).unwrap();
+    let input = Value::encode(&config::admission_input(&cluster, &cluster.hosts[CP1])).to_map();
     assert_eq!(
         rule(&input, "8472/udp").get("sources").to_string(),
         "10.0.0.0/24 10.4.0.4 10.4.0.5"
@@ -165,7 +172,7 @@ fn a_worker_with_firewalld_and_no_controller_needs_the_ranges_in_its_data() {
         let mut cluster = cluster(data);
         place(&mut cluster, W1, "10.0.0.4/24", probe);
         cluster.hosts.drain(..W1);
-        firewall::problems(&cluster)
+        checks::networks::firewall_without_controller(&cluster)
             .iter()
             .map(messages)
             .collect::<String>()
@@ -222,10 +229,11 @@ fn a_new_pod_range_keeps_clear_of_subnets_routes_and_name_servers() {
         refusal("ignore_preflight_errors: [PodRangeOverlap]", route),
         ""
     );
-    let harmless = "\n4: tunl0@NONE inet 10.244.7.1/32\n@@ routes\n0.0.0.0/1 via 10.8.0.1 dev tun0\n\
-                    blackhole 10.244.7.0/26 proto bird\n10.244.1.0/24 via 10.244.1.0 dev flannel.1 onlink\n\
-                    10.244.2.0/24 via 10.0.0.4 dev eth0\n10.244.3.0/26 via 10.0.0.77 dev eth0 proto bird";
-    assert_eq!(refusal("{}", harmless), "");
+    let unrelated = "\n4: tunl0@NONE inet 10.244.7.1/32\n@@ routes\n0.0.0.0/1 via 10.8.0.1 dev \
+             tun0\nblackhole 10.244.7.0/26 proto bird\n10.244.1.0/24 via 10.244.1.0 dev \
+             flannel.1 onlink\n10.244.2.0/24 via 10.0.0.4 dev eth0\n10.244.3.0/26 via 10.0.0.77 \
+             dev eth0 proto bird";
+    assert_eq!(refusal("{}", unrelated), "");
     assert!(
         !refusal("{}", &format!("{route}\n@@ kubelet.conf\n")).contains("overlaps"),
         "the cluster exists"
@@ -234,7 +242,8 @@ fn a_new_pod_range_keeps_clear_of_subnets_routes_and_name_servers() {
 
 #[test]
 fn a_cluster_that_exists_keeps_calicos_own_range() {
-    let config = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nnetworking: {podSubnet: 192.168.0.0/16}";
+    let config = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nnetworking: \
+             {podSubnet: 192.168.0.0/16}";
     let mut cluster = cluster("cni_provider: calico");
     place(
         &mut cluster,
@@ -242,6 +251,6 @@ fn a_cluster_that_exists_keeps_calicos_own_range() {
         "10.0.0.1/24",
         &format!("\n@@ kubelet.conf\n\n@@ config\n{config}"),
     );
-    let input = firewall::input(&cluster, &cluster.hosts[W1]);
+    let input = rules(&cluster, &cluster.hosts[W1]);
     assert_eq!(values(&input, "firewall").last().unwrap(), "192.168.0.0/16");
 }

@@ -1,19 +1,19 @@
 //! Private keys stay on a controller unless the run needs them.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::probed::probe;
 use super::{Site, messages};
-use crate::modules::kubernetes::cluster::Cluster;
-use crate::modules::kubernetes::credentials::{Credentials, keys};
-use crate::modules::kubernetes::state::State;
-use crate::modules::kubernetes::steps::config;
+use crate::modules::kubernetes::observe::probe::Probe;
+use crate::modules::kubernetes::render::config;
+use crate::modules::kubernetes::render::credentials::{Credentials, needs_private_keys};
+use crate::modules::kubernetes::render::desired::Desired;
 use crate::testing::real::{self, Files};
 
 const PRIVATE: &str = "find /etc/kubernetes/pki -name '*.key' -exec chmod 600 {} +";
 
-fn sent_keys(cluster: &Cluster, at: usize) -> Files {
-    let mut files = real::files(config::input(cluster, &cluster.hosts[at]).unwrap());
+fn sent_keys(cluster: &Desired, at: usize) -> Files {
+    let mut files = real::files(&config::input(cluster, &cluster.hosts[at]).unwrap());
     files.retain(|path, _| path.ends_with(".key"));
     files
 }
@@ -21,27 +21,36 @@ fn sent_keys(cluster: &Cluster, at: usize) -> Files {
 /// What a first run writes to `cp1`.
 static FOUNDED: LazyLock<Files> = LazyLock::new(|| {
     let cluster = Site::default().admitted().unwrap();
-    let mut files = real::files(config::input(&cluster, &cluster.hosts[0]).unwrap());
+    let mut files = real::files(&config::input(&cluster, &cluster.hosts[0]).unwrap());
     files.retain(|path, _| path.starts_with("/etc/kubernetes/pki/"));
     files
 });
 
-/// `cp1` has given this answer, and the other controllers are bare. The first `targets` hosts are the run's.
-fn cluster(answer: &str, targets: usize) -> Cluster {
+/// `cp1` has given this answer, and the other controllers are bare. The first `targets` hosts are
+/// the run's.
+fn cluster(answer: &str, targets: usize) -> Desired {
     let mut cluster = Site {
         probe: answer.into(),
         ..Site::default()
     }
-    .cluster()
+    .desired()
     .unwrap();
     for host in cluster.hosts.iter_mut().skip(targets) {
-        host.chosen = false;
+        host.is_target = false;
     }
     cluster
 }
 
-fn settled(mut cluster: Cluster) -> Cluster {
-    cluster.credentials = Some(Credentials::gather(&cluster, None).unwrap());
+fn needs_keys(cluster: &Desired) -> bool {
+    needs_private_keys(cluster, |host| host.is_target)
+}
+
+fn settled(mut cluster: Desired) -> Desired {
+    cluster.credentials = Some(
+        Credentials::gather(&cluster, &Credentials::default())
+            .unwrap()
+            .into(),
+    );
     cluster
 }
 
@@ -59,10 +68,10 @@ fn a_rerun_neither_fetches_nor_writes_a_key() {
     assert!(!answer.contains("PRIVATE KEY") && !answer.contains("c2VjcmV0"));
 
     let rerun = cluster(&answer, 1);
-    assert!(!keys::are_needed(&rerun));
+    assert!(!needs_keys(&rerun));
     let rerun = settled(rerun);
     assert!(sent_keys(&rerun, 0).is_empty());
-    let sent = real::files(config::input(&rerun, &rerun.hosts[0]).unwrap());
+    let sent = real::files(&config::input(&rerun, &rerun.hosts[0]).unwrap());
     for (path, text) in FOUNDED.iter().filter(|(path, _)| !path.ends_with(".key")) {
         assert_eq!(&sent[path], text, "{path}");
     }
@@ -71,7 +80,7 @@ fn a_rerun_neither_fetches_nor_writes_a_key() {
             .credentials
             .as_ref()
             .unwrap()
-            .at_hand(&rerun)
+            .without_withheld(&rerun)
             .shared
             .is_empty()
     );
@@ -82,17 +91,14 @@ fn a_new_controller_gets_the_real_keys_and_its_preview_needs_none() {
     if !real::is_provided("the probe of a controller's keys") {
         return;
     }
-    let mut preview = cluster(&probe(&FOUNDED, PRIVATE, false), 2);
-    assert!(keys::are_needed(&preview));
-    preview.hosts[0].probe = preview.hosts[0].probe.clone().with_stand_in_keys();
+    let answer = probe(&FOUNDED, PRIVATE, false);
+    let mut preview = cluster(&answer, 2);
+    assert!(needs_keys(&preview));
+    let probe_of_cp1 = Arc::get_mut(&mut preview.hosts[0].probe).unwrap();
+    probe_of_cp1.pki = Probe::parse(&answer).pki.with_stand_in_keys();
     let preview = settled(preview);
     assert!(sent_keys(&preview, 0).is_empty());
-    let mut state = State {
-        checked: vec![preview.clone()],
-        ..State::default()
-    };
-    state.forget_previews();
-    assert!(state.checked.is_empty());
+    assert!(preview.hosts[0].probe.pki.has_stand_in_keys());
 
     let run = settled(cluster(&probe(&FOUNDED, PRIVATE, true), 2));
     let sent = sent_keys(&run, 1);
@@ -120,11 +126,13 @@ fn damage_to_a_key_is_noticed_without_fetching_it() {
         )
     };
     for damage in ["rm etcd/peer.crt", "rm etcd/client.key", "chmod 644 sa.key"] {
-        assert!(keys::are_needed(&after(damage)), "{damage}");
+        assert!(needs_keys(&after(damage)), "{damage}");
     }
     let swapped = after("cp front-proxy-ca.key ca.key");
-    assert!(keys::are_needed(&swapped));
-    let error = Credentials::gather(&swapped, None).err().unwrap();
+    assert!(needs_keys(&swapped));
+    let error = Credentials::gather(&swapped, &Credentials::default())
+        .err()
+        .unwrap();
     assert!(
         messages(&error).contains("ca.key is not the key of ca.crt"),
         "{error}"

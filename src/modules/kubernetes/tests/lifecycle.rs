@@ -1,22 +1,29 @@
-//! The rules that guard a running cluster, where a lab cannot bring them about or would take long to.
+//! The rules that guard a running cluster, where a lab cannot bring them about or would take long
+//! to.
 
-use super::{Site, map_of, messages};
+use std::sync::Arc;
+
+use super::{Site, map_of, messages, parsed};
 use crate::base::error::Error;
 use crate::base::value::Value;
-use crate::modules::kubernetes::checks;
-use crate::modules::kubernetes::cluster::{Cluster, Leaver, Purpose, Unreachable};
-use crate::modules::kubernetes::lifecycle::quorum::{Etcd, Member};
-use crate::modules::kubernetes::lifecycle::{remove, silent_leavers, status, upgrade};
-use crate::modules::kubernetes::probe::{Node, Probe};
+use crate::modules::kubernetes::checks::cluster::Work;
+use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember};
+use crate::modules::kubernetes::checks::{self, status};
+use crate::modules::kubernetes::jobs::remove::leaving::{self, LeavingNode};
+use crate::modules::kubernetes::jobs::upgrade;
+use crate::modules::kubernetes::observe::members::Unreachable;
+use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::version::Version;
 
-/// A letter a member: `h` is healthy, `d` is dead and `l` a learner. A capital marks one that is to go.
+/// A letter a member: `h` is healthy, `d` is dead and `l` a learner. A capital marks one that is to
+/// go.
 fn etcd(letters: &str) -> Etcd {
-    let member = |letter: char| Member {
+    let member = |letter: char| EtcdMember {
         name: letter.into(),
         healthy: "hH".contains(letter),
         learner: "lL".contains(letter),
-        ..Member::default()
+        ..EtcdMember::default()
     };
     Etcd {
         members: letters.chars().map(member).collect(),
@@ -47,7 +54,7 @@ fn no_member_is_stopped_or_removed_at_the_cost_of_the_quorum() {
         ("", false, false),
     ];
     for (letters, may_pause, may_remove) in rows {
-        let (etcd, goes) = (etcd(letters), |member: &Member| {
+        let (etcd, goes) = (etcd(letters), |member: &EtcdMember| {
             member.name.chars().all(char::is_uppercase)
         });
         assert_eq!(
@@ -59,30 +66,30 @@ fn no_member_is_stopped_or_removed_at_the_cost_of_the_quorum() {
 }
 
 /// A cluster that runs `version`, with more sections in every host's probe.
-fn running(version: &str, data: &str, more: &str) -> Cluster {
+fn running(version: &str, data: &str, more: &str) -> Desired {
     let mut cluster = Site {
         data: map_of(data),
         ..Site::default()
     }
-    .cluster()
+    .desired()
     .unwrap();
     for host in &mut cluster.hosts {
         let plane = format!(
-            "\n@@ apiserver\n    - --cloud-provider=external\n    image: r/kube-apiserver:v{version}"
+            "\n@@ apiserver\n    - --cloud-provider=external\n    image: \
+             r/kube-apiserver:v{version}"
         );
         let plane = if host.is_controller() {
             plane.as_str()
         } else {
             ""
         };
-        host.probe = Probe::parse(&format!(
-            "\n@@ uid\n0\n@@ systemd\n\n@@ kubelet.conf\n\n@@ config\n\n@@ kubelet\n{version}-1.1{plane}{more}"
+        host.probe = parsed(&format!(
+            "\n@@ uid\n0\n@@ systemd\n\n@@ kubelet.conf\n\n@@ config\n\n@@ \
+             kubelet\n{version}-1.1{plane}{more}"
         ));
     }
-    Cluster {
-        purpose: Purpose::Upgrade,
-        ..cluster
-    }
+    cluster.goal = Goal::Upgrade;
+    cluster
 }
 
 fn said(problems: Vec<Error>) -> String {
@@ -124,25 +131,25 @@ fn an_upgrade_keeps_to_the_skew_rules() {
             "",
         ),
     ] {
-        let found = said(upgrade::rules::skew(&running(from, data, "")));
+        let found = said(checks::upgrade::skew(&running(from, data, "")));
         assert!(
             found.contains(problem) && found.is_empty() == problem.is_empty(),
             "{from}, {data}: {found}"
         );
     }
     let mut cluster = running("1.34.3", "kubernetes_version: 1.35.0", "");
-    cluster.nodes = Some(vec![Node {
+    cluster.nodes = Some(Arc::new([Node {
         name: "old".into(),
-        version: Some(Version(1, 31, 0)),
+        version: Some(Version::new(1, 31, 0)),
         ..Node::default()
-    }]);
+    }]));
     assert!(
-        said(upgrade::rules::skew(&cluster))
+        said(checks::upgrade::skew(&cluster))
             .contains("the kubelet of old would be more than 3 minors older")
     );
-    cluster.hosts[1].chosen = false;
+    cluster.hosts[1].is_target = false;
     assert!(
-        said(upgrade::rules::skew(&cluster))
+        said(checks::upgrade::skew(&cluster))
             .contains("w1: a worker is upgraded to the controllers' minor, 1.34")
     );
 }
@@ -165,7 +172,7 @@ fn a_flag_that_the_next_minor_removes_is_named() {
     let flags = "\n@@ kubelet-flags\nKUBELET_EXTRA_ARGS=\"--cloud-config=/x --v=2\"";
     let found = |from, to| {
         let cluster = running(from, &format!("kubernetes_version: {to}"), flags);
-        said(upgrade::rules::host_problems(&cluster, &cluster.hosts[0]))
+        said(checks::upgrade::host_problems(&cluster, &cluster.hosts[0]))
     };
     assert_eq!(found("1.31.0", "1.32.0"), "");
     assert!(
@@ -180,53 +187,43 @@ fn a_flag_that_the_next_minor_removes_is_named() {
 
 #[test]
 fn only_an_upgrade_takes_etcd_to_its_next_minor_and_only_from_the_right_release() {
-    let found = |purpose, from: &str, data: &str| {
+    let found = |goal, from: &str, data: &str| {
         let cluster = running(
             "1.34.3",
             data,
             &format!("\n@@ etcd-data\n\n@@ etcd\netcd Version: {from}"),
         );
-        said(checks::all(&Cluster { purpose, ..cluster }))
+        said(checks::all(&Desired { goal, ..cluster }))
     };
     assert!(
-        found(Purpose::Install, "3.5.33", "etcd_version: 3.6.14")
+        found(Goal::Converge, "3.5.33", "etcd_version: 3.6.14")
             .contains("run the plan kubernetes::upgrade")
     );
     assert!(
         found(
-            Purpose::Install,
+            Goal::Converge,
             "3.5.33",
             "etcd_source: https://m.test/etcd-v3.6.14.tar.gz"
         )
         .contains("no way back")
     );
-    assert!(
-        found(Purpose::Upgrade, "3.5.30", "etcd_version: 3.6.14").contains("needs 3.5.32 first")
-    );
-    assert!(
-        found(Purpose::Upgrade, "3.5.33", "etcd_version: 3.7.1").contains("one minor at a time")
-    );
-    assert!(!found(Purpose::Upgrade, "3.5.33", "etcd_version: 3.6.14").contains("etcd_version"));
-    assert!(!found(Purpose::Install, "3.5.30", "etcd_version: 3.5.33").contains("etcd_version"));
+    assert!(found(Goal::Upgrade, "3.5.30", "etcd_version: 3.6.14").contains("needs 3.5.32 first"));
+    assert!(found(Goal::Upgrade, "3.5.33", "etcd_version: 3.7.1").contains("one minor at a time"));
+    assert!(!found(Goal::Upgrade, "3.5.33", "etcd_version: 3.6.14").contains("etcd_version"));
+    assert!(!found(Goal::Converge, "3.5.30", "etcd_version: 3.5.33").contains("etcd_version"));
 }
 
 #[test]
 fn work_that_was_cut_short_holds_up_all_but_its_own_plan() {
-    for (mark, purpose, plan) in [
-        ("upgrading", Purpose::Upgrade, "upgrade"),
-        ("rotation", Purpose::RotateCa, "rotate_ca"),
-        ("restoring", Purpose::Restore, "restore"),
+    for (mark, work, plan) in [
+        ("upgrading", Work::Upgrade, "upgrade"),
+        ("rotation", Work::RotateCa, "rotate_ca"),
+        ("restoring", Work::Restore, "restore"),
     ] {
         let cluster = running("1.34.3", "{}", &format!("\n@@ {mark}\n"));
-        assert_eq!(
-            said(checks::unfinished(&Cluster {
-                purpose,
-                ..cluster.clone()
-            })),
-            ""
-        );
-        let install = Cluster {
-            purpose: Purpose::Install,
+        assert_eq!(said(checks::cluster::unfinished(&cluster, &[work])), "");
+        let install = Desired {
+            goal: Goal::Converge,
             ..cluster
         };
         assert!(
@@ -237,13 +234,10 @@ fn work_that_was_cut_short_holds_up_all_but_its_own_plan() {
 
 #[test]
 fn a_report_names_unfinished_work_on_a_worker_that_is_no_target() {
-    let mut cluster = Cluster {
-        purpose: Purpose::Report,
-        ..running("1.34.3", "{}", "")
-    };
-    cluster.hosts[3].probe = Probe::parse("\n@@ upgrading\n");
-    cluster.hosts[3].chosen = false;
-    assert!(said(checks::unfinished(&cluster)).contains("has not finished on w1"));
+    let mut cluster = running("1.34.3", "{}", "");
+    cluster.hosts[3].probe = parsed("\n@@ upgrading\n");
+    cluster.hosts[3].is_target = false;
+    assert!(said(checks::cluster::unfinished(&cluster, &[])).contains("has not finished on w1"));
 }
 
 #[test]
@@ -252,20 +246,20 @@ fn a_dead_target_never_stands_for_a_host_that_is_alive() {
     cluster
         .hosts
         .iter_mut()
-        .for_each(|host| host.chosen = false);
+        .for_each(|host| host.is_target = false);
     let target = cluster.hosts.remove(3).target;
     for (name, address, is_refused) in [
         ("cp2", "10.9.9.9", true),
         ("w1", "10.0.0.2", true),
         ("w1", "10.0.0.4", false),
     ] {
-        cluster.leavers = vec![Leaver {
+        let leaving = [LeavingNode {
             target: target.clone(),
             name: name.into(),
             addresses: vec![address.parse().unwrap()],
         }];
         assert_eq!(
-            said(remove::mistaken(&cluster)).contains("give -t cp2"),
+            said(leaving::aliases_of_running_hosts(&cluster, &leaving)).contains("give -t cp2"),
             is_refused,
             "{name} at {address}"
         );
@@ -286,12 +280,12 @@ fn a_host_that_refuses_is_not_taken_for_dead() {
         let error = Error::new("puppetlabs.tasks/connect-error", "the cause").code(code);
         cluster.unreachable = vec![Unreachable {
             target: target.clone(),
-            chosen: true,
-            controller: false,
+            is_target: true,
+            is_controller: false,
             error,
         }];
         assert_eq!(
-            said(silent_leavers::answering(&cluster)).contains("it is not dead: the cause"),
+            said(leaving::not_dead(&cluster)).contains("it is not dead: the cause"),
             is_refused,
             "{code}"
         );
@@ -306,10 +300,10 @@ apiserver_requested_deprecated_apis{group="resource.k8s.io",removed_release="1.3
         ("endpoints in v1".into(), None),
         (
             "resourceclaims in resource.k8s.io/v1beta1".into(),
-            Some(Version(1, 38, 0)),
+            Some(Version::new(1, 38, 0)),
         ),
     ];
-    assert_eq!(upgrade::risks::requested(metrics), expected.into());
+    assert_eq!(upgrade::risks::requested_apis(metrics), expected.into());
 }
 
 #[test]
@@ -317,7 +311,7 @@ fn a_budgets_selector_becomes_a_query() {
     let given = "{matchLabels: {app: web}, matchExpressions: [{key: a, operator: In, values: [x, z]},
       {key: b, operator: NotIn, values: [x]}, {key: c, operator: Exists}, {key: d, operator: DoesNotExist}]}";
     assert_eq!(
-        upgrade::risks::selector(&Value::Map(map_of(given))),
+        upgrade::risks::selector_query(&Value::Map(map_of(given))),
         "app=web,a in (x,z),b notin (x),c,!d"
     );
 }
@@ -342,7 +336,7 @@ fn status_shows_alarms_strangers_and_a_split() {
             r#"{"healthy":true}"#.into(),
             r#"{"alarms":[{"memberID":"2","alarm":"NOSPACE"}]}"#.into(),
         ];
-        host.probe = Probe::parse(&format!(
+        host.probe = parsed(&format!(
             "\n@@ etcd-data\n\n@@ etcd.env\n\n@@ etcd https://10.0.0.{id}:2379\n{}",
             report.join("\n")
         ));

@@ -9,9 +9,11 @@ const INTRODUCTION: &str = "# Settings of the kubernetes module
 
 <!-- Generated from src/modules/kubernetes/settings/declared.rs and hiera/. -->
 
-Each is a Hiera key that starts with `kubernetes::`; any other key with that prefix is an error. A setting marked *cluster*
-holds for every host: what one controller's data says counts, and a host whose data disagrees is refused. The rest may
-differ by host. [Clusters](kubernetes.md) says which can change once a cluster runs.
+Each setting is a Hiera key that starts with `kubernetes::`. Any other key with that prefix is an error.
+
+A setting that is marked *cluster* holds for every host: the value in one controller's data counts, and a host whose data
+disagrees is refused. The other settings may differ from host to host. [Clusters](kubernetes.md) says which settings can change
+once a cluster runs.
 ";
 
 #[test]

@@ -5,20 +5,25 @@ mod checks;
 mod digests;
 mod effects;
 mod firewall;
+mod inputs;
 mod keys;
 mod lifecycle;
 mod manual;
+mod order;
 mod probed;
 mod readers;
 mod runtime;
 mod verify;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use super::cluster::Cluster;
-use super::credentials::Credentials;
-use super::host::Host;
-use super::probe::Probe;
+use super::jobs::memory::Memory;
+use super::observe::host::Host;
+use super::observe::members::Member;
+use super::observe::probe::Probe;
+use super::observe::survey::Survey;
+use super::render::credentials::Credentials;
+use super::render::desired::{Desired, Goal};
 use super::role::Role;
 use super::settings::{PREFIX, Raw};
 use crate::base::error::{Error, Result};
@@ -52,12 +57,12 @@ fn map_of(text: &str) -> Map {
 }
 
 impl Site {
-    fn cluster(&self) -> Result<Cluster> {
+    fn desired(&self) -> Result<Desired> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("inventory.yaml"), INVENTORY).unwrap();
         std::fs::write(folder.path().join("site.txt"), "kind: FromTheProject\n").unwrap();
         let project = Arc::new(Project::load(Some(folder.path()), None)?);
-        let mut cluster = Cluster::default();
+        let mut hosts = Vec::new();
         for target in Inventory::load(&project, None, Map::new(), Arc::new(NoPlugins))?
             .select(&"all".into())?
         {
@@ -97,25 +102,48 @@ impl Site {
                 "\n@@ uid\n0\n@@ systemd\n\n@@ addresses\n{links}{}",
                 if is_first { &self.probe } else { "" }
             ));
-            cluster
-                .hosts
-                .push(Host::new(target, role, raw, facts.into(), probe, &project)?);
+            let member = Member {
+                target,
+                role,
+                is_target: true,
+                raw,
+                facts: facts.into(),
+            };
+            hosts.push(Host::new(member, probe, &project)?);
         }
-        cluster.hosts.sort_by_key(|host| !host.is_controller());
-        Ok(cluster)
+        hosts.sort_by_key(|host| !host.is_controller());
+        Ok(Desired::new(
+            Survey::new(hosts, Vec::new(), Vec::new()),
+            Goal::Converge,
+        ))
     }
 
     /// The cluster, once it has passed every check.
-    fn admitted(&self) -> Result<Cluster> {
-        // An RSA key is slow to make, so all tests share one.
-        static MADE: LazyLock<Credentials> = LazyLock::new(|| {
-            Credentials::gather(&Site::default().cluster().unwrap(), None).unwrap()
-        });
-        let mut cluster = self.cluster()?;
-        Error::all(super::checks::all(&cluster))?;
-        cluster.credentials = Some(Credentials::gather(&cluster, Some(&MADE))?);
+    fn admitted(&self) -> Result<Desired> {
+        let mut cluster = self.desired()?;
+        let memory = Memory {
+            made: Mutex::new(CREDENTIALS.clone()),
+            ..Memory::default()
+        };
+        cluster.credentials = memory.check_setup(&cluster)?;
         Ok(cluster)
     }
+}
+
+/// An RSA key is slow to make, so all tests share one set.
+static CREDENTIALS: LazyLock<Credentials> = LazyLock::new(|| {
+    Credentials::gather(&Site::default().desired().unwrap(), &Credentials::default()).unwrap()
+});
+
+/// Only tests edit a survey, to make up a cluster.
+impl std::ops::DerefMut for Desired {
+    fn deref_mut(&mut self) -> &mut Survey {
+        &mut self.survey
+    }
+}
+
+fn parsed(probe: &str) -> Arc<Probe> {
+    Arc::new(Probe::parse(probe))
 }
 
 fn messages(error: &Error) -> String {

@@ -1,4 +1,5 @@
-//! Runs the real probe on the still host, which has Debian's containerd and runc, and containerd 2 in `/usr/local`.
+//! Runs the real probe on the still host, which has Debian's containerd and runc, and containerd 2
+//! in `/usr/local`.
 
 use crate::testing::real::{self, Files};
 
@@ -23,7 +24,8 @@ pub fn probe(files: &Files, setup: &str, keys: bool) -> String {
         files.insert(format!("/etc/module/{name}"), text.into());
     }
     let input = format!(
-        "PT_controller=true PT_settle=0 PT_deep=false PT_keys={keys} PT_encryption_key={keys}"
+        "PT_controller=true PT_busy_timeout=0 PT_detailed=false PT_keys={keys} \
+         PT_encryption_key={keys}"
     );
     let answer = real::run(
         &files,

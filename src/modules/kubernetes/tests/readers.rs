@@ -1,4 +1,5 @@
-//! systemd, containerd, HAProxy, keepalived and kubeadm read the files that each row of `effects.txt` makes.
+//! systemd, containerd, HAProxy, keepalived and kubeadm read the files that each row of
+//! `effects.txt` makes.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,16 +7,17 @@ use std::sync::LazyLock;
 
 use super::effects::rows;
 use super::{Site, map_of};
+use crate::base::error::Result;
 use crate::base::value::Value;
-use crate::modules::kubernetes::checks::mounts::unmounted;
-use crate::modules::kubernetes::cluster::Cluster;
-use crate::modules::kubernetes::steps::{config, etcd};
+use crate::modules::kubernetes::checks::mounts::{Unmounted, unmounted};
+use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::{config, etcd};
 use crate::testing::real::{self, Files};
 
 const CONTAINERD: &str = "/etc/containerd/config.toml";
 const KUBEADM: &str = "/etc/kubernetes/config.yaml";
 
-fn cluster_with(data: &str) -> Cluster {
+fn cluster_with(data: &str) -> Desired {
     Site {
         data: map_of(&format!("{{kubernetes_version: 1.34.3, {data}}}")),
         ..Site::default()
@@ -24,16 +26,17 @@ fn cluster_with(data: &str) -> Cluster {
     .unwrap()
 }
 
-fn first_host(cluster: &Cluster) -> Files {
+fn first_host(cluster: &Desired) -> Files {
     let host = &cluster.hosts[0];
-    let mut files = real::files(config::input(cluster, host).unwrap());
+    let mut files = real::files(&config::input(cluster, host).unwrap());
     if host.settings.manage_etcd {
-        files.extend(real::files(etcd::input(cluster, host).unwrap()));
+        files.extend(real::files(&etcd::input(cluster, host).unwrap()));
     }
     files
 }
 
-/// The different sets of those files whose paths have one of these parts. A site's own file is not ours to judge.
+/// The different sets of those files whose paths have one of these parts. A site's own file is not
+/// ours to judge.
 fn written(parts: &[&str]) -> BTreeSet<Files> {
     static ALL: LazyLock<Vec<Files>> = LazyLock::new(|| {
         let ipv6 = cluster_with("virtual_ip: 'fd00:1::100', virtual_ip_interface: eth0");
@@ -68,8 +71,9 @@ fn systemd_accepts_every_unit() {
         .iter()
         .flat_map(|files| or_fail(real::verify_units(files)))
         .collect();
-    let expected = "containerd.service cri-docker.service etcd.service kubelet.service kubernetes-api-proxy.service \
-        kubernetes-etcd-snapshot.service kubernetes-etcd-snapshot.timer kubernetes-virtual-ip.service";
+    let expected = "containerd.service cri-docker.service etcd.service kubelet.service \
+             kubernetes-api-proxy.service kubernetes-etcd-snapshot.service \
+             kubernetes-etcd-snapshot.timer kubernetes-virtual-ip.service";
     assert_eq!(Vec::from_iter(seen).join(" "), expected);
 
     for (right, wrong) in [
@@ -127,7 +131,8 @@ fn containerd_reads_back_every_value() {
     }
     let mut sets = written(&[CONTAINERD]);
     sets.insert(first_host(&cluster_with(
-        "containerd_version: 1.7.28, containerd_default_runtime_name: nvidia, cgroup_driver: cgroupfs, containerd_socket: /run/c.sock",
+        "containerd_version: 1.7.28, containerd_default_runtime_name: nvidia, cgroup_driver: \
+         cgroupfs, containerd_socket: /run/c.sock",
     )));
     let mut formats = BTreeSet::new();
     for files in &sets {
@@ -152,7 +157,8 @@ fn containerd_reads_back_every_value() {
     assert_eq!(formats.len(), 2);
 }
 
-/// The flags that name a path outside their pod's mounts, in the manifests that kubeadm makes of this file.
+/// The flags that name a path outside their pod's mounts, in the manifests that kubeadm makes of
+/// this file.
 fn outside_mounts(files: &Files) -> Vec<String> {
     let script = format!(
         "kubeadm init phase control-plane all --config {KUBEADM} >/tmp/log 2>&1 || cat /tmp/log >&2
@@ -201,9 +207,9 @@ fn every_path_in_a_flag_is_mounted_or_warned_of() {
          controllermanager_extra_arguments: ['flex-volume-plugin-dir: /tmp/flex', 'root-ca-file: /a/ca'],
          scheduler_extra_arguments: ['tls-cert-file: /etc/kubernetes/pki/s.crt', 'kubeconfig: /etc/kubernetes/scheduler.conf']",
     );
-    let flag = |warning: &String| warning.split(' ').next().unwrap().to_owned();
+    let flag = |warning: &Unmounted| warning.to_string().split(' ').next().unwrap().to_owned();
     let warned =
-        |cluster: &Cluster| Vec::from_iter(unmounted(cluster, &cluster.hosts[0]).iter().map(flag));
+        |cluster: &Desired| Vec::from_iter(unmounted(cluster, &cluster.hosts[0]).iter().map(flag));
     assert_eq!(
         warned(&cluster),
         [
@@ -213,14 +219,16 @@ fn every_path_in_a_flag_is_mounted_or_warned_of() {
             "--tls-cert-file"
         ]
     );
-    let no_paths = "apiserver_extra_arguments: ['audit-log-path: /dev/stdout', 'etcd-prefix: /mine'], encrypt_secrets: true";
+    let no_paths = "apiserver_extra_arguments: ['audit-log-path: /dev/stdout', 'etcd-prefix: /mine'], \
+             encrypt_secrets: true";
     assert_eq!(warned(&cluster_with(no_paths)), [""; 0]);
 
     if !real::is_provided("the mounts of kubeadm's pods") {
         return;
     }
     assert_eq!(outside_mounts(&first_host(&cluster)), warned(&cluster));
-    // kubeadm refuses a release that is newer than itself, and makes users for a rootless control plane.
+    // kubeadm refuses a release that is newer than itself, and makes users for a rootless control
+    // plane.
     for files in written(&[KUBEADM]).iter().filter(|it| {
         !["v1.36", "Rootless"]
             .iter()

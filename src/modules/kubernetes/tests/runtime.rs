@@ -1,17 +1,18 @@
-//! A host's own containerd, runc or Docker is left alone, and one that keelbolt set up is kept as it is.
+//! A host's own containerd, runc or Docker is left alone, and one that keelbolt set up is kept as
+//! it is.
 
 use super::probed::probe;
 use super::{Site, map_of, messages};
 use crate::base::pki::sha256;
-use crate::modules::kubernetes::probe::Probe;
-use crate::modules::kubernetes::state::State;
-use crate::modules::kubernetes::steps::runtime::existing;
-use crate::modules::kubernetes::steps::{config, packages};
+use crate::modules::kubernetes::checks;
+use crate::modules::kubernetes::observe::probe::Probe;
+use crate::modules::kubernetes::observe::runtime::Program;
+use crate::modules::kubernetes::render::{config, packages};
 use crate::testing::real::{self, Files};
 
 const CONFIG: &str = "/etc/containerd/config.toml";
-const PACKAGED: &str = "\n@@ containerd\ncontainerd 1.6.20~ds1\n@@ packaged containerd\ncontainerd 1.6.20~ds1\
-    \n@@ containerd-package\ncontainerd\n@@ packaged runc\nrunc version 1.1.5+ds1";
+const PACKAGED: &str = "\n@@ containerd\ncontainerd 1.6.20~ds1\n@@ packaged containerd\ncontainerd \
+         1.6.20~ds1\n@@ containerd-package\ncontainerd\n@@ packaged runc\nrunc version 1.1.5+ds1";
 const NODE: &str =
     "\n@@ kubelet.conf\n\n@@ config\n\n@@ containers\n9\n@@ ours /etc/containerd/config.toml\n";
 const OUR_UNIT: &str = "\n@@ ours /etc/systemd/system/containerd.service\n";
@@ -26,17 +27,17 @@ fn site(data: &str, probe: &str) -> Site {
 }
 
 fn refusals(data: &str, probe: &str) -> String {
-    existing::refusals(&site(data, probe).cluster().unwrap())
+    checks::runtime::refusals(&site(data, probe).desired().unwrap())
         .iter()
         .map(messages)
         .collect()
 }
 
 fn versions(data: &str, probe: &str) -> Vec<String> {
-    let downloads = packages::downloads(&site(data, probe).cluster().unwrap().hosts[0]);
+    let downloads = packages::runtime_downloads(&site(data, probe).desired().unwrap().hosts[0]);
     downloads
         .iter()
-        .map(|download| download["version"].to_string())
+        .map(|download| download.version.clone())
         .collect()
 }
 
@@ -66,9 +67,7 @@ fn an_unpatched_runc_that_hides_a_packages_is_replaced() {
 
 #[test]
 fn the_archive_does_not_displace_a_packaged_containerd() {
-    let error = State::default()
-        .admit(&mut site("", PACKAGED).cluster().unwrap())
-        .unwrap_err();
+    let error = site("", PACKAGED).admitted().err().unwrap();
     assert!(
         messages(&error).contains("cp1: it already has containerd 1.6.20"),
         "{error}"
@@ -169,26 +168,26 @@ fn the_probe_tells_whose_programs_and_files_they_are() {
     }
     let sites = "root = \"/data/containerd\"\n";
     let answer = probe(&Files::from([(CONFIG.into(), sites.into())]), "", false);
-    let found = Probe::parse(&answer);
+    let found = Probe::parse(&answer).runtime;
     assert_eq!(
-        found.sites_digest(CONFIG),
+        found.digest_of_site_file(CONFIG),
         Some(sha256(sites.as_bytes()).as_str())
     );
-    assert_eq!(found.packaged_version("containerd").unwrap().0, 1);
-    assert_eq!(found.downloaded_version("containerd").unwrap().0, 2);
-    assert!(found.packaged_version("runc").is_some() && found.downloaded_version("runc").is_none());
-    assert_eq!(found.number("containers"), Some(0));
+    assert_eq!(found.packaged(Program::Containerd).unwrap().major, 1);
+    assert_eq!(found.downloaded(Program::Containerd).unwrap().major, 2);
+    assert!(found.packaged(Program::Runc).is_some() && found.downloaded(Program::Runc).is_none());
+    assert_eq!(found.running_containers, 0);
 
     // The file must suit the package's containerd 1, though containerd 2 is first on the path.
-    let cluster = site(FROM_PACKAGE, &answer).cluster().unwrap();
+    let cluster = site(FROM_PACKAGE, &answer).desired().unwrap();
     assert!(
-        real::files(config::input(&cluster, &cluster.hosts[0]).unwrap())[CONFIG]
+        real::files(&config::input(&cluster, &cluster.hosts[0]).unwrap())[CONFIG]
             .contains("\nversion = 2\n")
     );
 
-    let cluster = site("", "").cluster().unwrap();
-    let ours = real::files(config::input(&cluster, &cluster.hosts[0]).unwrap());
+    let cluster = site("", "").desired().unwrap();
+    let ours = real::files(&config::input(&cluster, &cluster.hosts[0]).unwrap());
     let answer = probe(&ours, "", false);
-    assert!(Probe::parse(&answer).wrote(CONFIG));
+    assert!(Probe::parse(&answer).runtime.is_our_file(CONFIG));
     assert_eq!(refusals("", &answer), "");
 }

@@ -2,9 +2,10 @@
 
 use super::map_of;
 use crate::base::value::{Map, Value, map};
-use crate::modules::kubernetes::probe::Node;
-use crate::modules::kubernetes::verify::verdict::{Subject, is_starting, judge, report};
-use crate::modules::kubernetes::verify::{IN_POD, objects};
+use crate::modules::kubernetes::jobs::verify::pod::is_starting;
+use crate::modules::kubernetes::jobs::verify::verdict::{Subject, judge, report};
+use crate::modules::kubernetes::jobs::verify::{IN_POD, objects};
+use crate::modules::kubernetes::observe::node::Node;
 use crate::testing::real;
 
 const RUNNING: &str = "podIP: 10.244.0.5, containerStatuses: [{ready: true, state: {running: {}}}]";
@@ -92,7 +93,8 @@ fn a_pod_that_does_not_start_gets_its_likely_cause() {
     let waiting = |state: &str| {
         format!("podIP: 10.244.0.5, containerStatuses: [{{state: {{waiting: {{{state}}}}}}}]")
     };
-    let event = "{kind: Event, type: Warning, involvedObject: {name: verify-0}, reason: FailedCreatePodSandBox, message: no bridge}";
+    let event = "{kind: Event, type: Warning, involvedObject: {name: verify-0}, reason: \
+             FailedCreatePodSandBox, message: no bridge}";
     let rows = [
         (
             waiting("reason: ErrImagePull, message: not found"),

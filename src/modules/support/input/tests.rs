@@ -3,41 +3,48 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use super::pieces::GithubRelease;
 use super::*;
+use crate::modules::support::version::Version;
 
 const UPSTREAM: &str = "https://github.com/opencontainers/runc/releases/download/v1.4.3/runc.amd64";
 
 fn runc(version: Version, source: Option<&str>, checksum: Option<&str>) -> Value {
-    let download = Download {
+    let release = GithubRelease {
         path: "/usr/local/sbin/runc",
         repository: "opencontainers/runc",
         version,
-        names: ("runc.amd64".into(), Some("runc.sha256sum".into())),
+        default_file: "runc.amd64".into(),
+        sums_file: Some("runc.sha256sum"),
         archive: None,
         source,
         checksum,
         service: "",
     };
-    download.input().into()
+    Value::encode(&release.download())
 }
 
 #[test]
 fn a_known_release_and_a_copy_of_it_must_have_the_known_digest() {
     for source in [None, Some("https://m.test/runc")] {
-        let input = runc(Version(1, 4, 3), source, None);
+        let input = runc(Version::new(1, 4, 3), source, None);
         assert_eq!(
             input.get("checksum").as_str(),
             Some(digests::of(UPSTREAM).unwrap())
         );
         assert!(input.get("sums").is_null());
     }
-    let rebuilt = runc(Version(1, 4, 3), Some("https://m.test/runc"), Some("abc"));
+    let rebuilt = runc(
+        Version::new(1, 4, 3),
+        Some("https://m.test/runc"),
+        Some("abc"),
+    );
     assert_eq!(rebuilt.get("checksum").as_str(), Some("abc"));
 }
 
 #[test]
 fn an_unknown_release_is_checked_against_upstreams_list() {
-    let input = runc(Version(9, 0, 0), None, None);
+    let input = runc(Version::new(9, 0, 0), None, None);
     assert!(input.get("checksum").is_null());
     assert!(
         input

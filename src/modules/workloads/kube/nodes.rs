@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::engine::plan::Context;
-use crate::modules::kubernetes::drain::{self, Consent, Drain, Errand, Kubectl, Progress};
+use crate::modules::kubernetes::drain::{self, CallKind, Consent, Drain, Kubectl, Progress};
 use crate::modules::workloads::fields::Fields;
 use crate::modules::workloads::json::{Json, entries, scalar};
 use crate::modules::workloads::kubectl::{Call, Cluster};
@@ -102,10 +102,10 @@ pub fn uncordon(context: &Context, site: &Site) -> Result<Value> {
 }
 
 impl Kubectl for Cluster<'_> {
-    fn run(&self, calls: &[Vec<String>], errand: Errand) -> Result<Vec<drain::Reply>> {
-        let to_call = |words: &Vec<String>| match errand {
-            Errand::Eviction(seconds) => Call::new(words).lasting(seconds),
-            Errand::Request | Errand::Cleanup => Call::new(words),
+    fn run(&self, calls: &[Vec<String>], kind: CallKind) -> Result<Vec<drain::Reply>> {
+        let to_call = |words: &Vec<String>| match kind {
+            CallKind::Eviction(seconds) => Call::new(words).lasting(seconds),
+            CallKind::Request | CallKind::Cleanup => Call::new(words),
         };
         let calls: Vec<Call> = calls.iter().map(to_call).collect();
         let mut replies = Vec::new();

@@ -1,14 +1,15 @@
 //! The kinds of value that have parts.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::{Effect, Path, San, Url, Word, Words, made_of};
+use super::{Effect, Path, San, Url, Word, Words};
 use crate::base::value::{Map, Value};
-use crate::modules::support::settings::text::{is_dns_name, unquoted};
+use crate::engine::inventory::uri::Uri;
+use crate::modules::support::settings::text::{is_dns_name, is_made_of, unquoted};
 
 /// One range, or one of each IP family.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -19,19 +20,22 @@ impl TryFrom<String> for Ranges {
     type Error = String;
 
     fn try_from(text: String) -> Result<Ranges, String> {
-        let range = |part: &str| match part.trim().parse::<IpNet>() {
-            Ok(range) if range == range.trunc() => Ok(range),
-            Ok(range) => Err(format!(
-                "'{range}' is not the start of its range; that is {}",
-                range.trunc()
-            )),
-            Err(_) => Err(format!("'{part}' is not a range such as 10.244.0.0/16")),
-        };
-        match text.split(',').map(range).collect::<Result<Vec<_>, _>>()?[..] {
-            [one] => Ok(Ranges(vec![one])),
-            [one, other] if one.addr().is_ipv4() != other.addr().is_ipv4() => {
-                Ok(Ranges(vec![one, other]))
+        let mut ranges = Vec::new();
+        for part in text.split(',') {
+            let Ok(range) = part.trim().parse::<IpNet>() else {
+                return Err(format!("'{part}' is not a range such as 10.244.0.0/16"));
+            };
+            let start = range.trunc();
+            if range != start {
+                return Err(format!(
+                    "'{range}' is not the start of its range; that is {start}"
+                ));
             }
+            ranges.push(range);
+        }
+        match ranges[..] {
+            [_] => Ok(Ranges(ranges)),
+            [one, other] if one.addr().is_ipv4() != other.addr().is_ipv4() => Ok(Ranges(ranges)),
             _ => Err("it takes at most one range of each IP family".into()),
         }
     }
@@ -39,14 +43,8 @@ impl TryFrom<String> for Ranges {
 
 impl fmt::Display for Ranges {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(
-            &self
-                .0
-                .iter()
-                .map(IpNet::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+        let ranges: Vec<String> = self.0.iter().map(IpNet::to_string).collect();
+        f.write_str(&ranges.join(","))
     }
 }
 
@@ -61,16 +59,21 @@ impl TryFrom<String> for Endpoint {
     type Error = String;
 
     fn try_from(text: String) -> Result<Endpoint, String> {
-        let parts = crate::engine::inventory::uri::Uri::parse(text.trim())
-            .ok()
-            .filter(|uri| uri.user.is_none() && uri.port != Some(0));
-        let endpoint = parts.and_then(|uri| {
-            Some(Endpoint {
-                host: San::try_from(uri.host?).ok()?.0,
-                port: uri.port.unwrap_or(6443),
-            })
-        });
-        endpoint.ok_or(format!("'{text}' is not HOST:PORT"))
+        Endpoint::parse(text.trim()).ok_or(format!("'{text}' is not HOST:PORT"))
+    }
+}
+
+impl Endpoint {
+    fn parse(text: &str) -> Option<Endpoint> {
+        let uri = Uri::parse(text).ok()?;
+        if uri.user.is_some() || uri.port == Some(0) {
+            return None;
+        }
+        let San(host) = San::try_from(uri.host?).ok()?;
+        Some(Endpoint {
+            host,
+            port: uri.port.unwrap_or(6443),
+        })
     }
 }
 
@@ -84,7 +87,8 @@ impl fmt::Display for Endpoint {
     }
 }
 
-/// A component's flag. The old module wrote `name: value`; `--name=value`, and a map of one key, mean the same.
+/// A component's flag. puppetlabs-kubernetes wrote `name: value`; `--name=value`, and a map of one
+/// key, mean the same.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Flag {
@@ -96,35 +100,34 @@ impl TryFrom<Value> for Flag {
     type Error = String;
 
     fn try_from(given: Value) -> Result<Flag, String> {
-        let (name, value) = match (
-            given.as_str().map(str::trim),
-            given.entries().collect::<Vec<_>>().as_slice(),
-        ) {
-            (Some(text), _) => {
-                let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
-                (name.trim().to_owned(), unquoted(value).to_owned())
-            }
-            (None, [(name, value)])
-                if !matches!(value, Value::Map(_) | Value::Array(_) | Value::Null) =>
-            {
-                ((*name).clone(), value.to_string())
-            }
-            _ => return Err("a flag reads \"name: value\"".into()),
-        };
-        let clean = made_of(name.trim_start_matches('-'), "-_")
-            .filter(|_| !value.contains(char::is_control));
+        let (name, value) = name_and_value(&given).ok_or("a flag reads \"name: value\"")?;
+        let bare_name = name.trim_start_matches('-');
+        if !is_made_of(bare_name, "-_") || value.contains(char::is_control) {
+            return Err(format!(
+                "'{name:.40}' is not a flag's name with a value on one line"
+            ));
+        }
         Ok(Flag {
-            name: clean
-                .ok_or(format!(
-                    "'{name:.40}' is not a flag's name with a value on one line"
-                ))?
-                .to_owned(),
+            name: bare_name.to_owned(),
             value,
         })
     }
 }
 
-/// Each as `name=value`.
+fn name_and_value(flag: &Value) -> Option<(&str, String)> {
+    if let Some(text) = flag.as_str().map(str::trim) {
+        let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
+        return Some((name.trim(), unquoted(value).to_owned()));
+    }
+    let entries: Vec<_> = flag.entries().collect();
+    match entries[..] {
+        [(_, Value::Map(_) | Value::Array(_) | Value::Null)] => None,
+        [(name, value)] => Some((name, value.to_string())),
+        _ => None,
+    }
+}
+
+/// A node's labels, each as `name=value`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Map")]
 pub struct Labels(pub Vec<String>);
@@ -133,31 +136,30 @@ impl TryFrom<Map> for Labels {
     type Error = String;
 
     fn try_from(given: Map) -> Result<Labels, String> {
-        let is_word = |text: &str| {
-            text.len() <= 63
-                && made_of(text, "-_.").is_some()
-                && text.trim_matches(['-', '_', '.']) == text
-        };
-        let label = |(name, value): (&String, &Value)| {
-            let (domain, last) = name.split_once('/').unwrap_or(("a", name));
+        let mut labels = Vec::new();
+        for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
             let text = value.to_string();
-            let is_value = !matches!(value, Value::Float(_)) && (text.is_empty() || is_word(&text));
-            let problem = || {
-                format!(
-                    "'{name}: {text}' is not a label: each side takes 63 letters, digits and -_. as text"
-                )
+            let is_name = match name.split_once('/') {
+                Some((domain, last)) => is_dns_name(domain) && is_label_word(last),
+                None => is_label_word(name),
             };
-            (is_dns_name(domain) && is_word(last) && is_value)
-                .then(|| format!("{name}={text}"))
-                .ok_or_else(problem)
-        };
-        given
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(label)
-            .collect::<Result<_, _>>()
-            .map(Labels)
+            // YAML may have changed the digits of a number such as 1.10.
+            let is_float = matches!(value, Value::Float(_));
+            let is_value = !is_float && (text.is_empty() || is_label_word(&text));
+            if !is_name || !is_value {
+                return Err(format!(
+                    "'{name}: {text}' is not a label: each side takes 63 letters, digits and \
+                     -_. as text"
+                ));
+            }
+            labels.push(format!("{name}={text}"));
+        }
+        Ok(Labels(labels))
     }
+}
+
+fn is_label_word(text: &str) -> bool {
+    text.len() <= 63 && is_made_of(text, "-_.") && text.trim_matches(['-', '_', '.']) == text
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -167,7 +169,7 @@ pub struct Taint {
     #[serde(default)]
     pub value: Option<Words>,
     pub effect: Effect,
-    /// The old module's examples carry it, although only tolerations have one.
+    /// puppetlabs-kubernetes' examples carry it, although only tolerations have one.
     #[serde(default, rename = "operator")]
     pub _operator: Option<String>,
 }
@@ -218,7 +220,8 @@ pub struct RegistryAuth {
     pub password: String,
 }
 
-/// etcd's founders: `name:ip` as the old README wrote them, or `name=https://ip:2380` as etcd does.
+/// etcd's founders: `name:ip` as puppetlabs-kubernetes wrote them, or `name=https://ip:2380` as
+/// etcd does.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Members(pub Vec<(String, IpAddr)>);
@@ -228,51 +231,45 @@ impl TryFrom<String> for Members {
 
     fn try_from(text: String) -> Result<Members, String> {
         let mut members: Vec<(String, IpAddr)> = Vec::new();
-        for entry in text
-            .split([',', ';', ' ', '\n'])
-            .filter(|entry| !entry.is_empty())
-        {
-            let (name, place) = entry.split_once([':', '=']).unwrap_or((entry, ""));
-            let bare = place.strip_prefix("https://").map_or(place, |rest| {
-                rest.trim_end_matches('/').trim_end_matches(":2380")
-            });
-            let address = bare
-                .trim_matches(['[', ']'])
-                .parse()
-                .ok()
-                .filter(|_| is_dns_name(name));
-            let address =
-                address.ok_or(format!("'{entry}' is not NAME:IP, or NAME=https://IP:2380"))?;
-            if let Some((other, _)) = members
-                .iter()
-                .find(|(other, taken)| other.eq_ignore_ascii_case(name) || *taken == address)
-            {
-                return Err(format!(
-                    "'{entry}' repeats the name or the address of {other}"
-                ));
+        let entries = text.split([',', ';', ' ', '\n']);
+        for entry in entries.filter(|entry| !entry.is_empty()) {
+            let Some((name, address)) = parse_member(entry) else {
+                return Err(format!("'{entry}' is not NAME:IP, or NAME=https://IP:2380"));
+            };
+            for (other, taken) in &members {
+                if other.eq_ignore_ascii_case(name) || *taken == address {
+                    return Err(format!(
+                        "'{entry}' repeats the name or the address of {other}"
+                    ));
+                }
             }
             members.push((name.to_owned(), address));
         }
         if members.is_empty() {
-            Err("it lists no member".into())
-        } else {
-            Ok(Members(members))
+            return Err("it lists no member".into());
         }
+        Ok(Members(members))
     }
+}
+
+fn parse_member(entry: &str) -> Option<(&str, IpAddr)> {
+    let (name, mut place) = entry.split_once([':', '='])?;
+    if let Some(rest) = place.strip_prefix("https://") {
+        place = rest.trim_end_matches('/').trim_end_matches(":2380");
+    }
+    let address = place.trim_matches(['[', ']']).parse().ok()?;
+    is_dns_name(name).then_some((name, address))
 }
 
 impl fmt::Display for Members {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let entries: Vec<String> = self
-            .0
-            .iter()
-            .map(|(name, address)| {
-                format!(
-                    "{name}={}",
-                    crate::modules::kubernetes::https(*address, 2380)
-                )
-            })
-            .collect();
+        let mut entries = Vec::new();
+        for (name, address) in &self.0 {
+            entries.push(format!(
+                "{name}=https://{}",
+                SocketAddr::new(*address, 2380)
+            ));
+        }
         f.write_str(&entries.join(","))
     }
 }

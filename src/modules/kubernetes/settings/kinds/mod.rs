@@ -1,11 +1,13 @@
 //! The kinds of value that settings take. Each says what it is, and refuses what it is not.
 
 mod compound;
+mod join_command;
+mod network;
+mod release;
 
 use std::fmt;
 use std::net::IpAddr;
 
-pub use compound::*;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,6 +17,11 @@ use crate::modules::kubernetes::version::Version;
 use crate::modules::support::settings::text::{
     is_dns_name, is_hex, is_made_of, seconds_in, url_scheme,
 };
+
+pub use compound::*;
+pub use join_command::JoinCommand;
+pub use network::Network;
+pub use release::Release;
 
 pub trait Kind: DeserializeOwned {
     /// For errors and for the reference page.
@@ -32,10 +39,22 @@ macro_rules! kinds {
 }
 
 kinds! {
-    bool => "true or false", String => "text", u8 => "a number up to 255", u16 => "a port", u32 => "a whole number",
-    Map => "a map", Value => "any value", IpAddr => "an IP address", Version => "a version such as 1.2.3",
-    Ranges => "a CIDR, or two with a comma", Endpoint => "HOST:PORT", Flag => "\"name: value\"", Taint => "{key, value, effect}",
-    Volume => "{hostPath, mountPath, readOnly, pathType}", Registry => "{mirrors, tls, auth}", Members => "NAME:IP,NAME:IP",
+    bool => "true or false",
+    String => "text",
+    u8 => "a number up to 255",
+    u16 => "a port",
+    u32 => "a whole number",
+    Map => "a map",
+    Value => "any value",
+    IpAddr => "an IP address",
+    Version => "a version such as 1.2.3",
+    Ranges => "a CIDR, or two with a comma",
+    Endpoint => "HOST:PORT",
+    Flag => "\"name: value\"",
+    Taint => "{key, value, effect}",
+    Volume => "{hostPath, mountPath, readOnly, pathType}",
+    Registry => "{mirrors, tls, auth}",
+    Members => "NAME:IP,NAME:IP",
     Labels => "a map of labels",
 }
 
@@ -57,9 +76,10 @@ impl<K: Kind + std::hash::Hash + Eq, T: Kind> Kind for IndexMap<K, Box<T>> {
     }
 }
 
-/// Declares a kind of string. `clean` tidies it, and gives nothing if it is not of that kind.
+/// Declares a kind of string. The function `parse` returns the text in its tidy form, or nothing
+/// if the text is not of that kind.
 macro_rules! text {
-    ($name:ident, $what:literal, |$text:ident| $clean:expr) => {
+    ($name:ident, $what:literal, $parse:ident) => {
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(pub String);
@@ -70,8 +90,10 @@ macro_rules! text {
             type Error = String;
 
             fn try_from(given: String) -> Result<$name, String> {
-                let $text = given.trim();
-                $clean.map(|clean| $name(String::from(clean))).ok_or_else(|| format!("'{given:.60}' is not {}", $what))
+                match $parse(given.trim()) {
+                    Some(text) => Ok($name(text.into())),
+                    None => Err(format!("'{given:.60}' is not {}", $what)),
+                }
             }
         }
 
@@ -97,12 +119,48 @@ macro_rules! text {
     };
 }
 
-fn made_of<'a>(text: &'a str, extra: &str) -> Option<&'a str> {
-    is_made_of(text, extra).then_some(text)
+text!(Word, "one word", word);
+text!(Words, "words, separated by commas or spaces", words);
+text!(Calendar, "a systemd calendar event", calendar);
+text!(Name, "a DNS name", dns_name);
+text!(FileName, "a file name", file_name);
+text!(Path, "an absolute path", path);
+text!(Url, "a URL", url);
+text!(Sha256, "64 hexadecimal digits", sha256);
+text!(Fingerprint, "a key's 40-digit fingerprint", fingerprint);
+text!(Duration, "a duration such as 1h30m", duration);
+text!(San, "a DNS name or an IP address", name_or_address);
+text!(
+    Token,
+    "a token of 6 characters of a-z0-9, a dot, and 16 more",
+    token
+);
+text!(Pem, "PEM text", pem);
+
+fn word(text: &str) -> Option<&str> {
+    is_made_of(text, "._+~:/@-").then_some(text)
 }
 
-fn hex_digits(text: &str, count: usize) -> Option<&str> {
-    is_hex(text, count).then_some(text)
+fn words(text: &str) -> Option<&str> {
+    (text.is_empty() || is_made_of(text, "._+~:/@-,*[] ")).then_some(text)
+}
+
+fn calendar(text: &str) -> Option<&str> {
+    is_made_of(text, "*-:,./~+_ ").then_some(text)
+}
+
+fn dns_name(text: &str) -> Option<String> {
+    let name = text.to_lowercase();
+    is_dns_name(&name).then_some(name)
+}
+
+fn file_name(text: &str) -> Option<&str> {
+    (is_made_of(text, "._-") && !text.starts_with('.')).then_some(text)
+}
+
+fn path(text: &str) -> Option<&str> {
+    let is_absolute = text.starts_with('/') && !text.contains("..");
+    (is_absolute && is_made_of(text, "._+@/-")).then_some(text)
 }
 
 fn url(text: &str) -> Option<&str> {
@@ -110,70 +168,48 @@ fn url(text: &str) -> Option<&str> {
     (is_known && !text.contains(['"', '\'', '\\', '#'])).then_some(text)
 }
 
-fn duration(text: &str) -> Option<&str> {
-    // Go, which reads most of these, has no unit for days.
-    seconds_in(text)
-        .filter(|_| !text.contains('d'))
-        .map(|_| text)
+fn sha256(text: &str) -> Option<String> {
+    let digits = text.trim_start_matches("sha256:");
+    is_hex(digits, 64).then(|| digits.to_lowercase())
 }
 
-text!(Word, "one word", |text| made_of(text, "._+~:/@-"));
-text!(Words, "words, separated by commas or spaces", |text| {
-    made_of(text, "._+~:/@-,*[] ").or(Some(text).filter(|it| it.is_empty()))
-});
-text!(Calendar, "a systemd calendar event", |text| made_of(
-    text,
-    "*-:,./~+_ "
-));
-text!(Name, "a DNS name", |text| Some(text.to_lowercase())
-    .filter(|name| is_dns_name(name)));
-text!(FileName, "a file name", |text| made_of(text, "._-")
-    .filter(|name| !name.starts_with('.')));
-text!(Path, "an absolute path", |text| made_of(text, "._+@/-")
-    .filter(|path| path.starts_with('/') && !path.contains("..")));
-text!(Url, "a URL", |text| url(text));
-text!(Sha256, "64 hexadecimal digits", |text| hex_digits(
-    text.trim_start_matches("sha256:"),
-    64
-)
-.map(str::to_lowercase));
-text!(Fingerprint, "a key's 40-digit fingerprint", |text| {
-    hex_digits(text.replace(' ', "").trim_start_matches("0x"), 40).map(str::to_uppercase)
-});
-text!(Duration, "a duration such as 1h30m", |text| duration(text));
-text!(
-    San,
-    "a DNS name or an IP address",
-    |text| match text.parse::<IpAddr>() {
-        Ok(address) => Some(address.to_string()),
-        Err(_) => Some(text.to_lowercase())
-            .filter(|name| is_dns_name(name.strip_prefix("*.").unwrap_or(name))),
+fn fingerprint(text: &str) -> Option<String> {
+    let joined = text.replace(' ', "");
+    let digits = joined.trim_start_matches("0x");
+    is_hex(digits, 40).then(|| digits.to_uppercase())
+}
+
+/// Go, which reads most of these, has no unit for days.
+fn duration(text: &str) -> Option<&str> {
+    (seconds_in(text).is_some() && !text.contains('d')).then_some(text)
+}
+
+fn name_or_address(text: &str) -> Option<String> {
+    if let Ok(address) = text.parse::<IpAddr>() {
+        return Some(address.to_string());
     }
-);
-text!(
-    Token,
-    "a token of 6 characters of a-z0-9, a dot, and 16 more",
-    |text| {
-        let fits = |part: &str, count| {
-            part.len() == count
-                && part
-                    .bytes()
-                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-        };
-        text.split_once('.')
-            .filter(|(id, secret)| fits(id, 6) && fits(secret, 16))
-            .map(|_| text)
+    let name = text.to_lowercase();
+    is_dns_name(name.strip_prefix("*.").unwrap_or(&name)).then_some(name)
+}
+
+fn token(text: &str) -> Option<&str> {
+    let (id, secret) = text.split_once('.')?;
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let fits = |part: &str, length| part.len() == length && part.bytes().all(is_allowed);
+    (fits(id, 6) && fits(secret, 16)).then_some(text)
+}
+
+fn pem(text: &str) -> Option<String> {
+    if !text.contains("-----BEGIN ") {
+        return None;
     }
-);
-text!(Pem, "PEM text", |text| {
-    let lines: Vec<&str> = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    text.contains("-----BEGIN ")
-        .then(|| lines.join("\n") + "\n")
-});
+    let mut tidy = String::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        tidy += line;
+        tidy += "\n";
+    }
+    Some(tidy)
+}
 
 /// Declares a kind that is one of some words.
 macro_rules! choice {
@@ -200,7 +236,6 @@ macro_rules! choice {
 choice!(Runtime: Containerd = "cri_containerd" | "containerd", Docker = "docker");
 choice!(Method: Archive = "archive" | "wget", Package = "package");
 choice!(EndpointKind: LocalProxy = "local_proxy", VirtualIp = "virtual_ip", External = "external");
-choice!(Network: Flannel = "flannel", Calico = "calico", Tigera = "calico-tigera", Cilium = "cilium", Weave = "weave", None = "none");
 choice!(CgroupDriver: Systemd = "systemd", Cgroupfs = "cgroupfs");
 choice!(ProxyMode: Iptables = "iptables" | "", Nftables = "nftables", Ipvs = "ipvs");
 choice!(ClusterState: New = "new", Existing = "existing");

@@ -1,0 +1,276 @@
+//! Whether the cluster exists, whose nodes the targets are, and what can no longer change.
+
+use super::hosts;
+use crate::base::error::{Error, Result};
+use crate::base::pki::x509;
+use crate::base::text::list;
+use crate::base::value::Value;
+use crate::modules::kubernetes::errors::{CONTRADICTION, contradiction};
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::desired::{Desired, Goal};
+use crate::modules::kubernetes::render::{addons, kubeadm};
+use crate::modules::kubernetes::settings::bad_setting;
+
+/// A plan that leaves marks on hosts until it has finished.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    Upgrade,
+    RotateCa,
+    Restore,
+}
+
+impl Work {
+    fn plan(self) -> &'static str {
+        match self {
+            Work::Upgrade => "kubernetes::upgrade",
+            Work::RotateCa => "kubernetes::rotate_ca",
+            Work::Restore => "kubernetes::restore",
+        }
+    }
+
+    fn is_unfinished_on(self, host: &Host) -> bool {
+        match self {
+            Work::Upgrade => host.probe.unfinished.upgrading,
+            Work::RotateCa => host.probe.unfinished.rotating,
+            Work::Restore => host.probe.unfinished.restoring,
+        }
+    }
+}
+
+/// The unfinished work that does not hold up a job with this goal.
+pub fn finished_by(goal: &Goal) -> &'static [Work] {
+    match goal {
+        Goal::Converge => &[],
+        Goal::Upgrade => &[Work::Upgrade],
+        // A restore is the way out of an upgrade that cannot be finished.
+        Goal::Restore(_) => &[Work::Restore, Work::Upgrade],
+    }
+}
+
+/// Work that was cut short on a target or a controller must be finished by its own plan first.
+pub fn unfinished(survey: &Survey, excused: &[Work]) -> Vec<Error> {
+    let hosts = survey
+        .hosts
+        .iter()
+        .filter(|host| host.is_target || host.is_controller());
+    unfinished_on(&Vec::from_iter(hosts), excused)
+}
+
+pub fn unfinished_on(hosts: &[&Host], excused: &[Work]) -> Vec<Error> {
+    let mut problems = Vec::new();
+    for work in [Work::Upgrade, Work::RotateCa, Work::Restore] {
+        let marked = hosts.iter().filter(|host| work.is_unfinished_on(host));
+        let names = list(marked.map(|host| &host.target));
+        if !names.is_empty() && !excused.contains(&work) {
+            let problem = format!("the plan {} has not finished on {names}", work.plan());
+            problems.push(Error::new("kubernetes/unfinished", problem).hint("run it again first"));
+        }
+    }
+    problems
+}
+
+/// The targets that have joined a cluster with another CA than `authority`.
+pub fn nodes_of_other_clusters(survey: &Survey, authority: Option<&str>) -> Vec<Error> {
+    let pins = match (authority, &survey.settings().discovery_token_hash) {
+        (Some(certificate), _) => x509::pins(certificate),
+        (None, Some(pin)) => vec![pin.to_string()],
+        (None, None) => return Vec::new(),
+    };
+    let mut problems = Vec::new();
+    for host in survey.targets().filter(|host| host.joined()) {
+        if !host
+            .probe
+            .pki
+            .authority_pins()
+            .iter()
+            .any(|pin| pins.contains(pin))
+        {
+            let problem = contradiction(format!(
+                "{} is a node of another cluster: its CA differs",
+                host.target
+            ));
+            problems.push(problem.hint("run the plan kubernetes::reset on it first"));
+        }
+    }
+    problems
+}
+
+/// Why a job cannot work on the targets of a cluster that has been built.
+pub fn unfit_targets(cluster: &Desired, excused: &[Work]) -> Vec<Error> {
+    let mut problems = cluster.failures();
+    problems.extend(hosts::basics(cluster.targets()));
+    problems.extend(unfinished(cluster, excused));
+    problems.extend(nodes_of_other_clusters(cluster, cluster.authority()));
+    problems
+}
+
+pub fn targets_that_are_no_nodes(survey: &Survey) -> Option<Error> {
+    let names = list(
+        survey
+            .targets()
+            .filter(|host| !host.joined())
+            .map(|host| &host.target),
+    );
+    if names.is_empty() {
+        return None;
+    }
+    let problem = contradiction(format!("{names}: not a node of the cluster"));
+    Some(problem.hint("leave it out of the targets, or run the plan kubernetes::cluster on it"))
+}
+
+/// What a job that drains its targets needs: each is a fit node, and the API answers.
+pub fn require_running_nodes(cluster: &Desired, excused: &[Work]) -> Result<()> {
+    let mut problems = unfit_targets(cluster, excused);
+    if cluster.api_host().is_none() {
+        problems.push(cluster.no_api());
+    }
+    problems.extend(targets_that_are_no_nodes(cluster));
+    Error::all(problems)
+}
+
+/// For a job that must reach every controller. Targets are left out, as they are reported anyway.
+pub fn missing_controllers(survey: &Survey) -> Vec<Error> {
+    let mut problems = Vec::new();
+    for host in survey
+        .unreachable_controllers()
+        .filter(|host| !host.is_target)
+    {
+        let subject = format!(
+            "the controller {} is needed, but cannot be asked",
+            host.target
+        );
+        let hint = "bring it back; or run kubernetes::remove, and take it out of the inventory";
+        problems.push(host.error.clone().within(subject).hint(hint));
+    }
+    problems
+}
+
+/// It must be known that the cluster exists, or that it does not.
+pub fn existence(cluster: &Desired) -> Vec<Error> {
+    let mut problems = Vec::new();
+    for host in cluster
+        .unreachable_controllers()
+        .filter(|host| !host.is_target)
+    {
+        if cluster.api_host().is_some() {
+            log::warn!(
+                "the controller {} cannot be reached, and is left as it is: {}",
+                host.target,
+                host.error
+            );
+        } else {
+            problems.push(host.may_hold_the_cluster());
+        }
+    }
+    if cluster.is_remote() {
+        if !can_join_without_controller(cluster) {
+            let problem = bad_setting(format!(
+                "the inventory has no controller of the cluster '{}'",
+                cluster.name()
+            ));
+            problems.push(problem.hint(
+                "add them to the group masters; or set kubernetes::controller_address, \
+                 token and discovery_token_hash",
+            ));
+        }
+    } else if !cluster.exists() && !cluster.is_restore() {
+        let nodes = list(
+            cluster
+                .hosts
+                .iter()
+                .filter(|host| host.joined())
+                .map(|host| &host.target),
+        );
+        if !nodes.is_empty() {
+            let problem = contradiction(format!(
+                "no controller has a cluster, but {nodes} already belongs to one"
+            ));
+            problems.push(problem.hint(
+                "the plan kubernetes::restore brings it back from a backup; \
+                 kubernetes::reset starts afresh",
+            ));
+        }
+    }
+    problems
+}
+
+fn can_join_without_controller(survey: &Survey) -> bool {
+    let settings = survey.settings();
+    let can_discover = settings.discovery_token_hash.is_some()
+        || survey
+            .targets()
+            .all(|host| host.settings.join_discovery_file.is_some());
+    settings.controller_address.is_some() && settings.token.is_some() && can_discover
+}
+
+/// What the data would change that can never change once a cluster runs.
+pub fn unchangeable(cluster: &Desired) -> Vec<Error> {
+    let first = cluster.first();
+    let existing = cluster.existing_configuration();
+    let wanted = Value::Map(kubeadm::cluster_configuration(cluster, first));
+    let endpoint = if first.settings.controller_address.is_some() {
+        "controller_address"
+    } else {
+        "api_endpoint"
+    };
+    let fixed: [(&str, &[&str]); 5] = [
+        ("service_cidr", &["networking", "serviceSubnet"]),
+        ("cni_pod_cidr", &["networking", "podSubnet"]),
+        ("dns_domain", &["networking", "dnsDomain"]),
+        ("kubernetes_cluster_name", &["clusterName"]),
+        (endpoint, &["controlPlaneEndpoint"]),
+    ];
+    let mut problems = Vec::new();
+    for (setting, path) in fixed {
+        // A foreign cluster is held only against what the data sets, and may have any name there.
+        if cluster.is_foreign()
+            && (setting == "kubernetes_cluster_name" || !first.raw.origins.has(setting))
+        {
+            continue;
+        }
+        let had = existing.dig(path);
+        if !had.is_null() && had != wanted.dig(path) {
+            problems.push(first.raw.unchangeable(
+                setting,
+                wanted.dig(path),
+                "the running cluster has",
+                had,
+            ));
+        }
+    }
+    if let Some(given) = &first.settings.discovery_token_hash
+        && !cluster.is_remote()
+    {
+        let authority = cluster
+            .authority()
+            .and_then(|certificate| x509::inspect(certificate).ok());
+        if authority.is_none_or(|contents| contents.pin != given.0) {
+            let problem = first.raw.problem(
+                "discovery_token_hash",
+                "it is not the pin of this cluster's CA",
+            );
+            problems.push(problem.with_kind(CONTRADICTION));
+        }
+    }
+    problems.extend(other_pod_network(cluster));
+    problems
+}
+
+/// Two pod networks at once break every pod, and one cannot be swapped for another in a step.
+fn other_pod_network(survey: &Survey) -> Option<Error> {
+    let running = addons::recorded_provider(survey)?;
+    let wanted = survey.settings().cni_provider?.row()?.name;
+    if [wanted, "manifest", "none"].contains(&running) {
+        return None;
+    }
+    let problem = survey.first().raw.problem(
+        "cni_provider",
+        format!("it says {wanted}, but the cluster runs {running}"),
+    );
+    Some(
+        problem.with_kind(CONTRADICTION).hint(
+            "migrate by the new provider's own guide, with cni_provider set to none meanwhile",
+        ),
+    )
+}

@@ -1,0 +1,334 @@
+//! Taking nodes out of service, and putting them back. A node that somebody else cordoned stays
+//! cordoned.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::helper::Request;
+use super::step::{Results, Step};
+use crate::base::error::Result;
+use crate::base::mutex::Locked;
+use crate::base::value::{Map, Object, Value, map};
+use crate::engine::executor::event::{Event, StepInfo};
+use crate::engine::inventory::Target;
+use crate::engine::task::TargetResult;
+use crate::engine::transport::quote;
+use crate::modules::kubernetes::checks::quorum::Etcd;
+use crate::modules::kubernetes::drain::{self, CallKind, Consent, Drain, Kubectl, Progress, Reply};
+use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::input::Local;
+use crate::modules::support::input::TaskInput;
+
+const CLEANUP_SECONDS: u64 = 30;
+/// The time that the task gets beyond that of its calls, for a last request that hangs.
+const MARGIN_SECONDS: u64 = 200;
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DrainInput {
+    #[serde(flatten)]
+    local: Local,
+    calls: Vec<KubectlCall>,
+    /// For how many seconds a call that fails is repeated.
+    retry: u64,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct KubectlCall {
+    number: usize,
+    arguments: String,
+}
+
+impl TaskInput for DrainInput {
+    const TASK: &str = "kubernetes::drain";
+}
+
+/// kubectl on a controller.
+struct ControllerKubectl<'a> {
+    remote: &'a Remote,
+    host: &'a Host,
+}
+
+impl<'a> ControllerKubectl<'a> {
+    fn of(remote: &'a Remote, survey: &'a Survey) -> Result<ControllerKubectl<'a>> {
+        Ok(ControllerKubectl {
+            remote,
+            host: survey.require_api_host()?,
+        })
+    }
+}
+
+impl Kubectl for ControllerKubectl<'_> {
+    fn run(&self, calls: &[Vec<String>], kind: CallKind) -> Result<Vec<Reply>> {
+        let (retry, lasts) = match kind {
+            CallKind::Request => (u64::from(self.host.settings.wait_timeout), 0),
+            CallKind::Eviction(seconds) => (0, seconds),
+            CallKind::Cleanup => (CLEANUP_SECONDS, 0),
+        };
+        let numbered = calls.iter().enumerate().map(|(number, call)| KubectlCall {
+            number,
+            arguments: quote::join(call),
+        });
+        let input = DrainInput {
+            local: Local::of(self.host),
+            calls: numbered.collect(),
+            retry,
+        };
+        let timeout = Duration::from_secs(lasts.saturating_add(retry + MARGIN_SECONDS));
+        let mut options = self.remote.query_options(timeout);
+        options.cleanup = kind == CallKind::Cleanup;
+
+        let result = &self.remote.query(&[(&self.host.target, input)], &options)?[0];
+        if let Some(error) = result.error() {
+            return Err(error);
+        }
+        let mut replies = Vec::new();
+        for number in 0..calls.len() {
+            let reply = result
+                .value
+                .get("replies")
+                .items()
+                .get(number)
+                .unwrap_or(&Value::Null);
+            let text = reply.get("text").as_str().unwrap_or_default().to_owned();
+            replies.push(if reply.get("ok").is_true() {
+                Ok(text)
+            } else {
+                Err(text)
+            });
+        }
+        Ok(replies)
+    }
+}
+
+/// What the user has agreed that a job's drains may destroy.
+pub struct Drains(Mutex<Consent>);
+
+/// `options` are the parameters of the job's plan.
+fn consent_in(options: &Value) -> Consent {
+    let has_asked = options.get("confirm").as_bool() == Some(false);
+    Consent::new(options.get("force").is_true(), has_asked)
+}
+
+impl Drains {
+    /// Before a job's first change, names all that draining these hosts would destroy, and asks.
+    pub fn ask_first(
+        remote: &Remote,
+        survey: &Survey,
+        hosts: &[&Host],
+        options: &Value,
+    ) -> Result<Drains> {
+        let nodes: Vec<&str> = hosts.iter().map(|host| host.name.as_str()).collect();
+        let pods = drain::pods_on(&ControllerKubectl::of(remote, survey)?, &nodes)?;
+        let mut consent = consent_in(options);
+        consent.obtain(&remote.context, &pods)?;
+        Ok(Drains(Mutex::new(consent)))
+    }
+
+    /// Names all that removing these nodes would destroy. The plan asks its own question next.
+    pub fn name_losses(
+        remote: &Remote,
+        survey: &Survey,
+        nodes: &[&Node],
+        options: &Value,
+    ) -> Result<Drains> {
+        let kubectl = ControllerKubectl::of(remote, survey)?;
+        let names = |ready: bool| -> Vec<&str> {
+            nodes
+                .iter()
+                .filter(|node| node.ready == ready)
+                .map(|node| node.name.as_str())
+                .collect()
+        };
+        let mut consent = consent_in(options);
+        let mut pods = drain::pods_on(&kubectl, &names(true))?;
+        consent.check(&pods)?;
+        // A node that is not Ready is not drained, but its pods go with it all the same.
+        pods.extend(drain::pods_on(&kubectl, &names(false))?);
+        consent.name(&remote.context, &pods);
+        Ok(Drains(Mutex::new(consent)))
+    }
+
+    /// Drains the step's hosts for work that may stop their etcd members too.
+    pub fn drain_for_a_while(&self, step: &Step) -> Result<Results> {
+        step.guard_quorum(&step.targets)?;
+        let cluster = wait_for_node_list(step)?;
+        let mut nodes = Vec::new();
+        for host in step.hosts(&cluster) {
+            if let Some(node) = cluster.node(&host.name) {
+                nodes.push(node_to_drain(node, Some(host)));
+            }
+        }
+        self.drain(step, &nodes)
+    }
+
+    pub fn drain(&self, step: &Step, nodes: &[drain::Node]) -> Result<Results> {
+        if nodes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let cluster = step.cluster();
+        let kubectl = ControllerKubectl::of(step.remote, &cluster)?;
+        let timeout: Option<u64> = step.parameter("timeout")?;
+        let drain = Drain {
+            context: step.context(),
+            kubectl: &kubectl,
+            nodes,
+            seconds: timeout.unwrap_or(kubectl.host.settings.wait_timeout.into()),
+            is_temporary: true,
+            noop: step.noop(),
+        };
+        let mut consent = self.0.locked();
+        consent.force = step.flag("force");
+        drain.ask(&mut consent)?;
+        Ok(vec![as_one_step(step, &kubectl.host.target, |progress| {
+            drain.run(&mut consent, progress)
+        })])
+    }
+}
+
+/// `host` is nothing if it could not be asked.
+pub fn node_to_drain(node: &Node, host: Option<&Host>) -> drain::Node {
+    drain::Node {
+        name: node.name.clone(),
+        needs_cordon: node.is_ours_to_cordon(),
+        is_alive: node.ready && host.is_some_and(Host::joined),
+    }
+}
+
+/// Asks the controllers again until an API server lists the nodes, so that no node is taken to be
+/// absent only because nobody answered.
+pub fn wait_for_node_list(step: &Step) -> Result<Arc<Desired>> {
+    let timeout = Duration::from_secs(step.cluster().settings().wait_timeout.into());
+    let deadline = Instant::now() + timeout;
+    while step.cluster().nodes.is_none() {
+        if Instant::now() >= deadline {
+            return Err(step.cluster().no_api());
+        }
+        step.remote.sleep(Duration::from_secs(1))?;
+        step.refresh(Host::is_controller)?;
+    }
+    Ok(step.cluster())
+}
+
+/// A drain is several calls of its task. They are reported as one step on the controller.
+fn as_one_step(
+    step: &Step,
+    controller: &Target,
+    work: impl FnOnce(&mut Progress) -> Result<()>,
+) -> TargetResult {
+    let executor = &step.context().session.executor;
+    let title = step.call.title();
+    let info = StepInfo {
+        title: &title,
+        noop: step.noop(),
+    };
+    let is_shown = !step.call.options.quiet;
+    let started = Instant::now();
+    if is_shown {
+        executor.listener.hear(Event::StepStarted {
+            step: &info,
+            targets: std::slice::from_ref(controller),
+        });
+    }
+
+    let mut progress = Progress::default();
+    let outcome = work(&mut progress);
+    let change = |action: &str, node: &String| map! { "resource" => format!("node {node}"), "action" => action };
+    let mut changes: Vec<Map> = progress
+        .drained
+        .iter()
+        .map(|node| change("drain", node))
+        .collect();
+    for node in progress
+        .cordoned
+        .iter()
+        .filter(|node| !progress.drained.contains(node))
+    {
+        changes.push(change("cordon", node));
+    }
+    let mut value = map! { "changed" => !changes.is_empty(), "changes" => changes };
+    if let Err(error) = outcome {
+        value.insert("_error".into(), error.to_data());
+    }
+
+    let result = TargetResult::new(controller, "task", &step.call.task.name, value);
+    if result.changed() {
+        executor.note_change();
+    }
+    if is_shown {
+        let results = std::slice::from_ref(&result);
+        step.report(results);
+        executor.listener.hear(Event::StepEnded {
+            step: &info,
+            results,
+            elapsed: started.elapsed(),
+        });
+    }
+    result
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct UncordonInput {
+    #[serde(flatten)]
+    local: Local,
+    nodes: Vec<ReturningNode>,
+}
+
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct ReturningNode {
+    name: String,
+    /// Whether its cordon is keelbolt's to lift.
+    ours: bool,
+    /// Whether to wait until it is Ready, with this version and since this boot.
+    waits: bool,
+    version: Option<String>,
+    boot: Option<String>,
+}
+
+impl TaskInput for UncordonInput {
+    const TASK: &str = "kubernetes::uncordon";
+}
+
+/// Waits until each host is healthy and its Node says so too, and then lifts the job's cordons.
+pub fn uncordon(step: &Step) -> Result<Results> {
+    if !step.noop() {
+        let cluster = step.cluster();
+        let etcd = Etcd::of(&cluster);
+        for host in step.hosts(&cluster) {
+            let url = etcd.member_on(host).and_then(|member| member.url.clone());
+            step.ask(host, Request::Healthy { url }).map_err(|error| {
+                error.hint("the node stays cordoned; mend it, and run the plan again")
+            })?;
+        }
+        step.refresh(|host| step.targets.contains(&host.target))?;
+    }
+    let cluster = step.cluster();
+    let mut nodes = Vec::new();
+    for host in step.hosts(&cluster) {
+        let Some(node) = cluster.node(&host.name) else {
+            continue;
+        };
+        nodes.push(ReturningNode {
+            name: node.name.clone(),
+            ours: node.is_ours_to_cordon(),
+            waits: cluster.manages_pod_network() || node.ready,
+            version: cluster
+                .is_upgrade()
+                .then(|| cluster.version_for(host).to_string()),
+            boot: host.probe.boot_id.clone(),
+        });
+    }
+    step.on_controller(|host| UncordonInput {
+        local: Local::of(host),
+        nodes: nodes.clone(),
+    })
+}

@@ -1,0 +1,27 @@
+//! What is done to a cluster. A job checks the cluster as it begins, keeps what it alone needs to
+//! know, and decides which hosts each of its plan's tasks runs on, with what input.
+
+pub mod backup;
+mod begun;
+mod data_edits;
+pub mod downloads;
+pub mod drain;
+pub mod helper;
+pub mod install;
+pub mod kubeconfig;
+pub mod maintain;
+pub mod memory;
+pub mod remove;
+pub mod renew;
+pub mod reset;
+pub mod restore;
+pub mod rotate;
+mod run;
+mod runs;
+mod step;
+pub mod surveying;
+pub mod upgrade;
+pub mod verify;
+
+pub use run::JobName;
+pub use runs::Runs;

@@ -1,0 +1,224 @@
+//! Upgrades: which nodes are due, and the stages of one node's upgrade.
+
+pub mod risks;
+
+use serde::{Deserialize, Serialize};
+
+use super::begun::{Begun, targets_of};
+use super::drain::Drains;
+use super::memory::Memory;
+use super::step::{Results, Step};
+use super::{backup, surveying};
+use crate::base::error::{Error, Result};
+use crate::base::value::{Value, map};
+use crate::modules::kubernetes::checks;
+use crate::modules::kubernetes::checks::cluster::Work;
+use crate::modules::kubernetes::checks::hosts::per_host;
+use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::observe::ask::Query;
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::desired::{Desired, Goal};
+use crate::modules::kubernetes::render::input::{Fetch, Local};
+use crate::modules::kubernetes::render::kubeadm::{self, yaml_stream};
+use crate::modules::support::input::TaskInput;
+use crate::modules::support::input::pieces::Package;
+
+pub const QUERY: Query = Query {
+    detailed: true,
+    ..Query::SETUP
+};
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+enum Stage {
+    /// Installs the next kubeadm and pulls its images, while the node is still in service.
+    Fetch,
+    Kubeadm,
+    /// Installs the next kubelet on a foreign node. On the others, the task `packages` does.
+    Kubelet,
+    Restart,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct UpgradeInput {
+    #[serde(flatten)]
+    local: Local,
+    #[serde(flatten)]
+    fetch: Fetch,
+    stage: Stage,
+    packages: Vec<Package>,
+    /// What the change calls this upgrade.
+    what: String,
+    /// On the controller that goes first, the version for `kubeadm upgrade apply`.
+    apply: Option<String>,
+    waived: String,
+    config: String,
+}
+
+impl TaskInput for UpgradeInput {
+    const TASK: &str = "kubernetes::upgrade_node";
+}
+
+fn is_due(cluster: &Desired, host: &Host) -> bool {
+    let wanted = Some(cluster.version_for(host));
+    let node = cluster.node(&host.name);
+    let control_plane = Some(cluster.control_plane_version_for(host));
+    host.probe.unfinished.upgrading
+        || host.probe.node_version() != wanted
+        || node.is_some_and(|node| node.cordoned_by_us || node.version != wanted)
+        || (host.is_controller() && host.probe.control_plane_version() != control_plane)
+}
+
+fn changes_etcd(host: &Host) -> bool {
+    let etcd = &host.probe.etcd;
+    etcd.service.is_some()
+        && host
+            .asked_etcd_version()
+            .is_some_and(|asked| Some(asked) != etcd.version)
+}
+
+/// Whether an earlier run has changed some of the control plane.
+pub fn has_begun(survey: &Survey) -> bool {
+    let is_ahead = |host: &Host| host.probe.control_plane_version() > survey.running_version();
+    survey
+        .controllers()
+        .any(|host| host.probe.unfinished.upgrading || is_ahead(host))
+}
+
+pub fn begin(
+    remote: &Remote,
+    survey: Survey,
+    memory: &Memory,
+    options: &Value,
+) -> Result<Begun<Drains>> {
+    let survey = surveying::with_keys_if_needed(remote, survey, QUERY, |host| host.is_target)?;
+    let mut cluster = Desired::new(survey, Goal::Upgrade);
+    checks::cluster::require_running_nodes(&cluster, &[Work::Upgrade])?;
+    let mut problems = checks::upgrade::skew(&cluster);
+    if !cluster.is_foreign() {
+        match memory.check_setup(&cluster) {
+            Ok(credentials) => cluster.credentials = credentials,
+            Err(error) => problems.push(error),
+        }
+    }
+
+    let due: Vec<&Host> = cluster
+        .targets()
+        .filter(|host| is_due(&cluster, host))
+        .collect();
+    let (controllers, workers): (Vec<&Host>, Vec<&Host>) =
+        due.iter().partition(|host| host.is_controller());
+    let changes_control_plane = !controllers.is_empty() || cluster.targets().any(changes_etcd);
+    if changes_control_plane {
+        problems.extend(checks::cluster::missing_controllers(&cluster));
+        problems.extend(checks::upgrade::etcd_problems(&cluster));
+    }
+    problems.extend(per_host(due.iter().copied(), |host| {
+        checks::upgrade::host_problems(&cluster, host)
+    }));
+    for risk in risks::find(remote, &cluster, &due)? {
+        if options.get("force").is_true() {
+            log::warn!("{}", risk.msg);
+        } else {
+            problems.push(risk);
+        }
+    }
+    Error::all(problems)?;
+    let drains = Drains::ask_first(remote, &cluster, &due, options)?;
+
+    let mut needs_backup = changes_control_plane;
+    // What the first attempt saved is the only way back.
+    if let Some(file) = options.get("backup").as_str()
+        && has_begun(&cluster)
+        && backup::path(file).is_file()
+    {
+        remote.context.say(&format!(
+            "Keeping the backup {file}, as the upgrade has already begun"
+        ));
+        needs_backup = false;
+    }
+    // The cluster's own add-ons move on only once every controller has.
+    let mut addon_hosts = Vec::new();
+    if cluster.joined_controllers().all(|host| host.is_target) {
+        addon_hosts.extend(cluster.target_controllers());
+    }
+    let answer = map! {
+        "controllers" => targets_of(controllers),
+        "workers" => targets_of(workers),
+        "needs_backup" => needs_backup,
+        "etcd_hosts" => targets_of(cluster.target_controllers()),
+        "addon_hosts" => targets_of(addon_hosts),
+    };
+    Ok(Begun {
+        state: drains,
+        cluster,
+        answer,
+    })
+}
+
+pub fn run(step: &Step) -> Result<Results> {
+    let stage = step.parameter("stage")?;
+    if stage == Stage::Kubeadm {
+        step.guard_quorum(&step.targets)?;
+    }
+    let cluster = &step.cluster();
+    let results = step.together(&step.hosts(cluster), |host| Ok(input(cluster, host, stage)));
+    if stage == Stage::Kubeadm {
+        step.refresh_changed_and_controllers(&results)?;
+    } else {
+        step.refresh_changed(&results)?;
+    }
+    Ok(results)
+}
+
+fn input(cluster: &Desired, host: &Host, stage: Stage) -> UpgradeInput {
+    let names: &[&str] = match stage {
+        Stage::Fetch => &["kubeadm"],
+        Stage::Kubelet if host.is_foreign() => &["kubelet", "kubectl"],
+        Stage::Kubeadm | Stage::Kubelet | Stage::Restart => &[],
+    };
+    let package_version = cluster.package_version_for(host);
+
+    let mut stored = cluster.existing_configuration().to_map();
+    let mut apply = None;
+    let mut running = host.probe.node_version();
+    if host.is_controller() {
+        let wanted = format!("v{}", cluster.control_plane_version_for(host));
+        // The first controller upgrades the cluster's stored configuration. The others follow that.
+        if stored.get("kubernetesVersion").and_then(Value::as_str) != Some(&wanted) {
+            apply = Some(wanted.clone());
+        }
+        stored.insert("kubernetesVersion".into(), wanted.into());
+        running = host.probe.control_plane_version();
+    }
+    let mut what = format!("node {} to {}", host.name, cluster.version_for(host));
+    if let Some(running) = running {
+        what += &format!(" (was {running})");
+    }
+    let waived: Vec<String> = host
+        .settings
+        .ignore_preflight_errors
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    UpgradeInput {
+        local: Local::of(host),
+        fetch: Fetch::of(cluster, host),
+        stage,
+        packages: names
+            .iter()
+            .map(|name| Package::new(name, Some(&package_version)))
+            .collect(),
+        what,
+        apply,
+        waived: waived.join(","),
+        config: if cluster.is_foreign() {
+            yaml_stream([stored])
+        } else {
+            kubeadm::config_file(cluster, host, None)
+        },
+    }
+}

@@ -1,0 +1,331 @@
+//! The table of pod networks. Everything that keelbolt knows of one stands in its row.
+
+use indexmap::IndexSet;
+use ipnet::IpNet;
+
+use super::manifest;
+use super::version::Version;
+use crate::base::value::{Value, map};
+
+pub struct PodNetwork {
+    /// Its value of `kubernetes::cni_provider`.
+    pub name: &'static str,
+    /// The release that a new cluster gets where the data names none.
+    pub default_version: Version,
+    /// The URLs of a release's manifests, in the order in which they are applied.
+    manifests: fn(Version) -> Vec<String>,
+    /// The URL of a program that prints the manifest, for a network that publishes none.
+    pub installer: Option<fn(architecture: &str) -> String>,
+    /// The pod range that its manifests ship with.
+    pub upstream_pod_range: &'static str,
+    /// Puts the cluster's pod ranges into an object, if that is the object which holds them.
+    set_pod_ranges: fn(&mut Value, &[IpNet]),
+    /// The ports and IP protocols that its nodes use. Most take any packet, with no login.
+    pub traffic: &'static [&'static str],
+    pub source_address: SourceAddress,
+    /// The starts of the names of the interfaces that it makes.
+    interfaces: &'static [&'static str],
+    /// The interfaces that a reset deletes, as extended regular expressions.
+    leftover_interfaces: &'static [&'static str],
+    /// The start of the names of its iptables chains.
+    chains: &'static str,
+    warning: Option<&'static str>,
+}
+
+/// How a pod network chooses the address from which a node sends to the others.
+#[derive(Clone, Copy)]
+pub enum SourceAddress {
+    NodeAddress,
+    DefaultRoute,
+    FirstInterface,
+}
+
+/// What a new cluster gets where the data names no range for its pods.
+pub const DEFAULT_POD_RANGE: &str = "10.244.0.0/16";
+
+const FLANNEL: PodNetwork = PodNetwork {
+    name: "flannel",
+    default_version: Version::new(0, 28, 9),
+    manifests: |version| {
+        vec![release_file(
+            "flannel-io/flannel",
+            version,
+            "kube-flannel.yml",
+        )]
+    },
+    installer: None,
+    upstream_pod_range: DEFAULT_POD_RANGE,
+    set_pod_ranges: set_flannel_ranges,
+    traffic: &["8472/udp"],
+    source_address: SourceAddress::DefaultRoute,
+    interfaces: &["flannel"],
+    leftover_interfaces: &["flannel[.-][^:@]*"],
+    chains: "FLANNEL-",
+    warning: None,
+};
+
+const CALICO: PodNetwork = PodNetwork {
+    name: "calico",
+    default_version: Version::new(3, 32, 1),
+    manifests: |version| vec![calico_file(version, "calico")],
+    installer: None,
+    upstream_pod_range: "192.168.0.0/16",
+    set_pod_ranges: set_calico_ranges,
+    traffic: &["179/tcp", "5473/tcp", "4789/udp", "4"],
+    source_address: SourceAddress::FirstInterface,
+    interfaces: &["cali", "tunl0", "vxlan.calico", "vxlan-v6.calico"],
+    leftover_interfaces: &[r"vxlan\.calico"],
+    chains: "cali-",
+    warning: None,
+};
+
+/// The first is the default.
+pub static POD_NETWORKS: &[PodNetwork] = &[
+    FLANNEL,
+    CALICO,
+    PodNetwork {
+        name: "calico-tigera",
+        manifests: tigera_manifests,
+        set_pod_ranges: set_tigera_ranges,
+        ..CALICO
+    },
+    PodNetwork {
+        name: "cilium",
+        default_version: Version::new(1, 20, 1),
+        manifests: |_| Vec::new(),
+        installer: Some(|architecture| {
+            let file = format!("cilium-linux-{architecture}.tar.gz");
+            release_file("cilium/cilium-cli", Version::new(0, 19, 7), &file)
+        }),
+        upstream_pod_range: DEFAULT_POD_RANGE,
+        // It takes each node's range from the Node.
+        set_pod_ranges: |_, _| {},
+        traffic: &["8472/udp", "4240/tcp"],
+        source_address: SourceAddress::NodeAddress,
+        interfaces: &["cilium_"],
+        leftover_interfaces: &["cilium_host", "cilium_vxlan"],
+        chains: "CILIUM_",
+        warning: None,
+    },
+    PodNetwork {
+        name: "weave",
+        default_version: Version::new(2, 9, 0),
+        manifests: |version| {
+            vec![release_file(
+                "rajch/weave",
+                version,
+                "weave-daemonset-k8s-1.11.yaml",
+            )]
+        },
+        installer: None,
+        upstream_pod_range: "10.32.0.0/12",
+        set_pod_ranges: set_weave_ranges,
+        traffic: &["6783/tcp", "6783-6784/udp"],
+        source_address: SourceAddress::NodeAddress,
+        interfaces: &["weave"],
+        leftover_interfaces: &["weave"],
+        chains: "WEAVE",
+        warning: Some(
+            "Weave Net's makers have closed; this is a fork that was last changed in 2024",
+        ),
+    },
+];
+
+/// The interfaces and chains of the bridge plugin and of kube-proxy, which go with any network.
+const COMMON_INTERFACES: [&str; 2] = ["cni0", "kube-ipvs0"];
+const COMMON_CHAINS: [&str; 2] = ["KUBE-", "CNI-"];
+
+impl PodNetwork {
+    pub fn default_row() -> &'static PodNetwork {
+        &POD_NETWORKS[0]
+    }
+
+    pub fn named(name: &str) -> Option<&'static PodNetwork> {
+        POD_NETWORKS.iter().find(|network| network.name == name)
+    }
+
+    pub fn manifest_urls(&self, version: Version) -> Vec<String> {
+        if let Some(warning) = self.warning {
+            log::warn!("{warning}");
+        }
+        (self.manifests)(version)
+    }
+}
+
+/// Fits an object to the cluster's pod ranges. A site's own manifest may be of any network, so
+/// every row looks at the object.
+pub fn set_pod_ranges(object: &mut Value, ranges: &[IpNet]) {
+    for network in POD_NETWORKS {
+        (network.set_pod_ranges)(object, ranges);
+    }
+}
+
+pub fn is_pod_interface(name: &str) -> bool {
+    let own = POD_NETWORKS.iter().flat_map(|network| network.interfaces);
+    own.chain(&COMMON_INTERFACES)
+        .any(|start| name.starts_with(start))
+}
+
+/// An extended regular expression for the interfaces that a reset deletes.
+pub fn leftover_interfaces() -> String {
+    let mut names = IndexSet::from(COMMON_INTERFACES);
+    for network in POD_NETWORKS {
+        names.extend(network.leftover_interfaces);
+    }
+    Vec::from_iter(names).join("|")
+}
+
+/// An extended regular expression for the iptables rules that a reset deletes.
+pub fn leftover_chains() -> String {
+    let mut starts = IndexSet::from(COMMON_CHAINS);
+    starts.extend(POD_NETWORKS.iter().map(|network| network.chains));
+    Vec::from_iter(starts).join("|")
+}
+
+fn release_file(repository: &str, version: Version, file: &str) -> String {
+    format!("https://github.com/{repository}/releases/download/v{version}/{file}")
+}
+
+fn calico_file(version: Version, name: &str) -> String {
+    let source = "https://raw.githubusercontent.com/projectcalico/calico";
+    format!("{source}/v{version}/manifests/{name}.yaml")
+}
+
+fn tigera_manifests(version: Version) -> Vec<String> {
+    let mut names = match version.minor {
+        ..=29 => Vec::new(),
+        30 | 31 => vec!["operator-crds"],
+        _ => vec!["v1_crd_projectcalico_org"],
+    };
+    names.extend(["tigera-operator", "custom-resources"]);
+    names
+        .iter()
+        .map(|name| calico_file(version, name))
+        .collect()
+}
+
+fn ipv4_range(ranges: &[IpNet]) -> Option<String> {
+    ranges
+        .iter()
+        .find(|range| range.addr().is_ipv4())
+        .map(IpNet::to_string)
+}
+
+fn ipv6_range(ranges: &[IpNet]) -> Option<String> {
+    ranges
+        .iter()
+        .find(|range| range.addr().is_ipv6())
+        .map(IpNet::to_string)
+}
+
+fn is_daemon_set(object: &Value, name: &str) -> bool {
+    manifest::is_kind(object, "DaemonSet")
+        && object.get("metadata").get("name").as_str() == Some(name)
+}
+
+fn set_flannel_ranges(object: &mut Value, ranges: &[IpNet]) {
+    if !manifest::is_kind(object, "ConfigMap") {
+        return;
+    }
+    let Some(text) = manifest::member_mut(object, &["data", "net-conf.json"]) else {
+        return;
+    };
+    let Ok(Value::Map(mut config)) = Value::from_json(text.as_str().unwrap_or_default()) else {
+        return;
+    };
+    match ipv4_range(ranges) {
+        Some(range) => config.extend(map! { "Network" => range }),
+        None => config.extend(map! { "EnableIPv4" => false }),
+    }
+    if let Some(range) = ipv6_range(ranges) {
+        config.extend(map! { "EnableIPv6" => true, "IPv6Network" => range });
+    }
+    *text = Value::Map(config).to_pretty_json().into();
+}
+
+fn set_calico_ranges(object: &mut Value, ranges: &[IpNet]) {
+    if !is_daemon_set(object, "calico-node") {
+        return;
+    }
+    if let Some(range) = ipv4_range(ranges) {
+        manifest::set_variable(object, "calico-node", "CALICO_IPV4POOL_CIDR", &range);
+    }
+    if let Some(range) = ipv6_range(ranges) {
+        manifest::set_variable(object, "calico-node", "CALICO_IPV6POOL_CIDR", &range);
+    }
+}
+
+fn set_tigera_ranges(object: &mut Value, ranges: &[IpNet]) {
+    if !manifest::is_kind(object, "Installation") {
+        return;
+    }
+    for pool in manifest::items_mut(object, &["spec", "calicoNetwork", "ipPools"]) {
+        let Some(cidr) = manifest::member_mut(pool, &["cidr"]) else {
+            continue;
+        };
+        let is_ipv6 = cidr.to_string().contains(':');
+        let wanted = if is_ipv6 {
+            ipv6_range(ranges)
+        } else {
+            ipv4_range(ranges)
+        };
+        if let Some(range) = wanted {
+            *cidr = range.into();
+        }
+    }
+}
+
+fn set_weave_ranges(object: &mut Value, ranges: &[IpNet]) {
+    if is_daemon_set(object, "weave-net")
+        && let Some(range) = ipv4_range(ranges)
+    {
+        manifest::set_variable(object, "weave", "IPALLOC_RANGE", &range);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn daemon_set(name: &str, container: &str, variables: &str) -> String {
+        let pod = format!("{{containers: [{{name: {container}, env: [{variables}]}}]}}");
+        format!("kind: DaemonSet\nmetadata: {{name: {name}}}\nspec: {{template: {{spec: {pod}}}}}")
+    }
+
+    /// The object that holds a network's pod range, and a part of what that object must become.
+    fn example(network: &str) -> (String, &'static str) {
+        match network {
+            "flannel" => (
+                r#"{kind: ConfigMap, data: {net-conf.json: '{"Network": "10.244.0.0/16"}'}}"#
+                    .into(),
+                r#"\"Network\": \"10.50.0.0/16\""#,
+            ),
+            "calico" => (
+                daemon_set("calico-node", "calico-node", "{name: A}"),
+                r#"{"name":"A"},{"name":"CALICO_IPV4POOL_CIDR","value":"10.50.0.0/16"}"#,
+            ),
+            "calico-tigera" => (
+                "{kind: Installation, spec: {calicoNetwork: {ipPools: [{cidr: 1.0.0.0/8}]}}}"
+                    .into(),
+                r#"{"cidr":"10.50.0.0/16"}"#,
+            ),
+            "cilium" => (daemon_set("cilium", "cilium-agent", ""), r#""env":[]"#),
+            "weave" => (
+                daemon_set("weave-net", "weave", "{name: IPALLOC_RANGE, value: x}"),
+                r#"[{"name":"IPALLOC_RANGE","value":"10.50.0.0/16"}]"#,
+            ),
+            other => panic!("the pod network {other} needs an example here"),
+        }
+    }
+
+    #[test]
+    fn each_pod_network_is_given_the_pod_range() {
+        for network in POD_NETWORKS {
+            let (text, expected) = example(network.name);
+            let text = format!("# a comment\r\n---\r\n{text}\n---\n");
+            let mut object = manifest::documents(&text, "t").unwrap().remove(0);
+            set_pod_ranges(&mut object, &["10.50.0.0/16".parse().unwrap()]);
+            assert!(object.to_json().contains(expected), "{object}");
+        }
+    }
+}

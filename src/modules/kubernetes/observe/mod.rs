@@ -1,0 +1,17 @@
+//! What the hosts have. Each answer is parsed once, into types that never change afterwards.
+
+pub mod ask;
+pub mod certificates;
+pub mod encryption;
+pub mod etcd;
+pub mod host;
+pub mod members;
+pub mod network;
+pub mod node;
+pub mod pki;
+pub mod probe;
+pub mod records;
+pub mod roster;
+pub mod runtime;
+mod sections;
+pub mod survey;

@@ -1,0 +1,257 @@
+//! What the probe task found on a host, and in the cluster if the host is a controller.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::certificates::{self, Certificate};
+use super::encryption::{self, Encryption};
+use super::etcd::{self, LocalEtcd};
+use super::network::{self, HostNetwork};
+use super::node::Node;
+use super::pki::Pki;
+use super::records::Records;
+use super::runtime::InstalledRuntime;
+use super::sections::Sections;
+use crate::base::pki::x509;
+use crate::base::value::Value;
+use crate::base::yaml;
+use crate::modules::kubernetes::manifest;
+use crate::modules::kubernetes::version::Version;
+
+#[derive(Default)]
+pub struct Probe {
+    /// Whether a task of an earlier run is still running.
+    pub is_busy: bool,
+    pub is_root: bool,
+    pub has_systemd: bool,
+    pub has_firewalld: bool,
+    pub boot_id: Option<String>,
+    pub clock: Clock,
+    pub network: HostNetwork,
+    pub runtime: InstalledRuntime,
+
+    pub kubelet_version: Option<Version>,
+    pub has_kubeadm: bool,
+    pub kubeadm_version: Option<Version>,
+    /// The images that the installed kubeadm would use.
+    images: Vec<String>,
+    pub kubelet_flags: Vec<String>,
+    pub has_kubelet_conf: bool,
+    /// Whether it has a kubelet's credentials, and no record of files that keelbolt wrote.
+    pub is_unmanaged: bool,
+    pub has_kubeadm_config: bool,
+    /// The kubeadm documents that an earlier run wrote.
+    kubeadm_documents: Vec<Value>,
+    pub has_api_proxy: bool,
+    pub unfinished: Unfinished,
+
+    pub pki: Pki,
+    pub certificates: Vec<Certificate>,
+    pub has_kubelet_certificate: bool,
+    /// The name that its kubelet logs in with.
+    pub kubelet_node_name: Option<String>,
+    pub api_server: Option<ApiServer>,
+    pub encryption: Encryption,
+    pub etcd: LocalEtcd,
+
+    /// These three are what its API server answered. Each is nothing if there was no answer.
+    pub nodes: Option<Arc<[Node]>>,
+    pub records: Option<Records>,
+    pub stored_configuration: Option<Value>,
+}
+
+/// The host's clock, and the two moments of this machine's between which the host read it.
+#[derive(Default)]
+pub struct Clock {
+    pub read: i64,
+    pub asked: i64,
+    pub answered: i64,
+}
+
+/// The marks that a task leaves on disk until its work is done.
+#[derive(Default)]
+pub struct Unfinished {
+    pub founding: bool,
+    pub joining: bool,
+    pub upgrading: bool,
+    pub restoring: bool,
+    pub rotating: bool,
+    /// The last stage of a CA's rotation that the host has recorded.
+    pub rotation: Option<RotationProgress>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum RotationProgress {
+    Untouched,
+    TrustsBoth,
+    Switched,
+    Finished,
+}
+
+/// The manifest of a controller's API server.
+pub struct ApiServer {
+    pub version: Option<Version>,
+    pub socket: Option<SocketAddr>,
+    pub flags: Vec<String>,
+}
+
+impl Clock {
+    /// The seconds by which the host's clock is surely wrong.
+    pub fn error(&self) -> i64 {
+        let nearest = self.read.clamp(self.asked, self.answered.max(self.asked));
+        (self.read - nearest).abs()
+    }
+}
+
+/// The names of the flags in a static pod's manifest, or in the kubelet's environment file.
+fn flag_names(text: &str) -> Vec<String> {
+    let words = text.split([' ', '\n', '"', '\'', '=']);
+    words
+        .filter_map(|word| word.strip_prefix("--"))
+        .map(str::to_owned)
+        .collect()
+}
+
+impl ApiServer {
+    fn parse(manifest: &str) -> ApiServer {
+        let after = |key: &str| manifest.split_once(key).map(|(_, rest)| rest);
+        let socket = after("kube-apiserver.advertise-address.endpoint:").and_then(|rest| {
+            let line = rest.lines().next()?;
+            line.trim().trim_matches(['\'', '"']).parse().ok()
+        });
+        ApiServer {
+            version: after("/kube-apiserver:").and_then(Version::find),
+            socket,
+            flags: flag_names(manifest),
+        }
+    }
+}
+
+impl Unfinished {
+    fn parse(sections: &Sections) -> Unfinished {
+        let rotation = sections.text("rotation").map(|stage| match stage.trim() {
+            "trust" => RotationProgress::TrustsBoth,
+            "switch" => RotationProgress::Switched,
+            "finish" => RotationProgress::Finished,
+            _ => RotationProgress::Untouched,
+        });
+        Unfinished {
+            founding: sections.has("founding"),
+            joining: sections.has("joining"),
+            upgrading: sections.has("upgrading"),
+            restoring: sections.has("restoring"),
+            rotating: sections.has("rotation"),
+            rotation,
+        }
+    }
+}
+
+fn kubeadm_documents(sections: &Sections) -> Vec<Value> {
+    match sections.text("config") {
+        Some(text) if !sections.has("unmanaged") => {
+            manifest::documents(text, "config.yaml").unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn kubelet_node_name(sections: &Sections) -> Option<String> {
+    let certificate = x509::inspect(sections.text("kubelet-client")?).ok()?;
+    Some(
+        certificate
+            .common_name
+            .strip_prefix("system:node:")?
+            .to_owned(),
+    )
+}
+
+fn stored_configuration(sections: &Sections) -> Option<Value> {
+    let config_map = sections.json("kubeadm-config")?;
+    let text = config_map
+        .get("data")
+        .get("ClusterConfiguration")
+        .as_str()?;
+    yaml::parse(text, "kubeadm-config".as_ref()).ok()
+}
+
+impl Probe {
+    pub fn parse(output: &str) -> Probe {
+        let sections = &Sections::split(output);
+        let api_manifest = sections.text("apiserver").unwrap_or_default();
+        let nodes = sections
+            .json("nodes")
+            .map(|list| list.get("items").items().iter().map(Node::parse).collect());
+        Probe {
+            is_busy: sections.has("busy"),
+            is_root: sections.number("uid") == Some(0),
+            has_systemd: sections.has("systemd"),
+            has_firewalld: sections.has("firewalld"),
+            boot_id: sections.text("boot").map(|id| id.trim().to_owned()),
+            clock: Clock {
+                read: sections.number("time").unwrap_or(0),
+                ..Clock::default()
+            },
+            network: network::parse(sections),
+            runtime: InstalledRuntime::parse(sections),
+            kubelet_version: sections.version("kubelet"),
+            has_kubeadm: sections.has("kubeadm"),
+            kubeadm_version: sections.version("kubeadm"),
+            images: sections.lines("images").map(str::to_owned).collect(),
+            kubelet_flags: flag_names(sections.text("kubelet-flags").unwrap_or_default()),
+            has_kubelet_conf: sections.has("kubelet.conf"),
+            is_unmanaged: sections.has("unmanaged"),
+            has_kubeadm_config: sections.has("config"),
+            kubeadm_documents: kubeadm_documents(sections),
+            has_api_proxy: sections.has("api-proxy"),
+            unfinished: Unfinished::parse(sections),
+            pki: Pki::parse(sections),
+            certificates: certificates::parse(sections),
+            has_kubelet_certificate: sections.text("kubelet-client").is_some(),
+            kubelet_node_name: kubelet_node_name(sections),
+            api_server: sections
+                .has("apiserver")
+                .then(|| ApiServer::parse(api_manifest)),
+            encryption: encryption::parse(sections),
+            etcd: etcd::parse(sections),
+            nodes,
+            records: sections.json("records").map(|list| Records::parse(&list)),
+            stored_configuration: stored_configuration(sections),
+        }
+    }
+
+    /// Whether kubeadm has finished making this host a node.
+    pub fn joined(&self) -> bool {
+        self.has_kubelet_conf && !self.unfinished.joining && !self.unfinished.founding
+    }
+
+    /// The version of its kubelet. kubeadm's counts only without one, because an upgrade installs
+    /// the next kubeadm long before the next kubelet.
+    pub fn node_version(&self) -> Option<Version> {
+        self.kubelet_version.or(self.kubeadm_version)
+    }
+
+    pub fn control_plane_version(&self) -> Option<Version> {
+        self.api_server.as_ref()?.version
+    }
+
+    pub fn api_socket(&self) -> Option<SocketAddr> {
+        self.api_server.as_ref()?.socket
+    }
+
+    /// The tag that the installed kubeadm gives the image of this name.
+    pub fn image_tag(&self, name: &str) -> Option<&str> {
+        let image = self
+            .images
+            .iter()
+            .find(|image| image.contains(&format!("/{name}:")))?;
+        image.rsplit(':').next()
+    }
+
+    /// The document of this kind in the kubeadm configuration that an earlier run wrote, or null.
+    pub fn recorded(&self, kind: &str) -> &Value {
+        let mut documents = self.kubeadm_documents.iter();
+        documents
+            .find(|it| manifest::is_kind(it, kind))
+            .unwrap_or(&Value::Null)
+    }
+}

@@ -1,0 +1,317 @@
+//! etcd as a systemd service on a controller, and how that member finds the others.
+
+use serde::Serialize;
+
+use super::desired::Desired;
+use super::input::{
+    Fetch, Files, Local, choose_version, daemon_unit, environment_line, fill_template,
+};
+use crate::base::error::Result;
+use crate::base::text::list;
+use crate::base::value::map;
+use crate::modules::kubernetes::errors::contradiction;
+use crate::modules::kubernetes::observe::etcd::{CLIENT_PORT, PEER_PORT};
+use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::network::https;
+use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::settings::kinds::{Members, Method};
+use crate::modules::kubernetes::version;
+use crate::modules::support::input::TaskInput;
+use crate::modules::support::input::pieces::{Download, File, GithubRelease, Package};
+
+const SNAPSHOT_TIMER: &str = "kubernetes-etcd-snapshot.timer";
+const PKI: &str = "/etc/kubernetes/pki/etcd";
+
+/// Where etcd's programs come from, and where they are.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct EtcdSoftware {
+    pub packages: Vec<Package>,
+    pub downloads: Vec<Download>,
+    bin: &'static str,
+}
+
+/// All that a member needs on its host, whether it starts empty or from a snapshot.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct EtcdInstallation {
+    #[serde(flatten)]
+    fetch: Fetch,
+    #[serde(flatten)]
+    software: EtcdSoftware,
+    files: Files,
+    name: String,
+    peer_url: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct EtcdInput {
+    #[serde(flatten)]
+    local: Local,
+    #[serde(flatten)]
+    installation: EtcdInstallation,
+    data_dir: String,
+    client_url: String,
+    oldest: String,
+    schedule: Option<String>,
+    timer: &'static str,
+    /// For a founder, the line of its environment that names the other founders.
+    founding: Option<String>,
+    founding_state: String,
+    /// The client URLs of the voters that can admit this member, with commas between.
+    others: String,
+    learner: bool,
+    /// Whether a learner is to get its vote now.
+    pub promote: bool,
+    /// Why a learner must be taken out again: a voter could not reach it.
+    pub blocked: Option<String>,
+    /// Why a running member may not restart now, should its files have changed.
+    pub restart_refusal: Option<String>,
+}
+
+impl TaskInput for EtcdInput {
+    const TASK: &str = "kubernetes::etcd";
+}
+
+pub fn input(cluster: &Desired, host: &Host) -> Result<EtcdInput> {
+    let settings = &host.settings;
+    let is_founder = is_founder(cluster, host);
+    let has_data = host.probe.etcd.has_data;
+    let mut others = other_voters(cluster, host);
+    if others.is_empty() && !is_founder && !has_data {
+        let unreachable = list(cluster.unreachable_controllers().map(|it| &it.target));
+        return Err(contradiction(format!(
+            "no etcd member can be asked to admit it; {unreachable} cannot be reached"
+        )));
+    }
+    let etcd_is_down = cluster.etcd_members().is_none();
+    if is_founder || (has_data && etcd_is_down) {
+        others.clear();
+    }
+    Ok(EtcdInput {
+        local: Local::of(host),
+        installation: installation(cluster, host)?,
+        data_dir: settings.etcd_data_dir.to_string(),
+        client_url: https(host.etcd_address(), CLIENT_PORT),
+        oldest: version::OLDEST_ETCD.to_string(),
+        schedule: settings
+            .etcd_snapshot_schedule
+            .as_ref()
+            .map(ToString::to_string),
+        timer: SNAPSHOT_TIMER,
+        founding: is_founder.then(|| founding_line(cluster)),
+        founding_state: settings.etcd_initial_cluster_state.to_string(),
+        others: others.join(","),
+        learner: cluster.is_etcd_learner(host.etcd_address()),
+        promote: false,
+        blocked: None,
+        restart_refusal: None,
+    })
+}
+
+/// The client URLs of the other members. Learners are left out: they answer no such question.
+fn other_voters(survey: &Survey, host: &Host) -> Vec<String> {
+    let mut urls = Vec::new();
+    for other in survey
+        .controllers()
+        .filter(|other| other.probe.etcd.has_data)
+    {
+        let address = other.etcd_address();
+        if address != host.etcd_address() && !survey.is_etcd_learner(address) {
+            urls.push(https(address, CLIENT_PORT));
+        }
+    }
+    urls
+}
+
+/// The founding members, as one of them recorded them before an earlier run was cut short.
+fn unfinished_founding(survey: &Survey) -> Option<&str> {
+    if survey.exists() || survey.etcd_members().is_some() {
+        return None;
+    }
+    let mut started = survey.controllers().filter(|host| host.probe.etcd.has_data);
+    started.find_map(|host| host.probe.etcd.initial_cluster.as_deref())
+}
+
+/// Whether the host is one of the members with which a new etcd starts.
+pub fn is_founder(survey: &Survey, host: &Host) -> bool {
+    if !host.is_controller() || host.probe.etcd.has_data {
+        return false;
+    }
+    let entry = format!("={}", https(host.etcd_address(), PEER_PORT));
+    !survey.has_etcd_data()
+        || unfinished_founding(survey).is_some_and(|founders| founders.contains(&entry))
+}
+
+fn founding_line(survey: &Survey) -> String {
+    let settings = survey.settings();
+    if let Some(recorded) = unfinished_founding(survey) {
+        return format!("ETCD_INITIAL_CLUSTER={recorded}");
+    }
+    if let Some(domain) = &settings.etcd_discovery_srv {
+        return format!("ETCD_DISCOVERY_SRV={domain}");
+    }
+    let founders = settings
+        .etcd_initial_cluster
+        .clone()
+        .unwrap_or_else(|| members_on(survey.target_controllers()));
+    format!("ETCD_INITIAL_CLUSTER={founders}")
+}
+
+pub fn members_on<'a>(hosts: impl Iterator<Item = &'a Host>) -> Members {
+    Members(
+        hosts
+            .map(|host| (host.etcd_name(), host.etcd_address()))
+            .collect(),
+    )
+}
+
+pub fn software(survey: &Survey, host: &Host) -> EtcdSoftware {
+    let settings = &host.settings;
+    if settings.etcd_install_method == Method::Package {
+        let version = settings.etcd_version.map(|version| version.to_string());
+        let package = |name: &str| Package::new(name, version.as_deref()).restarts("etcd");
+        let mut packages = vec![package(&settings.etcd_package_name)];
+        if host.is_debian() {
+            packages.push(package("etcd-client"));
+        }
+        return EtcdSoftware {
+            packages,
+            downloads: Vec::new(),
+            bin: "/usr/bin",
+        };
+    }
+    // A member keeps its version, and a new one takes that of the others.
+    let of_others = survey
+        .controllers()
+        .find_map(|other| other.probe.etcd.member_version());
+    let running = host.probe.etcd.member_version().or(of_others);
+    let file = settings
+        .etcd_source
+        .as_deref()
+        .or(settings.etcd_archive.as_deref());
+    let version = choose_version(settings.etcd_version, file, running, version::ETCD);
+    let architecture = host.architecture().unwrap_or_default();
+    let release = GithubRelease {
+        path: "/usr/local/bin/etcd",
+        repository: "etcd-io/etcd",
+        version,
+        default_file: format!("etcd-v{version}-linux-{architecture}.tar.gz"),
+        sums_file: Some("SHA256SUMS"),
+        archive: settings.etcd_archive.as_deref(),
+        source: settings.etcd_source.as_deref(),
+        checksum: settings.etcd_archive_checksum.as_deref(),
+        service: "etcd",
+    };
+    EtcdSoftware {
+        packages: Vec::new(),
+        downloads: vec![release.download()],
+        bin: "/usr/local/bin",
+    }
+}
+
+pub fn installation(cluster: &Desired, host: &Host) -> Result<EtcdInstallation> {
+    let software = software(cluster, host);
+    let lines = [
+        "Type=notify",
+        "EnvironmentFile=/etc/kubernetes/etcd.env",
+        "EnvironmentFile=-/etc/kubernetes/etcd-initial.env",
+        &format!("ExecStart={}/etcd", software.bin),
+        // etcd reports in only once there is a quorum, however long the others take.
+        "TimeoutStartSec=0",
+        "LimitNOFILE=65536",
+        "OOMScoreAdjust=-999",
+    ];
+    let mut files = vec![
+        File::new("/etc/kubernetes/etcd.env", environment(host)).restarts("etcd"),
+        daemon_unit("etcd", "etcd", &[], &lines)?,
+    ];
+    files.extend(snapshot_files(host, software.bin)?);
+    Ok(EtcdInstallation {
+        fetch: Fetch::of(cluster, host),
+        software,
+        files: files.into(),
+        name: host.etcd_name(),
+        peer_url: https(host.etcd_address(), PEER_PORT),
+    })
+}
+
+fn environment(host: &Host) -> String {
+    let settings = &host.settings;
+    let client_url = https(host.etcd_address(), CLIENT_PORT);
+    let peer_url = https(host.etcd_address(), PEER_PORT);
+    let metrics_urls = settings
+        .etcd_listen_metric_urls
+        .as_deref()
+        .unwrap_or_default();
+    let variables = [
+        ("NAME", host.etcd_name()),
+        ("DATA_DIR", settings.etcd_data_dir.to_string()),
+        (
+            "LISTEN_CLIENT_URLS",
+            format!("{client_url},https://127.0.0.1:{CLIENT_PORT}"),
+        ),
+        ("ADVERTISE_CLIENT_URLS", client_url),
+        ("LISTEN_PEER_URLS", peer_url.clone()),
+        ("INITIAL_ADVERTISE_PEER_URLS", peer_url),
+        (
+            "INITIAL_CLUSTER_TOKEN",
+            settings.kubernetes_cluster_name.to_string(),
+        ),
+        ("CERT_FILE", format!("{PKI}/server.crt")),
+        ("KEY_FILE", format!("{PKI}/server.key")),
+        ("TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
+        ("CLIENT_CERT_AUTH", "true".into()),
+        ("PEER_CERT_FILE", format!("{PKI}/peer.crt")),
+        ("PEER_KEY_FILE", format!("{PKI}/peer.key")),
+        ("PEER_TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
+        ("PEER_CLIENT_CERT_AUTH", "true".into()),
+        (
+            "AUTO_COMPACTION_MODE",
+            settings.etcd_compaction_method.to_string(),
+        ),
+        (
+            "AUTO_COMPACTION_RETENTION",
+            settings.etcd_compaction_retention.to_string(),
+        ),
+        ("MAX_WALS", settings.etcd_max_wals.to_string()),
+        (
+            "MAX_REQUEST_BYTES",
+            settings.etcd_max_request_bytes.to_string(),
+        ),
+        ("LISTEN_METRICS_URLS", metrics_urls.replace(' ', "")),
+    ];
+    let mut text = String::new();
+    for (name, value) in variables {
+        if !value.is_empty() {
+            text += &environment_line(&format!("ETCD_{name}"), &value);
+        }
+    }
+    text
+}
+
+/// The timer for scheduled snapshots, its service, and the script that the service runs.
+fn snapshot_files(host: &Host, programs: &str) -> Result<Vec<File>> {
+    let settings = &host.settings;
+    let Some(schedule) = &settings.etcd_snapshot_schedule else {
+        return Ok(Vec::new());
+    };
+    let data = map! {
+        "programs" => programs,
+        "folder" => &settings.etcd_snapshot_dir,
+        "keep" => u64::from(settings.etcd_snapshot_keep.max(1)),
+        "schedule" => schedule,
+    };
+    let script = fill_template("etcd-snapshot", data.clone())?;
+    let service = fill_template("etcd-snapshot.service", data.clone())?;
+    let timer = fill_template("etcd-snapshot.timer", data)?;
+    Ok(vec![
+        File::new("/etc/kubernetes/etcd-snapshot.sh", script),
+        File::new(
+            "/etc/systemd/system/kubernetes-etcd-snapshot.service",
+            service,
+        ),
+        File::new(format!("/etc/systemd/system/{SNAPSHOT_TIMER}"), timer).restarts(SNAPSHOT_TIMER),
+    ])
+}

@@ -1,0 +1,43 @@
+//! Each task's script reads exactly the names that its input has.
+
+use crate::modules::kubernetes::{jobs, lease, observe, render};
+use crate::testing::scripts::assert_reads_its_input;
+
+macro_rules! scripts {
+    ($($name:ident: $input:ty,)*) => {
+        $(
+            #[test]
+            fn $name() {
+                assert_reads_its_input::<$input>();
+            }
+        )*
+    };
+}
+
+scripts! {
+    config: render::config::ConfigInput,
+    contents: jobs::install::contents::ContentsInput,
+    defragment: jobs::maintain::DefragmentInput,
+    drain: jobs::drain::DrainInput,
+    etcd: render::etcd::EtcdInput,
+    expel: jobs::remove::ExpelInput,
+    helm: render::helm::HelmInput,
+    helper: jobs::helper::HelperInput,
+    images: render::images::ImagesInput,
+    kube_addons: jobs::install::addons::AddonsInput,
+    kubeadm_init: render::bootstrap::InitInput,
+    kubeadm_join: render::bootstrap::JoinInput,
+    lease: lease::LeaseInput,
+    nodes: render::nodes::NodesInput,
+    packages: render::packages::PackagesInput,
+    probe: observe::ask::ProbeInput,
+    reconfigure: render::reconfigure::ReconfigureInput,
+    renew_node: jobs::renew::RenewInput,
+    repos: render::repos::ReposInput,
+    reset_node: jobs::reset::ResetInput,
+    restore_node: jobs::restore::RestoreInput,
+    rotate_node: jobs::rotate::RotateInput,
+    trial: jobs::verify::TrialInput,
+    uncordon: jobs::drain::UncordonInput,
+    upgrade_node: jobs::upgrade::UpgradeInput,
+}

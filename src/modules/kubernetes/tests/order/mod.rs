@@ -1,0 +1,199 @@
+//! The bundled plans, run against scripted hosts: which calls each job makes, in what order, and
+//! that a second run finishes a job which was cut short at any of them.
+
+mod cluster;
+mod hosts;
+mod lab;
+mod machine;
+mod tasks;
+
+use hosts::Fault;
+use lab::Lab;
+
+const INSTALL: &str = "kubernetes::cluster";
+const ALL: &str = "targets: all";
+
+fn running(hosts: &str) -> Lab {
+    let mut lab = Lab::new(&[hosts]);
+    lab.run(INSTALL, ALL);
+    lab
+}
+
+/// Fails unless the plan makes exactly the calls in `expected`, one a line. Then cuts the plan
+/// short at each call: before its work, after it on the first host, and after it on every host.
+/// Each time, a second run must leave what the whole run left. Returns the lab after the whole run.
+fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> Lab {
+    let mut whole = before.clone();
+    let calls = whole.run(plan, parameters);
+    let expected: Vec<&str> = expected.trim().lines().map(str::trim).collect();
+    assert!(calls == expected, "the calls were:\n{}", calls.join("\n"));
+
+    for (call, title) in calls.iter().enumerate() {
+        let has_one_host = !title.split_once(": ").unwrap().1.contains(' ');
+        let cuts: &[usize] = if has_one_host {
+            &[0, 1]
+        } else {
+            &[0, 1, usize::MAX]
+        };
+        for &hosts_done in cuts {
+            println!("cut short at '{title}', after {hosts_done} of its hosts");
+            let mut lab = before.clone();
+            let outcome = lab.try_run(plan, parameters, Some(Fault { call, hosts_done }));
+            assert!(outcome.is_err(), "the failure was not reported");
+            lab.run(plan, parameters);
+            let cluster = &lab.world.clusters[0];
+            assert_eq!(cluster.state(), whole.world.clusters[0].state());
+            assert_eq!(cluster.founders, whole.world.clusters[0].founders);
+        }
+    }
+    whole
+}
+
+#[test]
+fn founding() {
+    let expected = "
+@founding
+    ";
+    assert_order(&Lab::new(&["cp1 cp2 cp3"]), INSTALL, ALL, expected);
+}
+
+#[test]
+fn a_second_run_founds_nothing_and_joins_nothing() {
+    let calls = running("cp1 cp2 cp3 w1").run(INSTALL, ALL);
+    assert_eq!(calls, ["repos: cp1 cp2 cp3 w1", "packages: cp1 cp2 cp3 w1"]);
+}
+
+#[test]
+fn nothing_is_founded_while_a_controller_cannot_be_asked() {
+    let mut lab = running("cp1");
+    lab.add(0, "cp2 cp3");
+    lab.world.clusters[0].machine("cp1").is_down = true;
+    for plan in [INSTALL, "kubernetes::controller"] {
+        assert!(lab.try_run(plan, "targets: [cp2, cp3]", None).is_err());
+        assert_eq!(lab.world.calls, [""; 0]);
+    }
+}
+
+#[test]
+fn new_workers_are_prepared_while_the_control_plane_starts() {
+    let mut lab = Lab::new(&["cp1 w1 w2"]);
+    lab.world.overlap = Some(("packages: w1 w2", "kubeadm_init: cp1"));
+    let calls = lab.run(INSTALL, ALL);
+    let of_workers: Vec<&String> = calls.iter().filter(|call| call.contains("w1")).collect();
+    assert_eq!(
+        of_workers,
+        [
+            "repos: w1 w2",
+            "packages: w1 w2",
+            "config: w1 w2",
+            "images: w1 w2",
+            "kubeadm_join: w1 w2"
+        ]
+    );
+}
+
+#[test]
+fn two_clusters_are_built_at_the_same_time() {
+    let mut lab = Lab::new(&["cp1 w1", "cp2 w2"]);
+    let plan = r#"fn plan(params) { parallelize(["cp1,w1", "cp2,w2"], |hosts| run_plan("kubernetes::cluster", hosts)) }"#;
+    lab.write(
+        "plans/both.rhai",
+        &format!("//! summary: Build both.\n{plan}"),
+    );
+    lab.world.overlap = Some(("kubeadm_init: cp1", "kubeadm_join: w2"));
+    lab.run("lab::both", "{}");
+    let [first, second] = &lab.world.clusters[..] else {
+        panic!()
+    };
+    assert!(first.nodes.keys().eq(["cp1", "w1"]) && second.nodes.keys().eq(["cp2", "w2"]));
+    assert_ne!(
+        first.machines["w1"].read("pki/ca.crt"),
+        second.machines["w2"].read("pki/ca.crt")
+    );
+}
+
+#[test]
+fn joining() {
+    let mut lab = running("cp1 cp2 cp3");
+    lab.add(0, "w1 w2");
+    let expected = "
+@joining
+    ";
+    assert_order(&lab, "kubernetes::worker", "targets: [w1, w2]", expected);
+}
+
+#[test]
+fn growing() {
+    let mut lab = running("cp1");
+    lab.add(0, "cp2 cp3");
+    let expected = "
+@growing
+    ";
+    assert_order(&lab, INSTALL, ALL, expected);
+}
+
+#[test]
+fn removing() {
+    let mut lab = running("cp1 cp2 cp3 cp4 cp5 w1");
+    lab.world.clusters[0].machine("cp5").is_down = true;
+    let expected = "
+@removing
+    ";
+    assert_order(&lab, "kubernetes::remove", "targets: [cp1, cp5]", expected);
+}
+
+#[test]
+fn restoring() {
+    let mut lab = running("cp1 cp2 cp3 w1");
+    let file = lab.path("saved.tar");
+    lab.run(
+        "kubernetes::backup",
+        &format!("{{targets: all, file: '{file}', plaintext: true}}"),
+    );
+    let expected = "
+@restoring
+    ";
+    assert_order(
+        &lab,
+        "kubernetes::restore",
+        &format!("{{targets: all, file: '{file}'}}"),
+        expected,
+    );
+}
+
+#[test]
+fn rotating() {
+    let lab = running("cp1 cp2 cp3 w1");
+    let expected = "
+@rotating
+    ";
+    let after = assert_order(&lab, "kubernetes::rotate_ca", ALL, expected);
+    let authority = |lab: &Lab| {
+        lab.world.clusters[0].machines["w1"]
+            .read("pki/ca.crt")
+            .unwrap()
+            .clone()
+    };
+    assert!(!authority(&after).contains(&authority(&lab)));
+}
+
+#[test]
+fn upgrading() {
+    let mut lab = running("cp1 cp2 cp3 w1");
+    lab.version = "1.34.3";
+    let expected = "
+@upgrading
+    ";
+    let after = assert_order(
+        &lab,
+        "kubernetes::upgrade",
+        "{targets: all, plaintext: true}",
+        expected,
+    );
+    assert!(
+        after.world.clusters[0]
+            .nodes
+            .values()
+            .all(|node| node.version == "1.34.3")
+    );
+}
