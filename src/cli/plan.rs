@@ -78,11 +78,13 @@ impl App {
                 ));
             }
             (Some(_), None) => {
-                log::warn!(
-                    "plan {} has no 'targets' parameter of type TargetSpec, \
-                     so --targets is ignored",
-                    plan.name
-                );
+                let declared = &plan.header.parameters.0;
+                let reason = if declared.contains_key("nodes") {
+                    "has both 'targets' and 'nodes'"
+                } else {
+                    "has no 'targets' parameter of type TargetSpec"
+                };
+                log::warn!("plan {} {reason}, so --targets is ignored", plan.name);
                 return Ok(());
             }
             (None, _) => return Ok(()),

@@ -424,7 +424,40 @@ fn an_option_of_the_wrong_type_is_refused() {
         .file("plans/other.rhai", "fn plan(params) { 1 }")
         .run("run plan demo::p")
         .fails_with("_noop should be true or false");
+    let rows = [
+        (
+            r#"run_command("true", "localhost", #{ _run_as: 1000 })"#,
+            "_run_as should be a user's name",
+        ),
+        (
+            r#"run_plan("demo::other", #{ _run_as: 1000 })"#,
+            "_run_as should be a user's name",
+        ),
+        (
+            r#"run_plan("demo::other", #{ _catch_errors: "yes" })"#,
+            "_catch_errors should be true or false",
+        ),
+        (
+            r#"wait(background(|| 1), #{ _catch_errors: "yes" })"#,
+            "_catch_errors should be true or false",
+        ),
+    ];
+    for (body, problem) in rows {
+        with_plan(body)
+            .file("plans/other.rhai", "fn plan(params) { 1 }")
+            .run("run plan demo::p")
+            .fails_with(problem);
+    }
     run(r#"parallelize([1], #{ _concurrency: "few" }, |item| item)"#).fails_with("neither a count");
     run(r#"parallelize([1, 2], #{ _concurrency: "25%" }, |item| item)"#).gives(json!([1, 2]));
     run(r#"ctrl::do_until(#{ limit: "2" }, || true)"#).fails_with("limit should be an integer");
+}
+
+#[test]
+fn the_warning_says_why_a_plan_takes_no_targets() {
+    let plan = "//! parameters: { targets: { type: 'Optional[TargetSpec]' }, nodes: { type: 'Optional[TargetSpec]' } }\nfn plan(params) { 1 }";
+    Project::demo()
+        .file("plans/init.rhai", plan)
+        .run("run plan demo -t localhost")
+        .says("has both 'targets' and 'nodes'");
 }

@@ -147,6 +147,18 @@ impl Args {
         }
     }
 
+    /// Reads `_run_as`. A value of another type must not leave the step to the login user.
+    pub fn run_as(&self, options: &Value) -> Result<Option<String>> {
+        match options.get("_run_as") {
+            Value::Null => Ok(None),
+            Value::String(user) => Ok(Some(user.to_string())),
+            other => Err(self.problem(format!(
+                "_run_as should be a user's name, not {}",
+                other.type_name()
+            ))),
+        }
+    }
+
     /// Reads a number of seconds. Null gives `None`.
     pub fn seconds(&self, value: &Value) -> Result<Option<Duration>> {
         if value.is_null() {

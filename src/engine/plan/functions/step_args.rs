@@ -64,7 +64,7 @@ impl<'a> StepArgs<'a> {
         let text = |key: &str| given.get(key).as_str().map(str::to_owned);
         let options = StepOptions {
             description: description.or(text("description")),
-            run_as: text("_run_as").or(inherited.run_as),
+            run_as: args.run_as(&given)?.or(inherited.run_as),
             read_only: args.flag(&given, "_read_only")?,
             limits: limits.or(inherited.limits),
             ..inherited

@@ -184,9 +184,8 @@ fn run_plan(context: &Context, mut args: Args) -> Result<Value> {
         parameters.insert(name.into(), targets);
     }
     let mut inner = context.clone();
-    if let Some(user) = options.get("_run_as").as_str() {
-        inner.run_as = Some(user.to_owned());
-    }
+    inner.run_as = args.run_as(&options)?.or(inner.run_as);
+    let catches_errors = args.flag(&options, "_catch_errors")?;
     inner.noop |= args.flag(&options, "_noop")?;
     let stubbed = context
         .rehearsal()
@@ -197,7 +196,7 @@ fn run_plan(context: &Context, mut args: Args) -> Result<Value> {
             .check(&context.session)
             .and_then(|()| inner.run_plan(&plan, parameters)),
     };
-    if options.get("_catch_errors").is_true() {
+    if catches_errors {
         outcome.or_else(caught)
     } else {
         outcome

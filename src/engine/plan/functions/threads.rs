@@ -203,10 +203,7 @@ pub fn wait(context: &Context, mut args: Args) -> Result<Value> {
         .unwrap_or_default();
     let timeout = args.seconds(&seconds)?;
     let options = args.options()?;
-    let catch = args
-        .known(options, &["_catch_errors"])?
-        .get("_catch_errors")
-        .is_true();
+    let catch = args.flag(&args.known(options, &["_catch_errors"])?, "_catch_errors")?;
     await_all(context, &futures, timeout)?;
     let outcome = |Future(job): &Future| {
         job.awaited.store(true, Ordering::Relaxed);
