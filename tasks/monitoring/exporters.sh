@@ -58,7 +58,8 @@ claim() {
     *) return 0 ;;
   esac
   if ! noop && [ -z "$(installed_version "$1")" ]; then
-    mkdir -p "$installed" && : >"$installed/$1"
+    mkdir -p "$installed"
+    : >"$installed/$1"
   fi
 }
 

@@ -85,7 +85,8 @@ options_for() {
 share() {
   if [ ! -d "$1" ]; then
     if change create "folder $1"; then
-      mkdir -p "$1" && chmod "${PT_mode:-777}" "$1"
+      mkdir -p "$1"
+      chmod "${PT_mode:-777}" "$1"
     fi
   elif [ -n "$PT_mode" ] && [ "$((0$(stat -Lc %a "$1")))" != "$((0$PT_mode))" ]; then
     if change chmod "folder $1"; then
@@ -104,7 +105,8 @@ each paths check_path
 clients=$PT_clients
 old=''
 exports=''
-if [ -e $file ] && read_file $file; then
+if [ -e $file ]; then
+  read_file $file
   old=$text
 fi
 each paths check_squash

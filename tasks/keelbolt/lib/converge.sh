@@ -212,7 +212,8 @@ notify() {
   [ -n "$1" ] || return 0
   pending="$pending $1"
   if ! noop; then
-    mkdir -p "$state/pending" && : >"$state/pending/$1"
+    mkdir -p "$state/pending"
+    : >"$state/pending/$1"
   fi
 }
 
@@ -368,7 +369,8 @@ ensure_files() {
     done <"$_record"
   fi
   if ! noop && [ "$_before" != "$_wanted" ]; then
-    mkdir -p "$state" && printf %s "$_wanted" >"$_record"
+    mkdir -p "$state"
+    printf %s "$_wanted" >"$_record"
   fi
 }
 

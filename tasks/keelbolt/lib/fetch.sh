@@ -64,7 +64,8 @@ give its SHA-256 in $_name's *_checksum setting"
   # Unpack beside the final place: a rename there is one step, and /tmp may forbid running programs.
   _stage=${1%/*}/.keelbolt-new
   cleanup="$cleanup; rm -rf $_stage"
-  rm -rf "$_stage" && mkdir -p "$_stage"
+  rm -rf "$_stage"
+  mkdir -p "$_stage"
   case ${3%%\?*} in
     *.tar.gz | *.tgz) must "unpack $3" tar --no-same-owner -xzf "$work/download" -C "$_stage" ;;
     *) install -m 755 "$work/download" "$_stage/$_name" ;;

@@ -42,7 +42,8 @@ open_rule() {
     # range that has swallowed one of the site's ports must not be closed later.
     firewall_list "$_when" "$1" "$2" >"$work/after"
     if ! grep -qvxFf "$work/after" "$work/before"; then
-      mkdir -p "$state" && echo "$*" >>"$_opened"
+      mkdir -p "$state"
+      echo "$*" >>"$_opened"
     fi
   done
 }
