@@ -1,8 +1,8 @@
 //! The secrets that this process has seen, so that a log line, diff or error that quotes one can be
 //! cleaned.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{LazyLock, Mutex};
 
 use super::{Value, map_values};
 use crate::base::mutex::Locked;
@@ -13,18 +13,32 @@ const MARK: &str = "[redacted]";
 /// Shells and JSON quote each of these with more of them.
 const QUOTES: [char; 3] = ['\\', '\'', '"'];
 
+type SecretsByStart = HashMap<[u8; MIN_LENGTH], BTreeSet<String>>;
+
 static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// The same secrets without their quoting characters, by their first `MIN_LENGTH` bytes. Each host's
+/// files are searched for them, and a cluster has more keys the more hosts it has.
+static UNQUOTED: LazyLock<Mutex<SecretsByStart>> = LazyLock::new(Mutex::default);
 /// Each target's name that holds a password, and that name without it.
 static NAMES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// Records a secret, so that `scrub` redacts it. Each line is kept by itself, because diffs and
 /// logs put text in front of lines.
 pub fn remember(secret: &str) {
-    let mut secrets = SECRETS.locked();
     for line in secret.lines().map(str::trim) {
         if line.len() >= MIN_LENGTH && !is_pem_label(line) {
-            secrets.extend(spellings(line));
+            for spelling in spellings(line) {
+                remember_unquoted(&spelling);
+                SECRETS.locked().insert(spelling);
+            }
         }
+    }
+}
+
+fn remember_unquoted(secret: &str) {
+    let secret = unquoted(secret);
+    if let Some(&start) = secret.as_bytes().first_chunk() {
+        UNQUOTED.locked().entry(start).or_default().insert(secret);
     }
 }
 
@@ -175,13 +189,21 @@ fn unquoted(text: &str) -> String {
 /// characters.
 pub fn found_in(text: &str) -> BTreeSet<String> {
     let text = unquoted(text);
-    let mut known: BTreeSet<String> = SECRETS
-        .locked()
-        .iter()
-        .map(|secret| unquoted(secret))
-        .collect();
-    known.retain(|secret| secret.len() >= MIN_LENGTH && text.contains(secret));
-    known
+    let known = UNQUOTED.locked();
+    let mut found = BTreeSet::new();
+    for (position, _) in text.char_indices() {
+        let rest = &text[position..];
+        let start = rest.as_bytes().first_chunk::<MIN_LENGTH>();
+        let Some(candidates) = start.and_then(|start| known.get(start)) else {
+            continue;
+        };
+        for secret in candidates {
+            if rest.starts_with(secret) {
+                found.insert(secret.clone());
+            }
+        }
+    }
+    found
 }
 
 /// Whether a setting or a flag with this name usually holds a secret.

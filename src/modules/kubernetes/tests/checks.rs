@@ -6,6 +6,7 @@ use super::{Site, map_of, messages};
 use crate::base::value::Value;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::observe::probe::Clock;
 use crate::modules::kubernetes::render::bootstrap::{self, JoinToken};
 use crate::modules::kubernetes::render::{config, helm, packages, repos};
 
@@ -136,8 +137,8 @@ fn hosts_that_disagree_or_are_unfit_are_refused() {
         ),
         (facts("os: {hardware: riscv64}"), "neither amd64 nor arm64"),
         (
-            probe("\n@@ time\n900\n@@ asked\n10\n@@ answered\n20"),
-            "cp1: its clock differs from this machine's by 880 s",
+            probe("\n@@ time\n900"),
+            "cp1: its clock differs from this machine's by 900 s",
         ),
         (
             probe("\n@@ ports\n0016\n192B"),
@@ -153,6 +154,19 @@ fn hosts_that_disagree_or_are_unfit_are_refused() {
         let said = refusal(site);
         assert!(said.contains(expected), "{expected}: {said}");
     }
+}
+
+#[test]
+fn a_slow_answer_is_not_blamed_on_the_clock() {
+    let error = |read| {
+        let clock = Clock {
+            read,
+            asked: 1000,
+            answered: 1500,
+        };
+        clock.error()
+    };
+    assert_eq!([900, 1000, 1400, 1700].map(error), [100, 0, 0, 200]);
 }
 
 #[test]

@@ -237,7 +237,13 @@ fn a_report_names_unfinished_work_on_a_worker_that_is_no_target() {
     let mut cluster = running("1.34.3", "{}", "");
     cluster.hosts[3].probe = parsed("\n@@ upgrading\n");
     cluster.hosts[3].is_target = false;
-    assert!(said(checks::cluster::unfinished(&cluster, &[])).contains("has not finished on w1"));
+    let report = checks::status::report(&cluster);
+    assert!(
+        report
+            .get("problems")
+            .to_json()
+            .contains("has not finished on w1")
+    );
 }
 
 #[test]

@@ -66,12 +66,10 @@ impl File {
     /// secret there. A file without a diff keeps the mode that was chosen for it: a certificate is
     /// public even if the data encrypts it.
     pub fn protected(self) -> File {
-        let holds_secret = !secret::found_in(&self.content).is_empty();
-        if holds_secret && !self.secret {
-            self.private()
-        } else {
-            self
+        if self.secret || secret::found_in(&self.content).is_empty() {
+            return self;
         }
+        self.private()
     }
 }
 

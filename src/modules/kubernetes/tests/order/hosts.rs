@@ -203,7 +203,7 @@ fn answer(
                     let node = cluster
                         .nodes
                         .iter_mut()
-                        .find(|(name, _)| words.contains(name))
+                        .find(|(name, _)| words.contains(&format!("node/{name}")))
                         .unwrap()
                         .1;
                     node.is_cordoned = words.concat().contains(r#""unschedulable":true"#);

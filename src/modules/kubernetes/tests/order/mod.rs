@@ -52,7 +52,15 @@ fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> L
 #[test]
 fn founding() {
     let expected = "
-@founding
+        repos: cp1 cp2 cp3
+        packages: cp1 cp2 cp3
+        config: cp1 cp2 cp3
+        etcd: cp1 cp2 cp3
+        kubeadm_init: cp1 cp2 cp3
+        kube_addons: cp1
+        apply a join token: cp1
+        kubeadm_join: cp2 cp3
+        delete the join token: cp1
     ";
     assert_order(&Lab::new(&["cp1 cp2 cp3"]), INSTALL, ALL, expected);
 }
@@ -60,7 +68,14 @@ fn founding() {
 #[test]
 fn a_second_run_founds_nothing_and_joins_nothing() {
     let calls = running("cp1 cp2 cp3 w1").run(INSTALL, ALL);
-    assert_eq!(calls, ["repos: cp1 cp2 cp3 w1", "packages: cp1 cp2 cp3 w1"]);
+    assert_eq!(
+        calls,
+        [
+            "repos: cp1 cp2 cp3 w1",
+            "packages: cp1 cp2 cp3 w1",
+            "kube_addons: cp1"
+        ]
+    );
 }
 
 #[test]
@@ -117,7 +132,12 @@ fn joining() {
     let mut lab = running("cp1 cp2 cp3");
     lab.add(0, "w1 w2");
     let expected = "
-@joining
+        repos: w1 w2
+        packages: w1 w2
+        config: w1 w2
+        apply a join token: cp1
+        kubeadm_join: w1 w2
+        delete the join token: cp1
     ";
     assert_order(&lab, "kubernetes::worker", "targets: [w1, w2]", expected);
 }
@@ -127,7 +147,21 @@ fn growing() {
     let mut lab = running("cp1");
     lab.add(0, "cp2 cp3");
     let expected = "
-@growing
+        repos: cp1 cp2 cp3
+        packages: cp1 cp2 cp3
+        config: cp2 cp3
+        config: cp1
+        etcd: cp2
+        reach: cp1
+        etcd promote: cp2
+        etcd: cp3
+        reach: cp1
+        reach: cp2
+        etcd promote: cp3
+        kube_addons: cp1
+        apply a join token: cp1
+        kubeadm_join: cp2 cp3
+        delete the join token: cp1
     ";
     assert_order(&lab, INSTALL, ALL, expected);
 }
@@ -151,7 +185,15 @@ fn restoring() {
         &format!("{{targets: all, file: '{file}', plaintext: true}}"),
     );
     let expected = "
-@restoring
+        restore_node prepare: cp1 cp2 cp3
+        restore_node stop: cp1 cp2 cp3
+        restore_node swap: cp1 cp2 cp3
+        etcd: cp1 cp2 cp3
+        restore_node start: cp1 cp2 cp3
+        restore_node finish: cp1 cp2 cp3 w1
+        repos: cp1 cp2 cp3 w1
+        packages: cp1 cp2 cp3 w1
+        kube_addons: cp1
     ";
     assert_order(
         &lab,
@@ -165,7 +207,14 @@ fn restoring() {
 fn rotating() {
     let lab = running("cp1 cp2 cp3 w1");
     let expected = "
-@rotating
+        rotate_node trust: cp1, then cp2, then cp3
+        rotate_node trust: w1
+        rotate_node workloads: cp1
+        rotate_node switch: cp1, then cp2, then cp3
+        rotate_node switch: w1
+        rotate_node publish: cp1
+        rotate_node finish: w1
+        rotate_node finish: cp1, then cp2, then cp3
     ";
     let after = assert_order(&lab, "kubernetes::rotate_ca", ALL, expected);
     let authority = |lab: &Lab| {
