@@ -13,14 +13,38 @@ const MARK: &str = "[redacted]";
 /// Shells and JSON quote each of these with more of them.
 const QUOTES: [char; 3] = ['\\', '\'', '"'];
 
-type SecretsByStart = HashMap<[u8; MIN_LENGTH], BTreeSet<String>>;
-
-static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-/// The same secrets without their quoting characters, by their first `MIN_LENGTH` bytes. Each host's
-/// files are searched for them, and a cluster has more keys the more hosts it has.
-static UNQUOTED: LazyLock<Mutex<SecretsByStart>> = LazyLock::new(Mutex::default);
+static SECRETS: LazyLock<Mutex<Secrets>> = LazyLock::new(Mutex::default);
 /// Each target's name that holds a password, and that name without it.
 static NAMES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+/// A cluster has more keys the more hosts it has, so a text is not searched for each in turn.
+#[derive(Default)]
+struct Secrets {
+    /// The secrets by their first bytes, once they are [`unquoted`].
+    by_start: HashMap<[u8; MIN_LENGTH], BTreeSet<String>>,
+    /// The secrets of which too little is left then.
+    mostly_quotes: BTreeSet<String>,
+}
+
+impl Secrets {
+    fn insert(&mut self, secret: String) {
+        match unquoted(&secret).as_bytes().first_chunk() {
+            Some(&start) => self.by_start.entry(start).or_default().insert(secret),
+            None => self.mostly_quotes.insert(secret),
+        };
+    }
+
+    /// The secrets that the text may hold, however it quotes them.
+    fn candidates(&self, text: &str) -> BTreeSet<&String> {
+        let mut candidates = BTreeSet::from_iter(&self.mostly_quotes);
+        for start in unquoted(text).as_bytes().windows(MIN_LENGTH) {
+            if let Some(secrets) = self.by_start.get(start) {
+                candidates.extend(secrets);
+            }
+        }
+        candidates
+    }
+}
 
 /// Records a secret, so that `scrub` redacts it. Each line is kept by itself, because diffs and
 /// logs put text in front of lines.
@@ -28,17 +52,9 @@ pub fn remember(secret: &str) {
     for line in secret.lines().map(str::trim) {
         if line.len() >= MIN_LENGTH && !is_pem_label(line) {
             for spelling in spellings(line) {
-                remember_unquoted(&spelling);
                 SECRETS.locked().insert(spelling);
             }
         }
-    }
-}
-
-fn remember_unquoted(secret: &str) {
-    let secret = unquoted(secret);
-    if let Some(&start) = secret.as_bytes().first_chunk() {
-        UNQUOTED.locked().entry(start).or_default().insert(secret);
     }
 }
 
@@ -95,7 +111,7 @@ pub fn scrub_names(text: &str) -> String {
 pub fn scrub(text: &str) -> String {
     let text = scrub_names(text);
     let mut hidden = Vec::new();
-    for secret in SECRETS.locked().iter() {
+    for secret in SECRETS.locked().candidates(&text) {
         hidden.extend(occurrences(&text, secret));
     }
     hidden.sort_unstable();
@@ -154,14 +170,20 @@ fn skip_quoted_pieces<'a>(mut text: &'a str, pieces: &[&str]) -> Option<&'a str>
 pub fn scrub_all(value: &Value) -> Value {
     match value {
         Value::String(text) => scrub(text).into(),
-        Value::Int(_) | Value::Float(_) if SECRETS.locked().contains(&value.to_string()) => {
-            MARK.into()
-        }
+        Value::Int(_) | Value::Float(_) if is_known(&value.to_string()) => MARK.into(),
         Value::Array(items) => items.iter().map(scrub_all).collect(),
         Value::Map(map) => Value::Map(map_values(map, scrub_all)),
         Value::Object(object) => scrub_all(&object.to_data()),
         other => other.clone(),
     }
+}
+
+fn is_known(text: &str) -> bool {
+    let secrets = SECRETS.locked();
+    secrets
+        .candidates(text)
+        .iter()
+        .any(|secret| *secret == text)
 }
 
 /// Redacts the secrets in every failure that an answer holds. The rest was asked for, and stays.
@@ -189,18 +211,11 @@ fn unquoted(text: &str) -> String {
 /// characters.
 pub fn found_in(text: &str) -> BTreeSet<String> {
     let text = unquoted(text);
-    let known = UNQUOTED.locked();
     let mut found = BTreeSet::new();
-    for (position, _) in text.char_indices() {
-        let rest = &text[position..];
-        let start = rest.as_bytes().first_chunk::<MIN_LENGTH>();
-        let Some(candidates) = start.and_then(|start| known.get(start)) else {
-            continue;
-        };
-        for secret in candidates {
-            if rest.starts_with(secret) {
-                found.insert(secret.clone());
-            }
+    for secret in SECRETS.locked().candidates(&text) {
+        let secret = unquoted(secret);
+        if secret.len() >= MIN_LENGTH && text.contains(&secret) {
+            found.insert(secret);
         }
     }
     found

@@ -7,6 +7,8 @@ mod lab;
 mod machine;
 mod tasks;
 
+use std::collections::BTreeSet;
+
 use hosts::Fault;
 use lab::Lab;
 
@@ -20,8 +22,8 @@ fn running(hosts: &str) -> Lab {
 }
 
 /// Fails unless the plan makes exactly the calls in `expected`, one a line. Then cuts the plan
-/// short at each call: before its work, after it on the first host, and after it on every host.
-/// Each time, a second run must leave what the whole run left. Returns the lab after the whole run.
+/// short before each call, after each call's first host, and after the last call. Each time, a
+/// second run must leave what the whole run left. Returns the lab after the whole run.
 fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> Lab {
     let mut whole = before.clone();
     let calls = whole.run(plan, parameters);
@@ -29,13 +31,16 @@ fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> L
     assert!(calls == expected, "the calls were:\n{}", calls.join("\n"));
 
     for (call, title) in calls.iter().enumerate() {
-        let has_one_host = !title.split_once(": ").unwrap().1.contains(' ');
-        let cuts: &[usize] = if has_one_host {
-            &[0, 1]
-        } else {
-            &[0, 1, usize::MAX]
-        };
-        for &hosts_done in cuts {
+        let hosts = title.split_once(": ").unwrap().1.replace(", then", "");
+        let host_count = hosts.split(' ').count();
+        let mut cuts = BTreeSet::from([0]);
+        if host_count > 1 {
+            cuts.insert(1);
+        }
+        if call + 1 == calls.len() {
+            cuts.insert(host_count);
+        }
+        for hosts_done in cuts {
             println!("cut short at '{title}', after {hosts_done} of its hosts");
             let mut lab = before.clone();
             let outcome = lab.try_run(plan, parameters, Some(Fault { call, hosts_done }));
