@@ -73,14 +73,7 @@ fn founding() {
 #[test]
 fn a_second_run_founds_nothing_and_joins_nothing() {
     let calls = running("cp1 cp2 cp3 w1").run(INSTALL, ALL);
-    assert_eq!(
-        calls,
-        [
-            "repos: cp1 cp2 cp3 w1",
-            "packages: cp1 cp2 cp3 w1",
-            "kube_addons: cp1"
-        ]
-    );
+    assert_eq!(calls, ["repos: cp1 cp2 cp3 w1", "packages: cp1 cp2 cp3 w1"]);
 }
 
 #[test]
@@ -176,7 +169,15 @@ fn removing() {
     let mut lab = running("cp1 cp2 cp3 cp4 cp5 w1");
     lab.world.clusters[0].machine("cp5").is_down = true;
     let expected = "
-@removing
+        expel member cp5: cp2
+        expel node cp5: cp2
+        drain cp1: cp2
+        expel member cp1: cp2
+        reset_node: cp1
+        expel node cp1: cp2
+        config: cp2, then cp3, then cp4
+        config: w1
+        kube_addons: cp2
     ";
     assert_order(&lab, "kubernetes::remove", "targets: [cp1, cp5]", expected);
 }
@@ -198,7 +199,6 @@ fn restoring() {
         restore_node finish: cp1 cp2 cp3 w1
         repos: cp1 cp2 cp3 w1
         packages: cp1 cp2 cp3 w1
-        kube_addons: cp1
     ";
     assert_order(
         &lab,
@@ -236,7 +236,39 @@ fn upgrading() {
     let mut lab = running("cp1 cp2 cp3 w1");
     lab.version = "1.34.3";
     let expected = "
-@upgrading
+        snapshot: cp1
+        repos: cp1 cp2 cp3 w1
+        upgrade_node fetch: cp1 cp2 cp3 w1
+        images: w1
+        drain cp1: cp1
+        upgrade_node kubeadm apply: cp1
+        upgrade_node kubelet: cp1
+        packages: cp1
+        config: cp1
+        upgrade_node restart: cp1
+        uncordon cp1: cp1
+        drain cp2: cp1
+        upgrade_node kubeadm: cp2
+        upgrade_node kubelet: cp2
+        packages: cp2
+        config: cp2
+        upgrade_node restart: cp2
+        uncordon cp2: cp1
+        drain cp3: cp1
+        upgrade_node kubeadm: cp3
+        upgrade_node kubelet: cp3
+        packages: cp3
+        config: cp3
+        upgrade_node restart: cp3
+        uncordon cp3: cp1
+        drain w1: cp1
+        upgrade_node kubeadm: w1
+        upgrade_node kubelet: w1
+        packages: w1
+        config: w1
+        upgrade_node restart: w1
+        uncordon w1: cp1
+        kube_addons: cp1
     ";
     let after = assert_order(
         &lab,

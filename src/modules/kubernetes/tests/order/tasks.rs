@@ -8,9 +8,13 @@ use crate::base::value::Value;
 /// Whether the task changed anything, or why it failed.
 pub type Changed = std::result::Result<bool, String>;
 
-/// The one object of the pod network's manifest, as the task `helper` lists it.
-const NETWORK_OBJECTS: &str =
-    "DaemonSet kube-system network map[]\nDaemonSet kube-system kube-proxy map[]";
+/// The pod network's one object and those that kubeadm makes, as the task `helper` lists them.
+const ADDON_OBJECTS: &str = "DaemonSet kube-system network map[]
+    DaemonSet kube-system kube-proxy map[]
+    ConfigMap kube-system kube-proxy map[]
+    Deployment kube-system coredns map[]
+    Service kube-system kube-dns map[]
+    ConfigMap kube-system coredns map[]";
 
 fn require(holds: bool, otherwise: &str) -> std::result::Result<(), String> {
     if holds {
@@ -67,7 +71,7 @@ impl ScriptedCluster {
                     .insert(input.get("key").to_string(), input.get("text").clone()),
             ),
             "get" => return Ok(r#"{"items": []}"#),
-            "fields" => return Ok(NETWORK_OBJECTS),
+            "fields" => return Ok(ADDON_OBJECTS),
             "deprecated" => {}
             _ => panic!("the job {job} has no script here"),
         }
