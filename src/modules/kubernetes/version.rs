@@ -15,8 +15,8 @@ pub const OLDEST_KUBERNETES: Version = Version::new(1, 31, 0);
 pub const OLDEST_ETCD: Version = Version::new(3, 5, 24);
 /// The first of upstream's releases without CVE-2024-21626, a way out of a container.
 pub const OLDEST_SAFE_RUNC: Version = Version::new(1, 1, 12);
-/// The series whose repository has the freshest copy of the signing key.
-pub const NEWEST_SERIES: &str = "1.37";
+/// The newest minor that is known to have a package repository.
+pub const NEWEST_MINOR: u32 = 37;
 
 impl Version {
     /// The least release of this etcd series from which the next minor may be entered.

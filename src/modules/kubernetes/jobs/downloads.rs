@@ -70,6 +70,8 @@ impl Needs {
         for repository in repos::repositories(cluster, host) {
             self.repositories.insert(repository.url);
             self.files.insert(repository.key_url);
+            self.files
+                .extend(repository.newer_keys.and_then(|keys| keys.newest_url()));
         }
         let node = packages::input(cluster, host);
         self.add_software(node.packages, node.downloads);

@@ -17,10 +17,31 @@ pub struct Repository {
     suite: String,
     pub key_url: String,
     fingerprint: String,
-    /// Where a copy of the key with a later expiry may be.
-    newer_key_url: Option<String>,
+    pub newer_keys: Option<NewerKeys>,
+    /// The setting that gives the key another URL.
+    key_setting: &'static str,
     /// The line of dnf's file that keeps it from upgrading some packages by itself.
     exclusions: &'static str,
+}
+
+/// Where copies of a key with a later expiry may be: in the repositories of later minors.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct NewerKeys {
+    /// With [`MINOR`] in the place of the minor's number.
+    url: String,
+    first_minor: u32,
+    newest_minor: u32,
+}
+
+const MINOR: &str = "@MINOR@";
+
+impl NewerKeys {
+    /// The copy that a mirror should hold. Nothing if no later minor is known.
+    pub fn newest_url(&self) -> Option<String> {
+        let url = self.url.replace(MINOR, &self.newest_minor.to_string());
+        (self.first_minor <= self.newest_minor).then_some(url)
+    }
 }
 
 #[derive(Serialize)]
@@ -43,7 +64,8 @@ struct SigningKey {
     path: String,
     url: String,
     fingerprint: String,
-    newer: Option<String>,
+    setting: &'static str,
+    newer: Option<NewerKeys>,
 }
 
 impl TaskInput for ReposInput {
@@ -59,7 +81,8 @@ pub fn input(cluster: &Desired, host: &Host) -> ReposInput {
             path: repository.key_path(host),
             url: repository.key_url.clone(),
             fingerprint: repository.fingerprint.clone(),
-            newer: repository.newer_key_url.clone(),
+            setting: repository.key_setting,
+            newer: repository.newer_keys.clone(),
         });
         files.push(repository.definition(host));
     }
@@ -175,15 +198,23 @@ fn kubernetes(cluster: &Desired, host: &Host) -> Repository {
             &format!("core:/stable:/v{series}/{format}/"),
         )
     };
-    let url = given_or(
-        given_url.as_deref(),
-        url_of(&cluster.version_for(host).series()),
-    );
+    let release = cluster.version_for(host);
+    let url = given_or(given_url.as_deref(), url_of(&release.series()));
     let is_default = given_url.is_none() && given_key.is_none();
+    let newer_keys = NewerKeys {
+        url: below(&url_of(&format!("{}.{MINOR}", release.major)), key_name),
+        first_minor: release.minor.saturating_add(1),
+        newest_minor: version::NEWEST_MINOR,
+    };
     Repository {
         name: "kubernetes",
         key_url: given_or(given_key.as_deref(), below(&url, key_name)),
-        newer_key_url: is_default.then(|| below(&url_of(version::NEWEST_SERIES), key_name)),
+        newer_keys: is_default.then_some(newer_keys),
+        key_setting: if host.is_debian() {
+            "kubernetes_key_source"
+        } else {
+            "kubernetes_yum_gpgkey"
+        },
         url,
         suite: format!(
             "{} {}",
@@ -237,7 +268,12 @@ fn docker(host: &Host) -> Repository {
         suite,
         key_url,
         fingerprint: settings.docker_key_id.to_string(),
-        newer_key_url: None,
+        newer_keys: None,
+        key_setting: if host.is_debian() {
+            "docker_key_source"
+        } else {
+            "docker_yum_gpgkey"
+        },
         exclusions: "",
     }
 }
