@@ -422,3 +422,31 @@ fn only_a_modules_own_init_plan_loses_that_name() {
     project.json("run plan demo::init").gives(json!("top"));
     project.run("check --strict").exits(0).says("2 plans");
 }
+
+#[test]
+fn a_word_with_an_exclamation_mark_leaves_targets_out() {
+    let inventory = "groups: [{name: web, targets: [w1, w2]}, {name: db, targets: [d1]}]";
+    let project = Project::demo().file("inventory.yaml", inventory);
+    for (targets, left) in [
+        ("all,!w1", "w2 d1"),
+        ("!w1 -t all", "w2 d1"),
+        ("all,!web", "d1"),
+        ("all,!w*", "d1"),
+        ("web,!d1", "w1 w2"),
+        ("db,other,!other", "d1"),
+    ] {
+        let shown = project.json(&format!("inventory show -t {targets}"));
+        let left: Vec<&str> = left.split(' ').collect();
+        assert_eq!(shown["targets"], serde_json::json!(left), "{targets}");
+    }
+    for (targets, error) in [
+        ("all,!w9", "'!w9' names no target to leave out"),
+        ("all,!", "'!' names no target to leave out"),
+        ("!w1", "no target is left"),
+        ("db,!d1", "no target is left"),
+    ] {
+        project
+            .run(&format!("inventory show -t {targets}"))
+            .fails_with(error);
+    }
+}

@@ -90,10 +90,12 @@ impl Inventory {
         })
     }
 
-    /// The targets that `spec` names: text, targets, or lists of those. Repeats are dropped.
+    /// The targets that `spec` names: text, targets, or lists of those. Repeats are dropped, and
+    /// so is what a word with a leading `!` names.
     pub fn select(&self, spec: &Value) -> Result<Vec<Target>> {
         let mut state = self.state.locked();
         let mut names = IndexSet::new();
+        let mut exclusions = Vec::new();
         for part in spec.flatten() {
             match (&part, part.downcast::<Target>()) {
                 (_, Some(target)) => {
@@ -101,7 +103,10 @@ impl Inventory {
                 }
                 (Value::String(text), _) => {
                     for piece in select::pieces(text) {
-                        select::expand(&state.tree, piece, &mut names)?;
+                        match piece.strip_prefix('!') {
+                            Some(excluded) => exclusions.push(excluded.to_owned()),
+                            None => select::expand(&state.tree, piece, &mut names)?,
+                        }
                     }
                 }
                 (other, _) => {
@@ -112,6 +117,7 @@ impl Inventory {
                 }
             }
         }
+        select::exclude(&state.tree, &exclusions, &mut names)?;
         names
             .iter()
             .map(|name| self.target(&mut state, name))

@@ -46,6 +46,32 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
     Ok(())
 }
 
+/// Takes out what each piece names. A misspelt piece is an error, because the run would otherwise
+/// change the very host that was to be spared.
+pub fn exclude(tree: &Tree, pieces: &[String], names: &mut IndexSet<String>) -> Result<()> {
+    let mut excluded = IndexSet::new();
+    for piece in pieces {
+        expand(tree, piece, &mut excluded)?;
+    }
+    let mut known = names.clone();
+    tree.members("all", &mut known);
+    if let Some(unknown) = excluded.difference(&known).next() {
+        let unknown = without_password(unknown);
+        return Err(
+            Error::usage(format!("'!{unknown}' names no target to leave out"))
+                .hint("`keelbolt inventory show` lists the targets"),
+        );
+    }
+    names.retain(|name| !excluded.contains(name));
+    if names.is_empty() && !pieces.is_empty() {
+        return Err(
+            Error::usage("no target is left once those with a '!' are left out")
+                .hint("also name the targets to choose from, as in 'all,!web1'"),
+        );
+    }
+    Ok(())
+}
+
 /// Finds the members of the groups that match, then the targets that match by name, then those
 /// that match by alias.
 fn glob(tree: &Tree, text: &str) -> Result<IndexSet<String>> {
@@ -89,7 +115,7 @@ mod tests {
     #[test]
     fn fuzz() {
         const SAMPLES: &[&str] = &[
-            "web*, w?b[1-2] {web,db}1,all",
+            "web*, w?b[1-2] {web,db}1,all,!db1",
             "ssh://a%40b:p%3Aw@[::1]:2222/x?y#z,me:pw@db1:22\nfirst",
         ];
         let folder = tempfile::tempdir().unwrap();
