@@ -44,6 +44,12 @@ kubelet_package() {
   rpm -q --qf '%{VERSION}\n' kubelet | grep '^[0-9]'
 }
 
+has_br_netfilter() {
+  [ -d /proc/sys/net/bridge ] || grep -qs '/br_netfilter\.ko' "/lib/modules/$(uname -r)/modules.dep"
+}
+
+free_kibibytes() { df -Pk /var/lib | awk 'NR == 2 { print $4 }'; }
+
 # A task outlives a run that was killed. What the host has is known only once it has ended.
 if [ "$PT_busy_timeout" -gt 0 ] && [ -e /run/keelbolt/busy ]; then
   flock -w "$PT_busy_timeout" /run/keelbolt/busy true || say busy true
@@ -52,6 +58,12 @@ fi
 say time date +%s
 say boot cat /proc/sys/kernel/random/boot_id
 say uid id -u
+say kernel uname -r
+say glibc getconf GNU_LIBC_VERSION
+say cgroups stat -fc %T /sys/fs/cgroup
+say free free_kibibytes
+if ! has_br_netfilter; then say no-br_netfilter true; fi
+if [ -s /etc/machine-id ]; then say machine-id sha256sum /etc/machine-id; fi
 say addresses ip -o address show
 say routes sh -c 'ip -4 route show; ip -6 route show'
 say nameservers sed -n 's/^nameserver[[:space:]]*//p' /etc/resolv.conf /run/systemd/resolve/resolv.conf

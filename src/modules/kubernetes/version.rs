@@ -27,6 +27,18 @@ impl Version {
             .find(|least| least.series() == self.series())
     }
 
+    /// The nearest release whose kubeadm does not sort a component's extra flags. Nothing for a
+    /// minor that never did.
+    pub fn first_to_keep_flag_order(self) -> Option<Version> {
+        match self.minor {
+            ..=32 => Some(Version::new(1, 32, 12)),
+            33 => Some(Version::new(1, 33, 8)),
+            34 => Some(Version::new(1, 34, 4)),
+            35 => Some(Version::new(1, 35, 1)),
+            _ => None,
+        }
+    }
+
     /// The tag of the pause image that this release's kubeadm uses, for when none is installed.
     pub fn pause_tag(self) -> &'static str {
         match self.minor {

@@ -1,5 +1,7 @@
 //! Whether the cluster exists, whose nodes the targets are, and what can no longer change.
 
+use std::net::IpAddr;
+
 use super::hosts;
 use crate::base::error::{Error, Result};
 use crate::base::pki::x509;
@@ -11,6 +13,7 @@ use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::{addons, kubeadm};
 use crate::modules::kubernetes::settings::bad_setting;
+use crate::modules::kubernetes::settings::kinds::Endpoint;
 
 /// A plan that leaves marks on hosts until it has finished.
 #[derive(Clone, Copy, PartialEq)]
@@ -173,6 +176,8 @@ pub fn existence(cluster: &Desired) -> Vec<Error> {
                 "add them to the group masters; or set kubernetes::controller_address, \
                  token and discovery_token_hash",
             ));
+        } else {
+            problems.extend(endpoint_on_the_loopback(cluster, &cluster.endpoint()));
         }
     } else if !cluster.exists() && !cluster.is_restore() {
         let nodes = list(
@@ -202,6 +207,34 @@ fn can_join_without_controller(survey: &Survey) -> bool {
             .targets()
             .all(|host| host.settings.join_discovery_file.is_some());
     settings.controller_address.is_some() && settings.token.is_some() && can_discover
+}
+
+/// A cluster with `local_proxy` prints a join command that names the loopback. With no controller in
+/// the inventory, a new worker can get no proxy there, unless the site runs one.
+pub fn endpoint_on_the_loopback(survey: &Survey, endpoint: &Endpoint) -> Option<Error> {
+    let address = endpoint.host.parse::<IpAddr>();
+    if endpoint.host != "localhost" && !address.is_ok_and(|address| address.is_loopback()) {
+        return None;
+    }
+    let lacks_proxy = |host: &&Host| {
+        !host.joined() && !host.probe.network.listening_ports.contains(&endpoint.port)
+    };
+    let names = list(
+        survey
+            .targets()
+            .filter(lacks_proxy)
+            .map(|host| &host.target),
+    );
+    if names.is_empty() {
+        return None;
+    }
+    let problem = bad_setting(format!(
+        "{names} would look for the API at {endpoint}, where nothing listens"
+    ));
+    Some(problem.hint(
+        "each node of that cluster runs its own proxy to the controllers; add the controllers to \
+         the inventory's group masters, in place of the join command",
+    ))
 }
 
 /// What the data would change that can never change once a cluster runs.

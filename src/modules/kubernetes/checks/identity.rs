@@ -52,8 +52,25 @@ pub fn changes(cluster: &Desired, host: &Host) -> Vec<Error> {
     problems
 }
 
+pub fn lost_address(host: &Host) -> Option<Error> {
+    if !host.has_lost_its_address() {
+        return None;
+    }
+    let problem = contradiction(format!(
+        "its node has the address {}, which the host no longer has",
+        host.address
+    ));
+    Some(problem.hint(
+        "give it that address back; or run the plan kubernetes::remove on it, and add it again",
+    ))
+}
+
 fn node_changes(host: &Host) -> Vec<Error> {
     let mut problems = Vec::new();
+    // An address that the data sets is checked for every host, joined or not.
+    if host.settings.kube_api_advertise_address.is_none() {
+        problems.extend(lost_address(host));
+    }
     if host.probe.api_server.is_some() != host.is_controller() {
         problems.push(contradiction(format!(
             "it joined in another role than {}",

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod components;
 pub mod downloads;
 pub mod etcd;
+pub mod flags;
 pub mod foreign;
 pub mod hosts;
 pub mod identity;
@@ -13,6 +14,7 @@ pub mod networks;
 pub mod quorum;
 pub mod runtime;
 pub mod status;
+pub mod system;
 pub mod upgrade;
 pub mod versions;
 
@@ -43,11 +45,14 @@ pub fn all(desired: &Desired) -> Vec<Error> {
         problems.extend(etcd::problems(desired));
     }
     problems.extend(identity::duplicates(desired));
+    problems.extend(system::clones(desired));
     for check in [
         hosts::machine,
         versions::skew,
         identity::changes,
         components::problems,
+        flags::problems,
+        system::problems,
     ] {
         problems.extend(per_host(desired.targets_to_set_up(), |host| {
             check(desired, host)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::hosts::per_host;
 use super::quorum::Etcd;
+use super::system;
 use crate::base::error::Error;
 use crate::base::text::list;
 use crate::modules::kubernetes::observe::host::Host;
@@ -165,6 +166,10 @@ pub fn host_problems(cluster: &Desired, host: &Host) -> Vec<Error> {
             ));
             problems.push(problem.hint("take the flag away at the running version first"));
         }
+    }
+    // The other nodes get this check with those of an install.
+    if cluster.is_foreign() {
+        problems.extend(system::cgroups(cluster, host));
     }
     if host.probe.kubelet_version.is_none() {
         problems.push(upgrade_refused(

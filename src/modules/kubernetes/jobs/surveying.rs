@@ -5,6 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::Value;
 use crate::engine::inventory::Target;
+use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::lease::Lease;
 use crate::modules::kubernetes::observe::ask::{self, Probed, Query};
@@ -258,6 +259,10 @@ fn remote_version(
     host: &Host,
     command: &JoinCommand,
 ) -> Result<Version> {
+    Error::all(checks::cluster::endpoint_on_the_loopback(
+        survey,
+        &command.endpoint,
+    ))?;
     let cluster = Desired::new(survey.clone(), Goal::Converge);
     let request = Request::Version {
         endpoint: command.endpoint.to_string(),

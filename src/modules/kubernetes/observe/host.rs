@@ -142,6 +142,12 @@ impl Host {
         platform::architecture(&self.facts)
     }
 
+    /// Whether it joined with an address that none of its interfaces has now.
+    pub fn has_lost_its_address(&self) -> bool {
+        // A host without the program `ip` lists no links at all.
+        self.joined() && !self.probe.network.links.is_empty() && self.link().is_none()
+    }
+
     /// The link that has the node's address.
     pub fn link(&self) -> Option<&Link> {
         self.probe.network.link_with(self.address)

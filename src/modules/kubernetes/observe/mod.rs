@@ -15,3 +15,4 @@ pub mod roster;
 pub mod runtime;
 mod sections;
 pub mod survey;
+pub mod system;

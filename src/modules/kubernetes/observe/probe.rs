@@ -12,6 +12,7 @@ use super::pki::Pki;
 use super::records::Records;
 use super::runtime::InstalledRuntime;
 use super::sections::Sections;
+use super::system::System;
 use crate::base::pki::x509;
 use crate::base::value::Value;
 use crate::base::yaml;
@@ -27,6 +28,7 @@ pub struct Probe {
     pub has_firewalld: bool,
     pub boot_id: Option<String>,
     pub clock: Clock,
+    pub system: System,
     pub network: HostNetwork,
     pub runtime: InstalledRuntime,
 
@@ -191,6 +193,7 @@ impl Probe {
                 read: sections.number("time").unwrap_or(0),
                 ..Clock::default()
             },
+            system: System::parse(sections),
             network: network::parse(sections),
             runtime: InstalledRuntime::parse(sections),
             kubelet_version: sections.version("kubelet"),

@@ -96,7 +96,8 @@ settings! {
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
         /// Checks to waive. These may be kubeadm's, or keelbolt's own `NumCPU`, `Mem`, `Port-<n>`,
-        /// `Clock`, `Containers`, `PodRangeOverlap` and `EvenEtcdMembers`.
+        /// `Clock`, `Containers`, `Disk`, `Kernel`, `MachineId`, `NameServer`, `PodRangeOverlap` and
+        /// `EvenEtcdMembers`.
         Host ignore_preflight_errors: Vec<Word>,
     }
     "Proxies" {

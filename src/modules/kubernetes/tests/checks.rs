@@ -10,7 +10,7 @@ use crate::modules::kubernetes::observe::probe::Clock;
 use crate::modules::kubernetes::render::bootstrap::{self, JoinToken};
 use crate::modules::kubernetes::render::{config, helm, packages, repos};
 
-fn refusal(site: Site) -> String {
+pub fn refusal(site: Site) -> String {
     site.admitted()
         .err()
         .map(|error| messages(&error))

@@ -13,6 +13,7 @@ mod order;
 mod probed;
 mod readers;
 mod runtime;
+mod system;
 mod verify;
 
 use std::sync::{Arc, LazyLock, Mutex};
@@ -99,7 +100,7 @@ impl Site {
                 address.to_string().replace("10.0.0", "10.0.1")
             );
             let probe = Probe::parse(&format!(
-                "\n@@ uid\n0\n@@ systemd\n\n@@ addresses\n{links}{}",
+                "\n@@ uid\n0\n@@ systemd\n\n@@ nameservers\n192.0.2.53\n@@ addresses\n{links}{}",
                 if is_first { &self.probe } else { "" }
             ));
             let member = Member {

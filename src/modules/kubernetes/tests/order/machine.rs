@@ -76,6 +76,7 @@ impl Machine {
         output.say("time", OffsetDateTime::now_utc().unix_timestamp());
         output.say("uid", 0);
         output.say("systemd", "");
+        output.say("nameservers", "192.0.2.53");
         output.say("addresses", format!("2: eth0 inet {}/24", self.address));
         for mark in &self.marks {
             output.say(mark, "");
