@@ -4,6 +4,7 @@
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154,SC2317
 eval "$(cat)"
 . "${0%/*}/../lib/etcd.sh"
+. "${0%/*}/../lib/health.sh"
 . "${0%/*}/../lib/runtime.sh"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
@@ -107,6 +108,7 @@ for program in containerd etcd; do
   if command -v $program >/dev/null; then say $program version_line $program; fi
 done
 report_runtime 2>/dev/null
+if [ "$PT_health" = true ] && [ -e $etc/kubelet.conf ]; then report_health; fi
 if command -v kubeadm >/dev/null; then
   version=$(kubeadm version -o short)
   say kubeadm echo "$version"
@@ -141,14 +143,16 @@ fi
 server=$(sed -n 's/.*kube-apiserver.advertise-address.endpoint: *//p' $etc/manifests/kube-apiserver.yaml 2>/dev/null | tr -d "'\"")
 if [ -n "$server" ] && [ -e $etc/admin.conf ]; then
   cache=$(mktemp -d)
+  kube() { kubectl --kubeconfig $etc/admin.conf --server "https://$server" --cache-dir "$cache" --request-timeout 20s "$@"; }
   # --raw needs no discovery, which would be retried for a long time on a server that is down.
-  get() { kubectl --kubeconfig $etc/admin.conf --server "https://$server" --cache-dir "$cache" --request-timeout 20s get --raw "/api/v1/$1"; }
+  get() { kube get --raw "/api/v1/$1"; }
   maps=namespaces/kube-system/configmaps
   get "$maps?fieldSelector=metadata.name=keelbolt" >"$cache/records" 2>/dev/null &
   get $maps/kubeadm-config >"$cache/kubeadm-config" 2>/dev/null &
   get nodes >"$cache/nodes" 2>/dev/null &
   wait
   for name in records kubeadm-config nodes; do show $name "$cache/$name"; done
+  if [ "$PT_health" = true ] && [ -s "$cache/nodes" ]; then say pods list_pods kube; fi
   rm -rf "$cache"
 fi
 exit 0

@@ -18,7 +18,7 @@ use crate::engine::task::ResultSet;
 /// What the plans that only report ask of every host.
 const REPORT: Query = Query {
     others: Others::Everyone,
-    ..Query::HEALTH
+    ..Query::DETAILS
 };
 
 pub const FUNCTIONS: &[Function] = &[
@@ -57,7 +57,10 @@ pub const FUNCTIONS: &[Function] = &[
                 &remote(context)?,
                 &args.targets(context)?,
                 Roles::Declared,
-                REPORT,
+                Query {
+                    health: true,
+                    ..REPORT
+                },
             )?;
             Ok(checks::status::report(&survey))
         },

@@ -20,6 +20,8 @@ pub struct PodNetwork {
     pub upstream_pod_range: &'static str,
     /// Puts the cluster's pod ranges into an object, if that is the object which holds them.
     set_pod_ranges: fn(&mut Value, &[IpNet]),
+    /// Where its pods run.
+    namespace: &'static str,
     /// The ports and IP protocols that its nodes use. Most take any packet, with no login.
     pub traffic: &'static [&'static str],
     pub source_address: SourceAddress,
@@ -43,6 +45,8 @@ pub enum SourceAddress {
 /// What a new cluster gets where the data names no range for its pods.
 pub const DEFAULT_POD_RANGE: &str = "10.244.0.0/16";
 
+const KUBE_SYSTEM: &str = "kube-system";
+
 const FLANNEL: PodNetwork = PodNetwork {
     name: "flannel",
     default_version: Version::new(0, 28, 9),
@@ -56,6 +60,7 @@ const FLANNEL: PodNetwork = PodNetwork {
     installer: None,
     upstream_pod_range: DEFAULT_POD_RANGE,
     set_pod_ranges: set_flannel_ranges,
+    namespace: "kube-flannel",
     traffic: &["8472/udp"],
     source_address: SourceAddress::DefaultRoute,
     interfaces: &["flannel"],
@@ -71,6 +76,7 @@ const CALICO: PodNetwork = PodNetwork {
     installer: None,
     upstream_pod_range: "192.168.0.0/16",
     set_pod_ranges: set_calico_ranges,
+    namespace: KUBE_SYSTEM,
     traffic: &["179/tcp", "5473/tcp", "4789/udp", "4"],
     source_address: SourceAddress::FirstInterface,
     interfaces: &["cali", "tunl0", "vxlan.calico", "vxlan-v6.calico"],
@@ -87,6 +93,7 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
         name: "calico-tigera",
         manifests: tigera_manifests,
         set_pod_ranges: set_tigera_ranges,
+        namespace: "calico-system",
         ..CALICO
     },
     PodNetwork {
@@ -100,6 +107,7 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
         upstream_pod_range: DEFAULT_POD_RANGE,
         // It takes each node's range from the Node.
         set_pod_ranges: |_, _| {},
+        namespace: KUBE_SYSTEM,
         traffic: &["8472/udp", "4240/tcp"],
         source_address: SourceAddress::NodeAddress,
         interfaces: &["cilium_"],
@@ -120,6 +128,7 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
         installer: None,
         upstream_pod_range: "10.32.0.0/12",
         set_pod_ranges: set_weave_ranges,
+        namespace: KUBE_SYSTEM,
         traffic: &["6783/tcp", "6783-6784/udp"],
         source_address: SourceAddress::NodeAddress,
         interfaces: &["weave"],
@@ -158,6 +167,13 @@ pub fn set_pod_ranges(object: &mut Value, ranges: &[IpNet]) {
     for network in POD_NETWORKS {
         (network.set_pod_ranges)(object, ranges);
     }
+}
+
+/// The namespaces of kubeadm's add-ons and of every pod network, with spaces between.
+pub fn system_namespaces() -> String {
+    let mut names = IndexSet::from([KUBE_SYSTEM]);
+    names.extend(POD_NETWORKS.iter().map(|network| network.namespace));
+    Vec::from_iter(names).join(" ")
 }
 
 pub fn is_pod_interface(name: &str) -> bool {

@@ -15,7 +15,7 @@ pub fn attention(problems: &[String]) -> String {
     }
     let lines: String = problems
         .iter()
-        .map(|problem| format!("  {problem}\n"))
+        .map(|problem| format!("  {}\n", problem.replace('\n', "\n  ")))
         .collect();
     format!("\nNeeds attention:\n{lines}")
 }

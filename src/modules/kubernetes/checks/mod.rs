@@ -7,6 +7,7 @@ pub mod downloads;
 pub mod etcd;
 pub mod flags;
 pub mod foreign;
+pub mod health;
 pub mod hosts;
 pub mod identity;
 pub mod mounts;

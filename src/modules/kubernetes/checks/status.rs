@@ -1,14 +1,15 @@
-//! The judge of a cluster's health: one table, made from whichever hosts answered.
+//! The report on a cluster's health: one table and its problems, from whichever hosts answered.
 
 use time::OffsetDateTime;
 
 use super::certificates::{self, attention};
-use super::cluster;
 use super::quorum::{Etcd, EtcdMember, mebibytes};
+use super::{cluster, health};
 use crate::base::user::timestamp;
 use crate::base::value::{Map, Value, map};
 use crate::engine::inventory::Target;
 use crate::engine::report::text::table;
+use crate::modules::kubernetes::observe::etcd::NO_SPACE;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
@@ -113,17 +114,16 @@ impl Row<'_> {
         if self.role.is_none() && survey.has_etcd_data() {
             note("it is an etcd member, but no controller");
         }
-        if self.node.is_some_and(|node| !node.ready) {
-            note("the node is not Ready");
+        if let Some(host) = self.host.filter(|host| host.joined()) {
+            for problem in health::host_problems(host) {
+                note(&problem);
+            }
+        }
+        for problem in self.node.map(health::node_problems).unwrap_or_default() {
+            note(&problem);
         }
         if self.node.is_some_and(|node| node.cordoned_by_us) {
             note("a run that did not finish left it cordoned; run that plan again");
-        }
-        if self
-            .host
-            .is_some_and(|host| host.is_controller() && host.joined() && host.probe.nodes.is_none())
-        {
-            note("its API server does not answer");
         }
         if let Some(member) = self.member {
             if member.learner {
@@ -132,7 +132,7 @@ impl Row<'_> {
                 note("its etcd member is not healthy");
             }
             for alarm in &member.alarms {
-                note(&format!("etcd has the alarm {alarm}"));
+                note(&alarm_problem(alarm));
             }
         }
         if let Some(host) = self.host {
@@ -206,6 +206,31 @@ impl Row<'_> {
     }
 }
 
+fn alarm_problem(alarm: &str) -> String {
+    let problem = format!("etcd has the alarm {alarm}");
+    if alarm != NO_SPACE {
+        return problem;
+    }
+    let help = "run the plan kubernetes::maintain on the controllers, which compacts the database";
+    health::explained(&problem, &[], help)
+}
+
+/// Each pod's problem, under the name of its node's row. A node that is not Ready explains its pods.
+fn pod_problems(survey: &Survey, rows: &[Row]) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (node, problem) in health::pod_problems(survey) {
+        let row = rows
+            .iter()
+            .find(|row| row.node.is_some_and(|it| Some(it.name.as_str()) == node));
+        match row {
+            Some(row) if row.node.is_some_and(|it| !it.ready) => {}
+            Some(row) => problems.push(format!("{}: {problem}", row.name())),
+            None => problems.push(problem),
+        }
+    }
+    problems
+}
+
 /// Only a member that answered has told the size of its database.
 fn known_size(member: &EtcdMember) -> Option<u64> {
     member.url.is_some().then_some(member.size)
@@ -270,6 +295,7 @@ pub fn report(survey: &Survey) -> Value {
     for row in &rows {
         problems.extend(row.problems(survey));
     }
+    problems.extend(pod_problems(survey, &rows));
     let version = survey.running_version().map(|version| version.to_string());
     let header = [
         "HOST",

@@ -27,7 +27,7 @@ use crate::modules::support::input::pieces::File;
 
 pub const QUERY: Query = Query {
     private_keys: true,
-    ..Query::HEALTH
+    ..Query::DETAILS
 };
 
 const KUBELET_LIFE: time::Duration = time::Duration::days(365);

@@ -38,6 +38,7 @@ use crate::modules::support::input::TaskInput;
 pub const QUERY: Query = Query {
     others: Others::Everyone,
     detailed: true,
+    health: false,
     private_keys: true,
     encryption_key: true,
 };

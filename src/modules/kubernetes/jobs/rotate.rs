@@ -31,7 +31,7 @@ use crate::modules::support::input::TaskInput;
 pub const QUERY: Query = Query {
     others: Others::Everyone,
     private_keys: true,
-    ..Query::HEALTH
+    ..Query::DETAILS
 };
 
 pub struct Rotation {

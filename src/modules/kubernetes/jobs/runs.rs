@@ -80,7 +80,7 @@ impl Runs {
         };
         let (roles, query) = match name {
             JobName::Upgrade => (Roles::Declared, upgrade::QUERY),
-            JobName::Maintain | JobName::Reset => (Roles::Declared, Query::HEALTH),
+            JobName::Maintain | JobName::Reset => (Roles::Declared, Query::DETAILS),
             // A host that has already left the inventory has no role.
             JobName::Remove => (Roles::Default(Role::Worker), remove::QUERY),
             JobName::Renew => (Roles::Declared, renew::QUERY),

@@ -15,6 +15,7 @@ use crate::base::value::Value;
 use crate::engine::inventory::Target;
 use crate::engine::task::TargetResult;
 use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::networks;
 use crate::modules::kubernetes::role::Role;
 use crate::modules::kubernetes::settings::Raw;
 use crate::modules::support::input::TaskInput;
@@ -29,6 +30,9 @@ pub struct Query {
     pub others: Others,
     /// Whether hosts also report their certificates, and controllers the health of etcd's members.
     pub detailed: bool,
+    /// Whether nodes also report their units, and controllers their components and the system's
+    /// pods.
+    pub health: bool,
     /// Whether controllers send their private keys. In a no-op run they never do.
     pub private_keys: bool,
     /// Whether controllers send the key with which Secrets are encrypted.
@@ -40,14 +44,16 @@ impl Query {
     pub const SETUP: Query = Query {
         others: Others::Controllers,
         detailed: false,
+        health: false,
         private_keys: false,
         encryption_key: true,
     };
 
-    /// The health of the targets and the controllers, and no secret.
-    pub const HEALTH: Query = Query {
+    /// The certificates of the targets and the controllers, etcd's members, and no secret.
+    pub const DETAILS: Query = Query {
         others: Others::Controllers,
         detailed: true,
+        health: false,
         private_keys: false,
         encryption_key: false,
     };
@@ -60,6 +66,9 @@ pub struct ProbeInput {
     etcd_data_dir: Option<String>,
     image_repository: Option<String>,
     detailed: bool,
+    health: bool,
+    /// The namespaces whose pods a report on health lists, with spaces between.
+    pod_namespaces: String,
     keys: bool,
     encryption_key: bool,
     /// Seconds to wait first for a task that an earlier run left running.
@@ -96,6 +105,8 @@ pub fn probe(
             etcd_data_dir: setting("etcd_data_dir"),
             image_repository: setting("image_repository"),
             detailed: query.detailed,
+            health: query.health,
+            pod_namespaces: networks::system_namespaces(),
             keys,
             encryption_key: keys || query.encryption_key,
             busy_timeout: if wait_until_idle { wait_seconds } else { 0 },

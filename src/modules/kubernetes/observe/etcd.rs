@@ -9,6 +9,8 @@ use crate::modules::kubernetes::version::Version;
 
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
+/// The alarm of a database that has reached its quota.
+pub const NO_SPACE: &str = "NOSPACE";
 
 #[derive(Default)]
 pub struct LocalEtcd {

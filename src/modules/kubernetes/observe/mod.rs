@@ -4,6 +4,7 @@ pub mod ask;
 pub mod certificates;
 pub mod encryption;
 pub mod etcd;
+pub mod health;
 pub mod host;
 pub mod members;
 pub mod network;

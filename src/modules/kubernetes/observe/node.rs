@@ -17,6 +17,14 @@ const ANNOUNCEMENTS: [&str; 4] = [
     "projectcalico.org/IPv6Address",
 ];
 
+/// The conditions that are false on a healthy node.
+const TROUBLES: [&str; 4] = [
+    "MemoryPressure",
+    "DiskPressure",
+    "PIDPressure",
+    "NetworkUnavailable",
+];
+
 #[derive(Clone, Default)]
 pub struct Node {
     pub name: String,
@@ -24,6 +32,10 @@ pub struct Node {
     /// The addresses that the pod network chose for its traffic, which may be on another interface.
     pub announced: Vec<IpAddr>,
     pub ready: bool,
+    /// What the condition `Ready` says.
+    pub ready_message: Option<String>,
+    /// Those of [`TROUBLES`] that hold.
+    pub troubles: Vec<String>,
     pub controller: bool,
     pub version: Option<Version>,
     pub cordoned: bool,
@@ -68,8 +80,13 @@ impl Node {
         let announced = ANNOUNCEMENTS
             .iter()
             .filter_map(|key| range(annotation(key)));
-        let is_ready =
-            |it: &Value| is_of_type(it, "Ready") && it.get("status").as_str() == Some("True");
+        let condition = |name: &str| {
+            let mut conditions = status.get("conditions").items().iter();
+            conditions
+                .find(|it| is_of_type(it, name))
+                .unwrap_or(&Value::Null)
+        };
+        let holds = |name: &str| condition(name).get("status").as_str() == Some("True");
         let taint = |it: &Value| {
             taint_word(
                 &it.get("key").to_string(),
@@ -83,7 +100,16 @@ impl Node {
                 .filter_map(|it| it.get("address").as_str()?.parse().ok())
                 .collect(),
             announced: announced.map(|address| address.addr()).collect(),
-            ready: status.get("conditions").items().iter().any(is_ready),
+            ready: holds("Ready"),
+            ready_message: condition("Ready")
+                .get("message")
+                .as_str()
+                .map(str::to_owned),
+            troubles: TROUBLES
+                .into_iter()
+                .filter(|name| holds(name))
+                .map(str::to_owned)
+                .collect(),
             controller: !metadata.get("labels").get(CONTROL_PLANE).is_null(),
             version: status
                 .get("nodeInfo")

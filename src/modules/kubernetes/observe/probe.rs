@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::certificates::{self, Certificate};
 use super::encryption::{self, Encryption};
 use super::etcd::{self, LocalEtcd};
+use super::health::Health;
 use super::network::{self, HostNetwork};
 use super::node::Node;
 use super::pki::Pki;
@@ -45,6 +46,8 @@ pub struct Probe {
     /// The kubeadm documents that an earlier run wrote.
     kubeadm_documents: Vec<Value>,
     pub has_api_proxy: bool,
+    pub has_virtual_ip: bool,
+    pub health: Health,
     pub unfinished: Unfinished,
 
     pub pki: Pki,
@@ -206,6 +209,8 @@ impl Probe {
             has_kubeadm_config: sections.has("config"),
             kubeadm_documents: kubeadm_documents(sections),
             has_api_proxy: sections.has("api-proxy"),
+            has_virtual_ip: sections.has("virtual-ip"),
+            health: Health::parse(sections),
             unfinished: Unfinished::parse(sections),
             pki: Pki::parse(sections),
             certificates: certificates::parse(sections),

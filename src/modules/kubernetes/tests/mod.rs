@@ -5,6 +5,7 @@ mod checks;
 mod digests;
 mod effects;
 mod firewall;
+mod health;
 mod inputs;
 mod keys;
 mod lifecycle;

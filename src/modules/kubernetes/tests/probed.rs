@@ -16,6 +16,10 @@ pub fn probe(files: &Files, setup: &str, keys: bool) -> String {
             include_str!("../../../../tasks/kubernetes/lib/etcd.sh"),
         ),
         (
+            "lib/health.sh",
+            include_str!("../../../../tasks/kubernetes/lib/health.sh"),
+        ),
+        (
             "lib/runtime.sh",
             include_str!("../../../../tasks/kubernetes/lib/runtime.sh"),
         ),

@@ -37,7 +37,7 @@ use archive::{CONFIGURATION, Manifest};
 
 pub const QUERY: Query = Query {
     private_keys: true,
-    ..Query::HEALTH
+    ..Query::DETAILS
 };
 
 /// A path as the user typed it, from the current folder.

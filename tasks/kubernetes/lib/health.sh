@@ -1,0 +1,61 @@
+# shellcheck shell=sh disable=SC2154
+# The probe's sections on whether a node works. Needs etcd.sh, and the probe's `say`.
+
+# describe_unit UNIT prints the unit's state and, unless it is active, the end of its log.
+describe_unit() {
+  _state=$(systemctl is-active "$1")
+  echo "${_state:-unknown}"
+  if [ "$_state" != active ]; then journalctl -q -u "$1" -n 3 --no-pager | cut -c 1-300; fi
+}
+
+# static_pod_log POD prints the end of the pod's newest log, if the kubelet has one.
+static_pod_log() {
+  # shellcheck disable=SC2012
+  _newest=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log | head -n 1)
+  if [ -n "$_newest" ]; then tail -n 3 "$_newest" | cut -c 1-300; fi
+}
+
+# describe_component POD PORT asks the scheduler or the controller manager, as the kubelet does. It
+# prints "healthy", or else what went wrong and the end of the log.
+describe_component() {
+  if [ ! -e "/etc/kubernetes/manifests/$1.yaml" ]; then
+    echo "/etc/kubernetes/manifests/$1.yaml is missing"
+    return
+  fi
+  _address=$(pod_flag "$1" bind-address)
+  case $_address in
+    '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
+    *:*) _address=[$_address] ;;
+  esac
+  _port=$(pod_flag "$1" secure-port)
+  if _error=$(curl -kfsSg --max-time 5 -o /dev/null "https://$_address:${_port:-$2}/healthz" 2>&1); then
+    echo healthy
+  else
+    echo "$_error" | head -n 1
+    static_pod_log "$1"
+  fi
+}
+
+report_health() {
+  say hostname uname -n
+  if grep -qs -e --hostname-override /var/lib/kubelet/kubeadm-flags.env; then say pinned-name true; fi
+  for _unit in kubelet containerd docker cri-docker etcd kubernetes-api-proxy kubernetes-virtual-ip; do
+    say "unit $_unit" describe_unit $_unit
+  done
+  if [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; then
+    say apiserver-log static_pod_log kube-apiserver
+    say 'component kube-controller-manager' describe_component kube-controller-manager 10257
+    say 'component kube-scheduler' describe_component kube-scheduler 10259
+  fi
+}
+
+# list_pods KUBECTL... prints a line for each pod in $PT_pod_namespaces, and "end" if it got them all.
+list_pods() {
+  _fields='{.metadata.namespace}/{.metadata.name}|{.spec.nodeName}|{.spec.priorityClassName}'
+  _fields="$_fields|{.metadata.ownerReferences[0].kind}|{.metadata.creationTimestamp}"
+  _fields="$_fields|{.metadata.deletionTimestamp}|{.status}"
+  for _namespace in $PT_pod_namespaces; do
+    "$@" -n "$_namespace" get pods -o "jsonpath={range .items[*]}$_fields{\"\\n\"}{end}" || return
+  done
+  echo end
+}
