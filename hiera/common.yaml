@@ -52,6 +52,7 @@ kubernetes::control_plane_files: {}
 kubernetes::encrypt_secrets: false
 kubernetes::kubeadm_extra_config: {}
 kubernetes::kubelet_extra_config: {}
+kubernetes::kube_proxy_extra_config: {}
 kubernetes::feature_gates: {}
 kubernetes::skip_phases_join: []
 kubernetes::ttl_duration: 1h
@@ -81,6 +82,7 @@ kubernetes::etcd_compaction_method: periodic
 kubernetes::etcd_compaction_retention: '0'
 kubernetes::etcd_max_wals: 5
 kubernetes::etcd_max_request_bytes: 1572864
+kubernetes::etcd_extra_variables: {}
 kubernetes::etcd_snapshot_dir: /var/backups/etcd
 kubernetes::etcd_snapshot_keep: 14
 

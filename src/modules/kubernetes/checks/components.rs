@@ -5,6 +5,7 @@ use crate::base::error::Error;
 use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::etcd;
 use crate::modules::kubernetes::render::kubeadm::CONTROL_PLANE_FILES;
 use crate::modules::kubernetes::render::runtime::daemon_json;
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
@@ -46,6 +47,22 @@ pub fn problems(cluster: &Desired, host: &Host) -> Vec<Error> {
     {
         let why = format!("the name {ENCRYPTION_FILE} is kept for kubernetes::encrypt_secrets");
         problems.push(host.raw.problem("control_plane_files", why));
+    }
+    for name in settings.etcd_extra_variables.0.keys() {
+        if etcd::sets_variable(host, name) {
+            let problem = host
+                .raw
+                .problem("etcd_extra_variables", format!("keelbolt decides {name}"));
+            problems
+                .push(problem.hint("see the settings whose names start with kubernetes::etcd_"));
+        }
+    }
+    // The mode also decides which packages and kernel modules a node gets.
+    if settings.kube_proxy_extra_config.contains_key("mode") {
+        let problem = host
+            .raw
+            .problem("kube_proxy_extra_config", "it may not set the mode");
+        problems.push(problem.hint("set kubernetes::proxy_mode"));
     }
     if let Err(why) = daemon_json(host) {
         problems.push(host.raw.problem("docker_extra_daemon_config", why));

@@ -237,15 +237,45 @@ pub fn installation(cluster: &Desired, host: &Host) -> Result<EtcdInstallation> 
     })
 }
 
+/// Whether keelbolt decides this variable, here or in the file of the founding.
+pub fn sets_variable(host: &Host, name: &str) -> bool {
+    let name = name.trim_start_matches("ETCD_");
+    // A configuration file would take the place of every variable.
+    let others = [
+        "INITIAL_CLUSTER",
+        "INITIAL_CLUSTER_STATE",
+        "DISCOVERY_SRV",
+        "CONFIG_FILE",
+    ];
+    others.contains(&name) || own_variables(host).iter().any(|(own, _)| *own == name)
+}
+
 fn environment(host: &Host) -> String {
+    let mut text = String::new();
+    for (name, value) in own_variables(host) {
+        if !value.is_empty() {
+            text += &environment_line(&format!("ETCD_{name}"), &value);
+        }
+    }
+    for (name, value) in &host.settings.etcd_extra_variables.0 {
+        text += &environment_line(name, value);
+    }
+    text
+}
+
+/// Each name is without `ETCD_`. An empty value leaves the variable unset.
+fn own_variables(host: &Host) -> Vec<(&'static str, String)> {
     let settings = &host.settings;
+    let quota = settings
+        .etcd_quota_megabytes
+        .map(|size| (u64::from(size) << 20).to_string());
     let client_url = https(host.etcd_address(), CLIENT_PORT);
     let peer_url = https(host.etcd_address(), PEER_PORT);
     let metrics_urls = settings
         .etcd_listen_metric_urls
         .as_deref()
         .unwrap_or_default();
-    let variables = [
+    vec![
         ("NAME", host.etcd_name()),
         ("DATA_DIR", settings.etcd_data_dir.to_string()),
         (
@@ -281,14 +311,8 @@ fn environment(host: &Host) -> String {
             settings.etcd_max_request_bytes.to_string(),
         ),
         ("LISTEN_METRICS_URLS", metrics_urls.replace(' ', "")),
-    ];
-    let mut text = String::new();
-    for (name, value) in variables {
-        if !value.is_empty() {
-            text += &environment_line(&format!("ETCD_{name}"), &value);
-        }
-    }
-    text
+        ("QUOTA_BACKEND_BYTES", quota.unwrap_or_default()),
+    ]
 }
 
 /// The timer for scheduled snapshots, its service, and the script that the service runs.

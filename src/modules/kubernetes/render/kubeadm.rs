@@ -333,13 +333,15 @@ pub fn proxy_configuration(settings: &Settings) -> Map {
     let metrics = settings
         .metrics_bind_address
         .map(|address| SocketAddr::new(address, 10249));
-    compact(map! {
+    let mut configuration = compact(map! {
         "apiVersion" => "kubeproxy.config.k8s.io/v1alpha1",
         "kind" => "KubeProxyConfiguration",
         "conntrack" => conntrack,
         "mode" => settings.proxy_mode.map(|mode| mode.to_string()),
         "metricsBindAddress" => metrics.map(|socket| socket.to_string()),
-    })
+    });
+    deep_merge(&mut configuration, &settings.kube_proxy_extra_config);
+    configuration
 }
 
 fn local_endpoint(host: &Host) -> Map {

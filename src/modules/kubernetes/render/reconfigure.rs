@@ -8,7 +8,6 @@ use super::input::{Files, Local};
 use super::kubeadm;
 use crate::base::pki::x509;
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::settings::kinds::Flag;
 use crate::modules::support::input::TaskInput;
 
 #[derive(Serialize)]
@@ -36,7 +35,6 @@ impl TaskInput for ReconfigureInput {
 }
 
 pub fn input(cluster: &Desired, host: &Host) -> ReconfigureInput {
-    let settings = &host.settings;
     let pods = vec![
         StaticPod {
             name: "kube-apiserver",
@@ -44,11 +42,11 @@ pub fn input(cluster: &Desired, host: &Host) -> ReconfigureInput {
         },
         StaticPod {
             name: "kube-controller-manager",
-            health: health_url(&settings.controllermanager_extra_arguments, 10257),
+            health: "https://127.0.0.1:10257/healthz".into(),
         },
         StaticPod {
             name: "kube-scheduler",
-            health: health_url(&settings.scheduler_extra_arguments, 10259),
+            health: "https://127.0.0.1:10259/healthz".into(),
         },
     ];
     ReconfigureInput {
@@ -58,14 +56,6 @@ pub fn input(cluster: &Desired, host: &Host) -> ReconfigureInput {
         pods,
         certificate_diff: certificate_diff(cluster, host),
     }
-}
-
-fn health_url(flags: &[Flag], default_port: u16) -> String {
-    let flag = flags.iter().rfind(|flag| flag.name == "secure-port");
-    let port = flag
-        .and_then(|flag| flag.value.parse().ok())
-        .unwrap_or(default_port);
-    format!("https://127.0.0.1:{port}/healthz")
 }
 
 /// The names that the API server's certificate should no longer have, and those that it lacks.

@@ -205,6 +205,8 @@ settings! {
         Host kubeadm_extra_config: Map,
         /// Merged deeply into the KubeletConfiguration.
         Host kubelet_extra_config: Map,
+        /// Merged deeply into the KubeProxyConfiguration.
+        Cluster kube_proxy_extra_config: Map,
         /// kubeadm's own feature gates. Give a component's gates in that component's flags.
         Cluster feature_gates: IndexMap<Word, Box<bool>>,
         /// Phases of `kubeadm init` to leave out, such as `addon/kube-proxy`.
@@ -356,6 +358,12 @@ settings! {
         Host etcd_max_wals: u32,
         /// The largest request.
         Host etcd_max_request_bytes: u32,
+        /// The size, in MiB, at which etcd's database takes no more writes. If it is unset, that is
+        /// etcd's own 2048.
+        Cluster etcd_quota_megabytes: Option<u32>,
+        /// More of etcd's environment variables, such as `ETCD_ELECTION_TIMEOUT: 5000`. One that
+        /// keelbolt sets itself is refused.
+        Host etcd_extra_variables: EtcdVariables,
         /// When each controller saves a snapshot of etcd, such as `hourly` or `*-*-* 03:00`. By
         /// default none is saved.
         Host etcd_snapshot_schedule: Option<Calendar>,

@@ -87,6 +87,22 @@ fn bad_data_is_refused_with_its_cause() {
             "apiserver_extra_arguments: ['audit-log-path: audit.json']",
             "each restart would lose the log",
         ),
+        (
+            "etcd_extra_variables: {data-dir: /x}",
+            "keelbolt decides ETCD_DATA_DIR",
+        ),
+        (
+            "etcd_extra_variables: {LOG_LEVEL: \"a\\nb\"}",
+            "on one line",
+        ),
+        (
+            "etcd_extra_variables: {log-level: warn, ETCD_LOG_LEVEL: info}",
+            "a second spelling",
+        ),
+        (
+            "kube_proxy_extra_config: {mode: ipvs}",
+            "set kubernetes::proxy_mode",
+        ),
         ("api_endpoint: virtual_ip", "needs kubernetes::virtual_ip"),
         ("package_mirror: \"https://a\\ndeb x\"", "not a URL"),
     ];

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
+use indexmap::IndexMap;
 use ipnet::IpNet;
 use serde::Deserialize;
 
@@ -155,6 +156,35 @@ impl TryFrom<Map> for Labels {
             labels.push(format!("{name}={text}"));
         }
         Ok(Labels(labels))
+    }
+}
+
+/// Environment variables for etcd. A name may also be spelt as etcd's flag, or without `ETCD_`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Map")]
+pub struct EtcdVariables(pub IndexMap<String, String>);
+
+impl TryFrom<Map> for EtcdVariables {
+    type Error = String;
+
+    fn try_from(given: Map) -> Result<EtcdVariables, String> {
+        let mut variables = IndexMap::new();
+        for (key, value) in given.iter().filter(|(_, value)| !value.is_null()) {
+            let word = key.trim_start_matches('-').to_uppercase().replace('-', "_");
+            let name = format!("ETCD_{}", word.trim_start_matches("ETCD_"));
+            let text = value.to_string();
+            // YAML may have changed the digits of a number such as 1.10.
+            let is_text = !matches!(value, Value::Map(_) | Value::Array(_) | Value::Float(_));
+            if !is_made_of(&word, "_") || !is_text || text.contains(char::is_control) {
+                return Err(format!(
+                    "'{key:.60}' is not a variable's name with a text on one line"
+                ));
+            }
+            if variables.insert(name.clone(), text).is_some() {
+                return Err(format!("'{key:.60}' is a second spelling of {name}"));
+            }
+        }
+        Ok(EtcdVariables(variables))
     }
 }
 

@@ -56,6 +56,7 @@ kinds! {
     Registry => "{mirrors, tls, auth}",
     Members => "NAME:IP,NAME:IP",
     Labels => "a map of labels",
+    EtcdVariables => "a map of ETCD_ variables",
 }
 
 impl<T: Kind> Kind for Option<T> {
