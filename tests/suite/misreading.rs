@@ -437,7 +437,11 @@ fn a_word_with_an_exclamation_mark_leaves_targets_out() {
     ] {
         let shown = project.json(&format!("inventory show -t {targets}"));
         let left: Vec<&str> = left.split(' ').collect();
-        assert_eq!(shown["targets"], serde_json::json!(left), "{targets}");
+        assert_eq!(
+            shown.document()["targets"],
+            serde_json::json!(left),
+            "{targets}"
+        );
     }
     for (targets, error) in [
         ("all,!w9", "'!w9' names no target to leave out"),
