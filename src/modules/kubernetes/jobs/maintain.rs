@@ -10,7 +10,6 @@ use crate::base::value::{Map, Value};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember, mebibytes};
 use crate::modules::kubernetes::hosts::Remote;
-use crate::modules::kubernetes::observe::etcd::NO_SPACE;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::Local;
@@ -44,10 +43,9 @@ pub struct DefragmentInput {
     #[serde(flatten)]
     local: Local,
     url: Option<String>,
-    /// Whether the old revisions are dropped first.
-    compact: bool,
-    /// The ids of the members whose alarm NOSPACE is disarmed afterwards.
-    full_members: Vec<String>,
+    id: String,
+    /// Whether the member has the alarm NOSPACE.
+    full: bool,
     /// What the change calls the member.
     what: String,
 }
@@ -57,35 +55,26 @@ impl TaskInput for DefragmentInput {
 }
 
 fn is_full(member: &EtcdMember) -> bool {
-    member.alarms.iter().any(|alarm| alarm == NO_SPACE)
+    member.alarms.iter().any(|alarm| alarm == "NOSPACE")
 }
 
-/// Defragments one member at a time, and the leader last. If one is full, all are nearly so: each is
-/// compacted first, and the last disarms the alarms.
+/// Defragments one member at a time, and the leader last.
 pub fn defragment(step: &Step) -> Result<Results> {
     let cluster = step.cluster();
     let etcd = Etcd::of(&cluster);
-    let full_members: Vec<String> = etcd
-        .members
-        .iter()
-        .filter(|member| is_full(member))
-        .map(|member| member.id.to_string())
-        .collect();
-    let compact = !full_members.is_empty();
     let mut due = Vec::new();
     for host in step.hosts(&cluster) {
         let Some(member) = etcd.member_on(host) else {
             continue;
         };
-        if member.size.saturating_sub(member.size_in_use) >= WORTH_FREEING || compact {
+        if member.size.saturating_sub(member.size_in_use) >= WORTH_FREEING || is_full(member) {
             due.push((host, member));
         }
     }
     due.sort_by_key(|(_, member)| member.leader);
 
     let mut results = Vec::new();
-    for (position, &(host, member)) in due.iter().enumerate() {
-        let is_last = position + 1 == due.len();
+    for (host, member) in due {
         step.guard_quorum(std::slice::from_ref(&host.target))?;
         if !all_ok(&results) {
             results.extend(step.skip(&[host]));
@@ -97,12 +86,8 @@ pub fn defragment(step: &Step) -> Result<Results> {
             Ok(DefragmentInput {
                 local: Local::of(host),
                 url: member.url.clone(),
-                compact,
-                full_members: if is_last {
-                    full_members.clone()
-                } else {
-                    Vec::new()
-                },
+                id: member.id.to_string(),
+                full: is_full(member),
                 what: format!("etcd member {} ({in_use} of {size} in use)", member.name),
             })
         }));
