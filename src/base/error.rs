@@ -184,6 +184,19 @@ impl Error {
         self
     }
 
+    /// Takes the origin from the first of some places, such as `a.yaml:3, b.yaml:1`, that has a
+    /// line.
+    pub fn with_origin_among(self, places: &str) -> Error {
+        for place in places.split(", ") {
+            if let Some((file, line)) = place.rsplit_once(':')
+                && let Ok(line) = line.parse()
+            {
+                return self.with_origin(file, line);
+            }
+        }
+        self
+    }
+
     /// Puts a subject in front of the message.
     pub fn within(mut self, subject: impl fmt::Display) -> Error {
         self.msg = format!("{subject}: {}", self.msg);

@@ -30,6 +30,11 @@ pub fn read_if_there(path: &Path) -> Result<Option<String>> {
 
 /// Like `read_text`, for any source. `name` names it in errors.
 pub fn read_from(source: impl Read, name: &Path) -> Result<String> {
+    to_text(read_bytes_from(source, name)?, name)
+}
+
+/// Reads as many bytes as a text may have.
+pub fn read_bytes_from(source: impl Read, name: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source
         .take(MAX_TEXT_BYTES + 1)
@@ -39,6 +44,10 @@ pub fn read_from(source: impl Read, name: &Path) -> Result<String> {
         let why = format!("larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
         return Err(Error::file(name, why));
     }
+    Ok(bytes)
+}
+
+pub fn to_text(bytes: Vec<u8>, name: &Path) -> Result<String> {
     let text = String::from_utf8(bytes).map_err(|error| not_utf8(name, &error))?;
     match text.strip_prefix('\u{feff}') {
         Some(rest) => Ok(rest.to_owned()),

@@ -319,32 +319,63 @@ fn bytes_that_are_not_utf_8_are_named() {
     assert_eq!(project.read("out"), "hi\n");
 }
 
-#[test]
-fn a_secret_that_cannot_be_opened_stops_only_what_uses_it() {
-    let project = Project::demo().file("blob", [5, 2, 255]);
+/// A project whose `keytab` holds four bytes that are not text, as OpenSSL encrypts them.
+fn with_binary_secret() -> Project {
+    let project = Project::demo().file("blob", [5, 2, 255, b'\n']);
     project.run("secret createkeys").exits(0);
     let seal = "openssl smime -encrypt -aes256 -binary -outform DER -in blob keys/public_key.pkcs7.pem | base64 -w0";
     let sealed = beside(&project, "sh", &["-c", seal]).stdout;
-    let project = project.file(
+    project.file(
         "hiera/common.yaml",
         format!("port: 80\nkeytab: ENC[PKCS7,{sealed}]"),
-    );
+    )
+}
+
+#[test]
+fn a_binary_secret_keeps_its_bytes() {
+    let plan = r#"fn plan(params) {
+        write_file(lookup("keytab"), "whole", "n1");
+        write_file(lookup("keytab").unwrap, "unwrapped", "n1");
+    }"#;
+    let project = with_binary_secret().file("plans/init.rhai", plan);
+    project.run("run plan demo").exits(0);
+    project
+        .run("run plan demo --noop --detailed-exitcodes")
+        .exits(0);
+    let round_trip = "keelbolt secret encrypt - <blob | keelbolt secret decrypt - >back";
+    beside(&project, "sh", &["-c", round_trip]).exits(0);
+    for copy in ["whole", "unwrapped", "back"] {
+        let bytes = std::fs::read(project.path(copy)).unwrap();
+        assert_eq!(bytes, [5, 2, 255, b'\n'], "{copy}");
+    }
     project
         .run("lookup keytab --node n1")
-        .fails_with("binary data, which is not UTF-8");
-    beside(&project, "sh", &["-c", "keelbolt secret encrypt - <blob"]).fails_with("not UTF-8");
-    for _with_and_without_the_key in 0..2 {
-        project
-            .json("config show -t n1")
-            .gives(json!({"n1": {"keytab": "Sensitive [value redacted]", "port": 80}}));
-        project
-            .run("config show -t n1 --explain")
-            .exits(0)
-            .says("# hiera/common.yaml:2");
-        project.run("config show -t n1 --reveal").exits(1);
-        project.run("check").exits(0).says("not checked");
-        let _ = std::fs::remove_file(project.path("keys/private_key.pkcs7.pem"));
-    }
+        .says("Sensitive [value redacted]");
+    project
+        .run("lookup keytab --node n1 --reveal")
+        .says("BQL/Cg==");
+    project.run("check --strict").exits(0);
+
+    let data = project.read("hiera/common.yaml");
+    let project = project.file("hiera/common.yaml", data.replace("ENC[", "a ENC["));
+    project
+        .run("lookup keytab --node n1")
+        .fails_with("binary data, which is not UTF-8, where text is needed");
+}
+
+#[test]
+fn a_secret_that_cannot_be_opened_stops_only_what_uses_it() {
+    let project = with_binary_secret();
+    std::fs::remove_file(project.path("keys/private_key.pkcs7.pem")).unwrap();
+    project
+        .json("config show -t n1")
+        .gives(json!({"n1": {"keytab": "Sensitive [value redacted]", "port": 80}}));
+    project
+        .run("config show -t n1 --explain")
+        .exits(0)
+        .says("# hiera/common.yaml:2");
+    project.run("config show -t n1 --reveal").exits(1);
+    project.run("check").exits(0).says("not checked");
 }
 
 #[test]

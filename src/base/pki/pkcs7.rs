@@ -18,7 +18,8 @@ use der::{Any, Decode, Encode};
 use x509_cert::Certificate;
 use x509_cert::spki::AlgorithmIdentifierOwned as Algorithm;
 
-use crate::base::value::secret;
+use crate::base::value::binary::Binary;
+use crate::base::value::{Value, secret};
 
 /// Where a project keeps its keys.
 pub const PRIVATE_KEY: &str = "keys/private_key.pkcs7.pem";
@@ -30,30 +31,6 @@ const RSA_PKCS1: Oid = Oid::new_unwrap("1.2.840.113549.1.1.1");
 const AES_256_CBC: Oid = Oid::new_unwrap("2.16.840.1.101.3.4.1.42");
 
 type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
-
-/// Why a text could not be decrypted.
-pub enum DecryptError {
-    UnsupportedMethod(String),
-    DamagedOrWrongKey,
-    NotText,
-}
-
-impl std::fmt::Display for DecryptError {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            DecryptError::UnsupportedMethod(method) => {
-                write!(f, "ENC[{method},...] is not supported; only PKCS7 is")
-            }
-            DecryptError::DamagedOrWrongKey => {
-                f.write_str("an ENC[...] value is damaged, or was made for another key")
-            }
-            DecryptError::NotText => f.write_str(
-                "an ENC[...] value holds binary data, which is not UTF-8; \
-                 encrypt its base64 instead",
-            ),
-        }
-    }
-}
 
 /// A new private key, and the self-signed certificate that serves as its public key. Both are PEM.
 pub fn create_keys(bits: u64) -> Result<(String, String), String> {
@@ -72,13 +49,13 @@ pub fn create_keys(bits: u64) -> Result<(String, String), String> {
     attempt().map_err(|error| format!("cannot make keys: {error}"))
 }
 
-pub fn encrypt(plain: &str, certificate_pem: &str) -> Result<String, String> {
-    let sealed = seal(plain, certificate_pem)
+pub fn encrypt(plain: impl AsRef<[u8]>, certificate_pem: &str) -> Result<String, String> {
+    let sealed = seal(plain.as_ref(), certificate_pem)
         .map_err(|error| format!("the public key is not an RSA certificate: {error}"))?;
     Ok(format!("ENC[PKCS7,{}]", BASE64_STANDARD.encode(sealed)))
 }
 
-fn seal(plain: &str, certificate_pem: &str) -> Attempt<Vec<u8>> {
+fn seal(plain: &[u8], certificate_pem: &str) -> Attempt<Vec<u8>> {
     let certificate =
         Certificate::from_der(pem::parse(certificate_pem)?.contents())?.tbs_certificate;
     let public =
@@ -88,7 +65,7 @@ fn seal(plain: &str, certificate_pem: &str) -> Attempt<Vec<u8>> {
     let mut wrapped = vec![0; public.ciphertext_size()];
     public.encrypt(&content_key, &mut wrapped)?;
 
-    let mut content = plain.as_bytes().to_vec();
+    let mut content = plain.to_vec();
     let context =
         PaddedBlockEncryptingKey::cbc_pkcs7(UnboundCipherKey::new(&AES_256, &content_key)?)?
             .encrypt(&mut content)?;
@@ -145,28 +122,43 @@ impl PrivateKey {
     }
 
     /// Replaces each token in `text` by its plain text.
-    pub fn decrypt(&self, text: &str) -> Result<String, String> {
-        self.try_decrypt(text).map_err(|error| error.to_string())
-    }
-
-    /// Like `decrypt`, for a caller that tells the failures apart.
-    pub fn try_decrypt(&self, mut text: &str) -> Result<String, DecryptError> {
+    pub fn decrypt(&self, mut text: &str) -> Result<String, String> {
         let mut plain = String::new();
         while let Some((before, token, after)) = split_token(text) {
-            let (method, encoded) = token.split_once(',').unwrap_or(("PKCS7", token));
-            if method != "PKCS7" {
-                return Err(DecryptError::UnsupportedMethod(method.to_owned()));
-            }
-            let opened = self
-                .open(encoded)
-                .map_err(|_| DecryptError::DamagedOrWrongKey)?;
-            let opened = String::from_utf8(opened).map_err(|_| DecryptError::NotText)?;
+            let opened = String::from_utf8(self.open_token(token)?).map_err(
+                |_| "an ENC[...] value holds binary data, which is not UTF-8, where text is needed",
+            )?;
             secret::remember(&opened);
             plain += before;
             plain += &opened;
             text = after;
         }
         Ok(plain + text)
+    }
+
+    /// Like `decrypt`, but a token that stands alone may hold binary data. That becomes a
+    /// Sensitive `Binary`.
+    pub fn decrypt_value(&self, text: &str) -> Result<Value, String> {
+        let Some(("", token, "")) = split_token(text.trim()) else {
+            return self.decrypt(text).map(Value::from);
+        };
+        match String::from_utf8(self.open_token(token)?) {
+            Ok(plain) => {
+                secret::remember(&plain);
+                Ok(text.replacen(text.trim(), &plain, 1).into())
+            }
+            Err(error) => Ok(Value::sensitive(Value::object(Binary(error.into_bytes())))),
+        }
+    }
+
+    /// `token` is what stands inside the brackets.
+    fn open_token(&self, token: &str) -> Result<Vec<u8>, String> {
+        let (method, encoded) = token.split_once(',').unwrap_or(("PKCS7", token));
+        if method != "PKCS7" {
+            return Err(format!("ENC[{method},...] is not supported; only PKCS7 is"));
+        }
+        self.open(encoded)
+            .map_err(|_| "an ENC[...] value is damaged, or was made for another key".into())
     }
 
     fn open(&self, encoded: &str) -> Attempt<Vec<u8>> {

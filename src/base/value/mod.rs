@@ -1,5 +1,6 @@
 //! The data model that inventories, Hiera, tasks and plans share.
 
+pub mod binary;
 mod convert;
 pub mod literal;
 pub mod pattern;

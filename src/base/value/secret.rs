@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{LazyLock, Mutex};
 
+use super::binary::Binary;
 use super::{Value, map_values};
 use crate::base::mutex::Locked;
 
@@ -32,6 +33,13 @@ impl Secrets {
             Some(&start) => self.by_start.entry(start).or_default().insert(secret),
             None => self.mostly_quotes.insert(secret),
         };
+    }
+
+    fn contains(&self, text: &str) -> bool {
+        match unquoted(text).as_bytes().first_chunk() {
+            Some(start) => self.by_start.get(start).is_some_and(|it| it.contains(text)),
+            None => self.mostly_quotes.contains(text),
+        }
     }
 
     /// The secrets that the text may hold, however it quotes them.
@@ -74,6 +82,7 @@ pub fn remember_all(value: &Value) {
     match value {
         Value::String(text) => remember(text),
         Value::Int(_) | Value::Float(_) => remember(&value.to_string()),
+        Value::Object(_) if value.downcast::<Binary>().is_some() => remember(&value.to_string()),
         Value::Array(items) => {
             for item in items {
                 remember_all(item);
@@ -179,11 +188,7 @@ pub fn scrub_all(value: &Value) -> Value {
 }
 
 fn is_known(text: &str) -> bool {
-    let secrets = SECRETS.locked();
-    secrets
-        .candidates(text)
-        .iter()
-        .any(|secret| *secret == text)
+    SECRETS.locked().contains(text)
 }
 
 /// Redacts the secrets in every failure that an answer holds. The rest was asked for, and stays.

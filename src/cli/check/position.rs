@@ -12,7 +12,7 @@ use crate::base::yaml;
 
 /// Relative names start at `root`. An error that names no file is in `default_file`.
 pub fn find(error: &Error, root: &Path, default_file: &Path) -> (PathBuf, Option<usize>) {
-    if let Some(origin) = recorded_in(error).or_else(|| cited_in(&error.msg)) {
+    if let Some(origin) = recorded_in(error) {
         return (root.join(origin.file), Some(origin.line));
     }
     let file = match error.details.get("path").and_then(Value::as_str) {
@@ -30,16 +30,6 @@ fn recorded_in(error: &Error) -> Option<Origin> {
     Some(Origin {
         file: PathBuf::from(&place.file),
         line: place.line,
-    })
-}
-
-/// Finds `FILE:LINE` in a message. A module's error about a setting has its place only there.
-fn cited_in(msg: &str) -> Option<Origin> {
-    let pattern = fancy_regex::Regex::new(r"([^\s(]+\.(?:e?ya?ml|json)):(\d+)").ok()?;
-    let found = pattern.captures(msg).ok()??;
-    Some(Origin {
-        file: found.get(1)?.as_str().into(),
-        line: found.get(2)?.as_str().parse().ok()?,
     })
 }
 

@@ -37,7 +37,7 @@ pub enum Action<'a> {
     },
     /// Only looks at what an upload of this text would change.
     Preview {
-        text: &'a str,
+        content: &'a [u8],
         is_secret: bool,
         attributes: &'a Attributes,
         destination: &'a str,
@@ -152,12 +152,12 @@ impl<'a> Action<'a> {
                 destination,
             } => upload(shell, target, name, payload, destination).await,
             Action::Preview {
-                text,
+                content,
                 is_secret,
                 attributes,
                 destination,
             } => {
-                let preview = shell.preview(text, attributes, destination).await?;
+                let preview = shell.preview(content, attributes, destination).await?;
                 Ok(preview_value(preview, destination, *is_secret))
             }
             Action::Download { source, folder } => download(shell, target, source, folder).await,

@@ -9,13 +9,12 @@ use super::key::{ILLEGAL_MARK, INTEGER_MARK};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::mutex::Locked;
-use crate::base::pki::pkcs7::{DecryptError, PrivateKey};
+use crate::base::pki::pkcs7::PrivateKey;
 use crate::base::value::{Map, Value};
 use crate::base::yaml::{Kind, Node};
 use crate::engine::project::Location;
 
-/// The issue code for an encrypted value that cannot be read here: the private key is missing, or
-/// it holds no text.
+/// The issue code for an encrypted value that cannot be read, because the private key is missing.
 pub const SEALED: &str = "SEALED";
 
 #[derive(Default)]
@@ -59,15 +58,12 @@ impl Store {
         Ok(file)
     }
 
-    pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<String> {
+    pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<Value> {
         let mut keys = self.keys.locked();
         if !keys.contains_key(source) {
             keys.insert(source.clone(), read_key(source)?);
         }
-        keys[source].try_decrypt(text).map_err(|why| match why {
-            DecryptError::NotText => Error::call(why.to_string()).code(SEALED),
-            _ => Error::call(why.to_string()),
-        })
+        keys[source].decrypt_value(text).map_err(Error::call)
     }
 }
 

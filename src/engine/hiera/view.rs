@@ -332,8 +332,12 @@ impl<'a> View<'a> {
         match (raw, &source.key) {
             (Value::String(text), Some(key)) if pkcs7::has_token(text) => {
                 self.decrypted = true;
-                let plain = self.hiera.store.decrypt(key, text)?;
-                self.interpolate(plain.strip_suffix('\n').unwrap_or(&plain))
+                match self.hiera.store.decrypt(key, text)? {
+                    Value::String(plain) => {
+                        self.interpolate(plain.strip_suffix('\n').unwrap_or(&plain))
+                    }
+                    binary => Ok(binary),
+                }
             }
             (Value::String(text), _) => self.interpolate(text),
             (Value::Array(items), _) => {

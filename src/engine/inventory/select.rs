@@ -49,6 +49,9 @@ pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<
 /// Takes out what each piece names. A misspelt piece is an error, because the run would otherwise
 /// change the very host that was to be spared.
 pub fn exclude(tree: &Tree, pieces: &[String], names: &mut IndexSet<String>) -> Result<()> {
+    if pieces.is_empty() {
+        return Ok(());
+    }
     let mut excluded = IndexSet::new();
     for piece in pieces {
         expand(tree, piece, &mut excluded)?;
@@ -63,7 +66,7 @@ pub fn exclude(tree: &Tree, pieces: &[String], names: &mut IndexSet<String>) -> 
         );
     }
     names.retain(|name| !excluded.contains(name));
-    if names.is_empty() && !pieces.is_empty() {
+    if names.is_empty() {
         return Err(
             Error::usage("no target is left once those with a '!' are left out")
                 .hint("also name the targets to choose from, as in 'all,!web1'"),

@@ -7,7 +7,7 @@ use crate::engine::inventory::Target;
 use crate::engine::task::{ResultSet, TargetResult};
 
 /// Each type, and the members of it that take no argument.
-pub const TYPES: [(&str, &[&str]); 7] = [
+pub const TYPES: [(&str, &[&str]); 8] = [
     (
         "Target",
         &[
@@ -71,6 +71,7 @@ pub const TYPES: [(&str, &[&str]); 7] = [
     ("Future", &["state"]),
     // What a module gives a plan only so that the plan can pass it back.
     ("Handle", &[]),
+    ("Binary", &[]),
 ];
 
 /// The members of every type.

@@ -9,6 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::pki::key_files::KeyFiles;
 use crate::base::pki::pkcs7::{self, PRIVATE_KEY, PUBLIC_KEY, PrivateKey};
+use crate::base::value::binary::Binary;
 use crate::base::value::{Map, Value};
 use crate::engine::project::Project;
 
@@ -24,6 +25,8 @@ struct Options {
 }
 
 pub fn call(project: &Project, hook: Hook, options: Map) -> Result<Value> {
+    let binary = options.get("plaintext_value").and_then(Binary::bytes_of);
+    let binary = binary.map(<[u8]>::to_vec);
     let options: Options = decode(options)?;
     let private = options.private_key.unwrap_or(PRIVATE_KEY.into());
     let private = files::expand(private, &project.root);
@@ -34,9 +37,12 @@ pub fn call(project: &Project, hook: Hook, options: Map) -> Result<Value> {
             let bits = options.keysize.unwrap_or(2048);
             create_keys(project, &private, &public, bits, options.force)
         }
-        Hook::Encrypt => pkcs7::encrypt(&options.plaintext_value, &read_key(&public)?)
-            .map(Value::from)
-            .map_err(|why| failure(Error::file(public, why))),
+        Hook::Encrypt => {
+            let plain = binary.unwrap_or(options.plaintext_value.into_bytes());
+            pkcs7::encrypt(plain, &read_key(&public)?)
+                .map(Value::from)
+                .map_err(|why| failure(Error::file(public, why)))
+        }
         Hook::Resolve | Hook::Decrypt => match &options.encrypted_value {
             Some(token) => decrypt(&private, token),
             None => Err(Error::invalid("'encrypted_value' is missing")),
@@ -56,7 +62,7 @@ fn decrypt(private: &Path, token: &str) -> Result<Value> {
     }
     let key = PrivateKey::from_pem(&read_key(private)?)
         .map_err(|why| failure(Error::file(private, why)))?;
-    key.decrypt(token.trim()).map(Value::from).map_err(failed)
+    key.decrypt_value(token.trim()).map_err(failed)
 }
 
 fn create_keys(

@@ -82,8 +82,8 @@ impl Payload {
     }
 
     /// A payload of one file with this text. If the file is new, only its owner can read it.
-    pub fn text(text: &str, attributes: Attributes) -> Payload {
-        let entries = vec![in_memory(Cow::Owned(text.into()), 0o600)];
+    pub fn bytes(content: &[u8], attributes: Attributes) -> Payload {
+        let entries = vec![in_memory(Cow::Owned(content.into()), 0o600)];
         Payload {
             name: "content".into(),
             is_contents: false,

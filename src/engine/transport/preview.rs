@@ -19,13 +19,13 @@ pub enum Preview {
 impl Shell {
     pub async fn preview(
         &mut self,
-        text: &str,
+        content: &[u8],
         attributes: &Attributes,
         destination: &str,
     ) -> Result<Preview> {
         let to = quote::path(destination);
         // Read little more than twice the new length. What follows changes little in the diff.
-        let limit = text.len() * 2 + 4096;
+        let limit = content.len() * 2 + 4096;
         let code = format!(
             "[ ! -e {to} ] || {{ stat -L -c '%a %U %u %G %g' {to} && head -c {limit} {to}; }}"
         );
@@ -38,13 +38,14 @@ impl Shell {
         let status = String::from_utf8_lossy(&found[..end]);
         let old = &found[end + 1..];
         let mut difference = attribute_changes(&status, attributes);
-        if old == text.as_bytes() && difference.is_empty() {
+        if old == content && difference.is_empty() {
             return Ok(Preview::Same);
         }
         let old = String::from_utf8_lossy(old);
+        let new = String::from_utf8_lossy(content);
         let lines = TextDiff::configure()
             .timeout(std::time::Duration::from_secs(1))
-            .diff_lines(&*old, text);
+            .diff_lines(&*old, &*new);
         for change in lines.iter_all_changes() {
             match change.tag() {
                 ChangeTag::Insert => {

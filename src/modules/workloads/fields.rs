@@ -73,11 +73,12 @@ impl Problems {
 
     fn problem(&self, path: &str, why: impl Display) -> Error {
         let top_key = path.split('.').next().unwrap_or(path);
-        let message = match self.origins.get(top_key) {
-            Some(origin) => format!("{path} ({origin}): {why}"),
-            None => format!("{path}: {why}"),
-        };
-        Error::new(BAD_DATA, message)
+        match self.origins.get(top_key) {
+            Some(places) => {
+                Error::new(BAD_DATA, format!("{path} ({places}): {why}")).with_origin_among(places)
+            }
+            None => Error::new(BAD_DATA, format!("{path}: {why}")),
+        }
     }
 
     pub fn add(&self, problem: Error) {

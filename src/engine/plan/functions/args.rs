@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Function;
 use crate::base::error::{Error, Result};
+use crate::base::value::binary::Binary;
 use crate::base::value::{Map, REDACTED, Value};
 use crate::engine::executor::limits;
 use crate::engine::inventory::Target;
@@ -84,6 +85,11 @@ impl Args {
             ));
         }
         Ok(text)
+    }
+
+    /// Binary data, if the next argument is that.
+    pub fn maybe_binary(&mut self) -> Option<Vec<u8>> {
+        self.maybe(|value| Binary::bytes_of(value).map(<[u8]>::to_vec))
     }
 
     pub fn next_is_sensitive(&self) -> bool {

@@ -56,7 +56,7 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "write_file(text, destination, targets, [description], [options])",
-        doc: "Writes text to a file on the targets. `_mode` is a string such as \"0644\", and \
+        doc: "Writes text, or a binary secret, to a file on the targets. `_mode` is a string such as \"0644\", and \
               `_owner` one such as \"app:app\". Without them a file keeps its own, and a new one \
               has mode 0600.",
         body: write_file,
@@ -137,14 +137,19 @@ fn upload_file(context: &Context, mut args: Args) -> Result<Value> {
 }
 
 fn write_file(context: &Context, mut args: Args) -> Result<Value> {
-    let is_secret = args.next_is_sensitive();
-    let text = &args.secret_text()?;
+    let binary = args.maybe_binary();
+    // Binary data comes only from a secret, and has no lines to show.
+    let is_secret = binary.is_some() || args.next_is_sensitive();
+    let content = &match binary {
+        Some(bytes) => bytes,
+        None => args.secret_text()?.into_bytes(),
+    };
     let destination = &args.text()?;
     let step = StepArgs::read(context, &mut args, &["_mode", "_owner"])?;
     let attributes = step.attributes(&args)?;
     let results = if context.noop && !step.options.read_only && context.rehearsal().is_none() {
         let preview = Action::Preview {
-            text,
+            content,
             is_secret,
             attributes: &attributes,
             destination,
@@ -153,7 +158,7 @@ fn write_file(context: &Context, mut args: Args) -> Result<Value> {
     } else {
         let action = Action::Upload {
             name: destination,
-            payload: &Payload::text(text, attributes),
+            payload: &Payload::bytes(content, attributes),
             destination,
         };
         step.perform(&action)

@@ -27,6 +27,7 @@ macro_rules! each_kind {
             $apply::<4>,
             $apply::<5>,
             $apply::<6>,
+            $apply::<7>,
         ]
     };
 }

@@ -21,6 +21,7 @@ macro_rules! settings {
             name: stringify!($name),
             reach: Reach::$reach,
             describe: <$kind as Kind>::describe,
+            names_itself: <$kind as Kind>::NAMES_ITSELF,
             check: |value| value.decode::<$kind>().map(drop),
             manual: ($topic, concat!($($doc),+)),
         },)*)*];

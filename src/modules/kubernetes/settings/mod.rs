@@ -31,6 +31,7 @@ pub struct Declaration {
     pub reach: Reach,
     /// Says what kind of value the setting takes.
     pub describe: fn() -> String,
+    names_itself: bool,
     check: fn(&Value) -> Result<(), String>,
     /// The setting's topic and its description, for the reference page and for editors.
     pub manual: (&'static str, &'static str),
@@ -202,8 +203,6 @@ impl Declaration {
     /// Words the reason why a value is refused. `why` is what the setting's kind said.
     fn explain_refusal(&self, given: &Value, why: String) -> String {
         let kind = (self.describe)();
-        // A message such as "'x' is not a URL" names the kind already.
-        let quotes_the_value = why.starts_with('\'') || why.contains(": '");
         match given {
             Value::Null => format!("it has no value; give it {kind}, or remove the key"),
             Value::String(text) if text.is_empty() => {
@@ -212,7 +211,7 @@ impl Declaration {
             Value::Float(number) => {
                 format!("YAML read it as the number {number}; it takes {kind}, in quotes")
             }
-            _ if quotes_the_value => why,
+            Value::String(_) if self.names_itself => why,
             _ => format!("it takes {kind}: {why}"),
         }
     }

@@ -24,6 +24,9 @@ pub use network::Network;
 pub use release::Release;
 
 pub trait Kind: DeserializeOwned {
+    /// Whether the kind names itself when it refuses a text, as in "'x' is not a URL".
+    const NAMES_ITSELF: bool = false;
+
     /// For errors and for the reference page.
     fn describe() -> String;
 }
@@ -60,6 +63,8 @@ kinds! {
 }
 
 impl<T: Kind> Kind for Option<T> {
+    const NAMES_ITSELF: bool = T::NAMES_ITSELF;
+
     fn describe() -> String {
         T::describe()
     }
@@ -85,7 +90,13 @@ macro_rules! text {
         #[serde(try_from = "String")]
         pub struct $name(pub String);
 
-        kinds!($name => $what);
+        impl Kind for $name {
+            const NAMES_ITSELF: bool = true;
+
+            fn describe() -> String {
+                $what.into()
+            }
+        }
 
         impl TryFrom<String> for $name {
             type Error = String;

@@ -7,7 +7,7 @@ use crate::base::value::{Map, Value, map};
 use crate::modules::kubernetes::manifest;
 use crate::modules::kubernetes::observe::node::CONTROL_PLANE;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ScriptedCluster {
     pub machines: BTreeMap<String, Machine>,
     /// Whether each member of etcd is a learner, by the name of its host.
@@ -21,7 +21,7 @@ pub struct ScriptedCluster {
     pub has_join_token: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ScriptedNode {
     pub version: String,
     pub is_controller: bool,

@@ -104,8 +104,8 @@ impl ScriptedHosts {
             let cluster = world.cluster_of(&target.name);
             let mut outcome = Err(lost());
             if does_its_work && !cluster.machines[&target.name].is_down {
-                let mut copy = cluster.clone();
-                let cluster = if noop { &mut copy } else { cluster };
+                let mut copy = noop.then(|| cluster.clone());
+                let cluster = copy.as_mut().unwrap_or(cluster);
                 outcome = answer(cluster, task, &target.name, input)
                     .map_err(|why| Error::new("kubernetes/failed", why));
             }

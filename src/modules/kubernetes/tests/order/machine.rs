@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 use crate::base::value::Value;
 
 /// A host as the tasks have left it.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Machine {
     pub address: String,
     pub is_down: bool,

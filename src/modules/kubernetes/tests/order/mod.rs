@@ -30,6 +30,7 @@ fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> L
     let expected: Vec<&str> = expected.trim().lines().map(str::trim).collect();
     assert!(calls == expected, "the calls were:\n{}", calls.join("\n"));
 
+    let mut tried = Vec::new();
     for (call, title) in calls.iter().enumerate() {
         let hosts = title.split_once(": ").unwrap().1.replace(", then", "");
         let host_count = hosts.split(' ').count();
@@ -45,6 +46,11 @@ fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> L
             let mut lab = before.clone();
             let outcome = lab.try_run(plan, parameters, Some(Fault { call, hosts_done }));
             assert!(outcome.is_err(), "the failure was not reported");
+            // A call that changes nothing leaves the hosts as the cut before it did.
+            if tried == lab.world.clusters {
+                continue;
+            }
+            tried = lab.world.clusters.clone();
             lab.run(plan, parameters);
             let cluster = &lab.world.clusters[0];
             assert_eq!(cluster.state(), whole.world.clusters[0].state());
