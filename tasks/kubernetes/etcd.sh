@@ -135,7 +135,7 @@ elif [ "$PT_learner" = true ] && change promote "etcd member $PT_name"; then
   wait_for 'the new etcd member to catch up' etcd ctl "$PT_others" member promote "${line%%,*}"
 fi
 if [ -n "$changes" ] && ! noop; then
-  is_up() { is_active etcd && ctl "$PT_client_url" endpoint health; }
+  is_up() { is_active etcd && etcd_is_healthy "$PT_client_url"; }
   wait_for 'etcd to have a quorum' etcd is_up
   clear_pending etcd
 fi

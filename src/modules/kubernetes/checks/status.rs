@@ -211,7 +211,7 @@ fn alarm_problem(alarm: &str) -> String {
     if alarm != NO_SPACE {
         return problem;
     }
-    let help = "run the plan kubernetes::maintain on the controllers, which defragments etcd";
+    let help = "run the plan kubernetes::maintain on the controllers, which compacts the database";
     health::explained(&problem, &[], help)
 }
 

@@ -10,6 +10,7 @@ use crate::base::value::{Map, Value};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember, mebibytes};
 use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::observe::etcd::NO_SPACE;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::Local;
@@ -43,9 +44,10 @@ pub struct DefragmentInput {
     #[serde(flatten)]
     local: Local,
     url: Option<String>,
-    id: String,
-    /// Whether the member has the alarm NOSPACE.
-    full: bool,
+    /// Whether the old revisions are dropped first.
+    compact: bool,
+    /// The ids of the members whose alarm NOSPACE is disarmed afterwards.
+    full_members: Vec<String>,
     /// What the change calls the member.
     what: String,
 }
@@ -55,26 +57,35 @@ impl TaskInput for DefragmentInput {
 }
 
 fn is_full(member: &EtcdMember) -> bool {
-    member.alarms.iter().any(|alarm| alarm == "NOSPACE")
+    member.alarms.iter().any(|alarm| alarm == NO_SPACE)
 }
 
-/// Defragments one member at a time, and the leader last.
+/// Defragments one member at a time, and the leader last. If one is full, all are nearly so: each is
+/// compacted first, and the last disarms the alarms.
 pub fn defragment(step: &Step) -> Result<Results> {
     let cluster = step.cluster();
     let etcd = Etcd::of(&cluster);
+    let full_members: Vec<String> = etcd
+        .members
+        .iter()
+        .filter(|member| is_full(member))
+        .map(|member| member.id.to_string())
+        .collect();
+    let compact = !full_members.is_empty();
     let mut due = Vec::new();
     for host in step.hosts(&cluster) {
         let Some(member) = etcd.member_on(host) else {
             continue;
         };
-        if member.size.saturating_sub(member.size_in_use) >= WORTH_FREEING || is_full(member) {
+        if member.size.saturating_sub(member.size_in_use) >= WORTH_FREEING || compact {
             due.push((host, member));
         }
     }
     due.sort_by_key(|(_, member)| member.leader);
 
     let mut results = Vec::new();
-    for (host, member) in due {
+    for (position, &(host, member)) in due.iter().enumerate() {
+        let is_last = position + 1 == due.len();
         step.guard_quorum(std::slice::from_ref(&host.target))?;
         if !all_ok(&results) {
             results.extend(step.skip(&[host]));
@@ -86,8 +97,12 @@ pub fn defragment(step: &Step) -> Result<Results> {
             Ok(DefragmentInput {
                 local: Local::of(host),
                 url: member.url.clone(),
-                id: member.id.to_string(),
-                full: is_full(member),
+                compact,
+                full_members: if is_last {
+                    full_members.clone()
+                } else {
+                    Vec::new()
+                },
                 what: format!("etcd member {} ({in_use} of {size} in use)", member.name),
             })
         }));
