@@ -64,6 +64,7 @@ kubernetes::containerd_package_name: containerd.io
 kubernetes::containerd_socket: /run/containerd/containerd.sock
 kubernetes::containerd_default_runtime_name: runc
 kubernetes::containerd_plugins_registry: {}
+kubernetes::containerd_extra_config: {}
 
 kubernetes::manage_docker: true
 kubernetes::docker_package_name: docker-ce
@@ -92,3 +93,4 @@ kubernetes::helm_mirror: https://get.helm.sh
 kubernetes::helm_releases: {}
 kubernetes::install_metrics_server: true
 kubernetes::verify_image: registry.k8s.io/e2e-test-images/busybox:1.36.1-1
+kubernetes::verify_founding: true

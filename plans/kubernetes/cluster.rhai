@@ -33,9 +33,12 @@ fn plan(params) {
     let joins = run_task("kubernetes::kubeadm_join", cluster.hosts, job);
     steps.push(joins);
     // A node joins with the cluster's kubelet settings, and may have some of its own.
-    let new_nodes = joins.filter_set(|result| result.changed).targets;
-    steps.push(run_task("kubernetes::reconfigure", new_nodes, job));
-    steps.push(run_task("kubernetes::nodes", cluster.hosts, job));
+    let joined = joins.filter_set(|result| result.changed);
+    steps.push(run_task("kubernetes::reconfigure", joined.targets, job));
+    steps.push(run_task("kubernetes::nodes", cluster.hosts, job + #{ joined: joined.names }));
+
+    kubernetes::require_health(cluster.hosts, cluster);
+    kubernetes::verify_founding(cluster);
     kubernetes::summary(cluster.hosts, steps, cluster)
 }
 

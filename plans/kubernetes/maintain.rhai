@@ -43,5 +43,6 @@ fn plan(params) {
     if params.defragment {
         steps.push(run_task("kubernetes::defragment", cluster.controllers, job));
     }
+    kubernetes::require_health(cluster.hosts, cluster);
     kubernetes::summary(cluster.hosts, steps, cluster)
 }

@@ -35,5 +35,6 @@ fn plan(params) {
         run_task("kubernetes::reconfigure", cluster.others, job),
         run_task("kubernetes::kube_addons", cluster.others, job),
     ];
+    kubernetes::require_health(cluster.others, cluster);
     kubernetes::summary(cluster.leaving, steps, cluster)
 }

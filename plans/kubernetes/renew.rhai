@@ -5,5 +5,6 @@
 fn plan(params) {
     let cluster = kubernetes::begin("renew", params.targets, params);
     let renewed = run_task("kubernetes::renew_node", cluster.hosts, #{ cluster: cluster });
+    kubernetes::require_health(cluster.hosts, cluster);
     kubernetes::summary(cluster.hosts, [renewed], cluster)
 }

@@ -30,6 +30,7 @@ fn plan(params) {
         steps.push(stage("finish", cluster.workers, job));
         steps.push(stage("finish", cluster.controllers, job));
     }
+    kubernetes::require_health(cluster.hosts, cluster);
     kubernetes::summary(cluster.hosts, steps, cluster)
 }
 

@@ -15,5 +15,6 @@ fn plan(params) {
         run_task("kubernetes::helm", cluster.controllers, helm),
         run_task("kubernetes::metrics_server", cluster.controllers, job),
     ];
+    kubernetes::require_health(cluster.controllers, cluster);
     kubernetes::summary(cluster.controllers, steps, cluster)
 }

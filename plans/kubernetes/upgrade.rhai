@@ -47,6 +47,7 @@ fn plan(params) {
         ];
     }
     steps.push(run_task("kubernetes::kube_addons", cluster.addon_hosts, job));
+    kubernetes::require_health(cluster.hosts, cluster);
     kubernetes::summary(cluster.hosts, steps, cluster)
 }
 

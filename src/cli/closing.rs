@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use super::app::App;
 use super::{CHANGED, SUCCESS};
 use crate::base::mutex::Locked;
-use crate::base::value::secret::scrub;
+use crate::base::value::secret::{is_secret_name, scrub};
 use crate::engine::inventory::uri::without_password;
 use crate::engine::report::text::{self, escape_controls};
 use crate::engine::transport::quote::quote;
@@ -79,6 +79,9 @@ fn retry_command(arguments: &[OsString], only_failures: bool, at_terminal: bool)
             }
             _ if FREE_TEXT.contains(&flag) && !at_terminal => {
                 let shown = match take_value().split_once('=') {
+                    Some((name, value)) if flag == "--set" && is_harmless(name, value) => {
+                        format!("{name}={value}")
+                    }
                     Some((name, _)) if flag != "--params" => format!("{name}=..."),
                     _ => "...".to_owned(),
                 };
@@ -97,6 +100,12 @@ fn retry_command(arguments: &[OsString], only_failures: bool, at_terminal: bool)
         .map(|word| quote_if_needed(scrub(word)))
         .collect();
     words.join(" ")
+}
+
+/// Whether a setting's value is only a switch or a small number, such as a timeout or a port.
+fn is_harmless(name: &str, value: &str) -> bool {
+    let is_plain = value.parse::<bool>().is_ok() || value.parse::<u16>().is_ok();
+    is_plain && !is_secret_name(name) && !name.ends_with("pin")
 }
 
 /// Splits `--flag=VALUE`, `-tVALUE` and `-pVALUE`. Any other word has no value attached.

@@ -14,7 +14,11 @@ use crate::engine::task::ResultSet;
 impl App {
     pub fn run_plan(&self, call: &Call) -> Result<Ending> {
         self.refuse_environment()?;
+        if self.flags.run.noop {
+            self.reporter.begin_preview();
+        }
         let outcome = on_own_thread(|| self.plan_value(call));
+        self.reporter.end_preview();
         if let Err(error) = &outcome
             && !self.reporter.json
             && let Some(result) = result_in(error)

@@ -55,7 +55,11 @@ $(log_end 1)" ;;
     wait_for 'the API server to list the add-ons' kube-apiserver list
     ;;
   record) record "$PT_key" "$PT_text" ;;
-  kubelet-log) unit_log kubelet >"$work/text" ;;
+  kubelet-log)
+    # The wait that this explains began before this task.
+    started=$((started - wait_timeout))
+    unit_log kubelet >"$work/text"
+    ;;
   admin) cp /etc/kubernetes/admin.conf "$work/text" ;;
   user)
     issue() { kubeadm kubeconfig user --config /etc/kubernetes/config.yaml --client-name="$PT_user" --org="$PT_groups" --validity-period "$PT_ttl" >"$work/text"; }
@@ -70,7 +74,7 @@ $(log_end 1)" ;;
     must "unpack $PT_url" tar --no-same-owner -xzf "$work/cli.tar.gz" -C "$folder" cilium
     print_manifest() {
       HOME=$folder KUBECONFIG=/etc/kubernetes/admin.conf online timeout "$wait_timeout" "$folder/cilium" install --dry-run \
-        --version "$PT_version" --set ipam.mode=kubernetes >"$work/text"
+        --version "$PT_version" --repository "$PT_charts" --set ipam.mode=kubernetes >"$work/text"
     }
     must "render Cilium $PT_version" print_manifest
     ;;

@@ -1,11 +1,12 @@
 #!/bin/sh
-# Keeps the nodes' taints and labels in step with the data, and waits until the nodes are Ready. It runs on a
-# controller; a worker whose controllers are not in the inventory runs it for its own labels.
+# Keeps the nodes' taints and labels in step with the data, waits until the nodes are Ready, and spreads
+# CoreDNS. It runs on a controller; a worker whose controllers are not in the inventory runs it for its own labels.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
 adjust() {
+  subject=$1
   change update "taints of node $1" "$2" || return 0
   # shellcheck disable=SC2086 # Each taint is one word.
   if [ -n "$3" ]; then must "set the taints of $1" kube taint --overwrite node "$1" $3; fi
@@ -26,6 +27,7 @@ read_labels() {
 
 # relabel NODE LABELS. Only a label that came from the data is ever removed.
 relabel() {
+  subject=$1
   # A node with no labels in its data does not depend on a distant API server.
   if [ -z "$2" ]; then
     read_labels "$1" || return 0
@@ -70,7 +72,46 @@ set -f
 each taints adjust node diff words managed
 each labels relabel node words
 set +f
-if [ -n "$PT_ready" ] && ! noop && ! within "$wait_timeout" all_ready; then
+
+# Succeeds if a system pod on one of the late nodes has crashed again and again.
+has_crash_loop() {
+  kube --request-timeout 30s get pods -A -o wide --no-headers >"$work/pods" || return 1
+  awk -v spaces=" $PT_pod_namespaces " 'FILENAME == ARGV[1] { late[substr($1, 1, length($1) - 1)] = 1; next }
+    index(spaces, " " $1 " ") && $4 ~ /CrashLoopBackOff/ && $5 >= 3 && $(NF - 2) in late { found = 1 }
+    END { exit !found }' "$work/late" "$work/pods"
+}
+
+# Succeeds once the nodes are Ready, or once it is clear that one will not be.
+is_settled() {
+  all_ready && return 0
+  [ $(($(date +%s) - started)) -ge 20 ] && [ -s "$work/late" ] && has_crash_loop
+}
+
+wait_for_nodes() {
+  : >"$work/late"
+  if within "$wait_timeout" is_settled; then
+    [ -s "$work/late" ] || return 0
+    answer=',"crash_loop":true'
+  fi
   [ -s "$work/late" ] || gave_up 'the API server to list the nodes' kube-apiserver
-  answer=",\"late\":$(json "$(cat "$work/late")"),\"pods\":$(json "$(kube --request-timeout 30s get pods -A -o wide --no-headers | grep -v ' Running \| Completed ' | head -n 10)")"
-fi
+  pods=$(kube --request-timeout 30s get pods -A -o wide --no-headers | grep -v ' Running \| Completed ' | head -n 10)
+  answer="$answer,\"late\":$(json "$(cat "$work/late")"),\"pods\":$(json "$pods")"
+  exit 0
+}
+
+# CoreDNS starts while the cluster has one node, and nothing moves its pods later. The scheduler
+# prefers another node for the pod that replaces the one which is deleted here.
+spread_dns() {
+  kube --request-timeout 30s -n kube-system get pods -l k8s-app=kube-dns -o \
+    'jsonpath={range .items[*]}{.spec.nodeName} {.metadata.name} {.metadata.deletionTimestamp}{"\n"}{end}' |
+    awk 'NF == 2 && /^[^ ]/' >"$work/dns"
+  [ "$(wc -l <"$work/dns")" -gt 1 ] || return 0
+  [ "$(cut -d ' ' -f 1 "$work/dns" | sort -u | wc -l)" = 1 ] || return 0
+  read -r subject pod <"$work/dns"
+  if change move "a CoreDNS pod away from $subject, which has them all"; then
+    must "delete the pod $pod" kube --request-timeout 30s -n kube-system delete pod "$pod" --wait=false
+  fi
+}
+
+if [ -n "$PT_ready" ] && ! noop; then wait_for_nodes; fi
+if [ "$PT_spread_dns" = true ]; then spread_dns; fi

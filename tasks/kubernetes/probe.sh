@@ -49,6 +49,13 @@ has_br_netfilter() {
   [ -d /proc/sys/net/bridge ] || grep -qs '/br_netfilter\.ko' "/lib/modules/$(uname -r)/modules.dep"
 }
 
+# Prints the interfaces whose default route for IPv6 the kernel itself has from a router.
+router_interfaces() {
+  ip -6 route show default | sed -n 's/.* dev \([^ ]*\) proto ra .*/\1/p' | while read -r name; do
+    if [ "$(cat "/proc/sys/net/ipv6/conf/$name/accept_ra")" != 0 ]; then echo "$name"; fi
+  done
+}
+
 free_kibibytes() { df -Pk /var/lib | awk 'NR == 2 { print $4 }'; }
 
 # A task outlives a run that was killed. What the host has is known only once it has ended.
@@ -68,7 +75,12 @@ if [ -s /etc/machine-id ]; then say machine-id sha256sum /etc/machine-id; fi
 say addresses ip -o address show
 say routes sh -c 'ip -4 route show; ip -6 route show'
 say nameservers sed -n 's/^nameserver[[:space:]]*//p' /etc/resolv.conf /run/systemd/resolve/resolv.conf
-if systemctl is-active --quiet firewalld 2>/dev/null; then say firewalld true; fi
+say router-interfaces router_interfaces
+for name in firewalld fapolicyd NetworkManager; do
+  if systemctl is-active --quiet $name 2>/dev/null; then say $name true; fi
+done
+if ufw status 2>/dev/null | grep -q '^Status: active'; then say ufw true; fi
+if grep -qs Y /sys/module/apparmor/parameters/enabled; then say apparmor true; fi
 say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6
 flag systemd /run/systemd/system
 for name in founding joining upgrading restoring; do flag $name $state/$name; done
@@ -152,7 +164,7 @@ if [ -n "$server" ] && [ -e $etc/admin.conf ]; then
   get nodes >"$cache/nodes" 2>/dev/null &
   wait
   for name in records kubeadm-config nodes; do show $name "$cache/$name"; done
-  if [ "$PT_health" = true ] && [ -s "$cache/nodes" ]; then say pods list_pods kube; fi
+  if [ "$PT_health" = true ] && [ -s "$cache/nodes" ]; then report_cluster "$cache/pods" kube; fi
   rm -rf "$cache"
 fi
 exit 0

@@ -34,6 +34,15 @@ seek_current_key() {
   done
 }
 
+# forget_rpm_key FINGERPRINT. rpm checks packages against its own copy of a key, which may have
+# expired. dnf imports the file again once that copy is gone.
+forget_rpm_key() {
+  name=gpg-pubkey-$(printf %s "$1" | tail -c 8 | tr A-F a-f)
+  if rpm -q "$name" >/dev/null && change remove "rpm's old copy of the key $1"; then
+    must "remove $name" rpm -e --allmatches "$name"
+  fi
+}
+
 # ensure_key PATH URL FINGERPRINT SETTING [URL FIRST-MINOR NEWEST-MINOR]. The last three say where
 # newer copies may be.
 ensure_key() {
@@ -52,6 +61,7 @@ has a current copy}. Once its owner has extended it, set kubernetes::$4 to the U
   found=$(describe_keys "$work/key")
   echo "$found" | grep -qx "$3" ||
     fail bad-key "$2 should hold the current key $3, but it holds: ${found:-no key}. Check the key's id and source in the data"
+  if [ "$PT_family" != Debian ]; then forget_rpm_key "$3"; fi
   # Only the key that was named is trusted, whatever else the file holds.
   GNUPGHOME=$work gpg --batch --quiet --no-autostart --import "$work/key" || true
   ensure_file "$1" "$(GNUPGHOME=$work gpg --batch --no-autostart --armor --export "$3")

@@ -86,6 +86,7 @@ case $PT_stage in
       done
     fi
     install_kubelet_identity
+    if [ -n "$PT_serving_identity" ]; then store_for_kubelet server "$PT_serving_identity"; fi
     signer=$kept/new
     ;;
   finish)

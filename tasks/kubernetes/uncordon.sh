@@ -13,6 +13,7 @@ is_back() {
 }
 
 uncordon() {
+  subject=$1
   name=$1 is_ours=$2 version=$3 boot=$4 waits=$5
   if [ "$waits" = true ] && ! noop && ! within "$wait_timeout" is_back "$name" "$version" "$boot"; then
     fail timeout "gave up waiting for the node $name to be Ready${version:+ at $version} (kubernetes::wait_timeout is $wait_timeout s); it stays cordoned:

@@ -110,7 +110,7 @@ fi
 ensure_files monitoring
 each services run name url
 ensure_firewall monitoring
-if [ "$PT_admits_nobody" = true ] && firewalld_runs; then answer=',"firewalled":true'; fi
+if [ "$PT_admits_nobody" = true ] && firewall_runs; then answer=',"firewalled":true'; fi
 
 for program in "$PT_programs/node_exporter" "$PT_programs/process-exporter"; do
   if ! is_wanted "$program"; then remove_file "$program"; fi

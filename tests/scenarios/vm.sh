@@ -6,8 +6,9 @@
 export LAB_PATIENCE=1500
 
 # Builds a cluster of 1.33, unless an earlier scenario has. w1 has containerd from the package, and w2 from an archive.
+# w2's default route is on a second interface.
 vm_cluster() {
-  hosts 1 2 w1 w2
+  LAB_TWO_LINKS=w2 hosts 1 2 w1 w2
   [[ ! -e $KUBECONFIG ]] || return 0
   # kubeadm's check before an upgrade gives a pod 15 s, which emulation may not meet.
   data 'kubernetes_version: 1.33.4' 'verify_image: mirror.lab/lab/web:1' 'ignore_preflight_errors: [SystemVerification, CreateJob]'
@@ -30,8 +31,9 @@ vm_alone() {
   hosts 1 0 cp1
   [[ ! -e $KUBECONFIG ]] || return 0
   cat "$lab/one-vm.yaml" >>hiera/common.yaml
-  data 'verify_image: mirror.lab/lab/web:1'
+  data 'verify_image: mirror.lab/lab/web:1' 'verify_founding: true'
   plan controller masters
+  said 'Pods run, and their network and DNS work, on cp1'
   never_said 'does not mount'
   plan kubeconfig masters
   kubectl -n kube-system rollout status deployment/coredns --timeout 600s >/dev/null

@@ -1,8 +1,10 @@
 //! Draws a run's events. Results go to stdout; progress, warnings and errors go to stderr.
 
+mod changes;
 pub mod errors;
 pub mod journal;
 pub mod logger;
+mod preview;
 mod progress;
 pub mod results;
 mod tally;
@@ -15,6 +17,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use journal::Journal;
+use preview::Preview;
 use tally::Tally;
 use text::{BOLD, DIM, YELLOW, escape_controls, paint};
 use timings::Timings;
@@ -48,6 +51,8 @@ pub struct Reporter {
     /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer
     /// for a log.
     pending: Mutex<Vec<TargetResult>>,
+    /// Set while a whole plan is previewed.
+    preview: Mutex<Option<Preview>>,
 }
 
 impl Reporter {
@@ -77,6 +82,25 @@ impl Reporter {
             text::err(text)
         } else {
             text::out(&scrub(text))
+        }
+    }
+
+    /// Holds back what steps would change, until `end_preview`.
+    pub fn begin_preview(&self) {
+        *self.preview.locked() = Some(Preview::default());
+    }
+
+    pub fn end_preview(&self) {
+        if let Some(preview) = self.preview.locked().take() {
+            self.answer(&preview.text());
+        }
+    }
+
+    /// Says what one step would do.
+    fn add_to_preview(&self, text: &str, results: &[TargetResult]) {
+        match self.preview.locked().as_mut() {
+            Some(preview) => preview.add(text, results),
+            None => self.answer(text),
         }
     }
 
@@ -172,13 +196,13 @@ impl Reporter {
         );
         log::info!("{ending}");
         let changes = if self.in_plan {
-            results::change_blocks(results, step.noop)
+            changes::of_step(results, step.noop)
         } else {
             String::new()
         };
         // What would change is the answer of a no-op run.
         if step.noop && !changes.is_empty() {
-            self.answer(&format!("{}\n{changes}", paint(BOLD, step.title)));
+            self.add_to_preview(&format!("{}\n{changes}", paint(BOLD, step.title)), results);
         } else if !self.verbose {
             text::err(&changes);
         }
@@ -193,7 +217,8 @@ impl Reporter {
         } else {
             format!(" on {}", list(targets))
         };
-        self.answer(&(paint(YELLOW, &format!("Skipped (no-op): {title}{place}")) + "\n"));
+        let line = paint(YELLOW, &format!("Skipped (no-op): {title}{place}"));
+        self.add_to_preview(&(line + "\n"), &[]);
     }
 
     fn left_out(&self, results: &[TargetResult]) {

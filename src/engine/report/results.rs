@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::text::{DIM, GREEN, RED, YELLOW, escape_controls, indent, paint};
+use super::changes::{self, is_change};
+use super::text::{GREEN, RED, escape_controls, indent, paint};
 use crate::base::error::Error;
 use crate::base::text::{list, plural};
 use crate::base::value::Value;
@@ -44,33 +45,6 @@ fn stderr(error: &Error) -> Option<&str> {
     error.details.get("stderr")?.as_str()
 }
 
-/// What a converging task changed, one line a resource.
-pub fn changes(result: &TargetResult, diffs: bool) -> String {
-    let mut text = String::new();
-    for change in result.value.get("changes").items() {
-        if !is_change(change) {
-            continue;
-        }
-        let heading = format!("{} {}\n", change.get("action"), change.get("resource"));
-        text += &escape_controls(&scrub(&heading));
-        if diffs && let Some(diff) = change.get("diff").as_str() {
-            for line in scrub(diff).lines() {
-                let color = match line.chars().next() {
-                    Some('+') => GREEN,
-                    Some('-') => RED,
-                    _ => DIM,
-                };
-                text += &format!("    {}\n", paint(color, line));
-            }
-        }
-    }
-    text
-}
-
-fn is_change(change: &Value) -> bool {
-    change.get("resource").as_str().is_some() && change.get("action").as_str().is_some()
-}
-
 /// Everything in a result, as text. `output` is false if the output has been streamed already.
 fn body(result: &TargetResult, output: bool) -> String {
     let Value::Map(mut rest) = scrub_failures(&result.value) else {
@@ -108,8 +82,13 @@ fn body(result: &TargetResult, output: bool) -> String {
     if let Some(Value::Array(all)) = rest.get("changes")
         && all.iter().all(is_change)
     {
-        if result.changed() || !result.ok() {
-            text += &changes(result, true);
+        if !result.ok() {
+            if !all.is_empty() {
+                text += "it had begun to:\n";
+                text += &indent(&changes::of_one_host(result), 2);
+            }
+        } else if result.changed() {
+            text += &changes::of_one_host(result);
         } else {
             text += "no changes\n";
         }
@@ -137,21 +116,6 @@ pub fn blocks(results: &[TargetResult], output: bool, noop: bool) -> String {
         };
         let heading = format!("{word} on {}{mode}:", names.join(", "));
         text += &format!("{}\n{}", paint(color, &heading), indent(&body, 2));
-    }
-    text
-}
-
-/// The changes of one step of a plan.
-pub fn change_blocks(results: &[TargetResult], noop: bool) -> String {
-    let changed = results
-        .iter()
-        .filter(|result| result.changed())
-        .map(|result| (&result.target, changes(result, noop)));
-    let verb = if noop { "would change" } else { "changed" };
-    let mut text = String::new();
-    for (targets, changes) in fold(changed) {
-        let heading = format!("{} {verb}", list(targets));
-        text += &format!("  {}\n{}", paint(YELLOW, &heading), indent(&changes, 4));
     }
     text
 }

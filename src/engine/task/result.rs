@@ -137,15 +137,19 @@ impl ResultSet {
         if self.ok() {
             return Ok(self);
         }
-        let failed = list(
-            self.iter()
-                .filter(|result| !result.ok())
-                .map(|result| &result.target),
-        );
-        let error = Error::new(
-            "bolt/run-failure",
-            format!("{function} '{object}' failed on {failed}"),
-        );
+        let (waiting, failed): (Vec<&TargetResult>, Vec<&TargetResult>) = self
+            .iter()
+            .filter(|result| !result.ok())
+            .partition(|result| result.outcome() == Outcome::NotStarted);
+        let mut parts = Vec::new();
+        for (verb, results) in [("failed", failed), ("was not started", waiting)] {
+            if !results.is_empty() {
+                let names = list(results.iter().map(|result| &result.target));
+                parts.push(format!("{verb} on {names}"));
+            }
+        }
+        let message = format!("{function} '{object}' {}", parts.join(", and "));
+        let error = Error::new("bolt/run-failure", message);
         Err(error
             .detail("action", function)
             .detail("object", object)

@@ -1,16 +1,23 @@
 //! What plans call, as `kubernetes::...`.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
+use super::checks::health::{Outlook, Problem};
 use super::hosts::Remote;
-use super::jobs::{JobName, Runs, backup, downloads, kubeconfig, surveying, verify};
+use super::jobs::{
+    JobName, Runs, backup, diagnose, downloads, health, kubeconfig, ports, surveying, verify,
+};
 use super::observe::ask::Query;
 use super::observe::members::{Others, Roles};
+use super::render::desired::{Desired, Goal};
 use super::role::Role;
 use super::{Kubernetes, checks};
 use crate::base::error::{Error, Result};
 use crate::base::text::{list, plural};
 use crate::base::value::{Map, Value, map};
+use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 use crate::engine::task::ResultSet;
@@ -42,6 +49,28 @@ pub const FUNCTIONS: &[Function] = &[
         body: begin,
     },
     Function {
+        signature: "kubernetes::require_health(targets, cluster)",
+        doc: "Waits until those of the targets that are nodes are healthy, as `status` judges it, \
+              and fails with each problem if they do not become so. `cluster` is what `check` or \
+              `begin` returned. A preview skips it.",
+        body: |context, mut args| {
+            let targets = args.targets(context)?;
+            let cluster = cluster_of_job(context, &mut args, &targets)?;
+            health::require_at_the_end(&remote(context)?, &cluster, &targets)?;
+            Ok(Value::Null)
+        },
+    },
+    Function {
+        signature: "kubernetes::verify_founding(cluster)",
+        doc: "Makes the proof of `verify` on an install's targets, if the cluster has not passed \
+              it since it was founded. It fails if the proof does.",
+        body: |context, mut args| {
+            let cluster = cluster_of_job(context, &mut args, &[])?;
+            verify::founding::prove(&remote(context)?, &cluster)?;
+            Ok(Value::Null)
+        },
+    },
+    Function {
         signature: "kubernetes::summary(targets, results, [cluster])",
         doc: "Ends a job, and returns what its tasks changed on each host. `results` is an \
               array of their ResultSets. `cluster` is what `check` or `begin` returned; an \
@@ -50,19 +79,25 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "kubernetes::status(targets)",
-        doc: "Returns the `nodes` of the targets' cluster, its `etcd` members, and the \
-              `problems` that need attention.",
+        doc: "Returns the `nodes` of the targets' cluster, its `etcd` members, the \
+              `problems` that need attention, and `notes` on what could be better.",
         body: |context, mut args| {
-            let survey = surveying::read_only(
-                &remote(context)?,
-                &args.targets(context)?,
-                Roles::Declared,
-                Query {
-                    health: true,
-                    ..REPORT
-                },
-            )?;
-            Ok(checks::status::report(&survey))
+            let (_, report) = status(&remote(context)?, &args.targets(context)?)?;
+            Ok(report)
+        },
+    },
+    Function {
+        signature: "kubernetes::diagnose(targets, [file])",
+        doc: "Writes an archive of the state, logs and configuration of every host of the \
+              cluster that answers, without secrets. Returns its `file`, the `hosts` that it \
+              covers, and those that are `missing`.",
+        body: |context, mut args| {
+            let targets = args.targets(context)?;
+            let file: Option<String> = args.take("a path", |file| file.decode().ok())?;
+            let destination = diagnose::destination(context, file.as_deref())?;
+            let remote = &remote(context)?;
+            let (cluster, report) = status(remote, &targets)?;
+            diagnose::write(remote, &cluster, &report, &destination)
         },
     },
     Function {
@@ -126,6 +161,25 @@ fn runs(context: &Context) -> Result<&Runs> {
 
 fn remote(context: &Context) -> Result<Remote> {
     Ok(runs(context)?.remote(context))
+}
+
+/// The cluster as the job in the next argument knows it now.
+fn cluster_of_job(context: &Context, args: &mut Args, targets: &[Target]) -> Result<Arc<Desired>> {
+    let cluster = runs(context)?.cluster(&args.value(), targets);
+    cluster.ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))
+}
+
+/// The cluster, and the report on its health.
+fn status(remote: &Remote, targets: &[Target]) -> Result<(Desired, Value)> {
+    let survey = surveying::read_only(remote, targets, Roles::Declared, Query::HEALTH)?;
+    let cluster = Desired::new(survey, Goal::Converge);
+    let blocked =
+        ports::blocked_between_nodes(remote, &cluster, |_| true).unwrap_or_else(|error| {
+            let text = format!("the ports between the nodes were not checked: {error}");
+            vec![Problem::new(Outlook::Broken, text)]
+        });
+    let report = checks::status::report(&cluster, &blocked);
+    Ok((cluster, report))
 }
 
 fn check(context: &Context, mut args: Args) -> Result<Value> {

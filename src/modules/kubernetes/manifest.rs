@@ -97,6 +97,20 @@ pub fn items_mut<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
     }
 }
 
+/// A workload's container of this name, or null.
+pub fn container<'a>(workload: &'a Value, name: &str) -> &'a Value {
+    let containers = workload.dig(&["spec", "template", "spec", "containers"]);
+    let mut containers = containers.items().iter();
+    containers
+        .find(|it| it.get("name").as_str() == Some(name))
+        .unwrap_or(&Value::Null)
+}
+
+pub fn variable_names(container: &Value) -> Vec<String> {
+    let variables = container.get("env").items().iter();
+    variables.map(|it| it.get("name").to_string()).collect()
+}
+
 fn container_mut<'a>(workload: &'a mut Value, name: &str) -> Option<&'a mut Map> {
     let containers = items_mut(workload, &["spec", "template", "spec", "containers"]);
     match containers
@@ -126,13 +140,22 @@ pub fn add_flag(workload: &mut Value, container: &str, flag: &str) {
 
 /// Sets an environment variable in a workload's container.
 pub fn set_variable(workload: &mut Value, container: &str, name: &str, value: &str) {
+    put_variable(
+        workload,
+        container,
+        map! { "name" => name, "value" => value },
+    );
+}
+
+/// Adds an entry to a container's `env`, in the place of any that has its name.
+pub fn put_variable(workload: &mut Value, container: &str, variable: Map) {
     let Some(container) = container_mut(workload, container) else {
         return;
     };
     let slot = container.entry("env".into()).or_default();
     let mut variables = slot.items().to_vec();
-    variables.retain(|variable| variable.get("name").as_str() != Some(name));
-    variables.push(map! { "name" => name, "value" => value }.into());
+    variables.retain(|other| Some(other.get("name")) != variable.get("name"));
+    variables.push(variable.into());
     *slot = variables.into();
 }
 

@@ -19,6 +19,9 @@ wait_timeout=${PT_wait_timeout:-300}
 changes=''
 answer=''
 failure=''
+# What the next changes concern, if that is not this host.
+subject=''
+started=$(date +%s)
 # The services that this run has marked for a restart.
 pending=''
 # The commands to run when the task ends.
@@ -124,7 +127,7 @@ change() {
     _shown=$(printf '%s\n' "$_shown" | conceal "$_shown")
   fi
   _members="\"resource\":$(json "$2"),\"action\":\"$1\"${_shown:+,\"diff\":$(json "$_shown")}"
-  changes="$changes,{$_members}"
+  changes="$changes,{$_members${subject:+,\"subject\":$(json "$subject")}}"
   ! noop
 }
 
@@ -374,14 +377,19 @@ ensure_files() {
   fi
 }
 
-# unit_log UNIT prints the end of a systemd unit's log.
-unit_log() { journalctl -u "$1" -n 15 --no-pager 2>&1 | cut -c 1-400 | sed 's/^/  /'; }
+# unit_log UNIT prints the end of what a systemd unit has logged since this task began. Older lines
+# are about something else.
+unit_log() {
+  journalctl -q -u "$1" --since "@$started" -n 15 --no-pager 2>&1 | cut -c 1-400 | sed 's/^/  /' |
+    grep . || echo '  (nothing since this task began)'
+}
 
-# pod_log POD prints the end of a static pod's newest log, if the kubelet has one.
+# pod_log POD prints the end of a static pod's newest log, if the pod has written to it since this
+# task began.
 pod_log() {
   # shellcheck disable=SC2012
   _newest=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null | head -n 1)
-  if [ -n "$_newest" ]; then
+  if [ -n "$_newest" ] && [ "$(stat -Lc %Y "$_newest")" -ge "$started" ]; then
     echo "The end of $1's log:"
     tail -n 15 "$_newest" | cut -c 1-400 | sed 's/^/  /'
   fi

@@ -162,13 +162,27 @@ install_with_dnf() {
     esac
     set -- "$@" "$_spec"
   done
-  # The Kubernetes repository excludes its packages from other installs and upgrades.
+  must "install $*" dnf_unexcluded --setopt=install_weak_deps=False install "$@"
+}
+
+# dnf_unexcluded ARGUMENT... runs dnf, and lets it see the packages that the Kubernetes repository
+# excludes from other installs and upgrades.
+dnf_unexcluded() {
   if dnf --version 2>/dev/null | grep -q dnf5; then
-    _lift=--setopt=disable_excludes=kubernetes
+    online dnf -y --setopt=disable_excludes=kubernetes "$@"
   else
-    _lift=--disableexcludes=kubernetes
+    online dnf -y --disableexcludes=kubernetes "$@"
   fi
-  must "install $*" online dnf -y "$_lift" --setopt=install_weak_deps=False install "$@"
+}
+
+# has_newer PACKAGE succeeds if a repository offers the package, and that version is not installed.
+has_newer() {
+  if [ "$PT_family" != Debian ]; then
+    dnf_unexcluded -q list --available "$1"
+    return
+  fi
+  _candidate=$(apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9].*\)/\1/p')
+  [ -n "$_candidate" ] && [ "$_candidate" != "$(installed_version "$1")" ]
 }
 
 install_with_apt() {

@@ -71,13 +71,24 @@ run_kubeadm() {
   _doing=$1
   shift
   echo >"$work/log"
-  if ! timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1; then
-    fail kubeadm-failed "kubeadm could not $_doing (kubernetes::wait_timeout is $wait_timeout s):
-$(log_end 15)
+  _began=$(date +%s)
+  if timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1; then return 0; fi
+  # The only coloured lines are a table of the kernel's options, which would hide the cause.
+  sed -i "/$(printf '\033')\\[/d" "$work/log"
+  _limit=''
+  if [ $(($(date +%s) - _began)) -ge "$wait_timeout" ]; then
+    _limit=" (kubernetes::wait_timeout is $wait_timeout s)"
+  fi
+  _message="kubeadm could not $_doing$_limit:
+$(log_end 15)"
+  # A failed check has started nothing, so no log can explain it.
+  if ! grep -q '^[[:space:]]*\[ERROR ' "$work/log"; then
+    _message="$_message
 $(for _pod in $plane_pods; do pod_log "$_pod"; done)
 The end of the kubelet's log:
 $(unit_log kubelet)"
   fi
+  fail kubeadm-failed "$_message"
 }
 
 # release NODE lifts a node's cordon, and removes the annotation that marks it as keelbolt's.

@@ -6,6 +6,17 @@
 # pod_flag POD FLAG prints the value of a flag in a static pod's manifest.
 pod_flag() { sed -n "s/^ *- --$2=//p" "/etc/kubernetes/manifests/$1.yaml" 2>/dev/null | tail -n 1; }
 
+# is_serving POD DEFAULT-PORT succeeds if a pod of the control plane passes its health check.
+is_serving() {
+  _address=$(pod_flag "$1" bind-address)
+  _port=$(pod_flag "$1" secure-port)
+  case $_address in
+    '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
+    *:*) _address="[$_address]" ;;
+  esac
+  curl -kfsSg --max-time 5 -o /dev/null "https://$_address:${_port:-$2}/healthz"
+}
+
 # Prints the URL of the member on this host. If there is none, it prints the URLs that the host's
 # API server uses.
 etcd_urls() {

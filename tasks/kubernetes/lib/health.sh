@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The probe's sections on whether a node works. Needs etcd.sh, and the probe's `say`.
+# The probe's sections on whether a node works. Needs etcd.sh, and the probe's `say` and `show`.
 
 # describe_unit UNIT prints the unit's state and, unless it is active, the end of its log.
 describe_unit() {
@@ -22,13 +22,7 @@ describe_component() {
     echo "/etc/kubernetes/manifests/$1.yaml is missing"
     return
   fi
-  _address=$(pod_flag "$1" bind-address)
-  case $_address in
-    '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
-    *:*) _address=[$_address] ;;
-  esac
-  _port=$(pod_flag "$1" secure-port)
-  if _error=$(curl -kfsSg --max-time 5 -o /dev/null "https://$_address:${_port:-$2}/healthz" 2>&1); then
+  if _error=$(is_serving "$1" "$2" 2>&1); then
     echo healthy
   else
     echo "$_error" | head -n 1
@@ -58,4 +52,23 @@ list_pods() {
     "$@" -n "$_namespace" get pods -o "jsonpath={range .items[*]}$_fields{\"\\n\"}{end}" || return
   done
   echo end
+}
+
+# list_leases KUBECTL... prints when each kubelet last renewed its lease, and for how long.
+list_leases() {
+  "$@" -n kube-node-lease get leases -o \
+    'jsonpath={range .items[*]}{.metadata.name} {.spec.renewTime} {.spec.leaseDurationSeconds}{"\n"}{end}'
+}
+
+# report_cluster FILE KUBECTL... prints the system's pods, the logs of the first few that crash, and
+# the leases. FILE is for its own use.
+report_cluster() {
+  _pods=$1
+  shift
+  list_pods "$@" >"$_pods" 2>/dev/null
+  show pods "$_pods"
+  say leases list_leases "$@"
+  for _pod in $(grep CrashLoopBackOff "$_pods" | cut -d '|' -f 1 | head -n 3); do
+    say "pod-log $_pod" "$@" -n "${_pod%/*}" logs "${_pod#*/}" --tail 3 --limit-bytes 1000
+  done
 }

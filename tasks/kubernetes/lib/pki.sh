@@ -9,17 +9,6 @@ edit() {
 " "$(stat -Lc %a "$1")" "${3:-}" true
 }
 
-# is_serving POD DEFAULT-PORT succeeds if a pod of the control plane passes its health check.
-is_serving() {
-  _address=$(pod_flag "$1" bind-address)
-  _port=$(pod_flag "$1" secure-port)
-  case $_address in
-    '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
-    *:*) _address="[$_address]" ;;
-  esac
-  curl -kfsSg --max-time 10 "https://$_address:${_port:-$2}/healthz"
-}
-
 # restart_control_plane [SED-SCRIPT] restarts the control plane's pods, and waits for them. The
 # script edits each manifest on the way, and the whole is recorded as one change.
 # It changes a label, which makes the kubelet replace the pod. Unlike moving the manifest away and
@@ -42,17 +31,21 @@ restart_control_plane() {
   wait_for 'the scheduler to be healthy' kube-scheduler is_serving kube-scheduler 10259
 }
 
-# Installs the kubelet's new client certificate. It is stored as the kubelet itself stores one, so
-# that the kubelet goes on rotating it.
+# store_for_kubelet client|server PEM stores a certificate and its key as the kubelet itself does, so
+# that the kubelet goes on rotating them.
+store_for_kubelet() {
+  _folder=/var/lib/kubelet/pki
+  _name=kubelet-$1-$(date -u +%Y-%m-%d-%H-%M-%S).pem
+  ensure_file "$_folder/$_name" "$2" 600 kubelet true
+  ln -sf "$_folder/$_name" $_folder/.current
+  mv -f $_folder/.current "$_folder/kubelet-$1-current.pem"
+}
+
 install_kubelet_identity() {
   change reissue "the kubelet's client certificate" || return 0
   _said=$changes
-  _folder=/var/lib/kubelet/pki
-  _current=$_folder/kubelet-client-current.pem
-  _name=kubelet-client-$(date -u +%Y-%m-%d-%H-%M-%S).pem
-  ensure_file "$_folder/$_name" "$PT_kubelet_identity" 600 kubelet true
-  ln -sf "$_folder/$_name" $_folder/.current
-  mv -f $_folder/.current $_current
+  store_for_kubelet client "$PT_kubelet_identity"
+  _current=/var/lib/kubelet/pki/kubelet-client-current.pem
   edit $etc/kubelet.conf "s,client-\\(certificate\\|key\\)\\(-data\\)\\?:.*,client-\\1: $_current,"
   changes=$_said
 }

@@ -59,5 +59,6 @@ report_runtime() {
     /etc/systemd/system/containerd.service /etc/systemd/system/cri-docker.service; do
     report_file $path
   done
+  say containerd-root sed -n "s/^root *= *[\"']\([^\"']*\).*/\1/p" /etc/containerd/config.toml
   say containers count_containers
 }

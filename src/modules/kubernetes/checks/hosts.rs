@@ -29,6 +29,11 @@ pub fn per_host<'a>(
     together(problems)
 }
 
+/// The advice on how to waive a check.
+pub fn to_go_on(check: &str) -> String {
+    format!("to go on, add {check} to kubernetes::ignore_preflight_errors")
+}
+
 /// What any task needs of a host.
 pub fn basics<'a>(hosts: impl Iterator<Item = &'a Host>) -> Vec<Error> {
     per_host(hosts, |host| {
@@ -137,7 +142,7 @@ fn new_controller(host: &Host) -> Vec<Error> {
         let problem = unfit(format!(
             "a controller needs {LEAST_CPUS} CPUs, and it has {cpus}"
         ));
-        problems.push(problem.hint("to go on, add NumCPU to kubernetes::ignore_preflight_errors"));
+        problems.push(problem.hint(to_go_on("NumCPU")));
     }
     let bytes = host
         .facts
@@ -150,7 +155,7 @@ fn new_controller(host: &Host) -> Vec<Error> {
         let problem = unfit(format!(
             "a controller needs {LEAST_MEGABYTES} MB of memory, and it has {megabytes}"
         ));
-        problems.push(problem.hint("to go on, add Mem to kubernetes::ignore_preflight_errors"));
+        problems.push(problem.hint(to_go_on("Mem")));
     }
     let etcd = &host.probe.etcd;
     if host.settings.manage_etcd && etcd.has_data && etcd.service.is_none() {

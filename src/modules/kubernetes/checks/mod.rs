@@ -12,6 +12,7 @@ pub mod hosts;
 pub mod identity;
 pub mod mounts;
 pub mod networks;
+pub mod ports;
 pub mod quorum;
 pub mod runtime;
 pub mod status;

@@ -2,13 +2,17 @@
 
 use ipnet::IpNet;
 
+use super::hosts::to_go_on;
 use crate::base::error::Error;
 use crate::base::text::list;
+use crate::engine::inventory::uri;
 use crate::modules::kubernetes::networks::is_pod_interface;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::network::{Link, Route};
 use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::addons::{self, AddonKind};
 use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::peers;
 use crate::modules::kubernetes::settings::kinds::{EndpointKind, Network};
 use crate::modules::support::problems::together;
 
@@ -16,13 +20,16 @@ use crate::modules::support::problems::together;
 /// is in them.
 const WIDEST_ROUTE: u8 = 7;
 
+const LONGEST_CILIUM_NAME: usize = 32;
+
 pub fn problems(cluster: &Desired) -> Vec<Error> {
     let mut problems = overlapping_ranges(cluster);
-    problems.extend(new_pod_range(cluster));
+    problems.extend(new_ranges(cluster));
     problems.extend(firewall_without_controller(cluster));
     problems.extend(range_sizes(cluster));
     problems.extend(endpoint(cluster));
     problems.extend(provider_and_manifest(cluster.first()));
+    problems.extend(provider(cluster));
     problems
 }
 
@@ -154,25 +161,80 @@ fn provider_and_manifest(host: &Host) -> Vec<Error> {
     problems
 }
 
-/// A new cluster's pod range must keep clear of what its hosts reach today, because its nodes route
-/// the whole range to pods, and firewalld trusts it. A cluster that exists keeps its range.
-fn new_pod_range(cluster: &Desired) -> Vec<Error> {
+/// What the named pod network cannot do with the manifests that it ships.
+fn provider(cluster: &Desired) -> Vec<Error> {
+    let raw = &cluster.first().raw;
+    let settings = cluster.settings();
+    let mut problems = Vec::new();
+    let Some(network) = peers::pod_network(cluster).and_then(Network::row) else {
+        return problems;
+    };
+    if settings.cni_network_provider.is_some() {
+        return problems;
+    }
+    if let Some(warning) = network.warning {
+        log::warn!("{warning}");
+    }
+    let name = network.name;
+    if cluster.has_ipv6_pods() && !network.takes_ipv6 && !cluster.exists() {
+        let why = format!("it has an IPv6 range, and {name}'s own manifest is for IPv4 only");
+        problems.push(raw.problem("cni_pod_cidr", why).hint(
+            "choose flannel, or name a manifest that is set up for IPv6 in cni_network_provider",
+        ));
+    }
+    if network.installer.is_some() {
+        problems.extend(cilium(cluster));
+    }
+    problems
+}
+
+fn cilium(cluster: &Desired) -> Vec<Error> {
+    let raw = &cluster.first().raw;
+    let settings = cluster.settings();
+    let mut problems = Vec::new();
+    if cluster.name().len() > LONGEST_CILIUM_NAME {
+        let why = format!("Cilium takes a name of at most {LONGEST_CILIUM_NAME} characters");
+        problems.push(raw.problem("kubernetes_cluster_name", why));
+    }
+    let charts = settings.cilium_chart_repository.as_deref();
+    if charts.is_some_and(|url| uri::without_password(url) != url) {
+        let why = "it has a password, which Cilium's installer would get on its command line";
+        problems.push(raw.problem("cilium_chart_repository", why));
+    }
+    if let Some(wanted) = settings.cni_provider_version
+        && let Some(running) = addons::recorded_version(cluster, AddonKind::Network)
+        && wanted.minor.abs_diff(running.minor) > 1
+    {
+        let why = format!("Cilium {running} is running, and moves only one minor at a time");
+        problems.push(raw.problem("cni_provider_version", why));
+    }
+    problems
+}
+
+/// A new cluster's ranges must keep clear of what its hosts reach today, because its nodes send all
+/// of those addresses to pods. A cluster that exists keeps its ranges.
+fn new_ranges(cluster: &Desired) -> Vec<Error> {
     let has_nodes = cluster.hosts.iter().any(|host| host.probe.has_kubelet_conf);
     if has_nodes || cluster.is_remote() || cluster.is_restore() {
         return Vec::new();
     }
+    let mut ranges = Vec::new();
+    for range in cluster.pod_ranges().0 {
+        ranges.push(("cni_pod_cidr", range));
+    }
+    for range in &cluster.settings().service_cidr.0 {
+        ranges.push(("service_cidr", *range));
+    }
     let mut problems = Vec::new();
-    for pods in cluster.pod_ranges().0 {
-        // A range that holds a node's own address is refused for every cluster, by another check.
-        for host in cluster
-            .hosts
-            .iter()
-            .filter(|host| !pods.contains(&host.address))
-        {
-            if let Some(clash) = clash(cluster, host, &pods) {
+    for (setting, range) in ranges {
+        for host in &cluster.hosts {
+            // A range that holds a node's own address is refused by another check.
+            if !range.contains(&host.address)
+                && let Some(clash) = clash(cluster, host, &range)
+            {
                 let problem = host
                     .raw
-                    .problem("cni_pod_cidr", format!("{pods} overlaps {clash}"));
+                    .problem(setting, format!("{range} overlaps {clash}"));
                 problems.push((
                     host.target.clone(),
                     problem.hint("set a range that your network does not use"),
@@ -184,17 +246,20 @@ fn new_pod_range(cluster: &Desired) -> Vec<Error> {
 }
 
 /// The first subnet, name server or route of the host's that is in the range, in words.
-fn clash(survey: &Survey, host: &Host, pods: &IpNet) -> Option<String> {
+fn clash(survey: &Survey, host: &Host, range: &IpNet) -> Option<String> {
     let network = &host.probe.network;
-    for Link { interface, address } in &network.links {
-        if overlap(pods, &address.trunc()) && !is_pod_interface(interface) {
+    for Link {
+        interface, address, ..
+    } in &network.links
+    {
+        if overlap(range, &address.trunc()) && !is_pod_interface(interface) {
             return Some(format!("the subnet {} of {interface}", address.trunc()));
         }
     }
     if let Some(server) = network
         .name_servers
         .iter()
-        .find(|server| pods.contains(*server))
+        .find(|server| range.contains(*server))
     {
         return Some(format!("the name server {server}"));
     }
@@ -203,11 +268,12 @@ fn clash(survey: &Survey, host: &Host, pods: &IpNet) -> Option<String> {
     }
     let route = network.routes.iter().find(|route| {
         let is_narrow = route.destination.prefix_len() >= WIDEST_ROUTE;
-        is_narrow && overlap(pods, &route.destination) && !is_of_earlier_cluster(survey, route)
+        is_narrow && overlap(range, &route.destination) && !is_of_earlier_cluster(survey, route)
     })?;
     Some(format!(
-        "the route to {} (to go on, add PodRangeOverlap to kubernetes::ignore_preflight_errors)",
-        route.destination
+        "the route to {} ({})",
+        route.destination,
+        to_go_on("PodRangeOverlap")
     ))
 }
 
@@ -227,11 +293,8 @@ pub fn firewall_without_controller(survey: &Survey) -> Vec<Error> {
     if !survey.is_remote() {
         return problems;
     }
-    let why = "firewalld is running, and the inventory has no controller to ask";
-    for host in survey
-        .targets()
-        .filter(|host| host.settings.manage_firewall && host.probe.has_firewalld)
-    {
+    let why = "its firewall is active, and the inventory has no controller to ask";
+    for host in survey.targets().filter(|host| host.has_managed_firewall()) {
         if host.settings.node_cidrs.is_empty() {
             let problem = host
                 .raw

@@ -1,13 +1,16 @@
 //! A container runtime that a host had before keelbolt came. A run that would disturb it is
 //! refused.
 
-use super::hosts::per_host;
+use std::path::Path;
+
+use super::hosts::{per_host, to_go_on};
 use crate::base::error::Error;
 use crate::base::pki::sha256;
 use crate::modules::kubernetes::errors::unfit;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::runtime::Program;
 use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::containerd::{self, DEFAULT_ROOT};
 use crate::modules::kubernetes::render::runtime::{CONTAINERD_CONFIG, DAEMON_JSON, daemon_json};
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
 
@@ -38,12 +41,48 @@ fn with_containerd(host: &Host) -> Vec<Error> {
         .map(|source| host.files[source].as_str());
     if would_be_lost(host, CONTAINERD_CONFIG, given) {
         problems.push(site_file(CONTAINERD_CONFIG).hint(
-            "to keep it, copy it into the project and name it in \
-             kubernetes::containerd_config_source; or move it away",
+            "put its settings in kubernetes::containerd_data_root and containerd_extra_config, and \
+             move it away; or copy it into the project, and name it in containerd_config_source",
         ));
     }
     if !is_set_up(host, CONTAINERD_CONFIG) {
         problems.extend(running_containers(host, "containerd"));
+    }
+    problems.extend(containerd_settings(host));
+    problems
+}
+
+/// Settings that would be ignored, or that would take a node's containers from under it.
+fn containerd_settings(host: &Host) -> Vec<Error> {
+    let settings = &host.settings;
+    let extra = &settings.containerd_extra_config;
+    let mut problems = Vec::new();
+    if settings.containerd_config_source.is_some() {
+        let why = "containerd_config_source replaces the whole file, so it would be ignored";
+        if settings.containerd_data_root.is_some() {
+            problems.push(host.raw.problem("containerd_data_root", why));
+        }
+        if !extra.is_empty() {
+            problems.push(host.raw.problem("containerd_extra_config", why));
+        }
+        return problems;
+    }
+    if extra.contains_key("root") {
+        let problem = host.raw.problem("containerd_extra_config", "it sets root");
+        problems.push(problem.hint("set kubernetes::containerd_data_root instead"));
+    }
+    problems.extend(containerd::config(host, "").err());
+
+    let wanted = settings.containerd_data_root.as_deref();
+    let wanted = wanted.unwrap_or(DEFAULT_ROOT);
+    let had = host.probe.runtime.containerd_root.as_deref();
+    let had = had.unwrap_or(DEFAULT_ROOT);
+    if host.joined() && Path::new(wanted) != Path::new(had) {
+        let holder = "the node's containers are in";
+        let problem = host
+            .raw
+            .unchangeable("containerd_data_root", wanted, holder, had);
+        problems.push(problem.hint("run the plan kubernetes::remove on it, and add it again"));
     }
     problems
 }
@@ -126,9 +165,5 @@ fn running_containers(host: &Host, daemon: &str) -> Option<Error> {
     let problem = unfit(format!(
         "it runs containers, and {daemon} would be set up anew and restarted under them"
     ));
-    Some(
-        problem.hint(
-            "stop them first; to go on, add Containers to kubernetes::ignore_preflight_errors",
-        ),
-    )
+    Some(problem.hint(format!("stop them first; {}", to_go_on("Containers"))))
 }

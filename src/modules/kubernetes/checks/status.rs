@@ -3,13 +3,13 @@
 use time::OffsetDateTime;
 
 use super::certificates::{self, attention};
+use super::cluster;
+use super::health::{Judge, Problem};
 use super::quorum::{Etcd, EtcdMember, mebibytes};
-use super::{cluster, health};
 use crate::base::user::timestamp;
 use crate::base::value::{Map, Value, map};
 use crate::engine::inventory::Target;
 use crate::engine::report::text::table;
-use crate::modules::kubernetes::observe::etcd::NO_SPACE;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
@@ -100,7 +100,7 @@ impl Row<'_> {
         }
     }
 
-    fn problems(&self, survey: &Survey) -> Vec<String> {
+    fn problems(&self, survey: &Survey, judge: &Judge) -> Vec<String> {
         let mut problems = Vec::new();
         let mut note = |problem: &str| problems.push(format!("{}: {problem}", self.name()));
         let is_known_to_be_no_node =
@@ -114,26 +114,13 @@ impl Row<'_> {
         if self.role.is_none() && survey.has_etcd_data() {
             note("it is an etcd member, but no controller");
         }
-        if let Some(host) = self.host.filter(|host| host.joined()) {
-            for problem in health::host_problems(host) {
-                note(&problem);
+        for problem in judge.machine(self.host, self.node, self.member) {
+            if problem.is_wrong() {
+                note(&problem.to_string());
             }
-        }
-        for problem in self.node.map(health::node_problems).unwrap_or_default() {
-            note(&problem);
         }
         if self.node.is_some_and(|node| node.cordoned_by_us) {
             note("a run that did not finish left it cordoned; run that plan again");
-        }
-        if let Some(member) = self.member {
-            if member.learner {
-                note("its etcd member is still a learner");
-            } else if !member.healthy {
-                note("its etcd member is not healthy");
-            }
-            for alarm in &member.alarms {
-                note(&alarm_problem(alarm));
-            }
         }
         if let Some(host) = self.host {
             problems.extend(certificates::problems(host));
@@ -206,31 +193,6 @@ impl Row<'_> {
     }
 }
 
-fn alarm_problem(alarm: &str) -> String {
-    let problem = format!("etcd has the alarm {alarm}");
-    if alarm != NO_SPACE {
-        return problem;
-    }
-    let help = "run the plan kubernetes::maintain on the controllers, which compacts the database";
-    health::explained(&problem, &[], help)
-}
-
-/// Each pod's problem, under the name of its node's row. A node that is not Ready explains its pods.
-fn pod_problems(survey: &Survey, rows: &[Row]) -> Vec<String> {
-    let mut problems = Vec::new();
-    for (node, problem) in health::pod_problems(survey) {
-        let row = rows
-            .iter()
-            .find(|row| row.node.is_some_and(|it| Some(it.name.as_str()) == node));
-        match row {
-            Some(row) if row.node.is_some_and(|it| !it.ready) => {}
-            Some(row) => problems.push(format!("{}: {problem}", row.name())),
-            None => problems.push(problem),
-        }
-    }
-    problems
-}
-
 /// Only a member that answered has told the size of its database.
 fn known_size(member: &EtcdMember) -> Option<u64> {
     member.url.is_some().then_some(member.size)
@@ -288,14 +250,21 @@ fn cluster_problems(survey: &Survey, etcd: &Etcd) -> Vec<String> {
     problems
 }
 
-pub fn report(survey: &Survey) -> Value {
-    let etcd = Etcd::of(survey);
-    let rows = rows(survey, &etcd);
-    let mut problems = cluster_problems(survey, &etcd);
+/// `blocked_ports` are the problems that the hosts' connections to each other showed.
+pub fn report(survey: &Survey, blocked_ports: &[Problem]) -> Value {
+    let judge = Judge::of(survey);
+    let etcd = &judge.etcd;
+    let rows = rows(survey, etcd);
+    let mut problems = cluster_problems(survey, etcd);
     for row in &rows {
-        problems.extend(row.problems(survey));
+        problems.extend(row.problems(survey, &judge));
     }
-    problems.extend(pod_problems(survey, &rows));
+    for problem in blocked_ports.iter().chain(&judge.unplaced_pods()) {
+        if problem.is_wrong() {
+            problems.push(problem.to_string());
+        }
+    }
+    let notes = judge.notes();
     let version = survey.running_version().map(|version| version.to_string());
     let header = [
         "HOST",
@@ -306,19 +275,23 @@ pub fn report(survey: &Survey) -> Value {
         "DATABASE",
         "CERTIFICATES EXPIRE",
     ];
-    let drawn = format!(
+    let mut drawn = format!(
         "Cluster '{}', Kubernetes {}\n\n{}{}",
         survey.name(),
         version.as_deref().unwrap_or("unknown"),
         table(&header, rows.iter().map(|row| row.cells(survey))),
         attention(&problems)
     );
+    for note in &notes {
+        drawn = format!("{}\nNote: {note}.", drawn.trim_end());
+    }
     Value::Map(map! {
         "cluster" => survey.name(),
         "version" => version,
         "nodes" => rows.iter().map(Row::data).collect::<Value>(),
         "etcd" => etcd.members.iter().map(member_data).collect::<Value>(),
         "problems" => problems,
+        "notes" => notes,
         "_output" => drawn,
     })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::hosts::to_go_on;
 use crate::base::error::Error;
 use crate::base::value::Value;
 use crate::modules::kubernetes::errors::unfit;
@@ -10,7 +11,7 @@ use crate::modules::kubernetes::observe::runtime::Program;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::packages::containerd_version;
-use crate::modules::kubernetes::settings::kinds::{Method, ProxyMode, Runtime};
+use crate::modules::kubernetes::settings::kinds::{Method, ProxyMode, Runtime, Selinux};
 use crate::modules::kubernetes::version::Version;
 
 const FIRST_MINOR_WITHOUT_CGROUP_V1: u32 = 35;
@@ -29,12 +30,11 @@ pub fn problems(cluster: &Desired, host: &Host) -> Vec<Error> {
         problems.extend(bridge_module(host));
         problems.extend(name_server(cluster, host));
         problems.extend(disk(host));
+        problems.extend(selinux(host));
+        problems.extend(fapolicyd(host));
+        problems.extend(second_address(cluster, host));
     }
     problems
-}
-
-fn to_go_on(check: &str) -> String {
-    format!("to go on, add {check} to kubernetes::ignore_preflight_errors")
 }
 
 pub fn cgroups(cluster: &Desired, host: &Host) -> Option<Error> {
@@ -97,23 +97,63 @@ fn nftables(host: &Host) -> Option<Error> {
     Some(problem.hint(to_go_on("Kernel")))
 }
 
+/// The RedHat family has the module in a package of its own, which the task `packages` installs.
 fn bridge_module(host: &Host) -> Option<Error> {
     let system = &host.probe.system;
-    if !system.lacks_br_netfilter || !host.settings.manage_kernel_modules {
+    if !system.lacks_br_netfilter || !host.settings.manage_kernel_modules || !host.is_debian() {
         return None;
     }
     let release = &system.kernel_release;
-    let hint = if host.is_debian() {
-        "install that kernel's modules; if the kernel has been updated since the boot, reboot"
-            .to_owned()
+    let problem = unfit(format!("its kernel, {release}, has no module br_netfilter"));
+    Some(problem.hint(
+        "install that kernel's modules; if the kernel has been updated since the boot, reboot",
+    ))
+}
+
+fn selinux(host: &Host) -> Option<Error> {
+    let is_enforcing = !host.is_debian() && host.settings.selinux_mode == Selinux::Enforcing;
+    if !is_enforcing || host.waives("SELinux") {
+        return None;
+    }
+    let why = "the stock policy keeps HAProxy from the API's ports, and flannel from its folders";
+    let problem = host.raw.problem("selinux_mode", why);
+    Some(problem.hint(format!(
+        "set it to permissive; or adapt the policy yourself and, {}",
+        to_go_on("SELinux")
+    )))
+}
+
+fn fapolicyd(host: &Host) -> Option<Error> {
+    if !host.probe.system.runs_fapolicyd || host.waives("Fapolicyd") {
+        return None;
+    }
+    let problem = unfit(
+        "fapolicyd is running, and blocks programs that no package installed, such as the pod \
+         network's",
+    );
+    Some(problem.hint(format!(
+        "disable it; or let it trust /usr/local and /opt/cni/bin and, {}",
+        to_go_on("Fapolicyd")
+    )))
+}
+
+fn second_address(cluster: &Desired, host: &Host) -> Option<Error> {
+    let interface = &host.link()?.interface;
+    if !cluster.is_dual_stack()
+        || host.second_address().is_some()
+        || host.has_kubelet_flag("node-ip")
+    {
+        return None;
+    }
+    let family = if host.address.is_ipv4() {
+        "IPv6"
     } else {
-        // The package's bare name would bring the modules of a newer kernel.
-        format!(
-            "install the package kernel-modules-extra-{release}; if no repository has it, update \
-             the host and reboot it first"
-        )
+        "IPv4"
     };
-    Some(unfit(format!("its kernel, {release}, has no module br_netfilter")).hint(hint))
+    let problem = unfit(format!(
+        "the cluster is dual stack, but {interface} has no {family} address"
+    ));
+    Some(problem.hint("give it one, or set both addresses as the kubelet's flag node-ip"))
 }
 
 /// CoreDNS forwards to the name servers of its node, and does not start without one. On the
@@ -122,10 +162,7 @@ fn name_server(cluster: &Desired, host: &Host) -> Option<Error> {
     let settings = &host.settings;
     let mut servers = host.probe.network.name_servers.iter();
     let has_own_file = settings.kubelet_extra_config.contains_key("resolvConf")
-        || settings
-            .kubelet_extra_arguments
-            .iter()
-            .any(|flag| flag.name == "resolv-conf");
+        || host.has_kubelet_flag("resolv-conf");
     if servers.any(|server| !server.is_loopback())
         || has_own_file
         || cluster.skips_phase("addon/coredns")

@@ -28,6 +28,15 @@ const REMOVED_FLAGS: [(u32, Component, &str); 6] = [
     (34, Component::Kubelet, "register-schedulable"),
     (35, Component::Kubelet, "pod-infra-container-image"),
 ];
+/// cAdvisor's flags, which the kubelet refuses from 1.37 on.
+const CADVISOR_FLAGS: &str = "application-metrics-count-limit boot-id-file container-hints \
+    containerd containerd-namespace enable-load-reader event-storage-age-limit \
+    event-storage-event-limit global-housekeeping-interval log-cadvisor-usage machine-id-file \
+    storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password \
+    storage-driver-secure storage-driver-table storage-driver-user";
+/// This kubeadm fails on an empty `kubeadm-flags.env`, which it writes itself. So an upgrade that
+/// was interrupted could not be finished.
+const BROKEN_KUBEADM: Version = Version::new(1, 35, 0);
 /// How many minors a kubelet may lag behind the API servers.
 const KUBELET_LAG: u32 = 3;
 
@@ -155,7 +164,14 @@ pub fn host_problems(cluster: &Desired, host: &Host) -> Vec<Error> {
         .as_ref()
         .map(|server| server.flags.as_slice());
     let mut problems = Vec::new();
-    for (since, component, flag) in REMOVED_FLAGS {
+    if wanted == BROKEN_KUBEADM && host.probe.kubeadm_version != Some(wanted) {
+        let problem = format!("kubeadm {wanted} cannot finish an upgrade that was interrupted");
+        problems.push(upgrade_refused(problem).hint("choose a later patch release"));
+    }
+    let of_cadvisor = CADVISOR_FLAGS
+        .split(' ')
+        .map(|flag| (37, Component::Kubelet, flag));
+    for (since, component, flag) in REMOVED_FLAGS.into_iter().chain(of_cadvisor) {
         let (name, flags) = match component {
             Component::Kubelet => ("the kubelet", host.probe.kubelet_flags.as_slice()),
             Component::ApiServer => ("the API server", api_flags.unwrap_or_default()),

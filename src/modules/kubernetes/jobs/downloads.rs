@@ -74,6 +74,9 @@ impl Needs {
                 .extend(repository.newer_keys.and_then(|keys| keys.newest_url()));
         }
         let node = packages::input(cluster, host);
+        self.packages.extend(node.kernel_package);
+        self.packages
+            .extend(["cri-tools", "kubernetes-cni"].map(str::to_owned));
         self.add_software(node.packages, node.downloads);
         if host.is_controller() && host.settings.manage_etcd {
             let etcd = etcd::software(cluster, host);
@@ -85,7 +88,7 @@ impl Needs {
             self.files.extend(helm.sums);
         }
         self.images.insert(runtime::sandbox_image(cluster, host));
-        if host.raw.origins.has("verify_image") {
+        if host.settings.verify_founding || host.raw.origins.has("verify_image") {
             self.images.insert(host.settings.verify_image.to_string());
         }
         Ok(())
@@ -149,7 +152,13 @@ impl Needs {
                 Source::Manifest(url) => {
                     self.files.insert(url.clone());
                 }
-                Source::Installer { url, .. } => {
+                Source::Installer {
+                    url,
+                    version,
+                    charts,
+                } => {
+                    self.files.insert(format!("{charts}/index.yaml"));
+                    self.files.insert(format!("{charts}/cilium-{version}.tgz"));
                     self.files.insert(url.clone());
                     if digests::of(url).is_none() {
                         self.files.insert(format!("{url}.sha256sum"));

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::health;
 use super::helper::Request;
-use super::step::{Results, Step};
+use super::step::{Results, Step, all_ok};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::base::value::{Map, Object, Value, map};
-use crate::engine::executor::event::{Event, StepInfo};
 use crate::engine::inventory::Target;
 use crate::engine::task::TargetResult;
 use crate::engine::transport::quote;
@@ -108,8 +108,17 @@ impl Kubectl for ControllerKubectl<'_> {
     }
 }
 
-/// What the user has agreed that a job's drains may destroy.
-pub struct Drains(Mutex<Consent>);
+pub struct Drains {
+    /// What the user has agreed that the job's drains may destroy.
+    consent: Mutex<Consent>,
+    /// The targets that were healthy before their drain, and so must be again after it.
+    healthy: Mutex<Vec<Target>>,
+}
+
+/// The pods of a cluster's only node have nowhere to go, and a budget would hold them for ever.
+pub fn is_worth_draining(survey: &Survey) -> bool {
+    survey.known_nodes().len() != 1
+}
 
 /// `options` are the parameters of the job's plan.
 fn consent_in(options: &Value) -> Consent {
@@ -118,6 +127,13 @@ fn consent_in(options: &Value) -> Consent {
 }
 
 impl Drains {
+    fn new(consent: Consent) -> Drains {
+        Drains {
+            consent: Mutex::new(consent),
+            healthy: Mutex::default(),
+        }
+    }
+
     /// Before a job's first change, names all that draining these hosts would destroy, and asks.
     pub fn ask_first(
         remote: &Remote,
@@ -126,10 +142,12 @@ impl Drains {
         options: &Value,
     ) -> Result<Drains> {
         let nodes: Vec<&str> = hosts.iter().map(|host| host.name.as_str()).collect();
-        let pods = drain::pods_on(&ControllerKubectl::of(remote, survey)?, &nodes)?;
+        let kubectl = ControllerKubectl::of(remote, survey)?;
         let mut consent = consent_in(options);
-        consent.obtain(&remote.context, &pods)?;
-        Ok(Drains(Mutex::new(consent)))
+        if is_worth_draining(survey) {
+            consent.obtain(&remote.context, &drain::pods_on(&kubectl, &nodes)?)?;
+        }
+        Ok(Drains::new(consent))
     }
 
     /// Names all that removing these nodes would destroy. The plan asks its own question next.
@@ -153,13 +171,22 @@ impl Drains {
         // A node that is not Ready is not drained, but its pods go with it all the same.
         pods.extend(drain::pods_on(&kubectl, &names(false))?);
         consent.name(&remote.context, &pods);
-        Ok(Drains(Mutex::new(consent)))
+        Ok(Drains::new(consent))
     }
 
     /// Drains the step's hosts for work that may stop their etcd members too.
     pub fn drain_for_a_while(&self, step: &Step) -> Result<Results> {
         step.guard_quorum(&step.targets)?;
         let cluster = wait_for_node_list(step)?;
+        if !step.noop() {
+            let healthy = health::healthy_among(step.remote, &cluster, &step.hosts(&cluster))?;
+            self.healthy.locked().extend(healthy);
+        }
+        if !is_worth_draining(&cluster) {
+            step.context()
+                .say("The cluster has one node, so its pods stay on it");
+            return Ok(Vec::new());
+        }
         let mut nodes = Vec::new();
         for host in step.hosts(&cluster) {
             if let Some(node) = cluster.node(&host.name) {
@@ -167,6 +194,17 @@ impl Drains {
             }
         }
         self.drain(step, &nodes)
+    }
+
+    /// Puts the step's hosts back in service, and holds the roll until they are healthy.
+    pub fn put_back(&self, step: &Step) -> Result<Results> {
+        let results = uncordon(step)?;
+        if all_ok(&results) {
+            let mut healthy = self.healthy.locked().clone();
+            healthy.retain(|target| step.targets.contains(target));
+            health::require_after_batch(step.remote, &step.cluster(), &healthy)?;
+        }
+        Ok(results)
     }
 
     pub fn drain(&self, step: &Step, nodes: &[drain::Node]) -> Result<Results> {
@@ -184,12 +222,14 @@ impl Drains {
             is_temporary: true,
             noop: step.noop(),
         };
-        let mut consent = self.0.locked();
+        let mut consent = self.consent.locked();
         consent.force = step.flag("force");
         drain.ask(&mut consent)?;
-        Ok(vec![as_one_step(step, &kubectl.host.target, |progress| {
-            drain.run(&mut consent, progress)
-        })])
+        Ok(step.on_behalf(|| {
+            let mut progress = Progress::default();
+            let outcome = drain.run(&mut consent, &mut progress);
+            drain_result(step, &kubectl.host.target, &progress, outcome)
+        }))
     }
 }
 
@@ -217,61 +257,30 @@ pub fn wait_for_node_list(step: &Step) -> Result<Arc<Desired>> {
     Ok(step.cluster())
 }
 
-/// A drain is several calls of its task. They are reported as one step on the controller.
-fn as_one_step(
+/// A drain is several calls of its task. This is the one result that stands for them.
+fn drain_result(
     step: &Step,
     controller: &Target,
-    work: impl FnOnce(&mut Progress) -> Result<()>,
+    progress: &Progress,
+    outcome: Result<()>,
 ) -> TargetResult {
-    let executor = &step.context().session.executor;
-    let title = step.call.title();
-    let info = StepInfo {
-        title: &title,
-        noop: step.noop(),
+    let change = |action: &str, node: &String| {
+        map! { "resource" => format!("node {node}"), "action" => action, "subject" => node }
     };
-    let is_shown = !step.call.options.quiet;
-    let started = Instant::now();
-    if is_shown {
-        executor.listener.hear(Event::StepStarted {
-            step: &info,
-            targets: std::slice::from_ref(controller),
-        });
+    let mut changes: Vec<Map> = Vec::new();
+    for node in &progress.drained {
+        changes.push(change("drain", node));
     }
-
-    let mut progress = Progress::default();
-    let outcome = work(&mut progress);
-    let change = |action: &str, node: &String| map! { "resource" => format!("node {node}"), "action" => action };
-    let mut changes: Vec<Map> = progress
-        .drained
-        .iter()
-        .map(|node| change("drain", node))
-        .collect();
-    for node in progress
-        .cordoned
-        .iter()
-        .filter(|node| !progress.drained.contains(node))
-    {
-        changes.push(change("cordon", node));
+    for node in &progress.cordoned {
+        if !progress.drained.contains(node) {
+            changes.push(change("cordon", node));
+        }
     }
-    let mut value = map! { "changed" => !changes.is_empty(), "changes" => changes };
+    let mut value = map! { "changes" => changes };
     if let Err(error) = outcome {
         value.insert("_error".into(), error.to_data());
     }
-
-    let result = TargetResult::new(controller, "task", &step.call.task.name, value);
-    if result.changed() {
-        executor.note_change();
-    }
-    if is_shown {
-        let results = std::slice::from_ref(&result);
-        step.report(results);
-        executor.listener.hear(Event::StepEnded {
-            step: &info,
-            results,
-            elapsed: started.elapsed(),
-        });
-    }
-    result
+    TargetResult::new(controller, "task", &step.call.task.name, value)
 }
 
 #[derive(Serialize)]
@@ -299,7 +308,7 @@ impl TaskInput for UncordonInput {
 }
 
 /// Waits until each host is healthy and its Node says so too, and then lifts the job's cordons.
-pub fn uncordon(step: &Step) -> Result<Results> {
+fn uncordon(step: &Step) -> Result<Results> {
     if !step.noop() {
         let cluster = step.cluster();
         let etcd = Etcd::of(&cluster);
@@ -319,7 +328,7 @@ pub fn uncordon(step: &Step) -> Result<Results> {
         };
         nodes.push(ReturningNode {
             name: node.name.clone(),
-            ours: node.is_ours_to_cordon(),
+            ours: node.is_ours_to_cordon() && (is_worth_draining(&cluster) || node.cordoned),
             waits: cluster.manages_pod_network() || node.ready,
             version: cluster
                 .is_upgrade()
@@ -327,7 +336,7 @@ pub fn uncordon(step: &Step) -> Result<Results> {
             boot: host.probe.boot_id.clone(),
         });
     }
-    step.on_controller(|host| UncordonInput {
+    step.for_nodes(|host| UncordonInput {
         local: Local::of(host),
         nodes: nodes.clone(),
     })

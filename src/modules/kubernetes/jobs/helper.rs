@@ -74,6 +74,7 @@ pub enum Request {
         url: String,
         checksum: Option<String>,
         version: String,
+        charts: String,
     },
 }
 

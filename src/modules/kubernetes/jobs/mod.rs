@@ -3,14 +3,18 @@
 
 pub mod backup;
 mod begun;
+mod behalf;
 mod data_edits;
+pub mod diagnose;
 pub mod downloads;
 pub mod drain;
+pub mod health;
 pub mod helper;
 pub mod install;
 pub mod kubeconfig;
 pub mod maintain;
 pub mod memory;
+pub mod ports;
 pub mod remove;
 pub mod renew;
 pub mod reset;

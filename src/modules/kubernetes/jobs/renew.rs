@@ -65,10 +65,25 @@ pub fn signing_authority(survey: &Survey, pair: &str) -> Result<Pair> {
 
 /// A new client certificate for the host's kubelet, and its key, in one text.
 pub fn kubelet_identity(authority: &Pair, host: &Host) -> Result<String> {
+    issue_to_kubelet(authority, host, &[])
+}
+
+/// The same for the certificate that the kubelet serves, if the cluster signed its present one.
+pub fn serving_identity(authority: &Pair, host: &Host) -> Result<Option<String>> {
+    let place = "/var/lib/kubelet/pki/kubelet-server-current.pem";
+    let Some(old) = host.probe.certificates.iter().find(|it| it.place == place) else {
+        return Ok(None);
+    };
+    let names = Vec::from_iter(old.contents.names.iter().cloned());
+    issue_to_kubelet(authority, host, &names).map(Some)
+}
+
+/// With `names`, the certificate is a server's.
+fn issue_to_kubelet(authority: &Pair, host: &Host, names: &[String]) -> Result<String> {
     let request = x509::Request {
         common_name: &format!("system:node:{}", host.name),
-        names: &[],
-        server: false,
+        names,
+        server: !names.is_empty(),
         life: KUBELET_LIFE,
     };
     let pair = authority

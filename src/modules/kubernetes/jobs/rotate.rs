@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 
 use super::begun::Begun;
 use super::data_edits::DataEdits;
-use super::renew::{kubelet_identity, signing_authority};
+use super::renew::{kubelet_identity, serving_identity, signing_authority};
 use super::step::{Results, Step};
 use crate::base::error::{Error, Result};
 use crate::base::pki::x509::{self, KeyKind, Pair};
@@ -69,6 +69,8 @@ pub struct RotateInput {
     trusted: Option<String>,
     new_key: Option<String>,
     kubelet_identity: Option<String>,
+    /// Only for a kubelet whose serving certificate is the cluster's.
+    serving_identity: Option<String>,
 }
 
 impl TaskInput for RotateInput {
@@ -240,6 +242,7 @@ impl Rotation {
             }
             if stage == Stage::Switch {
                 input.kubelet_identity = Some(kubelet_identity(&self.new, host)?);
+                input.serving_identity = serving_identity(&self.new, host)?;
             }
             Ok(input)
         });
@@ -257,6 +260,7 @@ impl Rotation {
             trusted: None,
             new_key: None,
             kubelet_identity: None,
+            serving_identity: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::drain::{self, Drains};
+use super::drain::Drains;
 use super::install::{self, InstallTask};
 use super::memory::Memory;
 use super::remove::Removal;
@@ -152,7 +152,9 @@ impl Run {
             (Job::Upgrade(drains) | Job::Maintain(drains), TaskName::Drain) => {
                 drains.drain_for_a_while(step)
             }
-            (Job::Upgrade(_) | Job::Maintain(_), TaskName::Uncordon) => drain::uncordon(step),
+            (Job::Upgrade(drains) | Job::Maintain(drains), TaskName::Uncordon) => {
+                drains.put_back(step)
+            }
             (Job::Upgrade(_), TaskName::UpgradeNode) => upgrade::run(step),
             (Job::Maintain(_), TaskName::Defragment) => maintain::defragment(step),
             (Job::Remove(removal), TaskName::Drain) => removal.drain(step),
@@ -217,7 +219,7 @@ fn merged(earlier: Option<TargetResult>, result: TargetResult) -> TargetResult {
         changes.extend(each.value.get("changes").items().iter().map(scrubbed));
     }
     let mut value = scrubbed(&result.value).to_map();
-    let has_run = result.object.is_some();
+    let has_run = result.object.is_some() || !changes.is_empty();
     if has_run {
         value.extend(map! { "changed" => !changes.is_empty(), "changes" => changes });
     }

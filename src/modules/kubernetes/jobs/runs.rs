@@ -177,6 +177,12 @@ impl Runs {
         Some(run.clone())
     }
 
+    /// The job's cluster, as it is known now.
+    pub fn cluster(&self, given: &Value, targets: &[Target]) -> Option<Arc<Desired>> {
+        let run = self.find(given, |run| run.knows(targets))?;
+        Some(run.latest.get())
+    }
+
     /// Ends the job, and returns its cluster.
     pub fn end(&self, given: &Value, targets: &[Target]) -> Option<Arc<Desired>> {
         let run = self.find(given, |run| run.knows(targets))?;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 
+use super::health;
 use super::helper::{self, Request};
 use super::memory::Memory;
 use crate::base::error::{Error, Result, SKIPPED};
@@ -169,20 +170,53 @@ impl Step<'_> {
         self.execute(hosts, input, self.noop(), options)
     }
 
-    /// Controllers one at a time, and then workers in batches. It stops at the first failure.
+    /// Controllers one at a time, and then workers in batches. The nodes of a batch that were healthy
+    /// must be so again before the next batch starts. It stops at the first failure.
     pub fn in_turn<T: TaskInput>(
         &self,
         hosts: &[&Host],
         input: impl Fn(&Host) -> Result<T>,
     ) -> Results {
+        if self.noop() {
+            return self.all_at_once(hosts, input);
+        }
         let (controllers, workers): (Vec<&Host>, Vec<&Host>) =
             hosts.iter().partition(|host| host.is_controller());
-        let mut results = self.in_batches(&controllers, Amount::Count(1), &input);
-        if all_ok(&results) {
-            let batch = self.call.options.limits.batch.unwrap_or(WORKER_BATCH);
-            results.extend(self.in_batches(&workers, batch, &input));
-        } else {
-            results.extend(self.skip(&workers));
+        let share = self.call.options.limits.batch.unwrap_or(WORKER_BATCH);
+        let mut batches: Vec<&[&Host]> = controllers.chunks(1).collect();
+        batches.extend(workers.chunks(share.of(workers.len()).max(1)));
+
+        let mut results = Vec::new();
+        for (position, batch) in batches.iter().enumerate() {
+            let later = batches[position + 1..].concat();
+            if later.is_empty() {
+                results.extend(self.as_one_batch(batch, &input));
+                break;
+            }
+            results.extend(self.as_judged_batch(batch, &input));
+            if !all_ok(&results) {
+                results.extend(self.skip(&later));
+                break;
+            }
+        }
+        results
+    }
+
+    fn as_judged_batch<T: TaskInput>(
+        &self,
+        batch: &[&Host],
+        input: impl Fn(&Host) -> Result<T>,
+    ) -> Results {
+        let cluster = self.cluster();
+        let healthy = match health::healthy_among(self.remote, &cluster, batch) {
+            Ok(targets) => targets,
+            Err(error) => return self.fail(batch, &error),
+        };
+        let mut results = self.as_one_batch(batch, input);
+        if all_ok(&results)
+            && let Err(error) = health::require_after_batch(self.remote, &cluster, &healthy)
+        {
+            results.extend(self.fail(batch, &error));
         }
         results
     }
@@ -226,20 +260,19 @@ impl Step<'_> {
         (due, results)
     }
 
-    fn in_batches<T: TaskInput>(
+    fn as_one_batch<T: TaskInput>(
         &self,
         hosts: &[&Host],
-        batch: Amount,
         input: impl Fn(&Host) -> Result<T>,
     ) -> Results {
         let mut options = self.call.options.clone();
-        options.limits.batch = if self.noop() { None } else { Some(batch) };
+        options.limits.batch = Some(Amount::Percent(100));
         options.limits.max_failures = None;
-        self.execute(hosts, input, self.noop(), options)
+        self.execute(hosts, input, false, options)
     }
 
     /// Returns a result for each host, in order. A host whose input cannot be made fails by itself.
-    fn execute<T: TaskInput>(
+    pub(super) fn execute<T: TaskInput>(
         &self,
         hosts: &[&Host],
         input: impl Fn(&Host) -> Result<T>,
@@ -280,9 +313,13 @@ impl Step<'_> {
     /// The results of hosts whose turn never came, because an earlier one failed.
     pub fn skip(&self, hosts: &[&Host]) -> Results {
         let skipped = Error::new(SKIPPED, "not started: another host failed first");
+        self.fail(hosts, &skipped)
+    }
+
+    fn fail(&self, hosts: &[&Host], error: &Error) -> Results {
         let results: Results = hosts
             .iter()
-            .map(|host| TargetResult::failed(&host.target, "task", &skipped))
+            .map(|host| TargetResult::failed(&host.target, "task", error))
             .collect();
         self.report(&results);
         results

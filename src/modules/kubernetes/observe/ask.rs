@@ -57,6 +57,13 @@ impl Query {
         private_keys: false,
         encryption_key: false,
     };
+
+    /// What the judge of health needs, from every host of the cluster.
+    pub const HEALTH: Query = Query {
+        others: Others::Everyone,
+        health: true,
+        ..Query::DETAILS
+    };
 }
 
 #[derive(Serialize)]

@@ -22,6 +22,14 @@ pub struct Health {
     pub api_server_log: Vec<String>,
     /// Nothing unless its API server listed them all.
     pub pods: Option<Vec<SystemPod>>,
+    /// By the node's name.
+    pub leases: BTreeMap<String, KubeletLease>,
+}
+
+/// Both are in seconds, and `renewed` counts from 1970.
+pub struct KubeletLease {
+    pub renewed: i64,
+    pub duration: i64,
 }
 
 pub struct Failure {
@@ -41,6 +49,10 @@ pub struct SystemPod {
     /// When it last became ready or unready, in seconds since 1970.
     pub since: Option<i64>,
     pub stuck_container: Option<StuckContainer>,
+    /// When the youngest of its running containers started.
+    pub last_start: Option<i64>,
+    /// The last lines, for the first few pods that crash.
+    pub log: Vec<String>,
     /// What the first of its conditions that is false says.
     pub message: Option<String>,
 }
@@ -50,6 +62,8 @@ pub struct StuckContainer {
     pub name: String,
     pub reason: String,
     pub message: Option<String>,
+    /// When it last ended, if it has ever run.
+    pub last_end: Option<i64>,
 }
 
 /// The reasons for which a container waits while all is well.
@@ -72,6 +86,26 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
 
+fn seconds_since_1970(time: &str) -> Option<i64> {
+    let time = OffsetDateTime::parse(time, &Rfc3339).ok()?;
+    Some(time.unix_timestamp())
+}
+
+fn time_at(value: &Value, path: &[&str]) -> Option<i64> {
+    seconds_since_1970(value.dig(path).as_str()?)
+}
+
+/// Reads a line of `list_leases`.
+fn parse_lease(line: &str) -> Option<(String, KubeletLease)> {
+    let mut words = line.split(' ');
+    let node = words.next()?.to_owned();
+    let lease = KubeletLease {
+        renewed: seconds_since_1970(words.next()?)?,
+        duration: words.next()?.parse().ok()?,
+    };
+    Some((node, lease))
+}
+
 fn stuck_container(status: &Value) -> Option<StuckContainer> {
     let waiting = status.get("state").get("waiting");
     let reason = text(waiting.get("reason"))?;
@@ -82,11 +116,12 @@ fn stuck_container(status: &Value) -> Option<StuckContainer> {
         name: status.get("name").to_string(),
         reason,
         message: text(waiting.get("message")),
+        last_end: time_at(status, &["lastState", "terminated", "finishedAt"]),
     })
 }
 
 /// Reads a line of `list_pods`, in `tasks/kubernetes/lib/health.sh`.
-fn parse_pod(line: &str) -> Option<SystemPod> {
+fn parse_pod(line: &str, sections: &Sections) -> Option<SystemPod> {
     let fields: Vec<&str> = line.splitn(7, '|').collect();
     let [name, node, priority, owner, created, deleted, status] = fields[..] else {
         return None;
@@ -115,9 +150,15 @@ fn parse_pod(line: &str) -> Option<SystemPod> {
         name: name.to_owned(),
         node: (!node.is_empty()).then(|| node.to_owned()),
         ready: is_true(readiness),
-        since: OffsetDateTime::parse(since, &Rfc3339)
-            .ok()
-            .map(OffsetDateTime::unix_timestamp),
+        since: seconds_since_1970(since),
+        last_start: containers[1]
+            .iter()
+            .filter_map(|it| time_at(it, &["state", "running", "startedAt"]))
+            .max(),
+        log: sections
+            .lines(&format!("pod-log {name}"))
+            .map(str::to_owned)
+            .collect(),
         stuck_container: containers.into_iter().flatten().find_map(stuck_container),
         message: conditions
             .iter()
@@ -129,6 +170,9 @@ fn parse_pod(line: &str) -> Option<SystemPod> {
 impl Health {
     pub(super) fn parse(sections: &Sections) -> Health {
         let has_all_pods = sections.lines("pods").any(|line| line == "end");
+        let pods = sections
+            .lines("pods")
+            .filter_map(|line| parse_pod(line, sections));
         Health {
             host_name: sections
                 .text("hostname")
@@ -137,7 +181,8 @@ impl Health {
             stopped_units: failures(sections, "unit ", "active"),
             failing_components: failures(sections, "component ", "healthy"),
             api_server_log: sections.lines("apiserver-log").map(str::to_owned).collect(),
-            pods: has_all_pods.then(|| sections.lines("pods").filter_map(parse_pod).collect()),
+            pods: has_all_pods.then(|| pods.collect()),
+            leases: sections.lines("leases").filter_map(parse_lease).collect(),
         }
     }
 }

@@ -153,6 +153,30 @@ impl Host {
         self.probe.network.link_with(self.address)
     }
 
+    /// For dual stack, the address of the other family on the interface that has the node's.
+    pub fn second_address(&self) -> Option<IpAddr> {
+        let interface = &self.link()?.interface;
+        let mut links = self.probe.network.links.iter();
+        let second = links.find(|link| {
+            let address = link.address.addr();
+            link.interface == *interface
+                && link.is_lasting
+                && address.is_ipv4() != self.address.is_ipv4()
+                && Some(address) != self.settings.virtual_ip
+        })?;
+        Some(second.address.addr())
+    }
+
+    /// Whether the host runs a firewall in which keelbolt opens the cluster's ports.
+    pub fn has_managed_firewall(&self) -> bool {
+        self.settings.manage_firewall && self.probe.firewall.is_some() && !self.is_foreign()
+    }
+
+    pub fn has_kubelet_flag(&self, name: &str) -> bool {
+        let mut flags = self.settings.kubelet_extra_arguments.iter();
+        flags.any(|flag| flag.name == name)
+    }
+
     pub fn etcd_address(&self) -> IpAddr {
         self.settings
             .etcd_ip

@@ -14,6 +14,6 @@ pub mod probe;
 pub mod records;
 pub mod roster;
 pub mod runtime;
-mod sections;
+pub mod sections;
 pub mod survey;
 pub mod system;

@@ -13,6 +13,8 @@ use crate::modules::support::settings::text::range;
 pub struct HostNetwork {
     pub links: Vec<Link>,
     pub routes: Vec<Route>,
+    /// The interfaces whose default route for IPv6 the kernel has from a router's advertisements.
+    pub router_interfaces: BTreeSet<String>,
     pub name_servers: Vec<IpAddr>,
     pub listening_ports: BTreeSet<u16>,
 }
@@ -22,6 +24,8 @@ pub struct Link {
     pub interface: String,
     /// The address, with its subnet's prefix length.
     pub address: IpNet,
+    /// Whether other hosts can reach the address, and it is not about to be replaced.
+    pub is_lasting: bool,
 }
 
 pub struct Route {
@@ -49,6 +53,9 @@ fn parse_link(line: &str) -> Option<Link> {
     Some(Link {
         interface: words.get(1)?.split('@').next()?.to_owned(),
         address: range(words.get(3)?)?,
+        is_lasting: !["link", "host", "temporary", "deprecated"]
+            .iter()
+            .any(|word| words[3..].contains(word)),
     })
 }
 
@@ -77,6 +84,10 @@ pub(super) fn parse(sections: &Sections) -> HostNetwork {
     HostNetwork {
         links: sections.lines("addresses").filter_map(parse_link).collect(),
         routes: sections.lines("routes").filter_map(parse_route).collect(),
+        router_interfaces: sections
+            .lines("router-interfaces")
+            .map(str::to_owned)
+            .collect(),
         name_servers: name_servers.filter_map(|word| word.parse().ok()).collect(),
         listening_ports: sections
             .lines("ports")

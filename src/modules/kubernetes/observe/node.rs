@@ -18,7 +18,7 @@ const ANNOUNCEMENTS: [&str; 4] = [
 ];
 
 /// The conditions that are false on a healthy node.
-const TROUBLES: [&str; 4] = [
+const BAD_CONDITIONS: [&str; 4] = [
     "MemoryPressure",
     "DiskPressure",
     "PIDPressure",
@@ -34,8 +34,8 @@ pub struct Node {
     pub ready: bool,
     /// What the condition `Ready` says.
     pub ready_message: Option<String>,
-    /// Those of [`TROUBLES`] that hold.
-    pub troubles: Vec<String>,
+    /// Those of [`BAD_CONDITIONS`] that hold.
+    pub bad_conditions: Vec<String>,
     pub controller: bool,
     pub version: Option<Version>,
     pub cordoned: bool,
@@ -105,7 +105,7 @@ impl Node {
                 .get("message")
                 .as_str()
                 .map(str::to_owned),
-            troubles: TROUBLES
+            bad_conditions: BAD_CONDITIONS
                 .into_iter()
                 .filter(|name| holds(name))
                 .map(str::to_owned)
@@ -130,6 +130,12 @@ impl Node {
                 .collect(),
             managed_labels: annotation("keelbolt/labels").to_owned(),
         }
+    }
+
+    /// Whether it takes new pods, and has no taint that kubeadm's CoreDNS does not tolerate.
+    pub fn can_run_dns(&self) -> bool {
+        let is_tolerated = |taint: &String| taint.starts_with(CONTROL_PLANE);
+        self.ready && !self.cordoned && self.taints.iter().all(is_tolerated)
     }
 
     /// Whether a run may set and lift the node's cordon. Somebody else's cordon stays as it is.

@@ -26,7 +26,8 @@ pub struct Probe {
     pub is_busy: bool,
     pub is_root: bool,
     pub has_systemd: bool,
-    pub has_firewalld: bool,
+    /// `firewalld` or `ufw`, if one of them is active.
+    pub firewall: Option<&'static str>,
     pub boot_id: Option<String>,
     pub clock: Clock,
     pub system: System,
@@ -190,7 +191,9 @@ impl Probe {
             is_busy: sections.has("busy"),
             is_root: sections.number("uid") == Some(0),
             has_systemd: sections.has("systemd"),
-            has_firewalld: sections.has("firewalld"),
+            firewall: ["firewalld", "ufw"]
+                .into_iter()
+                .find(|name| sections.has(name)),
             boot_id: sections.text("boot").map(|id| id.trim().to_owned()),
             clock: Clock {
                 read: sections.number("time").unwrap_or(0),

@@ -8,6 +8,10 @@ use crate::base::value::Value;
 /// In a record, this line parts the settings from the objects that they made.
 const OBJECTS: &str = "objects:\n";
 
+/// The key of the record that says whether a new cluster's pods were seen to reach each other.
+pub const PROOF: &str = "proof";
+pub const PROOF_IS_DUE: &str = "due";
+
 #[derive(Default)]
 pub struct Records(BTreeMap<String, String>);
 

@@ -38,6 +38,8 @@ pub struct InstalledRuntime {
     pub containerd_version: Option<Version>,
     /// The package that owns the system's containerd.
     pub containerd_package: Option<String>,
+    /// The data folder that containerd's configuration names, if it names one.
+    pub containerd_root: Option<String>,
     pub running_containers: i64,
     downloaded: HashMap<Program, Version>,
     packaged: HashMap<Program, Version>,
@@ -69,6 +71,7 @@ impl InstalledRuntime {
             containerd_package: sections
                 .text("containerd-package")
                 .map(|name| name.trim().to_owned()),
+            containerd_root: sections.lines("containerd-root").next().map(str::to_owned),
             running_containers: sections.number("containers").unwrap_or(0),
             downloaded: versions(&sections.each("downloaded ")),
             packaged: versions(&sections.each("packaged ")),

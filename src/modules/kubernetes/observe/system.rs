@@ -1,4 +1,4 @@
-//! A host's kernel, C library and disk.
+//! A host's kernel, C library and disk, and the system services that a node must allow for.
 
 use super::sections::Sections;
 
@@ -12,6 +12,9 @@ pub struct System {
     pub glibc: Option<(u32, u32)>,
     pub has_cgroup_v1: bool,
     pub lacks_br_netfilter: bool,
+    pub has_apparmor: bool,
+    pub runs_fapolicyd: bool,
+    pub runs_network_manager: bool,
     /// A digest, because systemd asks that the id itself not leave the host.
     pub machine_id: Option<String>,
     /// The free space on the file system that holds `/var/lib`.
@@ -36,6 +39,9 @@ impl System {
             // Version 1, alone or beside version 2, mounts its controllers below a tmpfs.
             has_cgroup_v1: line("cgroups") == Some("tmpfs"),
             lacks_br_netfilter: sections.has("no-br_netfilter"),
+            has_apparmor: sections.has("apparmor"),
+            runs_fapolicyd: sections.has("fapolicyd"),
+            runs_network_manager: sections.has("NetworkManager"),
             machine_id: line("machine-id").map(str::to_owned),
             free_kibibytes: sections.number("free"),
         }

@@ -10,9 +10,13 @@ use crate::modules::kubernetes::manifest;
 use crate::modules::kubernetes::networks::{self, PodNetwork};
 use crate::modules::kubernetes::observe::encryption::EncryptionStage;
 use crate::modules::kubernetes::observe::host::{Host, is_url};
+use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::version::Version;
 
+/// The line of a pod network's record that says that its manifest was given the nodes' addresses.
+const NODE_ADDRESS: &str = "sends from: the node's address\n";
+const CILIUM_CHARTS: &str = "https://helm.cilium.io";
 const METRICS_SERVER_VERSION: Version = Version::new(0, 8, 1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,8 +57,12 @@ pub struct Addon {
 pub enum Source {
     /// A URL, or a file in the project.
     Manifest(String),
-    /// A program that prints the manifest of this version.
-    Installer { url: String, version: Version },
+    /// A program that prints the manifest of this version, from a chart in a Helm repository.
+    Installer {
+        url: String,
+        version: Version,
+        charts: String,
+    },
 }
 
 /// A thing that has a record and no manifest. The task `kube_addons` has a job for each.
@@ -116,7 +124,7 @@ pub fn kubeadm_records(cluster: &Desired, host: &Host) -> Vec<(Builtin, String)>
         .clone()
         .with(map! { "dns" => configuration.get("dns") });
 
-    let stored = yaml_stream([configuration, kubeadm::kubelet_configuration(host)]);
+    let stored = yaml_stream([configuration, kubeadm::kubelet_configuration(cluster, host)]);
     let mut records = vec![(Builtin::StoredConfiguration, stored)];
     if !cluster.skips_phase("addon/kube-proxy") {
         let proxy = kubeadm::proxy_configuration(cluster.settings());
@@ -172,10 +180,19 @@ impl Addon {
         }
     }
 
+    pub fn sends_from_node_address(&self) -> bool {
+        self.settings.contains(NODE_ADDRESS)
+    }
+
     /// Fits one of the add-on's objects to this cluster.
     pub fn adapt(&self, object: &mut Value, cluster: &Desired, host: &Host) {
         match self.kind {
-            AddonKind::Network => networks::set_pod_ranges(object, &cluster.pod_ranges().0),
+            AddonKind::Network => {
+                networks::set_pod_ranges(object, &cluster.pod_ranges().0);
+                if self.sends_from_node_address() {
+                    networks::use_node_address(object);
+                }
+            }
             AddonKind::MetricsServer if !kubelets_can_be_verified(host) => {
                 manifest::add_flag(object, "metrics-server", "--kubelet-insecure-tls");
             }
@@ -191,7 +208,7 @@ pub fn recorded_provider(survey: &Survey) -> Option<&str> {
         .setting(AddonKind::Network.key(), "provider")
 }
 
-fn recorded_version(survey: &Survey, kind: AddonKind) -> Option<Version> {
+pub fn recorded_version(survey: &Survey, kind: AddonKind) -> Option<Version> {
     Version::find(survey.records().setting(kind.key(), "version")?)
 }
 
@@ -230,10 +247,35 @@ pub fn network(cluster: &Desired, host: &Host) -> Option<Addon> {
                 Some(url) => url.to_string(),
                 None => default_url(host.architecture().unwrap_or_default()),
             };
-            sources.push(Source::Installer { url, version });
+            let charts = settings.cilium_chart_repository.as_deref();
+            let charts = charts.unwrap_or(CILIUM_CHARTS).trim_end_matches('/').into();
+            sources.push(Source::Installer {
+                url,
+                version,
+                charts,
+            });
         }
     }
-    Some(Addon::new(AddonKind::Network, record, sources, host))
+    let mut addon = Addon::new(AddonKind::Network, record, sources, host);
+    if needs_node_address(cluster, host, &addon) {
+        addon.settings += NODE_ADDRESS;
+    }
+    Some(addon)
+}
+
+/// A running network whose nodes all chose their own addresses anyway is not restarted for this
+/// alone.
+fn needs_node_address(cluster: &Desired, host: &Host, addon: &Addon) -> bool {
+    // With two ranges, flannel finds an interface only by its IPv4 address.
+    if cluster.is_dual_stack() && host.address.is_ipv6() {
+        return false;
+    }
+    let is_unchanged = cluster.records().addon(addon.kind.key()).settings == addon.settings;
+    let chose_another = |node: &Node| {
+        let is_own = |address| node.addresses.contains(address);
+        !node.announced.is_empty() && !node.announced.iter().any(is_own)
+    };
+    !is_unchanged || cluster.known_nodes().iter().any(chose_another)
 }
 
 pub fn dashboard(host: &Host) -> Addon {
@@ -245,7 +287,7 @@ pub fn dashboard(host: &Host) -> Addon {
         .kubernetes_dashboard_url
         .clone()
         .unwrap_or_else(|| {
-            let repository = "https://raw.githubusercontent.com/kubernetes/dashboard";
+            let repository = "https://raw.githubusercontent.com/kubernetes-retired/dashboard";
             format!(
                 "{repository}/v{}/aio/deploy/recommended.yaml",
                 settings.dashboard_version

@@ -13,6 +13,7 @@ use crate::base::user::timestamp;
 use crate::base::value::{Value, map, secret};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::node::Node;
+use crate::modules::kubernetes::observe::records::{PROOF, PROOF_IS_DUE};
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::settings::Settings;
 use crate::modules::support::input::TaskInput;
@@ -125,6 +126,15 @@ pub fn founder_input(cluster: &Desired, host: &Host) -> InitInput {
             text,
         });
     }
+    let proof = if host.settings.verify_founding {
+        PROOF_IS_DUE
+    } else {
+        "turned off"
+    };
+    records.push(RecordInput {
+        key: PROOF,
+        text: proof.to_owned(),
+    });
     let founding = Founding {
         cluster: host.settings.kubernetes_cluster_name.to_string(),
         config: kubeadm::config_file(cluster, host, Some(&token.0)),

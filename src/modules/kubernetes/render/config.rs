@@ -4,13 +4,13 @@ use serde::Serialize;
 
 use super::desired::Desired;
 use super::input::{Files, Local, environment_line, no_proxy};
-use super::{endpoint, firewall, kubeadm, runtime};
+use super::system::SystemSettings;
+use super::{containerd, endpoint, firewall, kubeadm, runtime};
 use crate::base::error::Result;
 use crate::engine::transport::quote;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::pki::files_of;
-use crate::modules::kubernetes::settings::Settings;
-use crate::modules::kubernetes::settings::kinds::{ProxyMode, Selinux};
+use crate::modules::kubernetes::settings::kinds::Runtime;
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::{File, Firewall};
 
@@ -25,10 +25,10 @@ pub struct ConfigInput {
     admit_only: bool,
     files: Files,
     services: Vec<runtime::Service>,
-    modules: Vec<&'static str>,
-    sysctls: Vec<&'static str>,
-    disable_swap: bool,
-    relax_selinux: bool,
+    /// The release of containerd for which its configuration is written.
+    containerd_version: Option<String>,
+    #[serde(flatten)]
+    system: SystemSettings,
     joined: bool,
 }
 
@@ -38,18 +38,8 @@ impl TaskInput for ConfigInput {
 
 pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
     let settings = &host.settings;
-    let modules = kernel_modules(settings);
-    let sysctls = sysctls(cluster, settings);
-
-    let mut files = Vec::new();
-    if !modules.is_empty() {
-        let text: String = modules.iter().map(|name| format!("{name}\n")).collect();
-        files.push(File::new("/etc/modules-load.d/kubernetes.conf", text));
-    }
-    if !sysctls.is_empty() {
-        let text: String = sysctls.iter().map(|name| format!("{name} = 1\n")).collect();
-        files.push(File::new("/etc/sysctl.d/99-zz-kubernetes.conf", text));
-    }
+    let system = SystemSettings::of(cluster, host);
+    let mut files = system.files(host);
     files.extend(certificate_files(cluster, host));
     files.push(
         File::new(
@@ -58,7 +48,7 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
         )
         .private(),
     );
-    files.push(kubelet_flags_file(host));
+    files.push(kubelet_flags_file(cluster, host));
     if settings.container_runtime_use_proxy {
         files.extend(proxy_drop_in(cluster, host, runtime::pulling_service(host)));
     }
@@ -80,10 +70,9 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
         admit_only: false,
         files: files.into(),
         services,
-        modules,
-        sysctls,
-        disable_swap: settings.disable_swap,
-        relax_selinux: !host.is_debian() && settings.selinux_mode == Selinux::Permissive,
+        containerd_version: (settings.container_runtime == Runtime::Containerd)
+            .then(|| containerd::oldest_reader(host).to_string()),
+        system,
         joined: host.joined(),
     })
 }
@@ -96,44 +85,10 @@ pub fn admission_input(cluster: &Desired, host: &Host) -> ConfigInput {
         admit_only: true,
         files: Files::default(),
         services: Vec::new(),
-        modules: Vec::new(),
-        sysctls: Vec::new(),
-        disable_swap: false,
-        relax_selinux: false,
+        containerd_version: None,
+        system: SystemSettings::default(),
         joined: host.joined(),
     }
-}
-
-fn kernel_modules(settings: &Settings) -> Vec<&'static str> {
-    if !settings.manage_kernel_modules {
-        return Vec::new();
-    }
-    let mut modules = vec!["overlay", "br_netfilter"];
-    if settings.proxy_mode == Some(ProxyMode::Ipvs) {
-        modules.extend(["ip_vs", "ip_vs_rr", "nf_conntrack"]);
-    }
-    modules
-}
-
-/// The sysctls that must be 1.
-fn sysctls(cluster: &Desired, settings: &Settings) -> Vec<&'static str> {
-    if !settings.manage_sysctl_settings {
-        return Vec::new();
-    }
-    let mut sysctls = vec![
-        "net.ipv4.ip_forward",
-        "net.bridge.bridge-nf-call-iptables",
-        "net.bridge.bridge-nf-call-ip6tables",
-    ];
-    if cluster
-        .pod_ranges()
-        .0
-        .iter()
-        .any(|range| range.addr().is_ipv6())
-    {
-        sysctls.push("net.ipv6.conf.all.forwarding");
-    }
-    sysctls
 }
 
 /// A controller's certificates and keys. None restarts anything: etcd reads its own at each
@@ -163,14 +118,24 @@ fn certificate_files(cluster: &Desired, host: &Host) -> Vec<File> {
 
 /// The kubelet's flags go in its unit's environment file, where they can change long after the
 /// join.
-fn kubelet_flags_file(host: &Host) -> File {
+fn kubelet_flags_file(cluster: &Desired, host: &Host) -> File {
     let settings = &host.settings;
     let given = &settings.kubelet_extra_arguments;
-    let mut flags = vec![("node-ip", host.address.to_string())];
+    let mut addresses = host.address.to_string();
+    if cluster.is_dual_stack()
+        && let Some(second) = host.second_address()
+    {
+        addresses += &format!(",{second}");
+    }
+    // A kubelet that is not told its node's name takes the host's, which may change.
+    let mut flags = vec![
+        ("node-ip", addresses),
+        ("hostname-override", host.name.clone()),
+    ];
     if let Some(provider) = &settings.cloud_provider {
         flags.push(("cloud-provider", provider.to_string()));
     }
-    flags.retain(|(name, _)| given.iter().all(|flag| flag.name != *name));
+    flags.retain(|(name, _)| !host.has_kubelet_flag(name));
     flags.extend(
         given
             .iter()

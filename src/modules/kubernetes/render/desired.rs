@@ -239,6 +239,15 @@ impl Desired {
             .unwrap_or(Ranges(Vec::new()))
     }
 
+    pub fn has_ipv6_pods(&self) -> bool {
+        let ranges = self.pod_ranges().0;
+        ranges.iter().any(|range| range.addr().is_ipv6())
+    }
+
+    pub fn is_dual_stack(&self) -> bool {
+        self.pod_ranges().0.len() > 1
+    }
+
     /// Whether keelbolt applies a pod network, so that nodes can be expected to become Ready.
     pub fn manages_pod_network(&self) -> bool {
         !matches!(self.settings().cni_provider, Some(Network::None))

@@ -15,7 +15,7 @@ use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::network::https;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::settings::kinds::{Members, Method};
-use crate::modules::kubernetes::version;
+use crate::modules::kubernetes::version::{self, Version};
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::{Download, File, GithubRelease, Package};
 
@@ -224,7 +224,7 @@ pub fn installation(cluster: &Desired, host: &Host) -> Result<EtcdInstallation> 
         "OOMScoreAdjust=-999",
     ];
     let mut files = vec![
-        File::new("/etc/kubernetes/etcd.env", environment(host)).restarts("etcd"),
+        File::new("/etc/kubernetes/etcd.env", environment(host, &software)).restarts("etcd"),
         daemon_unit("etcd", "etcd", &[], &lines)?,
     ];
     files.extend(snapshot_files(host, software.bin)?);
@@ -250,17 +250,53 @@ pub fn sets_variable(host: &Host, name: &str) -> bool {
     others.contains(&name) || own_variables(host).iter().any(|(own, _)| *own == name)
 }
 
-fn environment(host: &Host) -> String {
+fn environment(host: &Host, software: &EtcdSoftware) -> String {
     let mut text = String::new();
     for (name, value) in own_variables(host) {
         if !value.is_empty() {
             text += &environment_line(&format!("ETCD_{name}"), &value);
         }
     }
+    for (name, value) in default_variables(host, software) {
+        text += &environment_line(name, value);
+    }
     for (name, value) in &host.settings.etcd_extra_variables.0 {
         text += &environment_line(name, value);
     }
     text
+}
+
+/// Progress notices keep the API servers' caches current, and the check stops a member whose data
+/// differs from the others'. The data's own variable for either, in any spelling, replaces ours.
+fn default_variables(host: &Host, software: &EtcdSoftware) -> Vec<(&'static str, &'static str)> {
+    let version = match software.downloads.first() {
+        Some(download) => Version::find(&download.version),
+        None => host.settings.etcd_version,
+    };
+    // 3.6 still takes the old names, so they also suit a package of unknown version.
+    let (progress, check) = if version >= Some(Version::new(3, 6, 0)) {
+        (
+            "ETCD_WATCH_PROGRESS_NOTIFY_INTERVAL",
+            ("ETCD_FEATURE_GATES", "InitialCorruptCheck=true"),
+        )
+    } else {
+        (
+            "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL",
+            ("ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK", "true"),
+        )
+    };
+    let is_given = |ending: &str| {
+        let mut given = host.settings.etcd_extra_variables.0.iter();
+        given.any(|(name, _)| name.ends_with(ending))
+    };
+    let mut variables = Vec::new();
+    if !is_given("WATCH_PROGRESS_NOTIFY_INTERVAL") {
+        variables.push((progress, "5s"));
+    }
+    if !is_given("INITIAL_CORRUPT_CHECK") && !is_given("FEATURE_GATES") {
+        variables.push(check);
+    }
+    variables
 }
 
 /// Each name is without `ETCD_`. An empty value leaves the variable unset.

@@ -1,4 +1,4 @@
-//! What firewalld lets into a node, and from where.
+//! What firewalld or ufw lets into a node, and from where.
 
 use std::collections::BTreeSet;
 

@@ -17,7 +17,7 @@ use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::network::https;
 use crate::modules::kubernetes::observe::node::CONTROL_PLANE;
 use crate::modules::kubernetes::settings::Settings;
-use crate::modules::kubernetes::settings::kinds::{Flag, Name, Volume};
+use crate::modules::kubernetes::settings::kinds::{Flag, Name, Runtime, Volume};
 use crate::modules::support::input::pieces::File;
 
 /// Where the files of `kubernetes::control_plane_files` go.
@@ -58,7 +58,7 @@ pub fn config_file(cluster: &Desired, host: &Host, token: Option<&str>) -> Strin
     let mut documents = vec![
         init,
         cluster_configuration(cluster, host),
-        kubelet_configuration(host),
+        kubelet_configuration(cluster, host),
     ];
     if host.is_controller() {
         documents.push(proxy_configuration(cluster.settings()));
@@ -215,12 +215,20 @@ fn control_plane_texts(cluster: &Desired, host: &Host) -> Vec<(String, String)> 
     texts
 }
 
-/// Those files, for a controller. Any of them may hold a secret, such as a webhook's token.
+/// Those files, for a controller. Any but an audit policy may hold a secret, such as a webhook's
+/// token.
 pub fn control_plane_files(cluster: &Desired, host: &Host) -> Files {
     let mut files = Vec::new();
     if host.is_controller() {
         for (name, text) in control_plane_texts(cluster, host) {
-            files.push(File::new(format!("{CONTROL_PLANE_FILES}/{name}"), text).secret());
+            let document = yaml::parse(&text, name.as_ref()).unwrap_or_default();
+            let is_policy = document.get("apiVersion").as_str() == Some("audit.k8s.io/v1");
+            let file = File::new(format!("{CONTROL_PLANE_FILES}/{name}"), text);
+            files.push(if is_policy {
+                file.private()
+            } else {
+                file.secret()
+            });
         }
     }
     files.into()
@@ -309,7 +317,7 @@ pub fn certificate_names(cluster: &Desired, host: &Host) -> BTreeSet<String> {
     names
 }
 
-pub fn kubelet_configuration(host: &Host) -> Map {
+pub fn kubelet_configuration(cluster: &Desired, host: &Host) -> Map {
     let settings = &host.settings;
     let mut configuration = map! {
         "apiVersion" => "kubelet.config.k8s.io/v1beta1",
@@ -318,6 +326,11 @@ pub fn kubelet_configuration(host: &Host) -> Map {
     };
     if !settings.disable_swap {
         configuration.insert("failSwapOn".into(), false.into());
+    }
+    // cri-dockerd answers `kubectl exec` with a URL that the kubelet's WebSockets cannot use.
+    if settings.container_runtime == Runtime::Docker && cluster.version_for(host).minor >= 36 {
+        let gates = map! { "ExtendWebSocketsToKubelet" => false };
+        configuration.insert("featureGates".into(), gates.into());
     }
     deep_merge(&mut configuration, &settings.kubelet_extra_config);
     configuration

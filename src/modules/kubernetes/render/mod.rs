@@ -3,6 +3,7 @@
 pub mod addons;
 pub mod bootstrap;
 pub mod config;
+pub mod containerd;
 pub mod credentials;
 pub mod desired;
 pub mod encryption;
@@ -21,3 +22,4 @@ pub mod reconfigure;
 pub mod repos;
 pub mod runtime;
 pub mod slots;
+pub mod system;

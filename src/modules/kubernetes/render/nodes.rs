@@ -17,6 +17,9 @@ pub struct NodesInput {
     pub labels: Vec<NodeLabels>,
     /// The nodes to wait for, with spaces between.
     pub ready: String,
+    /// The namespaces in which a crash loop ends that wait, with spaces between.
+    pub pod_namespaces: String,
+    pub spread_dns: bool,
 }
 
 #[derive(Clone, Serialize)]

@@ -19,6 +19,8 @@ pub struct PackagesInput {
     #[serde(flatten)]
     fetch: Fetch,
     pub packages: Vec<Package>,
+    /// The package that has the running kernel's `br_netfilter`, if the host lacks that module.
+    pub kernel_package: Option<String>,
     pub downloads: Vec<Download>,
     /// Whether Kubernetes' packages are held at their version.
     pin: bool,
@@ -42,9 +44,18 @@ pub fn input(cluster: &Desired, host: &Host) -> PackagesInput {
         wait_timeout: host.settings.wait_timeout,
         fetch: Fetch::of(cluster, host),
         packages,
+        kernel_package: kernel_package(host),
         downloads: runtime_downloads(host),
         pin: host.settings.pin_packages,
     }
+}
+
+fn kernel_package(host: &Host) -> Option<String> {
+    let system = &host.probe.system;
+    let is_needed = system.lacks_br_netfilter && host.settings.manage_kernel_modules;
+    // The package's bare name would bring the modules of a newer kernel.
+    let name = format!("kernel-modules-extra-{}", system.kernel_release);
+    (is_needed && !host.is_debian()).then_some(name)
 }
 
 fn runtime_package(settings: &Settings) -> Option<Package> {
@@ -71,6 +82,10 @@ fn helper_packages(cluster: &Desired, host: &Host) -> Vec<&'static str> {
     let mut names = Vec::new();
     if host.is_debian() {
         names.extend(["curl", "ca-certificates", "conntrack", "iproute2", "kmod"]);
+        // Without the package's parser, containerd confines nothing, and does not say so.
+        if host.probe.system.has_apparmor {
+            names.push("apparmor");
+        }
     } else {
         names.extend(["tar", "diffutils", "conntrack-tools", "iproute", "kmod"]);
         if host.settings.selinux_mode == Selinux::Enforcing {

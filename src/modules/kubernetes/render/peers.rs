@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::addons::recorded_provider;
+use super::addons::{self, recorded_provider};
 use super::desired::Desired;
 use crate::modules::kubernetes::networks::{self, PodNetwork, SourceAddress};
 use crate::modules::kubernetes::observe::host::Host;
@@ -57,8 +57,13 @@ impl Overlay {
         let network = pod_network(cluster)
             .and_then(Network::row)
             .unwrap_or(PodNetwork::default_row());
+        let addon = addons::network(cluster, cluster.first());
+        let source_address = match addon {
+            Some(addon) if addon.sends_from_node_address() => SourceAddress::NodeAddress,
+            _ => network.source_address,
+        };
         Overlay {
-            source_address: network.source_address,
+            source_address,
             pod_ranges: cluster.pod_ranges().0,
         }
     }
@@ -67,9 +72,12 @@ impl Overlay {
     fn addresses(&self, host: &Host) -> Vec<IpAddr> {
         let mut others = Vec::new();
         match self.source_address {
-            SourceAddress::NodeAddress => {}
+            SourceAddress::NodeAddress => others.extend(host.second_address()),
             SourceAddress::FirstInterface => {
-                for Link { interface, address } in &host.probe.network.links {
+                for Link {
+                    interface, address, ..
+                } in &host.probe.network.links
+                {
                     let is_bridge = LOCAL_BRIDGES
                         .iter()
                         .any(|start| interface.starts_with(start));

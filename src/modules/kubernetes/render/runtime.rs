@@ -3,18 +3,14 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
+use super::containerd;
 use super::desired::Desired;
 use super::input::{daemon_unit, fill_template};
-use super::packages::containerd_version;
 use crate::base::error::Result;
 use crate::base::value::{Map, Value, deep_merge, map, secret};
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::runtime::Program;
-use crate::modules::kubernetes::settings::kinds::{
-    CgroupDriver, Method, OciRuntime, Registry, Runtime, Selinux,
-};
+use crate::modules::kubernetes::settings::kinds::{Method, Registry, Runtime};
 use crate::modules::kubernetes::settings::{Settings, bad_setting};
-use crate::modules::kubernetes::version::Version;
 use crate::modules::support::input::pieces::File;
 
 pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
@@ -95,13 +91,18 @@ fn containerd(cluster: &Desired, host: &Host) -> Result<Daemons> {
     let settings = &host.settings;
     let config = match &settings.containerd_config_source {
         Some(source) => File::new(CONTAINERD_CONFIG, host.files[source].as_str()).secret(),
-        None => File::new(CONTAINERD_CONFIG, containerd_config(cluster, host)?),
+        None => {
+            let text = containerd::config(host, &sandbox_image(cluster, host))?;
+            File::new(CONTAINERD_CONFIG, text)
+        }
     };
     let mut files = vec![config.restarts("containerd")];
     if settings.containerd_install_method == Method::Archive {
         let mut lines = vec![
             "ExecStartPre=-/sbin/modprobe overlay",
             "ExecStart=/usr/local/bin/containerd",
+            // Containers inherit this. systemd's own soft limit is 1024.
+            "LimitNOFILE=65535:524288",
         ];
         lines.extend(RUNTIME_LINES);
         files.push(daemon_unit(
@@ -118,56 +119,6 @@ fn containerd(cluster: &Desired, host: &Host) -> Result<Daemons> {
         files,
         services: vec![Service::restarted("containerd")],
     })
-}
-
-/// The oldest containerd that may read the configuration. Version 1 cannot read format 3.
-fn oldest_reader(host: &Host) -> Version {
-    if host.settings.containerd_install_method == Method::Archive {
-        return containerd_version(host);
-    }
-    // An archive's containerd may still be on the path, beside the package's.
-    let runtime = &host.probe.runtime;
-    let installed = [
-        runtime.containerd_version,
-        runtime.packaged(Program::Containerd),
-    ];
-    let oldest = installed.into_iter().flatten().min();
-    // Until a package is installed its version is unknown, and format 2 suits every version.
-    oldest
-        .or(host.settings.containerd_version)
-        .unwrap_or(Version::new(1, 7, 0))
-}
-
-fn containerd_config(cluster: &Desired, host: &Host) -> Result<String> {
-    let settings = &host.settings;
-    let version = oldest_reader(host);
-    // containerd 2 splits the CRI plugin in two.
-    let is_split = version.major >= 2;
-    let plugin = |part: &str| {
-        if is_split {
-            format!("io.containerd.cri.v1.{part}")
-        } else {
-            "io.containerd.grpc.v1.cri".into()
-        }
-    };
-    let mut runtimes = vec![map! { "name" => "runc", "binary" => "" }];
-    if settings.containerd_default_runtime_name == OciRuntime::Nvidia {
-        runtimes.push(map! { "name" => "nvidia", "binary" => "/usr/bin/nvidia-container-runtime" });
-    }
-    let data = map! {
-        "format" => if is_split { 3 } else { 2 },
-        "split" => is_split,
-        "bin_dirs" => version >= Version::new(2, 1, 0),
-        "runtime_plugin" => plugin("runtime"),
-        "images_plugin" => plugin("images"),
-        "runtimes" => runtimes,
-        "default_runtime" => settings.containerd_default_runtime_name.to_string(),
-        "socket" => &settings.containerd_socket,
-        "sandbox" => sandbox_image(cluster, host),
-        "systemd" => settings.cgroup_driver == CgroupDriver::Systemd,
-        "selinux" => !host.is_debian() && settings.selinux_mode == Selinux::Enforcing,
-    };
-    fill_template("containerd.toml", data)
 }
 
 /// A registry's `hosts.toml`. containerd reads it at each pull, so nothing restarts.

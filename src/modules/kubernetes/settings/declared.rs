@@ -80,25 +80,27 @@ settings! {
     "The host" {
         /// Turns swap off, now and at boot. With false, the kubelet is told to run with swap on.
         Host disable_swap: bool,
-        /// Loads `overlay` and `br_netfilter`, now and at boot.
+        /// Loads `overlay`, `br_netfilter` and `nf_conntrack`, now and at boot.
         Host manage_kernel_modules: bool,
-        /// Turns on forwarding and bridge filtering, now and at boot.
+        /// Turns on forwarding and bridge filtering, and raises the limit of inotify instances, now
+        /// and at boot.
         Host manage_sysctl_settings: bool,
-        /// Opens the cluster's ports in firewalld, where that is running.
+        /// Opens the cluster's ports in firewalld or ufw, where one is active.
         Host manage_firewall: bool,
-        /// More ranges from which firewalld admits the pod network's and etcd's traffic, for nodes
+        /// More ranges from which the firewall admits the pod network's and etcd's traffic, for nodes
         /// that keelbolt does not add.
         Host node_cidrs: Vec<Ranges>,
         /// For the RedHat family. `permissive` sets that mode. `enforcing` leaves SELinux as it is,
-        /// and installs the policy for containers.
+        /// and installs the policy for containers; a new host is refused with it, unless `SELinux`
+        /// is in `ignore_preflight_errors`.
         Host selinux_mode: Selinux,
         /// The file from which the kubelet's unit reads `KUBELET_EXTRA_ARGS`.
         Host kubelet_flags_file: Path,
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
         /// Checks to waive. These may be kubeadm's, or keelbolt's own `NumCPU`, `Mem`, `Port-<n>`,
-        /// `Clock`, `Containers`, `Disk`, `Kernel`, `MachineId`, `NameServer`, `PodRangeOverlap` and
-        /// `EvenEtcdMembers`.
+        /// `Clock`, `Containers`, `Disk`, `EvenEtcdMembers`, `Fapolicyd`, `Health`, `Kernel`,
+        /// `MachineId`, `NameServer`, `PodRangeOverlap`, `Reachability` and `SELinux`.
         Host ignore_preflight_errors: Vec<Word>,
     }
     "Proxies" {
@@ -161,6 +163,9 @@ settings! {
         Cluster cni_rbac_binding: Option<String>,
         /// The archive of Cilium's installer, which renders its manifest.
         Cluster cilium_cli_source: Option<Url>,
+        /// The Helm repository from which that installer takes Cilium's chart, in place of
+        /// `https://helm.cilium.io`.
+        Cluster cilium_chart_repository: Option<Url>,
         /// Applies the Kubernetes dashboard, which upstream has archived. No account is made for
         /// it.
         Cluster install_dashboard: bool,
@@ -272,6 +277,11 @@ settings! {
         /// By registry: `mirrors.endpoint`; `tls` with `ca_file`, `cert_file`, `key_file`,
         /// `insecure_skip_verify`; `auth` with `username`, `password`.
         Host containerd_plugins_registry: IndexMap<Word, Box<Registry>>,
+        /// Where containerd keeps images and containers, in place of `/var/lib/containerd`. It
+        /// cannot change once the host is a node.
+        Host containerd_data_root: Option<Path>,
+        /// Merged into containerd's `config.toml`; see [The container runtime](runtime.md#configuring-containerd).
+        Host containerd_extra_config: Map,
         /// A file in the project to use as `config.toml`, in place of the one that keelbolt writes.
         Host containerd_config_source: Option<String>,
     }
@@ -395,6 +405,8 @@ settings! {
         Cluster metrics_server_url: Option<String>,
         /// The image that `kubernetes::verify` runs: any with `busybox` on its path.
         Cluster verify_image: Word,
+        /// Ends the founding of a cluster with the proof that `kubernetes::verify` makes.
+        Cluster verify_founding: bool,
     }
     "Certificates" {
         /// Says that the certificates and keys are already in `/etc/kubernetes/pki`. keelbolt then

@@ -93,8 +93,8 @@ fn addon_summaries(cluster: &Desired, host: &Host) -> String {
         };
         text += &format!("add-on {}: {summary}", addon.kind.key());
         for source in &addon.sources {
-            if let Source::Installer { url, .. } = source {
-                text += &format!("installer {url}");
+            if let Source::Installer { url, charts, .. } = source {
+                text += &format!("installer {url}, chart {charts}");
             }
         }
     }

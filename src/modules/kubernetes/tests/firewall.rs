@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Site, map_of, messages, parsed};
-use crate::base::value::{Map, Value};
+use crate::base::value::{Map, Value, map};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::render::desired::Desired;
-use crate::modules::kubernetes::render::{config, firewall, peers};
+use crate::modules::kubernetes::render::{addons, config, firewall, peers};
 
 const CP1: usize = 0;
 const W1: usize = 3;
@@ -77,8 +77,8 @@ fn only_public_ports_and_the_pod_range_are_open_to_everyone() {
     assert_eq!(sources(&cluster, CP1, "2379-2380/tcp"), "10.0.0.0/24");
     assert_eq!(
         sources(&cluster, CP1, "4"),
-        "10.0.0.0/24 10.0.1.0/24",
-        "Calico may choose either interface"
+        "10.0.0.0/24",
+        "Calico is told the node's address"
     );
 }
 
@@ -107,8 +107,9 @@ fn nodes_in_other_subnets_are_admitted_by_address() {
 }
 
 #[test]
-fn flannel_is_admitted_on_the_interface_of_the_default_route() {
+fn a_sites_own_network_is_admitted_on_the_interface_of_the_default_route() {
     let cluster = Site {
+        data: map_of("cni_provider: none"),
         facts: map_of("networking: {ip: 10.0.1.1}"),
         ..Site::default()
     }
@@ -253,4 +254,27 @@ fn a_cluster_that_exists_keeps_calicos_own_range() {
     );
     let input = rules(&cluster, &cluster.hosts[W1]);
     assert_eq!(values(&input, "firewall").last().unwrap(), "192.168.0.0/16");
+}
+
+#[test]
+fn a_running_network_is_moved_to_the_nodes_addresses_only_if_it_chose_others() {
+    let mut cluster = cluster("cni_provider: flannel");
+    let wanted = addons::network(&cluster, cluster.first()).unwrap().settings;
+    let released = wanted.replace("sends from: the node's address\n", "");
+    assert_ne!(wanted, released);
+    let records =
+        Value::Map(map! { "items" => vec![map! { "data" => map! { "network" => &released } }] });
+    let probe = format!("\n@@ kubelet.conf\n\n@@ config\n\n@@ nodes\n{{}}\n@@ records\n{records}");
+    place(&mut cluster, CP1, "10.0.0.1/24", &probe);
+    for (announced, expected) in [("10.0.0.5", &released), ("10.0.2.15", &wanted)] {
+        let node = Node {
+            announced: vec![announced.parse().unwrap()],
+            ..node("w2", "10.0.0.5")
+        };
+        cluster.nodes = Some(Arc::new([node]));
+        assert_eq!(
+            &addons::network(&cluster, cluster.first()).unwrap().settings,
+            expected
+        );
+    }
 }

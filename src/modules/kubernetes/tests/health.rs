@@ -18,7 +18,7 @@ fn problems(conditions: &str, pods: &str) -> String {
     ));
     cluster.nodes = probe.nodes.clone();
     cluster.hosts[0].probe = probe;
-    let mut problems = status::report(&cluster).get("problems").texts();
+    let mut problems = status::report(&cluster, &[]).get("problems").texts();
     problems.retain(|problem| problem.starts_with("w1: ") || problem.contains("pod"));
     problems.join("\n")
 }

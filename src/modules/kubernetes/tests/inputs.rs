@@ -16,6 +16,8 @@ macro_rules! scripts {
 
 scripts! {
     config: render::config::ConfigInput,
+    connect: jobs::ports::ConnectInput,
+    gather: jobs::diagnose::GatherInput,
     contents: jobs::install::contents::ContentsInput,
     defragment: jobs::maintain::DefragmentInput,
     drain: jobs::drain::DrainInput,

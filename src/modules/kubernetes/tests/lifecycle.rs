@@ -237,7 +237,7 @@ fn a_report_names_unfinished_work_on_a_worker_that_is_no_target() {
     let mut cluster = running("1.34.3", "{}", "");
     cluster.hosts[3].probe = parsed("\n@@ upgrading\n");
     cluster.hosts[3].is_target = false;
-    let report = checks::status::report(&cluster);
+    let report = checks::status::report(&cluster, &[]);
     assert!(
         report
             .get("problems")
@@ -347,7 +347,7 @@ fn status_shows_alarms_strangers_and_a_split() {
             report.join("\n")
         ));
     }
-    let drawn = status::report(&cluster).get("_output").to_string();
+    let drawn = status::report(&cluster, &[]).get("_output").to_string();
     for text in [
         "healthy, leader",
         "3.0 MiB",

@@ -129,7 +129,17 @@ fn containerd_reads_back_every_value() {
     if !real::is_provided("containerd config dump") {
         return;
     }
-    let mut sets = written(&[CONTAINERD]);
+    // The lab has no containerd that reads format 4, so those files are made for 2.1 instead.
+    let mut sets = BTreeSet::new();
+    for mut row in rows() {
+        let version = row.site.data.entry("containerd_version".into());
+        version.or_insert("2.1.5".into());
+        if let Ok(cluster) = row.site.admitted() {
+            let mut files = first_host(&cluster);
+            files.retain(|path, text| path == CONTAINERD && !text.contains("FromTheProject"));
+            sets.extend((!files.is_empty()).then_some(files));
+        }
+    }
     sets.insert(first_host(&cluster_with(
         "containerd_version: 1.7.28, containerd_default_runtime_name: nvidia, cgroup_driver: \
          cgroupfs, containerd_socket: /run/c.sock",
@@ -149,6 +159,8 @@ fn containerd_reads_back_every_value() {
         )));
         let lost: Vec<String> = values(&files[CONTAINERD])
             .difference(&dumped)
+            // The dump lists the files that were imported, in the place of their pattern.
+            .filter(|value| !value.starts_with(" imports="))
             .cloned()
             .collect();
         assert!(lost.is_empty(), "{program} lost {lost:#?}");

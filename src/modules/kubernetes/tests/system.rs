@@ -63,17 +63,117 @@ fn a_system_that_cannot_carry_a_node_is_refused() {
     ]);
 }
 
+/// What `cp1` is sent, where it has this data, these facts and more of its probe.
+fn sent(data: &str, facts: &str, probe: &str) -> String {
+    let site = Site {
+        data: map_of(&format!("{{{data}}}")),
+        facts: map_of(facts),
+        probe: probe.into(),
+        ..Site::default()
+    };
+    let mut cluster = site.desired().unwrap();
+    cluster.credentials = Some(super::CREDENTIALS.clone().into());
+    super::effects::sent_to(&cluster, &cluster.hosts[0])
+}
+
+const ROCKY: &str = "os: {family: RedHat, name: Rocky}";
+const DUAL_STACK: &str = "cni_pod_cidr: '10.244.0.0/16,fd00:244::/56'";
+
 #[test]
-fn a_redhat_host_is_told_the_package_of_its_running_kernel() {
-    let said = refusal(Site {
-        facts: map_of("os: {family: RedHat, name: Rocky}"),
-        probe: "\n@@ kernel\n6.12.0-55.el10_0.x86_64\n@@ no-br_netfilter\n".into(),
+fn a_host_is_prepared_for_what_it_has() {
+    let el10 = "\n@@ kernel\n6.12.0-55.el10_0.x86_64\n@@ no-br_netfilter\n";
+    let ipv6 = "\n2: eth0 inet6 fe80::1/64 scope link\n2: eth0 inet6 fd00::9/64 scope global temporary\
+                \n2: eth0 inet6 fd00::1/64 scope global\n@@ router-interfaces\neth0.7";
+    let docker = "container_runtime: docker";
+    let rows = [
+        (
+            "",
+            ROCKY,
+            el10,
+            "kernel_package=kernel-modules-extra-6.12.0-55.el10_0.x86_64",
+        ),
+        ("", "", "\n@@ apparmor\n", "name=apparmor"),
+        ("", "", "\n@@ NetworkManager\n", "interface-name:cali*;"),
+        (
+            DUAL_STACK,
+            "",
+            ipv6,
+            "--node-ip=10.0.0.1,fd00::1 --hostname-override=cp1",
+        ),
+        (DUAL_STACK, "", ipv6, "net/ipv6/conf/eth0.7/accept_ra = 2"),
+        (docker, "", "", "ExtendWebSocketsToKubelet: false"),
+        (
+            "etcd_version: 3.5.30",
+            "",
+            "",
+            "ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK=",
+        ),
+        ("containerd_version: 2.2.1", "", "", "version = 3"),
+    ];
+    let plain = sent("", "", "");
+    for (data, facts, probe, expected) in rows {
+        assert!(sent(data, facts, probe).contains(expected), "{expected}");
+        assert!(
+            !plain.contains(expected),
+            "{expected} is sent to every host"
+        );
+    }
+    for expected in [
+        "nf_conntrack",
+        "fs.inotify.max_user_instances = 8192",
+        "ExecStartPre=-/sbin/swapoff -a",
+        "LimitNOFILE=65535:",
+        "version = 4\nimports = [\"/etc/containerd/conf.d/*.toml\"]",
+        "ETCD_FEATURE_GATES=",
+        "ETCD_WATCH_PROGRESS_NOTIFY_INTERVAL=",
+    ] {
+        assert!(plain.contains(expected), "{expected}");
+    }
+    let old_docker = sent(&format!("{docker}, kubernetes_version: 1.35.2"), "", "");
+    assert!(!old_docker.contains("ExtendWebSockets"));
+    let own_gates = sent("etcd_extra_variables: {feature-gates: A=true}", "", "");
+    assert!(!own_gates.contains("InitialCorruptCheck"));
+}
+
+#[test]
+fn settings_that_would_not_work_are_refused() {
+    let calico = format!("{DUAL_STACK}, cni_provider: calico");
+    let long_name = format!(
+        "cni_provider: cilium, kubernetes_cluster_name: {}",
+        "a".repeat(33)
+    );
+    assert_refusals(&[
+        ("", "fapolicyd: ", "fapolicyd is running"),
+        (DUAL_STACK, "none: ", "eth0 has no IPv6 address"),
+        (&calico, "none: ", "calico's own manifest is for IPv4 only"),
+        (&long_name, "none: ", "at most 32 characters"),
+        (
+            "",
+            "routes: 10.100.0.0/16 via 10.0.0.9",
+            "10.96.0.0/12 overlaps the route",
+        ),
+        (
+            "containerd_extra_config: {root: /a}",
+            "none: ",
+            "containerd_data_root instead",
+        ),
+        (
+            "containerd_extra_config: {a: [~]}",
+            "none: ",
+            "cannot be written as TOML",
+        ),
+        (
+            "containerd_config_source: site.txt, containerd_data_root: /a",
+            "none: ",
+            "would be ignored",
+        ),
+    ]);
+    let enforcing = refusal(Site {
+        data: map_of("selinux_mode: enforcing"),
+        facts: map_of(ROCKY),
         ..Site::default()
     });
-    assert!(
-        said.contains("kernel-modules-extra-6.12.0-55.el10_0.x86_64;"),
-        "{said}"
-    );
+    assert!(enforcing.contains("the stock policy"), "{enforcing}");
 }
 
 #[test]

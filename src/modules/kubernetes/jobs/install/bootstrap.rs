@@ -4,6 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::modules::kubernetes::checks::identity::name_conflict;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::jobs::helper::Request;
+use crate::modules::kubernetes::jobs::ports;
 use crate::modules::kubernetes::jobs::step::{Results, Step};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
@@ -67,6 +68,12 @@ pub fn join(step: &Step) -> Result<Results> {
         }
     }
     Error::all(conflicts)?;
+
+    if !step.noop() {
+        let is_prepared = |host: &Host| host.joined() || step.targets.contains(&host.target);
+        let is_ready = |_: &Host, to: &Host| is_prepared(to) && to.has_managed_firewall();
+        ports::require_for_new_hosts(step.remote, cluster, is_ready)?;
+    }
 
     let token = JoinToken::for_joining(cluster.settings());
     let join_all = || step.together(&hosts, |host| Ok(join_input(cluster, host, &token)));

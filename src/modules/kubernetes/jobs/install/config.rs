@@ -51,20 +51,14 @@ fn open_other_firewalls(step: &Step, cluster: &Desired, new_hosts: &[&Host]) -> 
             .iter()
             .find(|host| host.joined() && host.name == node.name)
         {
-            Some(host)
-                if host.settings.manage_firewall
-                    && host.probe.has_firewalld
-                    && !host.is_foreign() =>
-            {
-                due.push(*host);
-            }
+            Some(host) if host.has_managed_firewall() => due.push(*host),
             Some(_) => {}
             None => missed.push(&node.name),
         }
     }
-    if !missed.is_empty() && known.iter().any(|host| host.probe.has_firewalld) {
+    if !missed.is_empty() && known.iter().any(|host| host.probe.firewall.is_some()) {
         log::warn!(
-            "{} cannot be asked{cause}; if firewalld runs there, it shuts out the pods of {} \
+            "{} cannot be asked{cause}; if a firewall runs there, it shuts out the pods of {} \
              until the plan kubernetes::cluster has run there",
             list(missed),
             list(new_hosts.iter().map(|host| &host.target))

@@ -5,6 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::engine::inventory::Target;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::jobs::helper::Request;
+use crate::modules::kubernetes::jobs::ports;
 use crate::modules::kubernetes::jobs::step::{Results, Step, all_ok};
 use crate::modules::kubernetes::observe::etcd::PEER_PORT;
 use crate::modules::kubernetes::observe::host::Host;
@@ -27,6 +28,13 @@ pub fn run(step: &Step) -> Result<Results> {
                 founder.target
             )));
         }
+    }
+
+    if !step.noop() {
+        let is_ready = |from: &Host, to: &Host| {
+            from.is_controller() && step.targets.contains(&to.target) && to.has_managed_firewall()
+        };
+        ports::require_for_new_hosts(step.remote, cluster, is_ready)?;
     }
 
     let mut starting = Vec::new();

@@ -30,11 +30,16 @@ pub fn objects_of(
                 (url, helper::ask(remote, cluster, host, request)?)
             }
             Source::Manifest(file) => (file, host.files[file].clone()),
-            Source::Installer { url, version } => {
+            Source::Installer {
+                url,
+                version,
+                charts,
+            } => {
                 let request = Request::Cilium {
                     url: url.clone(),
                     checksum: checksum(url),
                     version: version.to_string(),
+                    charts: charts.clone(),
                 };
                 (url, helper::ask(remote, cluster, host, request)?)
             }

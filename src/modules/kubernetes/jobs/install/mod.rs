@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::begun::targets_of;
 use super::memory::Memory;
 use super::step::{Results, Step};
-use super::surveying;
+use super::{ports, surveying};
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::{Map, map};
@@ -92,6 +92,8 @@ pub fn begin(remote: &Remote, survey: Survey, memory: &Memory) -> Result<(Desire
     let failures = survey.failures();
     let cluster = with_credentials(survey, memory, failures)?;
     let is_preview = remote.context.noop;
+    // The other hosts' ports are tried once the task `config` has opened them.
+    ports::require_for_new_hosts(remote, &cluster, |_, to| !to.has_managed_firewall())?;
 
     // Workers alone need a running API server. Their preview does not, until the cluster exists.
     let has_only_workers =

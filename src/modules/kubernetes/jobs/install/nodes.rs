@@ -5,7 +5,9 @@ use crate::base::value::Value;
 use crate::engine::task::TargetResult;
 use crate::modules::kubernetes::jobs::helper::Request;
 use crate::modules::kubernetes::jobs::step::{Results, Step};
+use crate::modules::kubernetes::networks;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::input::Local;
 use crate::modules::kubernetes::render::nodes::{NodesInput, label_change, labels, taint_change};
 
@@ -44,15 +46,18 @@ pub fn run(step: &Step) -> Result<Results> {
     }
     let controller = step.api_host(cluster)?;
     let must_wait = !not_ready.is_empty() && !step.noop();
-    if taints.is_empty() && labels.is_empty() && !must_wait {
+    let spread_dns = has_new_place_for_dns(step, cluster, &hosts);
+    if taints.is_empty() && labels.is_empty() && !must_wait && !spread_dns {
         return Ok(Vec::new());
     }
 
-    let mut results = step.on_controller(|host| NodesInput {
+    let mut results = step.for_nodes(|host| NodesInput {
         local: Local::of(host),
         taints: taints.clone(),
         labels: labels.clone(),
         ready: not_ready.join(" "),
+        pod_namespaces: networks::system_namespaces(),
+        spread_dns,
     })?;
     let failures = late_nodes(
         step,
@@ -62,8 +67,18 @@ pub fn run(step: &Step) -> Result<Results> {
     );
     step.report(&failures);
     results.extend(failures);
-    step.refresh_changed(&results)?;
+    step.refresh_changed_and_controllers(&results)?;
     Ok(results)
+}
+
+/// Whether a node that has just joined could take one of CoreDNS's pods from another.
+fn has_new_place_for_dns(step: &Step, cluster: &Desired, hosts: &[&Host]) -> bool {
+    let given = step.call.given(0).get("joined").unwrap_or(&Value::Null);
+    let joined = given.texts();
+    let is_new_place = |host: &&Host| {
+        joined.contains(&host.target.name) && host.settings.node_extra_taints.is_empty()
+    };
+    cluster.manages_pod_network() && !cluster.is_foreign() && hosts.iter().any(is_new_place)
 }
 
 /// With no controller to ask, each node sets its own labels.
@@ -75,6 +90,8 @@ fn label_themselves(step: &Step, mut hosts: Vec<&Host>) -> Results {
             taints: Vec::new(),
             labels: vec![labels(host)],
             ready: String::new(),
+            pod_namespaces: String::new(),
+            spread_dns: false,
         })
     })
 }
@@ -90,10 +107,14 @@ fn late_nodes(step: &Step, hosts: &[&Host], answer: &Value, wait_timeout: u32) -
         let Some(host) = hosts.iter().find(|host| host.name == name) else {
             continue;
         };
-        let mut message = format!(
-            "gave up waiting for the node to be Ready (kubernetes::wait_timeout is \
-             {wait_timeout} s): {state}"
-        );
+        let mut message = if answer.get("crash_loop").is_true() {
+            format!("the node is not Ready, and a system pod is in a crash loop: {state}")
+        } else {
+            format!(
+                "gave up waiting for the node to be Ready (kubernetes::wait_timeout is \
+                 {wait_timeout} s): {state}"
+            )
+        };
         if !pods.is_empty() {
             message += &format!("\nPods that are not running:\n{pods}");
         }

@@ -253,7 +253,7 @@ impl Removal {
         if members.is_empty() && nodes.is_empty() {
             return Ok(Vec::new());
         }
-        let results = step.on_controller(|host| ExpelInput {
+        let results = step.for_nodes(|host| ExpelInput {
             local: Local::of(host),
             members: members.clone(),
             nodes: nodes.clone(),

@@ -8,6 +8,7 @@ use crate::base::value::Value;
 use crate::engine::inventory::uri;
 use crate::modules::kubernetes::checks::upgrade::upgrade_refused;
 use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::jobs::drain::is_worth_draining;
 use crate::modules::kubernetes::jobs::helper::{self, Request};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
@@ -22,7 +23,10 @@ pub fn find(remote: &Remote, cluster: &Desired, due: &[&Host]) -> Result<Vec<Err
     if due.is_empty() {
         return Ok(Vec::new());
     }
-    let mut risks = blocking_budgets(remote, cluster, due)?;
+    let mut risks = Vec::new();
+    if is_worth_draining(cluster) {
+        risks.extend(blocking_budgets(remote, cluster, due)?);
+    }
     let controllers = due.iter().filter(|host| host.is_controller());
     if let Some(version) = controllers
         .map(|host| cluster.control_plane_version_for(host))

@@ -1,6 +1,7 @@
 //! Tries a cluster as a workload would: a pod on each node, in a namespace that lasts as long as
 //! the trial.
 
+pub mod founding;
 pub mod objects;
 pub mod pod;
 pub mod verdict;
@@ -84,32 +85,16 @@ struct Trial<'a> {
 }
 
 pub fn run(remote: &Remote, survey: &Survey, seconds: u64) -> Result<Value> {
-    let context = &remote.context;
-    let controller = survey.require_api_host()?;
-    let mut subjects = Vec::new();
-    for (number, host) in survey.targets().enumerate() {
-        subjects.push(Subject::new(
-            &host.name,
-            format!("verify-{number}"),
-            survey.node(&host.name),
-        ));
-    }
-    let mut problems: Vec<String> = survey
-        .failures()
-        .iter()
-        .map(|error| error.msg.clone())
-        .collect();
-    let nodes = list(
-        subjects
-            .iter()
-            .filter(|it| it.is_sound())
-            .map(|it| &it.node),
-    );
-    if context.noop {
+    let failures = survey.failures();
+    let mut problems: Vec<String> = failures.iter().map(|error| error.msg.clone()).collect();
+    if remote.context.noop {
+        survey.require_api_host()?;
+        let subjects = subjects_of(survey);
         problems.extend(subjects.iter().flat_map(Subject::problems));
         let said = format!(
-            "Would run a pod of {} on {nodes}, and remove it.",
-            survey.settings().verify_image
+            "Would run a pod of {} on {}, and remove it.",
+            survey.settings().verify_image,
+            sound_nodes(&subjects)
         );
         return Ok(Value::Map(map! {
             "nodes" => Value::Array(Vec::new()),
@@ -117,28 +102,62 @@ pub fn run(remote: &Remote, survey: &Survey, seconds: u64) -> Result<Value> {
             "_output" => said,
         }));
     }
-    if !nodes.is_empty() {
-        let namespace = format!("keelbolt-verify-{}", random::hex::<4>());
-        context.say(&format!(
-            "Starting a pod on {nodes}, in the namespace {namespace}"
-        ));
-        let trial = Trial {
-            remote,
-            settings: survey.settings(),
-            controller,
-            namespace,
-            seconds,
-        };
-        let outcome = trial
-            .start(&subjects)
-            .and_then(|()| trial.examine(&mut subjects));
-        let not_discarded = trial.request(TrialRequest::Discard, seconds).err();
-        match outcome {
-            Ok(()) => problems.extend(not_discarded.map(|error| error.msg.clone())),
-            Err(error) => Error::all([error].into_iter().chain(not_discarded))?,
-        }
-    }
+    let (subjects, others) = try_targets(remote, survey, seconds)?;
+    problems.extend(others);
     Ok(verdict::report(&subjects, problems))
+}
+
+fn subjects_of(survey: &Survey) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    for (number, host) in survey.targets().enumerate() {
+        let pod = format!("verify-{number}");
+        subjects.push(Subject::new(&host.name, pod, survey.node(&host.name)));
+    }
+    subjects
+}
+
+fn sound_nodes(subjects: &[Subject]) -> String {
+    list(
+        subjects
+            .iter()
+            .filter(|it| it.is_sound())
+            .map(|it| &it.node),
+    )
+}
+
+/// Returns what was seen of each target, and the problems that concern none of them.
+fn try_targets(
+    remote: &Remote,
+    survey: &Survey,
+    seconds: u64,
+) -> Result<(Vec<Subject>, Vec<String>)> {
+    let controller = survey.require_api_host()?;
+    let mut subjects = subjects_of(survey);
+    let mut problems = Vec::new();
+    let nodes = sound_nodes(&subjects);
+    if nodes.is_empty() {
+        return Ok((subjects, problems));
+    }
+    let namespace = format!("keelbolt-verify-{}", random::hex::<4>());
+    remote.context.say(&format!(
+        "Starting a pod on {nodes}, in the namespace {namespace}"
+    ));
+    let trial = Trial {
+        remote,
+        settings: survey.settings(),
+        controller,
+        namespace,
+        seconds,
+    };
+    let outcome = trial
+        .start(&subjects)
+        .and_then(|()| trial.examine(&mut subjects));
+    let not_discarded = trial.request(TrialRequest::Discard, seconds).err();
+    match outcome {
+        Ok(()) => problems.extend(not_discarded.map(|error| error.msg.clone())),
+        Err(error) => Error::all([error].into_iter().chain(not_discarded))?,
+    }
+    Ok((subjects, problems))
 }
 
 impl Trial<'_> {

@@ -38,6 +38,14 @@ pub fn is_starting(pod: &Value) -> bool {
     address(pod).is_none() && matches!(reason, None | Some("ContainerCreating"))
 }
 
+pub fn lacks_image(pod: &Value) -> bool {
+    let reason = state(pod).get("reason").as_str();
+    matches!(
+        reason,
+        Some("ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable")
+    )
+}
+
 pub fn last_line(text: &str) -> &str {
     let mut lines = text.lines().map(str::trim);
     lines.rfind(|line| !line.is_empty()).unwrap_or("no answer")

@@ -22,6 +22,8 @@ pub struct Subject {
     pub pod: String,
     /// The pod's address, once it runs.
     pub address: Option<IpAddr>,
+    /// Whether its pod does not run because the image cannot be pulled.
+    pub lacks_image: bool,
     /// Each check that was made, with the problem if it failed.
     checks: HashMap<&'static str, Option<String>>,
 }
@@ -61,6 +63,7 @@ impl Subject {
             node: name.into(),
             pod,
             address: None,
+            lacks_image: false,
             checks: HashMap::new(),
         };
         match node {
@@ -114,6 +117,7 @@ impl Subject {
         if self.address.is_some() {
             self.pass("pod");
         } else {
+            self.lacks_image = pod::lacks_image(own);
             let (seen, cause) = pod::why_not_running(own, found, seconds);
             self.fail("pod", &seen, cause);
         }

@@ -71,8 +71,36 @@ impl ScriptedCluster {
         }
         if self.serves_api(host) {
             self.describe_objects(&mut output, machine);
+            output.say("pods", self.system_pods());
         }
         output.0
+    }
+
+    fn system_pods(&self) -> String {
+        let status = r#"{"containerStatuses": [{"name": "c", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}"#;
+        let mut lines = String::new();
+        for (name, machine) in &self.machines {
+            if machine.has_crashing_pod() {
+                lines += &format!("kube-system/proxy|{name}||DaemonSet|||{status}\n");
+            }
+        }
+        lines + "end"
+    }
+
+    /// What the task `connect` prints.
+    pub fn connect(&self, input: &Value) -> String {
+        let mut lines = String::new();
+        for port in input.get("ports").to_string().split_whitespace() {
+            let is_behind_firewall = |machine: &Machine| {
+                machine.drops_packets && port.contains(&format!("/{}/", machine.address))
+            };
+            let is_blocked = self.machines.values().any(is_behind_firewall);
+            lines += &format!(
+                "{port} {}\n",
+                if is_blocked { "no answer" } else { "refused" }
+            );
+        }
+        lines
     }
 
     fn describe_etcd(&self, output: &mut Output, host: &str, is_detailed: bool) {

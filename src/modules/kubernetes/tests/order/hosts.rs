@@ -72,13 +72,7 @@ impl ScriptedHosts {
         world
     }
 
-    fn run_task(
-        &self,
-        name: &str,
-        inputs: &[(&Target, Value)],
-        noop: bool,
-        in_turn: bool,
-    ) -> ResultSet {
+    fn run_task(&self, name: &str, inputs: &[(&Target, Value)], noop: bool) -> ResultSet {
         let task = name.trim_start_matches("kubernetes::");
         let title = title(task, &inputs[0].1).filter(|_| !noop);
         let mut world = match &title {
@@ -87,10 +81,7 @@ impl ScriptedHosts {
                     .iter()
                     .map(|(target, _)| target.name.as_str())
                     .collect();
-                self.begin(format!(
-                    "{title}: {}",
-                    hosts.join(if in_turn { ", then " } else { " " })
-                ))
+                self.begin(format!("{title}: {}", hosts.join(" ")))
             }
             None => self.world.locked(),
         };
@@ -156,7 +147,7 @@ fn title(task: &str, input: &Value) -> Option<String> {
             .collect()
     };
     let detail = match task {
-        "probe" | "lease" => return None,
+        "probe" | "lease" | "connect" => return None,
         "helper" => match input.get("job").as_str()? {
             job @ ("apply" | "delete") => return Some(format!("{job} {}", input.get("what"))),
             job @ ("snapshot" | "reach") => return Some(job.to_owned()),
@@ -194,6 +185,7 @@ fn answer(
     match task {
         "lease" => Ok(map! { "_output" => "taken" }),
         "probe" => Ok(map! { "_output" => cluster.probe(host, input) }),
+        "connect" => Ok(map! { "_output" => cluster.connect(input) }),
         "helper" => Ok(map! { "text" => cluster.help(host, input)? }),
         "drain" => {
             let mut replies = Vec::new();
@@ -222,13 +214,7 @@ fn answer(
 }
 
 impl Hosts for ScriptedHosts {
-    fn run(
-        &self,
-        _: &Context,
-        action: &Action,
-        targets: &[Target],
-        options: &StepOptions,
-    ) -> ResultSet {
+    fn run(&self, _: &Context, action: &Action, targets: &[Target], _: &StepOptions) -> ResultSet {
         let succeed = |value: Map| {
             targets
                 .iter()
@@ -244,14 +230,7 @@ impl Hosts for ScriptedHosts {
                     .iter()
                     .map(|target| (target, input(target).into()))
                     .collect();
-                self.run_task(
-                    &task.name,
-                    &inputs,
-                    *noop,
-                    options.limits.batch.is_some_and(|batch| {
-                        matches!(batch, crate::engine::executor::limits::Amount::Count(1))
-                    }),
-                )
+                self.run_task(&task.name, &inputs, *noop)
             }
             Action::Upload { .. } => succeed(Map::new()),
             Action::Download { folder, .. } => {

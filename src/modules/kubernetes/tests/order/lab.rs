@@ -39,6 +39,8 @@ pub struct Lab {
     pub world: World,
     /// The data's `kubernetes_version`.
     pub version: &'static str,
+    /// More of the data.
+    pub data: Map,
     /// The inventory's hosts, each with its address and the name of its cluster.
     hosts: Vec<(String, String, String)>,
     folder: Arc<tempfile::TempDir>,
@@ -51,6 +53,7 @@ impl Lab {
         let mut lab = Lab {
             world: World::default(),
             version: "1.33.4",
+            data: Map::new(),
             hosts: Vec::new(),
             folder: Arc::new(tempfile::tempdir().unwrap()),
         };
@@ -99,12 +102,14 @@ impl Lab {
             self.write(&format!("{name}.yaml"), &data);
         }
         let keys = &CREDENTIALS.shared["sa"];
-        let common = map! {
+        let mut common = map! {
+            "kubernetes::verify_founding" => false,
             "kubernetes::kubernetes_version" => self.version,
             "kubernetes::cni_network_provider" => "./network.yaml",
             "kubernetes::sa_pub" => &keys.certificate,
             "kubernetes::sa_key" => &keys.key,
         };
+        common.extend(self.data.clone());
         self.write("bolt-project.yaml", "name: lab");
         self.write(
             "inventory.yaml",

@@ -12,6 +12,8 @@ use crate::base::value::Value;
 pub struct Machine {
     pub address: String,
     pub is_down: bool,
+    /// Whether a firewall lets in nothing but SSH.
+    pub drops_packets: bool,
     /// The text of each file that a task has written, by path.
     pub files: BTreeMap<String, String>,
     /// The marks of unfinished work, such as `joining`.
@@ -55,6 +57,12 @@ impl Machine {
 
     pub fn read(&self, name: &str) -> Option<&String> {
         self.files.get(&format!("/etc/kubernetes/{name}"))
+    }
+
+    /// A system pod crashes on a host whose kubelet has the flag `--crash`.
+    pub fn has_crashing_pod(&self) -> bool {
+        let flags = self.files.get("/etc/default/kubelet");
+        flags.is_some_and(|flags| flags.contains("--crash"))
     }
 
     /// Writes the files in a task's input. Returns whether any of them differed.

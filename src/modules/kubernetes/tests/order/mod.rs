@@ -32,7 +32,7 @@ fn assert_order(before: &Lab, plan: &str, parameters: &str, expected: &str) -> L
 
     let mut tried = Vec::new();
     for (call, title) in calls.iter().enumerate() {
-        let hosts = title.split_once(": ").unwrap().1.replace(", then", "");
+        let hosts = title.split_once(": ").unwrap().1;
         let host_count = hosts.split(' ').count();
         let mut cuts = BTreeSet::from([0]);
         if host_count > 1 {
@@ -72,6 +72,7 @@ fn founding() {
         apply a join token: cp1
         kubeadm_join: cp2 cp3
         delete the join token: cp1
+        nodes: cp1
     ";
     assert_order(&Lab::new(&["cp1 cp2 cp3"]), INSTALL, ALL, expected);
 }
@@ -91,6 +92,72 @@ fn nothing_is_founded_while_a_controller_cannot_be_asked() {
         assert!(lab.try_run(plan, "targets: [cp2, cp3]", None).is_err());
         assert_eq!(lab.world.calls, [""; 0]);
     }
+}
+
+#[test]
+fn a_blocked_port_is_found_before_any_change() {
+    let mut lab = Lab::new(&["cp1 cp2 cp3 w1"]);
+    lab.world.clusters[0].machine("cp3").drops_packets = true;
+    let said = super::messages(&lab.try_run(INSTALL, ALL, None).unwrap_err());
+    assert!(
+        said.contains("cp3: cp1, cp2 cannot reach its port 2380/tcp"),
+        "{said}"
+    );
+    assert!(
+        said.contains("cp3: cp1, cp2, w1 cannot reach its port 6443/tcp"),
+        "{said}"
+    );
+    assert_eq!(lab.world.calls, [""; 0]);
+}
+
+#[test]
+fn a_roll_stops_at_the_first_node_that_it_breaks_and_the_mending_roll_does_not() {
+    let mut lab = running("cp1 cp2 cp3 w1");
+    let configured = |lab: &Lab| -> Vec<String> {
+        let calls = lab.world.calls.iter();
+        calls
+            .filter(|call| call.starts_with("config"))
+            .cloned()
+            .collect()
+    };
+    lab.data = super::map_of("kubernetes::kubelet_extra_arguments: [crash=yes]");
+    let error = lab.try_run(INSTALL, ALL, None).unwrap_err();
+    assert!(
+        error
+            .msg
+            .ends_with("failed on cp1, and was not started on cp2, cp3, w1"),
+        "{error}"
+    );
+    assert_eq!(configured(&lab), ["config: cp1"]);
+
+    // With the waiver every node gets the flag. A run that has nothing to change then still fails.
+    lab.data.extend(super::map_of(
+        "kubernetes::ignore_preflight_errors: [Health]",
+    ));
+    lab.run(INSTALL, ALL);
+    lab.data.shift_remove("kubernetes::ignore_preflight_errors");
+    let error = lab.try_run(INSTALL, ALL, None).unwrap_err();
+    assert!(
+        error
+            .msg
+            .contains("w1: the pod kube-system/proxy cannot run"),
+        "{error}"
+    );
+
+    lab.data.clear();
+    lab.run(INSTALL, ALL);
+    assert_eq!(configured(&lab).len(), 4);
+}
+
+#[test]
+fn a_clusters_only_node_is_not_drained() {
+    let mut lab = running("cp1");
+    lab.version = "1.34.3";
+    let calls = lab.run("kubernetes::upgrade", "{targets: all, plaintext: true}");
+    assert!(
+        calls.iter().all(|call| !call.starts_with("drain")),
+        "{calls:?}"
+    );
 }
 
 #[test]
@@ -142,6 +209,7 @@ fn joining() {
         apply a join token: cp1
         kubeadm_join: w1 w2
         delete the join token: cp1
+        nodes: cp1
     ";
     assert_order(&lab, "kubernetes::worker", "targets: [w1, w2]", expected);
 }
@@ -166,6 +234,7 @@ fn growing() {
         apply a join token: cp1
         kubeadm_join: cp2 cp3
         delete the join token: cp1
+        nodes: cp1
     ";
     assert_order(&lab, INSTALL, ALL, expected);
 }
@@ -181,7 +250,9 @@ fn removing() {
         expel member cp1: cp2
         reset_node: cp1
         expel node cp1: cp2
-        config: cp2, then cp3, then cp4
+        config: cp2
+        config: cp3
+        config: cp4
         config: w1
         kube_addons: cp2
     ";
@@ -218,14 +289,20 @@ fn restoring() {
 fn rotating() {
     let lab = running("cp1 cp2 cp3 w1");
     let expected = "
-        rotate_node trust: cp1, then cp2, then cp3
+        rotate_node trust: cp1
+        rotate_node trust: cp2
+        rotate_node trust: cp3
         rotate_node trust: w1
         rotate_node workloads: cp1
-        rotate_node switch: cp1, then cp2, then cp3
+        rotate_node switch: cp1
+        rotate_node switch: cp2
+        rotate_node switch: cp3
         rotate_node switch: w1
         rotate_node publish: cp1
         rotate_node finish: w1
-        rotate_node finish: cp1, then cp2, then cp3
+        rotate_node finish: cp1
+        rotate_node finish: cp2
+        rotate_node finish: cp3
     ";
     let after = assert_order(&lab, "kubernetes::rotate_ca", ALL, expected);
     let authority = |lab: &Lab| {

@@ -230,7 +230,8 @@ impl ScriptedCluster {
         let changed = self.install_packages(host, input);
         match stage {
             "kubeadm" => {
-                require(self.nodes[host].is_cordoned, "the node is in service")?;
+                let is_out = self.nodes[host].is_cordoned || self.nodes.len() == 1;
+                require(is_out, "the node is in service")?;
                 let kubeadm = self.machines[host].kubeadm.clone();
                 if !input.get("apply").is_null() {
                     self.version = kubeadm.clone();

@@ -1,11 +1,12 @@
 //! The table of pod networks. Everything that keelbolt knows of one stands in its row.
 
+mod edits;
+
 use indexmap::IndexSet;
 use ipnet::IpNet;
 
-use super::manifest;
 use super::version::Version;
-use crate::base::value::{Value, map};
+use crate::base::value::Value;
 
 pub struct PodNetwork {
     /// Its value of `kubernetes::cni_provider`.
@@ -20,10 +21,17 @@ pub struct PodNetwork {
     pub upstream_pod_range: &'static str,
     /// Puts the cluster's pod ranges into an object, if that is the object which holds them.
     set_pod_ranges: fn(&mut Value, &[IpNet]),
+    /// Makes it send from each node's own address, unless the object already chooses an address.
+    use_node_address: fn(&mut Value),
+    /// Whether keelbolt can set it up with an IPv6 range.
+    pub takes_ipv6: bool,
     /// Where its pods run.
     namespace: &'static str,
     /// The ports and IP protocols that its nodes use. Most take any packet, with no login.
     pub traffic: &'static [&'static str],
+    /// Those of the ports that it cannot do without, as its manifests ship.
+    pub needed_ports: &'static [(u16, Protocol)],
+    /// The address that it chooses if it is left to itself.
     pub source_address: SourceAddress,
     /// The starts of the names of the interfaces that it makes.
     interfaces: &'static [&'static str],
@@ -31,7 +39,7 @@ pub struct PodNetwork {
     leftover_interfaces: &'static [&'static str],
     /// The start of the names of its iptables chains.
     chains: &'static str,
-    warning: Option<&'static str>,
+    pub warning: Option<&'static str>,
 }
 
 /// How a pod network chooses the address from which a node sends to the others.
@@ -40,6 +48,21 @@ pub enum SourceAddress {
     NodeAddress,
     DefaultRoute,
     FirstInterface,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protocol {
+    Tcp,
+    Udp,
+}
+
+impl std::fmt::Display for Protocol {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Protocol::Tcp => "tcp",
+            Protocol::Udp => "udp",
+        })
+    }
 }
 
 /// What a new cluster gets where the data names no range for its pods.
@@ -59,9 +82,12 @@ const FLANNEL: PodNetwork = PodNetwork {
     },
     installer: None,
     upstream_pod_range: DEFAULT_POD_RANGE,
-    set_pod_ranges: set_flannel_ranges,
+    set_pod_ranges: edits::set_flannel_ranges,
+    use_node_address: edits::give_flannel_the_address,
+    takes_ipv6: true,
     namespace: "kube-flannel",
     traffic: &["8472/udp"],
+    needed_ports: &[(8472, Protocol::Udp)],
     source_address: SourceAddress::DefaultRoute,
     interfaces: &["flannel"],
     leftover_interfaces: &["flannel[.-][^:@]*"],
@@ -75,9 +101,12 @@ const CALICO: PodNetwork = PodNetwork {
     manifests: |version| vec![calico_file(version, "calico")],
     installer: None,
     upstream_pod_range: "192.168.0.0/16",
-    set_pod_ranges: set_calico_ranges,
+    set_pod_ranges: edits::set_calico_ranges,
+    use_node_address: edits::give_calico_the_address,
+    takes_ipv6: false,
     namespace: KUBE_SYSTEM,
     traffic: &["179/tcp", "5473/tcp", "4789/udp", "4"],
+    needed_ports: &[(179, Protocol::Tcp)],
     source_address: SourceAddress::FirstInterface,
     interfaces: &["cali", "tunl0", "vxlan.calico", "vxlan-v6.calico"],
     leftover_interfaces: &[r"vxlan\.calico"],
@@ -92,7 +121,9 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
     PodNetwork {
         name: "calico-tigera",
         manifests: tigera_manifests,
-        set_pod_ranges: set_tigera_ranges,
+        set_pod_ranges: edits::set_tigera_ranges,
+        use_node_address: edits::give_tigera_the_address,
+        needed_ports: &[(179, Protocol::Tcp), (5473, Protocol::Tcp)],
         namespace: "calico-system",
         ..CALICO
     },
@@ -107,6 +138,9 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
         upstream_pod_range: DEFAULT_POD_RANGE,
         // It takes each node's range from the Node.
         set_pod_ranges: |_, _| {},
+        use_node_address: |_| {},
+        takes_ipv6: false,
+        needed_ports: &[(8472, Protocol::Udp)],
         namespace: KUBE_SYSTEM,
         traffic: &["8472/udp", "4240/tcp"],
         source_address: SourceAddress::NodeAddress,
@@ -127,7 +161,10 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
         },
         installer: None,
         upstream_pod_range: "10.32.0.0/12",
-        set_pod_ranges: set_weave_ranges,
+        set_pod_ranges: edits::set_weave_ranges,
+        use_node_address: |_| {},
+        takes_ipv6: false,
+        needed_ports: &[(6783, Protocol::Tcp)],
         namespace: KUBE_SYSTEM,
         traffic: &["6783/tcp", "6783-6784/udp"],
         source_address: SourceAddress::NodeAddress,
@@ -154,9 +191,6 @@ impl PodNetwork {
     }
 
     pub fn manifest_urls(&self, version: Version) -> Vec<String> {
-        if let Some(warning) = self.warning {
-            log::warn!("{warning}");
-        }
         (self.manifests)(version)
     }
 }
@@ -169,6 +203,13 @@ pub fn set_pod_ranges(object: &mut Value, ranges: &[IpNet]) {
     }
 }
 
+/// Makes a network send from each node's own address, if this is the object which decides that.
+pub fn use_node_address(object: &mut Value) {
+    for network in POD_NETWORKS {
+        (network.use_node_address)(object);
+    }
+}
+
 /// The namespaces of kubeadm's add-ons and of every pod network, with spaces between.
 pub fn system_namespaces() -> String {
     let mut names = IndexSet::from([KUBE_SYSTEM]);
@@ -176,10 +217,14 @@ pub fn system_namespaces() -> String {
     Vec::from_iter(names).join(" ")
 }
 
-pub fn is_pod_interface(name: &str) -> bool {
+/// The starts of the names of the interfaces that any pod network makes.
+pub fn pod_interfaces() -> IndexSet<&'static str> {
     let own = POD_NETWORKS.iter().flat_map(|network| network.interfaces);
-    own.chain(&COMMON_INTERFACES)
-        .any(|start| name.starts_with(start))
+    own.chain(&COMMON_INTERFACES).copied().collect()
+}
+
+pub fn is_pod_interface(name: &str) -> bool {
+    pod_interfaces().iter().any(|start| name.starts_with(start))
 }
 
 /// An extended regular expression for the interfaces that a reset deletes.
@@ -220,88 +265,10 @@ fn tigera_manifests(version: Version) -> Vec<String> {
         .collect()
 }
 
-fn ipv4_range(ranges: &[IpNet]) -> Option<String> {
-    ranges
-        .iter()
-        .find(|range| range.addr().is_ipv4())
-        .map(IpNet::to_string)
-}
-
-fn ipv6_range(ranges: &[IpNet]) -> Option<String> {
-    ranges
-        .iter()
-        .find(|range| range.addr().is_ipv6())
-        .map(IpNet::to_string)
-}
-
-fn is_daemon_set(object: &Value, name: &str) -> bool {
-    manifest::is_kind(object, "DaemonSet")
-        && object.get("metadata").get("name").as_str() == Some(name)
-}
-
-fn set_flannel_ranges(object: &mut Value, ranges: &[IpNet]) {
-    if !manifest::is_kind(object, "ConfigMap") {
-        return;
-    }
-    let Some(text) = manifest::member_mut(object, &["data", "net-conf.json"]) else {
-        return;
-    };
-    let Ok(Value::Map(mut config)) = Value::from_json(text.as_str().unwrap_or_default()) else {
-        return;
-    };
-    match ipv4_range(ranges) {
-        Some(range) => config.extend(map! { "Network" => range }),
-        None => config.extend(map! { "EnableIPv4" => false }),
-    }
-    if let Some(range) = ipv6_range(ranges) {
-        config.extend(map! { "EnableIPv6" => true, "IPv6Network" => range });
-    }
-    *text = Value::Map(config).to_pretty_json().into();
-}
-
-fn set_calico_ranges(object: &mut Value, ranges: &[IpNet]) {
-    if !is_daemon_set(object, "calico-node") {
-        return;
-    }
-    if let Some(range) = ipv4_range(ranges) {
-        manifest::set_variable(object, "calico-node", "CALICO_IPV4POOL_CIDR", &range);
-    }
-    if let Some(range) = ipv6_range(ranges) {
-        manifest::set_variable(object, "calico-node", "CALICO_IPV6POOL_CIDR", &range);
-    }
-}
-
-fn set_tigera_ranges(object: &mut Value, ranges: &[IpNet]) {
-    if !manifest::is_kind(object, "Installation") {
-        return;
-    }
-    for pool in manifest::items_mut(object, &["spec", "calicoNetwork", "ipPools"]) {
-        let Some(cidr) = manifest::member_mut(pool, &["cidr"]) else {
-            continue;
-        };
-        let is_ipv6 = cidr.to_string().contains(':');
-        let wanted = if is_ipv6 {
-            ipv6_range(ranges)
-        } else {
-            ipv4_range(ranges)
-        };
-        if let Some(range) = wanted {
-            *cidr = range.into();
-        }
-    }
-}
-
-fn set_weave_ranges(object: &mut Value, ranges: &[IpNet]) {
-    if is_daemon_set(object, "weave-net")
-        && let Some(range) = ipv4_range(ranges)
-    {
-        manifest::set_variable(object, "weave", "IPALLOC_RANGE", &range);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::modules::kubernetes::manifest;
 
     fn daemon_set(name: &str, container: &str, variables: &str) -> String {
         let pod = format!("{{containers: [{{name: {container}, env: [{variables}]}}]}}");
@@ -331,6 +298,48 @@ mod tests {
                 r#"[{"name":"IPALLOC_RANGE","value":"10.50.0.0/16"}]"#,
             ),
             other => panic!("the pod network {other} needs an example here"),
+        }
+    }
+
+    #[test]
+    fn a_network_is_given_the_nodes_address_unless_its_manifest_chooses_one() {
+        let flannel = |variables| daemon_set("any", "kube-flannel", variables);
+        let calico = |variables| daemon_set("calico-node", "calico-node", variables);
+        let tigera = |more: &str| {
+            format!(
+                "{{kind: Installation, spec: {{calicoNetwork: {{ipPools: [{{cidr: 1.0.0.0/8}}], {more}}}}}}}"
+            )
+        };
+        let rows = [
+            (
+                flannel(""),
+                flannel("{name: FLANNELD_IFACE}"),
+                "--iface=$(POD_IP)",
+            ),
+            (
+                flannel(""),
+                flannel("").replace("env: []", "args: [--iface-regex=e]"),
+                "status.podIP",
+            ),
+            (
+                calico(""),
+                calico("{name: IP_AUTODETECTION_METHOD}"),
+                "kubernetes-internal-ip",
+            ),
+            (
+                tigera(""),
+                tigera("nodeAddressAutodetectionV4: {interface: e}"),
+                "NodeInternalIP",
+            ),
+        ];
+        for (open, chosen, expected) in rows {
+            let edited = |text: &str| {
+                let mut object = manifest::documents(text, "t").unwrap().remove(0);
+                use_node_address(&mut object);
+                object.to_json()
+            };
+            assert!(edited(&open).contains(expected), "{open}");
+            assert!(!edited(&chosen).contains(expected), "{chosen}");
         }
     }
 
