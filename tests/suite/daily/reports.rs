@@ -209,3 +209,62 @@ fn records_of_the_first_format_open_and_only_the_newest_are_kept() {
     project.run("run command true -t n1").exits(0);
     assert!(!project.path(".keelbolt").exists());
 }
+
+/// `fleet`, with a task that supports no-op and a plan that runs only that.
+fn converging(count: usize, code: &str) -> Project {
+    let metadata = json!({
+        "supports_noop": true,
+        "parameters": {"n": {}},
+        "extensions": {"keelbolt": {"data": {"n": "n"}}},
+    });
+    fleet(count)
+        .file("tasks/init.json", metadata.to_string())
+        .file("tasks/init.sh", format!("N=$PT_n\n{code}"))
+        .file(
+            "plans/init.rhai",
+            r#"fn plan(params) { run_task("demo", "all", #{ _batch: 1 }); }"#,
+        )
+}
+
+#[test]
+fn a_long_preview_starts_with_a_summary_and_says_each_line_once() {
+    let code = r#"shared=$(seq -f '+line %g\n' -s '' 30)
+        printf '{"changed": true, "changes": [
+            {"action": "update", "resource": "/etc/a", "diff": "+first\\n+host %s\\n%s"},
+            {"action": "restart", "resource": "service s%s"}]}' "$N" "$shared" "$N""#;
+    let preview = converging(3, code)
+        .run("run plan demo --noop")
+        .exits(0)
+        .stdout
+        .clone();
+    let expected = "Summary: what would change on n1, n2, n3
+  update /etc/a
+  restart service s1, service s2, service s3
+
+task demo
+  n1, n2, n3 would change
+    update /etc/a
+        +first
+        +host 1    (n1)
+        +host 2    (n2)
+        +host 3    (n3)
+        +line 1
+";
+    assert!(preview.starts_with(expected), "{preview}");
+    assert_eq!(preview.matches("+line 30").count(), 1);
+    assert!(
+        preview.contains("  n2 would change\n    restart service s2\n"),
+        "{preview}"
+    );
+}
+
+#[test]
+fn a_failed_step_is_not_called_a_change_and_a_waiting_host_is_not_called_failed() {
+    let code = r#"echo '{"changed": true, "changes": [{"action": "init", "resource": "it"}],
+        "_error": {"kind": "a/b", "msg": "no"}}'"#;
+    let run = converging(3, code).run("run plan demo --set a::timeout=90 --set a::token=1234");
+    run.exits(1)
+        .says("n1 failed, having begun to\n    init it\n")
+        .says("failed on n1, and was not started on n2, n3")
+        .says("--set a::timeout=90 --set 'a::token=...'");
+}

@@ -50,9 +50,10 @@ pub fn problems(cluster: &Desired, host: &Host) -> Vec<Error> {
     }
     for name in settings.etcd_extra_variables.0.keys() {
         if etcd::sets_variable(host, name) {
-            let problem = host
-                .raw
-                .problem("etcd_extra_variables", format!("keelbolt decides {name}"));
+            let problem = host.raw.problem(
+                "etcd_extra_variables",
+                format!("keelbolt sets {name} itself, so it cannot be given here"),
+            );
             problems
                 .push(problem.hint("see the settings whose names start with kubernetes::etcd_"));
         }

@@ -89,7 +89,7 @@ fn bad_data_is_refused_with_its_cause() {
         ),
         (
             "etcd_extra_variables: {data-dir: /x}",
-            "keelbolt decides ETCD_DATA_DIR",
+            "keelbolt sets ETCD_DATA_DIR itself",
         ),
         (
             "etcd_extra_variables: {LOG_LEVEL: \"a\\nb\"}",
