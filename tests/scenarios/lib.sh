@@ -88,7 +88,10 @@ eventually() {
 }
 
 # nft_on HOST HOOK RULES gives the host a firewall that keelbolt does not know. With no hook it takes it away.
-nft_on() { on "$1" "nft flush ruleset${2:+; nft 'table inet lab { chain c { type filter hook $2 priority 0; $3; }; }'}"; }
+nft_on() {
+  on "$1" 'nft flush ruleset'
+  [[ -z ${2:-} ]] || on "$1" "nft 'table inet lab { chain c { type filter hook $2 priority 0; $3; }; }'"
+}
 
 # power stop|start|wipe HOST
 power() { "$lab/cluster" "$@"; }

@@ -12,6 +12,7 @@ pub mod hosts;
 pub mod identity;
 pub mod mounts;
 pub mod networks;
+pub mod pod_network;
 pub mod ports;
 pub mod quorum;
 pub mod runtime;
@@ -44,6 +45,7 @@ pub fn all(desired: &Desired) -> Vec<Error> {
         problems.extend(foreign::install_problems(desired));
     } else {
         problems.extend(networks::problems(desired));
+        problems.extend(pod_network::problems(desired));
         problems.extend(etcd::problems(desired));
     }
     problems.extend(identity::duplicates(desired));

@@ -2,13 +2,15 @@
 
 use super::{Site, map_of, parsed};
 use crate::base::value::Value;
+use crate::modules::kubernetes::checks::health::{Judge, Outlook};
 use crate::modules::kubernetes::checks::status;
+use crate::modules::kubernetes::render::desired::Desired;
 
 /// 2026-01-01T00:10:00Z.
 const NOW: i64 = 1_767_226_200;
 
-/// The problems of `w1` and of pods, where `w1` has these conditions and the API lists these lines.
-fn problems(conditions: &str, pods: &str) -> String {
+/// A cluster in which `w1` has these conditions, and the API lists these lines of pods.
+fn cluster_with(conditions: &str, pods: &str) -> Desired {
     let nodes =
         format!("items: [{{metadata: {{name: w1}}, status: {{conditions: [{conditions}]}}}}]");
     let nodes = Value::Map(map_of(&nodes)).to_json();
@@ -18,7 +20,14 @@ fn problems(conditions: &str, pods: &str) -> String {
     ));
     cluster.nodes = probe.nodes.clone();
     cluster.hosts[0].probe = probe;
-    let mut problems = status::report(&cluster, &[]).get("problems").texts();
+    cluster
+}
+
+/// The problems of `w1` and of pods.
+fn problems(conditions: &str, pods: &str) -> String {
+    let mut problems = status::report(&cluster_with(conditions, pods), &[])
+        .get("problems")
+        .texts();
     problems.retain(|problem| problem.starts_with("w1: ") || problem.contains("pod"));
     problems.join("\n")
 }
@@ -101,4 +110,43 @@ fn a_nodes_pressure_is_named() {
         said.contains("the condition DiskPressure") && !said.contains("PID"),
         "{said}"
     );
+}
+
+#[test]
+fn only_a_third_crash_in_a_row_ends_a_wait_at_once() {
+    let outlook = |status: &str| {
+        let cluster = cluster_with(READY, &pod("w1||DaemonSet", status));
+        let problems = Judge::of(&cluster).machine(None, cluster.node("w1"), None);
+        problems.first().map(|problem| problem.outlook)
+    };
+    let crashed = |time: &str| {
+        format!(
+            "containerStatuses: [{{state: {{waiting: {{reason: CrashLoopBackOff}}}}, \
+             lastState: {{terminated: {{finishedAt: '2026-01-01T00:{time}Z'}}}}}}]"
+        )
+    };
+    let started = |time: &str| {
+        format!(
+            "containerStatuses: [{{state: {{running: {{startedAt: '2026-01-01T00:{time}Z'}}}}}}], \
+             conditions: [{READY}]"
+        )
+    };
+    assert!(outlook(&crashed("09:50")) == Some(Outlook::Broken));
+    assert!(outlook(&crashed("09:20")) == Some(Outlook::Lasting));
+    assert!(outlook(&started("09:58")) == Some(Outlook::Starting));
+    assert!(outlook(&started("09:00")).is_none());
+}
+
+#[test]
+fn dns_on_one_node_is_noted_only_if_another_could_take_a_pod() {
+    let line = |name: &str, node: &str| {
+        format!("kube-system/coredns-{name}|{node}|system-cluster-critical|ReplicaSet|||{{}}\n")
+    };
+    let notes = |conditions: &str, second_node: &str| {
+        let pods = format!("{}{}end", line("a", "cp1"), line("b", second_node));
+        Judge::of(&cluster_with(conditions, &pods)).notes().join("")
+    };
+    assert!(notes(READY, "cp1").contains("every CoreDNS pod is on cp1"));
+    assert_eq!(notes(READY, "w1"), "");
+    assert_eq!(notes("", "cp1"), "");
 }

@@ -3,7 +3,9 @@
 use super::checks::refusal;
 use super::probed::probe;
 use super::{Site, map_of, messages, parsed};
+use crate::base::pki::x509;
 use crate::modules::kubernetes::checks::{self, system};
+use crate::modules::kubernetes::jobs::renew;
 use crate::modules::kubernetes::observe::probe::Probe;
 use crate::testing::real::{self, Files};
 
@@ -281,4 +283,49 @@ fn a_remote_worker_is_not_sent_to_a_loopback_where_nothing_listens() {
     assert!(refusal("127.0.0.1:7443", "").contains("w1 would look for the API at 127.0.0.1:7443"));
     assert_eq!(refusal("127.0.0.1:7443", "1D13"), "");
     assert_eq!(refusal("lb.test:6443", ""), "");
+}
+
+#[test]
+fn an_upgrade_is_refused_for_a_flag_of_cadvisors_and_for_a_broken_kubeadm() {
+    let said = |version: &str| {
+        let site = Site {
+            data: map_of(&format!("kubernetes_version: {version}")),
+            probe: "\n@@ kubelet\n1.34.3\n@@ kubelet-flags\nA=--containerd=/run/c.sock".into(),
+            ..Site::default()
+        };
+        let cluster = site.desired().unwrap();
+        let problems = checks::upgrade::host_problems(&cluster, &cluster.hosts[0]);
+        problems.iter().map(messages).collect::<String>()
+    };
+    assert!(said("1.37.1").contains("--containerd, which 1.37 removed"));
+    assert!(said("1.35.0").contains("choose a later patch"));
+    assert_eq!(said("1.35.1"), "");
+}
+
+#[test]
+fn a_serving_certificate_of_the_clusters_is_issued_again_with_its_names() {
+    let authority = &super::CREDENTIALS.shared["ca"];
+    let request = x509::Request {
+        common_name: "system:node:cp1",
+        names: &["cp1".into(), "10.0.0.1".into()],
+        server: true,
+        life: time::Duration::days(1),
+    };
+    let old = authority
+        .issue(&request, x509::KeyKind::P256)
+        .unwrap()
+        .certificate;
+    let reissued = |file: &str| {
+        let site = Site {
+            probe: format!("\n@@ certificate /var/lib/kubelet/pki/{file}\n{old}"),
+            ..Site::default()
+        };
+        renew::serving_identity(authority, &site.desired().unwrap().hosts[0]).unwrap()
+    };
+    let new = reissued("kubelet-server-current.pem").unwrap();
+    assert_eq!(
+        x509::inspect(&new).unwrap().names,
+        x509::inspect(&old).unwrap().names
+    );
+    assert!(reissued("kubelet.crt").is_none());
 }
