@@ -12,9 +12,9 @@ request() { etcd_curl "$wait_timeout" -f -d "$2" "$PT_url/v3/$1"; }
 # compacted that far already, etcd still waits, and then answers with an error.
 compact() {
   revision=$(request maintenance/status '{}' | sed -n 's/.*"revision": *"\([0-9]*\)".*/\1/p')
-  answer=$(etcd_curl "$wait_timeout" -d "{\"revision\":\"$revision\",\"physical\":true}" "$PT_url/v3/kv/compaction")
-  echo "$answer"
-  echo "$answer" | grep -qE '"header"|has been compacted'
+  reply=$(etcd_curl "$wait_timeout" -d "{\"revision\":\"$revision\",\"physical\":true}" "$PT_url/v3/kv/compaction")
+  echo "$reply"
+  echo "$reply" | grep -qE '"header"|has been compacted'
 }
 
 disarm() {

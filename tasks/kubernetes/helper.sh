@@ -57,7 +57,7 @@ $(log_end 1)" ;;
   record) record "$PT_key" "$PT_text" ;;
   kubelet-log)
     # The wait that this explains began before this task.
-    started=$((started - wait_timeout))
+    task_began=$((task_began - wait_timeout))
     unit_log kubelet >"$work/text"
     ;;
   admin) cp /etc/kubernetes/admin.conf "$work/text" ;;

@@ -84,7 +84,7 @@ has_crash_loop() {
 # Succeeds once the nodes are Ready, or once it is clear that one will not be.
 is_settled() {
   all_ready && return 0
-  [ $(($(date +%s) - started)) -ge 20 ] && [ -s "$work/late" ] && has_crash_loop
+  [ $(($(date +%s) - task_began)) -ge 20 ] && [ -s "$work/late" ] && has_crash_loop
 }
 
 wait_for_nodes() {

@@ -21,7 +21,7 @@ answer=''
 failure=''
 # What the next changes concern, if that is not this host.
 subject=''
-started=$(date +%s)
+task_began=$(date +%s)
 # The services that this run has marked for a restart.
 pending=''
 # The commands to run when the task ends.
@@ -380,7 +380,7 @@ ensure_files() {
 # unit_log UNIT prints the end of what a systemd unit has logged since this task began. Older lines
 # are about something else.
 unit_log() {
-  journalctl -q -u "$1" --since "@$started" -n 15 --no-pager 2>&1 | cut -c 1-400 | sed 's/^/  /' |
+  journalctl -q -u "$1" --since "@$task_began" -n 15 --no-pager 2>&1 | cut -c 1-400 | sed 's/^/  /' |
     grep . || echo '  (nothing since this task began)'
 }
 
@@ -389,7 +389,7 @@ unit_log() {
 pod_log() {
   # shellcheck disable=SC2012
   _newest=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null | head -n 1)
-  if [ -n "$_newest" ] && [ "$(stat -Lc %Y "$_newest")" -ge "$started" ]; then
+  if [ -n "$_newest" ] && [ "$(stat -Lc %Y "$_newest")" -ge "$task_began" ]; then
     echo "The end of $1's log:"
     tail -n 15 "$_newest" | cut -c 1-400 | sed 's/^/  /'
   fi
