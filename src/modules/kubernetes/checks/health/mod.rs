@@ -82,7 +82,9 @@ impl<'a> Judge<'a> {
         let probe = &self.lister?.probe;
         let lease = probe.health.leases.get(&node.name)?;
         let silence = probe.clock.read - lease.renewed;
-        if !node.ready || silence <= lease.duration + LEASE_TOLERANCE {
+        // While etcd has an alarm, it takes no writes, and so no lease is renewed.
+        let has_alarm = self.etcd.members.iter().any(|it| !it.alarms.is_empty());
+        if !node.ready || has_alarm || silence <= lease.duration + LEASE_TOLERANCE {
             return None;
         }
         let text = format!("its kubelet has not reported to the API server for {silence} s");
