@@ -108,9 +108,10 @@ fn ports_of(from: &Host, to: &Host, network_ports: &[(u16, Protocol)]) -> Vec<Po
         ports.push(tcp(to.etcd_address(), CLIENT_PORT, "etcd's clients"));
         ports.push(tcp(to.etcd_address(), PEER_PORT, "etcd's peers"));
     }
-    for &(number, protocol) in network_ports {
-        // A UDP port that is in use answers nothing, just as a blocked one does.
-        if protocol == Protocol::Tcp || !to.probe.has_kubelet_conf {
+    // A running pod network is left alone. Its UDP port answers nothing, just as a blocked one does,
+    // and Calico's router ends a peer's session when that peer connects again.
+    if !to.probe.has_kubelet_conf {
+        for &(number, protocol) in network_ports {
             ports.push(Port {
                 protocol,
                 ..tcp(to.address, number, "the pod network")

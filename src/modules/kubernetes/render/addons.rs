@@ -13,6 +13,7 @@ use crate::modules::kubernetes::observe::host::{Host, is_url};
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::version::Version;
+use crate::modules::support::platform;
 
 /// The line of a pod network's record that says that its manifest was given the nodes' addresses.
 const NODE_ADDRESS: &str = "sends from: the node's address\n";
@@ -275,7 +276,13 @@ fn needs_node_address(cluster: &Desired, host: &Host, addon: &Addon) -> bool {
         let is_own = |address| node.addresses.contains(address);
         !node.announced.is_empty() && !node.announced.iter().any(is_own)
     };
-    !is_unchanged || cluster.known_nodes().iter().any(chose_another)
+    let would_choose_another = |host: &Host| {
+        let default = platform::default_address(&host.facts);
+        !host.joined() && default.is_some_and(|address| address != host.address)
+    };
+    !is_unchanged
+        || cluster.known_nodes().iter().any(chose_another)
+        || cluster.targets().any(would_choose_another)
 }
 
 pub fn dashboard(host: &Host) -> Addon {

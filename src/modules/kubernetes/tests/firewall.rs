@@ -1,5 +1,6 @@
 //! Who gets through a node's firewall, and what a pod range must keep clear of.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Site, map_of, messages, parsed};
@@ -277,4 +278,21 @@ fn a_running_network_is_moved_to_the_nodes_addresses_only_if_it_chose_others() {
             expected
         );
     }
+}
+
+#[test]
+fn a_pod_networks_port_is_tried_only_where_the_network_does_not_run_yet() {
+    let mut cluster = cluster("cni_provider: calico");
+    place(
+        &mut cluster,
+        CP1,
+        "10.0.0.1/24",
+        "\n@@ kubelet.conf\n\n@@ config\n",
+    );
+    let tried_on = |name: &str| {
+        let connections = checks::ports::needed(&cluster, |_, to| to.name == name);
+        BTreeSet::from_iter(connections.iter().map(|it| it.port.number))
+    };
+    assert_eq!(tried_on("cp1"), [2379, 2380, 6443, 10250].into());
+    assert_eq!(tried_on("w1"), [179, 10250].into());
 }
