@@ -185,10 +185,8 @@ impl Reporter {
 
     fn step_ended(&self, step: &StepInfo, results: &[TargetResult], elapsed: Duration) {
         self.flush(step.noop);
-        let failures = plural(
-            results.iter().filter(|result| !result.ok()).count(),
-            "failure",
-        );
+        let has_failed = |it: &&TargetResult| !it.ok() && it.outcome() != Outcome::NotStarted;
+        let failures = plural(results.iter().filter(has_failed).count(), "failure");
         let ending = format!(
             "Finished: {} with {failures} in {:.2} sec",
             step.title,

@@ -222,7 +222,7 @@ fn converging(count: usize, code: &str) -> Project {
         .file("tasks/init.sh", format!("N=$PT_n\n{code}"))
         .file(
             "plans/init.rhai",
-            r#"fn plan(params) { run_task("demo", "all", #{ _batch: 1 }); }"#,
+            r#"fn plan(params) { run_task("demo", "all", #{ _batch: 1 }); return; }"#,
         )
 }
 
@@ -265,6 +265,7 @@ fn a_failed_step_is_not_called_a_change_and_a_waiting_host_is_not_called_failed(
     let run = converging(3, code).run("run plan demo --set a::timeout=90 --set a::token=1234");
     run.exits(1)
         .says("n1 failed, having begun to\n    init it\n")
+        .says("with 1 failure in")
         .says("failed on n1, and was not started on n2, n3")
-        .says("--set a::timeout=90 --set 'a::token=...'");
+        .says("--set a::timeout=90 --set a::token=...");
 }
