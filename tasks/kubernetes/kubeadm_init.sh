@@ -15,9 +15,9 @@ if [ -z "${PT_cluster:-}" ]; then
   exit 0
 fi
 
-change init "cluster $PT_cluster" || exit 0
-require_prepared
+if change init "cluster $PT_cluster"; then require_prepared; fi
 ensure_files control-plane
+if noop; then exit 0; fi
 
 stage_config
 # Every phase but the checks can be repeated, so an interrupted founding is finished, not begun anew.

@@ -22,9 +22,9 @@ fi
 
 # A controller deletes the Node that this host had before it was wiped, just before this task runs.
 if [ "$PT_replaces_node" = true ]; then change delete "the old node $PT_name, with its labels and taints" || true; fi
-change join "node $PT_name" || exit 0
-require_prepared
+if change join "node $PT_name"; then require_prepared; fi
 ensure_files control-plane
+if noop; then exit 0; fi
 
 set --
 if [ -e "$state/joining" ]; then

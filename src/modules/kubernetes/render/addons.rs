@@ -16,7 +16,7 @@ use crate::modules::kubernetes::version::Version;
 use crate::modules::support::platform;
 
 /// The line of a pod network's record that says that its manifest was given the nodes' addresses.
-const NODE_ADDRESS: &str = "sends from: the node's address\n";
+const NODE_ADDRESS: &str = "preferred address: the node's\n";
 const CILIUM_CHARTS: &str = "https://helm.cilium.io";
 const METRICS_SERVER_VERSION: Version = Version::new(0, 8, 1);
 

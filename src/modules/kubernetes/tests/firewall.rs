@@ -261,7 +261,7 @@ fn a_cluster_that_exists_keeps_calicos_own_range() {
 fn a_running_network_is_moved_to_the_nodes_addresses_only_if_it_chose_others() {
     let mut cluster = cluster("cni_provider: flannel");
     let wanted = addons::network(&cluster, cluster.first()).unwrap().settings;
-    let released = wanted.replace("sends from: the node's address\n", "");
+    let released = wanted.replace("preferred address: the node's\n", "");
     assert_ne!(wanted, released);
     let records =
         Value::Map(map! { "items" => vec![map! { "data" => map! { "network" => &released } }] });
