@@ -9,15 +9,15 @@ unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 etc=/etc/kubernetes
 units='kubelet containerd docker cri-docker etcd kubernetes-api-proxy kubernetes-virtual-ip'
 
-# keep NAME COMMAND... prints a section with the last lines of the command's output and errors.
-keep() {
+# section NAME COMMAND... prints a section with the last lines of the command's output and errors.
+section() {
   printf '\n@@ %s\n' "$1"
   shift
   "$@" 2>&1 | tail -n 2000 | sed 's/^@@/ @@/'
 }
 
-# tell COMMAND... prints a command and its output, if the host has that program.
-tell() {
+# run_and_show COMMAND... prints a command and its output, if the host has that program.
+run_and_show() {
   command -v "$1" >/dev/null || return 0
   echo "\$ $*"
   timeout 20 "$@"
@@ -25,24 +25,24 @@ tell() {
 }
 
 describe_system() {
-  tell date -u
-  tell uname -a
-  tell cat /etc/os-release /proc/uptime /proc/loadavg /proc/swaps
-  tell df -h -x overlay -x tmpfs
-  tell free -m
-  tell getenforce
-  for program in kubelet containerd runc etcd; do tell $program --version; done
-  tell ls -l $etc $etc/manifests /etc/cni/net.d /opt/cni/bin /var/lib/keelbolt
+  run_and_show date -u
+  run_and_show uname -a
+  run_and_show cat /etc/os-release /proc/uptime /proc/loadavg /proc/swaps
+  run_and_show df -h -x overlay -x tmpfs
+  run_and_show free -m
+  run_and_show getenforce
+  for program in kubelet containerd runc etcd; do run_and_show $program --version; done
+  run_and_show ls -l $etc $etc/manifests /etc/cni/net.d /opt/cni/bin /var/lib/keelbolt
 }
 
 describe_network() {
-  tell ip address show
-  tell ip -4 route show
-  tell ip -6 route show
-  tell cat /etc/resolv.conf /etc/hosts
-  tell ss -lntup
-  tell firewall-cmd --list-all
-  tell ufw status verbose
+  run_and_show ip address show
+  run_and_show ip -4 route show
+  run_and_show ip -6 route show
+  run_and_show cat /etc/resolv.conf /etc/hosts
+  run_and_show ss -lntup
+  run_and_show firewall-cmd --list-all
+  run_and_show ufw status verbose
 }
 
 describe_units() {
@@ -53,37 +53,37 @@ describe_units() {
 
 describe_etcd() { for url in $(etcd_urls); do echo "$url" && etcd_report "$url" && echo; done; }
 
-keep system.txt describe_system
-keep network.txt describe_network
-keep units.txt describe_units
+section system.txt describe_system
+section network.txt describe_network
+section units.txt describe_units
 for unit in $units; do
   if systemctl cat "$unit" >/dev/null 2>&1; then
-    keep "units/$unit.txt" systemctl cat "$unit"
-    keep "logs/$unit.log" journalctl -u "$unit" -n 1000 --no-pager
+    section "units/$unit.txt" systemctl cat "$unit"
+    section "logs/$unit.log" journalctl -u "$unit" -n 1000 --no-pager
   fi
 done
 for namespace in $PT_pod_namespaces; do
   for file in /var/log/pods/"$namespace"_*/*/*.log; do
-    if [ -e "$file" ]; then keep "logs/${file#/var/log/}" tail -n 300 "$file"; fi
+    if [ -e "$file" ]; then section "logs/${file#/var/log/}" tail -n 300 "$file"; fi
   done
 done
 for file in $etc/config.yaml $etc/etcd.env $etc/api-proxy.cfg "$etc"/manifests/* \
   /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet \
   /etc/sysconfig/kubelet /etc/containerd/config.toml /etc/containerd/conf.d/*.toml \
   /etc/docker/daemon.json /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist; do
-  if [ -f "$file" ]; then keep "files$file" cat "$file"; fi
+  if [ -f "$file" ]; then section "files$file" cat "$file"; fi
 done
-if [ -e $etc/etcd.env ] || [ -e $etc/manifests/kube-apiserver.yaml ]; then keep etcd.txt describe_etcd; fi
+if [ -e $etc/etcd.env ] || [ -e $etc/manifests/kube-apiserver.yaml ]; then section etcd.txt describe_etcd; fi
 
 [ -n "$PT_server" ] && [ -e $etc/admin.conf ] || exit 0
 cache=$(mktemp -d)
 kube() { kubectl --kubeconfig $etc/admin.conf --server "$PT_server" --cache-dir "$cache" --request-timeout 20s "$@"; }
-keep api/readyz.txt kube get --raw '/readyz?verbose'
+section api/readyz.txt kube get --raw '/readyz?verbose'
 if [ "$PT_lists_objects" = true ]; then
-  keep api/nodes.txt kube get nodes -o wide
-  keep api/node-details.txt kube describe nodes
-  keep api/pods.txt kube get pods -A -o wide
-  keep api/workloads.txt kube get daemonsets,deployments,services,leases -A -o wide
-  keep api/events.txt kube get events -A --sort-by .lastTimestamp
+  section api/nodes.txt kube get nodes -o wide
+  section api/node-details.txt kube describe nodes
+  section api/pods.txt kube get pods -A -o wide
+  section api/workloads.txt kube get daemonsets,deployments,services,leases -A -o wide
+  section api/events.txt kube get events -A --sort-by .lastTimestamp
 fi
 rm -rf "$cache"

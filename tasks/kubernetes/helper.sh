@@ -72,9 +72,15 @@ $(log_end 1)" ;;
     cleanup="rm -rf $folder"
     download "$PT_url" "$work/cli.tar.gz" "$PT_checksum" "$PT_url.sha256sum"
     must "unpack $PT_url" tar --no-same-owner -xzf "$work/cli.tar.gz" -C "$folder" cilium
+    # A dry run does not look for the running CA, and would make a new one that Hubble's clients do not trust.
+    print_running_ca() {
+      kube --request-timeout 30s -n kube-system get secret cilium-ca --ignore-not-found \
+        -o 'go-template=tls: {ca: {cert: "{{index .data "ca.crt"}}", key: "{{index .data "ca.key"}}"}}' >"$work/values.yaml"
+    }
+    must "read Cilium's CA" print_running_ca
     print_manifest() {
       HOME=$folder KUBECONFIG=/etc/kubernetes/admin.conf online timeout "$wait_timeout" "$folder/cilium" install --dry-run \
-        --version "$PT_version" --repository "$PT_charts" --set ipam.mode=kubernetes >"$work/text"
+        --version "$PT_version" --repository "$PT_charts" --set ipam.mode=kubernetes --helm-values "$work/values.yaml" >"$work/text"
     }
     must "render Cilium $PT_version" print_manifest
     ;;

@@ -14,7 +14,7 @@ is_serving() {
     '' | 0.0.0.0 | ::) _address=127.0.0.1 ;;
     *:*) _address="[$_address]" ;;
   esac
-  curl -kfsSg --max-time 5 -o /dev/null "https://$_address:${_port:-$2}/healthz"
+  curl -kfsSg --max-time 10 -o /dev/null "https://$_address:${_port:-$2}/healthz"
 }
 
 # Prints the URL of the member on this host. If there is none, it prints the URLs that the host's

@@ -183,7 +183,7 @@ pub fn judge(tried: &[(Connection, Answer)]) -> Verdict {
             to_go_on(WAIVER)
         );
         problems.push(
-            Problem::new(Outlook::Lasting, text)
+            Problem::new(Outlook::Permanent, text)
                 .on(&to.target)
                 .help(&help),
         );

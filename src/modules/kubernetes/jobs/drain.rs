@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::health;
+use super::gate::Gate;
 use super::helper::Request;
 use super::step::{Results, Step, all_ok};
 use crate::base::error::Result;
@@ -111,8 +111,7 @@ impl Kubectl for ControllerKubectl<'_> {
 pub struct Drains {
     /// What the user has agreed that the job's drains may destroy.
     consent: Mutex<Consent>,
-    /// The targets that were healthy before their drain, and so must be again after it.
-    healthy: Mutex<Vec<Target>>,
+    gate: Mutex<Gate>,
 }
 
 /// The pods of a cluster's only node have nowhere to go, and a budget would hold them for ever.
@@ -127,14 +126,8 @@ fn consent_in(options: &Value) -> Consent {
 }
 
 impl Drains {
-    fn new(consent: Consent) -> Drains {
-        Drains {
-            consent: Mutex::new(consent),
-            healthy: Mutex::default(),
-        }
-    }
-
     /// Before a job's first change, names all that draining these hosts would destroy, and asks.
+    /// The job's other targets are taken to be up to date.
     pub fn ask_first(
         remote: &Remote,
         survey: &Survey,
@@ -147,7 +140,13 @@ impl Drains {
         if is_worth_draining(survey) {
             consent.obtain(&remote.context, &drain::pods_on(&kubectl, &nodes)?)?;
         }
-        Ok(Drains::new(consent))
+        let up_to_date = survey
+            .targets()
+            .filter(|host| !nodes.contains(&host.name.as_str()));
+        Ok(Drains {
+            consent: Mutex::new(consent),
+            gate: Mutex::new(Gate::new(up_to_date)),
+        })
     }
 
     /// Names all that removing these nodes would destroy. The plan asks its own question next.
@@ -171,7 +170,10 @@ impl Drains {
         // A node that is not Ready is not drained, but its pods go with it all the same.
         pods.extend(drain::pods_on(&kubectl, &names(false))?);
         consent.name(&remote.context, &pods);
-        Ok(Drains::new(consent))
+        Ok(Drains {
+            consent: Mutex::new(consent),
+            gate: Mutex::default(),
+        })
     }
 
     /// Drains the step's hosts for work that may stop their etcd members too.
@@ -179,8 +181,9 @@ impl Drains {
         step.guard_quorum(&step.targets)?;
         let cluster = wait_for_node_list(step)?;
         if !step.noop() {
-            let healthy = health::healthy_among(step.remote, &cluster, &step.hosts(&cluster))?;
-            self.healthy.locked().extend(healthy);
+            self.gate
+                .locked()
+                .before(step.remote, &cluster, &step.hosts(&cluster))?;
         }
         if !is_worth_draining(&cluster) {
             step.context()
@@ -199,10 +202,10 @@ impl Drains {
     /// Puts the step's hosts back in service, and holds the roll until they are healthy.
     pub fn put_back(&self, step: &Step) -> Result<Results> {
         let results = uncordon(step)?;
-        if all_ok(&results) {
-            let mut healthy = self.healthy.locked().clone();
-            healthy.retain(|target| step.targets.contains(target));
-            health::require_after_batch(step.remote, &step.cluster(), &healthy)?;
+        if all_ok(&results) && !step.noop() {
+            self.gate
+                .locked()
+                .after(step.remote, &step.cluster(), &step.targets)?;
         }
         Ok(results)
     }

@@ -18,7 +18,10 @@ use crate::modules::kubernetes::render::desired::Desired;
 const WAIVER: &str = "Health";
 /// How long something may stay broken before it is taken not to come from a restart.
 const GRACE: Duration = Duration::from_secs(90);
-const PAUSE: Duration = Duration::from_secs(2);
+/// The pause between two looks grows with the wait, because a look takes time from a slow node.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+pub const DIAGNOSE: &str = "the plan kubernetes::diagnose gathers the logs";
 
 /// What the judge found at one moment.
 #[derive(Default)]
@@ -106,8 +109,7 @@ fn node_problems(cluster: &Desired, survey: &Survey, judge: &Judge, host: &Host)
     problems
 }
 
-/// Those of the nodes that have nothing wrong now. A roll must leave these as well as it found them,
-/// and may be what mends the others.
+/// Those of the nodes that have nothing wrong now.
 pub fn healthy_among(remote: &Remote, cluster: &Desired, nodes: &[&Host]) -> Result<Vec<Target>> {
     let unhealthy = look(remote, cluster, nodes)?.unhealthy;
     let mut targets: Vec<Target> = nodes.iter().map(|host| host.target.clone()).collect();
@@ -125,7 +127,7 @@ fn wait(remote: &Remote, cluster: &Desired, nodes: &[&Host]) -> Result<Findings>
         let findings = look(remote, cluster, nodes)?;
         let is_still_broken = findings.has(Outlook::Broken)
             && broken_since.get_or_insert_with(Instant::now).elapsed() >= GRACE;
-        let is_hopeless = findings.has(Outlook::Lasting) || is_still_broken;
+        let is_hopeless = findings.has(Outlook::Permanent) || is_still_broken;
         let Some(first) = findings.problems.first() else {
             return Ok(findings);
         };
@@ -140,12 +142,12 @@ fn wait(remote: &Remote, cluster: &Desired, nodes: &[&Host]) -> Result<Findings>
                 .say(&format!("Waiting for the nodes to be healthy ({headline})"));
             has_spoken = true;
         }
-        remote.sleep(PAUSE)?;
+        remote.sleep((started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))?;
     }
 }
 
 /// `when` ends the error's first line.
-fn verdict(cluster: &Desired, problems: &[Problem], when: &str) -> Result<()> {
+fn verdict(cluster: &Desired, problems: &[Problem], when: &str, advice: &str) -> Result<()> {
     if problems.is_empty() {
         return Ok(());
     }
@@ -157,10 +159,7 @@ fn verdict(cluster: &Desired, problems: &[Problem], when: &str) -> Result<()> {
         log::warn!("{message}");
         return Ok(());
     }
-    let hint = format!(
-        "the plan kubernetes::diagnose gathers the logs; {}",
-        to_go_on(WAIVER)
-    );
+    let hint = format!("{advice}; {}", to_go_on(WAIVER));
     Err(Error::new("kubernetes/unhealthy", message).hint(hint))
 }
 
@@ -172,15 +171,20 @@ fn nodes_among<'a>(cluster: &'a Desired, targets: &[Target]) -> Vec<&'a Host> {
         .collect()
 }
 
-/// Holds a roll until the targets of one batch are healthy.
-pub fn require_after_batch(remote: &Remote, cluster: &Desired, targets: &[Target]) -> Result<()> {
+/// Holds a roll until these targets are healthy. `when` ends the error's first line.
+pub fn require_in_roll(
+    remote: &Remote,
+    cluster: &Desired,
+    targets: &[Target],
+    when: &str,
+    advice: &str,
+) -> Result<()> {
     let nodes = nodes_among(cluster, targets);
     if nodes.is_empty() {
         return Ok(());
     }
     let findings = wait(remote, cluster, &nodes)?;
-    let when = format!("after the change to {}", list(targets));
-    verdict(cluster, &findings.problems, &when)
+    verdict(cluster, &findings.problems, when, advice)
 }
 
 /// Ends a plan only once its targets are healthy, and reach the other nodes.
@@ -204,5 +208,10 @@ pub fn require_at_the_end(remote: &Remote, cluster: &Desired, targets: &[Target]
         // A host that cannot be asked is among the problems already.
         Err(_) => {}
     }
-    verdict(cluster, &findings.problems, "at the end of the run")
+    verdict(
+        cluster,
+        &findings.problems,
+        "at the end of the run",
+        DIAGNOSE,
+    )
 }

@@ -8,6 +8,7 @@ mod data_edits;
 pub mod diagnose;
 pub mod downloads;
 pub mod drain;
+mod gate;
 pub mod health;
 pub mod helper;
 pub mod install;

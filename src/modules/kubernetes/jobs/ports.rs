@@ -43,15 +43,18 @@ pub fn blocked_between_nodes(
 }
 
 /// Fails if a port is blocked between a target that has yet to join and another host. Only the pairs
-/// that `is_ready` picks are tried.
+/// that `should_be_open` picks are tried.
 pub fn require_for_new_hosts(
     remote: &Remote,
     cluster: &Desired,
-    is_ready: impl Fn(&Host, &Host) -> bool,
+    should_be_open: impl Fn(&Host, &Host) -> bool,
 ) -> Result<()> {
     let takes_part = |host: &Host| host.is_target || host.joined();
     let is_wanted = |from: &Host, to: &Host| {
-        takes_part(from) && takes_part(to) && !(from.joined() && to.joined()) && is_ready(from, to)
+        takes_part(from)
+            && takes_part(to)
+            && !(from.joined() && to.joined())
+            && should_be_open(from, to)
     };
     let verdict = try_all(remote, cluster, is_wanted)?;
     for problem in &verdict.doubtful {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 
-use super::health;
+use super::gate::Gate;
 use super::helper::{self, Request};
 use super::memory::Memory;
 use crate::base::error::{Error, Result, SKIPPED};
@@ -170,8 +170,8 @@ impl Step<'_> {
         self.execute(hosts, input, self.noop(), options)
     }
 
-    /// Controllers one at a time, and then workers in batches. The nodes of a batch that were healthy
-    /// must be so again before the next batch starts. It stops at the first failure.
+    /// Controllers one at a time, and then workers in batches, with the judge of health between
+    /// them. It stops at the first failure.
     pub fn in_turn<T: TaskInput>(
         &self,
         hosts: &[&Host],
@@ -180,6 +180,15 @@ impl Step<'_> {
         if self.noop() {
             return self.all_at_once(hosts, input);
         }
+        self.through_gate(Gate::default(), hosts, input)
+    }
+
+    fn through_gate<T: TaskInput>(
+        &self,
+        mut gate: Gate,
+        hosts: &[&Host],
+        input: impl Fn(&Host) -> Result<T>,
+    ) -> Results {
         let (controllers, workers): (Vec<&Host>, Vec<&Host>) =
             hosts.iter().partition(|host| host.is_controller());
         let share = self.call.options.limits.batch.unwrap_or(WORKER_BATCH);
@@ -188,34 +197,37 @@ impl Step<'_> {
 
         let mut results = Vec::new();
         for (position, batch) in batches.iter().enumerate() {
-            let later = batches[position + 1..].concat();
-            if later.is_empty() {
-                results.extend(self.as_one_batch(batch, &input));
-                break;
-            }
-            results.extend(self.as_judged_batch(batch, &input));
+            let later = &batches[position + 1..];
+            results.extend(self.as_judged_batch(&mut gate, batch, later.is_empty(), &input));
             if !all_ok(&results) {
-                results.extend(self.skip(&later));
+                results.extend(self.skip(&later.concat()));
                 break;
             }
         }
         results
     }
 
+    /// The last batch is not judged afterwards, because the end of its plan judges every target.
     fn as_judged_batch<T: TaskInput>(
         &self,
+        gate: &mut Gate,
         batch: &[&Host],
+        is_last: bool,
         input: impl Fn(&Host) -> Result<T>,
     ) -> Results {
+        if is_last && gate.is_open() {
+            return self.as_one_batch(batch, input);
+        }
         let cluster = self.cluster();
-        let healthy = match health::healthy_among(self.remote, &cluster, batch) {
-            Ok(targets) => targets,
-            Err(error) => return self.fail(batch, &error),
-        };
+        if let Err(error) = gate.before(self.remote, &cluster, batch) {
+            return self.fail(batch, &error);
+        }
         let mut results = self.as_one_batch(batch, input);
-        if all_ok(&results)
-            && let Err(error) = health::require_after_batch(self.remote, &cluster, &healthy)
-        {
+        if is_last || !all_ok(&results) {
+            return results;
+        }
+        let targets: Vec<Target> = batch.iter().map(|host| host.target.clone()).collect();
+        if let Err(error) = gate.after(self.remote, &cluster, &targets) {
             results.extend(self.fail(batch, &error));
         }
         results
@@ -233,7 +245,10 @@ impl Step<'_> {
         }
         let (due, mut results) = self.find_due(hosts, &input);
         if all_ok(&results) {
-            results.extend(self.in_turn(&due, input));
+            let cluster = self.cluster();
+            let up_to_date = results.iter().filter_map(|it| cluster.host(&it.target));
+            let gate = Gate::new(up_to_date);
+            results.extend(self.through_gate(gate, &due, input));
         } else {
             results.extend(self.skip(&due));
         }

@@ -132,7 +132,7 @@ fn only_a_third_crash_in_a_row_ends_a_wait_at_once() {
         )
     };
     assert!(outlook(&crashed("09:50")) == Some(Outlook::Broken));
-    assert!(outlook(&crashed("09:20")) == Some(Outlook::Lasting));
+    assert!(outlook(&crashed("09:20")) == Some(Outlook::Permanent));
     assert!(outlook(&started("09:58")) == Some(Outlook::Starting));
     assert!(outlook(&started("09:00")).is_none());
 }

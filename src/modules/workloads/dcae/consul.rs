@@ -85,15 +85,10 @@ pub fn family_names(key: &str) -> Vec<String> {
         .collect()
 }
 
-/// Whether the token lacks a right. Consul answers 409 for any failed operation of a transaction,
-/// so only its text tells this failure from the next one.
+/// Whether the token lacks a right. Consul answers 409 for any failed operation of a transaction, and
+/// gives only a text as its cause. Its own client library looks for these words too.
 fn is_denied(message: &str) -> bool {
     message.contains("Permission denied")
-}
-
-/// Whether a key has changed since it was read.
-fn is_stale(message: &str) -> bool {
-    message.contains("stale")
 }
 
 impl Consul<'_> {
@@ -229,7 +224,8 @@ impl Consul<'_> {
         }
         let answer = self.transact(&operations.into())?;
         let (first_key, _) = writes[0];
-        if answer.status == 409 && is_stale(&answer.body) {
+        // With the right to write, a check-and-set fails only if its key has changed.
+        if answer.status == 409 && !is_denied(&answer.body) {
             let problem = format!("someone changed Consul's key {first_key} meanwhile");
             return Err(Error::new("dcae/conflict", problem).hint("run the plan again"));
         }

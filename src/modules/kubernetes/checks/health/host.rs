@@ -11,7 +11,7 @@ pub fn problems(host: &Host) -> Vec<Problem> {
     let health = &host.probe.health;
     let mut problems = Vec::new();
     if let Some(error) = identity::lost_address(host) {
-        let problem = Problem::new(Outlook::Lasting, &error.msg);
+        let problem = Problem::new(Outlook::Permanent, &error.msg);
         problems.push(problem.help(error.hint.as_deref().unwrap_or_default()));
     }
     problems.extend(changed_name(host));
@@ -90,5 +90,5 @@ fn changed_name(host: &Host) -> Option<Problem> {
          once that restarts"
     );
     let help = format!("{RUN_THE_PLAN}, which tells the kubelet its node's name");
-    Some(Problem::new(Outlook::Lasting, text).help(&help))
+    Some(Problem::new(Outlook::Permanent, text).help(&help))
 }

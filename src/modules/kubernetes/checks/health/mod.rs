@@ -126,7 +126,7 @@ fn member_problems(member: &EtcdMember) -> Vec<Problem> {
         } else {
             "remove this controller and add it again, or restore a backup"
         };
-        let problem = Problem::new(Outlook::Lasting, format!("etcd has the alarm {alarm}"));
+        let problem = Problem::new(Outlook::Permanent, format!("etcd has the alarm {alarm}"));
         problems.push(problem.help(help));
     }
     problems

@@ -66,7 +66,7 @@ fn outlook(container: &StuckContainer, now: i64) -> Outlook {
         .last_end
         .is_none_or(|end| now - end > CRASH_LOOP_SECONDS);
     if container.reason == "CrashLoopBackOff" && has_waited {
-        Outlook::Lasting
+        Outlook::Permanent
     } else {
         Outlook::Broken
     }

@@ -12,7 +12,7 @@ pub enum Outlook {
     /// It would pass soon if a restart had caused it.
     Broken,
     /// Waiting will not help.
-    Lasting,
+    Permanent,
 }
 
 #[derive(Clone)]

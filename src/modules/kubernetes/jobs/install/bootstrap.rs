@@ -71,8 +71,8 @@ pub fn join(step: &Step) -> Result<Results> {
 
     if !step.noop() {
         let is_prepared = |host: &Host| host.joined() || step.targets.contains(&host.target);
-        let is_ready = |_: &Host, to: &Host| is_prepared(to) && to.has_managed_firewall();
-        ports::require_for_new_hosts(step.remote, cluster, is_ready)?;
+        let should_be_open = |_: &Host, to: &Host| is_prepared(to) && to.has_managed_firewall();
+        ports::require_for_new_hosts(step.remote, cluster, should_be_open)?;
     }
 
     let token = JoinToken::for_joining(cluster.settings());

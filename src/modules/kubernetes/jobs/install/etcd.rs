@@ -31,10 +31,10 @@ pub fn run(step: &Step) -> Result<Results> {
     }
 
     if !step.noop() {
-        let is_ready = |from: &Host, to: &Host| {
+        let should_be_open = |from: &Host, to: &Host| {
             from.is_controller() && step.targets.contains(&to.target) && to.has_managed_firewall()
         };
-        ports::require_for_new_hosts(step.remote, cluster, is_ready)?;
+        ports::require_for_new_hosts(step.remote, cluster, should_be_open)?;
     }
 
     let mut starting = Vec::new();

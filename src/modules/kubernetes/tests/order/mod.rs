@@ -130,6 +130,15 @@ fn a_roll_stops_at_the_first_node_that_it_breaks_and_the_mending_roll_does_not()
     );
     assert_eq!(configured(&lab), ["config: cp1"]);
 
+    // A second run breaks no second node, with the same flag or with another that is as bad.
+    let error = lab.try_run(INSTALL, ALL, None).unwrap_err();
+    let said = error.details["result_set"].to_json();
+    assert!(said.contains("cp1: the pod kube-system/proxy"), "{said}");
+    assert_eq!(configured(&lab), [""; 0]);
+    lab.data = super::map_of("kubernetes::kubelet_extra_arguments: [crash=again]");
+    assert!(lab.try_run(INSTALL, ALL, None).is_err());
+    assert_eq!(configured(&lab), ["config: cp1"]);
+
     // With the waiver every node gets the flag. A run that has nothing to change then still fails.
     lab.data.extend(super::map_of(
         "kubernetes::ignore_preflight_errors: [Health]",
@@ -147,6 +156,23 @@ fn a_roll_stops_at_the_first_node_that_it_breaks_and_the_mending_roll_does_not()
     lab.data.clear();
     lab.run(INSTALL, ALL);
     assert_eq!(configured(&lab).len(), 4);
+}
+
+#[test]
+fn an_upgrade_that_has_broken_a_node_takes_no_other_when_it_is_run_again() {
+    let mut lab = running("cp1 cp2 cp3");
+    lab.version = "1.34.3";
+    lab.data = super::map_of("kubernetes::kubelet_extra_arguments: [crash=yes]");
+    for _ in 0..2 {
+        let outcome = lab.try_run(
+            "kubernetes::upgrade",
+            "{targets: all, plaintext: true}",
+            None,
+        );
+        let said = super::messages(&outcome.unwrap_err());
+        assert!(said.contains("cp1: the pod kube-system/proxy"), "{said}");
+        assert_eq!(lab.world.clusters[0].nodes["cp2"].version, "1.33.4");
+    }
 }
 
 #[test]
