@@ -73,6 +73,9 @@ fn plan(params) {
 
     // The workers that are in the cluster already are left as they are.
     let hosts = steps::wait_for_boot(checked);
+    if steps::replace_host_keys(checked, hosts, hosts.fresh) {
+        hosts = openstack::hosts();
+    }
     if !hosts.fresh.is_empty() {
         run_plan("kubernetes::cluster", hosts.fresh);
     }

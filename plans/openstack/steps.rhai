@@ -36,6 +36,28 @@ fn wait_for_boot(checked) {
     hosts
 }
 
+// Gives each of the `chosen` hosts a host key of its own making, unless it has one. Returns whether
+// any host got one. The targets are then out of date, and openstack::hosts gives new ones.
+fn replace_host_keys(checked, hosts, chosen) {
+    let chosen_names = chosen.map(|host| host.name);
+    let due = hosts.with_first_key.map(|host| host.name).filter(|name| name in chosen_names);
+    if due.is_empty() {
+        return false;
+    }
+    let keys = #{};
+    for result in run_task("openstack::host_key", due, "make a host key", #{ stage: "make" }) {
+        keys[result.target.name] = result.value.get("host_key");
+    }
+    // Both keys are trusted while the server changes from one to the other.
+    openstack::announce_host_keys(keys);
+    openstack::hosts();
+    run_task("openstack::host_key", due, "install the host key", #{ stage: "install" });
+    openstack::confirm_host_keys(keys);
+    openstack::hosts();
+    wait_until_available(due, #{ wait_time: checked.settings.wait_timeout, retry_interval: 1 });
+    true
+}
+
 // Installs what the blueprint adds to a cluster, on the `chosen` hosts: the workers' labels, NFS,
 // the tools and monitoring. Returns whether that changed anything.
 fn install_extras(checked, hosts, chosen) {

@@ -21,6 +21,10 @@ fn plan(params) {
     }
 
     let hosts = steps::wait_for_boot(checked);
+    let keys_changed = steps::replace_host_keys(checked, hosts, hosts.controllers + hosts.workers);
+    if keys_changed {
+        hosts = openstack::hosts();
+    }
     let everyone = hosts.controllers + hosts.workers;
     let cluster = run_plan("kubernetes::cluster", everyone);
     let extras_changed = steps::install_extras(checked, hosts, everyone);
@@ -33,7 +37,7 @@ fn plan(params) {
     report["kubernetes-admin_client_certificate_data"] = admin.certificate;
     report["kubernetes-admin_client_key_data"] = admin._sensitive;
     report.kubernetes_cluster_bootstrap_token = if token == () { () } else { sensitive(token) };
-    report.changed = report.changed || cluster.changed || extras_changed;
+    report.changed = report.changed || keys_changed || cluster.changed || extras_changed;
     report._output += "\n" + cluster._output;
     report
 }

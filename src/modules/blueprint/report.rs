@@ -59,7 +59,9 @@ fn imported(import: &Import) -> Vec<String> {
         }
     }
     for key in import.data.keys() {
-        let is_setting = key.starts_with("openstack::") || key.starts_with("kubernetes::");
+        let is_setting = ["openstack::", "kubernetes::", "monitoring::"]
+            .iter()
+            .any(|module| key.starts_with(module));
         if is_setting && !import.to_fill_in.contains_key(key) {
             lines.push(key.clone());
         }

@@ -9,7 +9,13 @@ use crate::base::value::Value;
 
 /// keelbolt reads the keys of these modules. Any other key counts only if one of theirs looks it
 /// up.
-const MODULES: [&str; 4] = ["kube::", "dcae::", "kubernetes::", "openstack::"];
+const MODULES: [&str; 5] = [
+    "kube::",
+    "dcae::",
+    "kubernetes::",
+    "openstack::",
+    "monitoring::",
+];
 
 /// The inputs with which a node's scripts logged in to its master.
 const MASTER_LOGIN: [&str; 2] = ["kubernetes_master_ip", "kubernetes_master_agent_user"];

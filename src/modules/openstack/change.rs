@@ -33,6 +33,8 @@ pub struct Change {
     pub kind: Kind,
     /// The resource as messages name it.
     pub resource: String,
+    /// Empty for a rule.
+    pub id: String,
     /// A server's flavor, whose cores and memory count against the quota.
     pub flavor: Value,
 }
@@ -43,6 +45,7 @@ impl Change {
             action,
             kind: resource.kind,
             resource: resource.to_string(),
+            id: resource.id().to_owned(),
             flavor: resource.body.get("flavor").clone(),
         }
     }
@@ -52,8 +55,13 @@ impl Change {
             action,
             kind: Kind::Rule,
             resource: format!("rule {rule}"),
+            id: String::new(),
             flavor: Value::Null,
         }
+    }
+
+    pub fn is(&self, action: Action, kind: Kind) -> bool {
+        self.action == action && self.kind == kind
     }
 
     /// What the change adds to the number of resources of its kind.

@@ -6,7 +6,7 @@ use super::api::{Cloud, Service, status};
 use super::change::{Action, Change};
 use super::errors;
 use super::pass::Pass;
-use super::resources::{Kind, Resource, await_servers};
+use super::resources::{Kind, Resource, await_deletion};
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::map;
@@ -29,8 +29,7 @@ pub fn delete_all(pass: &Pass, mut resources: Vec<&Resource>) -> Result<()> {
         if batch[0].kind == Kind::Server && !pass.is_dry() {
             // A server's port and address must stay for as long as the server does.
             outcome?;
-            let is_in_batch = |server: &Resource| batch.iter().any(|it| it.id() == server.id());
-            await_servers(pass.cloud, pass.settings, "to be deleted", is_in_batch)?;
+            await_deletion(pass.cloud, pass.settings, batch)?;
         } else if let Err(problem) = outcome {
             problems.push(problem);
         }

@@ -12,6 +12,7 @@ pub const NO_ENDPOINT: &str = "openstack/no-endpoint";
 pub const NO_METRIC: &str = "openstack/no-metric";
 pub const NOT_FOUND: &str = "openstack/not-found";
 pub const OTHER_CLUSTER: &str = "openstack/other-cluster";
+pub const OTHER_OWNER: &str = "openstack/other-owner";
 pub const QUOTA_EXCEEDED: &str = "openstack/quota";
 pub const SERVER_FAILED: &str = "openstack/server-failed";
 pub const TIMEOUT: &str = "openstack/timeout";

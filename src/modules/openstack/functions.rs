@@ -10,7 +10,7 @@ use super::logins::OpenStack;
 use super::provisioning::{Provisioning, require_cluster};
 use super::resources::Resources;
 use super::settings::Settings;
-use super::{report, tags, targets};
+use super::{host_keys, report, tags, targets};
 use crate::base::error::Result;
 use crate::base::value::{Map, Object, Value, map};
 use crate::engine::plan::Context;
@@ -40,8 +40,20 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "openstack::hosts()",
         doc: "Adds the cluster's servers to this run's targets, whether or not the inventory lists \
               them. It returns the targets as `controllers` and `workers`, and also returns as \
-              `fresh` those that Kubernetes has not been built on yet.",
+              `fresh` those that Kubernetes has not been built on yet, and as `with_first_key` \
+              those that still have the SSH host key of their user data.",
         body: hosts,
+    },
+    Function {
+        signature: "openstack::announce_host_keys(keys)",
+        doc: "Records a second trusted host key for some servers. `keys` has the public keys, by \
+              the servers' names. Call `openstack::hosts` again for targets that trust both.",
+        body: |context, args| record_host_keys(context, args, host_keys::announcement),
+    },
+    Function {
+        signature: "openstack::confirm_host_keys(keys)",
+        doc: "Records that only these host keys are trusted for their servers from now on.",
+        body: |context, args| record_host_keys(context, args, host_keys::confirmation),
     },
     Function {
         signature: "openstack::sign_off(checked, targets)",
@@ -126,8 +138,21 @@ fn apply(context: &Context, mut args: Args) -> Result<Value> {
 
 fn hosts(context: &Context, _args: Args) -> Result<Value> {
     let (settings, cloud) = connect(context)?;
-    let resources = Resources::list_for_hosts(&cloud, &settings.cluster_name)?;
+    let resources = Resources::list_for_hosts(&cloud, &settings)?;
     Ok(targets::add_to_inventory(context, &resources, &settings)?.into())
+}
+
+fn record_host_keys(
+    context: &Context,
+    mut args: Args,
+    metadata_for: fn(String) -> Map,
+) -> Result<Value> {
+    let keys = args.take("a map of public keys", |keys| keys.as_map().cloned())?;
+    if !context.noop {
+        let (settings, cloud) = connect(context)?;
+        host_keys::record(&cloud, &settings, &keys, metadata_for)?;
+    }
+    Ok(Value::Null)
 }
 
 fn sign_off(context: &Context, mut args: Args) -> Result<Value> {
@@ -145,7 +170,7 @@ fn judge(context: &Context, mut args: Args) -> Result<Value> {
     let readings = args.value();
     let (settings, cloud) = connect(context)?;
     let cluster = &settings.cluster_name;
-    let resources = Resources::list_all(&cloud, cluster)?;
+    let resources = Resources::list_all(&cloud, &settings)?;
     require_cluster(&settings, &resources)?;
     let slots = resources.filled_slots(Role::Worker);
     let workers: Vec<String> = slots.iter().map(|slot| slot.name(cluster)).collect();

@@ -15,8 +15,6 @@ use crate::base::value::{Value, deep_merge, map};
 use crate::base::{random, yaml};
 use crate::modules::support::input::TaskInput;
 
-/// The key of a server's metadata that holds the public half of its host key.
-pub const HOST_KEY: &str = "keelbolt-host-key";
 /// Nova's limit on user data, in bytes of base64.
 const LARGEST_USER_DATA: usize = 65535;
 
@@ -55,7 +53,7 @@ impl Guest {
     }
 
     /// The user data for one server. It holds a new host key, so that we know the server before the
-    /// first connection.
+    /// first connection. `host_keys` then replaces that key.
     pub fn first_boot(&self, settings: &Settings, name: &str) -> Result<FirstBoot> {
         let key = PrivateKey::from(Ed25519Keypair::from_seed(&random::bytes()));
         let unwritable = |why| Error::call(format!("cannot write a host key: {why}"));

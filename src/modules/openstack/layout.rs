@@ -27,6 +27,8 @@ pub struct Layout {
     /// The numbers that the security group's tags are to record, by their keys. With them, a later
     /// run can finish this one.
     pub records: Vec<(&'static str, usize)>,
+    /// The slot of the NFS server, which the other hosts depend on.
+    nfs_server: Option<Slot>,
 }
 
 /// The names under which the number of a role's hosts is kept.
@@ -54,8 +56,15 @@ impl CountKeys {
 
 impl Layout {
     /// The layout for `openstack::up`.
-    pub fn declared(settings: &Settings, resources: &Resources) -> Layout {
-        let mut layout = Layout::default();
+    pub fn declared(
+        settings: &Settings,
+        resources: &Resources,
+        nfs_server: Option<Slot>,
+    ) -> Layout {
+        let mut layout = Layout {
+            nfs_server,
+            ..Layout::default()
+        };
         layout.declare(Role::Controller, settings.controllers, settings, resources);
         layout.declare(Role::Worker, settings.workers, settings, resources);
         layout
@@ -86,11 +95,16 @@ impl Layout {
 
     /// The layout for `openstack::scale`. `amount` is a number of workers, or with a sign a change
     /// to the number that exist.
-    pub fn scaled(amount: &Value, resources: &Resources) -> Result<Layout> {
+    pub fn scaled(
+        amount: &Value,
+        resources: &Resources,
+        nfs_server: Option<Slot>,
+    ) -> Result<Layout> {
         let existing = resources.filled_slots(Role::Worker).len();
         let count = workers_after(&amount.to_string(), existing)?;
         let mut layout = Layout {
             staying: resources.filled_slots(Role::Controller),
+            nfs_server,
             ..Layout::default()
         };
         layout.fill(Role::Worker, count, resources);
@@ -113,8 +127,8 @@ impl Layout {
     }
 
     /// Gives a role `count` slots. The first to leave are those whose servers do not run, and then
-    /// those with the highest numbers. The jump host leaves last. New slots take the lowest free
-    /// numbers.
+    /// those with the highest numbers. The NFS server and the jump host leave last. New slots take
+    /// the lowest free numbers.
     fn fill(&mut self, role: Role, count: usize, resources: &Resources) {
         let parts = resources.current.iter().map(|resource| &resource.part);
         let mut present: Vec<Slot> = parts.filter_map(|part| Slot::parse(part)).collect();
@@ -123,7 +137,14 @@ impl Layout {
             let server = resources.get(Kind::Server, &slot.part());
             let is_active = server.is_some_and(|server| server.text("status") == "ACTIVE");
             let is_jump_host = resources.is_jump_host(&slot.part());
-            (!is_jump_host, server.is_none(), !is_active, *slot)
+            let is_nfs_server = self.nfs_server == Some(*slot);
+            (
+                !is_jump_host,
+                !is_nfs_server,
+                server.is_none(),
+                !is_active,
+                *slot,
+            )
         });
         present.dedup();
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::api::{Access, Cloud};
+use super::owner;
 use super::settings::Settings;
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
@@ -34,8 +35,11 @@ impl OpenStack {
         project: &Path,
         overrides: &Map,
     ) -> Result<(Settings, Arc<Cloud>)> {
-        let settings = Settings::read(&mut hiera.plan(Map::new()), overrides)?;
-        let access = Access::find(&settings, project)?;
+        let mut settings = Settings::read(&mut hiera.plan(Map::new()), overrides)?;
+        if settings.owner.is_none() {
+            settings.owner = owner::read(project)?;
+        }
+        let access = Access::find(&settings, project, &self.stopping)?;
         let mut logins = self.logins.locked();
         if let Some(cloud) = logins.iter().find(|cloud| cloud.access == access) {
             return Ok((settings, cloud.clone()));

@@ -1,6 +1,6 @@
 //! The image and the flavors that a cluster's servers are made from.
 
-use super::api::{Cloud, Service};
+use super::api::{Cloud, Service, status};
 use super::references::{Reference, name_of};
 use super::settings::Settings;
 use crate::base::error::{Error, Result};
@@ -91,20 +91,46 @@ fn find_flavor(
         noun: "flavor",
     };
     let flavor = reference.require(choice.value, flavors)?;
+    let disk = number(&flavor, "disk");
+    // By default, Nova lets only administrators boot such a flavor without a volume.
+    if disk == 0 && settings.volume_size.is_none() {
+        let problem = reference.problem(format!("the flavor '{}' has no disk", choice.value));
+        return Err(problem.hint(
+            "set openstack::volume_size to the size in GiB of a volume to boot from, or to 0 if \
+             the cloud boots this flavor without one",
+        ));
+    }
     let Some(image) = image else {
         return Ok(flavor);
     };
-    let number = |body: &Value, field: &str| body.get(field).as_int().unwrap_or(0);
     let min_ram = number(image, "min_ram");
     let min_disk = number(image, "min_disk");
     // A flavor with a disk of 0 takes the image's own size.
-    let disk = number(&flavor, "disk");
-    if number(&flavor, "ram") < min_ram || (disk > 0 && disk < min_disk) {
+    let uses_disk = settings.boot_volume().is_none() && disk > 0;
+    if number(&flavor, "ram") < min_ram || (uses_disk && disk < min_disk) {
         return Err(reference.problem(format!(
             "the image needs more: {min_ram} MiB of memory and {min_disk} GiB of disk"
         )));
     }
     Ok(flavor)
+}
+
+fn number(body: &Value, field: &str) -> i128 {
+    body.get(field).as_int().unwrap_or(0)
+}
+
+/// Fails if the servers boot from a volume that the image does not fit.
+fn check_volume(settings: &Settings, image: &Value) -> Result<()> {
+    const GIB: i128 = 1 << 30;
+    let bytes = number(image, "virtual_size").max(number(image, "size"));
+    let needed = number(image, "min_disk").max((bytes + GIB - 1) / GIB);
+    match settings.boot_volume() {
+        Some(size) if i128::from(size) < needed => {
+            let why = format!("the image needs {needed} GiB");
+            Err(settings.origins.problem("volume_size", why))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn find_image(cloud: &Cloud, settings: &Settings, choice: Choice) -> Result<Value> {
@@ -127,6 +153,7 @@ fn find_image(cloud: &Cloud, settings: &Settings, choice: Choice) -> Result<Valu
         let status = image.get("status");
         return Err(reference.problem(format!("the image '{wanted}' is {status}, not active")));
     }
+    check_volume(settings, &image)?;
     Ok(image)
 }
 
@@ -135,15 +162,18 @@ fn find_image(cloud: &Cloud, settings: &Settings, choice: Choice) -> Result<Valu
 fn list_images(cloud: &Cloud, wanted: &str) -> Result<Vec<Value>> {
     let list = |filters: &[(&str, &str)]| cloud.list(Service::Image, "images", filters);
     let is_id = wanted.len() == 36 && wanted.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    let key = if is_id { "id" } else { "name" };
-    let images = list(&[(key, wanted)])?;
-    if !images.is_empty() {
-        Ok(images)
-    } else if is_id {
-        // Glance lists community images only on request. They are searched by id only, so that one
-        // of them cannot make a name ambiguous.
-        list(&[("id", wanted), ("visibility", "all")])
-    } else {
+    if is_id {
+        // This also finds a hidden image or a community's, which the lists leave out.
+        match cloud.get(Service::Image, &format!("images/{wanted}")) {
+            Err(error) if status(&error) == Some(404) => {}
+            outcome => return Ok(vec![outcome?]),
+        }
+    }
+    // Without `eq:`, Glance would read what comes before a colon in the name as an operator.
+    let images = list(&[("name", &format!("eq:{wanted}"))])?;
+    if images.is_empty() {
         list(&[])
+    } else {
+        Ok(images)
     }
 }

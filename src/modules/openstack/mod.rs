@@ -12,11 +12,14 @@ mod delete;
 mod errors;
 mod functions;
 mod guest;
+mod host_keys;
 mod keys;
 mod layout;
 mod logins;
+mod lookups;
 mod machines;
 mod obstacles;
+mod owner;
 mod parallel;
 mod pass;
 mod provisioning;
@@ -56,7 +59,7 @@ impl OpenStack {
             Error::invalid(format!("'role' should be controller or worker, not {role}"))
         })?;
         let (settings, cloud) = self.connect(hiera, project, &options)?;
-        let resources = Resources::list_for_hosts(&cloud, &settings.cluster_name)?;
+        let resources = Resources::list_for_hosts(&cloud, &settings)?;
         let mut entries = Vec::new();
         for host in resources.hosts() {
             if role.is_none_or(|role| role == host.slot.role) {

@@ -2,18 +2,18 @@
 
 use super::errors;
 use super::layout::{Goal, Layout};
+use super::lookups::{lowercase_setting, scope_of_controller};
 use super::resources::Resources;
 use super::settings::Settings;
 use super::targets::is_server_of;
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
-use crate::base::value::{Map, map};
-use crate::engine::hiera::Scope;
 use crate::engine::plan::Context;
 use crate::modules::kubernetes::role::Role;
 
 /// The statuses of a server that answers, or soon will.
 const USABLE: [&str; 3] = ["ACTIVE", "BUILD", "MIGRATING"];
+const CLUSTER_NAME: &str = "kubernetes::kubernetes_cluster_name";
 
 pub fn find(
     context: &Context,
@@ -45,7 +45,7 @@ fn unusable_servers(resources: &Resources, layout: &Layout, goal: &Goal) -> Vec<
     let mut problems = Vec::new();
     for host in resources.hosts() {
         let is_needed = matches!(goal, Goal::Declared)
-            || !host.is_built()
+            || !host.server.is_built()
             || resources.is_jump_host(&host.server.part);
         let status = host.server.text("status");
         if layout.staying.contains(&host.slot) && is_needed && !USABLE.contains(&status) {
@@ -68,7 +68,7 @@ fn other_controllers(
         return Ok(None);
     };
     let scope = scope_of_controller(context, settings, &first.name(&settings.cluster_name))?;
-    let cluster = kubernetes_cluster_name(context, scope)?;
+    let cluster = lowercase_setting(context, scope, CLUSTER_NAME)?;
 
     let mut others = Vec::new();
     for target in context.session.inventory.select(&"all".into())? {
@@ -76,7 +76,7 @@ fn other_controllers(
             continue;
         }
         let scope = context.session.scope_without_asking(&target);
-        if kubernetes_cluster_name(context, scope).is_ok_and(|name| name == cluster) {
+        if lowercase_setting(context, scope, CLUSTER_NAME).is_ok_and(|name| name == cluster) {
             others.push(target);
         }
     }
@@ -90,26 +90,4 @@ fn other_controllers(
     let hint = "give the servers a project of their own, or give those hosts another \
                 kubernetes::kubernetes_cluster_name";
     Ok(Some(Error::new(errors::OTHER_CLUSTER, why).hint(hint)))
-}
-
-/// The Hiera scope that the controller with this name has, or will have once it exists.
-fn scope_of_controller(context: &Context, settings: &Settings, name: &str) -> Result<Scope> {
-    let inventory = &context.session.inventory;
-    if inventory.defines(name)
-        && let Some(target) = inventory.select(&name.into())?.pop()
-    {
-        return Ok(context.session.scope_without_asking(&target));
-    }
-    let groups = ["masters".into(), "all".into()];
-    let vars = map! {
-        "openstack_cluster" => &settings.cluster_name,
-        "openstack_role" => "controller",
-    };
-    Ok(Scope::node(name, &groups, &vars, &Map::new(), None).settled())
-}
-
-fn kubernetes_cluster_name(context: &Context, scope: Scope) -> Result<String> {
-    let mut view = context.session.hiera()?.node(scope);
-    let answer = view.lookup("kubernetes::kubernetes_cluster_name", None)?;
-    Ok(answer.value.unwrap_or_default().to_string().to_lowercase())
 }

@@ -118,10 +118,12 @@ impl<'a> Pass<'a> {
     }
 
     fn owner_tags(&self, part: &str) -> Vec<String> {
-        vec![
+        let mut owner_tags = vec![
             tag(tags::CLUSTER, &self.settings.cluster_name),
             tag(tags::PART, part),
-        ]
+        ];
+        owner_tags.extend(self.settings.owner.iter().map(|id| tag(tags::OWNER, id)));
+        owner_tags
     }
 
     /// Creates a resource. A dry pass returns what was asked for, with a placeholder for its id.
@@ -159,8 +161,7 @@ impl<'a> Pass<'a> {
 
     /// The body of a part's resource, if a request that seemed to fail has created it after all.
     fn find_created(&self, kind: Kind, part: &str) -> Result<Option<Value>> {
-        let cluster = &self.settings.cluster_name;
-        for resource in list_owned(self.cloud, cluster, kind, Listing::Whole)? {
+        for resource in list_owned(self.cloud, self.settings, kind, Listing::Whole)? {
             if resource.part == part && !resource.is_being_deleted() {
                 return Ok(Some(resource.body));
             }

@@ -3,20 +3,20 @@
 
 use std::sync::Arc;
 
-use super::api::{Cloud, status};
+use super::api::{Cloud, is_over_quota, status};
 use super::build::{Design, Template};
-use super::change::Change;
+use super::change::{Action, Change};
 use super::delete::delete_all;
 use super::guest::Guest;
 use super::layout::{Goal, Layout};
 use super::machines::Machines;
 use super::parallel::in_parallel;
 use super::pass::{Mode, Pass, add_tag};
-use super::resources::{GROUP_PART, Kind, Resource, Resources, await_servers};
+use super::resources::{GROUP_PART, Kind, Resource, Resources, await_start};
 use super::settings::Settings;
 use super::site::Site;
 use super::tags::{self, tag};
-use super::{errors, obstacles, quota};
+use super::{errors, lookups, obstacles, owner, quota};
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::engine::plan::Context;
@@ -27,7 +27,9 @@ const PASSES: usize = 2;
 
 pub struct Provisioning {
     pub settings: Settings,
-    cloud: Arc<Cloud>,
+    pub cloud: Arc<Cloud>,
+    /// Whether the id in `settings.owner` is new, and has yet to be written into the project.
+    has_new_owner: bool,
     /// What the cluster owned when the change was checked.
     pub resources: Resources,
     /// `None` if the whole cluster is to be deleted.
@@ -51,22 +53,31 @@ impl Provisioning {
     /// `bootstrap` says whether Kubernetes is to be built on the servers afterwards.
     pub fn check(
         context: &Context,
-        settings: Settings,
+        mut settings: Settings,
         cloud: Arc<Cloud>,
         goal: &Goal,
         bootstrap: bool,
     ) -> Result<Provisioning> {
-        let resources = Resources::list_all(&cloud, &settings.cluster_name)?;
+        let resources = Resources::list_all(&cloud, &settings)?;
+        let has_new_owner = settings.owner.is_none() && !matches!(goal, Goal::Deleted);
+        if has_new_owner {
+            settings.owner = Some(owner::new_id());
+        }
         let mut provisioning = Provisioning {
             settings,
             cloud,
+            has_new_owner,
             resources,
             design: None,
             planned: Vec::new(),
         };
         provisioning.design = provisioning.design_for(context, goal, bootstrap)?;
         provisioning.planned = provisioning.dry_pass(&provisioning.resources)?;
-        quota::check(&provisioning.cloud, &provisioning.planned)?;
+        quota::check(
+            &provisioning.cloud,
+            &provisioning.settings,
+            &provisioning.planned,
+        )?;
         Ok(provisioning)
     }
 
@@ -78,11 +89,12 @@ impl Provisioning {
     ) -> Result<Option<Design>> {
         let settings = &self.settings;
         let resources = &self.resources;
+        let nfs_server = || lookups::nfs_server(context, settings, resources);
         let layout = match goal {
-            Goal::Declared => Layout::declared(settings, resources),
+            Goal::Declared => Layout::declared(settings, resources, nfs_server()?),
             Goal::Scaled(amount) => {
                 require_cluster(settings, resources)?;
-                Layout::scaled(amount, resources)?
+                Layout::scaled(amount, resources, nfs_server()?)?
             }
             Goal::Deleted => return Ok(None),
         };
@@ -150,15 +162,24 @@ impl Provisioning {
 
     /// Makes the changes. Returns them, and what the cluster owns afterwards.
     pub fn apply(&self, context: &Context) -> Result<(Vec<Change>, Resources)> {
+        if let Some(id) = self.settings.owner.as_ref().filter(|_| self.has_new_owner) {
+            owner::write(&context.session.project.root, id)?;
+            context.say(&format!(
+                "Wrote {}, whose id marks this project's resources. Commit it with the project.",
+                owner::FILE
+            ));
+        }
         let mut resources = self.resources.clone();
         let mut made = Vec::new();
         if resources.all().any(|it| self.is_starting(it)) {
             resources = self.list_once_started()?;
         }
         for number in 1..=PASSES {
-            if self.dry_pass(&resources)?.is_empty() {
+            let due = self.dry_pass(&resources)?;
+            if due.is_empty() {
                 return Ok((made, resources));
             }
+            self.refuse_unplanned_deletions(&due, &resources)?;
             let pass = Pass::new(&self.cloud, &self.settings, &resources, Mode::Real(context));
             if let Err(error) = self.run_pass(&pass, &resources) {
                 let can_retry = number < PASSES && !self.deletes_cluster() && is_collision(&error);
@@ -180,6 +201,24 @@ impl Provisioning {
         Ok((made, resources))
     }
 
+    /// Fails if a server would be deleted that the user was not asked about. A server that has
+    /// failed to start during this run is exempt, as it has never held anything.
+    fn refuse_unplanned_deletions(&self, due: &[Change], resources: &Resources) -> Result<()> {
+        let planned = lost_servers(&self.planned, &self.resources);
+        let mut problems = Vec::new();
+        for server in lost_servers(due, resources) {
+            let was_planned = planned.iter().any(|it| it.id() == server.id());
+            if !was_planned && !server.failed_to_start() {
+                let id = server.id();
+                let why =
+                    format!("{server} ({id}) was not among the deletions when this run began");
+                let hint = "is another run changing this cluster? If not, run this one again";
+                problems.push(Error::new(errors::UNSETTLED, why).hint(hint));
+            }
+        }
+        Error::all(problems)
+    }
+
     /// Whether the resource is a server that Nova is still building, and that is to stay.
     fn is_starting(&self, resource: &Resource) -> bool {
         resource.is_building() && !self.is_leaving(resource)
@@ -190,8 +229,8 @@ impl Provisioning {
     fn list_once_started(&self) -> Result<Resources> {
         let is_starting = |resource: &Resource| self.is_starting(resource);
         loop {
-            await_servers(&self.cloud, &self.settings, "to start", is_starting)?;
-            let resources = Resources::list_all(&self.cloud, &self.settings.cluster_name)?;
+            await_start(&self.cloud, &self.settings, is_starting)?;
+            let resources = Resources::list_all(&self.cloud, &self.settings)?;
             if !resources.all().any(is_starting) {
                 return Ok(resources);
             }
@@ -202,7 +241,7 @@ impl Provisioning {
     /// also starts the cool-down again from now.
     pub fn sign_off(&self, names: &[String]) -> Result<()> {
         let cluster = &self.settings.cluster_name;
-        let resources = Resources::list_all(&self.cloud, cluster)?;
+        let resources = Resources::list_all(&self.cloud, &self.settings)?;
         let mut servers: Vec<&Resource> = resources.current_of(Kind::Server).collect();
         servers.retain(|server| names.contains(&format!("{cluster}-{}", server.part)));
         in_parallel(&servers, |server| {
@@ -216,6 +255,17 @@ impl Provisioning {
         }
         Ok(())
     }
+}
+
+/// The servers that these changes delete, less those whose deletion somebody has begun already.
+pub fn lost_servers<'a>(changes: &[Change], resources: &'a Resources) -> Vec<&'a Resource> {
+    let deletions = changes
+        .iter()
+        .filter(|it| it.is(Action::Delete, Kind::Server));
+    let servers = deletions.filter_map(|change| resources.with_id(&change.id));
+    servers
+        .filter(|server| !server.is_being_deleted())
+        .collect()
 }
 
 /// Fails if some part of the cluster has two resources that are both in use.
@@ -250,5 +300,5 @@ fn refuse_failed_servers(resources: &Resources) -> Result<()> {
 fn is_collision(error: &Error) -> bool {
     error
         .each()
-        .all(|it| matches!(status(it), Some(400 | 409)) && it.kind != errors::QUOTA_EXCEEDED)
+        .all(|it| matches!(status(it), Some(400 | 409)) && !is_over_quota(it))
 }

@@ -1,9 +1,10 @@
 //! Checks that the project has room for a list of changes, before any of them is made.
 
 use super::api::{Cloud, Service, status};
-use super::change::Change;
+use super::change::{Action, Change};
 use super::errors;
 use super::resources::Kind;
+use super::settings::Settings;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 
@@ -31,12 +32,15 @@ struct Demand {
 }
 
 /// Fails with each quota that the changes would exceed.
-pub fn check(cloud: &Cloud, changes: &[Change]) -> Result<()> {
+pub fn check(cloud: &Cloud, settings: &Settings, changes: &[Change]) -> Result<()> {
     if changes.iter().all(|change| change.growth() <= 0) {
         return Ok(());
     }
     let mut demands = compute_demands(cloud, changes)?;
     demands.extend(network_demands(cloud, changes)?);
+    if let Some(size) = settings.boot_volume() {
+        demands.extend(volume_demands(cloud, changes, size)?);
+    }
     Error::all(demands.iter().filter_map(Demand::problem))
 }
 
@@ -58,27 +62,64 @@ impl Demand {
     }
 }
 
-fn compute_demands(cloud: &Cloud, changes: &[Change]) -> Result<Vec<Demand>> {
-    let answer = get_if_shown(cloud, Service::Compute, "limits")?;
+/// A demand on one of Nova's or Cinder's limits. `keys` name the limit, and how much of it is used.
+fn demand_on(answer: &Value, what: &str, keys: [&str; 2], needed: i128) -> Demand {
     let limits = answer.get("limits").get("absolute");
-    let demand = |what: &str, limit_key: &str, used_key: &str, needed: i128| Demand {
+    let [limit, used] = keys.map(|key| limits.get(key).as_int());
+    Demand {
         what: what.to_owned(),
-        limit: limits.get(limit_key).as_int(),
-        used: limits.get(used_key).as_int().unwrap_or(0),
+        limit,
+        used: used.unwrap_or(0),
         needed,
-    };
+    }
+}
+
+fn compute_demands(cloud: &Cloud, changes: &[Change]) -> Result<Vec<Demand>> {
+    let answer = &get_if_shown(cloud, Service::Compute, "limits")?;
     let servers = growth(changes, Kind::Server);
     let cores = flavor_growth(changes, "vcpus");
     let memory = flavor_growth(changes, "ram");
     Ok(vec![
-        demand(
+        demand_on(
+            answer,
             "instances",
-            "maxTotalInstances",
-            "totalInstancesUsed",
+            ["maxTotalInstances", "totalInstancesUsed"],
             servers,
         ),
-        demand("cores", "maxTotalCores", "totalCoresUsed", cores),
-        demand("RAM, in MiB,", "maxTotalRAMSize", "totalRAMUsed", memory),
+        demand_on(answer, "cores", ["maxTotalCores", "totalCoresUsed"], cores),
+        demand_on(
+            answer,
+            "RAM, in MiB,",
+            ["maxTotalRAMSize", "totalRAMUsed"],
+            memory,
+        ),
+    ])
+}
+
+/// A deleted server's volume goes some time after the server, so it makes no room.
+fn volume_demands(cloud: &Cloud, changes: &[Change], size: u32) -> Result<Vec<Demand>> {
+    let new_servers = changes
+        .iter()
+        .filter(|it| it.is(Action::Create, Kind::Server));
+    let volumes = new_servers.count() as i128;
+    if volumes == 0 {
+        return Ok(Vec::new());
+    }
+    let answer = &get_if_shown(cloud, Service::Volume, "limits")?;
+    let space = volumes * i128::from(size);
+    Ok(vec![
+        demand_on(
+            answer,
+            "volumes",
+            ["maxTotalVolumes", "totalVolumesUsed"],
+            volumes,
+        ),
+        demand_on(
+            answer,
+            "volume space, in GiB,",
+            ["maxTotalVolumeGigabytes", "totalGigabytesUsed"],
+            space,
+        ),
     ])
 }
 

@@ -3,7 +3,7 @@
 use super::autoscale::Verdict;
 use super::change::{Action, Change};
 use super::guest::CloudInitInput;
-use super::provisioning::Provisioning;
+use super::provisioning::{Provisioning, lost_servers};
 use super::resources::{Kind, Resources};
 use super::settings::Settings;
 use crate::base::text::plural;
@@ -20,7 +20,7 @@ pub fn checked(provisioning: &Provisioning, noop: bool) -> Map {
             leaving.push(host.slot.name(&settings.cluster_name));
         }
     }
-    let makes_server = |it: &Change| it.kind == Kind::Server && it.action == Action::Create;
+    let makes_server = |it: &Change| it.is(Action::Create, Kind::Server);
     let cloud_init = CloudInitInput {
         wait_timeout: settings.wait_timeout,
     };
@@ -37,14 +37,23 @@ pub fn checked(provisioning: &Provisioning, noop: bool) -> Map {
 /// The list of deletions that the user is asked about. `None` unless a server or the whole cluster
 /// is to be deleted.
 fn losses(provisioning: &Provisioning) -> Option<String> {
-    let mut servers = provisioning.resources.current_of(Kind::Server);
-    let loses_server = servers.any(|server| provisioning.is_leaving(server));
-    if !loses_server && !provisioning.deletes_cluster() {
+    let servers = lost_servers(&provisioning.planned, &provisioning.resources);
+    if servers.is_empty() && !provisioning.deletes_cluster() {
         return None;
     }
     let mut lines = String::new();
+    for server in servers {
+        let remark = if server.failed_to_start() {
+            ", which failed to start"
+        } else if !provisioning.is_leaving(server) {
+            ", a duplicate that has no port"
+        } else {
+            ""
+        };
+        lines += &format!("\n  {server} ({}{remark})", server.id());
+    }
     for change in &provisioning.planned {
-        if change.action == Action::Delete {
+        if change.action == Action::Delete && change.kind != Kind::Server {
             lines += &format!("\n  {}", change.resource);
         }
     }
@@ -52,7 +61,10 @@ fn losses(provisioning: &Provisioning) -> Option<String> {
         return None;
     }
     let cluster = &provisioning.settings.cluster_name;
-    Some(format!("The cluster '{cluster}' is to lose these:{lines}"))
+    let location = &provisioning.cloud.location;
+    Some(format!(
+        "The cluster '{cluster}' in {location} is to lose these:{lines}"
+    ))
 }
 
 fn settings_for_plans(settings: &Settings) -> Map {

@@ -85,8 +85,11 @@ impl Rule {
         }
     }
 
-    /// Reads a rule that Neutron has.
+    /// Reads a rule that Neutron has. `None` for one that the data could not ask for.
     pub fn read(body: &Value) -> Option<Rule> {
+        if !body.get("remote_address_group_id").is_null() {
+            return None;
+        }
         let mut fields = Map::new();
         for key in [
             "direction",

@@ -17,7 +17,7 @@ use crate::modules::support::settings::{Origins, accept_field, bad_setting};
 pub const MOST_WORKERS: usize = 1000;
 /// What tells a private key's text from a path or a public key.
 pub const PRIVATE_KEY_LABEL: &str = "PRIVATE KEY";
-/// The longest name of a cluster. The name goes into a tag, which holds 60 characters.
+/// The longest name of a cluster or an owner. It goes into a tag, which holds 60 characters.
 const LONGEST_NAME: usize = 40;
 const SECRETS: [&str; 2] = ["keystone_password", "application_credential_secret"];
 
@@ -39,6 +39,8 @@ pub struct Settings {
 
     /// Unset, it is `kubernetes::kubernetes_cluster_name`.
     pub cluster_name: String,
+    /// Unset, it is the id in the project's file `openstack-owner`.
+    pub owner: Option<String>,
     pub controllers: usize,
     pub workers: usize,
     pub image: Option<String>,
@@ -47,6 +49,8 @@ pub struct Settings {
     pub centos_core_image: Option<String>,
     pub large_image_flavor: Option<String>,
     pub controller_flavor: Option<String>,
+    /// In GiB. With 0, servers boot from the flavor's disk, even if the flavor gives it no size.
+    pub volume_size: Option<u32>,
     pub availability_zones: Vec<String>,
     pub agent_user: String,
     pub agent_key_public: Option<String>,
@@ -106,6 +110,7 @@ impl Default for Settings {
             region: None,
             cacert: None,
             cluster_name: "kubernetes".into(),
+            owner: None,
             controllers: 1,
             workers: 6,
             image: None,
@@ -113,6 +118,7 @@ impl Default for Settings {
             centos_core_image: None,
             large_image_flavor: None,
             controller_flavor: None,
+            volume_size: None,
             availability_zones: Vec::new(),
             agent_user: "centos".into(),
             agent_key_public: None,
@@ -206,6 +212,7 @@ impl Settings {
             .map_err(|why| bad_setting(Settings::MODULE, why))?;
         settings.origins = given.origins;
         settings.cluster_name = settings.cluster_name.to_lowercase();
+        settings.owner = settings.owner.map(|id| id.to_lowercase());
         if let Ok(port) = api_port.unwrap_or_default().to_string().trim().parse() {
             settings.api_port = port;
         }
@@ -216,16 +223,25 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The size in GiB of the volume that a server boots from, if it boots from one.
+    pub fn boot_volume(&self) -> Option<u32> {
+        self.volume_size.filter(|size| *size > 0)
+    }
+
     /// What is wrong with values that have the right type.
     fn problems(&self) -> Vec<Error> {
         let mut problems = Vec::new();
         let mut report = |name: &str, why: &str| problems.push(self.origins.problem(name, why));
-        if !is_name(&self.cluster_name, LONGEST_NAME, "-") {
+        if !fits_a_tag(&self.cluster_name) {
             let why = format!(
                 "it starts the servers' names, so it takes up to {LONGEST_NAME} letters, digits \
                  and hyphens"
             );
             report("cluster_name", &why);
+        }
+        if self.owner.as_deref().is_some_and(|id| !fits_a_tag(id)) {
+            let why = format!("it takes up to {LONGEST_NAME} letters, digits and hyphens");
+            report("owner", &why);
         }
         if self.controllers.is_multiple_of(2) || self.controllers >= 100 {
             let why = "it takes an odd number below 100: an even one survives no more failures \
@@ -259,6 +275,10 @@ impl Settings {
         }
         problems
     }
+}
+
+pub fn fits_a_tag(name: &str) -> bool {
+    is_name(name, LONGEST_NAME, "-")
 }
 
 /// Whether the text has at most `longest` letters, digits and `signs`, and starts with no dot or

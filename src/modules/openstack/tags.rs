@@ -10,6 +10,11 @@ const PREFIX: &str = "keelbolt-";
 pub const CLUSTER: &str = "cluster";
 /// On every resource: which part of the cluster it is, such as `worker-2` or `public`.
 pub const PART: &str = "part";
+/// On every resource: the id of the keelbolt project that owns it.
+pub const OWNER: &str = "owner";
+/// On a server: its port's fixed address and MAC address, in case somebody deletes the port.
+pub const ADDRESS: &str = "address";
+pub const MAC: &str = "mac";
 /// On a server: it is in the Kubernetes cluster.
 pub const BUILT: &str = "built";
 /// On the security group: when the cluster was last scaled, as [`now`] gives it.
@@ -22,7 +27,8 @@ pub fn tag(key: &str, value: impl Display) -> String {
 /// The value of one of a resource's tags.
 ///
 /// Neutron takes tags only once a resource exists. So that a crash in between loses nothing, the
-/// resource is created with [`CLUSTER`] and [`PART`] as its description, which is read here too.
+/// resource is created with [`CLUSTER`], [`PART`] and [`OWNER`] as its description, which is read
+/// here too.
 pub fn read<'a>(body: &'a Value, key: &str) -> Option<&'a str> {
     let tags = body.get("tags").items();
     let mut tags: Vec<&str> = tags.iter().filter_map(Value::as_str).collect();

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use super::guest::HOST_KEY;
+use super::host_keys;
 use super::keys::private_key;
-use super::resources::{Host, Kind, Resource, Resources};
+use super::resources::{Host, Kind, Resources};
 use super::settings::{ConnectBy, Settings};
 use crate::base::error::Result;
 use crate::base::value::{Map, Value, map};
@@ -21,7 +21,7 @@ pub fn entry(resources: &Resources, host: &Host, settings: &Settings, project: &
         "run-as" => "root",
         "private-key" => private_key(settings, project),
         "host-key-check" => true,
-        "host-key" => host_key(host.server),
+        "host-key" => host_keys::trusted(host.server),
     };
     if settings.connect_by == ConnectBy::FloatingIp
         && let Some(floating_ip) = resources.floating_ip()
@@ -32,7 +32,7 @@ pub fn entry(resources: &Resources, host: &Host, settings: &Settings, project: &
         } else {
             ssh.extend(map! {
                 "proxyjump" => format!("{}@{floating_ip}", settings.agent_user),
-                "proxyjump-host-key" => resources.get(Kind::Server, jump_host).map(host_key),
+                "proxyjump-host-key" => resources.get(Kind::Server, jump_host).map(host_keys::trusted),
             });
         }
     }
@@ -50,10 +50,6 @@ pub fn entry(resources: &Resources, host: &Host, settings: &Settings, project: &
         "config" => map! { "transport" => "ssh", "ssh" => ssh },
         "vars" => vars,
     })
-}
-
-fn host_key(server: &Resource) -> Value {
-    server.body.get("metadata").get(HOST_KEY).clone()
 }
 
 /// Makes the hosts targets of this run, whether or not the inventory lists them, and drops the
@@ -77,16 +73,25 @@ pub fn add_to_inventory(
     let mut controllers = Vec::new();
     let mut workers = Vec::new();
     let mut fresh = Vec::new();
+    let mut with_first_key = Vec::new();
     for (host, target) in hosts.iter().zip(&targets) {
         match host.slot.role {
             Role::Controller => controllers.push(target),
             Role::Worker => workers.push(target),
         }
-        if !host.is_built() {
+        if !host.server.is_built() {
             fresh.push(target);
         }
+        if host_keys::has_first_key(host.server) {
+            with_first_key.push(target);
+        }
     }
-    Ok(map! { "controllers" => controllers, "workers" => workers, "fresh" => fresh })
+    Ok(map! {
+        "controllers" => controllers,
+        "workers" => workers,
+        "fresh" => fresh,
+        "with_first_key" => with_first_key,
+    })
 }
 
 /// Whether the target is one of this cluster's servers.

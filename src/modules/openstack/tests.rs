@@ -58,7 +58,7 @@ fn scaling_out_fills_gaps_and_scaling_in_takes_the_broken_and_then_the_last() {
         ("worker-1", "SHUTOFF"),
         ("worker-3", "ACTIVE"),
     ]);
-    let scaled = |amount: Value| parts(&Layout::scaled(&amount, &resources).unwrap());
+    let scaled = |amount: Value| parts(&Layout::scaled(&amount, &resources, None).unwrap());
     assert_eq!(
         scaled("+2".into()),
         ["worker-1 worker-2 worker-3 worker-4 worker-10", ""]
@@ -68,7 +68,7 @@ fn scaling_out_fills_gaps_and_scaling_in_takes_the_broken_and_then_the_last() {
     assert_eq!(scaled("+0".into()), scaled(3.into()));
     for wrong in ["-4", "1001", "two", "1.5", "+", "99999999999999999999"] {
         assert!(
-            Layout::scaled(&wrong.into(), &resources).is_err(),
+            Layout::scaled(&wrong.into(), &resources, None).is_err(),
             "{wrong}"
         );
     }
@@ -92,7 +92,7 @@ fn the_controller_with_the_floating_ip_is_the_last_to_go() {
         r#""port_id": "controller-2-port""#,
     ));
     assert_eq!(
-        parts(&Layout::declared(&Settings::default(), &resources)),
+        parts(&Layout::declared(&Settings::default(), &resources, None)),
         ["controller-2", "controller-1 controller-3"]
     );
 }
@@ -110,7 +110,12 @@ fn of_duplicates_the_one_in_use_stays_and_a_server_that_has_ever_run_is_not_obso
             "e-conflicting",
             r#""device_id": "a stranger""#,
         ),
-        resource(Kind::Server, "worker-2", "f-failed", r#""status": "ERROR""#),
+        resource(
+            Kind::Server,
+            "worker-2",
+            "f-failed",
+            r#""status": "ERROR", "OS-SRV-USG:launched_at": null"#,
+        ),
         resource(
             Kind::Server,
             "worker-3",
@@ -250,7 +255,7 @@ proptest! {
     ) {
         let names: Vec<String> = numbers.iter().map(|it| format!("worker-{it}")).collect();
         let hosts: Vec<_> = names.iter().map(|name| (name.as_str(), "ACTIVE")).collect();
-        let layout = Layout::scaled(&count.into(), &with_hosts(&hosts)).unwrap();
+        let layout = Layout::scaled(&count.into(), &with_hosts(&hosts), None).unwrap();
         prop_assert_eq!(BTreeSet::from_iter(&layout.staying).len(), count);
         prop_assert_eq!(layout.leaving.len(), names.len().saturating_sub(count));
         let kept = layout.staying.iter().filter(|slot| names.contains(&slot.part()));

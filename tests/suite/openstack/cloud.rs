@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::mock::Request;
 
+pub const HIDDEN_IMAGE: &str = "0b0f6a52-6d0e-4a3c-9c53-0d5a3f1e7c11";
 const INTERFACE: &str = "network:router_interface";
 
 /// A status, and the `type` of Neutron's error.
@@ -17,6 +18,12 @@ pub struct Cloud {
     url: String,
     collections: HashMap<String, Vec<Value>>,
     made: usize,
+    /// What the catalog puts after the address of the compute service.
+    pub compute_path: &'static str,
+    pub regions: Vec<&'static str>,
+    pub has_volumes: bool,
+    /// The names of the servers whose cell does not answer.
+    pub in_down_cell: Vec<&'static str>,
 }
 
 impl Cloud {
@@ -25,10 +32,13 @@ impl Cloud {
             "images": [
                 {"id": "i", "name": "blank", "status": "active"},
                 {"id": "d", "name": "debian-12", "status": "active"},
+                {"id": "u", "name": "ubuntu:24.04", "status": "active", "min_disk": 1},
+                {"id": HIDDEN_IMAGE, "name": "old", "status": "active", "os_hidden": true, "min_disk": 10},
             ],
             "flavors": [
                 {"id": "f", "name": "small", "vcpus": 1, "ram": 512, "disk": 1},
                 {"id": "4", "name": "m1.large", "vcpus": 4, "ram": 8192, "disk": 80},
+                {"id": "0", "name": "diskless", "vcpus": 1, "ram": 512, "disk": 0},
             ],
             "networks": [{"id": "out", "name": "public", "router:external": true}, {"id": "in", "name": "front"}],
             "subnets": [{"id": "s", "name": "front-a", "network_id": "in", "ip_version": 4, "cidr": "10.1.0.0/24"}],
@@ -42,6 +52,10 @@ impl Cloud {
             url: url.into(),
             collections: serde_json::from_value(collections).unwrap(),
             made: 0,
+            compute_path: "",
+            regions: vec!["one"],
+            has_volumes: true,
+            in_down_cell: Vec::new(),
         }
     }
 
@@ -59,17 +73,36 @@ impl Cloud {
         let (key, body) = (plural.trim_end_matches('s'), &request.body);
         match words[..] {
             ["POST", "v3", "auth", "tokens"] => Ok(self.token()),
+            ["GET", ".well-known", "openstack", "api"] => {
+                Ok(json!({"name": "site", "profile": {"auth": {"auth_url": self.url}}}))
+            }
+            ["GET", "volumev3", "v3", "limits"] => Ok(json!({"limits": {"absolute": {
+                "maxTotalVolumes": 10, "totalVolumesUsed": 0,
+                "maxTotalVolumeGigabytes": 1000, "totalGigabytesUsed": 0,
+            }}})),
             ["GET", _, _, "limits"] | ["GET", _, _, "quotas", ..] => Ok(json!({})),
+            ["GET", _, _, "images"] => self.list_images(request),
+            ["GET", _, _, "images", id] => Ok(self.find("images", &id.into())?.clone()),
+            ["GET", _, _, "servers", "detail"] => Ok(self.list_servers(request)),
+            ["GET", _, _, "servers", id] => self.show_server(id),
             ["GET", _, _, _] | ["GET", _, _, _, "detail"] => {
-                let network = request
-                    .query
-                    .split('&')
-                    .find_map(|filter| filter.strip_prefix("network_id="));
-                let shown = self
-                    .all(&plural)
-                    .iter()
-                    .filter(|it| network.is_none_or(|id| it["network_id"] == id));
-                Ok(json!({&plural: shown.collect::<Vec<_>>()}))
+                let network = request.filter("network_id");
+                let is_shown =
+                    |it: &&Value| network.as_ref().is_none_or(|id| it["network_id"] == *id);
+                let shown: Vec<&Value> = self.all(&plural).iter().filter(is_shown).collect();
+                Ok(json!({&plural: shown}))
+            }
+            ["POST", _, version, "servers"] => self.create_server(version, body[key].clone()),
+            ["POST", _, _, "servers", id, "metadata"] => {
+                let metadata = &mut self.find("servers", &id.into())?["metadata"];
+                for (name, value) in body["metadata"].as_object().unwrap() {
+                    metadata[name] = value.clone();
+                }
+                Ok(json!({"metadata": metadata}))
+            }
+            ["POST", _, _, "servers", id, "os-interface"] => {
+                self.plug(&body["interfaceAttachment"]["port_id"], id, "compute:nova")?;
+                Ok(body.clone())
             }
             ["POST", _, _, _] => Ok(json!({key: self.create(key, body[key].clone())?})),
             ["PUT", _, _, _, id, "tags"] => {
@@ -91,14 +124,100 @@ impl Cloud {
 
     fn token(&self) -> Value {
         let service = |kind: &str| {
-            let at = |interface: &str, path: &str| {
-                let url = format!("{}/{kind}{path}", self.url);
-                json!({"interface": interface, "region_id": "one", "url": url})
+            let mut endpoints = Vec::new();
+            let suffix = if kind == "compute" {
+                self.compute_path
+            } else {
+                ""
             };
-            json!({"type": kind, "endpoints": [at("internal", "-inside/"), at("public", "")]})
+            for region in &self.regions {
+                let place = if *region == "one" {
+                    String::new()
+                } else {
+                    format!("-{region}")
+                };
+                for (interface, path) in [("internal", "-inside/"), ("public", suffix)] {
+                    let url = format!("{}/{kind}{place}{path}", self.url);
+                    endpoints
+                        .push(json!({"interface": interface, "region_id": region, "url": url}));
+                }
+            }
+            json!({"type": kind, "endpoints": endpoints})
         };
-        let catalog = ["compute", "network", "image"].map(service);
-        json!({"token": {"project": {"id": "p"}, "catalog": catalog}})
+        let mut catalog = ["compute", "network", "image"].map(service).to_vec();
+        if self.has_volumes {
+            catalog.push(service("volumev3"));
+        }
+        json!({"token": {"project": {"id": "p", "name": "lab"}, "catalog": catalog}})
+    }
+
+    /// Glance reads what comes before a name's first colon as an operator.
+    fn list_images(&self, request: &Request) -> Result<Value, Refusal> {
+        let mut images = self.all("images").to_vec();
+        images.retain(|image| image["os_hidden"] != true);
+        if let Some(filter) = request.filter("name") {
+            let name = match filter.split_once(':') {
+                None => filter.as_str(),
+                Some(("eq", name)) => name,
+                Some(_) => return Err((400, "Unable to filter by unknown operator")),
+            };
+            images.retain(|image| image["name"] == name);
+        }
+        Ok(json!({"images": images}))
+    }
+
+    fn is_in_down_cell(&self, server: &Value) -> bool {
+        self.in_down_cell.iter().any(|name| server["name"] == *name)
+    }
+
+    /// Nova leaves out the servers of a cell that is down, and does not say so.
+    fn list_servers(&self, request: &Request) -> Value {
+        let mut servers = self.all("servers").to_vec();
+        servers
+            .retain(|server| !self.is_in_down_cell(server) && server["status"] != "SOFT_DELETED");
+        if let Some(tag) = request.filter("tags") {
+            servers.retain(|it| {
+                it["tags"]
+                    .as_array()
+                    .is_some_and(|tags| tags.contains(&json!(tag)))
+            });
+        }
+        json!({"servers": servers})
+    }
+
+    fn show_server(&mut self, id: &str) -> Result<Value, Refusal> {
+        let server = self.find("servers", &id.into())?.clone();
+        if self.is_in_down_cell(&server) {
+            return Err((500, "Unexpected API Error"));
+        }
+        Ok(json!({"server": server}))
+    }
+
+    fn create_server(&mut self, version: &str, mut server: Value) -> Result<Value, Refusal> {
+        // The legacy endpoint drops what its version does not know.
+        if version == "v2" {
+            server.as_object_mut().unwrap().remove("tags");
+        }
+        let has_disk = self.find("flavors", &server["flavorRef"])?["disk"] != 0;
+        if !has_disk && server["block_device_mapping_v2"].is_null() {
+            return Err((
+                403,
+                "Only volume-backed servers are allowed for flavors with zero disk.",
+            ));
+        }
+        server["OS-SRV-USG:launched_at"] = "2026-01-01T00:00:00.000000".into();
+        Ok(json!({"server": self.create("server", server)?}))
+    }
+
+    /// The resource whose name is `kubernetes-NAME`.
+    pub fn named(&mut self, collection: &str, name: &str) -> &mut Value {
+        let mut all = self.collections.get_mut(collection).unwrap().iter_mut();
+        all.find(|it| it["name"] == format!("kubernetes-{name}"))
+            .unwrap()
+    }
+
+    pub fn collection(&mut self, name: &str) -> &mut Vec<Value> {
+        self.collections.entry(name.into()).or_default()
     }
 
     fn create(&mut self, kind: &str, mut made: Value) -> Result<Value, Refusal> {
@@ -118,6 +237,9 @@ impl Cloud {
                     .unwrap()
                     .entry("ip_address")
                     .or_insert(free);
+                if made["mac_address"].is_null() {
+                    made["mac_address"] = format!("fa:16:3e:00:00:{number:02x}").into();
+                }
             }
             "floatingip" => {
                 let inside = subnet_of(self.find("ports", &made["port_id"])?).clone();
@@ -177,7 +299,7 @@ impl Cloud {
         Ok(())
     }
 
-    fn delete(&mut self, collection: &str, id: &Value) -> Result<(), Refusal> {
+    pub fn delete(&mut self, collection: &str, id: &Value) -> Result<(), Refusal> {
         let is_interface = self.find(collection, id)?["device_owner"] == INTERFACE;
         let is_member = |port: &Value| {
             port["security_groups"]
@@ -201,9 +323,11 @@ impl Cloud {
             "security_groups" => self.remove("security_group_rules", "security_group_id", id),
             "networks" => self.remove("subnets", "network_id", id),
             "servers" => {
-                let port = self.find(collection, id)?["networks"][0]["port"].clone();
-                let port = self.find("ports", &port)?;
-                (port["device_id"], port["device_owner"]) = ("".into(), "".into());
+                for port in self.collection("ports") {
+                    if port["device_id"] == *id {
+                        (port["device_id"], port["device_owner"]) = ("".into(), "".into());
+                    }
+                }
             }
             _ => {}
         }

@@ -93,8 +93,8 @@ fn a_creation_whose_answer_is_lost_is_not_repeated_and_one_that_never_happened_i
         [2, 3, 1, 1]
     );
     assert_eq!(
-        mock.all("floatingips")[0]["tags"],
-        json!(["keelbolt-cluster=kubernetes", "keelbolt-part=entrance"])
+        mock.all("floatingips")[0]["tags"].as_array().unwrap()[..2],
+        ["keelbolt-cluster=kubernetes", "keelbolt-part=entrance"]
     );
 }
 
@@ -103,7 +103,7 @@ fn the_token_follows_neither_a_link_nor_a_redirect_to_another_host() {
     let elsewhere = Mock::start();
     let url = elsewhere.url.clone();
     let mock = Mock::failing(move |request, _| {
-        let page = json!({"images": [], "next": "/v2/images?marker=m&name=blank"});
+        let page = json!({"images": [], "next": "/v2/images?marker=m&name=eq%3Ablank"});
         let links = json!({"flavors": [], "flavors_links": [{"rel": "next", "href": format!("{url}/flavors?marker=m")}]});
         match request.line.as_str() {
             _ if request.query.contains("marker=m") => None,
@@ -179,13 +179,10 @@ fn a_refusal_gives_its_request_id_and_not_the_user_data_that_it_quotes() {
 
 #[test]
 fn a_server_that_never_starts_ends_the_wait() {
-    let tags = ["keelbolt-cluster=kubernetes", "keelbolt-part=worker-1"];
-    let servers = json!({"servers": [{"id": "a", "name": "kubernetes-worker-1", "status": "BUILD", "tags": tags}]});
-    let mock = Mock::failing(move |request, _| {
-        (request.line == SERVERS).then(|| Fault::Answer(200, String::new(), servers.clone()))
-    });
-    let project = Project::with_settings(&["wait_timeout: 1"]).logging_in_at(&mock.url);
+    let mock = Mock::start();
+    let project = Project::built_in(&mock);
+    mock.change(|cloud| cloud.named("servers", "worker-1")["status"] = "BUILD".into());
     project
-        .up()
+        .run("run plan openstack::up bootstrap=false --set openstack::wait_timeout=1")
         .fails_with("gave up after 1 s waiting for kubernetes-worker-1 to start");
 }

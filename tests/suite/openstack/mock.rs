@@ -18,6 +18,16 @@ pub struct Request {
     pub body: Value,
 }
 
+impl Request {
+    /// The value of one of the query's parameters.
+    pub fn filter(&self, name: &str) -> Option<String> {
+        let mut pairs = self.query.split('&').filter_map(|it| it.split_once('='));
+        let (_, value) = pairs.find(|(key, _)| *key == name)?;
+        let decoded = percent_encoding::percent_decode_str(value).decode_utf8();
+        Some(decoded.unwrap().into_owned())
+    }
+}
+
 pub enum Fault {
     /// A status, further header lines, and a body, in place of the work.
     Answer(u16, String, Value),
@@ -94,6 +104,11 @@ impl Mock {
             .collect()
     }
 
+    /// Changes the cloud, as somebody else would.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Cloud) -> T) -> T {
+        change(&mut self.state.lock().unwrap().cloud)
+    }
+
     pub fn all(&self, collection: &str) -> Vec<Value> {
         self.state.lock().unwrap().cloud.all(collection).to_vec()
     }
@@ -138,7 +153,7 @@ fn exchange(stream: impl Read + Write, state: &Mutex<State>) -> Option<()> {
             .count(),
     );
     state.seen.push(request.clone());
-    let (status, more, body) = match fault {
+    let (status, mut more, body) = match fault {
         Some(Fault::Answer(status, more, body)) => (status, more, body),
         Some(Fault::HangUp) => return state.cloud.work(&request).ok().map(drop),
         None => {
@@ -158,6 +173,10 @@ fn exchange(stream: impl Read + Write, state: &Mutex<State>) -> Option<()> {
             }
         }
     };
+    // Nova's legacy endpoint /v2 knows no microversions.
+    if request.line.contains("/v2.1/") {
+        more += "OpenStack-API-Version: compute 2.52\r\n";
+    }
     let body = if status == 204 {
         String::new()
     } else {

@@ -1,10 +1,14 @@
 //! The `openstack` module, where a real cloud is not needed or cannot be made to fail. The scenarios use a real one.
 
 mod cloud;
+mod clouds;
 mod credentials;
+mod deletions;
 mod example;
 mod faults;
+mod import;
 mod mock;
+mod owners;
 mod plugin;
 mod settings;
 
@@ -61,6 +65,13 @@ impl Project {
             .env("OS_USERNAME", "ada")
             .env("OS_PASSWORD", "hunter22")
             .env("OS_PROJECT_NAME", "lab")
+    }
+
+    /// A project whose one controller and two workers exist.
+    fn built_in(mock: &mock::Mock) -> Project {
+        let project = Project::with_settings(&["workers: 2"]).logging_in_at(&mock.url);
+        project.up().exits(0);
+        project
     }
 
     fn up(&self) -> Run {

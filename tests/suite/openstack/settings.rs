@@ -188,7 +188,10 @@ fn secrets_are_redacted_in_the_data_that_is_shown() {
 #[test]
 fn an_empty_key_is_unset_and_so_changes_neither_the_size_nor_the_name() {
     let mock = Mock::start();
-    let with = |lines: &[&str]| Project::with_settings(lines).logging_in_at(&mock.url);
+    let with = |lines: &[&str]| {
+        let project = Project::with_settings(lines).logging_in_at(&mock.url);
+        project.file("openstack-owner", "ours")
+    };
     with(&[]).up().exits(0);
     with(&["workers: ''"])
         .run("run plan openstack::up bootstrap=false --noop")

@@ -95,6 +95,8 @@ fn a_key_that_the_target_names_is_the_only_one_trusted_and_so_is_its_jump_hosts(
     let (own, other) = (machine.read("host_key.pub"), machine.read("key.pub"));
     let with = |options, lines: String| server.project(options).file(KNOWN_HOSTS, lines).whoami();
     with(json!({"host-key": own}), format!("* {other}")).prints("deploy\n");
+    let both = format!("{}\r\n\n{own}", other.trim());
+    with(json!({"host-key": both}), String::new()).prints("deploy\n");
     with(json!({"host-key": other}), format!("* {own}"))
         .is_refused(CONNECT, "HOST_KEY_ERROR")
         .says("match its host-key");

@@ -77,21 +77,10 @@ impl KnownHosts {
             }
         }
         if let Some(text) = &endpoint.host_key {
-            let key = PublicKey::from_openssh(text.trim()).map_err(|_| {
-                connect_error(
-                    codes::HOST_KEY_ERROR,
-                    format!("the host-key of {name} is not a public key"),
-                )
-                .hint("it looks like 'ssh-ed25519 AAAA...'")
-            })?;
             // Of the files, keep only the revocations. A private address is used over and over, so
             // the files may know another host by it.
             keys.retain(|listed| listed.role == Role::Revoked);
-            keys.push(Listed {
-                key: key.key_data().clone(),
-                role: Role::Host,
-                place: GIVEN.into(),
-            });
+            keys.extend(given_keys(text, &name)?);
         }
         Ok(Trust {
             keys,
@@ -116,6 +105,27 @@ impl KnownHosts {
         }
         keys
     }
+}
+
+/// The keys of the option `host-key`, which has one on each line. `name` is the host's.
+fn given_keys(text: &str, name: &str) -> Result<Vec<Listed>> {
+    let not_a_key = || {
+        let why = format!("the host-key of {name} is not a public key");
+        connect_error(codes::HOST_KEY_ERROR, why).hint("it looks like 'ssh-ed25519 AAAA...'")
+    };
+    let mut keys = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        let key = PublicKey::from_openssh(line.trim()).map_err(|_| not_a_key())?;
+        keys.push(Listed {
+            key: key.key_data().clone(),
+            role: Role::Host,
+            place: GIVEN.into(),
+        });
+    }
+    if keys.is_empty() {
+        return Err(not_a_key());
+    }
+    Ok(keys)
 }
 
 impl Trust {

@@ -17,7 +17,7 @@ pub fn import(import: &mut Import) {
             kube::import(import, node);
         } else if hosts::is_master(node) || hosts::is_worker(node) {
             hosts::import(import, node);
-        } else if !openstack::is_part(node) {
+        } else if !openstack::is_part(node) && !openstack::is_cloud_config(import, node) {
             let why = "keelbolt has no counterpart of this type";
             import.leave_out(format!("{} ({})", node.name, node.types[0]), why);
             continue;

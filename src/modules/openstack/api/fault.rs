@@ -3,9 +3,10 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
+use ureq::http::HeaderMap;
 use ureq::http::response::Parts;
 
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
 use crate::base::value::{Value, secret};
 use crate::modules::openstack::errors::{API_ERROR, CONNECT_ERROR, QUOTA_EXCEEDED};
 
@@ -33,6 +34,25 @@ pub fn retry_after(error: &Error) -> Option<Duration> {
 /// Whether Neutron refused a rule because the security group has it already.
 pub fn is_duplicate_rule(error: &Error) -> bool {
     error.details.get("type").and_then(Value::as_str) == Some("SecurityGroupRuleExists")
+}
+
+/// Whether Neutron refused because a quota is used up.
+pub fn is_over_quota(error: &Error) -> bool {
+    error.details.get("type").and_then(Value::as_str) == Some("OverQuota")
+}
+
+/// Fails unless an answer of Nova's names its microversion. A Nova that ignores microversions would
+/// drop a new server's tags without a word, and that server could never be found again.
+pub fn require_microversion(url: &str, headers: &HeaderMap) -> Result<()> {
+    if headers.contains_key("openstack-api-version") {
+        return Ok(());
+    }
+    let address = url.split('?').next().unwrap_or(url);
+    let why = format!("GET {address}: its answer does not confirm the microversion {MICROVERSION}");
+    Err(Error::new(API_ERROR, why).hint(
+        "name Nova's /v2.1 endpoint in compute_endpoint_override; a proxy must pass on the header \
+         OpenStack-API-Version",
+    ))
 }
 
 /// Whether the service is there, but was busy or broke the connection off.
@@ -100,10 +120,10 @@ pub fn refused(request: &str, head: &Parts, text: &str) -> Error {
         error = error.detail("retry_after", seconds);
     }
     match head.status.as_u16() {
-        // Nova has no status or type of its own for an exceeded quota, so only its words can tell.
-        403 | 409 | 413 if reason.to_lowercase().contains("quota") => {
-            error.with_kind(QUOTA_EXCEEDED)
-        }
+        409 if is_over_quota(&error) => error.with_kind(QUOTA_EXCEEDED),
+        // Nova has no status or type of its own for an exceeded quota. Its words choose only the
+        // kind that the user sees.
+        403 | 413 if reason.to_lowercase().contains("quota") => error.with_kind(QUOTA_EXCEEDED),
         406 => error.hint(format!(
             "the compute API must offer version {MICROVERSION}, as it has since Pike"
         )),

@@ -27,12 +27,11 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(tls: TlsConfig, stopping: CancellationToken) -> Http {
+    pub fn new(tls: TlsConfig, most_redirects: u32, stopping: CancellationToken) -> Http {
         let config = ureq::Agent::config_builder()
             .tls_config(tls)
             .http_status_as_error(false)
-            // A redirect would take the token along.
-            .max_redirects(0)
+            .max_redirects(most_redirects)
             .timeout_connect(Some(Duration::from_secs(15)))
             .timeout_global(Some(Duration::from_secs(120)))
             .user_agent(concat!("keelbolt/", env!("CARGO_PKG_VERSION")));

@@ -17,15 +17,17 @@ pub enum Service {
     Compute,
     Network,
     Image,
+    Volume,
 }
 
 impl Service {
-    /// The service's type in the catalog.
-    fn kind(self) -> &'static str {
+    /// The types that the service may have in the catalog, with the official one first.
+    fn types(self) -> &'static [&'static str] {
         match self {
-            Service::Compute => "compute",
-            Service::Network => "network",
-            Service::Image => "image",
+            Service::Compute => &["compute"],
+            Service::Network => &["network"],
+            Service::Image => &["image"],
+            Service::Volume => &["block-storage", "volumev3", "block-store"],
         }
     }
 
@@ -35,6 +37,7 @@ impl Service {
             Service::Compute => "v2.1",
             Service::Network => "v2.0",
             Service::Image => "v2",
+            Service::Volume => "v3",
         }
     }
 }
@@ -44,6 +47,7 @@ pub struct Token {
     pub text: String,
     /// The id of the project that the token is for.
     pub project: String,
+    project_name: String,
     pub issued: Instant,
     catalog: Arc<Value>,
 }
@@ -69,35 +73,60 @@ impl Token {
         Ok(Token {
             text: text.to_owned(),
             project: project.to_owned(),
+            project_name: token
+                .get("project")
+                .get("name")
+                .as_str()
+                .unwrap_or(project)
+                .to_owned(),
             issued: Instant::now(),
             catalog: Arc::new(token.get("catalog").clone()),
         })
     }
 
-    /// The service's address, with its version and with no final slash.
-    pub fn endpoint(&self, service: Service, access: &Access) -> Result<String> {
-        let kind = service.kind();
-        let url = match access.options.get(&format!("{kind}_endpoint_override")) {
-            Some(url) => url,
-            None => self.find_in_catalog(kind, access)?,
-        };
-        let url = url.trim_end_matches('/');
-        // The version need not be last: Nova's address may go on with the project's id.
-        let mut path = url.split('/').skip(3);
-        if path.any(|segment| ["v2", "v2.0", "v2.1"].contains(&segment)) {
-            Ok(url.to_owned())
-        } else {
-            Ok(format!("{url}/{}", service.version()))
+    /// The project, the cloud and the region, as a message names them.
+    pub fn location(&self, access: &Access) -> String {
+        let mut text = format!("the project '{}'", self.project_name);
+        if let Some(cloud) = &access.options.cloud {
+            text += &format!(" of the cloud '{cloud}'");
         }
+        text += &format!(" at {}", access.url);
+        // With no region named, the catalog has only one.
+        let endpoints = self.endpoints(Service::Compute, &interface(access));
+        let only = endpoints.first().and_then(|it| region_of(it));
+        if let Some(region) = access.options.get("region_name").as_deref().or(only) {
+            text += &format!(" (region {region})");
+        }
+        text
     }
 
-    fn find_in_catalog(&self, kind: &str, access: &Access) -> Result<String> {
+    /// The service's address, with its version and with no final slash.
+    pub fn endpoint(&self, service: Service, access: &Access) -> Result<String> {
+        let option = format!("{}_endpoint_override", service.types()[0].replace('-', "_"));
+        let url = match access.options.get(&option) {
+            Some(url) => url,
+            None => self.find_in_catalog(service, access)?,
+        };
+        // The version need not be last: an address may go on with the project's id.
+        let mut segments: Vec<&str> = url.trim_end_matches('/').split('/').collect();
+        let mut path = segments.iter_mut().skip(3);
+        match path.find(|segment| ["v2", "v2.0", "v2.1", "v3"].contains(segment)) {
+            // Nova serves /v2.1 beside its legacy /v2, which knows no microversions.
+            Some(version) if service == Service::Compute && *version == "v2" => *version = "v2.1",
+            Some(_) => {}
+            None => segments.push(service.version()),
+        }
+        Ok(segments.join("/"))
+    }
+
+    fn find_in_catalog(&self, service: Service, access: &Access) -> Result<String> {
+        let kind = service.types()[0];
         let problem = |why: String| {
             let why = format!("the catalog of {} {why}", access.url);
             Error::new(errors::NO_ENDPOINT, why)
         };
         let interface = interface(access);
-        let mut endpoints = self.endpoints(kind, &interface);
+        let mut endpoints = self.endpoints(service, &interface);
         let regions: BTreeSet<&str> = endpoints.iter().filter_map(|it| region_of(it)).collect();
 
         if let Some(region) = access.options.get("region_name") {
@@ -120,11 +149,12 @@ impl Token {
     }
 
     /// The catalog's endpoints for one type of service and one interface, in all regions.
-    fn endpoints(&self, kind: &str, interface: &str) -> Vec<&Value> {
+    fn endpoints(&self, service: Service, interface: &str) -> Vec<&Value> {
         let mut endpoints = Vec::new();
-        for service in self.catalog.items() {
-            if service.get("type").as_str() == Some(kind) {
-                endpoints.extend(service.get("endpoints").items());
+        for entry in self.catalog.items() {
+            let kind = entry.get("type").as_str().unwrap_or_default();
+            if service.types().contains(&kind) {
+                endpoints.extend(entry.get("endpoints").items());
             }
         }
         endpoints.retain(|endpoint| endpoint.get("interface").as_str() == Some(interface));

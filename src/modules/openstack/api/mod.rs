@@ -1,21 +1,22 @@
-//! A client for the four OpenStack services that a cluster needs: Keystone for the login, Nova for
-//! servers, Neutron for networks, and Glance for images.
+//! A client for the OpenStack services that a cluster needs: Keystone for the login, Nova for
+//! servers, Neutron for networks, Glance for images, and Cinder for the quota of volumes.
 
 mod access;
 mod fault;
 mod http;
 mod login;
+mod options;
 mod tls;
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 pub use access::Access;
-pub use fault::{is_duplicate_rule, status};
+pub use fault::{is_duplicate_rule, is_over_quota, status};
 use http::Http;
 pub use login::Service;
 use login::Token;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::Result;
@@ -32,17 +33,21 @@ pub struct Cloud {
     pub access: Access,
     /// The project's id.
     pub project: String,
+    /// The project, the cloud and the region, as a message names them.
+    pub location: String,
     http: Http,
     token: Mutex<Token>,
 }
 
 impl Cloud {
     pub fn log_in(access: Access, stopping: CancellationToken) -> Result<Cloud> {
-        let http = Http::new(tls::config(&access)?, stopping);
+        // No redirect is followed, as it would take the token along.
+        let http = Http::new(tls::config(&access.options, &access.url)?, 0, stopping);
         // A failure to connect is not retried here: an address at which nothing has ever answered
         // is more likely wrong than busy.
         let token = http.retry(fault::is_busy_or_lost, |_| Token::get(&http, &access))?;
         Ok(Cloud {
+            location: token.location(&access),
             access,
             project: token.project.clone(),
             http,
@@ -74,6 +79,9 @@ impl Cloud {
         let send_with = |token: &Token| -> Result<Value> {
             let url = format!("{}/{path}", token.endpoint(service, &self.access)?);
             let response = self.http.send(method, &url, Some(&token.text), body)?;
+            if service == Service::Compute && method == "GET" {
+                fault::require_microversion(&url, response.headers())?;
+            }
             Ok(response.into_body())
         };
         let token = self.token(None)?;
@@ -162,11 +170,16 @@ impl Cloud {
     }
 }
 
+/// The text as a segment of a path, or as a value in a query.
+pub fn encoded(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
 fn query_string(filters: &[(&str, &str)]) -> String {
     let mut pairs = Vec::new();
     for (name, value) in filters {
-        let value = utf8_percent_encode(value, NON_ALPHANUMERIC);
-        pairs.push(format!("{name}={value}"));
+        pairs.push(format!("{name}={}", encoded(value)));
     }
     pairs.join("&")
 }

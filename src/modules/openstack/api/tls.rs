@@ -5,38 +5,38 @@ use std::sync::Arc;
 
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 
-use super::access::Access;
+use super::options::Options;
 use crate::base::error::{Error, Result};
 use crate::base::{files, yaml};
 
-pub fn config(access: &Access) -> Result<TlsConfig> {
+/// `url` is the address that a warning names.
+pub fn config(options: &Options, url: &str) -> Result<TlsConfig> {
     let is_insecure =
-        flag(access, "verify") == Some(false) || flag(access, "insecure") == Some(true);
+        flag(options, "verify") == Some(false) || flag(options, "insecure") == Some(true);
     if is_insecure {
         log::warn!(
-            "the certificate of {} is not checked, as {} asks",
-            access.url,
-            access.options.origin
+            "the certificate of {url} is not checked, as {} asks",
+            options.origin
         );
     }
-    let roots = match path(access, "cacert") {
+    let roots = match path(options, "cacert") {
         Some(file) => read_certificates(&file)?,
         None => system_certificates(),
     };
     Ok(TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .root_certs(RootCerts::new_with_certs(&roots))
-        .client_cert(client_certificate(access)?)
+        .client_cert(client_certificate(options)?)
         .disable_verification(is_insecure)
         .build())
 }
 
-fn flag(access: &Access, name: &str) -> Option<bool> {
-    yaml::typed(&access.options.get(name)?).as_bool()
+fn flag(options: &Options, name: &str) -> Option<bool> {
+    yaml::typed(&options.get(name)?).as_bool()
 }
 
-fn path(access: &Access, name: &str) -> Option<PathBuf> {
-    Some(files::expand(access.options.get(name)?, Path::new("")))
+fn path(options: &Options, name: &str) -> Option<PathBuf> {
+    Some(files::expand(options.get(name)?, Path::new("")))
 }
 
 fn system_certificates() -> Vec<Certificate<'static>> {
@@ -48,11 +48,11 @@ fn system_certificates() -> Vec<Certificate<'static>> {
 }
 
 /// The certificate in the option `cert`. Its key is in the option `key`, or else in the same file.
-fn client_certificate(access: &Access) -> Result<Option<ClientCert>> {
-    let Some(file) = path(access, "cert") else {
+fn client_certificate(options: &Options) -> Result<Option<ClientCert>> {
+    let Some(file) = path(options, "cert") else {
         return Ok(None);
     };
-    let key_file = path(access, "key").unwrap_or(file.clone());
+    let key_file = path(options, "key").unwrap_or(file.clone());
     let Ok(key) = PrivateKey::from_pem(files::read_text(&key_file)?.as_bytes()) else {
         let why = "it holds no private key in PEM form, or an encrypted one";
         return Err(Error::file(&key_file, why));

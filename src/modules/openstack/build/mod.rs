@@ -36,7 +36,7 @@ impl Design {
 
         let subnets = networks::ensure(pass, &self.site)?;
         let ports = pass.each(&self.layout.staying, |slot| {
-            let port = ports::ensure(pass, *slot, subnets.of(slot.role), &group)?;
+            let port = ports::ensure(pass, resources, *slot, subnets.of(slot.role), &group)?;
             Ok((*slot, port))
         })?;
         ports::ensure_floating_ip(pass, &self.site, &ports)?;

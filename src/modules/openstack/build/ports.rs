@@ -1,18 +1,28 @@
 //! The hosts' ports, and the floating IP on one of them.
 
 use super::networks::Subnet;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value, map};
 use crate::modules::kubernetes::role::Role;
+use crate::modules::openstack::api::status;
 use crate::modules::openstack::change::Action;
 use crate::modules::openstack::pass::Pass;
-use crate::modules::openstack::resources::{FLOATING_IP_PART, Kind, Resource};
+use crate::modules::openstack::resources::{FLOATING_IP_PART, Kind, Resource, Resources};
 use crate::modules::openstack::rules::Range;
 use crate::modules::openstack::site::Site;
 use crate::modules::openstack::slot::Slot;
+use crate::modules::openstack::{errors, tags};
+
+const REPLACE_THE_SERVER: &str = "delete the server, and openstack::up makes another";
 
 /// Returns a slot's port. Groups and address pairs that others added to the port are left alone.
-pub fn ensure(pass: &Pass, slot: Slot, subnet: &Subnet, group: &Resource) -> Result<Resource> {
+pub fn ensure(
+    pass: &Pass,
+    resources: &Resources,
+    slot: Slot,
+    subnet: &Subnet,
+    group: &Resource,
+) -> Result<Resource> {
     let allowed = &pass.settings.allowed_address_pairs;
     let mut body = map! {
         "name" => slot.name(&pass.settings.cluster_name),
@@ -24,13 +34,40 @@ pub fn ensure(pass: &Pass, slot: Slot, subnet: &Subnet, group: &Resource) -> Res
         let pairs = allowed.iter().map(address_pair).collect();
         body.insert("allowed_address_pairs".into(), pairs);
     }
-    let port = pass.ensure(Kind::Port, &slot.part(), body, &[])?;
+    let part = slot.part();
+    let port = match (
+        resources.get(Kind::Port, &part),
+        resources.get(Kind::Server, &part),
+    ) {
+        (None, Some(server)) => recreate(pass, server, subnet, body)?,
+        _ => pass.ensure(Kind::Port, &part, body, &[])?,
+    };
 
     let members = incomplete_members(&port, group, allowed);
     if !members.is_empty() {
         pass.update(Action::Update, &port, members)?;
     }
     Ok(port)
+}
+
+/// Makes a server's deleted port again, with the same addresses. The guest set up its network for
+/// that MAC address at its first boot, and a node's IP address may not change.
+fn recreate(pass: &Pass, server: &Resource, subnet: &Subnet, mut body: Map) -> Result<Resource> {
+    let address = tags::read(&server.body, tags::ADDRESS);
+    let mac = tags::read(&server.body, tags::MAC);
+    let (Some(address), Some(mac)) = (address, mac) else {
+        let why = format!("{server} has lost its port, and no tag records that port's addresses");
+        return Err(Error::new(errors::SERVER_FAILED, why).hint(REPLACE_THE_SERVER));
+    };
+    let fixed_ip = map! { "subnet_id" => &subnet.id, "ip_address" => address };
+    body.extend(map! { "fixed_ips" => vec![fixed_ip], "mac_address" => mac });
+    let outcome = pass.ensure(Kind::Port, &server.part, body, &[]);
+    outcome.map_err(|error| match status(&error) {
+        Some(400..500) => error.hint(format!(
+            "{server} needs {address} and {mac} again; if it cannot have them, {REPLACE_THE_SERVER}"
+        )),
+        _ => error,
+    })
 }
 
 /// The port's lists that lack our group or one of the `allowed` ranges, with those added.

@@ -1,13 +1,11 @@
 //! Asks the cloud for a cluster's resources of one kind.
 
-use std::time::{Duration, Instant};
-
 use super::resource::{Kind, Resource};
-use crate::base::error::{Error, Result};
-use crate::base::text::list;
-use crate::modules::openstack::api::{Cloud, Service};
+use crate::base::error::Result;
+use crate::base::value::Value;
+use crate::modules::openstack::api::{Cloud, Service, encoded, status};
 use crate::modules::openstack::settings::Settings;
-use crate::modules::openstack::{errors, tags};
+use crate::modules::openstack::tags;
 
 /// Which of a project's resources Neutron is asked for. Nova is always asked by tag, since a server
 /// has its tags from the start.
@@ -21,6 +19,18 @@ pub enum Listing {
 
 /// The cluster's resources of one kind.
 pub fn list_owned(
+    cloud: &Cloud,
+    settings: &Settings,
+    kind: Kind,
+    listing: Listing,
+) -> Result<Vec<Resource>> {
+    let mut resources = list_marked(cloud, &settings.cluster_name, kind, listing)?;
+    resources.retain(|resource| !resource.has_other_owner(settings));
+    Ok(resources)
+}
+
+/// The resources of one kind that are marked with the cluster's name, whoever owns them.
+pub fn list_marked(
     cloud: &Cloud,
     cluster: &str,
     kind: Kind,
@@ -37,45 +47,20 @@ pub fn list_owned(
         }
         (_, Listing::Whole) => cloud.list(Service::Network, &kind.path(), &[by_project])?,
     };
-    let mut owned = Vec::new();
+    let mut marked = Vec::new();
     for body in bodies {
-        let status = body.get("status").as_str();
-        let is_deleted = matches!(status, Some("DELETED" | "SOFT_DELETED"));
-        if is_deleted || tags::read(&body, tags::CLUSTER) != Some(cluster) {
-            continue;
-        }
-        if let Some(part) = tags::read(&body, tags::PART) {
-            let part = part.to_owned();
-            owned.push(Resource { kind, part, body });
-        }
+        marked.extend(Resource::marked(kind, body, cluster));
     }
-    Ok(owned)
+    marked.retain(|resource| !resource.is_deleted());
+    Ok(marked)
 }
 
-/// Waits until none of the cluster's servers is pending. `goal` ends the message of a timeout, as
-/// in "to start".
-pub fn await_servers(
-    cloud: &Cloud,
-    settings: &Settings,
-    goal: &str,
-    is_pending: impl Fn(&Resource) -> bool,
-) -> Result<()> {
-    let timeout = settings.wait_timeout;
-    let started = Instant::now();
-    loop {
-        let mut pending = list_owned(cloud, &settings.cluster_name, Kind::Server, Listing::Tagged)?;
-        pending.retain(&is_pending);
-        if pending.is_empty() {
-            return Ok(());
-        }
-        let waited = started.elapsed();
-        if waited.as_secs() >= timeout.into() {
-            let names = list(pending.iter().map(|server| server.text("name")));
-            let why = format!("gave up after {timeout} s waiting for {names} {goal}");
-            return Err(Error::new(errors::TIMEOUT, why)
-                .hint("run the same command to wait on, or raise openstack::wait_timeout"));
-        }
-        let pause = (waited / 8).clamp(Duration::from_millis(500), Duration::from_secs(5));
-        cloud.pause(pause)?;
+/// Asks for one server. Only this shows that a server is gone: Nova's list leaves out the servers of
+/// a cell that is down, and does not say so.
+pub fn find_server(cloud: &Cloud, id: &str) -> Result<Option<Value>> {
+    match cloud.get(Service::Compute, &format!("servers/{}", encoded(id))) {
+        Ok(answer) => Ok(Some(answer.get("server").clone())),
+        Err(error) if status(&error) == Some(404) => Ok(None),
+        Err(error) => Err(error),
     }
 }

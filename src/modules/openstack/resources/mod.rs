@@ -1,14 +1,18 @@
 //! What a cluster owns in a project. There is no state file: each resource's tags say which cluster
 //! it belongs to, and which part of that cluster it is.
 
+mod certainty;
 mod listing;
 mod resource;
+mod waiting;
 
-pub use listing::{Listing, await_servers, list_owned};
+pub use listing::{Listing, list_owned};
 pub use resource::{Kind, Resource};
+pub use waiting::{await_deletion, await_start};
 
 use super::api::Cloud;
 use super::parallel::in_parallel;
+use super::settings::Settings;
 use super::slot::Slot;
 use super::tags;
 use crate::base::error::Result;
@@ -37,28 +41,31 @@ pub struct Host<'a> {
     pub address: &'a str,
 }
 
-impl Host<'_> {
-    /// Whether Kubernetes has been built on the server.
-    pub fn is_built(&self) -> bool {
-        tags::read(&self.server.body, tags::BUILT).is_some()
-    }
-}
-
 impl Resources {
     /// Lists everything that the cluster owns.
-    pub fn list_all(cloud: &Cloud, cluster: &str) -> Result<Resources> {
-        Resources::list(cloud, cluster, &Kind::TAGGED, Listing::Whole)
+    pub fn list_all(cloud: &Cloud, settings: &Settings) -> Result<Resources> {
+        Resources::list(cloud, settings, &Kind::TAGGED, Listing::Whole)
     }
 
     /// Lists only what it takes to reach the cluster's hosts.
-    pub fn list_for_hosts(cloud: &Cloud, cluster: &str) -> Result<Resources> {
+    pub fn list_for_hosts(cloud: &Cloud, settings: &Settings) -> Result<Resources> {
         let kinds = [Kind::Server, Kind::FloatingIp, Kind::Port];
-        Resources::list(cloud, cluster, &kinds, Listing::Tagged)
+        Resources::list(cloud, settings, &kinds, Listing::Tagged)
     }
 
-    fn list(cloud: &Cloud, cluster: &str, kinds: &[Kind], listing: Listing) -> Result<Resources> {
-        let lists = in_parallel(kinds, |kind| list_owned(cloud, cluster, *kind, listing))?;
-        Ok(Resources::classify(lists.concat()))
+    fn list(
+        cloud: &Cloud,
+        settings: &Settings,
+        kinds: &[Kind],
+        listing: Listing,
+    ) -> Result<Resources> {
+        let cluster = &settings.cluster_name;
+        let lists = in_parallel(kinds, |kind| {
+            listing::list_marked(cloud, cluster, *kind, listing)
+        })?;
+        let mut owned = certainty::own_share(cloud, settings, lists.concat())?;
+        certainty::add_unlisted_servers(cloud, settings, &mut owned)?;
+        Ok(Resources::classify(owned))
     }
 
     /// Sorts resources into the three lists. Among duplicates, one that is in use becomes the
@@ -70,15 +77,17 @@ impl Resources {
             _ => all.iter().any(|other| other.refers_to(resource.id())),
         };
         let mut ranked: Vec<(bool, &Resource)> = all.iter().map(|it| (is_used(it), it)).collect();
-        ranked.sort_by_key(|(used, resource)| (!used, resource.id()));
+        ranked.sort_by_key(|(used, it)| (!used, !it.is_built(), !it.has_addresses(), it.id()));
 
         let mut resources = Resources::default();
         for (used, resource) in ranked {
+            // A copy of a server, restored or migrated with its tags, may hold data.
+            let may_hold_data = resource.is_built() || resource.has_addresses();
             let list = if resource.is_being_deleted() || resource.failed_to_start() {
                 &mut resources.obsolete
             } else if resources.get(resource.kind, &resource.part).is_none() {
                 &mut resources.current
-            } else if used {
+            } else if used || may_hold_data {
                 &mut resources.conflicting
             } else {
                 &mut resources.obsolete
@@ -100,6 +109,10 @@ impl Resources {
     pub fn all(&self) -> impl Iterator<Item = &Resource> {
         let lists = [&self.current, &self.obsolete, &self.conflicting];
         lists.into_iter().flatten()
+    }
+
+    pub fn with_id(&self, id: &str) -> Option<&Resource> {
+        self.all().find(|resource| resource.id() == id)
     }
 
     /// A number that the security group's tags record.

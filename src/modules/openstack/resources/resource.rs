@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::base::value::Value;
 use crate::modules::openstack::api::Service;
+use crate::modules::openstack::settings::Settings;
+use crate::modules::openstack::tags;
 
 /// The kinds of resource, in the order in which they can be deleted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +77,23 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// The resource, if its tags say that it is a part of a cluster with this name.
+    pub fn marked(kind: Kind, body: Value, cluster: &str) -> Option<Resource> {
+        if tags::read(&body, tags::CLUSTER) != Some(cluster) {
+            return None;
+        }
+        let part = tags::read(&body, tags::PART)?.to_owned();
+        Some(Resource { kind, part, body })
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        tags::read(&self.body, tags::OWNER)
+    }
+
+    pub fn has_other_owner(&self, settings: &Settings) -> bool {
+        self.owner().is_some() && self.owner() != settings.owner.as_deref()
+    }
+
     /// A member of the body. Empty if the member is absent or is not text.
     pub fn text(&self, key: &str) -> &str {
         self.body.get(key).as_str().unwrap_or_default()
@@ -123,12 +142,29 @@ impl Resource {
         ids.iter().any(|it| it.as_str() == Some(id))
     }
 
+    /// Whether Kubernetes has been built on a server.
+    pub fn is_built(&self) -> bool {
+        tags::read(&self.body, tags::BUILT).is_some()
+    }
+
+    /// Whether a server has a port, ours or not.
+    pub fn has_addresses(&self) -> bool {
+        self.body.get("addresses").entries().next().is_some()
+    }
+
     /// Whether this is a server whose first boot failed. Such a server holds no data, so another
-    /// can take its place.
+    /// can take its place. A cloud that hides the time of the launch proves nothing.
     pub fn failed_to_start(&self) -> bool {
+        let body = self.body.as_map();
+        let launch = body.and_then(|body| body.get("OS-SRV-USG:launched_at"));
         self.kind == Kind::Server
             && self.text("status") == "ERROR"
-            && self.text("OS-SRV-USG:launched_at").is_empty()
+            && launch.is_some_and(Value::is_null)
+            && !self.is_built()
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        matches!(self.text("status"), "DELETED" | "SOFT_DELETED")
     }
 
     pub fn is_being_deleted(&self) -> bool {

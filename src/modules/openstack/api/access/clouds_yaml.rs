@@ -2,15 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::options::{Options, bad_credentials, normalize};
+use tokio_util::sync::CancellationToken;
+
+use super::profiles;
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::{Map, Value, deep_merge};
 use crate::base::{files, yaml};
+use crate::modules::openstack::api::options::{Options, SECRETS, bad_credentials, normalize};
 
 /// The options of the named cloud, or of the only cloud. `None` if no cloud is named and the files
-/// have none. `environment` holds the `OS_*` variables, which may name the files.
-pub fn find(name: Option<&str>, environment: &Map) -> Result<Option<Options>> {
+/// have none. `environment` holds the `OS_*` variables, which may name the files. `region` is the
+/// region that the user has chosen elsewhere.
+pub fn find(
+    name: Option<&str>,
+    region: Option<&Value>,
+    environment: &Map,
+    stopping: &CancellationToken,
+) -> Result<Option<Options>> {
     let main_file = locate("clouds", environment.get("client_config_file"));
     let mut clouds = read(main_file.as_deref(), "clouds")?;
     let secure_file = locate("secure", environment.get("client_secure_file"));
@@ -34,18 +43,49 @@ pub fn find(name: Option<&str>, environment: &Map) -> Result<Option<Options>> {
         return Err(bad_credentials(why).suggest(name, clouds.keys()));
     };
 
-    let mut values = Map::new();
-    if let Some(profile) = entry.get("profile").as_str() {
+    let mut options = Options {
+        values: normalize(entry.to_map()),
+        origin: format!("the cloud '{name}' of {file}"),
+        cloud: Some(name.to_owned()),
+    };
+    // `cloud` is an older word for `profile`.
+    if let Some(profile) = options.get("profile").or(options.get("cloud")) {
         let public_file = locate("clouds-public", None);
-        if let Some(defaults) = read(public_file.as_deref(), "public-clouds")?.get(profile) {
-            values = normalize(defaults.to_map());
+        let site_profiles = read(public_file.as_deref(), "public-clouds")?;
+        let mut values = profiles::find(&profile, &site_profiles, &options, stopping)?;
+        if options.has("region_name") || options.has("regions") {
+            values.shift_remove("region_name");
+        }
+        values.extend(options.values);
+        options.values = values;
+    }
+    choose_region(&mut options.values, region);
+    Ok(Some(options))
+}
+
+/// Settles on the `chosen` region, or else on the entry's first. It applies that region's own
+/// `values`, and fills in each `{region_name}`.
+fn choose_region(values: &mut Map, chosen: Option<&Value>) {
+    let regions = values.shift_remove("regions").unwrap_or_default();
+    let name_of = |region: &Value| region.get("name").present().unwrap_or(region).to_string();
+    let named = values.get("region_name").and_then(|it| it.items().first());
+    let Some(first) = chosen.or(named).or(regions.items().first()) else {
+        return;
+    };
+    // Old files list several regions with commas between them.
+    let names = name_of(first);
+    let name = names.split(',').next().unwrap_or_default().trim();
+    if let Some(region) = regions.items().iter().find(|it| name_of(it) == name) {
+        values.extend(normalize(region.get("values").to_map()));
+    }
+    values.insert("region_name".into(), name.into());
+    for (key, value) in values {
+        if let Value::String(text) = value
+            && !SECRETS.contains(&key.as_str())
+        {
+            *text = text.replace("{region_name}", name);
         }
     }
-    values.extend(normalize(entry.to_map()));
-    Ok(Some(Options {
-        values,
-        origin: format!("the cloud '{name}' of {file}"),
-    }))
 }
 
 /// The file that a variable names, or else the first with this stem in the default folders. A named
@@ -54,11 +94,11 @@ fn locate(stem: &str, named: Option<&Value>) -> Option<PathBuf> {
     if let Some(file) = named {
         return Some(files::expand(file.to_string(), &files::here()));
     }
-    let folders = [
-        files::here(),
-        files::home().join(".config/openstack"),
-        "/etc/openstack".into(),
-    ];
+    let mut folders = vec![files::here()];
+    let user_folder = std::env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty());
+    folders.extend(user_folder.map(|folder| Path::new(&folder).join("openstack")));
+    folders.push(files::home().join(".config/openstack"));
+    folders.extend(["/etc/xdg/openstack".into(), "/etc/openstack".into()]);
     for folder in folders {
         for extension in ["yaml", "yml", "json"] {
             let file = folder.join(format!("{stem}.{extension}"));

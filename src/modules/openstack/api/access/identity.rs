@@ -1,8 +1,8 @@
 //! Builds the request with which Keystone is asked for a token.
 
-use super::options::{Options, bad_credentials};
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value, map};
+use crate::modules::openstack::api::options::{Options, bad_credentials};
 
 const CREDENTIAL_ID: &str = "application_credential_id";
 const CREDENTIAL_SECRET: &str = "application_credential_secret";

@@ -3,15 +3,16 @@
 
 mod clouds_yaml;
 mod identity;
-mod options;
+mod profiles;
 mod sources;
 
 use std::path::Path;
 
 use identity::Login;
-use options::{Options, bad_credentials};
+use tokio_util::sync::CancellationToken;
 use ureq::http::Uri;
 
+use super::options::{Options, bad_credentials};
 use crate::base::error::{Error, Result};
 use crate::modules::openstack::settings::Settings;
 
@@ -25,8 +26,12 @@ pub struct Access {
 
 impl Access {
     /// Gathers the credentials, or fails with every problem that they have.
-    pub fn find(settings: &Settings, project: &Path) -> Result<Access> {
-        let options = sources::gather(settings, project)?;
+    pub fn find(
+        settings: &Settings,
+        project: &Path,
+        stopping: &CancellationToken,
+    ) -> Result<Access> {
+        let options = sources::gather(settings, project, stopping)?;
         let url = keystone_url(&options);
         let login = Login::new(&options);
         Error::among([url.as_ref().err(), login.as_ref().err()])?;

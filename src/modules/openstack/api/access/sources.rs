@@ -2,20 +2,17 @@
 
 use std::path::Path;
 
+use tokio_util::sync::CancellationToken;
+
 use super::clouds_yaml;
-use super::options::{Options, SECRETS, bad_credentials, normalize};
 use crate::base::error::Result;
 use crate::base::files;
 use crate::base::value::{Map, Value, map, secret};
+use crate::modules::openstack::api::options::{Options, SECRETS, bad_credentials, normalize};
 use crate::modules::openstack::settings::Settings;
 
 /// The options that an entry of `clouds.yaml` often leaves to the environment.
-const FROM_ENVIRONMENT: [&str; 4] = [
-    "password",
-    "application_credential_secret",
-    "region_name",
-    "cacert",
-];
+const FROM_ENVIRONMENT: [&str; 3] = ["password", "application_credential_secret", "cacert"];
 
 /// Options that the data can give, each with the other options that it displaces. Those say the
 /// same thing in another way, and would win over the data's.
@@ -29,12 +26,17 @@ const DISPLACED: [(&str, &[&str]); 6] = [
 ];
 
 /// The data's options, laid over those from outside the data.
-pub fn gather(settings: &Settings, project: &Path) -> Result<Options> {
+pub fn gather(
+    settings: &Settings,
+    project: &Path,
+    stopping: &CancellationToken,
+) -> Result<Options> {
     let own = from_settings(settings, project);
-    let mut outside = from_outside(settings, &own)?;
+    let mut outside = from_outside(settings, &own, stopping)?;
     // Another cloud's password must not be sent to this cloud, unless the data names that entry.
     if settings.cloud.is_none() && are_different_clouds(&own, &outside.values) {
         outside.values.clear();
+        outside.cloud = None;
     }
     for (name, displaced) in DISPLACED {
         if own.contains_key(name) {
@@ -68,6 +70,7 @@ pub fn gather(settings: &Settings, project: &Path) -> Result<Options> {
     Ok(Options {
         values,
         origin: origins.join(" and "),
+        cloud: outside.cloud,
     })
 }
 
@@ -102,13 +105,16 @@ fn from_environment() -> Map {
 
 /// The options of `clouds.yaml` if a cloud is named or nothing else gives Keystone's address, and
 /// otherwise those of the environment.
-fn from_outside(settings: &Settings, own: &Map) -> Result<Options> {
+fn from_outside(settings: &Settings, own: &Map, stopping: &CancellationToken) -> Result<Options> {
     let environment = from_environment();
     let named_by_environment = environment.get("cloud").map(Value::to_string);
     let cloud = settings.cloud.clone().or(named_by_environment);
     let has_url = environment.contains_key("auth_url") || own.contains_key("auth_url");
+    // As with the `openstack` client, OS_REGION_NAME wins over the entry's region.
+    let region = own.get("region_name").or(environment.get("region_name"));
     if (cloud.is_some() || !has_url)
-        && let Some(mut entry) = clouds_yaml::find(cloud.as_deref(), &environment)?
+        && let Some(mut entry) =
+            clouds_yaml::find(cloud.as_deref(), region, &environment, stopping)?
     {
         if !are_different_clouds(&entry.values, &environment) {
             for name in FROM_ENVIRONMENT {
@@ -122,6 +128,7 @@ fn from_outside(settings: &Settings, own: &Map) -> Result<Options> {
     Ok(Options {
         values: environment,
         origin: "the OS_* variables".to_owned(),
+        cloud: None,
     })
 }
 

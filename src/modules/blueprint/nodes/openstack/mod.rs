@@ -1,6 +1,9 @@
 //! Imports a blueprint that builds a cluster on OpenStack, as the `openstack::` keys.
 
-use crate::base::value::{Value, map};
+mod cloud_config;
+mod diamond;
+
+use crate::base::value::{Map, Value, map};
 use crate::modules::blueprint::import::Import;
 use crate::modules::blueprint::keys::alias;
 use crate::modules::blueprint::source::{Blueprint, Node};
@@ -37,6 +40,11 @@ fn is(node: &Node, kind: &str) -> bool {
 /// Whether the node is one of the cloud resources that `openstack::up` makes.
 pub fn is_part(node: &Node) -> bool {
     TYPES.iter().any(|kind| is(node, kind))
+}
+
+/// Whether the node holds user data that a server's import reads.
+pub fn is_cloud_config(import: &Import, node: &Node) -> bool {
+    import.is_openstack && node.is("CloudInit.CloudConfig")
 }
 
 /// A scaling policy, with one group that it scales.
@@ -152,11 +160,15 @@ pub fn import(import: &mut Import) {
         import_server(import, server);
     }
     import_counts(import, &servers);
+    diamond::import(import, &servers);
+    drop_helm_2(import);
 
     let networks = network_settings(blueprint, &servers);
     for node in blueprint.nodes.values() {
         if is_part(node) {
             import_node(import, node, &networks);
+        } else if is_cloud_config(import, node) {
+            cloud_config::report_the_rest(import, node);
         }
     }
     let what = "the public half of the agent's SSH key";
@@ -166,7 +178,21 @@ pub fn import(import: &mut Import) {
     import.note(note.to_owned());
 }
 
-fn import_server(import: &mut Import, server: &Node) {
+/// Without the key, `openstack::up` installs the default version of Helm.
+fn drop_helm_2(import: &mut Import) {
+    let key = "openstack::helm_version";
+    let Some(version) = import.data.get(key).map(Value::to_string) else {
+        return;
+    };
+    if version.trim_start_matches('v').starts_with("2.") {
+        import.data.shift_remove(key);
+        let why = "Helm 2 needs Tiller, which is gone; openstack::up installs a current Helm";
+        import.leave_out(format!("the input helm_version {version}"), why);
+    }
+}
+
+/// The arguments with which Nova is asked for a server.
+fn arguments_of(import: &mut Import, server: &Node) -> Map {
     let create = Value::from(server.inputs("create"));
     let mut arguments = map! {
         "image" => server.property("image"),
@@ -175,10 +201,16 @@ fn import_server(import: &mut Import, server: &Node) {
     for given in [&server.property("server"), create.get("args")] {
         for (key, value) in import.resolve(given).entries() {
             if *value != "".into() {
-                arguments.insert(key.clone(), value.clone());
+                arguments.insert(key.replace("user_data", "userdata"), value.clone());
             }
         }
     }
+    arguments
+}
+
+fn import_server(import: &mut Import, server: &Node) {
+    let mut arguments = arguments_of(import, server);
+    let user_data = arguments.shift_remove("userdata");
 
     // A flavor that differs from the workers' is the controllers' own.
     let default_flavor = import.data.get("openstack::flavor").cloned();
@@ -196,7 +228,10 @@ fn import_server(import: &mut Import, server: &Node) {
 
     let agent_settings = [("user", "agent_user"), ("key", "agent_key_private")];
     import_property(import, server, "agent_config", &agent_settings);
-    for (key, _) in create.entries() {
+    if let Some(user_data) = user_data {
+        cloud_config::import(import, server, &user_data);
+    }
+    for key in server.inputs("create").keys() {
         if key != "args" {
             import.leave_out_of(server, format!("the input {key} of create"), OWN_WAY);
         }
@@ -287,8 +322,8 @@ fn import_node(import: &mut Import, node: &Node, networks: &[(&Node, String)]) {
         known_operations.push("create");
     }
     let why = if is(node, "SecurityGroup") {
-        "keelbolt's group opens only what a cluster needs; openstack::security_group_rules adds \
-         to it"
+        "from outside, keelbolt's group opens only SSH and the Kubernetes API, so NodePorts and \
+         host ports stay closed until openstack::security_group_rules opens them"
     } else {
         OWN_WAY
     };

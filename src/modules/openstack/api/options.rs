@@ -12,6 +12,8 @@ pub struct Options {
     pub values: Map,
     /// Where the options were written, for messages.
     pub origin: String,
+    /// The name of their entry in `clouds.yaml`.
+    pub cloud: Option<String>,
 }
 
 impl Options {
