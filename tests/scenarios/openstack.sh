@@ -54,8 +54,8 @@ everything() {
   os "${lists[@]}" | sort
 }
 
-# The same without ids and addresses, so that two builds can be compared.
-shape() { everything | sed -E "s/[0-9a-f-]{32,36}|fa:16:3e[0-9a-f:]+|([0-9]+\.){3}[0-9]+//g" | sort; }
+# The same without ids, addresses and the time of a scaling, so that two builds can be compared.
+shape() { everything | sed -E "s/[0-9a-f-]{32,36}|fa:16:3e[0-9a-f:]+|([0-9]+\.){3}[0-9]+|'keelbolt-scaled=[0-9]+', //g" | sort; }
 
 # bare STATUS PLAN ARGUMENT... runs a plan that logs in to no server. Status 2 says that it changed something.
 bare() { exits "$1" run plan "openstack::$2" bootstrap=false --detailed-exitcodes "${@:3}"; }
