@@ -12,7 +12,7 @@ use super::layout::{Goal, Layout};
 use super::machines::Machines;
 use super::parallel::in_parallel;
 use super::pass::{Mode, Pass, add_tag};
-use super::resources::{GROUP_PART, Kind, Resource, Resources, await_start};
+use super::resources::{GROUP_PART, Kind, Resource, Resources, await_start, find_server};
 use super::settings::Settings;
 use super::site::Site;
 use super::tags::{self, tag};
@@ -191,7 +191,7 @@ impl Provisioning {
             made.extend(pass.changes());
             resources = self.list_once_started()?;
         }
-        refuse_failed_servers(&resources)?;
+        refuse_failed_servers(&self.cloud, &resources)?;
         let remaining = self.dry_pass(&resources)?;
         if !remaining.is_empty() {
             let why = format!("after {PASSES} passes it remains to {}", list(remaining));
@@ -282,10 +282,12 @@ fn refuse_conflicts(resources: &Resources) -> Result<()> {
     Error::all(problems)
 }
 
-fn refuse_failed_servers(resources: &Resources) -> Result<()> {
+fn refuse_failed_servers(cloud: &Cloud, resources: &Resources) -> Result<()> {
     let mut problems = Vec::new();
     for server in resources.obsolete.iter().filter(|it| it.failed_to_start()) {
-        let message = server.body.get("fault").get("message").as_str();
+        // Nova's list lacks the fault of a server that was never placed on a host.
+        let details = find_server(cloud, server.id())?.unwrap_or_default();
+        let message = details.get("fault").get("message").as_str();
         let reason = message.unwrap_or("Nova gives no reason").trim();
         let why = format!("{server} failed to start: {reason:.600}");
         let problem = Error::new(errors::SERVER_FAILED, why)

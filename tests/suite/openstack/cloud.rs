@@ -39,6 +39,7 @@ impl Cloud {
                 {"id": "f", "name": "small", "vcpus": 1, "ram": 512, "disk": 1},
                 {"id": "4", "name": "m1.large", "vcpus": 4, "ram": 8192, "disk": 80},
                 {"id": "0", "name": "diskless", "vcpus": 1, "ram": 512, "disk": 0},
+                {"id": "h", "name": "huge", "vcpus": 999, "ram": 512, "disk": 1},
             ],
             "networks": [{"id": "out", "name": "public", "router:external": true}, {"id": "in", "name": "front"}],
             "subnets": [{"id": "s", "name": "front-a", "network_id": "in", "ip_version": 4, "cidr": "10.1.0.0/24"}],
@@ -182,6 +183,10 @@ impl Cloud {
                     .is_some_and(|tags| tags.contains(&json!(tag)))
             });
         }
+        // It shows no fault of a server that was never placed on a host.
+        for server in &mut servers {
+            server.as_object_mut().unwrap().remove("fault");
+        }
         json!({"servers": servers})
     }
 
@@ -204,6 +209,15 @@ impl Cloud {
                 403,
                 "Only volume-backed servers are allowed for flavors with zero disk.",
             ));
+        }
+        if server["flavorRef"] == "h" {
+            self.made += 1;
+            server["id"] = format!("id-{}", self.made).into();
+            server["status"] = "ERROR".into();
+            server["OS-SRV-USG:launched_at"] = Value::Null;
+            server["fault"] = json!({"code": 500, "message": "No valid host was found. "});
+            self.collection("servers").push(server.clone());
+            return Ok(json!({"server": server}));
         }
         server["OS-SRV-USG:launched_at"] = "2026-01-01T00:00:00.000000".into();
         Ok(json!({"server": self.create("server", server)?}))

@@ -186,3 +186,12 @@ fn a_server_that_never_starts_ends_the_wait() {
         .run("run plan openstack::up bootstrap=false --set openstack::wait_timeout=1")
         .fails_with("gave up after 1 s waiting for kubernetes-worker-1 to start");
 }
+
+#[test]
+fn a_server_that_fails_to_start_is_replaced_once_and_then_reported_with_its_fault() {
+    let mock = Mock::start();
+    Project::built_in(&mock)
+        .run("run plan openstack::scale amount=+1 bootstrap=false --set openstack::flavor=huge")
+        .fails_with("kubernetes-worker-3 failed to start: No valid host was found.");
+    assert_eq!(mock.requests("DELETE").len(), 1);
+}

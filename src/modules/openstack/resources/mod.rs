@@ -6,7 +6,7 @@ mod listing;
 mod resource;
 mod waiting;
 
-pub use listing::{Listing, list_owned};
+pub use listing::{Listing, find_server, list_owned};
 pub use resource::{Kind, Resource};
 pub use waiting::{await_deletion, await_start};
 
