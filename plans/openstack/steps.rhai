@@ -44,18 +44,24 @@ fn replace_host_keys(checked, hosts, chosen) {
     if due.is_empty() {
         return false;
     }
-    let keys = #{};
-    for result in run_task("openstack::host_key", due, "make a host key", #{ stage: "make" }) {
-        keys[result.target.name] = result.value.get("host_key");
-    }
+    let made = run_task("openstack::host_key", due, "make a host key", #{ stage: "make" });
     // Both keys are trusted while the server changes from one to the other.
-    openstack::announce_host_keys(keys);
+    openstack::announce_host_keys(keys_in(made));
     openstack::hosts();
-    run_task("openstack::host_key", due, "install the host key", #{ stage: "install" });
-    openstack::confirm_host_keys(keys);
+    let installed = run_task("openstack::host_key", due, "install the host key", #{ stage: "install" });
+    openstack::confirm_host_keys(keys_in(installed));
     openstack::hosts();
     wait_until_available(due, #{ wait_time: checked.settings.wait_timeout, retry_interval: 1 });
     true
+}
+
+// The public keys that the task openstack::host_key returned, by the hosts' names.
+fn keys_in(results) {
+    let keys = #{};
+    for result in results.ok_set {
+        keys[result.target.name] = result.value.get("host_key");
+    }
+    keys
 }
 
 // Installs what the blueprint adds to a cluster, on the `chosen` hosts: the workers' labels, NFS,

@@ -15,7 +15,15 @@ has_own_key() { grep -qs " $mark\$" $key.pub; }
 
 answer_with_key() { answer=",\"host_key\":$(json "$(cat "$1")")"; }
 
+# Once the new key is confirmed, a server that showed any other could not be reached.
+require_key_in_use() {
+  sshd -T >"$work/sshd" || return 0
+  grep -qxF "hostkey $key" "$work/sshd" || fail unfit-host "sshd does not use $key; if you have \
+replaced the first host key yourself, give the server the property keelbolt-host-key-replaced=true"
+}
+
 make_key() {
+  require_key_in_use
   if has_own_key; then
     answer_with_key $key.pub
   elif change create 'a new SSH host key'; then
@@ -40,6 +48,7 @@ install_key() {
   if ! noop && pid=$(cat /run/sshd.pid) && grep -qs '^sshd' "/proc/$pid/comm"; then
     must 'reload sshd' kill -HUP "$pid"
   fi
+  answer_with_key $key.pub
 }
 
 case $PT_stage in

@@ -24,7 +24,7 @@ node_templates:
           - {path: /etc/yum.repos.d/kubernetes.repo, content: gone}
           - {path: /etc/motd, permissions: '0444', content: '100%{ ours'}
         packages: [[kubeadm, 1.8.6-0], docker-ce, [nfs-utils], git]
-        runcmd: [[systemctl, start, docker], systemctl enable kubelet.service, [mkdir, /dockerdata]]
+        runcmd: [[docker, login, -p, hunter2], systemctl enable kubelet.service, [mkdir, /dockerdata]]
   lan: {type: cloudify.openstack.nodes.Network, properties: {use_external_resource: true, resource_id: front}}
   open: {type: cloudify.openstack.nodes.SecurityGroup, properties: {rules: [{protocol: tcp}]}}
   master: &server
@@ -67,7 +67,7 @@ fn up_accepts_what_the_import_wrote_and_the_report_says_what_was_changed() {
         "NodePorts",
         "boot: the package kubeadm",
         "boot: the file /etc/yum.repos.d/kubernetes.repo",
-        "boot: the command systemctl start docker",
+        "boot: command 1 of runcmd, which names docker",
         "boot: the user ops",
         "hyperkube",
         "the process c",
@@ -75,7 +75,9 @@ fn up_accepts_what_the_import_wrote_and_the_report_says_what_was_changed() {
     ] {
         report.says(text);
     }
-    report.never_says("no counterpart of this type");
+    report
+        .never_says("no counterpart of this type")
+        .never_says("hunter2");
     project.run(&format!("{UP} --noop")).exits(0);
     project.run(&format!("{UP} bootstrap=false")).exits(0);
 

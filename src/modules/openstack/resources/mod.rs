@@ -1,9 +1,10 @@
 //! What a cluster owns in a project. There is no state file: each resource's tags say which cluster
 //! it belongs to, and which part of that cluster it is.
 
-mod certainty;
 mod listing;
+mod ownership;
 mod resource;
+mod unlisted;
 mod waiting;
 
 pub use listing::{Listing, find_server, list_owned};
@@ -63,8 +64,8 @@ impl Resources {
         let lists = in_parallel(kinds, |kind| {
             listing::list_marked(cloud, cluster, *kind, listing)
         })?;
-        let mut owned = certainty::own_share(cloud, settings, lists.concat())?;
-        certainty::add_unlisted_servers(cloud, settings, &mut owned)?;
+        let mut owned = ownership::own_share(cloud, settings, lists.concat())?;
+        unlisted::add_unlisted_servers(cloud, settings, &mut owned)?;
         Ok(Resources::classify(owned))
     }
 

@@ -41,12 +41,17 @@ pub fn import(import: &mut Import, server: &Node, user_data: &Value) {
     };
     for (section, value) in &mut config {
         match import.resolve(value) {
-            Value::Array(mut items) => {
-                items.retain(|item| is_kept(import, holder, section, item));
-                *value = items.into();
+            Value::Array(items) => {
+                let mut kept = Vec::new();
+                for (number, item) in (1..).zip(items) {
+                    if is_kept(import, holder, section, number, &item) {
+                        kept.push(item);
+                    }
+                }
+                *value = kept.into();
             }
             Value::Map(mut repositories) if section == "yum_repos" => {
-                repositories.retain(|name, _| is_kept(import, holder, section, &name.into()));
+                repositories.retain(|name, _| is_kept(import, holder, section, 0, &name.into()));
                 *value = repositories.into();
             }
             _ => {}
@@ -60,9 +65,9 @@ pub fn import(import: &mut Import, server: &Node, user_data: &Value) {
 }
 
 /// Reports all of a CloudConfig node but the configuration that a server has taken from it.
-pub fn report_the_rest(import: &mut Import, node: &Node) {
+pub fn report_the_rest(import: &mut Import, node: &Node, servers: &[&Node]) {
     let mut known = Vec::new();
-    for server in import.blueprint.nodes.values() {
+    for server in servers {
         let arguments = super::arguments_of(import, server);
         if arguments.get("userdata").and_then(referred_node) == Some(&node.name) {
             known.push("resource_config");
@@ -100,32 +105,34 @@ fn find<'a: 'n, 'n>(
     Some((server, config.as_map()?.clone()))
 }
 
-/// Whether an item of a section is imported. One that is not is reported.
-fn is_kept(import: &mut Import, holder: &Node, section: &str, item: &Value) -> bool {
-    if section == "users" {
-        return is_other_user(import, holder, item);
-    }
-    let (noun, text) = match section {
-        "packages" => (
-            "package",
-            item.items()
-                .first()
-                .map(Value::to_string)
-                .unwrap_or_default(),
-        ),
-        "runcmd" | "bootcmd" => ("command", item.texts().join(" ")),
-        "yum_repos" => ("repository", item.to_string()),
-        "write_files" => ("file", item.get("path").to_string()),
-        _ => return true,
+/// Whether an item of a section is imported. One that is not is reported. `number` is its place in
+/// the section.
+fn is_kept(import: &mut Import, holder: &Node, section: &str, number: usize, item: &Value) -> bool {
+    let name = item.texts().into_iter().next().unwrap_or_default();
+    let path = item.get("path").to_string();
+    let is_repository = REPOSITORY_FOLDERS.iter().any(|it| path.starts_with(it));
+    let left_out = match section {
+        "users" => return is_other_user(import, holder, item),
+        "packages" => own_software_in(&name).map(|_| format!("the package {name}")),
+        "yum_repos" => own_software_in(&name).map(|_| format!("the repository {name}")),
+        "write_files" if is_repository => {
+            own_software_in(&path).map(|_| format!("the file {path}"))
+        }
+        // The report does not quote a command, which may hold a password or a token.
+        "runcmd" | "bootcmd" => own_software_in(&item.texts().join(" "))
+            .map(|software| format!("command {number} of {section}, which names {software}")),
+        _ => None,
     };
-    let is_other_file = noun == "file" && !REPOSITORY_FOLDERS.iter().any(|it| text.starts_with(it));
-    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
-    if is_other_file || !words.any(|word| OWN_SOFTWARE.contains(&word)) {
-        return true;
+    if let Some(what) = &left_out {
+        import.leave_out_of(holder, what, SET_UP_BY_PLANS);
     }
-    let first_line = text.lines().next().unwrap_or_default();
-    import.leave_out_of(holder, format!("the {noun} {first_line}"), SET_UP_BY_PLANS);
-    false
+    left_out.is_none()
+}
+
+fn own_software_in(text: &str) -> Option<&'static str> {
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '-';
+    let mut names = OWN_SOFTWARE.into_iter();
+    names.find(|name| text.split(is_separator).any(|word| word == *name))
 }
 
 /// `openstack::up` creates the agent's user. Of that user's entry, only the keys are imported.

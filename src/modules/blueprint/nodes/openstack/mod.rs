@@ -168,7 +168,7 @@ pub fn import(import: &mut Import) {
         if is_part(node) {
             import_node(import, node, &networks);
         } else if is_cloud_config(import, node) {
-            cloud_config::report_the_rest(import, node);
+            cloud_config::report_the_rest(import, node, &servers);
         }
     }
     let what = "the public half of the agent's SSH key";
