@@ -38,6 +38,10 @@ fn plan(params) {
     report["kubernetes-admin_client_key_data"] = admin._sensitive;
     report.kubernetes_cluster_bootstrap_token = if token == () { () } else { sensitive(token) };
     report.changed = report.changed || keys_changed || cluster.changed || extras_changed;
+    if keys_changed {
+        let verb = if checked.noop { "would be" } else { "were" };
+        report._output += "\n" + `The host keys from the servers' user data ${verb} replaced.`;
+    }
     report._output += "\n" + cluster._output;
     report
 }

@@ -152,6 +152,9 @@ fn record_host_keys(
         let (settings, cloud) = connect(context)?;
         host_keys::record(&cloud, &settings, &keys, metadata_for)?;
     }
+    if !keys.is_empty() {
+        context.session.executor.note_change();
+    }
     Ok(Value::Null)
 }
 
