@@ -88,12 +88,25 @@ pub fn stage(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Replaces the file in one step. Only the owner can read the new one until it is in place.
-pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+fn stage_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<NamedTempFile> {
     let file = stage(path, content)?;
     file.as_file()
         .set_permissions(Permissions::from_mode(mode))
         .map_err(|error| unwritten(path, error))?;
+    Ok(file)
+}
+
+/// Creates the file in one step, and fails if it exists.
+pub fn write_new(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let file = stage_with_mode(path, content, mode)?;
+    file.persist_noclobber(path)
+        .map_err(|failure| unwritten(path, failure.error))?;
+    Ok(())
+}
+
+/// Replaces the file in one step. Only the owner can read the new one until it is in place.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let file = stage_with_mode(path, content, mode)?;
     file.persist(path)
         .map_err(|failure| unwritten(path, failure.error))?;
     Ok(())

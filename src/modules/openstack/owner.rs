@@ -34,19 +34,8 @@ pub fn read(project: &Path) -> Result<Option<String>> {
 
 /// Fails if another run has written the file meanwhile.
 pub fn write(project: &Path, id: &str) -> Result<()> {
-    let path = project.join(FILE);
-    let hint = |error: Error| {
+    let text = format!("{COMMENT}\n{id}\n");
+    files::write_new(&project.join(FILE), text.as_bytes(), 0o644).map_err(|error| {
         error.hint("run the plan again, or set openstack::owner to a name of your own")
-    };
-    let staged = files::stage(&path, format!("{COMMENT}\n{id}\n").as_bytes()).map_err(hint)?;
-    let unwritten = |error| hint(files::unwritten(&path, error));
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-    staged
-        .as_file()
-        .set_permissions(readable)
-        .map_err(unwritten)?;
-    staged
-        .persist_noclobber(&path)
-        .map_err(|failure| unwritten(failure.error))?;
-    Ok(())
+    })
 }

@@ -96,7 +96,7 @@ fn compute_demands(cloud: &Cloud, changes: &[Change]) -> Result<Vec<Demand>> {
     ])
 }
 
-/// A deleted server's volume goes some time after the server, so it makes no room.
+/// Only new servers count. A deleted server's volume stays in the quota for a while.
 fn volume_demands(cloud: &Cloud, changes: &[Change], size: u32) -> Result<Vec<Demand>> {
     let new_servers = changes
         .iter()

@@ -31,14 +31,18 @@ pub fn retry_after(error: &Error) -> Option<Duration> {
     Some(Duration::from_secs(seconds.try_into().ok()?))
 }
 
+fn neutron_type(error: &Error) -> Option<&str> {
+    error.details.get("type")?.as_str()
+}
+
 /// Whether Neutron refused a rule because the security group has it already.
 pub fn is_duplicate_rule(error: &Error) -> bool {
-    error.details.get("type").and_then(Value::as_str) == Some("SecurityGroupRuleExists")
+    neutron_type(error) == Some("SecurityGroupRuleExists")
 }
 
 /// Whether Neutron refused because a quota is used up.
 pub fn is_over_quota(error: &Error) -> bool {
-    error.details.get("type").and_then(Value::as_str) == Some("OverQuota")
+    neutron_type(error) == Some("OverQuota")
 }
 
 /// Fails unless an answer of Nova's names its microversion. A Nova that ignores microversions would

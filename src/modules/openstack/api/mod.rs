@@ -16,12 +16,12 @@ pub use fault::{is_duplicate_rule, is_over_quota, status};
 use http::Http;
 pub use login::Service;
 use login::Token;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::base::value::{Map, Value, map};
+use crate::engine::inventory::uri::encoded;
 
 /// The age at which a token is replaced. Nova uses our token while it builds a server, so this is
 /// well short of the hour that a token lasts by default.
@@ -168,12 +168,6 @@ impl Cloud {
         }
         Err(fault::unexpected(&request, "its pages never end"))
     }
-}
-
-/// The text as a segment of a path, or as a value in a query.
-pub fn encoded(text: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
-    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 fn query_string(filters: &[(&str, &str)]) -> String {

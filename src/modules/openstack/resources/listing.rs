@@ -3,7 +3,8 @@
 use super::resource::{Kind, Resource};
 use crate::base::error::Result;
 use crate::base::value::Value;
-use crate::modules::openstack::api::{Cloud, Service, encoded, status};
+use crate::engine::inventory::uri::encoded;
+use crate::modules::openstack::api::{Cloud, Service, status};
 use crate::modules::openstack::settings::Settings;
 use crate::modules::openstack::tags;
 

@@ -153,7 +153,7 @@ impl Resource {
     }
 
     /// Whether this is a server whose first boot failed. Such a server holds no data, so another
-    /// can take its place. A cloud that hides the time of the launch proves nothing.
+    /// can take its place. If the cloud hides the time of the launch, the server may have run.
     pub fn failed_to_start(&self) -> bool {
         let body = self.body.as_map();
         let launch = body.and_then(|body| body.get("OS-SRV-USG:launched_at"));

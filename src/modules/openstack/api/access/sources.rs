@@ -110,7 +110,7 @@ fn from_outside(settings: &Settings, own: &Map, stopping: &CancellationToken) ->
     let named_by_environment = environment.get("cloud").map(Value::to_string);
     let cloud = settings.cloud.clone().or(named_by_environment);
     let has_url = environment.contains_key("auth_url") || own.contains_key("auth_url");
-    // As with the `openstack` client, OS_REGION_NAME wins over the entry's region.
+    // OS_REGION_NAME wins over the entry's region, since the user may just have listed that region.
     let region = own.get("region_name").or(environment.get("region_name"));
     if (cloud.is_some() || !has_url)
         && let Some(mut entry) =
