@@ -18,7 +18,7 @@ fn change_servers(checked, params) {
     } else if must_ask {
         confirm(question);
     }
-    let report = openstack::apply(checked);
+    let report = openstack::apply(checked, #{ confirm: params.confirm });
     if params.bootstrap && checked.noop && checked.makes_servers {
         report._output += "\nKubernetes would then be built on the new servers.";
     }

@@ -31,9 +31,10 @@ pub const FUNCTIONS: &[Function] = &[
         body: check,
     },
     Function {
-        signature: "openstack::apply(checked)",
+        signature: "openstack::apply(checked, [options])",
         doc: "Makes the changes that `openstack::check` worked out. It returns a report of the \
-              changes and of the cluster's servers.",
+              changes and of the cluster's servers. It asks before it replaces a server that fails \
+              to start meanwhile, unless the option `confirm` is false.",
         body: apply,
     },
     Function {
@@ -123,11 +124,14 @@ fn check(context: &Context, mut args: Args) -> Result<Value> {
 
 fn apply(context: &Context, mut args: Args) -> Result<Value> {
     let provisioning = take_checked(&mut args)?;
+    let options = args.options()?;
+    let options = args.known(options, &["confirm"])?;
+    let confirm = options.get("confirm").is_null() || args.flag(&options, "confirm")?;
     let cluster = &provisioning.settings.cluster_name;
     let (changes, resources) = if context.noop {
         (provisioning.planned.clone(), provisioning.resources.clone())
     } else {
-        provisioning.apply(context)?
+        provisioning.apply(context, confirm)?
     };
     // A real pass notes each change as it makes it.
     if context.noop && !changes.is_empty() {

@@ -160,8 +160,9 @@ impl Provisioning {
         Ok(pass.changes())
     }
 
-    /// Makes the changes. Returns them, and what the cluster owns afterwards.
-    pub fn apply(&self, context: &Context) -> Result<(Vec<Change>, Resources)> {
+    /// Makes the changes. Returns them, and what the cluster owns afterwards. With `confirm`, it
+    /// asks before it replaces a server that fails to start meanwhile.
+    pub fn apply(&self, context: &Context, confirm: bool) -> Result<(Vec<Change>, Resources)> {
         if let Some(id) = self.settings.owner.as_ref().filter(|_| self.has_new_owner) {
             owner::write(&context.session.project.root, id)?;
             context.say(&format!(
@@ -179,7 +180,10 @@ impl Provisioning {
             if due.is_empty() {
                 return Ok((made, resources));
             }
-            self.refuse_unplanned_deletions(&due, &resources)?;
+            let failed = self.newly_failed_servers(&due, &resources)?;
+            if confirm && !failed.is_empty() {
+                self.ask_to_replace(context, &failed)?;
+            }
             let pass = Pass::new(&self.cloud, &self.settings, &resources, Mode::Real(context));
             if let Err(error) = self.run_pass(&pass, &resources) {
                 let can_retry = number < PASSES && !self.deletes_cluster() && is_collision(&error);
@@ -201,22 +205,43 @@ impl Provisioning {
         Ok((made, resources))
     }
 
-    /// Fails if a server would be deleted that the user was not asked about. A server that has
-    /// failed to start during this run is exempt, as it has never held anything.
-    fn refuse_unplanned_deletions(&self, due: &[Change], resources: &Resources) -> Result<()> {
+    /// The servers that `due` deletes, but that the user was not shown before the run. Fails unless
+    /// each of them has failed to start since then.
+    fn newly_failed_servers<'a>(
+        &self,
+        due: &[Change],
+        resources: &'a Resources,
+    ) -> Result<Vec<&'a Resource>> {
         let planned = lost_servers(&self.planned, &self.resources);
+        let mut unplanned = lost_servers(due, resources);
+        unplanned.retain(|server| planned.iter().all(|it| it.id() != server.id()));
         let mut problems = Vec::new();
-        for server in lost_servers(due, resources) {
-            let was_planned = planned.iter().any(|it| it.id() == server.id());
-            if !was_planned && !server.failed_to_start() {
-                let id = server.id();
-                let why =
-                    format!("{server} ({id}) was not among the deletions when this run began");
-                let hint = "is another run changing this cluster? If not, run this one again";
-                problems.push(Error::new(errors::UNSETTLED, why).hint(hint));
-            }
+        for server in unplanned.iter().filter(|it| !it.failed_to_start()) {
+            let id = server.id();
+            let why = format!("{server} ({id}) was not among the deletions when this run began");
+            let hint = "is another run changing this cluster? If not, run this one again";
+            problems.push(Error::new(errors::UNSETTLED, why).hint(hint));
         }
-        Error::all(problems)
+        Error::all(problems)?;
+        Ok(unplanned)
+    }
+
+    /// Lists these servers with Nova's reasons, and fails unless the user agrees to replace them.
+    fn ask_to_replace(&self, context: &Context, failed: &[&Resource]) -> Result<()> {
+        let mut listing = self.heading_of_losses();
+        for server in failed {
+            let failure = failure_of(&self.cloud, server)?;
+            listing += &format!("\n  {failure} ({})", server.id());
+        }
+        context.say(&listing);
+        context.confirm("Delete them, and try once more?")
+    }
+
+    /// The line above a list of deletions. It says which cloud they are in.
+    pub fn heading_of_losses(&self) -> String {
+        let cluster = &self.settings.cluster_name;
+        let location = &self.cloud.location;
+        format!("The cluster '{cluster}' in {location} is to lose these:")
     }
 
     /// Whether the resource is a server that Nova is still building, and that is to stay.
@@ -282,15 +307,19 @@ fn refuse_conflicts(resources: &Resources) -> Result<()> {
     Error::all(problems)
 }
 
+/// Says that the server failed to start, with Nova's reason.
+fn failure_of(cloud: &Cloud, server: &Resource) -> Result<String> {
+    // Nova's list lacks the fault of a server that was never placed on a host.
+    let details = find_server(cloud, server.id())?.unwrap_or_default();
+    let message = details.get("fault").get("message").as_str();
+    let reason = message.unwrap_or("Nova gives no reason").trim();
+    Ok(format!("{server} failed to start: {reason:.600}"))
+}
+
 fn refuse_failed_servers(cloud: &Cloud, resources: &Resources) -> Result<()> {
     let mut problems = Vec::new();
     for server in resources.obsolete.iter().filter(|it| it.failed_to_start()) {
-        // Nova's list lacks the fault of a server that was never placed on a host.
-        let details = find_server(cloud, server.id())?.unwrap_or_default();
-        let message = details.get("fault").get("message").as_str();
-        let reason = message.unwrap_or("Nova gives no reason").trim();
-        let why = format!("{server} failed to start: {reason:.600}");
-        let problem = Error::new(errors::SERVER_FAILED, why)
+        let problem = Error::new(errors::SERVER_FAILED, failure_of(cloud, server)?)
             .hint("it is left for you to look at; the same command replaces it");
         problems.push(problem);
     }

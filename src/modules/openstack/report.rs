@@ -60,11 +60,7 @@ fn losses(provisioning: &Provisioning) -> Option<String> {
     if lines.is_empty() {
         return None;
     }
-    let cluster = &provisioning.settings.cluster_name;
-    let location = &provisioning.cloud.location;
-    Some(format!(
-        "The cluster '{cluster}' in {location} is to lose these:{lines}"
-    ))
+    Some(provisioning.heading_of_losses() + lines.as_str())
 }
 
 fn settings_for_plans(settings: &Settings) -> Map {

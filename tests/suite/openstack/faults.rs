@@ -18,6 +18,9 @@ fn unauthorized() -> Fault {
     Fault::Answer(401, String::new(), body)
 }
 
+const SCALE_TOO_LARGE: &str =
+    "run plan openstack::scale amount=+1 bootstrap=false --set openstack::flavor=huge";
+
 #[test]
 fn a_token_that_has_expired_is_replaced_once() {
     let mock = Mock::failing(|request, _| {
@@ -191,7 +194,18 @@ fn a_server_that_never_starts_ends_the_wait() {
 fn a_server_that_fails_to_start_is_replaced_once_and_then_reported_with_its_fault() {
     let mock = Mock::start();
     Project::built_in(&mock)
-        .run("run plan openstack::scale amount=+1 bootstrap=false --set openstack::flavor=huge")
+        .run(&format!("{SCALE_TOO_LARGE} confirm=false"))
         .fails_with("kubernetes-worker-3 failed to start: No valid host was found.");
     assert_eq!(mock.requests("DELETE").len(), 1);
+}
+
+#[test]
+fn a_server_that_fails_to_start_during_the_run_is_listed_and_asked_about() {
+    let mock = Mock::start();
+    Project::built_in(&mock)
+        .run(SCALE_TOO_LARGE)
+        .fails_with("give --yes")
+        .says("(region one) is to lose these:")
+        .says("kubernetes-worker-3 failed to start: No valid host was found.");
+    assert!(mock.requests("DELETE").is_empty());
 }
