@@ -3,7 +3,7 @@
 pub use crate::modules::support::version::Version;
 
 /// What a new cluster gets where the data names no version. A running one keeps what it has.
-pub const KUBERNETES: Version = Version::new(1, 36, 5);
+pub const KUBERNETES: Version = Version::new(1, 36, 6);
 pub const ETCD: Version = Version::new(3, 6, 14);
 pub const CONTAINERD: Version = Version::new(2, 3, 4);
 pub const RUNC: Version = Version::new(1, 4, 3);

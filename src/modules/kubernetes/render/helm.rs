@@ -16,7 +16,7 @@ use crate::modules::kubernetes::version::Version;
 use crate::modules::support::input::{TaskInput, digests};
 
 /// What a new host gets where the data names no version.
-const DEFAULT_VERSION: Version = Version::new(4, 2, 0);
+const DEFAULT_VERSION: Version = Version::new(4, 2, 4);
 /// A release must fit in a Secret of 1 MiB once it is compressed, so no working chart comes near.
 const LARGEST_CHART: u64 = 16 << 20;
 /// This limit also ends a loop of symbolic links.

@@ -49,7 +49,7 @@ settings! {
     }
     "Versions and repositories" {
         /// The Kubernetes release, 1.31 or later. If it is unset, a running cluster keeps its
-        /// release, and a new one gets 1.36.5.
+        /// release, and a new one gets 1.36.6.
         Host kubernetes_version: Option<Version>,
         /// The version of the packages kubelet, kubeadm and kubectl, with or without a revision.
         /// The revision `-00` is dropped. By default it follows `kubernetes_version`.
@@ -385,7 +385,7 @@ settings! {
     }
     "Tools" {
         /// Helm's release, 3 or later. If it is unset, a controller keeps its release, and a new
-        /// one gets 4.2.0.
+        /// one gets 4.2.4.
         Cluster helm_version: Option<Version>,
         /// Where Helm's archives and their checksums are, under upstream's names.
         Host helm_mirror: Url,
