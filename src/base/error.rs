@@ -69,6 +69,17 @@ impl Place {
             excerpt,
         }
     }
+
+    /// Moves the column to this text, or else to the line's first word.
+    pub fn at_word(mut self, text: Option<&str>) -> Place {
+        let own_start = text
+            .filter(|text| !text.is_empty())
+            .and_then(|text| self.excerpt.find(text));
+        let first_word = self.excerpt.find(char::is_alphanumeric);
+        let start = own_start.or(first_word).unwrap_or(0);
+        self.column = 1 + self.excerpt[..start].chars().count();
+        self
+    }
 }
 
 impl Error {
@@ -136,6 +147,14 @@ impl Error {
     pub fn into_each(mut self) -> impl Iterator<Item = Error> {
         let others = std::mem::take(&mut self.others);
         std::iter::once(self).chain(others)
+    }
+
+    /// Converts this error, and each of the others that came with it.
+    pub fn map_each(self, convert: impl Fn(Error) -> Error) -> Error {
+        let original = self.clone();
+        Error::all(self.into_each().map(convert))
+            .err()
+            .unwrap_or(original)
     }
 
     pub fn code(mut self, issue_code: &str) -> Error {

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::{Map, Object, Value, map};
 use crate::engine::executor::event::{Event, Listener};
-use crate::engine::executor::{Action, StepOptions};
+use crate::engine::executor::{Action, StepOptions, Upload};
 use crate::engine::inventory::Target;
 use crate::engine::plan::{Context, TaskCall, TaskParameters, environment};
 use crate::engine::report::results;
@@ -81,15 +81,20 @@ impl App {
     }
 
     pub fn upload(&self, name: &str, destination: &str) -> Result<Ending> {
-        self.refuse_noop()?;
         self.refuse_environment()?;
         self.adhoc("upload", |context, targets, options| {
             let source = self.project.find_file(name, &files::here())?;
             let payload = &Payload::read(&source, name, Attributes::default())?;
-            let action = Action::Upload {
+            let upload = Upload {
                 name,
                 payload,
                 destination,
+                is_secret: false,
+            };
+            let action = if self.flags.run.noop {
+                Action::Preview(upload)
+            } else {
+                Action::Upload(upload)
             };
             Ok(context.perform(&action, targets, &options))
         })
@@ -199,7 +204,9 @@ impl App {
 
     fn refuse_noop(&self) -> Result<()> {
         if self.flags.run.noop {
-            return Err(Error::usage("--noop works only for tasks and plans"));
+            return Err(Error::usage(
+                "--noop works only for tasks, plans and uploads",
+            ));
         }
         Ok(())
     }

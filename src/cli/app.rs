@@ -138,7 +138,8 @@ impl App {
         let Flags { data, run, .. } = &self.flags;
         let limits = Limits {
             timeout: run.timeout,
-            batch: run.batch,
+            // Outside a plan there is one step, so the two flags mean the same.
+            batch: run.batch.or(run.serial.filter(|_| !self.reporter.in_plan)),
             max_failures: run.max_failures,
             concurrency: None,
         };

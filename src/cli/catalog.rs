@@ -6,7 +6,7 @@ use super::Ending;
 use super::app::App;
 use super::grammar::Show;
 use crate::base::error::{Result, UNSUPPORTED};
-use crate::base::text::list;
+use crate::base::text::{list, plural};
 use crate::base::value::{Map, Value, map};
 use crate::engine::plan::Plan;
 use crate::engine::project::content::is_not_content;
@@ -16,6 +16,7 @@ use crate::engine::task::{Parameter, Parameters, Task};
 /// What a list needs to know of a task or plan.
 struct Entry {
     is_private: bool,
+    is_bundled: bool,
     description: Option<String>,
 }
 
@@ -27,6 +28,7 @@ impl App {
                 let task = session.task(name)?;
                 Ok(Entry {
                     is_private: task.metadata.get("private").is_true(),
+                    is_bundled: task.module_dir.is_bundled(),
                     description: task.metadata.get("description").as_str().map(str::to_owned),
                 })
             });
@@ -47,6 +49,7 @@ impl App {
                 let header = &plan.header;
                 Ok(Entry {
                     is_private: header.private,
+                    is_bundled: plan.module_dir.is_bundled(),
                     description: header.summary.clone().or(header.description.clone()),
                 })
             });
@@ -74,7 +77,7 @@ impl App {
             }
             match load(&name) {
                 Ok(entry) if entry.is_private => {}
-                Ok(entry) => rows.push((name, entry.description)),
+                Ok(entry) => rows.push((name, entry)),
                 Err(error) if is_not_content(&error) => {}
                 Err(error) if error.kind == UNSUPPORTED => in_puppet.push(name),
                 Err(error) => log::warn!("{name} is not listed: {error}"),
@@ -88,17 +91,12 @@ impl App {
         }
         let listed: Value = rows
             .iter()
-            .map(|(name, description)| vec![Value::from(name), description.clone().into()])
+            .map(|(name, entry)| vec![Value::from(name), entry.description.clone().into()])
             .collect();
         let folders = &self.project.modulepath;
         let modulepath: Value = folders.iter().map(|folder| folder.as_path()).collect();
-        let row = |(name, description): &(String, Option<String>)| {
-            let description = description.as_deref().unwrap_or_default();
-            let first_line = description.lines().next().unwrap_or_default();
-            vec![name.clone(), first_line.to_owned()]
-        };
         self.print(map! { kind => listed, "modulepath" => modulepath }, |_| {
-            table(&["NAME", "DESCRIPTION"], rows.iter().map(row))
+            describe_list(kind, &rows, filter.is_some())
         });
         Ok(Ending::Success)
     }
@@ -111,6 +109,35 @@ impl App {
         };
         allowed.is_null() || allowed.items().iter().any(matches)
     }
+}
+
+/// The project's own tasks or plans come first. If it has any, each bundled module takes only one
+/// row, unless the list is filtered.
+fn describe_list(kind: &str, entries: &[(String, Entry)], is_filtered: bool) -> String {
+    let row = |(name, entry): &(String, Entry)| {
+        let description = entry.description.as_deref().unwrap_or_default();
+        let first_line = description.lines().next().unwrap_or_default();
+        vec![name.clone(), first_line.to_owned()]
+    };
+    let (bundled, own): (Vec<_>, Vec<_>) = entries.iter().partition(|(_, entry)| entry.is_bundled);
+    let mut rows: Vec<Vec<String>> = own.iter().copied().map(row).collect();
+    let mut modules: IndexMap<&str, usize> = IndexMap::new();
+    for entry in bundled {
+        match entry.0.split_once("::") {
+            Some((module, _)) if !own.is_empty() && !is_filtered => {
+                *modules.entry(module).or_default() += 1
+            }
+            _ => rows.push(row(entry)),
+        }
+    }
+    for (module, count) in modules {
+        let count = plural(count, &format!("bundled {}", kind.trim_end_matches('s')));
+        rows.push(vec![
+            format!("{module}::*"),
+            format!("{count}: see --filter {module}::"),
+        ]);
+    }
+    table(&["NAME", "DESCRIPTION"], rows)
 }
 
 fn task_document(task: &Task) -> Map {

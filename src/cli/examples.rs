@@ -4,7 +4,10 @@
 pub const EXAMPLES: &[(&str, &[&str])] = &[
     (
         "init",
-        &["init --masters 192.0.2.11,192.0.2.12,192.0.2.13 --workers w1=192.0.2.21 --user ops"],
+        &[
+            "init --masters 192.0.2.11,192.0.2.12,192.0.2.13 --workers w1=192.0.2.21 --user ops",
+            "init site --hosts web1=192.0.2.21,web2=192.0.2.22",
+        ],
     ),
     ("check", &["check", "check --strict --format json"]),
     (
@@ -27,6 +30,7 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
         &[
             "run plan kubernetes::cluster -t all --noop",
             "run plan kubernetes::status -t all --format json",
+            "run plan resources -t 'web,!web1' --serial 25%",
         ],
     ),
     (
@@ -48,7 +52,10 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
             "task show package --source --file init.json",
         ],
     ),
-    ("task new", &["task new site::restart"]),
+    (
+        "task new",
+        &["task new site::restart", "task new site::report --python"],
+    ),
     (
         "plan show",
         &[
@@ -75,6 +82,8 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
     ("secret createkeys", &["secret createkeys"]),
     ("secret encrypt", &["secret encrypt -"]),
     ("secret decrypt", &["secret decrypt -"]),
+    ("secret edit", &["secret edit hiera/common.yaml"]),
+    ("secret rekey", &["secret rekey"]),
     (
         "import blueprint",
         &["import blueprint blueprint.yaml --inputs inputs.yaml --out site"],

@@ -48,7 +48,7 @@ pub struct Selection {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct Run {
-    /// Show what a task or plan would change, and change nothing
+    /// Show what a task, plan or upload would change, and change nothing
     #[arg(long, global = true)]
     pub noop: bool,
     /// Parameters as a JSON object; or @FILE, or - for stdin
@@ -64,9 +64,12 @@ pub struct Run {
     /// Stop a step on a target after this long
     #[arg(long, global = true, value_name = "SECONDS", value_parser = timeout)]
     pub timeout: Option<Duration>,
-    /// Finish this many targets, or this share, before starting the next ones
+    /// Finish each step on this many targets, or this share, before the next ones
     #[arg(long, global = true, value_name = "N[%]", value_parser = limits::batch_size)]
     pub batch: Option<Amount>,
+    /// Run a whole plan on this many targets, or this share, before the next ones
+    #[arg(long, global = true, value_name = "N[%]", value_parser = limits::batch_size)]
+    pub serial: Option<Amount>,
     /// Start no more targets once more than this many have failed [default with --batch: 0]
     #[arg(long, global = true, value_name = "N[%]")]
     pub max_failures: Option<Amount>,

@@ -48,7 +48,7 @@ pub enum Command {
     Group(Group),
     /// List, describe or add tasks
     #[command(subcommand)]
-    Task(Catalog),
+    Task(Tasks),
     /// List, describe, add or test plans
     #[command(subcommand)]
     Plan(Plans),
@@ -65,7 +65,7 @@ pub enum Command {
         #[arg(skip)]
         flags: Option<Box<Kubetool>>,
     },
-    /// Make a key pair, and encrypt or decrypt values for inventories and data
+    /// Make or replace a key pair, and encrypt, decrypt or edit values for inventories and data
     Secret(Secret),
     /// Turn another tool's files into Hiera data
     #[command(subcommand)]
@@ -85,7 +85,13 @@ pub enum Command {
 pub struct Init {
     /// It is made if need be [default: this one]
     pub folder: Option<PathBuf>,
-    /// The controllers, as HOST or NAME=HOST, separated by commas
+    /// The hosts, as HOST or NAME=HOST, separated by commas
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    pub hosts: Vec<String>,
+    /// Start with a Kubernetes cluster's groups and settings, as --masters and --workers also do
+    #[arg(long)]
+    pub cluster: bool,
+    /// The cluster's controllers, in the same way as --hosts
     #[arg(
         long,
         visible_alias = "controllers",
@@ -98,6 +104,12 @@ pub struct Init {
     pub workers: Vec<String>,
 }
 
+impl Init {
+    pub fn is_for_cluster(&self) -> bool {
+        self.cluster || !self.masters.is_empty() || !self.workers.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shell {
     Bash,
@@ -107,8 +119,10 @@ pub enum Shell {
 
 #[derive(Subcommand)]
 pub enum Plans {
-    #[command(flatten)]
-    Catalog(Catalog),
+    /// List them all, or describe one
+    Show(Show),
+    /// Add one to the project, from a commented sample
+    New { name: String },
     /// Run plans against stubbed results, with no hosts
     Test {
         /// [default: tests/plans/*.yaml in the project]
@@ -191,11 +205,16 @@ pub enum Group {
 }
 
 #[derive(Subcommand)]
-pub enum Catalog {
+pub enum Tasks {
     /// List them all, or describe one
     Show(Show),
     /// Add one to the project, from a commented sample
-    New { name: String },
+    New {
+        name: String,
+        /// Write it in Python, in place of sh
+        #[arg(long)]
+        python: bool,
+    },
 }
 
 #[derive(Args)]
@@ -277,6 +296,10 @@ pub enum SecretAction {
         /// The value; or - for stdin
         text: String,
     },
+    /// Edit a file with its values in the clear, as DEC::PKCS7[text]!, and encrypt them again
+    Edit { file: PathBuf },
+    /// Make a new key pair, and encrypt every value of the project for it
+    Rekey,
 }
 
 pub fn command() -> clap::Command {

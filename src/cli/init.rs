@@ -19,6 +19,7 @@ use crate::modules::kubernetes;
 const PROJECT: &str = include_str!("starter/bolt-project.yaml.hbs");
 const DATA: &str = include_str!("starter/common.yaml.hbs");
 const TASK: &str = include_str!("starter/task.sh");
+const PYTHON_TASK: &str = include_str!("starter/task.py");
 const TASK_METADATA: &str = include_str!("starter/task.json");
 const PLAN: &str = include_str!("starter/plan.rhai.hbs");
 const PLAN_TEST: &str = include_str!("starter/test.yaml");
@@ -53,6 +54,7 @@ impl App {
         let values = Value::from(map! {
             "task" => "site::hello",
             "plan" => "site::hello",
+            "cluster" => init.is_for_cluster(),
             "version" => kubernetes::default_version(),
             "id" => random::hex::<6>(),
         });
@@ -83,17 +85,24 @@ impl App {
             );
         }
         self.list_written(&written);
-        text::err(
-            "Next: `keelbolt run plan kubernetes::cluster -t all --noop` there shows what a \
-             cluster would change.\n",
-        );
+        let next = if init.is_for_cluster() {
+            "`keelbolt run plan kubernetes::cluster -t all --noop` there shows what a cluster would"
+        } else {
+            "`keelbolt run plan site::hello -t all --noop` there shows what the sample plan would"
+        };
+        text::err(&format!("Next: {next} change.\n"));
         Ok(Ending::Success)
     }
 
-    pub fn new_task(&self, name: &str) -> Result<Ending> {
+    pub fn new_task(&self, name: &str, in_python: bool) -> Result<Ending> {
         let stem = self.new_file_stem("tasks", name)?;
+        let (extension, code) = if in_python {
+            ("py", PYTHON_TASK)
+        } else {
+            ("sh", TASK)
+        };
         let written = create_files(vec![
-            (stem.with_extension("sh"), TASK.into()),
+            (stem.with_extension(extension), code.into()),
             (stem.with_extension("json"), TASK_METADATA.into()),
         ])?;
         self.list_written(&written);

@@ -33,7 +33,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use app::App;
-use grammar::{Catalog, Command, Config, File, Group, History, Import, Inventory, Plans, Run};
+use grammar::{Command, Config, File, Group, History, Import, Inventory, Plans, Run, Tasks};
 
 use crate::base::error::{Error, Result};
 use crate::base::terminal;
@@ -169,10 +169,10 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::File(File::Download { source, folder }) => app.download(source, folder),
         Command::Inventory(Inventory::Show { detail }) => app.show_inventory(*detail),
         Command::Group(Group::Show) => app.show_groups(),
-        Command::Task(Catalog::Show(show)) => app.show_tasks(show),
-        Command::Task(Catalog::New { name }) => app.new_task(name),
-        Command::Plan(Plans::Catalog(Catalog::Show(show))) => app.show_plans(show),
-        Command::Plan(Plans::Catalog(Catalog::New { name })) => app.new_plan(name),
+        Command::Task(Tasks::Show(show)) => app.show_tasks(show),
+        Command::Task(Tasks::New { name, python }) => app.new_task(name, *python),
+        Command::Plan(Plans::Show(show)) => app.show_plans(show),
+        Command::Plan(Plans::New { name }) => app.new_plan(name),
         Command::Plan(Plans::Test { files }) => app.test_plans(files),
         Command::History(History::Show { id }) => app.show_history(id.as_deref()),
         Command::Lookup(lookup) => app.lookup(lookup),

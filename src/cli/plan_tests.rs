@@ -215,7 +215,11 @@ fn read_cases(path: &Path) -> Result<Vec<(String, Case)>> {
 fn read_case(value: &Value) -> Result<Case> {
     let case: Case = value.decode().map_err(Error::invalid)?;
     for stub in &case.stubs {
-        check_entry(stub, &["targets", "parameters", "result", "error"])?;
+        check_entry(
+            stub,
+            &["targets", "parameters", "result", "error", "answers"],
+        )?;
+        check_answers(stub)?;
     }
     for call in case.expect.calls.iter().flatten() {
         check_entry(call, &["targets", "parameters"])?;
@@ -240,6 +244,25 @@ fn check_entry(entry: &Value, other_keys: &[&str]) -> Result<()> {
             "each stub and call names one of: {}",
             KINDS.join(", ")
         )));
+    }
+    Ok(())
+}
+
+fn check_answers(stub: &Value) -> Result<()> {
+    let Some(answers) = stub.get("answers").present() else {
+        return Ok(());
+    };
+    if !stub.get("result").is_null() || !stub.get("error").is_null() {
+        return Err(Error::invalid(
+            "a stub that has 'answers' has no 'result' or 'error' of its own",
+        ));
+    }
+    let is_known = |(key, _): (&String, &Value)| key == "result" || key == "error";
+    let is_answer = |answer: &Value| answer.as_map().is_some() && answer.entries().all(is_known);
+    if !matches!(answers, Value::Array(items) if !items.is_empty() && items.iter().all(is_answer)) {
+        return Err(Error::invalid(
+            "'answers' should be a list of maps, each with 'result' or 'error'",
+        ));
     }
     Ok(())
 }

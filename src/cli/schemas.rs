@@ -188,7 +188,11 @@ fn plan_test() -> Json {
     let mut of_call = Vec::from(rehearsal::KINDS.map(|kind| (kind, "String")));
     of_call.extend([("targets", names), ("parameters", "Hash")]);
     let mut of_stub = of_call.clone();
-    of_stub.extend([("result", "Any"), ("error", "String")]);
+    of_stub.extend([
+        ("result", "Any"),
+        ("error", "String"),
+        ("answers", "Array[Hash]"),
+    ]);
     let of_expect = [
         ("result", "Any"),
         ("error", "String"),

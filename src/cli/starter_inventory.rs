@@ -11,11 +11,12 @@ use crate::base::yaml;
 use crate::engine::inventory::uri::Uri;
 
 const SAMPLE: &str = include_str!("../../inventory/cluster.yaml");
+const EMPTY_LIST: &str = " [] # such as [{ name: web1, uri: 192.0.2.21 }]";
 const SCHEMA_LINE: &str = "# yaml-language-server: $schema=.keelbolt/schemas/inventory.json\n";
 
-/// The sample inventory. If hosts are given, they and the login flags replace the sample's own.
+/// An inventory of the given hosts and login flags. A cluster without hosts gets the sample.
 pub fn text(init: &Init, connection: &Connection) -> Result<String> {
-    if init.masters.is_empty() && init.workers.is_empty() {
+    if init.cluster && init.masters.is_empty() && init.workers.is_empty() && init.hosts.is_empty() {
         return Ok(format!("{SCHEMA_LINE}{SAMPLE}"));
     }
     let key = connection
@@ -25,7 +26,9 @@ pub fn text(init: &Init, connection: &Connection) -> Result<String> {
     let mut login = option_line("user", connection.user.as_deref(), "ops");
     login += &option_line("private-key", key.as_deref(), "~/.ssh/id_ed25519");
     let config = SAMPLE.split("groups:\n").next().unwrap_or_default();
-    let config = config.replace("    user: ops\n", &login);
+    // The sample's opening comment is about a cluster.
+    let start = config.find("config:").filter(|_| !init.is_for_cluster());
+    let config = config[start.unwrap_or(0)..].replace("    user: ops\n", &login);
     Ok(format!("{SCHEMA_LINE}{config}{}", groups(init)?))
 }
 
@@ -37,14 +40,22 @@ fn option_line(name: &str, value: Option<&str>, example: &str) -> String {
     }
 }
 
-/// The groups `masters` and `workers`, as YAML.
+/// The groups, as YAML: `masters` and `workers` for a cluster, and `hosts` for any other hosts.
 pub fn groups(init: &Init) -> Result<String> {
     let mut text = "groups:\n".to_owned();
-    let mut used_names = HashSet::from(["all", "masters", "workers"].map(String::from));
-    for (group, words) in [("masters", &init.masters), ("workers", &init.workers)] {
+    let mut groups = Vec::new();
+    if init.is_for_cluster() {
+        groups.extend([("masters", &init.masters), ("workers", &init.workers)]);
+    }
+    if groups.is_empty() || !init.hosts.is_empty() {
+        groups.push(("hosts", &init.hosts));
+    }
+    let group_names = groups.iter().map(|(group, _)| *group).chain(["all"]);
+    let mut used_names: HashSet<String> = group_names.map(String::from).collect();
+    for (group, words) in groups {
         let mut words: Vec<&str> = words.iter().map(|word| word.trim()).collect();
         words.retain(|word| !word.is_empty());
-        let empty_list = if words.is_empty() { " []" } else { "" };
+        let empty_list = if words.is_empty() { EMPTY_LIST } else { "" };
         text += &format!("  - name: {group}\n    targets:{empty_list}\n");
         for word in words {
             let (name, address) = parse_host(word, group)?;

@@ -7,5 +7,6 @@ pub mod plan;
 pub mod plugin;
 pub mod project;
 pub mod report;
+pub mod resources;
 pub mod task;
 pub mod transport;

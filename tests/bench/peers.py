@@ -20,6 +20,18 @@ from pathlib import Path
 STEPS = range(1, 21)
 
 
+def write_ansible_config() -> None:
+    Path("ansible.cfg").write_text(
+        f"[defaults]\nforks=100\ntimeout=120\ninventory={os.environ['FLEET_DIR']}/ansible.ini\n[ssh_connection]\npipelining=true\n"
+        f"control_path_dir={Path.cwd()}\nssh_args=-o ControlMaster=auto -o ControlPersist=600\n"
+    )
+
+
+def mitogen_command() -> str:
+    plugins = subprocess.check_output([sys.executable, "-c", "import ansible_mitogen as m; print(m.__path__[0])"], text=True)
+    return f"ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS={plugins.strip()}/plugins/strategy ansible-playbook play.yml"
+
+
 def write_project(fleet: Path, script: str, sudo: bool) -> None:
     files = {
         "tally": "",
@@ -28,8 +40,6 @@ def write_project(fleet: Path, script: str, sudo: bool) -> None:
         "inventory.yaml": (fleet / "inventory.yaml").read_text(),
         "plans/init.yaml": "parameters: {targets: {type: TargetSpec}}\nsteps:\n"
         + "".join(f"  - {{task: bench::step, targets: $targets, parameters: {{n: {n}}}}}\n" for n in STEPS),
-        "ansible.cfg": f"[defaults]\nforks=100\ntimeout=120\ninventory={fleet}/ansible.ini\n[ssh_connection]\npipelining=true\n"
-        f"control_path_dir={Path.cwd()}\nssh_args=-o ControlMaster=auto -o ControlPersist=600\n",
         # With Mitogen, `command` is faster than `script`.
         "play.yml": f"- hosts: fleet\n  gather_facts: false\n  become: {sudo}\n  tasks:\n"
         + "".join(f"  - command: {{cmd: sh -s {n}, stdin: \"{{{{ lookup('file', 'tasks/step.sh') }}}}\"}}\n" for n in STEPS),
@@ -38,6 +48,7 @@ def write_project(fleet: Path, script: str, sudo: bool) -> None:
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     os.chmod("tally", 0o666)
+    write_ansible_config()
 
 
 def command_line(workload: str, client: str, fleet: Path, script: str) -> str:
@@ -46,8 +57,7 @@ def command_line(workload: str, client: str, fleet: Path, script: str) -> str:
         work = f"command {command}" if workload == "adhoc" else "plan bench"
         return f"exec keelbolt run {work} -t fleet --concurrency 100" + " --run-as root" * sudo
     if client == "mitogen":
-        plugins = subprocess.check_output([sys.executable, "-c", "import ansible_mitogen as m; print(m.__path__[0])"], text=True)
-        return f"ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS={plugins.strip()}/plugins/strategy ansible-playbook play.yml"
+        return mitogen_command()
     # The cheapest key exchange, no system-wide configuration, and for a plan one connection a host.
     ssh = f"xargs -a {fleet}/hosts.txt -P100 -I@ ssh -n -F {fleet}/ssh_config -o KexAlgorithms=curve25519-sha256"
     if workload == "adhoc":

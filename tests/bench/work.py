@@ -24,6 +24,15 @@ def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Roun
     return figures
 
 
+def resources() -> Round:
+    figures: Round = {}
+    for client in "keelbolt", "pyinfra", "mitogen":
+        line = [str(HERE / "fleet"), "100", "--", sys.executable, "-B", str(HERE / "converge.py"), client]
+        answer = json.loads(subprocess.check_output(line, timeout=3600))
+        figures |= {client: answer["rerun"], f"{client} first": answer["first"]}
+    return figures
+
+
 def start() -> Round:
     with tempfile.TemporaryDirectory() as folder:
         commands = ["keelbolt run command true -t localhost", "sh -c true"]
@@ -86,6 +95,7 @@ WORK: dict[str, Callable[[], Round]] = {
     "sudo": lambda: fleet("sudo", 100, ["keelbolt", "openssh", "mitogen"]),
     "thousand": lambda: fleet("adhoc", 1000, ["keelbolt", "openssh"]),
     "distant": lambda: fleet("plan", 20, ["keelbolt", "openssh"], delay=50),
+    "resources": resources,
     "start": start,
     "data": data,
     "cluster": cluster,

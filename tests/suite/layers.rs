@@ -15,7 +15,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "engine",
-        "project inventory hiera transport task executor report plugin plan",
+        "project inventory hiera transport task executor report plugin resources plan",
     ),
     (
         "modules",

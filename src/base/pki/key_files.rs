@@ -1,7 +1,8 @@
 //! Storing a project's new key pair, so that the private half stays out of git.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::pkcs7::PrivateKey;
 use crate::base::error::Result;
 use crate::base::files;
 
@@ -10,6 +11,19 @@ pub struct KeyFiles<'a> {
     pub root: &'a Path,
     pub private: &'a Path,
     pub public: &'a Path,
+}
+
+/// Where `secret rekey` keeps the private keys that came before this one.
+pub fn retired_folder(private: &Path) -> PathBuf {
+    private.with_file_name("retired")
+}
+
+/// Those keys, for backups that were made with them.
+pub fn retired_keys(private: &Path) -> Vec<PrivateKey> {
+    let folder = retired_folder(private);
+    let read =
+        |name: &String| PrivateKey::from_pem(&files::read_text(&folder.join(name)).ok()?).ok();
+    files::children(&folder).iter().filter_map(read).collect()
 }
 
 impl KeyFiles<'_> {

@@ -151,6 +151,16 @@ impl PrivateKey {
         }
     }
 
+    pub fn bits(&self) -> u64 {
+        self.0.key_size_bits() as u64
+    }
+
+    /// The bytes in a whole `ENC[...]`.
+    pub fn open_whole(&self, token: &str) -> Result<Vec<u8>, String> {
+        let (_, inside, _) = split_token(token).ok_or("that is no ENC[...] value")?;
+        self.open_token(inside)
+    }
+
     /// `token` is what stands inside the brackets.
     fn open_token(&self, token: &str) -> Result<Vec<u8>, String> {
         let (method, encoded) = token.split_once(',').unwrap_or(("PKCS7", token));
@@ -200,6 +210,20 @@ impl PrivateKey {
             .ok()?;
         Some(key.to_vec())
     }
+}
+
+/// Replaces each whole `ENC[...]` in the text by what `convert` makes of it.
+pub fn replace_tokens(
+    mut text: &str,
+    mut convert: impl FnMut(&str) -> Result<String, String>,
+) -> Result<String, String> {
+    let mut converted = String::new();
+    while let Some((before, _, after)) = split_token(text) {
+        converted += before;
+        converted += &convert(&text[before.len()..text.len() - after.len()])?;
+        text = after;
+    }
+    Ok(converted + text)
 }
 
 pub fn has_token(text: &str) -> bool {

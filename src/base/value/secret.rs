@@ -226,6 +226,11 @@ pub fn found_in(text: &str) -> BTreeSet<String> {
     found
 }
 
+/// Whether the text has a private key in PEM, which is a secret even if nothing has marked it.
+pub fn holds_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY-----") || text.contains("PRIVATE KEY BLOCK-----")
+}
+
 /// Whether a setting or a flag with this name usually holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();

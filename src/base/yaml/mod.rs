@@ -98,7 +98,8 @@ impl Node {
         node.line_of(&wanted)
     }
 
-    fn holds(&self, word: &str) -> bool {
+    /// Whether some key or scalar in it is this word.
+    pub fn holds(&self, word: &str) -> bool {
         match &self.kind {
             Kind::Scalar(text, _) => text == word,
             Kind::List(items) => items.iter().any(|item| item.holds(word)),

@@ -47,7 +47,8 @@ fn check_target(context: &Context, hiera: &Hiera, target: &Target) -> Result<()>
     let keys = view.own_keys()?;
     Error::all(keys.iter().filter_map(|key| view.lookup_whole(key).err()))?;
     let modules = session.extensions.iter();
-    Error::all(modules.filter_map(|module| module.check_data(context, target).err()))
+    let problems = modules.filter_map(|module| module.check_data(context, target).err());
+    Error::all(problems.chain(context.check_resources(target).err()))
 }
 
 /// A key that a bundled module reads.

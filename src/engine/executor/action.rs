@@ -1,20 +1,51 @@
 //! The things that can be done on a target, and the result that each gives.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::capture::Capture;
 use crate::base::error::Result;
+use crate::base::random;
 use crate::base::text::list;
 use crate::base::value::secret::scrub;
-use crate::base::value::{Map, map};
+use crate::base::value::{Map, With, map};
 use crate::engine::inventory::Target;
 use crate::engine::inventory::uri::encoded;
 use crate::engine::task::{Implementation, Task};
-use crate::engine::transport::{Attributes, Bundle, Invocation, Payload, Preview, Shell};
+use crate::engine::transport::{Bundle, Invocation, Payload, Shell};
+
+/// Stands for the commands of a step in which each target has its own.
+pub const EACH_COMMAND: &str = "of each target";
+
+#[derive(Clone, Copy)]
+pub struct Upload<'a> {
+    /// The source, as messages name it.
+    pub name: &'a str,
+    pub payload: &'a Payload,
+    pub destination: &'a str,
+    /// Whether a preview must show none of its text.
+    pub is_secret: bool,
+}
+
+/// One target's resources, as the task that applies them sees them.
+pub trait Job {
+    fn input(&self) -> Map;
+    /// The files that the task has said it lacks.
+    fn upload(&self, digests: &[String]) -> Payload;
+    /// Turns the task's answer into the value of the result.
+    fn conclude(&self, answer: Map) -> Map;
+    /// What a plan's test sees as the parameters.
+    fn describe(&self) -> Map;
+}
 
 pub enum Action<'a> {
     Command {
         text: &'a str,
+        env: &'a [(String, String)],
+    },
+    /// Each target has its own command, by its name.
+    Commands {
+        texts: &'a HashMap<&'a str, String>,
         env: &'a [(String, String)],
     },
     Script {
@@ -30,18 +61,19 @@ pub enum Action<'a> {
         proxy: &'a dyn Fn(&Target) -> Result<Target>,
         noop: bool,
     },
-    Upload {
-        name: &'a str,
-        payload: &'a Payload,
-        destination: &'a str,
+    Resources {
+        task: &'a Task,
+        /// Names some of the resources.
+        summary: &'a str,
+        /// Each target's resources, by its name.
+        jobs: &'a HashMap<&'a str, &'a dyn Job>,
+        noop: bool,
+        /// Whether a no-op run has left an earlier change unmade.
+        is_behind: bool,
     },
-    /// Only looks at what an upload of this text would change.
-    Preview {
-        content: &'a [u8],
-        is_secret: bool,
-        attributes: &'a Attributes,
-        destination: &'a str,
-    },
+    Upload(Upload<'a>),
+    /// Only looks at what the upload would change.
+    Preview(Upload<'a>),
     Download {
         source: &'a str,
         folder: &'a Path,
@@ -67,24 +99,48 @@ impl<'a> Action<'a> {
             Action::Command { text, .. } => ("command", text),
             Action::Script { name, .. } => ("script", name),
             Action::Task { task, .. } => ("task", &task.name),
-            Action::Upload { name, .. } => ("upload", name),
-            Action::Preview { destination, .. } => ("upload", destination),
+            Action::Commands { .. } => ("command", EACH_COMMAND),
+            Action::Resources { summary, .. } => ("resources", summary),
+            Action::Upload(upload) | Action::Preview(upload) => ("upload", upload.name),
             Action::Download { source, .. } => ("download", source),
             Action::Reach => ("wait_until_available", ""),
         }
     }
 
+    /// The same fields, for one target's result.
+    pub(super) fn label_on(&self, target: &Target) -> (&'static str, &str) {
+        match self {
+            Action::Commands { texts, .. } => ("command", &texts[target.name.as_str()]),
+            _ => self.label(),
+        }
+    }
+
     pub(super) fn is_task(&self) -> bool {
-        matches!(self, Action::Task { .. })
+        matches!(self, Action::Task { .. } | Action::Resources { .. })
+    }
+
+    /// Whether it runs on the targets, but only to say what it would change.
+    pub fn is_noop(&self) -> bool {
+        matches!(
+            self,
+            Action::Task { noop: true, .. } | Action::Resources { noop: true, .. }
+        )
     }
 
     /// Whether this is a command or a script. Neither can report whether it changed anything.
     pub fn is_command_or_script(&self) -> bool {
-        matches!(self, Action::Command { .. } | Action::Script { .. })
+        matches!(
+            self,
+            Action::Command { .. } | Action::Commands { .. } | Action::Script { .. }
+        )
     }
 
     pub(super) fn may_print_secrets(&self) -> bool {
-        matches!(self, Action::Task { task, .. } if task.extension.driver.is_some())
+        match self {
+            Action::Task { task, .. } => task.extension.driver.is_some(),
+            Action::Resources { .. } => true,
+            _ => false,
+        }
     }
 
     /// The host to connect to for `target`. Fails if a task has no implementation for that host.
@@ -114,6 +170,11 @@ impl<'a> Action<'a> {
                 let status = shell.command(text, env, sink).await?;
                 Ok(capture.finish(status).command_value())
             }
+            Action::Commands { env, .. } => {
+                let (_, text) = self.label_on(target);
+                let status = shell.command(text, env, sink).await?;
+                Ok(capture.finish(status).command_value())
+            }
             Action::Script {
                 bundle, invocation, ..
             } => {
@@ -124,42 +185,36 @@ impl<'a> Action<'a> {
                 task, input, noop, ..
             } => {
                 let chosen = implementation(task, target, host)?;
-                let bundle = chosen.bundle(task)?;
                 let mut parameters = input(target);
-                if *noop {
-                    parameters.insert("_noop".into(), true.into());
-                }
-                parameters.insert("_task".into(), task.name.as_str().into());
-                if !chosen.files.is_empty() {
-                    parameters.insert("_installdir".into(), shell.stage(bundle).await?.into());
-                }
                 if is_remote(target) {
                     parameters.insert("_target".into(), remote_description(target).into());
                 }
-                let input = chosen.input.encode(parameters);
-                let invocation = Invocation {
-                    arguments: &[],
-                    env: &input.env,
-                    stdin: input.stdin.as_deref(),
-                    interpreters: true,
-                };
-                let status = shell.program(bundle, &invocation, sink).await?;
-                Ok(capture.finish(status).task_value())
+                run_task(shell, task, chosen, parameters, *noop, capture).await
             }
-            Action::Upload {
-                name,
-                payload,
-                destination,
-            } => upload(shell, target, name, payload, destination).await,
-            Action::Preview {
-                content,
-                is_secret,
-                attributes,
-                destination,
+            Action::Resources {
+                task,
+                jobs,
+                noop,
+                is_behind,
+                ..
             } => {
-                let preview = shell.preview(content, attributes, destination).await?;
-                Ok(preview_value(preview, destination, *is_secret))
+                let job = jobs[target.name.as_str()];
+                let chosen = implementation(task, target, host)?;
+                let input = |folder: &str| {
+                    job.input()
+                        .with(map! { "box" => folder, "is_behind" => *is_behind })
+                };
+                let mut answer = run_task(shell, task, chosen, input(""), *noop, capture).await?;
+                if let Some(digests) = answer.get("lacks") {
+                    let staged = shell.stage(chosen.bundle(task)?).await?;
+                    let folder = format!("{staged}/box-{}", random::hex::<4>());
+                    shell.upload(&job.upload(&digests.texts()), &folder).await?;
+                    answer = run_task(shell, task, chosen, input(&folder), *noop, capture).await?;
+                }
+                Ok(job.conclude(answer))
             }
+            Action::Upload(it) => upload(shell, target, it).await,
+            Action::Preview(it) => preview(shell, it).await,
             Action::Download { source, folder } => download(shell, target, source, folder).await,
             Action::Reach => {
                 shell.command(":", &[], sink).await?;
@@ -169,13 +224,41 @@ impl<'a> Action<'a> {
     }
 }
 
-async fn upload(
+async fn run_task(
     shell: &mut Shell,
-    target: &Target,
-    name: &str,
-    payload: &Payload,
-    destination: &str,
+    task: &Task,
+    chosen: &Implementation,
+    mut parameters: Map,
+    noop: bool,
+    capture: &mut Capture<'_>,
 ) -> Result<Map> {
+    let bundle = chosen.bundle(task)?;
+    if noop {
+        parameters.insert("_noop".into(), true.into());
+    }
+    parameters.insert("_task".into(), task.name.as_str().into());
+    if !chosen.files.is_empty() {
+        parameters.insert("_installdir".into(), shell.stage(bundle).await?.into());
+    }
+    let input = chosen.input.encode(parameters);
+    let invocation = Invocation {
+        arguments: &[],
+        env: &input.env,
+        stdin: input.stdin.as_deref(),
+        interpreters: true,
+    };
+    let sink = &mut |stream, bytes: &[u8]| capture.push(stream, bytes);
+    let status = shell.program(bundle, &invocation, sink).await?;
+    Ok(capture.finish(status).task_value())
+}
+
+async fn upload(shell: &mut Shell, target: &Target, upload: &Upload<'_>) -> Result<Map> {
+    let Upload {
+        name,
+        payload,
+        destination,
+        ..
+    } = upload;
     let uploaded = shell.upload(payload, destination).await?;
     let message = if uploaded.changed {
         format!("Uploaded '{name}' to '{target}:{}'", uploaded.path)
@@ -185,15 +268,22 @@ async fn upload(
     Ok(map! { "_output" => message, "changed" => uploaded.changed })
 }
 
-fn preview_value(preview: Preview, destination: &str, is_secret: bool) -> Map {
-    let (action, diff) = match preview {
-        Preview::Same => return map! { "changed" => false },
-        Preview::Create => ("create", None),
-        Preview::Update(_) if is_secret => ("update", None),
-        Preview::Update(diff) => ("update", Some(scrub(&diff))),
-    };
-    let change = map! { "resource" => destination, "action" => action, "diff" => diff };
-    map! { "changed" => true, "changes" => vec![change], "_skipped" => true }
+async fn preview(shell: &mut Shell, upload: &Upload<'_>) -> Result<Map> {
+    let mut changes = Vec::new();
+    for difference in shell
+        .preview(upload.payload, upload.destination, upload.is_secret)
+        .await?
+    {
+        changes.push(map! {
+            "resource" => difference.path,
+            "action" => if difference.is_new { "create" } else { "update" },
+            "diff" => Some(scrub(&difference.diff)).filter(|diff| !diff.is_empty()),
+        });
+    }
+    if changes.is_empty() {
+        return Ok(map! { "changed" => false });
+    }
+    Ok(map! { "changed" => true, "changes" => changes, "_skipped" => true })
 }
 
 /// Downloads `source` into a subfolder of `folder` that is named after the target.

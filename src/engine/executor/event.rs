@@ -11,6 +11,8 @@ pub struct StepInfo<'a> {
     /// Such as "task service", or the description that the plan gave.
     pub title: &'a str,
     pub noop: bool,
+    /// Whether it is reported only at its end, and in one line if it has changed nothing.
+    pub is_terse: bool,
 }
 
 /// How many targets a running step has, and how many of them have ended or failed.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use action::Action;
+pub use action::{Action, EACH_COMMAND, Job, Upload};
 use event::{Event, Listener};
 use limits::Limits;
 use step::Step;

@@ -150,7 +150,7 @@ impl<'a> Step<'a> {
     /// Runs the action on one target, and keeps the step's counters up to date.
     async fn run_target(&self, index: usize) -> TargetResult {
         let target = &self.targets[index];
-        let (kind, object) = self.action.label();
+        let (kind, object) = self.action.label_on(target);
         self.running.borrow_mut().push(target.clone());
         let began = Instant::now();
         // The future is large. In a box, it takes no memory while the target waits for a slot.
@@ -228,7 +228,8 @@ impl<'a> Step<'a> {
     fn info(&self) -> StepInfo<'_> {
         StepInfo {
             title: &self.title,
-            noop: matches!(self.action, Action::Task { noop: true, .. }),
+            noop: self.action.is_noop(),
+            is_terse: matches!(self.action, Action::Upload(_) | Action::Resources { .. }),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Steps as both plans and the command line take them: run, skipped in a no-op run, or answered by
 //! a plan test's stubs.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -10,8 +11,9 @@ use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::engine::executor::event::{Event, StepInfo};
 use crate::engine::executor::limits::Limits;
-use crate::engine::executor::{Action, StepOptions};
+use crate::engine::executor::{Action, StepOptions, Upload};
 use crate::engine::inventory::Target;
+use crate::engine::report::results::fold;
 use crate::engine::task::{Output, ResultSet, TargetResult};
 use crate::engine::transport::quote::is_variable_name;
 use crate::engine::transport::{Bundle, Invocation};
@@ -20,7 +22,7 @@ impl Context {
     /// Runs an action. A no-op run only lists it as skipped, unless it is known to change nothing.
     pub fn perform(&self, action: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
         let changes_nothing =
-            options.read_only || matches!(action, Action::Task { noop: true, .. } | Action::Reach);
+            options.read_only || action.is_noop() || matches!(action, Action::Reach);
         if !self.noop || changes_nothing {
             return match self.rehearsal() {
                 Some(rehearsal) => rehearsal.step(action, targets),
@@ -43,14 +45,51 @@ impl Context {
             .collect()
     }
 
-    /// Shows what a write would change. A host that cannot be asked yet, as its user is still to be
-    /// made, is listed as skipped.
-    pub fn preview(
+    /// Runs each target's own command, which `texts` has by the target's name.
+    pub(super) fn run_commands(
         &self,
-        preview: &Action,
+        texts: &HashMap<&str, String>,
+        env: &[(String, String)],
         targets: &[Target],
         options: &StepOptions,
     ) -> ResultSet {
+        if self.rehearsal().is_none() && (!self.noop || options.read_only) {
+            return self.perform(&Action::Commands { texts, env }, targets, options);
+        }
+        // No host is reached. A preview lists each command, and a stub answers it by its text.
+        let mut by_name = HashMap::new();
+        for (group, text) in fold(targets.iter().map(|it| (it, &texts[it.name.as_str()]))) {
+            let group: Vec<Target> = group.into_iter().cloned().collect();
+            for result in self
+                .perform(&Action::Command { text, env }, &group, options)
+                .iter()
+            {
+                by_name.insert(result.target.name.clone(), result.clone());
+            }
+        }
+        targets
+            .iter()
+            .filter_map(|target| by_name.remove(&target.name))
+            .collect()
+    }
+
+    /// Uploads, or in a no-op run shows what that would change.
+    pub(super) fn upload(
+        &self,
+        upload: Upload,
+        targets: &[Target],
+        options: &StepOptions,
+    ) -> ResultSet {
+        if self.noop && !options.read_only && self.rehearsal().is_none() {
+            self.preview(&Action::Preview(upload), targets, options)
+        } else {
+            self.perform(&Action::Upload(upload), targets, options)
+        }
+    }
+
+    /// Shows what an upload would change. A host that cannot be asked yet, as its user is still to be
+    /// made, is listed as skipped.
+    fn preview(&self, preview: &Action, targets: &[Target], options: &StepOptions) -> ResultSet {
         let title = options.title(preview);
         let executor = &self.session.executor;
         let limits = Limits {
@@ -71,6 +110,7 @@ impl Context {
             let step = &StepInfo {
                 title: &title,
                 noop: true,
+                is_terse: true,
             };
             executor.listener.hear(Event::StepStarted {
                 step,

@@ -1,7 +1,7 @@
 //! What a piece of plan code inherits from its caller.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -13,9 +13,13 @@ use crate::base::terminal;
 use crate::base::value::{Map, Object, Value};
 use crate::engine::executor::StepOptions;
 use crate::engine::executor::event::Event;
+use crate::engine::executor::limits::Limits;
 
 /// How deep plans and closures may call each other.
 const MAX_DEPTH: usize = 48;
+
+/// How long a step of a health check may take, however near the deadline it begins.
+const LAST_CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The kind of a mistake in a plan's code. `catch_errors` lets it through.
 pub const MISTAKE: &str = "keelbolt/plan-error";
@@ -33,6 +37,8 @@ pub struct Context {
     pub(super) target_specs: Arc<[String]>,
     /// Whether an unknown option only warns, as YAML plans written for Bolt expect.
     pub(super) lenient: bool,
+    /// Set inside a health check, whose steps change nothing and must end about then.
+    pub(super) check_deadline: Option<Instant>,
     pub(super) cancel: CancellationToken,
     /// The running plan's background blocks.
     pub(super) futures: Arc<Mutex<Vec<Future>>>,
@@ -50,6 +56,7 @@ impl Context {
             variables: Arc::default(),
             target_specs: Arc::default(),
             lenient: false,
+            check_deadline: None,
             cancel,
             futures: Arc::default(),
             depth: 0,
@@ -99,10 +106,17 @@ impl Context {
     }
 
     pub fn step_options(&self) -> StepOptions {
+        let mut limits = self.session.choices.limits;
+        if let Some(deadline) = self.check_deadline {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            let timeout = time_left.max(LAST_CHECK_TIMEOUT);
+            limits = Limits::within(limits.timeout.map_or(timeout, |given| given.min(timeout)));
+        }
         StepOptions {
             run_as: self.run_as.clone(),
             quiet: self.quiet,
-            limits: self.session.choices.limits,
+            read_only: self.check_deadline.is_some(),
+            limits,
             ..StepOptions::default()
         }
     }

@@ -9,12 +9,15 @@ mod manual;
 mod members;
 mod puppet;
 pub mod rehearsal;
+mod resources;
 mod rhai;
+mod rolling;
 mod session;
 mod size;
 mod stacks;
 mod task_call;
 pub mod template;
+mod template_helpers;
 mod unsupported;
 mod yaml;
 

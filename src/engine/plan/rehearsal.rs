@@ -1,5 +1,6 @@
 //! A plan's run against stubs: no host is reached, and each call is noted.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 
 use crate::base::error::{Error, Result};
@@ -10,12 +11,21 @@ use crate::engine::inventory::Target;
 use crate::engine::task::{Output, ResultSet, TargetResult};
 
 /// The keys that name what a stub or an expected call stands for.
-pub const KINDS: [&str; 7] = [
-    "task", "command", "script", "upload", "download", "plan", "function",
+pub const KINDS: [&str; 8] = [
+    "task",
+    "resources",
+    "command",
+    "script",
+    "upload",
+    "download",
+    "plan",
+    "function",
 ];
 
 pub struct Rehearsal {
     stubs: Vec<Value>,
+    /// How often each stub has answered, by its position and the target's name.
+    uses: Mutex<HashMap<(usize, Option<String>), usize>>,
     calls: Mutex<Vec<Call>>,
     /// Calls that no stub answered. A plan may catch their errors, but its test still fails.
     unanswered: Mutex<Vec<String>>,
@@ -89,6 +99,7 @@ impl Rehearsal {
     pub fn new(stubs: Vec<Value>) -> Rehearsal {
         Rehearsal {
             stubs,
+            uses: Mutex::default(),
             calls: Mutex::default(),
             unanswered: Mutex::default(),
         }
@@ -102,18 +113,19 @@ impl Rehearsal {
         )
     }
 
+    /// The position of the first stub that fits.
     fn stub(
         &self,
         kind: &str,
         name: &str,
         target: Option<&Target>,
         given: &Value,
-    ) -> Option<&Value> {
+    ) -> Option<usize> {
         let is_for = |names: &Value| {
             names.is_null()
                 || target.is_none_or(|it| names.items().contains(&it.name.as_str().into()))
         };
-        self.stubs.iter().find(|it| {
+        self.stubs.iter().position(|it| {
             is_named(it, kind, name) && is_for(it.get("targets")) && has_parameters(it, given)
         })
     }
@@ -125,7 +137,7 @@ impl Rehearsal {
         target: Option<&Target>,
         given: &Value,
     ) -> Result<Value> {
-        let Some(stub) = self.stub(kind, name, target, given) else {
+        let Some(position) = self.stub(kind, name, target, given) else {
             let problem = format!(
                 "no stub answers the {kind} '{name}'{}",
                 target.map(|it| format!(" on {it}")).unwrap_or_default()
@@ -133,10 +145,24 @@ impl Rehearsal {
             self.unanswered.locked().push(problem.clone());
             return Err(Error::new("keelbolt/no-stub", problem));
         };
+        let stub = self.next_answer(position, target);
         match stub.get("error").as_str() {
             Some(message) => Err(Error::new("keelbolt/stub", message)),
             None => Ok(stub.get("result").clone()),
         }
+    }
+
+    /// The stub itself, or the next of its `answers` for this target. The last one repeats.
+    fn next_answer(&self, position: usize, target: Option<&Target>) -> &Value {
+        let stub = &self.stubs[position];
+        let answers = stub.get("answers").items();
+        let mut uses = self.uses.locked();
+        let count = uses
+            .entry((position, target.map(|it| it.name.clone())))
+            .or_default();
+        let answer = answers.get(*count).or(answers.last());
+        *count += 1;
+        answer.unwrap_or(stub)
     }
 
     /// Answers a step from the stubs, and notes the call.
@@ -200,7 +226,8 @@ fn parameters_of(action: &Action, target: &Target) -> Map {
         Action::Script { invocation, .. } => {
             map! { "arguments" => invocation.arguments.to_vec() }
         }
-        Action::Upload { destination, .. } => map! { "destination" => *destination },
+        Action::Upload(upload) => map! { "destination" => upload.destination },
+        Action::Resources { jobs, .. } => jobs[target.name.as_str()].describe(),
         _ => Map::new(),
     }
 }

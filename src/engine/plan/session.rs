@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::functions::{self, Function};
@@ -83,6 +83,8 @@ pub struct Session {
     pub(super) engine: OnceLock<Arc<rhai::Engine>>,
     /// How many steps a no-op run has left out.
     pub(super) skipped: AtomicUsize,
+    /// How many steps `--batch` has cut into batches.
+    batched_steps: AtomicUsize,
     hiera: OnceLock<Result<Hiera>>,
     tasks: Mutex<HashMap<String, Arc<Task>>>,
     plans: Mutex<HashMap<String, Arc<Plan>>>,
@@ -107,6 +109,7 @@ impl Session {
             left_out: LeftOut::default(),
             engine: OnceLock::new(),
             skipped: AtomicUsize::new(0),
+            batched_steps: AtomicUsize::new(0),
             hiera: OnceLock::new(),
             tasks: Mutex::default(),
             plans: Mutex::default(),
@@ -120,6 +123,16 @@ impl Session {
             .iter()
             .find_map(|extension| (extension.as_ref() as &dyn Any).downcast_ref());
         found.ok_or_else(|| Error::call("that function's module is not loaded"))
+    }
+
+    /// Warns at the second step that `--batch` cuts up, as its user may expect a roll.
+    pub(super) fn note_batched_step(&self) {
+        if self.batched_steps.fetch_add(1, Ordering::Relaxed) == 1 {
+            log::warn!(
+                "--batch takes each step through all targets before the next step begins; \
+                 to run the whole plan on one batch after another, give --serial"
+            );
+        }
     }
 
     /// Ends a run. A run that was halted fails with the reason for that.

@@ -13,7 +13,7 @@ use super::size::MAX_WEIGHT;
 use super::unsupported;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
-use crate::engine::project::Location;
+use crate::engine::project::{Location, Project};
 use crate::engine::transport::quote::quote;
 
 const MAX_DEPTH: usize = 32;
@@ -32,6 +32,7 @@ pub fn render(template: &str, name: &str, data: &Value) -> Result<String> {
     engine.register_escape_fn(handlebars::no_escape);
     engine.register_helper("shell_quote", Box::new(shell));
     engine.register_helper("json", Box::new(json));
+    super::template_helpers::register(&mut engine);
     engine.register_helper("keelbolt_partial", Box::new(Counter::default()));
     let mut text = Text(Vec::new());
     let mut attempt = || -> Result<(), RenderError> {
@@ -57,6 +58,15 @@ pub fn render(template: &str, name: &str, data: &Value) -> Result<String> {
         )
     })?;
     Ok(String::from_utf8_lossy(&text.0).into_owned())
+}
+
+/// Fills the template `module/file`, which may also be under `templates`, or a path from the project.
+pub fn render_named(project: &Project, name: &str, data: &Value) -> Result<String> {
+    let file = match project.module_file(&name.replacen('/', "/templates/", 1)) {
+        Some(file) => file,
+        None => project.find_file(name, &project.root)?,
+    };
+    render_file(&file, data)
 }
 
 /// Fills the template in a file. CRLF becomes LF, so that a template that was saved on Windows

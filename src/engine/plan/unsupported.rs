@@ -8,17 +8,11 @@ pub fn refusal(what: impl std::fmt::Display, instead: &str) -> Error {
         .hint(format!("{instead}: see docs/migrating.md"))
 }
 
-pub fn resources(what: impl std::fmt::Display) -> Error {
-    refusal(
-        format!("{what}, which needs Puppet on the targets,"),
-        "use a task",
-    )
-}
-
 /// The refusal of a function that needs Puppet or PuppetDB, or `None` for any other function.
 pub fn function(name: &str) -> Option<Error> {
     if ["apply", "apply_prep", "get_resources", "set_resources"].contains(&name) {
-        return Some(resources(name));
+        let what = format!("{name}, which needs Puppet on the targets,");
+        return Some(refusal(what, "use the function resources"));
     }
     if name.starts_with("puppetdb_") {
         let what = format!("{name}, which needs PuppetDB,");

@@ -117,12 +117,16 @@ impl Reporter {
         }
     }
 
+    fn is_terse(&self, step: &StepInfo) -> bool {
+        self.in_plan && step.is_terse && !self.verbose
+    }
+
     fn step_started(&self, step: &StepInfo, targets: &[Target]) {
         if let Some(file) = self.outdated.locked().take() {
             let _ = std::fs::remove_file(file);
         }
         log::info!("Starting: {} on {}", step.title, list(targets));
-        if self.in_plan {
+        if self.in_plan && !self.is_terse(step) {
             text::err(&format!(
                 "Starting: {} on {}\n",
                 escape_controls(step.title),
@@ -193,6 +197,15 @@ impl Reporter {
             elapsed.as_secs_f64()
         );
         log::info!("{ending}");
+        if self.is_terse(step) {
+            let hosts = list(results.iter().map(|result| &result.target));
+            if results.iter().all(|it| it.outcome() == Outcome::Unchanged) {
+                return announce(DIM, &format!("Unchanged: {} on {hosts}", step.title));
+            }
+            if !step.noop {
+                text::err(&escape_controls(&format!("{} on {hosts}\n", step.title)));
+            }
+        }
         let changes = if self.in_plan {
             changes::of_step(results, step.noop)
         } else {

@@ -46,7 +46,7 @@ fn stderr(error: &Error) -> Option<&str> {
 }
 
 /// Everything in a result, as text. `output` is false if the output has been streamed already.
-fn body(result: &TargetResult, output: bool) -> String {
+fn body(result: &TargetResult, output: bool, noop: bool) -> String {
     let Value::Map(mut rest) = scrub_failures(&result.value) else {
         return String::new();
     };
@@ -64,17 +64,20 @@ fn body(result: &TargetResult, output: bool) -> String {
             text += &format!("help: {}\n", escape_controls(hint));
         }
     }
-    if result.action != "task" {
+    if result.action == "resources" {
+        // The error and the changes say all that this map does.
+        rest.shift_remove("resources");
+    } else if result.action != "task" {
         rest.retain(|key, _| {
             !["stdout", "stderr", "exit_code", "path", "changed"].contains(&key.as_str())
         });
     }
-    // The message of a transfer is ours, and is never streamed.
-    let is_transfer = matches!(result.action, "upload" | "download");
+    // These messages are ours, and are never streamed.
+    let is_ours = matches!(result.action, "upload" | "download" | "resources");
     for key in ["merged_output", "_output"] {
         let printed = rest.shift_remove(key);
         if let Some(printed) = printed
-            && (output || is_transfer)
+            && (output || is_ours)
         {
             text += &indent(&escape_controls(&printed.to_string()), 0);
         }
@@ -84,10 +87,14 @@ fn body(result: &TargetResult, output: bool) -> String {
     {
         if !result.ok() {
             if !all.is_empty() {
-                text += "it had begun to:\n";
+                text += if noop {
+                    "it would have begun to:\n"
+                } else {
+                    "it had begun to:\n"
+                };
                 text += &indent(&changes::of_one_host(result), 2);
             }
-        } else if result.changed() {
+        } else if !all.is_empty() || result.changed() {
             text += &changes::of_one_host(result);
         } else {
             text += "no changes\n";
@@ -104,7 +111,7 @@ fn body(result: &TargetResult, output: bool) -> String {
 pub fn blocks(results: &[TargetResult], output: bool, noop: bool) -> String {
     let answers = results
         .iter()
-        .map(|result| (&result.target, (result.ok(), body(result, output))));
+        .map(|result| (&result.target, (result.ok(), body(result, output, noop))));
     let mode = if noop { " (no-op)" } else { "" };
     let mut text = String::new();
     for (targets, (ok, body)) in fold(answers) {

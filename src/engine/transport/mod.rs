@@ -25,11 +25,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-pub use payload::{Attributes, Payload};
+pub use payload::{Attributes, Content, Kind as EntryKind, Payload};
 pub use pipe::Stream;
 pub use pool::BorrowedShell;
 use pool::ShellPool;
-pub use preview::Preview;
 pub use program::{Bundle, Invocation};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use shell::Shell;

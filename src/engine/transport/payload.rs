@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, SHA256};
 
@@ -33,22 +34,41 @@ pub struct Attributes {
     pub owner: Option<String>,
 }
 
-pub(super) struct Entry {
+pub struct Entry {
     /// The path within the source. It is empty for the source itself.
     pub path: PathBuf,
     pub mode: u32,
     pub kind: Kind,
 }
 
-pub(super) enum Kind {
+pub enum Kind {
     Folder,
     Link(PathBuf),
     File { content: Content, digest: String },
 }
 
-pub(super) enum Content {
-    Bytes(Cow<'static, [u8]>),
+#[derive(Clone)]
+pub enum Content {
+    Bytes(Arc<[u8]>),
     Disk { path: PathBuf, size: u64 },
+}
+
+impl Content {
+    pub fn size(&self) -> u64 {
+        match self {
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::Disk { size, .. } => *size,
+        }
+    }
+
+    pub fn read(&self) -> Result<Cow<'_, [u8]>> {
+        match self {
+            Content::Bytes(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::Disk { path, .. } => std::fs::read(path)
+                .map(Cow::Owned)
+                .map_err(|error| Error::file(path, error)),
+        }
+    }
 }
 
 impl Payload {
@@ -68,7 +88,7 @@ impl Payload {
                     .to_owned()
             }
             Location::Bundled(_) => {
-                entries.push(in_memory(source.bytes()?, 0o644));
+                entries.push(in_memory(&source.bytes()?, 0o644));
                 source.file_name().into()
             }
         };
@@ -83,7 +103,7 @@ impl Payload {
 
     /// A payload of one file with this text. If the file is new, only its owner can read it.
     pub fn bytes(content: &[u8], attributes: Attributes) -> Payload {
-        let entries = vec![in_memory(Cow::Owned(content.into()), 0o600)];
+        let entries = vec![in_memory(content, 0o600)];
         Payload {
             name: "content".into(),
             is_contents: false,
@@ -92,18 +112,48 @@ impl Payload {
         }
     }
 
+    /// A private folder of these files, each under its digest.
+    pub fn named_by_digest<'a>(files: impl Iterator<Item = (&'a String, &'a Content)>) -> Payload {
+        let mut entries = vec![Entry {
+            path: PathBuf::new(),
+            mode: 0o700,
+            kind: Kind::Folder,
+        }];
+        for (digest, content) in files {
+            let kind = Kind::File {
+                content: content.clone(),
+                digest: digest.clone(),
+            };
+            entries.push(Entry {
+                path: digest.into(),
+                mode: 0o600,
+                kind,
+            });
+        }
+        Payload {
+            name: "files".into(),
+            is_contents: true,
+            entries,
+            attributes: Attributes::default(),
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
     pub fn is_folder(&self) -> bool {
         matches!(self.entries[0].kind, Kind::Folder)
     }
 }
 
-fn in_memory(bytes: Cow<'static, [u8]>, mode: u32) -> Entry {
-    let digest = crate::base::pki::sha256(&bytes);
+fn in_memory(bytes: &[u8], mode: u32) -> Entry {
+    let digest = crate::base::pki::sha256(bytes);
     Entry {
         path: PathBuf::new(),
         mode,
         kind: Kind::File {
-            content: Content::Bytes(bytes),
+            content: Content::Bytes(bytes.into()),
             digest,
         },
     }

@@ -1,6 +1,7 @@
 //! Runs commands, scripts and tasks in a [`Shell`].
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
@@ -129,9 +130,10 @@ impl Shell {
             .iter()
             .map(|(path, _)| format!("{folder}/{path}"))
             .collect();
-        let parents = paths
+        let parents: BTreeSet<&str> = paths
             .iter()
-            .filter_map(|path| Some(path.rsplit_once('/')?.0));
+            .filter_map(|path| Some(path.rsplit_once('/')?.0))
+            .collect();
         self.staging
             .push(format!("mkdir -p -- {}", quote::join(parents)));
         for (path, (_, content)) in paths.iter().zip(&bundle.files) {

@@ -55,18 +55,14 @@ impl Commands<'_> {
     async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
         let path = format!("\"$kb_box\"/{number}");
         match content {
-            Content::Bytes(bytes) => self.write(&path, bytes).await?,
-            Content::Disk { path: local, size } if *size <= MAX_INLINE as u64 => {
-                let bytes = std::fs::read(local).map_err(|error| Error::file(local, error))?;
-                self.write(&path, &bytes).await?;
-            }
-            Content::Disk { path: local, size } => {
+            Content::Disk { path: local, size } if *size > MAX_INLINE as u64 => {
                 let file = tokio::fs::File::open(local)
                     .await
                     .map_err(|error| Error::file(local, error))?;
                 self.send().await?;
                 self.shell.send_raw(&path, *size, file).await?;
             }
+            _ => self.write(&path, &content.read()?).await?,
         }
         self.add(format!("echo '{digest}  {number}' >>\"$kb_box\"/sums"))
             .await
@@ -135,25 +131,29 @@ const EMPTY_BOX: &str =
     "{ [ -z \"$kb_box\" ] || kb_within \"$kb_home\" rm -rf \"$kb_box\"; } && kb_box=";
 
 /// An entry's path on the host, as a shell word.
-fn place(entry: &Entry) -> String {
+pub(super) fn place(entry: &Entry) -> String {
     match entry.path.as_os_str().as_bytes() {
         b"" => "\"$kb_top\"".into(),
         path => format!("\"$kb_top\"/{}", quote::bytes(path)),
     }
 }
 
-/// The first commands of an upload. They define the functions of upload.sh, and choose the place
-/// of the payload (`$kb_top`) and of the box (`$kb_box`).
-fn opening_commands(payload: &Payload, destination: &str, goes_inside: bool) -> Vec<String> {
+/// The command that sets `$kb_top` to the place of the payload.
+pub(super) fn choose_top(payload: &Payload, destination: &str, goes_inside: bool) -> String {
     let to = quote::path(destination);
     let name = quote::bytes(payload.name.as_bytes());
-    let choose_top = if !payload.is_folder() {
+    if !payload.is_folder() {
         format!("if [ -d {to} ]; then kb_top={to}/{name}; else kb_top={to}; fi")
     } else if goes_inside {
         format!("kb_top={to}/{name}")
     } else {
         format!("kb_top={to}")
-    };
+    }
+}
+
+/// The first commands of an upload. They define the functions of upload.sh, and choose the place
+/// of the payload (`$kb_top`) and of the box (`$kb_box`).
+fn opening_commands(payload: &Payload, destination: &str, goes_inside: bool) -> Vec<String> {
     let mode = payload
         .attributes
         .mode
@@ -170,7 +170,7 @@ fn opening_commands(payload: &Payload, destination: &str, goes_inside: bool) -> 
             "{}kb_tree= kb_mode={mode} kb_owner={owner}",
             include_str!("upload.sh")
         ),
-        choose_top,
+        choose_top(payload, destination, goes_inside),
         format!("kb_check {kind} \"$kb_top\""),
         "{ [ -d \"$kb_in\" ] || kb_refuse \"there is no folder ${kb_in%/}\"; }".into(),
         "kb_home=$kb_in".into(),
@@ -219,7 +219,11 @@ impl Shell {
 
     /// Whether a folder goes into the destination under its own name, or the destination is its
     /// copy.
-    async fn goes_inside(&mut self, payload: &Payload, destination: &str) -> Result<bool> {
+    pub(super) async fn goes_inside(
+        &mut self,
+        payload: &Payload,
+        destination: &str,
+    ) -> Result<bool> {
         if payload.is_contents {
             return Ok(false);
         }

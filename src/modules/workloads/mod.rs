@@ -44,6 +44,7 @@ use site::Site;
 
 pub use dcae::Kind;
 pub use fields::FILL_IN;
+pub use site::STARTER_NAME;
 
 #[derive(Default)]
 pub struct Workloads {}

@@ -9,9 +9,15 @@ set -eu
 eval "$(cat)"
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 # Drop the proxy settings, because kubeadm would copy them into the control plane's pods.
-unset http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY
+proxy_names='http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY'
+for _name in $proxy_names; do
+  eval "_callers_$_name=\${$_name:-}"
+  unset "$_name"
+done
 umask 022
 
+newline='
+'
 module=${PT__task%%::*}
 state=/var/lib/keelbolt
 wait_timeout=${PT_wait_timeout:-300}
@@ -32,6 +38,13 @@ exec 3>&1 >"$work/log" 2>&1
 
 noop() { [ "${PT__noop:-false}" = true ]; }
 
+# Gives the caller's proxy settings back to the programs that this task runs.
+use_callers_proxies() {
+  for _name in $proxy_names; do
+    eval "[ -z \"\$_callers_$_name\" ] || export $_name=\"\$_callers_$_name\""
+  done
+}
+
 # json TEXT prints the text as a JSON string, without invalid UTF-8 and most control characters.
 json() {
   printf '"'
@@ -41,10 +54,27 @@ json() {
   printf '"'
 }
 
+# json_member NAME TEXT adds a comma and a member to $_members, unless the text is empty. A few lines
+# of plain text cost no process.
+json_member() {
+  [ -n "$2" ] || return 0
+  case $2 in
+    *[!\ -~"$newline"]* | *[\\\"]*) _members="$_members,\"$1\":$(json "$2")" ;;
+    *"$newline"*"$newline"*"$newline"*) _members="$_members,\"$1\":$(json "$2")" ;;
+    *)
+      _text=$2
+      while [ "${_text#*"$newline"}" != "$_text" ]; do
+        _text=${_text%%"$newline"*}\\n${_text#*"$newline"}
+      done
+      _members="$_members,\"$1\":\"$_text\""
+      ;;
+  esac
+}
+
 # holds_secret TEXT succeeds if the text holds one of the input's secrets, however the secret is
 # quoted or folded.
 holds_secret() {
-  [ -n "${PT__secrets:-}" ] || return 1
+  if [ -z "${PT__secrets:-}" ] || [ -z "$1" ]; then return 1; fi
   printf '%s\n' "$PT__secrets" >"$work/known-secrets"
   printf %s "$1" | tr -d '\\"%'"' \t\n" | grep -qFf "$work/known-secrets"
 }
@@ -126,8 +156,12 @@ change() {
   if holds_secret "$_shown"; then
     _shown=$(printf '%s\n' "$_shown" | conceal "$_shown")
   fi
-  _members="\"resource\":$(json "$2"),\"action\":\"$1\"${_shown:+,\"diff\":$(json "$_shown")}"
-  changes="$changes,{$_members${subject:+,\"subject\":$(json "$subject")}}"
+  _members=''
+  json_member resource "$2"
+  json_member action "$1"
+  json_member diff "$_shown"
+  json_member subject "$subject"
+  changes="$changes,{${_members#,}}"
   ! noop
 }
 
@@ -169,15 +203,20 @@ must() {
 $(log_end 12)"
 }
 
-# Runs $cleanup and prints the task's answer, however the task ends.
-finish() {
-  _status=$?
+# wind_up STATUS runs $cleanup. If the status is that of a failure which `fail` has not described, it
+# first sets $failure.
+wind_up() {
   set +e
-  if [ "$_status" != 0 ] && [ -z "$failure" ]; then
-    failure="{\"kind\":\"$module/task-failed\",\"msg\":$(json "it stopped with status $_status:
+  if [ "$1" != 0 ] && [ -z "$failure" ]; then
+    failure="{\"kind\":\"$module/task-failed\",\"msg\":$(json "it stopped with status $1:
 $(log_end 12)"),\"details\":{}}"
   fi
   eval "$cleanup"
+}
+
+# Prints the task's answer, however the task ends.
+finish() {
+  wind_up $?
   if [ -n "$changes" ]; then _changed=true; else _changed=false; fi
   printf '{"changed":%s,"changes":[%s]%s%s}\n' \
     "$_changed" "${changes#,}" "$answer" "${failure:+,\"_error\":$failure}" >&3
@@ -215,7 +254,7 @@ notify() {
   [ -n "$1" ] || return 0
   pending="$pending $1"
   if ! noop; then
-    mkdir -p "$state/pending"
+    [ -d "$state/pending" ] || mkdir -p "$state/pending"
     : >"$state/pending/$1"
   fi
 }
@@ -235,7 +274,7 @@ is_pending() {
 
 # clear_pending SERVICE removes the mark that `notify` left on disk.
 clear_pending() {
-  if ! noop; then
+  if ! noop && [ -e "$state/pending/$1" ]; then
     rm -f "$state/pending/$1"
   fi
 }
@@ -246,16 +285,40 @@ read_file() {
   text=${text%.}
 }
 
-# note_of NAME prints the path of the note about a text. The note holds the text's digest, and says
-# that keelbolt wrote the text with no secret in it.
+# find_note NAME sets $note to the path of the note about a text. The note holds the text's digest,
+# and says that keelbolt wrote the text with no secret in it.
 # A diff shows the values that it removes only if the old text has such a note. A run knows only
 # today's secrets, so any other old value may be yesterday's secret, or the site's own.
-note_of() { printf '%s/plain/%s' "$state" "$(printf %s "$1" | tr / %)"; }
+find_note() {
+  note=$state/plain/
+  _rest=$1
+  while [ "${_rest#*/}" != "$_rest" ]; do
+    note=$note${_rest%%/*}%
+    _rest=${_rest#*/}
+  done
+  note=$note$_rest
+}
+
+has_note() {
+  find_note "$1"
+  [ -e "$note" ]
+}
+
+remove_note() {
+  if has_note "$1"; then rm -f "$note"; fi
+}
+
+# write_note NAME DIGEST. If the note cannot be written, the next diff only shows less.
+write_note() {
+  find_note "$1"
+  [ -d "$state/plain" ] || mkdir -p "$state/plain" || return 0
+  printf '%s  -\n' "${2%% *}" >"$note" || return 0
+}
 
 # is_noted NAME TEXT succeeds if the note for that name has this text's digest.
 is_noted() {
-  _note=$(note_of "$1")
-  [ -r "$_note" ] && [ "$(cat "$_note")" = "$(printf %s "$2" | sha256sum)" ]
+  find_note "$1"
+  [ -r "$note" ] && [ "$(cat "$note")" = "$(printf %s "$2" | sha256sum)" ]
 }
 
 # note_text NAME TEXT [SECRET] writes the note for a text without secrets, and removes the note for
@@ -263,11 +326,9 @@ is_noted() {
 note_text() {
   if noop; then return 0; fi
   if [ "${3:-false}" = true ] || holds_secret "$2"; then
-    rm -f "$(note_of "$1")"
+    remove_note "$1"
   elif ! is_noted "$1" "$2"; then
-    # If the note cannot be written, the next diff only shows less.
-    mkdir -p "$state/plain" || return 0
-    printf %s "$2" | sha256sum >"$(note_of "$1")" || return 0
+    write_note "$1" "$(printf %s "$2" | sha256sum)"
   fi
 }
 
@@ -287,7 +348,7 @@ difference() {
 keep_file() {
   if [ "$(stat -Lc %a "$1")" != "$3" ]; then
     if change chmod "$1"; then chmod "$3" "$1"; fi
-  elif [ -e "$(note_of "$1")" ] && holds_secret "$2"; then
+  elif has_note "$1" && holds_secret "$2"; then
     # The data now marks one of the file's values as a secret. Remove the note, or else a later diff
     # would show that value.
     change 'mark as secret' "$1" || return 0
@@ -295,13 +356,18 @@ keep_file() {
   note_text "$1" "$2" "$4"
 }
 
+# move_into_place TEMPORARY PATH MODE gives a file its mode, and renames it once it is on the disk.
+move_into_place() {
+  chmod "$3" "$1" || return 1
+  # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
+  sync -d "$1" || return 1
+  mv -f "$1" "$2"
+}
+
 # write_and_rename PATH CONTENT MODE TEMPORARY writes the temporary file, and renames it to PATH.
 write_and_rename() {
   (umask 077 && printf %s "$2" >"$4") || return 1
-  chmod "$3" "$4" || return 1
-  # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
-  sync -d "$4" || return 1
-  mv -f "$4" "$1"
+  move_into_place "$4" "$1" "$3"
 }
 
 # ensure_file PATH CONTENT [MODE] [SERVICE] [SECRET] replaces the file in one step, if it differs,
@@ -339,7 +405,8 @@ remove_file() {
   [ -e "$1" ] || return 0
   notify_of "$1" "${2:-}"
   if change delete "$1"; then
-    rm -f "$1" "$(note_of "$1")"
+    rm -f "$1"
+    remove_note "$1"
   fi
 }
 
@@ -447,15 +514,19 @@ unit_is() {
 
 is_active() { systemctl is-active --quiet "$1"; }
 
-# enable_service NAME makes the service start at boot. It first reloads systemd if that is due.
+# Reloads systemd, if a unit file has changed since it last read them. Call `look_at` first.
+reload_units() {
+  if noop; then return 0; fi
+  if unit_is NeedDaemonReload=yes || [ -e "$state/pending/systemd" ]; then
+    systemctl daemon-reload
+    clear_pending systemd
+  fi
+}
+
+# enable_service NAME makes the service start at boot.
 enable_service() {
   look_at "$1"
-  if ! noop; then
-    if unit_is NeedDaemonReload=yes || [ -e "$state/pending/systemd" ]; then
-      systemctl daemon-reload
-      clear_pending systemd
-    fi
-  fi
+  reload_units
   if ! unit_is UnitFileState=enabled && change enable "service $1"; then
     must "enable $1" systemctl enable "$1"
   fi

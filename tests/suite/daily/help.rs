@@ -104,7 +104,7 @@ fn help_and_the_man_pages_have_examples() {
 #[test]
 fn the_schemas_accept_good_files_and_refuse_slips() {
     let project = Project::empty();
-    project.run("init").exits(0);
+    project.run("init --cluster").exits(0);
     let fits = |schema: &str, text: &str| {
         let document: Value = serde_yaml::from_str(text).unwrap();
         std::fs::write(project.path("instance.json"), document.to_string()).unwrap();

@@ -82,7 +82,7 @@ fn nothing_is_replaced_and_bad_hosts_leave_nothing() {
 #[test]
 fn a_project_inside_another_is_its_own() {
     let project = Project::demo();
-    project.run("init inner/most").exits(0);
+    project.run("init inner/most --cluster").exits(0);
     project
         .json("inventory show -t workers --project inner/most")
         .includes(json!({"inventory": {"targets": ["w1", "w2"]}}));
@@ -111,4 +111,48 @@ fn new_tasks_and_plans_run_as_they_are() {
     Project::demo()
         .run("plan new ../Out")
         .fails_with("cannot name");
+}
+
+#[test]
+fn a_project_that_asks_for_no_cluster_shows_its_own_work_first() {
+    let project = Project::empty();
+    project
+        .run("init --hosts web1=192.0.2.21")
+        .exits(0)
+        .never_says("kubernetes");
+    project.run("check --strict").exits(0).says("1 target");
+    let written = project.read("hiera/common.yaml") + project.read("inventory.yaml").as_str();
+    assert!(
+        !written.contains("kubernetes") && !written.contains("masters"),
+        "{written}"
+    );
+    for kind in ["task", "plan"] {
+        let listed = project
+            .run(&format!("{kind} show"))
+            .says("see --filter kubernetes::")
+            .stdout
+            .clone();
+        assert!(
+            listed.lines().nth(1).unwrap().starts_with("site::hello"),
+            "{listed}"
+        );
+        assert!(listed.lines().count() < 15, "{listed}");
+    }
+    project
+        .run("plan show --filter kubernetes::")
+        .says("kubernetes::upgrade");
+    project.json("plan show").says("kubernetes::upgrade");
+}
+
+#[test]
+fn a_new_python_task_looks_before_it_changes() {
+    let project = Project::demo();
+    project
+        .run("task new demo::greet --python")
+        .exits(0)
+        .says("greet.py");
+    for (flags, changed) in [("--noop", true), ("", true), ("", false)] {
+        let run = project.json(&format!("run task demo::greet -t n1 {flags}"));
+        assert_eq!(run.exits(0).answer()["changed"], changed);
+    }
 }

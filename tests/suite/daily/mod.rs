@@ -8,5 +8,6 @@ mod init;
 mod manual;
 mod plan_tests;
 mod reports;
+mod secrets;
 mod shown_data;
 mod source;

@@ -6,10 +6,10 @@ mod failures;
 mod host_keys;
 mod limits;
 mod logins;
-mod machine;
+pub mod machine;
 mod odd_hosts;
 mod output;
-mod package;
+pub mod package;
 mod routes;
 mod service;
 mod sessions;
@@ -28,7 +28,7 @@ const CONNECT: &str = "puppetlabs.tasks/connect-error";
 const ESCALATE: &str = "puppetlabs.tasks/escalate-error";
 
 /// Goes around the test harness, which would swallow the line.
-fn announce_skip(why: &str) {
+pub fn announce_skip(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     std::io::Write::write_all(
         &mut std::io::stderr(),
@@ -38,7 +38,7 @@ fn announce_skip(why: &str) {
 }
 
 #[track_caller]
-fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(30);
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");

@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::wait_for;
 use crate::support::{Project, Run};
 
-fn with_repository(machine: &Machine) -> Project {
+pub fn with_repository(machine: &Machine) -> Project {
     machine.sh(r#"for folder in /etc/apt /etc/dpkg /var/lib/dpkg /var/lib/apt /var/cache /var/log; do
           mount -t tmpfs -o mode=755 none $folder
         done

@@ -141,10 +141,6 @@ fn unknown_names_are_found_before_any_step_under_bolts_kinds() {
 #[test]
 fn what_needs_puppet_is_refused_by_name() {
     let rows = [
-        (
-            "- {resources: [{package: vim}], targets: n1}",
-            "a resources step",
-        ),
         ("- eval: |\n    apply(n1) { package { 'vim': } }", "apply,"),
         ("- eval: $first.targets.apply_prep", "apply_prep"),
         (

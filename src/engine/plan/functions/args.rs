@@ -48,6 +48,11 @@ impl Args {
         self.rest.pop_front().unwrap_or_default()
     }
 
+    /// The argument after the next, which then stays the next.
+    pub fn second(&mut self) -> Value {
+        self.rest.remove(1).unwrap_or_default()
+    }
+
     /// The next argument, which `convert` must accept.
     pub fn take<T>(&mut self, wanted: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<T> {
         let value = self.value();
@@ -77,6 +82,10 @@ impl Args {
             Value::Object(_) => None,
             _ => value.reveal().as_str().map(str::to_owned),
         })?;
+        self.refuse_pasted_secret(text)
+    }
+
+    pub fn refuse_pasted_secret(&self, text: String) -> Result<String> {
         if text.contains(REDACTED) {
             let problem =
                 self.problem(format!("a secret was pasted into its text as '{REDACTED}'"));

@@ -4,8 +4,10 @@ use std::sync::atomic::Ordering;
 
 use super::{Args, Function, threads};
 use crate::base::error::{Error, INTERRUPTED, Result, UNSUPPORTED};
+use crate::base::value::secret::scrub;
 use crate::base::value::{Map, Value};
 use crate::engine::executor::limits::batch_size;
+use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::plan::context::MISTAKE;
 
@@ -55,6 +57,36 @@ pub const FUNCTIONS: &[Function] = &[
                 .chunks(size.of(items.len()).max(1))
                 .map(<[Value]>::to_vec)
                 .collect())
+        },
+    },
+    Function {
+        signature: "rolling(targets, size, block)",
+        doc: "Calls the block for one batch of the targets after another, and returns its values. \
+              `size` is as for `batches`. It stops at the first batch that fails.",
+        body: |context, mut args| {
+            let block = args.block()?;
+            let targets = args.targets(context)?;
+            let size = batch_size(&args.value().to_string()).map_err(|why| args.problem(why))?;
+            let work = |batch: &[Target]| {
+                block.call(context, vec![batch.iter().map(Value::from).collect()])
+            };
+            context.roll(&targets, size, work).map(Value::from)
+        },
+    },
+    Function {
+        signature: "health_check(seconds, [description], block)",
+        doc: "Repeats the block each second until it neither fails nor gives false, and fails once \
+              the seconds are up. Its steps must change nothing. A no-op run skips it.",
+        body: |context, mut args| {
+            let block = args.block()?;
+            let seconds = args.value();
+            let patience = args.seconds(&seconds)?.unwrap_or_default();
+            let description = args.maybe_text().map(|text| scrub(&text));
+            context.await_health(
+                description.as_deref().unwrap_or("health check"),
+                patience,
+                &block,
+            )
         },
     },
     Function {

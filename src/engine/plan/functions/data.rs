@@ -22,15 +22,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "template(file, data)",
         doc: "Fills a Handlebars template: `module/file` (also under `templates`), or a path from \
-              the project. Its helpers `shell_quote` and `json` quote a value.",
+              the project. It has [helpers](plans.md#data-and-templates).",
         body: |context, mut args| {
-            let project = &context.session.project;
             let name = args.text()?;
-            let file = match project.module_file(&name.replacen('/', "/templates/", 1)) {
-                Some(file) => file,
-                None => project.find_file(&name, &project.root)?,
-            };
-            template::render_file(&file, &args.value()).map(Value::from)
+            template::render_named(&context.session.project, &name, &args.value()).map(Value::from)
         },
     },
     Function {

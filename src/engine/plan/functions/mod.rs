@@ -9,11 +9,13 @@ mod lookup;
 mod step_args;
 mod steps;
 mod targets;
+mod text;
 mod threads;
 
 use std::ops::RangeInclusive;
 
 pub use args::Args;
+pub use control::caught;
 pub use threads::Future;
 
 use super::Context;
@@ -29,11 +31,12 @@ pub struct Function {
 }
 
 /// The engine's own functions, by topic.
-pub const TOPICS: [(&str, &[Function]); 5] = [
+pub const TOPICS: [(&str, &[Function]); 6] = [
     ("Steps", steps::FUNCTIONS),
     ("Targets", targets::FUNCTIONS),
     ("Errors, parallel work and waiting", control::FUNCTIONS),
     ("Data and text", data::FUNCTIONS),
+    ("Patterns and digests", text::FUNCTIONS),
     ("This machine", local::FUNCTIONS),
 ];
 

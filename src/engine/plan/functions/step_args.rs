@@ -61,16 +61,22 @@ impl<'a> StepArgs<'a> {
         args.flag(&given, "_catch_errors")?;
         let limits = read_limits(args, &given, targets.len())?;
         let inherited = context.step_options();
+        if let (None, Some(batch)) = (limits.batch, inherited.limits.batch)
+            && batch.of(targets.len()).max(1) < targets.len()
+        {
+            context.session.note_batched_step();
+        }
         let text = |key: &str| given.get(key).as_str().map(str::to_owned);
         let options = StepOptions {
             description: description.or(text("description")),
             run_as: args.run_as(&given)?.or(inherited.run_as),
-            read_only: args.flag(&given, "_read_only")?,
+            read_only: args.flag(&given, "_read_only")? || inherited.read_only,
             limits: limits.or(inherited.limits),
             ..inherited
         };
         let function = match args.name() {
             "run_task_with" => "run_task",
+            "run_command_with" => "run_command",
             "write_file" => "upload_file",
             name => name,
         };

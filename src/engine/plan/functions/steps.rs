@@ -1,5 +1,6 @@
 //! Functions that act on targets, and `run_plan`.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::control::caught;
@@ -9,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::{Map, Value};
 use crate::engine::executor::limits::Limits;
-use crate::engine::executor::{Action, StepOptions};
+use crate::engine::executor::{Action, EACH_COMMAND, StepOptions, Upload};
 use crate::engine::inventory::Target;
 use crate::engine::plan::{Context, TaskParameters, environment};
 use crate::engine::project::content::stays_inside;
@@ -21,6 +22,18 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "run_command(command, targets, [description], [options])",
         doc: "Runs a shell command, and returns a ResultSet. Also takes `_env_vars`.",
         body: run_command,
+    },
+    Function {
+        signature: "run_command_with(targets, [description], [options], block)",
+        doc: "Runs on each target the command that the block returns for it, all in one step.",
+        body: run_command_with,
+    },
+    Function {
+        signature: "resources(targets, list, [description], [options])",
+        doc: "Brings [resources](resources.md) to their declared state. `list` may also be a block \
+              that returns a target's list, or the name of a Hiera key that holds it. Also takes \
+              `_noop`, and `_chained`, with which each resource requires the one before it.",
+        body: resources,
     },
     Function {
         signature: "run_script(script, targets, [description], [options])",
@@ -85,6 +98,35 @@ fn run_command(context: &Context, mut args: Args) -> Result<Value> {
     step.conclude(step.perform(&action), &text)
 }
 
+fn run_command_with(context: &Context, mut args: Args) -> Result<Value> {
+    let block = args.block()?;
+    let step = StepArgs::read(context, &mut args, &["_env_vars"])?;
+    let env = environment(step.given.get("_env_vars"))?;
+    let mut texts = HashMap::new();
+    for target in &step.targets {
+        let command = block.call(context, vec![target.into()])?;
+        let Some(text) = command.reveal().as_str().map(str::to_owned) else {
+            let found = command.type_name();
+            return Err(args.problem(format!("its block should return a string, not {found}")));
+        };
+        texts.insert(target.name.as_str(), args.refuse_pasted_secret(text)?);
+    }
+    let results = context.run_commands(&texts, &env, &step.targets, &step.options);
+    step.conclude(results, EACH_COMMAND)
+}
+
+fn resources(context: &Context, mut args: Args) -> Result<Value> {
+    let list = args.second();
+    let step = StepArgs::read(context, &mut args, &["_noop", "_chained"])?;
+    let is_chained = args.flag(&step.given, "_chained")?;
+    let mut inner = context.clone();
+    inner.noop |= step.given.get("_noop").is_true();
+    let results = inner.apply_resources(&step.targets, &list, is_chained, &step.options)?;
+    let summary = results.iter().find_map(|result| result.object.clone());
+    let object = step.options.description.clone().or(summary);
+    step.conclude(results, object.as_deref().unwrap_or("of each target"))
+}
+
 fn run_script(context: &Context, mut args: Args) -> Result<Value> {
     let script = args.text()?;
     let step = StepArgs::read(
@@ -128,12 +170,13 @@ fn upload_file(context: &Context, mut args: Args) -> Result<Value> {
     let source = project.find_file(&name, &project.root)?;
     let step = StepArgs::read(context, &mut args, &["_mode", "_owner"])?;
     let payload = &Payload::read(&source, &name, step.attributes(&args)?)?;
-    let action = Action::Upload {
+    let upload = Upload {
         name: &source.to_string(),
         payload,
         destination: &destination,
+        is_secret: false,
     };
-    step.conclude(step.perform(&action), &name)
+    step.conclude(context.upload(upload, &step.targets, &step.options), &name)
 }
 
 fn write_file(context: &Context, mut args: Args) -> Result<Value> {
@@ -147,22 +190,13 @@ fn write_file(context: &Context, mut args: Args) -> Result<Value> {
     let destination = &args.text()?;
     let step = StepArgs::read(context, &mut args, &["_mode", "_owner"])?;
     let attributes = step.attributes(&args)?;
-    let results = if context.noop && !step.options.read_only && context.rehearsal().is_none() {
-        let preview = Action::Preview {
-            content,
-            is_secret,
-            attributes: &attributes,
-            destination,
-        };
-        context.preview(&preview, &step.targets, &step.options)
-    } else {
-        let action = Action::Upload {
-            name: destination,
-            payload: &Payload::bytes(content, attributes),
-            destination,
-        };
-        step.perform(&action)
+    let upload = Upload {
+        name: destination,
+        payload: &Payload::bytes(content, attributes),
+        destination,
+        is_secret,
     };
+    let results = context.upload(upload, &step.targets, &step.options);
     step.conclude(results, destination)
 }
 

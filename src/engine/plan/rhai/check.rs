@@ -200,6 +200,11 @@ impl Script {
             for error in names.check(call, seen) {
                 problems.push(place(error, call.position));
             }
+            if let Some(list) = names.list_of_resources(call) {
+                for error in super::resources::problems(&self.ast, list) {
+                    problems.push(place(error, call.position));
+                }
+            }
         }
         problems
     }
@@ -224,6 +229,19 @@ impl Names<'_> {
         ["push", "insert", "set"].contains(&method)
             || self.own.iter().any(|(name, _)| name == method)
             || self.keys.contains(method)
+    }
+
+    /// The list that the call gives to our function `resources`, if it is a call of that.
+    fn list_of_resources<'c>(&self, call: &'c Call) -> Option<&'c Expr> {
+        let FnCallExpr {
+            name,
+            namespace,
+            args,
+            ..
+        } = &call.expression;
+        let is_hidden = self.own.contains(&(name.to_string(), args.len()));
+        let is_ours = name == "resources" && namespace.is_empty() && !call.is_method && !is_hidden;
+        args.get(1).filter(|_| is_ours)
     }
 
     /// The mistakes in one call.

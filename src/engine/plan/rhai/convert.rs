@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rhai::{Dynamic, Engine, EvalAltResult, FnPtr};
 
+use super::key_order;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::engine::plan::context::{Block, Closure, MISTAKE};
@@ -42,7 +43,6 @@ fn unwrap<const KIND: usize>(dynamic: &Dynamic) -> Option<Value> {
         .map(|handle| handle.0.clone())
 }
 
-/// Rhai's maps are sorted by key, so a map that passes through a plan loses its order.
 pub fn to_dynamic(value: Value) -> Dynamic {
     match value {
         Value::Null => Dynamic::UNIT,
@@ -51,11 +51,15 @@ pub fn to_dynamic(value: Value) -> Dynamic {
         Value::Float(number) => number.into(),
         Value::String(text) => text.into(),
         Value::Array(items) => Dynamic::from_array(items.into_iter().map(to_dynamic).collect()),
-        Value::Map(map) => Dynamic::from_map(
-            map.into_iter()
-                .map(|(key, member)| (key.into(), to_dynamic(member)))
-                .collect(),
-        ),
+        Value::Map(map) => {
+            let tag = key_order::tag_of(&map);
+            let members = map
+                .into_iter()
+                .map(|(key, member)| (key.into(), to_dynamic(member)));
+            let mut dynamic = Dynamic::from_map(members.collect());
+            dynamic.set_tag(tag);
+            dynamic
+        }
         object => match TYPES
             .iter()
             .position(|(name, _)| *name == object.type_name())
@@ -95,7 +99,7 @@ fn data(dynamic: &Dynamic, depth: usize) -> Result<Value> {
         for (key, member) in members.iter() {
             map.insert(key.to_string(), data(member, depth + 1)?);
         }
-        return Ok(Value::Map(map));
+        return Ok(Value::Map(key_order::restore(map, dynamic)));
     }
     scalar(dynamic).ok_or_else(|| {
         let name = dynamic.type_name();

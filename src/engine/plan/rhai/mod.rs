@@ -5,6 +5,8 @@ mod block;
 mod check;
 mod convert;
 mod errors;
+mod key_order;
+mod resources;
 mod setup;
 mod size;
 
@@ -20,6 +22,7 @@ use crate::base::mutex::Locked;
 use crate::base::value::{Map, Value};
 use crate::base::yaml::Node;
 use crate::engine::project::Location;
+use crate::engine::resources::subject_of;
 use crate::engine::task::Parameters;
 
 const HEADER_KEYS: [&str; 4] = ["summary", "description", "private", "parameters"];
@@ -45,12 +48,16 @@ impl Engine {
 
     fn place(&self, error: Error, file: &str, position: Position) -> Error {
         match (self.sources.locked().get(file), position.line()) {
-            (Some(text), Some(line)) => error.at(Place::new(
-                file,
-                text,
-                line,
-                position.position().unwrap_or(1),
-            )),
+            (Some(text), Some(line)) => {
+                let call = Place::new(file, text, line, position.position().unwrap_or(1));
+                if subject_of(&error).is_empty() || !error.places.is_empty() {
+                    return error.at(call);
+                }
+                error.map_each(|mistake| {
+                    let own = resources::place_of(&mistake, file, text, position);
+                    mistake.at(own.unwrap_or(call.clone()))
+                })
+            }
             _ => error,
         }
     }

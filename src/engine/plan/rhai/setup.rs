@@ -22,7 +22,7 @@ use crate::engine::plan::{Context, Session};
 type Outcome<T = Dynamic> = Result<T, Box<EvalAltResult>>;
 
 /// Rhai reserves these words, but runbooks need them as keys and names.
-const FREED: [&str; 4] = ["package", "default", "module", "debug"];
+const FREED: [&str; 5] = ["package", "match", "default", "module", "debug"];
 
 pub fn engine(session: &Session) -> rhai::Engine {
     let mut engine = rhai::Engine::new();

@@ -10,6 +10,7 @@ use crate::base::value::types::Type;
 use crate::engine::plan::puppet::{Code, EVALUATION, Expr, Kind, Scope, library, unknown_function};
 use crate::engine::plan::{Header, Session, callee_problems, members};
 use crate::engine::project::Location;
+use crate::engine::resources::{check_known_parts, keep_spellings};
 
 struct Checker<'a> {
     session: &'a Session,
@@ -54,6 +55,14 @@ impl Program {
                     checker
                         .problems
                         .push(self.file.locate(error, &step.subject));
+                }
+            }
+            if let Some(form @ (Form::List(_) | Form::Map(_))) = step.body.get("resources") {
+                let mut list = form.known_parts();
+                keep_spellings(&mut list, &step.subject);
+                if let Err(error) = check_known_parts(&list, true) {
+                    let located = self.file.locate_in_resources(error, &step.subject);
+                    checker.problems.extend(located.into_each());
                 }
             }
             if let Some(name) = &step.name {

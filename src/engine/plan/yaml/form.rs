@@ -124,6 +124,20 @@ impl Form {
         }
     }
 
+    /// Its value, with null for each part that only a run can work out.
+    pub fn known_parts(&self) -> Value {
+        match self {
+            Form::Literal(value) | Form::Respelt(value, _) => value.clone(),
+            Form::Code(_) | Form::Broken(_) => Value::Null,
+            Form::List(items) => items.iter().map(Form::known_parts).collect(),
+            Form::Map(entries) => {
+                let member =
+                    |(key, form): &(Node, Form)| (key.text().to_owned(), form.known_parts());
+                Value::Map(entries.iter().map(member).collect())
+            }
+        }
+    }
+
     pub fn entries(&self) -> &[(Node, Form)] {
         if let Form::Map(entries) = self {
             entries

@@ -16,6 +16,7 @@ use crate::base::value::types::Type;
 use crate::base::value::{Map, Value, map};
 use crate::base::yaml::{Kind, Node};
 use crate::engine::project::Location;
+use crate::engine::resources::subject_of;
 use crate::engine::task::Parameters;
 
 const KEYS: [&str; 6] = [
@@ -43,15 +44,19 @@ struct File {
 impl File {
     /// Points the error at the node's text, or else at the first word of its line.
     fn locate(&self, error: Error, node: &Node) -> Error {
-        let mut place = Place::new(&self.name, &self.text, node.line, 1);
-        let own_start = match node.text() {
-            "" => None,
-            text => place.excerpt.find(text),
-        };
-        let first_word = place.excerpt.find(char::is_alphanumeric);
-        let start = own_start.or(first_word).unwrap_or(0);
-        place.column += place.excerpt[..start].chars().count();
-        error.at(place)
+        let place = Place::new(&self.name, &self.text, node.line, 1);
+        error.at(place.at_word(Some(node.text())))
+    }
+
+    /// Points each mistake in a list of resources at its own line, and any other error at the list.
+    fn locate_in_resources(&self, error: Error, list: &Node) -> Error {
+        error.map_each(|mistake| {
+            let subject = subject_of(&mistake);
+            let words: Vec<&str> = subject.iter().map(String::as_str).collect();
+            let line = list.line_of(&words).unwrap_or(list.line);
+            let place = Place::new(&self.name, &self.text, line, 1);
+            mistake.at(place.at_word(words.last().copied()))
+        })
     }
 
     fn invalid(&self, why: impl Into<String>, node: &Node) -> Error {

@@ -6,9 +6,10 @@ use super::{File, Form};
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::base::yaml::Node;
+use crate::engine::plan::Context;
 use crate::engine::plan::puppet::{Scope, library};
-use crate::engine::plan::{Context, unsupported};
 use crate::engine::project::content::is_word;
+use crate::engine::resources::keep_spellings;
 
 pub struct Action {
     /// The key that names the action, and then the other keys that it needs. Their values are the
@@ -76,7 +77,7 @@ const ACTIONS: [Action; 10] = [
     action(
         &["resources", "targets"],
         &["noop", "run_as", "catch_errors"],
-        "",
+        "resources",
     ),
 ];
 
@@ -134,12 +135,7 @@ impl Step {
         {
             problems.push(file.invalid(why, name));
         }
-        let body = match kind {
-            "resources" => {
-                Form::Broken(file.locate(unsupported::resources("a resources step"), node))
-            }
-            _ => Form::read(file, node, Some(problems)),
-        };
+        let body = Form::read(file, node, Some(problems));
         check_shapes(file, &body, problems);
         Some(Step {
             action,
@@ -154,7 +150,10 @@ impl Step {
         let body = self.keep_spellings(self.body.evaluate(context, scope)?, context);
         let value = match library::find(&context.session, self.action.function) {
             Some(function) => {
-                let locate = |error| file.locate(error, &self.subject);
+                let locate = |error| match self.action.function {
+                    "resources" => file.locate_in_resources(error, &self.subject),
+                    _ => file.locate(error, &self.subject),
+                };
                 let arguments = self.arguments(&body).map_err(locate)?;
                 function.call(context, arguments).map_err(locate)?
             }
@@ -167,7 +166,7 @@ impl Step {
     }
 
     /// Puts numbers such as 1.30 and 0644 back as they were typed, in a script's arguments, in
-    /// environment variables, and in parameters that take text.
+    /// environment variables, in resources, and in parameters that take text.
     fn keep_spellings(&self, body: Value, context: &Context) -> Value {
         let Value::Map(mut body) = body else {
             return body;
@@ -178,6 +177,9 @@ impl Step {
             {
                 *value = form.as_typed(value);
             }
+        }
+        if let Some(list) = body.get_mut("resources") {
+            keep_spellings(list, &self.subject);
         }
         let name_of = |key: &str| body.get(key).and_then(Value::as_str);
         let of_task =
@@ -217,6 +219,10 @@ impl Step {
             _ => given("description").map(|text| text.to_string().into()),
         });
         let mut options = Map::new();
+        if self.action.function == "resources" {
+            arguments.swap(0, 1);
+            options.insert("_chained".into(), true.into());
+        }
         for &key in self.action.options {
             let Some(value) = given(key) else {
                 continue;

@@ -35,6 +35,7 @@ impl Step<'_> {
         let step = &StepInfo {
             title: &title,
             noop: self.noop(),
+            is_terse: false,
         };
         let is_shown = !self.call.options.quiet;
         let started = Instant::now();

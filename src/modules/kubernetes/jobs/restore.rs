@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
 use crate::base::random;
 use crate::base::value::{Value, map};
-use crate::engine::executor::Action;
+use crate::engine::executor::{Action, Upload};
 use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::project::Location;
@@ -355,11 +355,12 @@ impl Restore {
                 owner: None,
             },
         )?;
-        let upload = Action::Upload {
+        let upload = Action::Upload(Upload {
             name: "etcd's snapshot",
             payload,
             destination: UPLOADED_SNAPSHOT,
-        };
+            is_secret: true,
+        });
         let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
         let mut options = step.context().step_options();
         options.description = Some("upload etcd's snapshot".into());

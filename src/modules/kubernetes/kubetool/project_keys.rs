@@ -4,7 +4,7 @@
 use super::store::Keys;
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::base::pki::key_files::KeyFiles;
+use crate::base::pki::key_files::{KeyFiles, retired_keys};
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::engine::plan::Session;
 
@@ -21,6 +21,7 @@ pub fn keys(session: &Session) -> Result<Keys> {
     Ok(Keys {
         public: files::read_if_there(&public_file)?,
         private,
+        retired: retired_keys(&private_file),
     })
 }
 
@@ -53,6 +54,7 @@ pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<
     let keys = Keys {
         public: Some(public_pem.clone()),
         private: Some(private),
+        retired: Vec::new(),
     };
     let new_keys = NewKeys {
         private_pem,

@@ -21,6 +21,8 @@ const HEADING: &str =
 pub struct Keys {
     pub public: Option<String>,
     pub private: Option<PrivateKey>,
+    /// The private keys that the project had earlier.
+    pub retired: Vec<PrivateKey>,
 }
 
 pub struct DataFile {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 
+use crate::base::pki::key_files;
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::base::pki::x509::{KeyKind, Pair, pin};
 use crate::modules::kubernetes::jobs::backup::archive::{self, Backup, Manifest};
@@ -20,6 +21,7 @@ fn keys() -> Keys {
     Keys {
         private: Some(PrivateKey::from_pem(&PAIR.0).unwrap()),
         public: Some(PAIR.1.clone()),
+        retired: Vec::new(),
     }
 }
 
@@ -169,6 +171,23 @@ fn format_1_is_read_and_a_later_one_is_named() {
         snapshot()
     );
     assert!(refusal(&make(2), &keys()).contains("has format 2"));
+}
+
+#[test]
+fn a_backup_opens_with_a_key_that_the_project_has_retired() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = written(folder.path(), &snapshot(), Some(&PAIR.1)).unwrap();
+    let private_file = folder.path().join("private.pem");
+    let mut rekeyed = Keys {
+        private: PrivateKey::from_pem(&pkcs7::create_keys(2048).unwrap().0).ok(),
+        ..Keys::default()
+    };
+    assert!(refusal(&file, &rekeyed).contains("another key"));
+    let retired = key_files::retired_folder(&private_file);
+    crate::base::files::write(&retired.join("old.pem"), PAIR.0.as_bytes(), 0o600).unwrap();
+    rekeyed.retired = key_files::retired_keys(&private_file);
+    let backup = Backup::open(&file, &rekeyed).unwrap();
+    assert_eq!(std::fs::read(&backup.snapshot).unwrap(), snapshot());
 }
 
 #[test]

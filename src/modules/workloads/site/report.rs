@@ -52,6 +52,7 @@ impl Site {
         let step = StepInfo {
             title,
             noop: context.noop,
+            is_terse: false,
         };
         emit(Event::StepStarted {
             step: &step,

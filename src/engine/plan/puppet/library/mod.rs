@@ -8,6 +8,8 @@ mod lambdas;
 mod numbers;
 mod strings;
 
+pub use strings::substitute;
+
 use crate::base::value::Value;
 use crate::engine::plan::Session;
 use crate::engine::plan::functions::{Args, Function};

@@ -269,16 +269,26 @@ fn regsubst(_: &Context, mut args: Args) -> Result<Value> {
     let pattern = Pattern::new(&(modes.concat() + given.source())).map_err(mistake)?;
     let max_matches = if flags.contains('G') { usize::MAX } else { 1 };
     on_strings(&subject, &|text| {
-        let mut result = String::new();
-        let mut start = 0;
-        for found in pattern.all(text).take(max_matches) {
-            let (span, groups) = found.map_err(mistake)?;
-            result += &text[start..span.start];
-            expand(&replacement, &groups, &mut result)?;
-            start = span.end;
-        }
-        Ok((result + &text[start..]).into())
+        substitute(&pattern, text, &replacement, max_matches).map(Value::from)
     })
+}
+
+/// The text with at most that many matches replaced.
+pub fn substitute(
+    pattern: &Pattern,
+    text: &str,
+    replacement: &str,
+    max_matches: usize,
+) -> Result<String> {
+    let mut result = String::new();
+    let mut start = 0;
+    for found in pattern.all(text).take(max_matches) {
+        let (span, groups) = found.map_err(mistake)?;
+        result += &text[start..span.start];
+        expand(replacement, &groups, &mut result)?;
+        start = span.end;
+    }
+    Ok(result + &text[start..])
 }
 
 /// Appends `replacement` to `result`, with each `\1` replaced by its group and `\\` by a backslash.

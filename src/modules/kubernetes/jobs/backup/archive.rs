@@ -216,10 +216,17 @@ fn decrypt_key(path: &Path, encrypted: &str, keys: &Keys) -> Result<String> {
         Some(private) => private.decrypt(encrypted),
         None => Err(format!("{} is not there", pkcs7::PRIVATE_KEY)),
     };
-    decrypted.map_err(|why| {
-        let problem = Error::file(path, format!("is encrypted, and cannot be opened: {why}"));
-        problem.hint("it needs the keys of the project that made it")
-    })
+    let with_retired_key = || {
+        keys.retired
+            .iter()
+            .find_map(|key| key.decrypt(encrypted).ok())
+    };
+    decrypted
+        .or_else(|why| with_retired_key().ok_or(why))
+        .map_err(|why| {
+            let problem = Error::file(path, format!("is encrypted, and cannot be opened: {why}"));
+            problem.hint("it needs the keys of the project that made it")
+        })
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Error {

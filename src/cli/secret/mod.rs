@@ -1,5 +1,9 @@
 //! `secret createkeys`, `secret encrypt` and `secret decrypt`.
 
+mod edit;
+mod keys;
+mod rekey;
+
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 
@@ -26,6 +30,11 @@ impl App {
                 Hook::Decrypt,
                 map! { "encrypted_value" => read_secret(text)? },
             ),
+            SecretAction::Edit { .. } | SecretAction::Rekey if command.plugin != "pkcs7" => {
+                return Err(Error::usage("only the pkcs7 plugin edits and rekeys files"));
+            }
+            SecretAction::Edit { file } => return self.edit_secrets(file),
+            SecretAction::Rekey => return self.rekey(),
         };
         let is_binary = options.values().any(|it| Binary::bytes_of(it).is_some());
         if is_binary && (hook != Hook::Encrypt || command.plugin != "pkcs7") {
