@@ -8,6 +8,7 @@ pub mod pki;
 pub mod random;
 pub mod terminal;
 pub mod text;
+pub mod tls;
 pub mod user;
 pub mod value;
 pub mod yaml;

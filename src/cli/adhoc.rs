@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Ending;
 use super::app::App;
-use super::grammar::Call;
+use super::grammar::{Apply, Call};
 use super::rerun;
 use super::words::{indirect, pairs, text_map};
 use crate::base::error::{Error, Result};
@@ -14,7 +14,9 @@ use crate::base::value::{Map, Object, Value, map};
 use crate::engine::executor::event::{Event, Listener};
 use crate::engine::executor::{Action, StepOptions, Upload};
 use crate::engine::inventory::Target;
-use crate::engine::plan::{Context, TaskCall, TaskParameters, environment};
+use crate::engine::plan::{
+    Context, Manifest, TaskCall, TaskParameters, environment, require_puppet,
+};
 use crate::engine::report::results;
 use crate::engine::task::{Parameters, ResultSet, TargetResult};
 use crate::engine::transport::{Attributes, Invocation, Payload};
@@ -80,6 +82,44 @@ impl App {
         })
     }
 
+    pub fn apply(&self, apply: &Apply) -> Result<Ending> {
+        self.refuse_environment()?;
+        let manifest = match (&apply.manifest, &apply.execute) {
+            (Some(name), _) => Manifest {
+                text: self
+                    .project
+                    .find_file(name, &files::here())?
+                    .text()?
+                    .replace("\r\n", "\n"),
+                file: name.as_str().into(),
+            },
+            (None, code) => Manifest {
+                text: code.clone().unwrap_or_default(),
+                file: "--execute".into(),
+            },
+        };
+        self.adhoc("apply", |context, targets, options| {
+            require_puppet(&context.session)?;
+            let context = Context::new(context.session.clone(), self.flags.run.noop);
+            let prepared = context.prepare_for_apply(targets, &options)?;
+            let mut ready = Vec::new();
+            for result in prepared.iter() {
+                if result.ok() {
+                    ready.push(result.target.clone());
+                } else {
+                    self.reporter.hear(Event::finished("facts", result));
+                }
+            }
+            let applied = context.apply(&manifest, &ready, None, &options)?;
+            let mut applied = applied.iter();
+            Ok(prepared
+                .iter()
+                .filter_map(|it| if it.ok() { applied.next() } else { Some(it) })
+                .cloned()
+                .collect())
+        })
+    }
+
     pub fn upload(&self, name: &str, destination: &str) -> Result<Ending> {
         self.refuse_environment()?;
         self.adhoc("upload", |context, targets, options| {
@@ -138,6 +178,12 @@ impl App {
             "target_count" => results.len(),
             "elapsed_time" => elapsed.as_secs(),
         };
+        // Bolt's `apply` prints only the items.
+        let document: Value = if action == "apply" {
+            document["items"].clone()
+        } else {
+            document.into()
+        };
         self.print(document, |_| {
             results::summary(&results, elapsed.as_secs_f64())
         });
@@ -152,7 +198,7 @@ impl App {
         step: impl FnOnce(&Context, &[Target], StepOptions) -> Result<ResultSet>,
     ) -> Result<ResultSet> {
         let chosen = self.required_targets(&context.session)?;
-        if action != "task" {
+        if !["task", "apply"].contains(&action) {
             self.executor.expect_last_step();
         }
         self.outdate_rerun();

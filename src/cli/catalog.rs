@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::Ending;
 use super::app::App;
 use super::grammar::Show;
-use crate::base::error::{Result, UNSUPPORTED};
-use crate::base::text::{list, plural};
+use crate::base::error::Result;
+use crate::base::text::plural;
 use crate::base::value::{Map, Value, map};
 use crate::engine::plan::Plan;
 use crate::engine::project::content::is_not_content;
@@ -70,7 +70,6 @@ impl App {
         load: impl Fn(&str) -> Result<Entry>,
     ) -> Result<Ending> {
         let mut rows = Vec::new();
-        let mut in_puppet = Vec::new();
         for name in self.project.names(kind) {
             if !name.contains(filter.unwrap_or_default()) || !self.may_list(kind, &name) {
                 continue;
@@ -79,15 +78,8 @@ impl App {
                 Ok(entry) if entry.is_private => {}
                 Ok(entry) => rows.push((name, entry)),
                 Err(error) if is_not_content(&error) => {}
-                Err(error) if error.kind == UNSUPPORTED => in_puppet.push(name),
                 Err(error) => log::warn!("{name} is not listed: {error}"),
             }
-        }
-        if !in_puppet.is_empty() {
-            log::warn!(
-                "{kind} in the Puppet language are not listed (see docs/migrating.md): {}",
-                list(in_puppet)
-            );
         }
         let listed: Value = rows
             .iter()
@@ -170,6 +162,7 @@ fn describe_task(task: &Task) -> String {
         &usage,
         &task.parameters.clone().unwrap_or_default(),
         |parameter| parameter.default.is_none() && !parameter.kind.accepts(&Value::Null),
+        Value::to_json,
         &task.module_dir.to_string(),
     )
 }
@@ -182,7 +175,13 @@ fn plan_document(plan: &Plan) -> Map {
             "type" => parameter.kind.canonical(),
             "sensitive" => parameter.sensitive,
         };
-        if let Some(default) = default_of(parameter) {
+        // Code is no secret: `--source` prints it too.
+        let default = if plan.has_coded_defaults() {
+            parameter.default.clone()
+        } else {
+            default_of(parameter)
+        };
+        if let Some(default) = default {
             shown.insert("default_value".into(), default);
         }
         if let Some(description) = &parameter.description {
@@ -190,9 +189,14 @@ fn plan_document(plan: &Plan) -> Map {
         }
         parameters.insert(name.clone(), shown.into());
     }
+    let mut texts = [&header.description, &header.summary];
+    if plan.has_coded_defaults() {
+        // Bolt describes such a plan by its summary.
+        texts.reverse();
+    }
     map! {
         "name" => &plan.name,
-        "description" => header.description.clone().or(header.summary.clone()),
+        "description" => texts.into_iter().flatten().next(),
         "docstring" => header.description.clone(),
         "summary" => header.summary.clone(),
         "private" => header.private,
@@ -211,6 +215,11 @@ fn describe_plan(plan: &Plan) -> String {
         &format!("keelbolt run plan {} [--noop]", plan.name),
         &header.parameters,
         |parameter| plan.requires(parameter),
+        if plan.has_coded_defaults() {
+            Value::to_string
+        } else {
+            Value::to_json
+        },
         &plan.module_dir.to_string(),
     )
 }
@@ -230,6 +239,7 @@ fn describe(
     usage: &str,
     parameters: &Parameters,
     is_required: impl Fn(&Parameter) -> bool,
+    default_text: fn(&Value) -> String,
     module_dir: &str,
 ) -> String {
     let mut usage = usage.to_owned();
@@ -243,7 +253,7 @@ fn describe(
         details += &format!("  {name}  {}\n", parameter.kind);
         details += &indent(parameter.description.as_deref().unwrap_or_default(), 4);
         if let Some(default) = default_of(parameter) {
-            details += &format!("    Default: {}\n", default.to_json());
+            details += &format!("    Default: {}\n", default_text(&default));
         }
     }
     if !details.is_empty() {

@@ -33,6 +33,13 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
             "run plan resources -t 'web,!web1' --serial 25%",
         ],
     ),
+    ("apply", &["apply site.pp -t web --run-as root --noop"]),
+    (
+        "module install",
+        &["module install", "module install --force"],
+    ),
+    ("module add", &["module add puppetlabs-apt"]),
+    ("module show", &["module show", "module show stdlib"]),
     (
         "file upload",
         &["file upload ./motd /etc/motd -t all --run-as root"],

@@ -37,6 +37,11 @@ pub enum Command {
     /// Run a command, script, task or plan
     #[command(subcommand)]
     Run(Run),
+    /// Apply a Puppet manifest to targets
+    Apply(Apply),
+    /// Install, add or list modules
+    #[command(subcommand)]
+    Module(Modules),
     /// Upload or download files
     #[command(subcommand)]
     File(File),
@@ -79,6 +84,36 @@ pub enum Command {
     },
     /// Write the man pages
     Man { folder: PathBuf },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Apply {
+    /// A path, or MODULE/FILE
+    pub manifest: Option<String>,
+    /// The manifest's code, in place of a file
+    #[arg(long, short = 'e', value_name = "CODE")]
+    pub execute: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Modules {
+    /// Install the project's modules into .modules, from the Forge and from git
+    Install {
+        /// Resolve the versions anew, and overwrite the Puppetfile
+        #[arg(long)]
+        force: bool,
+        /// Install the Puppetfile as it is
+        #[arg(long, conflicts_with = "force")]
+        no_resolve: bool,
+    },
+    /// Add a module of the Forge to the project, and install it
+    Add {
+        /// OWNER-NAME
+        name: String,
+    },
+    /// List the modules, or describe one
+    Show { name: Option<String> },
 }
 
 #[derive(Args)]

@@ -18,6 +18,7 @@ mod kubetool;
 mod lookup;
 #[cfg(test)]
 mod manual;
+mod modules;
 mod plan;
 mod plan_tests;
 mod record;
@@ -33,7 +34,9 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use app::App;
-use grammar::{Command, Config, File, Group, History, Import, Inventory, Plans, Run, Tasks};
+use grammar::{
+    Command, Config, File, Group, History, Import, Inventory, Modules, Plans, Run, Tasks,
+};
 
 use crate::base::error::{Error, Result};
 use crate::base::terminal;
@@ -162,6 +165,12 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Run(Run::Script { script, arguments }) => app.run_script(script, arguments),
         Command::Run(Run::Task(call)) => app.run_task(call),
         Command::Run(Run::Plan(call)) => app.run_plan(call),
+        Command::Apply(apply) => app.apply(apply),
+        Command::Module(Modules::Install { force, no_resolve }) => {
+            app.install_modules(*force, *no_resolve)
+        }
+        Command::Module(Modules::Add { name }) => app.add_module(name),
+        Command::Module(Modules::Show { name }) => app.show_modules(name.as_deref()),
         Command::File(File::Upload {
             source,
             destination,

@@ -51,6 +51,11 @@ impl App {
             Command::Run(Run::Script { script, .. }) => ("script", script, &[]),
             Command::Run(Run::Task(call)) => ("task", &call.name, &call.parameters),
             Command::Run(Run::Plan(call)) => ("plan", &call.name, &call.parameters),
+            Command::Apply(apply) => (
+                "apply",
+                apply.manifest.as_ref().or(apply.execute.as_ref())?,
+                &[],
+            ),
             Command::File(grammar::File::Upload { source, .. }) => ("upload", source, &[]),
             Command::File(grammar::File::Download { source, .. }) => ("download", source, &[]),
             _ => return None,

@@ -2,6 +2,7 @@
 
 pub mod executor;
 pub mod hiera;
+pub mod install;
 pub mod inventory;
 pub mod plan;
 pub mod plugin;

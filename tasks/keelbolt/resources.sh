@@ -149,3 +149,4 @@ if [ -z "$PT_box" ] && ! noop; then
 fi
 cleanup=answer_with_reports
 each resources apply_resource position type key needs subscribers attributes settled
+flush_new_files

@@ -1,11 +1,14 @@
 //! The data model that inventories, Hiera, tasks and plans share.
 
+mod alias;
 pub mod binary;
 mod convert;
+pub mod key;
 pub mod literal;
 pub mod pattern;
 mod schema;
 pub mod secret;
+mod subtypes;
 mod type_syntax;
 pub mod types;
 

@@ -3,16 +3,59 @@
 use super::Value;
 use super::literal::{single_quoted, split_at_unescaped};
 use super::pattern::Pattern;
-use super::types::{Bounds, Shape, Type};
+use super::types::{Aliases, Bounds, Shape, Type};
 
 const MAX_DEPTH: usize = 32;
-const OBJECTS: [&str; 7] = [
+const OBJECTS: [&str; 18] = [
     "Target",
     "Result",
     "ResultSet",
+    "ApplyResult",
+    "ContainerResult",
+    "ResourceInstance",
     "Default",
     "Future",
     "Regexp",
+    "Timestamp",
+    "Timespan",
+    "SemVer",
+    "SemVerRange",
+    "Binary",
+    "Callable",
+    "Deferred",
+    "URI",
+    "Iterator",
+];
+/// The other types that need no module. Their names ignore letter case too.
+const NAMES: [&str; 29] = [
+    "Any",
+    "RichData",
+    "PlanResult",
+    "Boltlib::PlanResult",
+    "Data",
+    "Scalar",
+    "ScalarData",
+    "Undef",
+    "Boolean",
+    "Integer",
+    "Float",
+    "Numeric",
+    "String",
+    "Enum",
+    "Pattern",
+    "Array",
+    "Hash",
+    "Collection",
+    "Iterable",
+    "Tuple",
+    "Struct",
+    "Optional",
+    "NotUndef",
+    "Sensitive",
+    "Variant",
+    "TargetSpec",
+    "Boltlib::TargetSpec",
+    "Error",
     "Type",
 ];
 
@@ -49,33 +92,87 @@ impl Argument {
     }
 }
 
+/// Knows no alias.
+struct NoAliases;
+
+impl Aliases for NoAliases {
+    fn find(&self, _name: &str) -> Parsed<Option<Type>> {
+        Ok(None)
+    }
+}
+
 impl Type {
     pub fn parse(text: &str) -> Parsed<Type> {
-        match Type::parse_prefix(text) {
-            Ok((kind, rest)) if rest.trim().is_empty() => Ok(kind),
-            Ok((_, rest)) => Err(format!("type '{text}' has a stray '{}'", rest.trim())),
-            Err(why) => Err(format!("type '{text:.80}' cannot be read: {why}")),
+        Type::parse_with(text, &NoAliases)
+    }
+
+    pub fn parse_with(text: &str, aliases: &dyn Aliases) -> Parsed<Type> {
+        let mut reader = Reader {
+            rest: text,
+            aliases: Some(aliases),
+        };
+        let kind = reader
+            .whole_type()
+            .map_err(|why| format!("type '{:.80}' cannot be read: {why}", text.trim()))?;
+        match reader.ahead() {
+            "" => Ok(kind),
+            stray => Err(format!("type '{text}' has a stray '{}'", stray.trim())),
         }
     }
 
-    /// Reads the type at the start of `text`, and returns what follows it.
-    pub fn parse_prefix(text: &str) -> Parsed<(Type, &str)> {
-        let mut reader = Reader { rest: text };
-        match reader.argument(0)? {
-            Argument::Type(kind) => Ok((kind, reader.rest)),
+    /// What follows the type at the start of `text`. Only the type's syntax is checked.
+    pub fn skip(text: &str) -> Parsed<&str> {
+        let mut reader = Reader {
+            rest: text,
+            aliases: None,
+        };
+        reader.whole_type()?;
+        Ok(reader.rest)
+    }
+
+    /// The name and the definition in `type Name = Definition`.
+    pub fn split_alias(text: &str) -> Parsed<(&str, &str)> {
+        let mut reader = Reader {
+            rest: text,
+            aliases: None,
+        };
+        let has_keyword = reader.eat("type");
+        reader.rest = reader.ahead();
+        let name = reader.word("_:").trim_start_matches("::");
+        if has_keyword && reader.eat("=") {
+            Ok((name, reader.rest))
+        } else {
+            Err("it should hold `type Name = Definition`".into())
+        }
+    }
+}
+
+struct Reader<'a, 'b> {
+    rest: &'a str,
+    /// Without them, the names are not looked at.
+    aliases: Option<&'b dyn Aliases>,
+}
+
+impl<'a> Reader<'a, '_> {
+    /// What follows any white space and comments.
+    fn ahead(&self) -> &'a str {
+        let mut rest = self.rest.trim_start();
+        while rest.starts_with('#') {
+            rest = rest.split_once('\n').unwrap_or_default().1.trim_start();
+        }
+        rest
+    }
+
+    fn whole_type(&mut self) -> Parsed<Type> {
+        match self.argument(0)? {
+            Argument::Type(kind) => Ok(kind),
             _ => Err("a type's name starts with a capital letter".into()),
         }
     }
-}
 
-struct Reader<'a> {
-    rest: &'a str,
-}
-
-impl<'a> Reader<'a> {
     /// Takes the token off the text if the text starts with it.
     fn eat(&mut self, token: &str) -> bool {
-        let Some(rest) = self.rest.trim_start().strip_prefix(token) else {
+        let Some(rest) = self.ahead().strip_prefix(token) else {
             return false;
         };
         self.rest = rest;
@@ -90,7 +187,7 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         while !self.eat(close) {
             items.push(item(self)?);
-            if !self.eat(",") && !self.rest.trim_start().starts_with(close) {
+            if !self.eat(",") && !self.ahead().starts_with(close) {
                 return Err(format!("expected ',' or '{close}'"));
             }
         }
@@ -124,8 +221,12 @@ impl<'a> Reader<'a> {
             let fields = self.list("}", |reader| reader.field(depth + 1))?;
             return Ok(Argument::Fields(fields));
         }
-        self.rest = self.rest.trim_start();
-        if self.rest.starts_with(char::is_uppercase) {
+        self.rest = self.ahead();
+        if self
+            .rest
+            .trim_start_matches("::")
+            .starts_with(char::is_uppercase)
+        {
             return self.named_type(depth).map(Argument::Type);
         }
         let word = self.word("_:-.+");
@@ -160,12 +261,27 @@ impl<'a> Reader<'a> {
     /// Reads `Name` or `Name[arguments]`.
     fn named_type(&mut self, depth: usize) -> Parsed<Type> {
         let start = self.rest;
-        let word = self.word("_:");
+        let written = self.word("_:").trim_start_matches("::");
         let mut arguments = Vec::new();
         if self.eat("[") {
             arguments = self.list("]", |reader| reader.argument(depth + 1))?;
         }
         let text = start[..start.len() - self.rest.len()].to_owned();
+        let Some(aliases) = self.aliases else {
+            return Ok(Type::unknown(&text));
+        };
+        let Some(word) = NAMES
+            .iter()
+            .chain(&OBJECTS)
+            .copied()
+            .find(|name| name.eq_ignore_ascii_case(written))
+        else {
+            return match aliases.find(written)? {
+                Some(alias) if arguments.is_empty() => Ok(Type { text, ..alias }),
+                Some(_) => Err(format!("the alias {written} takes nothing in brackets")),
+                None => Err(format!("no type is named {written}")),
+            };
+        };
         let mut inside: Vec<String> = arguments.iter().map(Argument::canonical).collect();
         if word == "Enum" {
             inside.sort();
@@ -183,7 +299,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
+fn shape(name: &'static str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
     if let ("Optional" | "NotUndef", [Argument::Word(word)]) = (name, arguments.as_slice()) {
         arguments = vec![Argument::Type(Type::named(
             word,
@@ -253,10 +369,9 @@ fn shape(name: &str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
             }
             _ => nth(0),
         }),
-        other => match OBJECTS.into_iter().find(|known| *known == other) {
-            Some(known) => Shape::Object(known),
-            None => return Err(format!("no type is named {name}")),
-        },
+        "Iterable" => Type::parse("Variant[Collection, String, Integer, ResultSet]")?.shape,
+        "Type" => Shape::Type(nth(0)),
+        object => Shape::Object(object),
     })
 }
 

@@ -1,9 +1,12 @@
 //! Puppet's type language, in which tasks, plans and settings declare what they accept.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use super::pattern::Pattern;
-use super::{Object, Value};
+use super::{Object, Value, key};
+
+pub use super::alias::Aliases;
 
 /// A parsed type, with the text that declared it.
 #[derive(Clone, Debug)]
@@ -41,6 +44,10 @@ pub(super) enum Shape {
     /// An error whose kind has this type.
     Error(Box<Type>),
     Object(&'static str),
+    /// A type that this one covers.
+    Type(Box<Type>),
+    /// Another name for a type. It is empty only while its definition is being read.
+    Alias(Arc<OnceLock<Type>>),
 }
 
 /// The lowest and the highest number that is allowed.
@@ -62,6 +69,11 @@ impl Type {
         Type::named("Any", Shape::Any)
     }
 
+    /// Stands for a type that cannot be read, so that its text can be shown. It accepts anything.
+    pub fn unknown(text: &str) -> Type {
+        Type::named(text, Shape::Any)
+    }
+
     pub fn target_spec() -> Type {
         Type::named("TargetSpec", Shape::TargetSpec)
     }
@@ -80,12 +92,16 @@ impl Type {
 
     /// What stands before the brackets.
     pub fn name(&self) -> &str {
-        self.canonical.split('[').next().unwrap_or_default()
+        self.resolved()
+            .canonical
+            .split('[')
+            .next()
+            .unwrap_or_default()
     }
 
     /// The ends of `Integer[from, to]`.
     pub fn integer_range(&self) -> Option<(i128, i128)> {
-        if let Shape::Integer(Bounds(from, to)) = self.shape {
+        if let Shape::Integer(Bounds(from, to)) = self.resolved().shape {
             Some((from as i128, to as i128))
         } else {
             None
@@ -93,7 +109,7 @@ impl Type {
     }
 
     pub fn is_sensitive(&self) -> bool {
-        match &self.shape {
+        match &self.resolved().shape {
             Shape::Optional(inner) => inner.is_sensitive(),
             shape => matches!(shape, Shape::Sensitive(_)),
         }
@@ -101,6 +117,8 @@ impl Type {
 
     pub fn accepts(&self, value: &Value) -> bool {
         match (&self.shape, value) {
+            (Shape::Alias(meant), _) => meant.get().is_some_and(|kind| kind.accepts(value)),
+            (Shape::Type(outer), _) => value.downcast().is_some_and(|inner| outer.covers(inner)),
             (Shape::Any, _) | (Shape::Undef | Shape::Optional(_), Value::Null) => true,
             (Shape::Data, Value::Array(items)) => items.iter().all(|item| self.accepts(item)),
             (Shape::Data, Value::Map(map)) => map.values().all(|item| self.accepts(item)),
@@ -130,7 +148,7 @@ impl Type {
                 bounds.allows_size(map.len())
                     && map
                         .iter()
-                        .all(|(key, item)| keys.accepts(&key.into()) && values.accepts(item))
+                        .all(|(key, item)| keys.accepts(&key::decode(key)) && values.accepts(item))
             }
             (Shape::Collection(bounds), Value::Array(items)) => bounds.allows_size(items.len()),
             (Shape::Collection(bounds), Value::Map(map)) => bounds.allows_size(map.len()),

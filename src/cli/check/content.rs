@@ -24,9 +24,11 @@ pub fn check_tasks(session: &Session, findings: &mut Findings) -> usize {
 /// Loads each plan and checks the names that it uses. Returns how many plans there are.
 pub fn check_plans(session: &Session, findings: &mut Findings) -> usize {
     let mut count = 0;
-    for (name, file) in main_files(&session.project, "plans", &["rhai", "yaml"]) {
+    for (name, file) in main_files(&session.project, "plans", &["rhai", "pp", "yaml"]) {
         let outcome = match session.plan(&name) {
-            Ok(plan) => plan.check(session),
+            // The user cannot mend a module that `module install` has fetched.
+            Ok(_) if session.project.is_installed(&file) => Ok(()),
+            Ok(plan) => plan.check_strictly(session),
             Err(error) if is_not_content(&error) => continue,
             Err(error) => Err(error),
         };

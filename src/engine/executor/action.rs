@@ -62,11 +62,12 @@ pub enum Action<'a> {
         noop: bool,
     },
     Resources {
-        task: &'a Task,
-        /// Names some of the resources.
+        /// `resources` or `apply`.
+        kind: &'static str,
+        /// Names some of the resources, or their manifest.
         summary: &'a str,
-        /// Each target's resources, by its name.
-        jobs: &'a HashMap<&'a str, &'a dyn Job>,
+        /// By each target's name, its resources and the task that applies them.
+        jobs: &'a HashMap<&'a str, (&'a Task, &'a dyn Job)>,
         noop: bool,
         /// Whether a no-op run has left an earlier change unmade.
         is_behind: bool,
@@ -100,7 +101,7 @@ impl<'a> Action<'a> {
             Action::Script { name, .. } => ("script", name),
             Action::Task { task, .. } => ("task", &task.name),
             Action::Commands { .. } => ("command", EACH_COMMAND),
-            Action::Resources { summary, .. } => ("resources", summary),
+            Action::Resources { kind, summary, .. } => (kind, summary),
             Action::Upload(upload) | Action::Preview(upload) => ("upload", upload.name),
             Action::Download { source, .. } => ("download", source),
             Action::Reach => ("wait_until_available", ""),
@@ -192,13 +193,12 @@ impl<'a> Action<'a> {
                 run_task(shell, task, chosen, parameters, *noop, capture).await
             }
             Action::Resources {
-                task,
                 jobs,
                 noop,
                 is_behind,
                 ..
             } => {
-                let job = jobs[target.name.as_str()];
+                let (task, job) = jobs[target.name.as_str()];
                 let chosen = implementation(task, target, host)?;
                 let input = |folder: &str| {
                     job.input()

@@ -12,6 +12,7 @@ mod layer;
 mod locate;
 mod merge;
 mod options;
+mod puppet;
 mod scope;
 mod view;
 
@@ -35,6 +36,8 @@ use crate::engine::project::{Location, Project};
 
 pub struct Hiera {
     project: Arc<Project>,
+    /// The `hiera.yaml`, if the project has one.
+    file: Option<PathBuf>,
     config: Config,
     bundled: Config,
     /// Values from the command line.
@@ -51,13 +54,14 @@ impl Hiera {
             Some(file) => file.to_owned(),
             None => project.path("hiera-config", "hiera.yaml"),
         };
-        let config = if is_named || path.exists() {
-            Config::read(&path, false)?
-        } else {
-            Config::standard(&project)
+        let file = (is_named || path.exists()).then_some(path);
+        let config = match &file {
+            Some(path) => Config::read(path, false)?,
+            None => Config::standard(&project),
         };
         Ok(Hiera {
             project,
+            file,
             config,
             bundled: Config::bundled(),
             overrides,

@@ -61,8 +61,18 @@ impl Inventory {
         state.tree.groups["all"].members.insert(name.clone());
         state.tree.aliases.extend(alone.aliases);
         state.tree.targets.insert(name.clone(), definition);
-        state.selected.remove(&name);
-        self.target(&mut state, &name)
+        let earlier = state.selected.remove(&name);
+        let target = self.target(&mut state, &name)?;
+        // The handles that the plan holds see the new data too, unless the address has changed.
+        let Some(earlier) =
+            earlier.filter(|it| it.uri == target.uri && it.aliases == target.aliases)
+        else {
+            return Ok(target);
+        };
+        earlier.forget_changes();
+        self.inherit(&mut state, &earlier)?;
+        state.selected.insert(name, earlier.clone());
+        Ok(earlier)
     }
 
     /// Forgets each target that has been selected so far and `is_gone`.

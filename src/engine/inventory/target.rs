@@ -170,6 +170,12 @@ impl Target {
         self.refresh(&mut state, groups)
     }
 
+    pub(super) fn forget_changes(&self) {
+        let mut state = self.state.locked();
+        state.changed = Data::default();
+        state.withdrawn_features.clear();
+    }
+
     /// Lays data over the inventory's for the rest of the run.
     pub fn change(&self, data: &Data) -> Result<()> {
         let mut state = self.state.locked();

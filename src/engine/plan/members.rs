@@ -7,7 +7,7 @@ use crate::engine::inventory::Target;
 use crate::engine::task::{ResultSet, TargetResult};
 
 /// Each type, and the members of it that take no argument.
-pub const TYPES: [(&str, &[&str]); 8] = [
+pub const TYPES: [(&str, &[&str]); 9] = [
     (
         "Target",
         &[
@@ -43,6 +43,13 @@ pub const TYPES: [(&str, &[&str]); 8] = [
             "sensitive",
             "action",
             "to_data",
+        ],
+    ),
+    (
+        "ApplyResult",
+        &[
+            "target", "value", "ok", "status", "changed", "message", "error", "report", "catalog",
+            "action", "to_data",
         ],
     ),
     (
@@ -161,6 +168,13 @@ fn of_result(result: &TargetResult, name: &str) -> Option<Value> {
         "message" => result.value.get("_output").clone(),
         "error" => result.error().map(Value::object).into(),
         "sensitive" => result.value.get("_sensitive").clone(),
+        "report" if result.action == "apply" => result.report().into(),
+        "catalog" if result.action == "apply" => result
+            .value
+            .get("_sensitive")
+            .reveal()
+            .get("catalog")
+            .clone(),
         "action" => result.action.into(),
         "to_data" => result.to_data(),
         _ => return None,

@@ -1,6 +1,7 @@
 //! Plans: code that orders steps across hosts.
 
 mod actions;
+mod apply;
 mod context;
 pub mod functions;
 mod left_out;
@@ -25,6 +26,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 pub use actions::environment;
+pub use apply::{Manifest, require_puppet};
 pub use context::Context;
 pub use left_out::LEFT_OUT;
 pub use rehearsal::Rehearsal;
@@ -59,6 +61,7 @@ pub struct Header {
 
 enum Body {
     Rhai(rhai::Script),
+    Puppet(puppet::Defined),
     Yaml(yaml::Program),
 }
 
@@ -78,21 +81,13 @@ impl Plan {
             };
             let (file, header, body) = if let Some(file) = find("rhai") {
                 let script = rhai::Script::compile(session, &file)?;
-                (file, script.header()?, Body::Rhai(script))
+                (file, script.header(&session.project)?, Body::Rhai(script))
             } else if let Some(file) = find("pp")
                 // Our own `facts` plan does what that of Puppet's facts module does.
                 && name != "facts"
             {
-                let what = format!(
-                    "{}, a plan in the Puppet language,",
-                    session.project.shorten(&file)
-                );
-                let instead = if find("yaml").is_some() {
-                    "remove it to run the .yaml that it hides"
-                } else {
-                    "put its Rhai form beside it"
-                };
-                return Err(unsupported::refusal(what, instead));
+                let defined = puppet::Defined::read(session, &file, "plan", name)?;
+                (file, defined.header(session), Body::Puppet(defined))
             } else if let Some(file) = find("yaml") {
                 let (header, program) = yaml::Program::read(session, &file)?;
                 (file, header, Body::Yaml(program))
@@ -118,11 +113,27 @@ impl Plan {
         Err(unknown.suggest(name, names.iter().filter(|other| *other != name)))
     }
 
-    /// Finds what is wrong with this plan and those it calls, without touching a host.
+    /// Finds what must stop this plan before its first step, in it and in those that it calls.
     pub fn check(&self, session: &Session) -> Result<()> {
         self.checked
             .get_or_init(|| Error::all(self.problems(session, &mut HashSet::new())))
             .clone()
+    }
+
+    /// Also finds the unknown names of a plan in the Puppet language. In a run, each of those is an
+    /// error only when it is reached.
+    pub fn check_strictly(&self, session: &Session) -> Result<()> {
+        match &self.body {
+            Body::Puppet(defined) => {
+                Error::all(defined.problems(session, &mut HashSet::from([self.file.clone()]), true))
+            }
+            _ => self.check(session),
+        }
+    }
+
+    /// Whether its parameters' defaults are the texts of code, and not values.
+    pub fn has_coded_defaults(&self) -> bool {
+        matches!(self.body, Body::Puppet(_))
     }
 
     /// `seen` holds the files that have been checked already.
@@ -133,20 +144,25 @@ impl Plan {
         }
         match &self.body {
             Body::Rhai(script) => script.problems(session, seen),
+            Body::Puppet(defined) => defined.problems(session, seen, false),
             Body::Yaml(program) => program.problems(session, &self.header, seen),
         }
     }
 
-    /// Whether a parameter must be given. In a YAML plan one with no default must be, even if it
-    /// may be null.
+    /// Whether a parameter must be given. Unless the plan is in Rhai, one with no default must be,
+    /// even if it may be null.
     pub fn requires(&self, parameter: &Parameter) -> bool {
         parameter.default.is_none()
-            && (matches!(self.body, Body::Yaml(_)) || !parameter.kind.accepts(&Value::Null))
+            && (!matches!(self.body, Body::Rhai(_)) || !parameter.kind.accepts(&Value::Null))
     }
 
     /// Checks the given parameters and adds the defaults. Every declared parameter is in the
     /// answer, as null if it was left out.
     fn bind(&self, given: Map) -> Result<Map> {
+        if self.has_coded_defaults() {
+            // Each default may use the parameters before it, so the plan's own code binds them.
+            return Ok(given);
+        }
         let owner = format!("plan {}", self.name);
         // `Parameters::bind` takes every parameter that may be null as optional.
         let mut missing = Vec::new();
@@ -184,6 +200,7 @@ impl Plan {
     fn run(&self, context: &Context, parameters: Map) -> Result<Value> {
         match &self.body {
             Body::Rhai(script) => script.run(context, parameters),
+            Body::Puppet(defined) => defined.run_as_plan(context, &self.header, parameters),
             Body::Yaml(program) => program.run(context, &self.header, parameters),
         }
     }

@@ -11,9 +11,10 @@ use crate::engine::inventory::Target;
 use crate::engine::task::{Output, ResultSet, TargetResult};
 
 /// The keys that name what a stub or an expected call stands for.
-pub const KINDS: [&str; 8] = [
+pub const KINDS: [&str; 9] = [
     "task",
     "resources",
+    "apply",
     "command",
     "script",
     "upload",
@@ -227,7 +228,10 @@ fn parameters_of(action: &Action, target: &Target) -> Map {
             map! { "arguments" => invocation.arguments.to_vec() }
         }
         Action::Upload(upload) => map! { "destination" => upload.destination },
-        Action::Resources { jobs, .. } => jobs[target.name.as_str()].describe(),
+        Action::Resources { jobs, .. } => jobs
+            .get(target.name.as_str())
+            .map(|(_, job)| job.describe())
+            .unwrap_or_default(),
         _ => Map::new(),
     }
 }

@@ -15,8 +15,10 @@ use crate::engine::executor::event::Event;
 use crate::engine::executor::{Action, Job, StepOptions};
 use crate::engine::hiera::{Answer, Outcome, Strategy, not_found};
 use crate::engine::inventory::Target;
-use crate::engine::resources::{self, Catalog, Sources, keep_spellings, subject_of};
-use crate::engine::task::{ResultSet, TargetResult};
+use crate::engine::resources::{
+    self, Catalog, Form, Reported, Sources, keep_spellings, subject_of,
+};
+use crate::engine::task::{ResultSet, TargetResult, Task};
 
 /// The key that the bundled plan `resources` reads.
 const USUAL_KEY: &str = "resources";
@@ -31,24 +33,32 @@ struct DataFile {
     node: Node,
 }
 
+/// One target's resources, and the task that applies them.
+pub(super) struct Prepared {
+    pub task: Arc<Task>,
+    pub job: Arc<dyn Job>,
+}
+
 struct Reader<'a> {
     context: &'a Context,
     sources: Sources<'a>,
-    is_chained: bool,
+    form: Form,
     data_files: RefCell<HashMap<String, Option<Rc<DataFile>>>>,
 }
 
 impl Context {
     /// Applies resources. `list` is a list for all targets, a block that gives each target's, or the
-    /// name of a Hiera key. Every list is checked before any target is changed.
+    /// name of a Hiera key. Every list is checked before any target is changed. With `reports`, the
+    /// results are those of `apply`.
     pub(super) fn apply_resources(
         &self,
         targets: &[Target],
         list: &Value,
-        is_chained: bool,
+        form: Form,
+        reports: bool,
         options: &StepOptions,
     ) -> Result<ResultSet> {
-        let catalogs = self.with_reader(is_chained, |reader| {
+        let catalogs = self.with_reader(form, |reader| {
             if let Some(block) = list.downcast::<Closure>() {
                 reader.read_from_block(targets, block)
             } else if let Some(key) = list.as_str() {
@@ -57,7 +67,40 @@ impl Context {
                 Ok(vec![Ok(reader.read(list)?); targets.len()])
             }
         })?;
-        self.apply_catalogs(targets, catalogs, options)
+        let summaries: indexmap::IndexSet<String> =
+            catalogs.iter().flatten().map(|it| it.summary()).collect();
+        let summary = match summaries.first() {
+            Some(only) if summaries.len() == 1 => only,
+            _ => "of each target",
+        };
+        let task = self.session.bundled_task(resources::TASK)?;
+        let prepare = |catalog: Arc<Catalog>| {
+            let job: Arc<dyn Job> = if reports {
+                Arc::new(Reported {
+                    catalog,
+                    compiled: Value::Null,
+                    containment_paths: HashMap::new(),
+                    noop: self.noop,
+                })
+            } else {
+                catalog
+            };
+            Prepared {
+                task: task.clone(),
+                job,
+            }
+        };
+        let prepared = catalogs.into_iter().map(|it| it.map(prepare)).collect();
+        let results = self.run_jobs("resources", summary, targets, prepared, options);
+        let as_applied = |result: &TargetResult| TargetResult {
+            action: "apply",
+            ..result.clone()
+        };
+        Ok(if reports {
+            results.iter().map(as_applied).collect()
+        } else {
+            results
+        })
     }
 
     /// Checks the resources in a target's data, without connecting.
@@ -69,44 +112,41 @@ impl Context {
             return Ok(());
         }
         let targets = std::slice::from_ref(target);
-        self.with_reader(false, |reader| {
+        self.with_reader(Form::Plain, |reader| {
             reader.read_from_data(targets, USUAL_KEY).map(drop)
         })
     }
 
-    fn with_reader<T>(&self, is_chained: bool, work: impl FnOnce(&Reader) -> T) -> T {
+    fn with_reader<T>(&self, form: Form, work: impl FnOnce(&Reader) -> T) -> T {
         let project = &self.session.project;
         let render = |name: &str, data: &Value| template::render_named(project, name, data);
         work(&Reader {
             context: self,
             sources: Sources::new(project, &render),
-            is_chained,
+            form,
             data_files: RefCell::default(),
         })
     }
 
-    fn apply_catalogs(
+    /// Runs each target's job as one step. A target that has an error in place of its job fails with that.
+    pub(super) fn run_jobs(
         &self,
+        kind: &'static str,
+        summary: &str,
         targets: &[Target],
-        catalogs: Catalogs,
+        prepared: Vec<Result<Prepared>>,
         options: &StepOptions,
-    ) -> Result<ResultSet> {
-        let mut jobs: HashMap<&str, &dyn Job> = HashMap::new();
+    ) -> ResultSet {
+        let mut jobs = HashMap::new();
         let mut ready = Vec::new();
-        let mut summaries = indexmap::IndexSet::new();
-        for (target, catalog) in targets.iter().zip(&catalogs) {
-            if let Ok(catalog) = catalog {
-                jobs.insert(&target.name, catalog.as_ref());
+        for (target, prepared) in targets.iter().zip(&prepared) {
+            if let Ok(Prepared { task, job }) = prepared {
+                jobs.insert(target.name.as_str(), (task.as_ref(), job.as_ref()));
                 ready.push(target.clone());
-                summaries.insert(catalog.summary());
             }
         }
-        let summary = match summaries.first() {
-            Some(only) if summaries.len() == 1 => only,
-            _ => "of each target",
-        };
         let action = Action::Resources {
-            task: &*self.session.bundled_task(resources::TASK)?,
+            kind,
             summary,
             jobs: &jobs,
             noop: self.noop,
@@ -116,24 +156,24 @@ impl Context {
 
         let mut applied = applied.iter().cloned();
         let mut results = Vec::new();
-        for (target, catalog) in targets.iter().zip(&catalogs) {
-            match catalog {
+        for (target, prepared) in targets.iter().zip(&prepared) {
+            match prepared {
                 Ok(_) => results.extend(applied.next()),
                 Err(error) => {
-                    let result = TargetResult::failed(target, "resources", error);
+                    let result = TargetResult::failed(target, kind, error);
                     let listener = &self.session.executor.listener;
                     listener.hear(Event::finished(&options.title(&action), &result));
                     results.push(result);
                 }
             }
         }
-        Ok(ResultSet::from_iter(results))
+        ResultSet::from_iter(results)
     }
 }
 
 impl Reader<'_> {
     fn read(&self, list: &Value) -> Result<Arc<Catalog>> {
-        Catalog::read(list, self.is_chained, &self.sources, self.context.noop).map(Arc::new)
+        Catalog::read(list, self.form, &self.sources, self.context.noop).map(Arc::new)
     }
 
     fn read_from_block(&self, targets: &[Target], block: &Closure) -> Result<Catalogs> {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::functions::{self, Function};
 use super::left_out::LeftOut;
+use super::puppet::Defined;
 use super::task_call::TaskCall;
 use super::{Context, Plan, Rehearsal, rhai};
 use crate::base::error::{Error, Result};
@@ -18,7 +19,7 @@ use crate::engine::executor::limits::Limits;
 use crate::engine::executor::{Action, Executor, StepOptions};
 use crate::engine::hiera::{Hiera, NEEDS_FACTS, Scope, View};
 use crate::engine::inventory::{Inventory, Target};
-use crate::engine::project::Project;
+use crate::engine::project::{Location, Project};
 use crate::engine::task::{ResultSet, Task};
 
 const UNKNOWN_TASK: &str = "bolt/unknown-task";
@@ -88,6 +89,7 @@ pub struct Session {
     hiera: OnceLock<Result<Hiera>>,
     tasks: Mutex<HashMap<String, Arc<Task>>>,
     plans: Mutex<HashMap<String, Arc<Plan>>>,
+    puppet_functions: Mutex<HashMap<String, Arc<Defined>>>,
     /// The facts that each host has been asked for, by the target's name.
     gathered: Mutex<HashMap<String, Arc<Value>>>,
 }
@@ -113,6 +115,7 @@ impl Session {
             hiera: OnceLock::new(),
             tasks: Mutex::default(),
             plans: Mutex::default(),
+            puppet_functions: Mutex::default(),
             gathered: Mutex::default(),
         }
     }
@@ -186,6 +189,13 @@ impl Session {
 
     pub fn plan(&self, name: &str) -> Result<Arc<Plan>> {
         cached(&self.plans, name, || Plan::load(self, name).map(Arc::new))
+    }
+
+    /// A module's function in the Puppet language.
+    pub(super) fn puppet_function(&self, name: &str, file: &Location) -> Result<Arc<Defined>> {
+        cached(&self.puppet_functions, name, || {
+            Defined::read(self, file, "function", name).map(Arc::new)
+        })
     }
 
     pub fn hiera(&self) -> Result<&Hiera> {

@@ -84,7 +84,7 @@ pub fn render_file(file: &Location, data: &Value) -> Result<String> {
         );
         return Err(unsupported::refusal(
             what,
-            "write it in Handlebars, as {{name}}",
+            "write it in Handlebars, as {{name}}, or fill EPP with epp() in a .pp plan",
         ));
     }
     render(&text, &file.to_string(), data)

@@ -1,4 +1,4 @@
-//! What Bolt does through Puppet itself, and keelbolt refuses by name.
+//! What Bolt has and keelbolt refuses by name.
 
 use crate::base::error::{Error, UNSUPPORTED};
 
@@ -8,11 +8,26 @@ pub fn refusal(what: impl std::fmt::Display, instead: &str) -> Error {
         .hint(format!("{instead}: see docs/migrating.md"))
 }
 
-/// The refusal of a function that needs Puppet or PuppetDB, or `None` for any other function.
+/// The refusal of one of Bolt's functions, or `None` for any other function.
 pub fn function(name: &str) -> Option<Error> {
-    if ["apply", "apply_prep", "get_resources", "set_resources"].contains(&name) {
-        let what = format!("{name}, which needs Puppet on the targets,");
-        return Some(refusal(what, "use the function resources"));
+    if name == "apply" {
+        return Some(refusal(
+            "apply without a block of the Puppet language",
+            "put the block in a .pp plan, or use the function resources",
+        ));
+    }
+    if [
+        "get_resources",
+        "set_resources",
+        "resource",
+        "run_container",
+    ]
+    .contains(&name)
+    {
+        return Some(refusal(
+            format!("Bolt's function {name}"),
+            "use a command or a task",
+        ));
     }
     if name.starts_with("puppetdb_") {
         let what = format!("{name}, which needs PuppetDB,");

@@ -1,10 +1,12 @@
 //! Finds the project, and reads its `bolt-project.yaml` and the machine's `bolt-defaults.yaml`.
 
+mod aliases;
 pub mod content;
 mod location;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 pub use location::Location;
 
@@ -15,10 +17,15 @@ use crate::base::value::types::Type;
 use crate::base::value::{Map, Value, deep_merge};
 use crate::base::yaml;
 
-const FILE: &str = "bolt-project.yaml";
+pub const FILE: &str = "bolt-project.yaml";
+
+/// Where `module install` puts the project's modules.
+pub const INSTALLED: &str = ".modules";
+/// Where it puts the modules that Bolt bundles, and that projects therefore do not declare.
+pub const IMPLIED: &str = ".keelbolt/modules";
 
 /// The keys that take effect, with their types.
-pub const SETTINGS: [(&str, &str); 19] = [
+pub const SETTINGS: [(&str, &str); 22] = [
     ("name", "String"),
     ("id", r"Pattern[/\A[a-zA-Z0-9]{1,20}\z/]"),
     ("modulepath", "Variant[String, Array[String]]"),
@@ -38,14 +45,14 @@ pub const SETTINGS: [(&str, &str); 19] = [
     ("future", "Hash"),
     ("disable-warnings", "Array[String]"),
     ("inventory-config", "Hash"),
+    ("plugin-hooks", "Hash[String, Hash]"),
+    ("modules", "Array[Variant[String, Hash]]"),
+    ("module-install", "Hash"),
 ];
 
 /// Keys for parts of Bolt that have no counterpart here.
-pub const IGNORED_SETTINGS: [&str; 11] = [
+pub const IGNORED_SETTINGS: [&str; 8] = [
     "spinner",
-    "plugin-hooks",
-    "modules",
-    "module-install",
     "analytics",
     "apply-settings",
     "compile-concurrency",
@@ -56,7 +63,8 @@ pub const IGNORED_SETTINGS: [&str; 11] = [
 ];
 
 /// Keys that mean nothing in a defaults file.
-const PROJECT_ONLY: [&str; 7] = [
+const PROJECT_ONLY: [&str; 8] = [
+    "modules",
     "name",
     "id",
     "modulepath",
@@ -89,6 +97,7 @@ pub struct Project {
     settings: Value,
     /// Each file that was read, with its own settings. Later files win.
     sources: Vec<(PathBuf, Value)>,
+    types: Mutex<aliases::KnownTypes>,
 }
 
 impl Project {
@@ -130,14 +139,23 @@ impl Project {
             (None, Value::Null) => split_folders(&"modules".into(), &root),
             (None, setting) => split_folders(setting, &root),
         };
-        modulepath.push(root.join(".modules"));
+        modulepath.push(root.join(INSTALLED));
+        modulepath.extend(Some(root.join(IMPLIED)).filter(|folder| folder.is_dir()));
         Ok(Project {
             root,
             name,
             modulepath,
             settings,
             sources,
+            types: Mutex::default(),
         })
+    }
+
+    /// Whether `module install` has put this file in place.
+    pub fn is_installed(&self, file: &Path) -> bool {
+        [INSTALLED, IMPLIED]
+            .iter()
+            .any(|folder| file.starts_with(self.root.join(folder)))
     }
 
     /// A setting's value, or null if it is not set.

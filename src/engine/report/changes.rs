@@ -13,8 +13,7 @@ pub fn is_change(change: &Value) -> bool {
 }
 
 pub fn changes_in(result: &TargetResult) -> impl Iterator<Item = &Value> {
-    let all = result.value.get("changes").items();
-    all.iter().filter(|change| is_change(change))
+    result.changes().iter().filter(|change| is_change(change))
 }
 
 fn heading(change: &Value) -> String {

@@ -64,7 +64,10 @@ fn body(result: &TargetResult, output: bool, noop: bool) -> String {
             text += &format!("help: {}\n", escape_controls(hint));
         }
     }
-    if result.action == "resources" {
+    if result.report().is_some() {
+        rest.retain(|key, _| key == "_output");
+        rest.insert("changes".into(), result.changes().to_vec().into());
+    } else if result.action == "resources" {
         // The error and the changes say all that this map does.
         rest.shift_remove("resources");
     } else if result.action != "task" {
@@ -73,7 +76,7 @@ fn body(result: &TargetResult, output: bool, noop: bool) -> String {
         });
     }
     // These messages are ours, and are never streamed.
-    let is_ours = matches!(result.action, "upload" | "download" | "resources");
+    let is_ours = matches!(result.action, "upload" | "download" | "resources" | "apply");
     for key in ["merged_output", "_output"] {
         let printed = rest.shift_remove(key);
         if let Some(printed) = printed

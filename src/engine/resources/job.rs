@@ -15,6 +15,15 @@ use crate::engine::executor::Job;
 use crate::engine::transport::quote::quote;
 use crate::engine::transport::{Content, Payload};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Plain,
+    /// Each resource requires the one before it.
+    Chained,
+    /// Puppet has compiled it from a manifest.
+    Compiled,
+}
+
 pub struct Catalog {
     /// In the order of their turns.
     resources: Vec<Resource>,
@@ -24,10 +33,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Reads and checks a list. In a chained one, each resource requires the one before it.
-    pub fn read(list: &Value, is_chained: bool, sources: &Sources, noop: bool) -> Result<Catalog> {
+    /// Reads and checks a list.
+    pub fn read(list: &Value, form: Form, sources: &Sources, noop: bool) -> Result<Catalog> {
         let mut resources = written::read(list)?;
-        let mut graph = Graph::declared(&resources, is_chained)?;
+        let mut graph = Graph::declared(&resources, form == Form::Chained)?;
         let mut contents = Contents::new(noop);
         let written_at = file::resolve_all(&mut resources, &mut graph, sources, &mut contents)?;
         graph.add_implied(&resources);
@@ -39,7 +48,13 @@ impl Catalog {
         for &position in &order {
             let resource = &resources[position];
             match prepare::variables(resource, &declared_paths) {
-                Ok(variables) => input.add(position, &resources, &graph, &variables),
+                Ok(mut variables) => {
+                    // Manifests count on Puppet's mode for a new file, even if it holds a secret.
+                    if form == Form::Compiled && variables.contains_key("new_mode") {
+                        variables.insert("new_mode", "644".into());
+                    }
+                    input.add(position, &resources, &graph, &variables);
+                }
                 Err(problem) => problems.push(problem),
             }
         }
@@ -63,6 +78,11 @@ impl Catalog {
             }
             few => list(few),
         }
+    }
+
+    /// Each resource in its turn, with what the task is told of it.
+    pub(super) fn turns(&self) -> impl Iterator<Item = (&Resource, &Value)> {
+        self.resources.iter().zip(self.input["resources"].items())
     }
 
     /// The resource that the task knows by this position.

@@ -8,13 +8,15 @@ mod job;
 mod manual;
 mod order;
 mod prepare;
+mod report;
 mod resource;
 mod shape;
 mod sources;
 mod types;
 mod written;
 
-pub use job::Catalog;
+pub use job::{Catalog, Form};
+pub use report::{Reported, result_of_report};
 pub use sources::Sources;
 pub use written::{keep_spellings, names_a_type, subject_of};
 
@@ -37,4 +39,8 @@ pub fn check_known_parts(list: &Value, is_chained: bool) -> Result<()> {
         order::Graph::declared(&resources, is_chained)?.sorted(&resources)?;
     }
     Ok(())
+}
+
+pub fn has_type(name: &str) -> bool {
+    types::Type::named(name).is_some()
 }

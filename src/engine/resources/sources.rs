@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::base::error::Result;
 use crate::base::value::Value;
-use crate::engine::project::Project;
+use crate::engine::project::content::stays_inside;
+use crate::engine::project::{Location, Project};
 use crate::engine::transport::{Attributes, Payload};
 
 /// Fills the template of this name with this data.
@@ -15,6 +17,8 @@ type Render<'a> = &'a dyn Fn(&str, &Value) -> Result<String>;
 pub struct Sources<'a> {
     project: &'a Project,
     pub(super) render: Render<'a>,
+    /// For a compiled catalog, the folders of the modules that Puppet has found.
+    modules: HashMap<String, PathBuf>,
     read: RefCell<HashMap<String, Rc<Payload>>>,
 }
 
@@ -23,7 +27,24 @@ impl<'a> Sources<'a> {
         Sources {
             project,
             render,
+            modules: HashMap::new(),
             read: RefCell::default(),
+        }
+    }
+
+    pub fn with_modules(self, modules: HashMap<String, PathBuf>) -> Sources<'a> {
+        Sources { modules, ..self }
+    }
+
+    fn module_file(&self, reference: &str) -> Option<Location> {
+        let (module, rest) = reference
+            .split_once('/')
+            .filter(|_| stays_inside(reference))?;
+        match self.modules.get(module) {
+            Some(folder) => {
+                Some(Location::Disk(folder.join("files").join(rest))).filter(Location::exists)
+            }
+            None => self.project.module_file(reference),
         }
     }
 
@@ -33,7 +54,7 @@ impl<'a> Sources<'a> {
             return Ok(Some(known.clone()));
         }
         let location = match source.strip_prefix("puppet:///modules/") {
-            Some(reference) => self.project.module_file(reference),
+            Some(reference) => self.module_file(reference),
             None => self.project.find_file(source, &self.project.root).ok(),
         };
         let Some(location) = location else {

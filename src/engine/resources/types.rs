@@ -61,18 +61,18 @@ impl Type {
 pub const RELATIONS: &[Attribute] = &[
     attribute(
         "require",
-        Shape::Lines,
+        Shape::Texts,
         "Resources that come first. If one fails, this one is skipped.",
     ),
-    attribute("before", Shape::Lines, "Resources that require this one."),
+    attribute("before", Shape::Texts, "Resources that require this one."),
     attribute(
         "subscribe",
-        Shape::Lines,
+        Shape::Texts,
         "As `require`, and a change to one of them refreshes this one.",
     ),
     attribute(
         "notify",
-        Shape::Lines,
+        Shape::Texts,
         "As `before`, and a change to this one refreshes them.",
     ),
 ];

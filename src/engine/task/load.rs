@@ -92,7 +92,7 @@ impl Task {
         }
         let parameters = match metadata.get("parameters") {
             Value::Null => None,
-            declared => Some(Parameters::read(declared, "Data").map_err(in_file)?),
+            declared => Some(Parameters::read(project, declared, "Data").map_err(in_file)?),
         };
         Ok(Task {
             name: name.to_owned(),

@@ -6,6 +6,8 @@ use crate::base::error::{Error, Result};
 use crate::base::value::types::Type;
 use crate::base::value::{Map, Value, secret};
 use crate::base::yaml::Node;
+use crate::engine::inventory::Inventory;
+use crate::engine::project::Project;
 use crate::engine::project::content::is_word;
 
 #[derive(Clone)]
@@ -21,7 +23,11 @@ pub struct Parameters(pub IndexMap<String, Parameter>);
 
 impl Parameters {
     /// Reads a map of name to `{type, description, default, sensitive}`.
-    pub fn read(declared: &Value, default_type: &str) -> Result<Parameters, String> {
+    pub fn read(
+        project: &Project,
+        declared: &Value,
+        default_type: &str,
+    ) -> Result<Parameters, String> {
         if !matches!(declared, Value::Map(_) | Value::Null) {
             return Err(format!(
                 "'parameters' should be a map, not {}",
@@ -30,7 +36,10 @@ impl Parameters {
         }
         let mut parameters = IndexMap::new();
         for (name, spec) in declared.entries() {
-            parameters.insert(name.clone(), Parameter::read(name, spec, default_type)?);
+            parameters.insert(
+                name.clone(),
+                Parameter::read(project, name, spec, default_type)?,
+            );
         }
         Ok(Parameters(parameters))
     }
@@ -38,7 +47,15 @@ impl Parameters {
     /// The value of `name=text` on the command line: JSON if that fits the declared type, else the
     /// text.
     pub fn parse_word(&self, name: &str, text: &str) -> Value {
+        let is_secret_text =
+            |it: &Parameter| it.kind.is_sensitive() && self.accepts(name, &text.into());
         match Value::from_json(text) {
+            // A password such as 1234 stays text.
+            Ok(Value::Int(_) | Value::Float(_) | Value::Bool(_))
+                if self.0.get(name).is_some_and(is_secret_text) =>
+            {
+                text.into()
+            }
             Ok(value) if !self.accepts(name, &value) => text.into(),
             Ok(value) if value.is_respelt(text) => self.prefer(name, text.into(), value),
             Ok(value) => value,
@@ -117,7 +134,12 @@ impl Parameters {
 }
 
 impl Parameter {
-    fn read(name: &str, spec: &Value, default_type: &str) -> Result<Parameter, String> {
+    fn read(
+        project: &Project,
+        name: &str,
+        spec: &Value,
+        default_type: &str,
+    ) -> Result<Parameter, String> {
         if !is_word(name) {
             return Err(format!(
                 "the parameter name '{name}' must start with a-z and hold only a-z, 0-9 and _"
@@ -132,7 +154,9 @@ impl Parameter {
                 ));
             }
         };
-        let kind = Type::parse(type_text).map_err(|why| format!("parameter '{name}': {why}"))?;
+        let kind = project
+            .parse_type(type_text)
+            .map_err(|why| format!("parameter '{name}': {why}"))?;
         Ok(Parameter {
             description: spec.get("description").as_str().map(str::to_owned),
             default: spec.get("default").present().cloned(),
@@ -163,11 +187,19 @@ impl Parameter {
     }
 
     pub fn takes_targets(&self) -> bool {
-        self.kind.to_string().contains("TargetSpec")
+        self.kind.resolved().canonical().contains("TargetSpec")
+    }
+
+    /// Selects the targets that the value names, so that ad hoc ones join `all` as the plan starts.
+    pub fn admit_targets(&self, value: &Value, inventory: &Inventory) -> Result<()> {
+        if self.takes_targets() && Type::target_spec().accepts(value) {
+            inventory.select(value)?;
+        }
+        Ok(())
     }
 
     /// Marks a value as sensitive if the parameter's type is.
-    fn wrap(&self, value: Value) -> Value {
+    pub fn wrap(&self, value: Value) -> Value {
         if self.kind.is_sensitive() && !value.is_null() {
             Value::sensitive(value)
         } else {

@@ -81,6 +81,22 @@ impl TargetResult {
 
     pub fn changed(&self) -> bool {
         self.value.get("changed").is_true()
+            || self
+                .report()
+                .is_some_and(|it| !it.get("changes").items().is_empty())
+    }
+
+    /// The report of an `apply`.
+    pub fn report(&self) -> Option<&Value> {
+        self.value
+            .get("report")
+            .present()
+            .filter(|_| matches!(self.action, "apply" | "resources"))
+    }
+
+    /// What it says that it has changed.
+    pub fn changes(&self) -> &[Value] {
+        self.report().unwrap_or(&self.value).get("changes").items()
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -105,7 +121,11 @@ impl TargetResult {
 
 impl Object for TargetResult {
     fn type_name(&self) -> &'static str {
-        "Result"
+        if self.action == "apply" {
+            "ApplyResult"
+        } else {
+            "Result"
+        }
     }
 
     fn to_data(&self) -> Value {
@@ -149,7 +169,12 @@ impl ResultSet {
             }
         }
         let message = format!("{function} '{object}' {}", parts.join(", and "));
-        let error = Error::new("bolt/run-failure", message);
+        let kind = if function == "apply" {
+            "bolt/apply-failure"
+        } else {
+            "bolt/run-failure"
+        };
+        let error = Error::new(kind, message);
         Err(error
             .detail("action", function)
             .detail("object", object)

@@ -2,7 +2,6 @@
 
 use super::Args;
 use crate::base::error::{Error, Result};
-use crate::base::value::types::Type;
 use crate::base::value::{Map, Value};
 use crate::engine::hiera::{Strategy, View, not_found};
 use crate::engine::inventory::Target;
@@ -38,7 +37,7 @@ pub fn lookup(context: &Context, mut args: Args) -> Result<Value> {
         .transpose()
         .map_err(|why| args.problem(why))?;
     let kind = given("value_type")
-        .map(|kind| Type::parse(&kind.to_string()))
+        .map(|kind| context.session.project.parse_type(&kind.to_string()))
         .transpose()
         .map_err(|why| args.problem(why))?;
     if keys.items().is_empty() || keys.items().iter().any(|key| key.as_str().is_none()) {

@@ -1,6 +1,7 @@
 //! The functions that plans call. Each is declared once, for both plan languages and for the
 //! manual.
 
+mod apply;
 mod args;
 mod control;
 mod data;
@@ -14,6 +15,7 @@ mod threads;
 
 use std::ops::RangeInclusive;
 
+pub use apply::{APPLY, RESOURCES_STEP};
 pub use args::Args;
 pub use control::caught;
 pub use threads::Future;
@@ -31,8 +33,9 @@ pub struct Function {
 }
 
 /// The engine's own functions, by topic.
-pub const TOPICS: [(&str, &[Function]); 6] = [
+pub const TOPICS: [(&str, &[Function]); 7] = [
     ("Steps", steps::FUNCTIONS),
+    ("Puppet manifests", apply::FUNCTIONS),
     ("Targets", targets::FUNCTIONS),
     ("Errors, parallel work and waiting", control::FUNCTIONS),
     ("Data and text", data::FUNCTIONS),

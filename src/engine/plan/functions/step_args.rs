@@ -112,6 +112,20 @@ impl<'a> StepArgs<'a> {
         Ok(attributes)
     }
 
+    /// The context, as a no-op one if the option `_noop` asks for that.
+    pub fn context_for_noop(&self) -> Context {
+        let mut context = self.context.clone();
+        context.noop |= self.given.get("_noop").is_true();
+        context
+    }
+
+    /// Concludes a step that is named by its description, or else by its first resources.
+    pub fn conclude_resources(&self, results: ResultSet) -> Result<Value> {
+        let summary = results.iter().find_map(|result| result.object.clone());
+        let object = self.options.description.clone().or(summary);
+        self.conclude(results, object.as_deref().unwrap_or("of each target"))
+    }
+
     pub fn perform(&self, action: &Action) -> ResultSet {
         self.context.perform(action, &self.targets, &self.options)
     }

@@ -14,6 +14,7 @@ use crate::engine::executor::{Action, EACH_COMMAND, StepOptions, Upload};
 use crate::engine::inventory::Target;
 use crate::engine::plan::{Context, TaskParameters, environment};
 use crate::engine::project::content::stays_inside;
+use crate::engine::resources::Form;
 use crate::engine::task::TargetResult;
 use crate::engine::transport::{EXCEPTION, Invocation, Payload};
 
@@ -118,13 +119,19 @@ fn run_command_with(context: &Context, mut args: Args) -> Result<Value> {
 fn resources(context: &Context, mut args: Args) -> Result<Value> {
     let list = args.second();
     let step = StepArgs::read(context, &mut args, &["_noop", "_chained"])?;
-    let is_chained = args.flag(&step.given, "_chained")?;
-    let mut inner = context.clone();
-    inner.noop |= step.given.get("_noop").is_true();
-    let results = inner.apply_resources(&step.targets, &list, is_chained, &step.options)?;
-    let summary = results.iter().find_map(|result| result.object.clone());
-    let object = step.options.description.clone().or(summary);
-    step.conclude(results, object.as_deref().unwrap_or("of each target"))
+    let form = if args.flag(&step.given, "_chained")? {
+        Form::Chained
+    } else {
+        Form::Plain
+    };
+    let results = step.context_for_noop().apply_resources(
+        &step.targets,
+        &list,
+        form,
+        false,
+        &step.options,
+    )?;
+    step.conclude_resources(results)
 }
 
 fn run_script(context: &Context, mut args: Args) -> Result<Value> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::base::value::types::Type;
 use crate::base::value::{Object, Value};
+use crate::engine::plan::Manifest;
 
 pub struct Expr {
     pub kind: Kind,
@@ -17,6 +17,7 @@ pub enum Kind {
     /// The pieces of a double-quoted string.
     Text(Vec<Expr>),
     Variable(String),
+    /// A type as it is written. Its aliases are looked up when the code runs.
     TypeName(String),
     Array(Vec<Expr>),
     Hash(Vec<(Expr, Expr)>),
@@ -43,17 +44,34 @@ pub enum Kind {
         is_selector: bool,
     },
     Block(Vec<Expr>),
+    Apply {
+        arguments: Vec<Expr>,
+        manifest: Manifest,
+    },
+}
+
+/// A plan or a function.
+pub struct Definition {
+    pub name: String,
+    pub at: usize,
+    pub lambda: Lambda,
 }
 
 pub struct Lambda {
     pub parameters: Vec<Parameter>,
+    /// The text of its value's type.
+    pub returns: Option<String>,
     pub body: Expr,
 }
 
 pub struct Parameter {
     pub name: String,
-    pub kind: Option<Type>,
-    pub default: Option<Expr>,
+    /// The text of its type.
+    pub kind: Option<String>,
+    /// Whether it is `*$name`, an array of all further arguments.
+    pub takes_rest: bool,
+    /// The default, and its text.
+    pub default: Option<(Expr, String)>,
 }
 
 impl Kind {
@@ -64,6 +82,7 @@ impl Kind {
             Kind::Text(all)
             | Kind::Array(all)
             | Kind::Block(all)
+            | Kind::Apply { arguments: all, .. }
             | Kind::Call { arguments: all, .. } => all.iter().collect(),
             Kind::Hash(pairs) | Kind::If(pairs) => pairs.iter().flat_map(|(a, b)| [a, b]).collect(),
             Kind::Not(only) | Kind::Splat(only) => vec![only],
@@ -72,7 +91,7 @@ impl Kind {
             Kind::Lambda(lambda) => lambda
                 .parameters
                 .iter()
-                .filter_map(|it| it.default.as_ref())
+                .filter_map(|it| it.default.as_ref().map(|(value, _)| value))
                 .chain([&lambda.body])
                 .collect(),
             Kind::Choice {

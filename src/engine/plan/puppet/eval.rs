@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::ast::{Expr, Kind, Lambda, Otherwise};
-use super::scope::{Jump, Scope};
-use super::{Source, library, mistake, operators, text};
+use super::ast::{Expr, Kind, Otherwise};
+use super::callable::BoundLambda;
+use super::scope::Scope;
+use super::{Source, epp, library, mistake, operators, text};
 use crate::base::error::{Error, Result};
+use crate::base::mutex::Locked;
 use crate::base::value::types::Type;
-use crate::base::value::{Map, Value};
-use crate::engine::plan::context::{Block, Closure};
-use crate::engine::plan::{Context, Session, members, size};
+use crate::base::value::{Map, Value, key};
+use crate::engine::plan::context::Closure;
+use crate::engine::plan::{Context, Session, functions, members, size, unsupported};
 
 /// The functions that see the variables of the code that calls them.
-const INTROSPECTIVE: [&str; 3] = ["lookup", "getvar", "defined"];
+const INTROSPECTIVE: [&str; 4] = ["lookup", "getvar", "defined", "inline_epp"];
 
 pub struct Evaluator<'a> {
     pub context: &'a Context,
@@ -43,7 +45,7 @@ impl Evaluator<'_> {
                 .collect::<String>()
                 .into(),
             Kind::Variable(name) => self.scope.get(name)?.clone(),
-            Kind::TypeName(name) => Value::object(Type::parse(name).map_err(mistake)?),
+            Kind::TypeName(text) => self.type_value(text)?,
             Kind::Array(items) => self.values(items)?.into(),
             Kind::Hash(pairs) => {
                 let mut map = Map::new();
@@ -54,7 +56,10 @@ impl Evaluator<'_> {
                 map.into()
             }
             Kind::Not(operand) => (!self.holds(operand)?).into(),
-            Kind::Splat(operand) => self.value(operand)?.items().to_vec().into(),
+            Kind::Splat(operand) => match self.value(operand)? {
+                Value::Null => Value::Array(Vec::new()),
+                other => operators::to_array(other).into(),
+            },
             Kind::Binary("and", left, right) => (self.holds(left)? && self.holds(right)?).into(),
             Kind::Binary("or", left, right) => (self.holds(left)? || self.holds(right)?).into(),
             Kind::Binary(operator, left, right) => {
@@ -74,6 +79,14 @@ impl Evaluator<'_> {
                     let keys = self.values(keys)?;
                     operators::index(self.scope.get(name)?, &keys)?
                 }
+                Kind::TypeName(name) => {
+                    let written = |it: &Value| {
+                        it.downcast()
+                            .map_or_else(|| text::quoted(it), Type::to_string)
+                    };
+                    let inside = Vec::from_iter(self.values(keys)?.iter().map(written));
+                    self.type_value(&format!("{name}[{}]", inside.join(", ")))?
+                }
                 _ => operators::index(&self.value(subject)?, &self.values(keys)?)?,
             },
             Kind::Call {
@@ -83,6 +96,15 @@ impl Evaluator<'_> {
             } => {
                 let arguments = self.values(arguments)?;
                 self.call(name, arguments, *is_method)?
+            }
+            Kind::Apply {
+                arguments,
+                manifest,
+            } => {
+                let mut arguments =
+                    Vec::from_iter(self.values(arguments)?.into_iter().map(key::all_as_text));
+                arguments.insert(arguments.len().min(1), Value::object(manifest.clone()));
+                functions::APPLY.call(&self.with_variables(), arguments)?
             }
             Kind::Lambda(lambda) => {
                 let bound = BoundLambda {
@@ -114,6 +136,18 @@ impl Evaluator<'_> {
                 last
             }
         })
+    }
+
+    fn type_value(&self, text: &str) -> Result<Value> {
+        let kind = self.context.session.project.parse_type(text);
+        kind.map(Value::object).map_err(mistake)
+    }
+
+    /// The context for a function that sees this code's variables.
+    fn with_variables(&self) -> Context {
+        let mut context = self.context.clone();
+        context.variables = Arc::new(self.scope.to_map());
+        context
     }
 
     fn holds(&mut self, condition: &Expr) -> Result<bool> {
@@ -207,30 +241,61 @@ impl Evaluator<'_> {
         if let Some(value) = member {
             return Ok(value);
         }
+        if let (epp::PRINT, Some(printed)) = (name, &self.scope.printed) {
+            arguments
+                .iter()
+                .try_for_each(|value| printed.locked().add(value))?;
+            return Ok(Value::Null);
+        }
         let session = &self.context.session;
         let Some(function) = library::find(session, name) else {
+            if let Some(file) = session.project.file_of(name, "functions", "pp") {
+                return session
+                    .puppet_function(name, &file)?
+                    .call(self.context, arguments);
+            }
             return Err(match arguments.first() {
-                Some(subject) if is_method => mistake(format!(
+                Some(subject) if is_method && !name.contains("::") => mistake(format!(
                     "a value of type {} has no member '{name}'",
                     subject.type_name()
                 )),
                 _ => unknown_function(session, name),
             });
         };
-        let mut context = self.context.clone();
+        // Only the language's own functions know of keys that are not text.
+        let arguments = if arguments.iter().any(key::has_others) && !library::has(function) {
+            arguments.into_iter().map(key::all_as_text).collect()
+        } else {
+            arguments
+        };
         if INTROSPECTIVE.contains(&name) {
-            context.variables = Arc::new(self.scope.to_map());
+            return bounded(function.call(&self.with_variables(), arguments)?);
         }
-        bounded(function.call(&context, arguments)?)
+        bounded(function.call(self.context, arguments)?)
     }
 }
 
 pub fn unknown_function(session: &Session, name: &str) -> Error {
+    if let Some(refusal) = unsupported::function(name) {
+        return refusal;
+    }
+    let module = name.split("::").next().unwrap_or_default();
+    if let Some(file) =
+        session
+            .project
+            .file_of(name, &format!("lib/puppet/functions/{module}"), "rb")
+    {
+        let what = format!(
+            "{name}, a function in Ruby ({}),",
+            session.project.shorten(&file)
+        );
+        return unsupported::refusal(what, "write it in the Puppet language, or as a task");
+    }
     let functions = library::all()
         .chain(session.functions())
         .map(|function| function.name());
     mistake(format!("no function is named '{name}'"))
-        .hint("docs/functions.md lists them; a module's own functions are not loaded")
+        .hint("docs/functions.md lists them; a module's functions in Ruby run only inside an apply block")
         .suggest(name, functions.chain(members::names()))
 }
 
@@ -238,70 +303,4 @@ pub fn unknown_function(session: &Session, name: &str) -> Error {
 fn bounded(value: Value) -> Result<Value> {
     size::allow_in_expression(size::weight(&value))?;
     Ok(value)
-}
-
-/// A lambda, with the variables that it can see.
-#[derive(Clone)]
-struct BoundLambda {
-    lambda: Arc<Lambda>,
-    source: Arc<Source>,
-    scope: Scope,
-    /// Whether the lambda runs on another thread, where `return` ends only the block.
-    detached: bool,
-}
-
-impl Block for BoundLambda {
-    fn call(&self, context: &Context, arguments: Vec<Value>) -> Result<Value> {
-        context.proceed()?;
-        let mut evaluator = Evaluator {
-            context,
-            source: &self.source,
-            scope: self.scope.clone(),
-        };
-        let parameters = &self.lambda.parameters;
-        let given = arguments.len();
-        let miscounted = || {
-            mistake(format!(
-                "the lambda takes {} values, but is given {given}",
-                parameters.len()
-            ))
-        };
-        let mut arguments = arguments.into_iter();
-        for parameter in parameters {
-            let value = match arguments.next() {
-                Some(value) => value,
-                None => evaluator.value(parameter.default.as_ref().ok_or_else(miscounted)?)?,
-            };
-            if let Some(why) = parameter
-                .kind
-                .as_ref()
-                .and_then(|kind| kind.mismatch(&value, false))
-            {
-                return Err(mistake(format!("the lambda's ${} {why}", parameter.name)));
-            }
-            evaluator.scope.set(&parameter.name, value)?;
-        }
-        if arguments.next().is_some() {
-            return Err(miscounted());
-        }
-        let outcome = evaluator
-            .value(&self.lambda.body)
-            .or_else(|error| Jump::Next.catch(error));
-        if self.detached {
-            outcome.or_else(|error| Jump::Return.catch(error))
-        } else {
-            outcome
-        }
-    }
-
-    fn detach(&self) -> Result<Closure> {
-        Ok(Closure(Arc::new(BoundLambda {
-            detached: true,
-            ..self.clone()
-        })))
-    }
-
-    fn arity(&self) -> usize {
-        self.lambda.parameters.len()
-    }
 }

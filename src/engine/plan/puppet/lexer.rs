@@ -1,6 +1,8 @@
 //! Reads tokens as the parser asks for them, since what `/`, `[` and `"` mean depends on where they
 //! stand.
 
+use std::collections::HashMap;
+
 use super::Source;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
@@ -9,11 +11,13 @@ use crate::base::value::pattern::Pattern;
 use crate::engine::plan::INVALID;
 
 /// A symbol is never read as the start of one of these.
-const PAIRS: [&str; 9] = ["==", "=~", "=>", "!=", "!~", "<=", ">=", "<<", ">>"];
+const PAIRS: [&str; 10] = ["==", "=~", "=>", "!=", "!~", "<=", ">=", "<<", ">>", "->"];
 
 pub struct Lexer<'a> {
     pub source: &'a Source,
     pub at: usize,
+    /// For the end of each line that opens heredocs, where the code goes on after their texts.
+    pub heredocs: HashMap<usize, usize>,
 }
 
 fn in_word(c: char) -> bool {
@@ -65,15 +69,19 @@ impl<'a> Lexer<'a> {
 
     /// What follows any white space and comments.
     pub fn ahead(&self) -> &'a str {
-        let mut rest = self.rest().trim_start();
+        let whole = &self.source.text;
+        let mut rest = self.rest();
         loop {
-            if let Some(inside) = rest.strip_prefix("/*")
+            rest = rest.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
+            if let Some(next_line) = rest.strip_prefix('\n') {
+                let resumed = self.heredocs.get(&(whole.len() - rest.len()));
+                rest = resumed.map_or(next_line, |at| &whole[*at..]);
+            } else if let Some(inside) = rest.strip_prefix("/*")
                 && let Some((_, after)) = inside.split_once("*/")
             {
-                rest = after.trim_start();
+                rest = after;
             } else if rest.starts_with('#') {
-                let (_, after) = rest.split_once('\n').unwrap_or_default();
-                rest = after.trim_start();
+                rest = rest.trim_start_matches(|c| c != '\n');
             } else {
                 return rest;
             }
@@ -188,7 +196,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The text between the `mark` that is next and the one that closes it, with its escapes kept.
-    fn enclosed(&mut self, mark: char) -> Result<&'a str> {
+    pub fn enclosed(&mut self, mark: char) -> Result<&'a str> {
         let (body, rest) = split_at_unescaped(&self.rest()[1..], mark)
             .ok_or_else(|| self.problem(format!("syntax error: a closing {mark} is missing")))?;
         self.move_to(rest);

@@ -1,27 +1,37 @@
-//! The expressions of the Puppet language, which YAML plans embed.
+//! The Puppet language: its plans, functions and templates, and the expressions that YAML plans embed.
 
 mod ast;
+mod callable;
+mod check;
+mod epp;
 mod eval;
 mod lexer;
 pub mod library;
+mod moments;
 mod operators;
 mod parser;
+mod plan;
 mod scope;
 mod text;
+mod versions;
 
 use std::sync::Arc;
 
-pub use ast::{Expr, Kind};
-pub use eval::unknown_function;
+use ast::Expr;
+pub use callable::Defined;
+pub use check::{Checker, declare};
 pub use scope::{Jump, Scope};
 
 use super::Context;
 use super::context::MISTAKE;
 use crate::base::error::{Error, Place, Result};
-use crate::base::value::Value;
+use crate::base::value::{Value, key};
 
 /// The kind of an error in an expression, once it has left that expression.
 pub const EVALUATION: &str = "bolt/evaluation-error";
+
+/// The kind of an error in a `.pp` file. No plan can catch it.
+const LANGUAGE: &str = "bolt/pal-error";
 
 /// A piece of code, and where in its file it stands.
 pub struct Source {
@@ -35,6 +45,17 @@ pub struct Source {
 }
 
 impl Source {
+    fn of_file(name: String, text: &str) -> Source {
+        let text = text.replace("\r\n", "\n");
+        Source {
+            file: name.into(),
+            whole: text.as_str().into(),
+            line: 1,
+            is_block: true,
+            text,
+        }
+    }
+
     /// Points the error at a byte of the code, unless it already points into this file.
     pub fn locate(&self, error: Error, at: usize) -> Error {
         let last_place = error.places.last();
@@ -61,7 +82,7 @@ impl Source {
 
 pub struct Code {
     pub source: Arc<Source>,
-    pub tree: Expr,
+    tree: Expr,
 }
 
 impl Code {
@@ -88,13 +109,16 @@ impl Code {
             source: &self.source,
             scope: scope.inner(),
         };
-        evaluator.value(&self.tree).map_err(|error| {
-            if is_fault_of_code(&error) {
-                error.with_kind(EVALUATION)
-            } else {
-                error
-            }
-        })
+        evaluator
+            .value(&self.tree)
+            .map(key::all_as_text)
+            .map_err(|error| {
+                if is_fault_of_code(&error) {
+                    error.with_kind(EVALUATION)
+                } else {
+                    error
+                }
+            })
     }
 }
 
@@ -103,11 +127,43 @@ impl Code {
 fn is_fault_of_code(error: &Error) -> bool {
     const KINDS: [&str; 4] = [
         MISTAKE,
-        "bolt/pal-error",
+        LANGUAGE,
         "bolt/file-error",
         "bolt/validation-error",
     ];
     KINDS.contains(&error.kind.as_str()) || error.kind.starts_with("bolt.inventory/")
+}
+
+/// Fails unless the value is plain data, or targets, results and errors.
+pub fn require_returnable(value: &Value) -> Result<()> {
+    let what = match unreturnable(value) {
+        Some(name) => name,
+        None if key::has_others(value) => "Hash whose keys are not strings",
+        None => return Ok(()),
+    };
+    Err(Error::new(
+        "bolt/invalid-plan-result",
+        format!("a plan cannot return a {what}"),
+    ))
+}
+
+/// The name of the first type in the value that a plan may not return.
+fn unreturnable(value: &Value) -> Option<&'static str> {
+    const TYPES: [&str; 8] = [
+        "Regexp",
+        "Type",
+        "Default",
+        "Sensitive",
+        "Timestamp",
+        "Timespan",
+        "SemVer",
+        "SemVerRange",
+    ];
+    match value {
+        Value::Array(items) => items.iter().find_map(unreturnable),
+        Value::Map(map) => map.values().find_map(unreturnable),
+        other => Some(other.type_name()).filter(|name| TYPES.contains(name)),
+    }
 }
 
 fn mistake(msg: impl Into<String>) -> Error {
@@ -142,6 +198,27 @@ mod tests {
                     .is_ok()
             });
             statements
+        });
+    }
+
+    #[test]
+    fn fuzz_plans() {
+        const SAMPLES: &[&str] = &[
+            "# @summary S\nplan m::p(Optional[M::T[1]] $a = undef, Hash *$b = { c => $a }) >> Any {\n  \
+             $t = f(@(\"A\":json/tL), @(B))\n    ${a.b} \\t\n    |- A\n  b\n  B\n  \
+             [$x, [$y]] = [1, k => 2]; notice 1, 2\n  return(::m::f($t) |Integer $i| >> Data { next() })\n}",
+            "plan p() { apply($t, _noop => true) { node /a}/ { file { \"${x[\"}\"]}\": content => @(E) } }\n }\n E\n \
+             # }\n $y = 4 / 2 } }",
+            "<%- | String $a, $b = 1 | -%>\n<%# no %>x <%% <%= $a -%>\n<% [1].each |$i| { # c %>y %%><% } %>",
+        ];
+        crate::testing::fuzz::run(SAMPLES, |text| {
+            let source = |text: &str| Source::of_file("f".into(), text);
+            let is_template =
+                epp::to_code(text).is_ok_and(|code| parser::template_code(&source(&code)).is_ok());
+            let plan = parser::definition(&source(text), "plan");
+            plan.inspect_err(|error| assert_eq!(error.places.len(), 1))
+                .is_ok()
+                || is_template
         });
     }
 }

@@ -4,17 +4,29 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::ast::Otherwise;
-use super::{lexer, mistake, text};
+use super::versions::{SemVer, SemVerRange};
+use super::{lexer, mistake, moments, text};
 use crate::base::error::{Error, Result};
-use crate::base::value::Value;
 use crate::base::value::pattern::Pattern;
 use crate::base::value::types::Type;
+use crate::base::value::{Value, key};
 use crate::engine::plan::members;
 
 /// The groups of the latest match.
 type Captures = Arc<Vec<Value>>;
 
 pub fn binary(operator: &str, left: Value, right: Value, captures: &mut Captures) -> Result<Value> {
+    if let (Some(a), Some(b), "<" | "<=" | ">" | ">=") =
+        (left.downcast::<Type>(), right.downcast::<Type>(), operator)
+    {
+        let (inner, outer) = if operator.starts_with('<') {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let may_be_equal = operator.ends_with('=');
+        return Ok((outer.covers(inner) && (may_be_equal || !inner.covers(outer))).into());
+    }
     let order = || compare(&left, &right, true);
     Ok(Value::Bool(match operator {
         "==" => equal(&left, &right),
@@ -43,7 +55,10 @@ pub fn equal(left: &Value, right: &Value) -> bool {
                 && a.iter()
                     .all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
         }
-        _ => left == right,
+        _ => match (left.downcast::<Type>(), right.downcast::<Type>()) {
+            (Some(a), Some(b)) => a.covers(b) && b.covers(a),
+            _ => left == right,
+        },
     }
 }
 
@@ -63,10 +78,16 @@ pub fn compare(left: &Value, right: &Value, ignore_case: bool) -> Result<Orderin
             }
             Some(a.len().cmp(&b.len()))
         }
-        _ => left
-            .as_number()
-            .zip(right.as_number())
-            .and_then(|(a, b)| a.partial_cmp(&b)),
+        _ => match (left.downcast::<SemVer>(), right.downcast::<SemVer>()) {
+            (Some(a), Some(b)) => Some(a.0.cmp(&b.0)),
+            _ => {
+                let number =
+                    |value: &Value| value.as_number().or_else(|| moments::seconds_of(value));
+                number(left)
+                    .zip(number(right))
+                    .and_then(|(a, b)| a.partial_cmp(&b))
+            }
+        },
     };
     order.ok_or_else(|| {
         mistake(format!(
@@ -90,6 +111,9 @@ pub fn pattern(value: &Value) -> Result<Pattern> {
 }
 
 fn matches(subject: &Value, wanted: &Value, captures: &mut Captures) -> Result<bool> {
+    if let Some(range) = wanted.downcast::<SemVerRange>() {
+        return Ok(range.includes(subject));
+    }
     match (wanted.downcast::<Type>(), subject) {
         (Some(kind), _) => Ok(kind.accepts(subject)),
         (_, Value::String(_)) => Ok(fits(subject, &Value::object(pattern(wanted)?), captures)),
@@ -108,6 +132,9 @@ pub fn fits(subject: &Value, option: &Value, captures: &mut Captures) -> bool {
         };
         *captures = Arc::new(groups);
         return true;
+    }
+    if let Some(range) = option.downcast::<SemVerRange>() {
+        return range.includes(subject);
     }
     match (subject, option, option.downcast::<Type>()) {
         (_, _, Some(kind)) => kind.accepts(subject),
@@ -132,8 +159,10 @@ fn contains(whole: &Value, part: &Value, captures: &mut Captures) -> bool {
         }
         (Value::String(_), _) => part.downcast::<Pattern>().is_some() && is_it(whole),
         (Value::Array(items), _) => items.iter().any(is_it),
-        (Value::Map(map), _) => map.keys().any(|key| is_it(&key.into())),
-        _ => false,
+        (Value::Map(map), _) => map.keys().any(|key| is_it(&key::decode(key))),
+        _ => whole
+            .downcast::<SemVerRange>()
+            .is_some_and(|range| range.includes(part)),
     }
 }
 
@@ -143,7 +172,7 @@ pub fn to_array(value: Value) -> Vec<Value> {
         Value::Array(items) => items,
         Value::Map(map) => map
             .into_iter()
-            .map(|(key, item)| vec![key.into(), item].into())
+            .map(|(key, item)| vec![key::decode(&key), item].into())
             .collect(),
         other => vec![other],
     }
@@ -174,7 +203,13 @@ fn combine(operator: &str, left: Value, right: Value) -> Result<Value> {
             }
             map.into()
         }
-        (_, left, right) => arithmetic(operator, &left, &right)?,
+        ("+", Value::Map(map), Value::Array(pairs)) => {
+            combine("+", map.into(), super::library::hash_from_array(&pairs)?)?
+        }
+        (_, left, right) => match moments::calculate(operator, &left, &right) {
+            Some(value) => value,
+            None => arithmetic(operator, &left, &right)?,
+        },
     })
 }
 
@@ -252,13 +287,22 @@ fn shift_left(a: i128, bits: u128) -> Option<i128> {
     a.checked_mul(2i128.checked_pow(bits.try_into().ok()?)?)
 }
 
+/// A hash's value for a key. Data that was read from a file has its numbers' texts as keys.
+fn member_at<'a>(hash: &'a Value, key: &Value) -> &'a Value {
+    let exact = hash.get(&text::key(key));
+    if exact.is_null() && key.as_number().is_some() {
+        return hash.get(&text::interpolated(key));
+    }
+    exact
+}
+
 /// `subject[keys]`.
 pub fn index(subject: &Value, keys: &[Value]) -> Result<Value> {
     let found = match (subject, keys) {
-        (Value::Map(_), [key]) => Some(subject.get(&text::key(key)).clone()),
+        (Value::Map(_), [key]) => Some(member_at(subject, key).clone()),
         (Value::Map(_), [_, ..]) => Some(
             keys.iter()
-                .map(|key| subject.get(&text::key(key)))
+                .map(|key| member_at(subject, key))
                 .filter(|item| !item.is_null())
                 .collect(),
         ),
@@ -271,14 +315,24 @@ pub fn index(subject: &Value, keys: &[Value]) -> Result<Value> {
             let count = keys.get(1).and_then(Value::as_int);
             Some(String::from_iter(slice(&characters, *at, count.unwrap_or(1))).into())
         }
-        _ if subject.downcast::<Type>().is_some() => {
-            let written = format!("{subject}{}", text::quoted(&keys.to_vec().into()));
-            Some(Value::object(Type::parse(&written).map_err(mistake)?))
-        }
         (_, [key]) => members::index(subject, key),
-        _ => members::member(subject, "results")
-            .map(|results| index(&results, keys))
-            .transpose()?,
+        // A ResultSet takes its first and its last position.
+        (_, [Value::Int(first), Value::Int(last)]) => {
+            members::member(subject, "results").map(|results| {
+                let first = if *first < 0 {
+                    first + results.items().len() as i128
+                } else {
+                    *first
+                };
+                let count = if *last < 0 {
+                    *last
+                } else {
+                    (last - first + 1).max(0)
+                };
+                slice(results.items(), first, count).to_vec().into()
+            })
+        }
+        _ => None,
     };
     found.ok_or_else(|| {
         let types: Vec<&str> = keys.iter().map(Value::type_name).collect();

@@ -1,7 +1,8 @@
 //! Variables, and the jumps that leave a block early.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use super::epp::Printed;
 use super::mistake;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
@@ -15,6 +16,8 @@ pub struct Scope {
     own: usize,
     /// `$0`, `$1` and so on.
     pub(super) captures: Arc<Vec<Value>>,
+    /// Inside a template, its text so far.
+    pub(super) printed: Option<Arc<Mutex<Printed>>>,
 }
 
 struct Binding {

@@ -1,8 +1,9 @@
 //! Values as text, as Puppet writes them.
 
 use crate::base::error::Error;
-use crate::base::value::Value;
 use crate::base::value::literal::single_quoted;
+use crate::base::value::types::Type;
+use crate::base::value::{Value, key};
 use crate::engine::inventory::Target;
 
 /// A value as it is written inside a double-quoted string: `[a, 1]`.
@@ -23,9 +24,9 @@ pub fn quoted(value: &Value) -> String {
     }
 }
 
-/// A value as the key of a hash, which is always a string.
+/// A value as the key of a hash.
 pub fn key(value: &Value) -> String {
-    interpolated(value)
+    key::encode(value, interpolated(value))
 }
 
 fn written(value: &Value, inner: fn(&Value) -> String) -> String {
@@ -38,7 +39,7 @@ fn written(value: &Value, inner: fn(&Value) -> String) -> String {
         Value::Map(map) => {
             let pairs = map
                 .iter()
-                .map(|(key, item)| format!("{} => {}", inner(&key.into()), inner(item)));
+                .map(|(key, item)| format!("{} => {}", inner(&key::decode(key)), inner(item)));
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
         _ => {
@@ -46,6 +47,8 @@ fn written(value: &Value, inner: fn(&Value) -> String) -> String {
                 target.to_string()
             } else if let Some(error) = value.downcast::<Error>() {
                 error.to_string()
+            } else if let Some(kind) = value.downcast::<Type>() {
+                kind.described()
             } else {
                 value.to_string()
             }

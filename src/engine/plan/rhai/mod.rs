@@ -21,7 +21,7 @@ use crate::base::error::{Error, Place, Result};
 use crate::base::mutex::Locked;
 use crate::base::value::{Map, Value};
 use crate::base::yaml::Node;
-use crate::engine::project::Location;
+use crate::engine::project::{Location, Project};
 use crate::engine::resources::subject_of;
 use crate::engine::task::Parameters;
 
@@ -105,7 +105,7 @@ impl Script {
     }
 
     /// Reads the `//!` header, without running anything.
-    pub fn header(&self) -> Result<Header> {
+    pub fn header(&self, project: &Project) -> Result<Header> {
         let invalid = |why: String| Error::new(INVALID, format!("{}: {why}", self.file));
         if self.entry_arity().is_none() {
             return Err(invalid("it has no `fn plan(params)`".into()).code("NOT_A_PLAN"));
@@ -135,7 +135,8 @@ impl Script {
                 .as_str()
                 .map(|text| text.trim_end().to_owned())
         };
-        let mut parameters = Parameters::read(header.get("parameters"), "Any").map_err(invalid)?;
+        let mut parameters =
+            Parameters::read(project, header.get("parameters"), "Any").map_err(invalid)?;
         if let Some(declared) = node.get("parameters") {
             parameters.keep_spellings(declared);
         }

@@ -9,13 +9,12 @@ use std::sync::Arc;
 use form::Form;
 use step::Step;
 
-use super::puppet::{Jump, Scope};
+use super::puppet::{Jump, Scope, require_returnable};
 use super::{Context, Header, INVALID, Session};
 use crate::base::error::{Error, Place, Result};
-use crate::base::value::types::Type;
 use crate::base::value::{Map, Value, map};
 use crate::base::yaml::{Kind, Node};
-use crate::engine::project::Location;
+use crate::engine::project::{Location, Project};
 use crate::engine::resources::subject_of;
 use crate::engine::task::Parameters;
 
@@ -79,7 +78,7 @@ impl File {
         unknown.map(error).collect()
     }
 
-    fn header(&self, plan: &Node, problems: &mut Vec<Error>) -> Header {
+    fn header(&self, project: &Project, plan: &Node, problems: &mut Vec<Error>) -> Header {
         let misfit = |key: &str, wanted: &str, fits: fn(&Value) -> bool| {
             let node = plan.get(key)?;
             let value = node.to_value();
@@ -101,7 +100,11 @@ impl File {
                 &PARAMETER_KEYS,
                 &format!("parameter '{}'", name.text()),
             ));
-            match Parameters::read(&map! { name.text() => declared.to_value() }.into(), "Any") {
+            match Parameters::read(
+                project,
+                &map! { name.text() => declared.to_value() }.into(),
+                "Any",
+            ) {
                 Ok(one) => parameters.0.extend(one.0),
                 Err(why) => problems.push(self.invalid(why, name)),
             }
@@ -134,7 +137,7 @@ impl Program {
         let plan = Node::parse_strictly(&file.text, (*file.name).as_ref())
             .map_err(|error| error.with_kind(INVALID))?;
         let mut problems = file.unknown_keys(&plan, &KEYS, "a plan");
-        let header = file.header(&plan, &mut problems);
+        let header = file.header(&session.project, &plan, &mut problems);
         let mut steps: Vec<Step> = Vec::new();
         match plan.get("steps").map(|steps| &steps.kind) {
             Some(Kind::List(nodes)) => {
@@ -169,24 +172,15 @@ impl Program {
         let mut scope = Scope::default();
         context.lenient = true;
         for (name, value) in parameters {
-            // Select the targets now, so that ad hoc ones join `all` as the plan starts.
-            let declared = header.parameters.0.get(&name);
-            let is_spec = declared.is_some_and(|it| it.takes_targets());
-            if is_spec && Type::target_spec().accepts(&value) {
-                context.session.inventory.select(&value)?;
+            if let Some(declared) = header.parameters.0.get(&name) {
+                declared.admit_targets(&value, &context.session.inventory)?;
             }
             scope.set(&name, value)?;
         }
         let value = self
             .run_steps(&context, &mut scope)
             .or_else(Jump::leave_plan)?;
-        if let Some(name) = unreturnable(&value) {
-            let error = Error::new(
-                "bolt/invalid-plan-result",
-                format!("a plan cannot return a {name}"),
-            );
-            return Err(error.within(&self.file.name));
-        }
+        require_returnable(&value).map_err(|error| error.within(&self.file.name))?;
         Ok(value)
     }
 
@@ -196,15 +190,5 @@ impl Program {
             step.run(&self.file, context, scope)?;
         }
         self.result.evaluate(context, scope)
-    }
-}
-
-/// The name of the first type in the value that a plan may not return.
-fn unreturnable(value: &Value) -> Option<&'static str> {
-    match value {
-        Value::Array(items) => items.iter().find_map(unreturnable),
-        Value::Map(map) => map.values().find_map(unreturnable),
-        other => Some(other.type_name())
-            .filter(|name| ["Regexp", "Type", "Default", "Sensitive"].contains(name)),
     }
 }

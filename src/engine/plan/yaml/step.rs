@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Value};
 use crate::base::yaml::Node;
 use crate::engine::plan::Context;
+use crate::engine::plan::functions::RESOURCES_STEP;
 use crate::engine::plan::puppet::{Scope, library};
 use crate::engine::project::content::is_word;
 use crate::engine::resources::keep_spellings;
@@ -148,7 +149,11 @@ impl Step {
     pub fn run(&self, file: &File, context: &Context, scope: &mut Scope) -> Result<()> {
         context.proceed()?;
         let body = self.keep_spellings(self.body.evaluate(context, scope)?, context);
-        let value = match library::find(&context.session, self.action.function) {
+        let function = match self.action.function {
+            "resources" => Some(&RESOURCES_STEP),
+            name => library::find(&context.session, name),
+        };
+        let value = match function {
             Some(function) => {
                 let locate = |error| match self.action.function {
                     "resources" => file.locate_in_resources(error, &self.subject),
@@ -221,7 +226,6 @@ impl Step {
         let mut options = Map::new();
         if self.action.function == "resources" {
             arguments.swap(0, 1);
-            options.insert("_chained".into(), true.into());
         }
         for &key in self.action.options {
             let Some(value) = given(key) else {

@@ -1,13 +1,12 @@
 //! Which certificates the client trusts, and the certificate that it shows.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, TlsConfig, parse_pem};
 
 use super::options::Options;
 use crate::base::error::{Error, Result};
-use crate::base::{files, yaml};
+use crate::base::{files, tls, yaml};
 
 /// `url` is the address that a warning names.
 pub fn config(options: &Options, url: &str) -> Result<TlsConfig> {
@@ -21,11 +20,9 @@ pub fn config(options: &Options, url: &str) -> Result<TlsConfig> {
     }
     let roots = match path(options, "cacert") {
         Some(file) => read_certificates(&file)?,
-        None => system_certificates(),
+        None => tls::system_certificates(),
     };
-    Ok(TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .root_certs(RootCerts::new_with_certs(&roots))
+    Ok(tls::trusting(&roots)
         .client_cert(client_certificate(options)?)
         .disable_verification(is_insecure)
         .build())
@@ -37,14 +34,6 @@ fn flag(options: &Options, name: &str) -> Option<bool> {
 
 fn path(options: &Options, name: &str) -> Option<PathBuf> {
     Some(files::expand(options.get(name)?, Path::new("")))
-}
-
-fn system_certificates() -> Vec<Certificate<'static>> {
-    let mut certificates = Vec::new();
-    for der in &rustls_native_certs::load_native_certs().certs {
-        certificates.push(Certificate::from_der(der).to_owned());
-    }
-    certificates
 }
 
 /// The certificate in the option `cert`. Its key is in the option `key`, or else in the same file.

@@ -91,6 +91,26 @@ place() {
   relabel "$1"
 }
 
+# place_new PATH MODE [OWNER] is `place` for a path where nothing was. No old content is at stake, so
+# the file reaches the disk with all other new ones, in `flush_new_files`.
+place_new() {
+  if [ -n "${3:-}" ]; then
+    must "give $1 to $3" chown -h -- "$3" "$staged"
+  fi
+  must "write $1" chmod "$2" "$staged"
+  must "write $1" mv -f "$staged" "$1"
+  printf '%s\n' "$1" >>"$work/new-files"
+  relabel "$1"
+}
+
+flush_new_files() {
+  [ -e "$work/new-files" ] || return 0
+  while IFS= read -r _new; do
+    if [ -f "$_new" ] && [ -r "$_new" ]; then printf '%s\0' "$_new"; fi
+  done <"$work/new-files" >"$work/to-flush"
+  [ ! -s "$work/to-flush" ] || must 'write the new files to the disk' xargs -0 sync -d <"$work/to-flush"
+}
+
 # relabel PATH gives a new file the SELinux label that the policy has for its name.
 relabel() {
   if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then

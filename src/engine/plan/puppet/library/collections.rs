@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::iteration::items;
 use super::remaining;
 use crate::base::error::Result;
-use crate::base::value::{Map, Value, deep_merge};
+use crate::base::value::{Map, Value, deep_merge, key};
 use crate::engine::plan::functions::{Args, Function};
 use crate::engine::plan::puppet::{mistake, operators, text};
 use crate::engine::plan::{Context, members};
@@ -34,7 +34,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "keys(hash)",
         doc: "Its keys.",
-        body: |_, mut args| Ok(hash(&mut args)?.into_keys().collect()),
+        body: |_, mut args| Ok(hash(&mut args)?.keys().map(|it| key::decode(it)).collect()),
     },
     Function {
         signature: "values(hash)",

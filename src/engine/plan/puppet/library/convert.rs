@@ -2,31 +2,45 @@
 
 use log::Level;
 
-use super::iteration::{items, to_hash};
+use super::iteration::{hash_from_array, items};
 use super::numbers::{as_number, to_whole};
 use super::{collections, format, remaining};
 use crate::base::error::{Error, Result};
-use crate::base::value::Value;
+use crate::base::value::binary::Binary;
 use crate::base::value::types::Type;
+use crate::base::value::{Value, key};
+use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
+use crate::engine::plan::puppet::moments::{Timespan, Timestamp, seconds_of};
+use crate::engine::plan::puppet::versions::{SemVer, SemVerRange};
 use crate::engine::plan::puppet::{mistake, operators, text};
+use crate::engine::task::{ResultSet, TargetResult};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "new(type, [values...])",
         doc: "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), \
-              `Boolean`, `Array`, `Hash`, `Regexp`, `Sensitive`, `Target` (from a name, or a hash \
-              as in the inventory) or `Error` (message, kind, details). `Integer('5')` is short \
+              `Boolean`, `Array`, `Hash`, `Regexp`, `Sensitive`, `Binary`, `Timestamp`, `Timespan`, `SemVer`, \
+              `SemVerRange`, `Target` (from a name, or a hash as in the inventory), `Result` (target, value), \
+              `ResultSet` or `Error` (message, kind, details). `Integer('5')` is short \
               for it.",
-        body: |context, mut args| new(context, &kind(&mut args)?, args.value(), args),
+        body: |context, mut args| {
+            let block = args.maybe_block();
+            let made = new(context, &kind(context, &mut args)?, args.value(), args)?;
+            match block {
+                Some(block) => block.call(context, vec![made]),
+                None => Ok(made),
+            }
+        },
     },
     Function {
         signature: "convert_to(value, type, [values...])",
         doc: "The same, with the value first.",
         body: |context, mut args| {
             let value = args.value();
-            new(context, &kind(&mut args)?, value, args)
+            new(context, &kind(context, &mut args)?, value, args)
         },
     },
     Function {
@@ -73,13 +87,21 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
     Function {
-        signature: "defined(variable)",
-        doc: "Whether a variable, written as `'$name'`, is set.",
+        signature: "defined(name)",
+        doc: "Whether a variable, written as `'$name'`, is set; or a function or a type exists.",
         body: |context, mut args| {
-            let name = args.take("a name such as '$x'", |value| {
-                Some(value.as_str()?.strip_prefix('$')?.to_owned())
-            })?;
-            Ok(context.variables.contains_key(&name).into())
+            let name = args.take("a name such as '$x'", |value| Some(value.to_string()))?;
+            let project = &context.session.project;
+            Ok(Value::Bool(match name.strip_prefix('$') {
+                Some(variable) => context
+                    .variables
+                    .contains_key(variable.trim_start_matches("::")),
+                None => {
+                    super::find(&context.session, &name).is_some()
+                        || project.file_of(&name, "functions", "pp").is_some()
+                        || project.parse_type(&name).is_ok()
+                }
+            }))
         },
     },
     Function {
@@ -117,6 +139,21 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Logs at level error.",
         body: |_, args| say(Level::Error, args),
     },
+    Function {
+        signature: "crit([words...])",
+        doc: "The same.",
+        body: |_, args| say(Level::Error, args),
+    },
+    Function {
+        signature: "alert([words...])",
+        doc: "The same.",
+        body: |_, args| say(Level::Error, args),
+    },
+    Function {
+        signature: "emerg([words...])",
+        doc: "The same.",
+        body: |_, args| say(Level::Error, args),
+    },
 ];
 
 fn words(mut args: Args) -> String {
@@ -132,18 +169,18 @@ fn say(level: Level, args: Args) -> Result<Value> {
     Ok(Value::Null)
 }
 
-fn kind(args: &mut Args) -> Result<Type> {
+fn kind(context: &Context, args: &mut Args) -> Result<Type> {
     args.take("a type", |value| {
         value
             .downcast()
             .cloned()
-            .or_else(|| Type::parse(value.as_str()?).ok())
+            .or_else(|| context.session.project.parse_type(value.as_str()?).ok())
     })
 }
 
 fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
     let block = args.maybe_block();
-    let kind = kind(&mut args)?;
+    let kind = kind(context, &mut args)?;
     let value = args.value();
     match (kind.mismatch(&value, false), block) {
         (None, _) => Ok(value),
@@ -154,6 +191,14 @@ fn assert_type(context: &Context, mut args: Args) -> Result<Value> {
     }
 }
 
+/// All the arguments of a conversion, of which the first two have been taken already.
+fn given(first: &Value, second: Value, args: &mut Args) -> Vec<Value> {
+    let taken = [first.clone(), second]
+        .into_iter()
+        .filter(|it| !it.is_null());
+    taken.chain(remaining(args)).collect()
+}
+
 /// Converts `value` to `kind`. `args` holds the arguments that follow the value.
 fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<Value> {
     let number = || {
@@ -161,6 +206,7 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
             .as_bool()
             .map(|flag| i32::from(flag).into())
             .or_else(|| as_number(&value))
+            .or_else(|| seconds_of(&value).map(Value::from))
     };
     let made = match (kind.name(), &value, args.value()) {
         ("Integer", Value::String(digits), Value::Int(radix @ (2 | 8 | 10 | 16))) => {
@@ -178,6 +224,13 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         ("Float", ..) => number().map(|it| it.as_number().into()),
         ("Numeric", ..) => number(),
         ("Boolean", ..) => value.to_boolean().map(Value::from),
+        ("String", Value::Object(_), Value::String(layout))
+            if layout == "%s" && Binary::bytes_of(&value).is_some() =>
+        {
+            Binary::bytes_of(&value)
+                .and_then(|bytes| str::from_utf8(bytes).ok())
+                .map(Value::from)
+        }
         ("String", _, Value::String(layout)) => {
             Some(format::sprintf(&layout, vec![value.clone()])?.into())
         }
@@ -189,13 +242,35 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         }
         ("Array" | "Tuple", _, Value::Bool(true)) => Some(vec![value.clone()].into()),
         ("Array" | "Tuple", ..) => Some(items(&value)?.into()),
-        ("Hash" | "Struct", Value::Array(all), _)
-            if all.iter().all(|it| matches!(it, Value::Array(_))) =>
-        {
-            Some(to_hash(all.clone())?)
+        ("Hash" | "Struct", Value::Array(all), _) => Some(hash_from_array(all)?),
+        ("Binary", Value::String(text), layout) => match layout.as_str() {
+            Some("%s" | "%r") => Some(text.as_bytes().to_vec()),
+            _ => BASE64_STANDARD
+                .decode(String::from_iter(text.split_whitespace()))
+                .ok(),
         }
-        ("Hash" | "Struct", Value::Array(all), _) => {
-            Some(to_hash(all.chunks(2).map(|pair| pair.to_vec().into()))?)
+        .map(|bytes| Value::object(Binary(bytes))),
+        ("Timestamp", _, layouts) => {
+            Timestamp::new(&value, &layouts, &args.value()).map(Value::object)
+        }
+        ("Timespan", _, second) => {
+            Timespan::new(&given(&value, second, &mut args)).map(Value::object)
+        }
+        ("SemVer", _, second) => SemVer::new(&given(&value, second, &mut args)).map(Value::object),
+        ("SemVerRange", ..) => SemVerRange::new(&value).map(Value::object),
+        ("Result", _, members @ Value::Map(_)) if args.len() == 0 => {
+            value.downcast::<Target>().map(|target| {
+                let result =
+                    TargetResult::new(target, "action", "", key::all_as_text(members).to_map());
+                Value::object(TargetResult {
+                    object: None,
+                    ..result
+                })
+            })
+        }
+        ("ResultSet", Value::Array(all), _) => {
+            let results = all.iter().map(|it| it.downcast::<TargetResult>().cloned());
+            results.collect::<Option<ResultSet>>().map(Value::object)
         }
         ("Regexp", ..) => Some(Value::object(operators::pattern(&value)?)),
         ("Sensitive", ..) => Some(Value::sensitive(value.clone())),

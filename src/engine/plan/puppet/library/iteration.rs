@@ -135,3 +135,11 @@ pub fn to_hash(pairs: impl IntoIterator<Item = Value>) -> Result<Value> {
         .collect::<Result<Map>>()
         .map(Value::Map)
 }
+
+/// Makes a hash from an array of pairs, or of keys and values in turn.
+pub fn hash_from_array(all: &[Value]) -> Result<Value> {
+    if all.iter().all(|it| matches!(it, Value::Array(_))) {
+        return to_hash(all.to_vec());
+    }
+    to_hash(all.chunks(2).map(|pair| pair.to_vec().into()))
+}

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{format, remaining};
 use crate::base::error::Result;
-use crate::base::value::Value;
 use crate::base::value::pattern::Pattern;
+use crate::base::value::{Value, key};
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};
 use crate::engine::plan::puppet::operators::pattern;
@@ -110,7 +110,7 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "regsubst(text, pattern, replacement, [flags])",
-        doc: "Replaces the first match; `\\1` is a group. Flags: `G` every match, `I` any case, \
+        doc: "Replaces the first match; `\\1` is a group, and a hash gives the text for each match. Flags: `G` every match, `I` any case, \
               `M` dot matches newline, `E` extended.",
         body: regsubst,
     },
@@ -181,7 +181,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "to_json_pretty(value)",
         doc: "A value as indented JSON.",
-        body: |_, mut args| Ok((args.value().to_pretty_json() + "\n").into()),
+        body: |_, mut args| Ok((key::all_as_text(args.value()).to_pretty_json() + "\n").into()),
     },
 ];
 
@@ -229,7 +229,7 @@ fn has_end(mut args: Args, test: fn(&str, &str) -> bool) -> Result<Value> {
     Ok(found.into())
 }
 
-fn parse(mut args: Args, read: fn(&str) -> Result<Value>) -> Result<Value> {
+pub fn parse(mut args: Args, read: fn(&str) -> Result<Value>) -> Result<Value> {
     match read(&args.text()?) {
         Err(_) if args.len() > 0 => Ok(args.value()),
         outcome => outcome,
@@ -259,7 +259,12 @@ fn split(_: &Context, mut args: Args) -> Result<Value> {
 fn regsubst(_: &Context, mut args: Args) -> Result<Value> {
     let subject = args.value();
     let given = pattern(&args.value())?;
-    let replacement = args.text()?;
+    let table = args.maybe(|value| value.as_map().cloned());
+    let replacement = if table.is_some() {
+        String::new()
+    } else {
+        args.text()?
+    };
     let flags = args.maybe_text().unwrap_or_default();
     if !flags.chars().all(|flag| "GIME".contains(flag)) {
         return Err(args.problem(format!("'{flags}' holds a flag other than G, I, M and E")));
@@ -269,7 +274,17 @@ fn regsubst(_: &Context, mut args: Args) -> Result<Value> {
     let pattern = Pattern::new(&(modes.concat() + given.source())).map_err(mistake)?;
     let max_matches = if flags.contains('G') { usize::MAX } else { 1 };
     on_strings(&subject, &|text| {
-        substitute(&pattern, text, &replacement, max_matches).map(Value::from)
+        let Some(table) = &table else {
+            return substitute(&pattern, text, &replacement, max_matches).map(Value::from);
+        };
+        let replaced = replace_each(&pattern, text, max_matches, |groups, result| {
+            *result += &table
+                .get(&groups[0].to_string())
+                .map(text::interpolated)
+                .unwrap_or_default();
+            allow_in_expression(result.len())
+        });
+        replaced.map(Value::from)
     })
 }
 
@@ -280,12 +295,24 @@ pub fn substitute(
     replacement: &str,
     max_matches: usize,
 ) -> Result<String> {
+    replace_each(pattern, text, max_matches, |groups, result| {
+        expand(replacement, groups, result)
+    })
+}
+
+/// `append` gets each match's groups, and adds what replaces it to the text so far.
+fn replace_each(
+    pattern: &Pattern,
+    text: &str,
+    max_matches: usize,
+    append: impl Fn(&[Value], &mut String) -> Result<()>,
+) -> Result<String> {
     let mut result = String::new();
     let mut start = 0;
     for found in pattern.all(text).take(max_matches) {
         let (span, groups) = found.map_err(mistake)?;
         result += &text[start..span.start];
-        expand(replacement, &groups, &mut result)?;
+        append(&groups, &mut result)?;
         start = span.end;
     }
     Ok(result + &text[start..])

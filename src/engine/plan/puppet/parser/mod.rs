@@ -1,15 +1,20 @@
 //! Builds the tree by recursive descent: statements, operators and calls.
 
+mod definition;
+mod heredoc;
+mod manifest;
 mod primary;
 
 use std::sync::Arc;
 
+pub use definition::{definition, template_code};
+use primary::Quoting;
+
 use super::Source;
-use super::ast::{Expr, Kind, Lambda, Parameter};
+use super::ast::{Expr, Kind};
 use super::lexer::{Lexer, name_at};
 use crate::base::error::{Error, Result};
-use crate::base::value::types::Type;
-use crate::engine::plan::unsupported;
+use crate::engine::plan::INVALID;
 
 /// How deep the tree may be, as it is walked by recursion. Each operator of a chain is a level too.
 const MAX_DEPTH: usize = 200;
@@ -29,22 +34,21 @@ const OPERATORS: [&[&str]; 10] = [
 ];
 
 /// Functions that a statement may call without parentheses.
-const COMMANDS: [&str; 7] = [
-    "debug", "info", "notice", "warning", "err", "fail", "return",
+const COMMANDS: [&str; 14] = [
+    "debug", "info", "notice", "warning", "err", "fail", "return", "next", "break", "require",
+    "realize", "include", "contain", "tag",
 ];
 
 pub fn statements(source: &Source) -> Result<Expr> {
-    let mut parser = Parser::new(source);
-    let block = parser.statements()?;
-    if parser.lexer.ahead().is_empty() {
-        Ok(block)
-    } else {
-        Err(parser.lexer.expected("a value"))
-    }
+    Parser::new(source).all_statements()
 }
 
 pub fn template(source: &Source) -> Result<Expr> {
-    Parser::new(source).text(false)
+    Parser::new(source).text(Quoting::Yaml)
+}
+
+fn malformed(why: impl Into<String>) -> Error {
+    Error::new(INVALID, why)
 }
 
 struct Parser<'a> {
@@ -52,14 +56,21 @@ struct Parser<'a> {
     depth: usize,
     /// Where the latest `${` has its first token, which may be a variable without its `$`.
     interpolation: Option<usize>,
+    /// Inside a heredoc's text, the place of that heredoc in the outer code.
+    fixed_place: Option<usize>,
 }
 
 impl Parser<'_> {
     fn new(source: &Source) -> Parser<'_> {
         Parser {
-            lexer: Lexer { source, at: 0 },
+            lexer: Lexer {
+                source,
+                at: 0,
+                heredocs: Default::default(),
+            },
             depth: 0,
             interpolation: None,
+            fixed_place: None,
         }
     }
 
@@ -75,7 +86,11 @@ impl Parser<'_> {
         if height > MAX_DEPTH {
             Err(self.too_deep())
         } else {
-            Ok(Expr { kind, at, height })
+            Ok(Expr {
+                kind,
+                at: self.fixed_place.unwrap_or(at),
+                height,
+            })
         }
     }
 
@@ -102,12 +117,23 @@ impl Parser<'_> {
         Ok(items)
     }
 
+    /// The statements up to the end of the code.
+    fn all_statements(&mut self) -> Result<Expr> {
+        let block = self.statements()?;
+        if self.lexer.ahead().is_empty() {
+            Ok(block)
+        } else {
+            Err(self.lexer.expected("a value"))
+        }
+    }
+
     fn statements(&mut self) -> Result<Expr> {
         let at = self.lexer.skip();
         let mut all = Vec::new();
         while !self.lexer.ahead().is_empty() && !self.lexer.sees("}") {
-            all.push(self.statement()?);
-            self.lexer.eat(";");
+            if !self.lexer.eat(";") {
+                all.push(self.statement()?);
+            }
         }
         self.node(Kind::Block(all), at)
     }
@@ -115,18 +141,48 @@ impl Parser<'_> {
     fn statement(&mut self) -> Result<Expr> {
         let at = self.lexer.skip();
         let name = name_at(self.lexer.ahead());
-        let after = self.lexer.rest()[name.len()..].trim_start();
-        let has_bare_argument = !after.is_empty() && !after.starts_with(['(', '}', '-']);
-        if !COMMANDS.contains(&name) || !has_bare_argument {
+        if name.is_empty() {
             return self.expression();
         }
         self.lexer.name();
+        let is_call = self.lexer.rest().starts_with(['(', '-']);
+        let after = self.lexer.ahead();
+        let opens_block = after.starts_with('{');
+        let has_bare_argument = !is_call && !after.is_empty() && !after.starts_with(['}', ';']);
+        if opens_block && COMMANDS.contains(&name) {
+            let error = self.lexer.problem(format!(
+                "syntax error: a hash after {name} needs parentheses"
+            ));
+            return Err(error.hint(format!("write {name}({{ ... }})")));
+        }
+        if opens_block && !["if", "unless", "case"].contains(&name) {
+            self.lexer.at = at;
+            let error = self
+                .lexer
+                .problem(format!("syntax error: expected a value, found '{name} {{'"));
+            return Err(error.hint("a resource belongs in an apply block"));
+        }
+        if !COMMANDS.contains(&name) || !has_bare_argument || self.is_argument_list() {
+            self.lexer.at = at;
+            return self.expression();
+        }
+        let mut arguments = vec![self.expression()?];
+        while self.lexer.eat(",") {
+            arguments.push(self.expression()?);
+        }
         let call = Kind::Call {
             name: name.into(),
-            arguments: vec![self.expression()?],
+            arguments,
             is_method: false,
         };
         self.node(call, at)
+    }
+
+    fn is_argument_list(&self) -> bool {
+        self.lexer
+            .rest()
+            .trim_start_matches([' ', '\t'])
+            .starts_with('(')
     }
 
     fn block(&mut self) -> Result<Expr> {
@@ -254,20 +310,24 @@ impl Parser<'_> {
         has_list: bool,
         at: usize,
     ) -> Result<Expr> {
-        // Refused here, because what follows `apply` is not an expression.
-        if let Some(refusal) = unsupported::function(name) {
-            return Err(self.lexer.source.locate(refusal, at));
-        }
         let is_method = receiver.is_some();
         let mut arguments = Vec::from_iter(receiver);
         if has_list {
-            arguments.extend(self.arguments()?);
+            arguments.extend(self.items(")")?);
+        }
+        if name == "apply" && self.lexer.sees("{") {
+            let manifest = self.manifest()?;
+            return self.node(
+                Kind::Apply {
+                    arguments,
+                    manifest,
+                },
+                at,
+            );
         }
         if self.lexer.eat("|") {
-            let lambda = Lambda {
-                parameters: self.list("|", Self::parameter)?,
-                body: self.block()?,
-            };
+            let parameters = self.list("|", Self::parameter)?;
+            let lambda = self.lambda(parameters)?;
             arguments.push(self.node(Kind::Lambda(Arc::new(lambda)), at)?);
         }
         let call = Kind::Call {
@@ -278,15 +338,15 @@ impl Parser<'_> {
         self.node(call, at)
     }
 
-    /// The arguments up to `)`. Pairs in a row, such as `'a' => 1, 'b' => 2`, are one hash without
+    /// The arguments or the items up to `close`. Pairs in a row, such as `'a' => 1, 'b' => 2`, are one hash without
     /// its braces.
-    fn arguments(&mut self) -> Result<Vec<Expr>> {
+    fn items(&mut self, close: &str) -> Result<Vec<Expr>> {
         let argument = |parser: &mut Self| {
             let first = parser.expression()?;
             let value = parser.expression_after("=>")?;
             Ok((first, value))
         };
-        let mut given = self.list(")", argument)?.into_iter().peekable();
+        let mut given = self.list(close, argument)?.into_iter().peekable();
         let mut arguments = Vec::new();
         while let Some((first, value)) = given.next() {
             let Some(value) = value else {
@@ -301,23 +361,6 @@ impl Parser<'_> {
             arguments.push(self.node(Kind::Hash(pairs), at)?);
         }
         Ok(arguments)
-    }
-
-    fn parameter(&mut self) -> Result<Parameter> {
-        let mut kind = None;
-        if self.lexer.ahead().starts_with(char::is_uppercase) {
-            let (parsed, rest) =
-                Type::parse_prefix(self.lexer.ahead()).map_err(|why| self.lexer.problem(why))?;
-            self.lexer.move_to(rest);
-            kind = Some(parsed);
-        }
-        let name = self.variable()?;
-        let default = self.expression_after("=")?;
-        Ok(Parameter {
-            name,
-            kind,
-            default,
-        })
     }
 
     fn variable(&mut self) -> Result<String> {
@@ -339,14 +382,14 @@ fn is_assignable(expr: &Expr) -> bool {
         _ => false,
     };
     match &expr.kind {
-        Kind::Array(items) => items.iter().all(is_variable),
+        Kind::Array(items) => items.iter().all(is_assignable),
         _ => is_variable(expr),
     }
 }
 
 fn is_type(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Literal(value) => value.downcast::<Type>().is_some(),
+        Kind::Index(subject, _) => matches!(subject.kind, Kind::TypeName(_)),
         other => matches!(other, Kind::TypeName(_)),
     }
 }

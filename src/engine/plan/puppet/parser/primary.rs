@@ -9,35 +9,56 @@ use crate::engine::plan::puppet::lexer::name_at;
 
 const KEYWORDS: [&str; 7] = ["if", "unless", "case", "true", "false", "undef", "default"];
 
+/// What kind of text a string is, which decides where it ends and what is special in it.
+#[derive(Clone, Copy)]
+pub enum Quoting<'a> {
+    Double,
+    /// It runs to the end of the code, and YAML has already dealt with its escapes.
+    Yaml,
+    /// `escapes` has the letters of those that are turned on.
+    Heredoc {
+        interpolates: bool,
+        escapes: Option<&'a str>,
+    },
+}
+
 impl Parser<'_> {
     pub(super) fn primary(&mut self) -> Result<Expr> {
         let at = self.lexer.skip();
         let ahead = self.lexer.rest();
         let name = name_at(ahead);
+        let initial = name
+            .trim_start_matches("::")
+            .chars()
+            .next()
+            .or(ahead.chars().next());
         let after = ahead[name.len()..].trim_start();
         // In `${name}`, the variable has no `$` of its own.
         let is_variable = self.interpolation == Some(at)
-            && match name.chars().next() {
+            && match initial {
                 Some('0'..='9') => after.starts_with('}') && name.parse::<usize>().is_ok(),
                 Some('a'..='z' | '_') => !after.starts_with('(') && !KEYWORDS.contains(&name),
                 _ => false,
             };
-        let kind = match ahead.chars().next().unwrap_or_default() {
-            _ if is_variable => Kind::Variable(self.lexer.name().into()),
+        let kind = match initial.unwrap_or_default() {
+            _ if is_variable => Kind::Variable(self.lexer.name().trim_start_matches("::").into()),
             '$' => Kind::Variable(self.variable()?),
-            '0'..='9' => Kind::Literal(self.lexer.number()?),
+            '0'..='9' => {
+                let number = self.lexer.number()?;
+                if self.interpolation == Some(at) && self.lexer.sees("}") {
+                    return Err(self
+                        .lexer
+                        .problem("a number by itself cannot stand in ${...}"));
+                }
+                Kind::Literal(number)
+            }
             '\'' => Kind::Literal(self.lexer.single_quoted()?),
             '/' => Kind::Literal(self.lexer.regex()?),
             'A'..='Z' => self.type_name(),
             'a'..='z' | '_' => return self.word(at),
-            '@' => {
-                return Err(self
-                    .lexer
-                    .problem("heredocs are not supported")
-                    .hint("write a quoted string"));
-            }
-            _ if self.lexer.eat("\"") => return self.text(true),
-            _ if self.lexer.eat("[") => Kind::Array(self.list("]", Self::expression)?),
+            '@' => return self.heredoc(at),
+            _ if self.lexer.eat("\"") => return self.text(Quoting::Double),
+            _ if self.lexer.eat("[") => Kind::Array(self.items("]")?),
             _ if self.lexer.eat("{") => Kind::Hash(self.list("}", Self::pair)?),
             _ if self.lexer.eat("(") => {
                 let inner = self.expression()?;
@@ -55,10 +76,12 @@ impl Parser<'_> {
         let whole = self.lexer.rest();
         let name = self.lexer.name();
         if self.lexer.rest().starts_with('[')
-            && let Ok((kind, rest)) = Type::parse_prefix(whole)
+            && let Ok(rest) = Type::skip(whole)
+            && let text = &whole[..whole.len() - rest.len()]
+            && !(text.contains('"') && text.contains('$'))
         {
             self.lexer.move_to(rest);
-            return Kind::Literal(Value::object(kind));
+            return Kind::TypeName(text.into());
         }
         Kind::TypeName(name.into())
     }
@@ -76,8 +99,12 @@ impl Parser<'_> {
                 self.lexer.at -= word.len();
                 return Err(self.lexer.expected("a value"));
             }
-            name if self.lexer.opens_arguments() => return self.call(name, None, true, at),
-            name if self.lexer.sees("||") => return self.call(name, None, false, at),
+            name if self.lexer.opens_arguments() => {
+                return self.call(name.trim_start_matches("::"), None, true, at);
+            }
+            name if self.lexer.sees("||") || self.lexer.sees("| |") => {
+                return self.call(name, None, false, at);
+            }
             word => Kind::Literal(word.into()),
         };
         self.node(kind, at)
@@ -114,9 +141,28 @@ impl Parser<'_> {
         })
     }
 
-    /// Text with variables and expressions in it. Without `quoted` it runs to the end of the code,
-    /// and YAML has already dealt with its escapes.
-    pub(super) fn text(&mut self, quoted: bool) -> Result<Expr> {
+    /// The character that follows a backslash in a heredoc. There is none for a joined line.
+    fn heredoc_escape(&mut self, escapes: &str) -> Option<char> {
+        match self.lexer.rest().chars().next() {
+            Some('\n') if escapes.contains('L') => {
+                self.lexer.at += 1;
+                None
+            }
+            Some(letter) if letter == '\\' || escapes.contains(letter) => Some(self.lexer.escape()),
+            _ => Some('\\'),
+        }
+    }
+
+    /// Text with variables and expressions in it.
+    pub(super) fn text(&mut self, quoting: Quoting) -> Result<Expr> {
+        let quoted = matches!(quoting, Quoting::Double);
+        let (interpolates, escapes) = match quoting {
+            Quoting::Heredoc {
+                interpolates,
+                escapes,
+            } => (interpolates, escapes),
+            _ => (true, None),
+        };
         let start = self.lexer.at;
         let mut pieces = Vec::new();
         let mut plain = String::new();
@@ -131,6 +177,10 @@ impl Parser<'_> {
             self.lexer.at += character.len_utf8();
             let filling = match character {
                 '"' if quoted => break,
+                '$' if !interpolates => {
+                    plain.push('$');
+                    continue;
+                }
                 '$' if self.lexer.rest().starts_with('{') && self.lexer.eat("{") => {
                     self.interpolation = Some(self.lexer.skip());
                     let inner = self.expression()?;
@@ -143,6 +193,10 @@ impl Parser<'_> {
                 }
                 '\\' if quoted => {
                     plain.push(self.lexer.escape());
+                    continue;
+                }
+                '\\' if escapes.is_some() => {
+                    plain.extend(self.heredoc_escape(escapes.unwrap_or_default()));
                     continue;
                 }
                 other => {

@@ -63,6 +63,9 @@ create_folder() {
   clear_the_way
   if [ -z "${r_mode:-}${r_owner:-}${r_group:-}" ]; then
     must "create $r_path" mkdir -- "$r_path"
+  elif [ -z "${r_owner:-}${r_group:-}" ] && [ ! -g "${r_path%/*}/" ]; then
+    find_wanted_mode directory 755
+    must "create $r_path" mkdir -m "$wanted_mode" -- "$r_path"
   else
     find_wanted_mode directory 755
     must "create $r_path" mkdir -m 700 -- "$r_path"
@@ -172,7 +175,12 @@ write_content() {
   fi
   begin "$1" "$r_path" "$attribute_changes$diff_text" || return 0
   clear_the_way
-  place "$r_path" "$wanted_mode" "$owners"
+  # A file that a power cut leaves empty is mended by the next run only if its content is replaced.
+  if [ "$1" = create ] && [ "$r_replace" = true ]; then
+    place_new "$r_path" "$wanted_mode" "$owners"
+  else
+    place "$r_path" "$wanted_mode" "$owners"
+  fi
   if shows_text; then
     write_note "$r_path" "$r_digest"
   else
