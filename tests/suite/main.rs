@@ -13,6 +13,7 @@ mod monitoring;
 mod nfs;
 mod openstack;
 mod plan_mistakes;
+mod puppet;
 mod resources;
 mod rhai_plans;
 mod support;

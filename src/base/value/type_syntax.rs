@@ -239,6 +239,25 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
+    /// Reads the arguments up to `]`. Pairs in a row are fields without their braces.
+    fn arguments(&mut self, depth: usize) -> Parsed<Vec<Argument>> {
+        let mut arguments = Vec::new();
+        self.list("]", |reader| {
+            let first = reader.argument(depth)?;
+            if !reader.eat("=>") {
+                arguments.push(first);
+                return Ok(());
+            }
+            let field = (first, reader.argument(depth)?);
+            match arguments.last_mut() {
+                Some(Argument::Fields(fields)) => fields.push(field),
+                _ => arguments.push(Argument::Fields(vec![field])),
+            }
+            Ok(())
+        })?;
+        Ok(arguments)
+    }
+
     /// Reads `key => value`.
     fn field(&mut self, depth: usize) -> Parsed<(Argument, Argument)> {
         let key = self.argument(depth)?;
@@ -264,7 +283,7 @@ impl<'a> Reader<'a, '_> {
         let written = self.word("_:").trim_start_matches("::");
         let mut arguments = Vec::new();
         if self.eat("[") {
-            arguments = self.list("]", |reader| reader.argument(depth + 1))?;
+            arguments = self.arguments(depth + 1)?;
         }
         let text = start[..start.len() - self.rest.len()].to_owned();
         let Some(aliases) = self.aliases else {

@@ -23,8 +23,11 @@ use crate::engine::project::{self, Project};
 const KIND: &str = "bolt/module-install-error";
 
 /// The modules of the Forge that Bolt bundles, and that projects use without declaring them.
-const IMPLIED: [&str; 6] = [
+const IMPLIED: [&str; 9] = [
     "stdlib",
+    "apt",
+    "inifile",
+    "puppet_conf",
     "http_request",
     "ruby_task_helper",
     "ruby_plugin_helper",

@@ -356,9 +356,8 @@ keep_file() {
   note_text "$1" "$2" "$4"
 }
 
-# move_into_place TEMPORARY PATH MODE gives a file its mode, and renames it once it is on the disk.
-move_into_place() {
-  chmod "$3" "$1" || return 1
+# rename_once_on_disk TEMPORARY PATH
+rename_once_on_disk() {
   # Without -d, the sync of uutils waits for every filesystem, whatever file it is given.
   sync -d "$1" || return 1
   mv -f "$1" "$2"
@@ -367,7 +366,8 @@ move_into_place() {
 # write_and_rename PATH CONTENT MODE TEMPORARY writes the temporary file, and renames it to PATH.
 write_and_rename() {
   (umask 077 && printf %s "$2" >"$4") || return 1
-  move_into_place "$4" "$1" "$3"
+  chmod "$3" "$4" || return 1
+  rename_once_on_disk "$4" "$1"
 }
 
 # ensure_file PATH CONTENT [MODE] [SERVICE] [SECRET] replaces the file in one step, if it differs,

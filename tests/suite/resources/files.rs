@@ -218,3 +218,15 @@ fn hosts_that_share_a_folder_do_not_take_each_others_new_files() {
         );
     }
 }
+
+#[test]
+fn a_default_acl_does_not_change_a_new_files_mode() {
+    let Some(host) = Host::start() else { return };
+    // Everybody may do everything: version 2, then the entries of the owner, the group and the others.
+    let acl = "02000000 01000700ffffffff 04000700ffffffff 20000700ffffffff";
+    host.sh(&format!("mkdir /run/open; python3 -c 'import os; os.setxattr(\"/run/open\", \"system.posix_acl_default\", bytes.fromhex(\"{acl}\"))'"));
+    let file =
+        |name: &str| json!({"file": format!("/run/open/{name}"), "content": "x", "mode": "0640"});
+    host.apply(&json!([file("a"), file("b")]), "").exits(0);
+    assert_eq!(host.sh("stat -c %a /run/open/*"), "640\n640\n");
+}

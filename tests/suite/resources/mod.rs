@@ -4,7 +4,7 @@ mod accounts;
 mod commands;
 mod files;
 mod helpers;
-mod host;
+pub mod host;
 mod lines;
 mod mistakes;
 mod relations;

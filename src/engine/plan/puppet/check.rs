@@ -102,7 +102,7 @@ impl Checker<'_> {
         let Some(mut fault) = fault.filter(|_| self.checks_names) else {
             return;
         };
-        if fault.kind != UNSUPPORTED {
+        if fault.kind != UNSUPPORTED || self.kind == super::LANGUAGE {
             fault = fault.with_kind(self.kind);
         }
         self.problems.push(source.locate(fault, at));

@@ -16,7 +16,7 @@ use crate::engine::task::ResultSet;
 #[derive(Clone)]
 struct Handle<const KIND: usize>(Value);
 
-const RESULT_SET: usize = 2;
+const RESULT_SET: usize = 3;
 
 macro_rules! each_kind {
     ($apply:ident) => {
@@ -29,6 +29,7 @@ macro_rules! each_kind {
             $apply::<5>,
             $apply::<6>,
             $apply::<7>,
+            $apply::<8>,
         ]
     };
 }
@@ -158,7 +159,7 @@ fn register<const KIND: usize>(engine: &mut Engine) {
     }
     engine.register_fn("==", |a: &mut Handle<KIND>, b: Handle<KIND>| a.0 == b.0);
     engine.register_fn("!=", |a: &mut Handle<KIND>, b: Handle<KIND>| a.0 != b.0);
-    if type_name.starts_with("Result") {
+    if type_name.contains("Result") {
         engine.register_indexer_get(index::<KIND>);
     }
 }

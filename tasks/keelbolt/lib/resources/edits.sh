@@ -42,7 +42,10 @@ save_edit() {
   fi
   notify_of "$_real" ''
   look_at_path "$_real"
-  stage "$_real" cat "$work/edited"
+  # A new file gets the user's own group, or else its folder's.
+  _early_mode=''
+  if [ -O "$_real" ] && [ -G "$_real" ] && [ -G "${_real%/*}/" ]; then _early_mode=$mode; fi
+  stage "$_real" "$_early_mode" cat "$work/edited"
   if [ "$kind" = absent ]; then
     place "$_real" "${r_new_mode:-644}"
   elif [ -O "$_real" ] && [ -G "$_real" ] && [ -G "$staged" ]; then

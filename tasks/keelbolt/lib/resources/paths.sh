@@ -58,29 +58,52 @@ is_text() {
   tr -dc '\000' <"$1" >"$work/nuls" && [ ! -s "$work/nuls" ]
 }
 
-# stage PATH COMMAND... sets $staged to a new, private file beside the path, which holds what the
-# command prints. The file is never opened through a link that somebody has put in its place.
+# stage PATH MODE COMMAND... sets $staged to a new file beside the path, which holds what the command
+# prints. The file is never opened through a link that somebody has put in its place. It is private,
+# or else has that mode at once, which saves a chmod. MODE must be empty if its owner is to change.
 stage() {
   # The name is this run's own, because other hosts may share the folder.
   staged=${1%/*}/.keelbolt-${work##*/}
   _destination=$1
-  shift
+  staged_mode=''
+  case $2 in [46][0246][0246]) staged_mode=$2 ;; esac
+  shift 2
   if [ -e "$staged" ] || [ -h "$staged" ]; then fail resource-failed "$staged is in the way"; fi
   # shellcheck disable=SC2016
   cleanup='[ ! -e "$staged" ] || rm -f "$staged"'
-  umask 077
+  umask "0$((777 - ${staged_mode:-600}))"
   set -C
   "$@" >"$staged" || fail resource-failed "cannot write $_destination: $(log_end 1)"
   set +C
   umask 022
+  [ -z "$staged_mode" ] || confirm_staged_mode
 }
 
-# place PATH MODE [OWNER] puts the staged file at the path. OWNER is as chown takes it.
-place() {
+# A folder's default ACL overrides the umask, so the first file of each folder and mode is looked at.
+confirm_staged_mode() {
+  _case="$staged_mode $staged"
+  if [ -e "$work/confirmed" ] && IFS= read -r _confirmed <"$work/confirmed" && [ "$_confirmed" = "$_case" ]; then
+    return 0
+  fi
+  if [ "$(stat -c %a -- "$staged")" = "$staged_mode" ]; then
+    printf '%s\n' "$_case" >"$work/confirmed"
+  else
+    staged_mode=''
+  fi
+}
+
+# finish_staged PATH MODE [OWNER] gives the staged file its owner, as chown takes it, and its mode.
+finish_staged() {
   if [ -n "${3:-}" ]; then
     must "give $1 to $3" chown -h -- "$3" "$staged"
   fi
-  if ! move_into_place "$staged" "$1" "$2"; then
+  [ "$staged_mode" = "$2" ] || must "write $1" chmod "$2" "$staged"
+}
+
+# place PATH MODE [OWNER] puts the staged file at the path.
+place() {
+  finish_staged "$@"
+  if ! rename_once_on_disk "$staged" "$1"; then
     # A file that is a mount point, as /etc/hosts is in a container, cannot be renamed over.
     grep -q 'resource busy\|Resource busy' "$work/log" ||
       fail resource-failed "cannot write $1: $(log_end 1)"
@@ -94,10 +117,7 @@ place() {
 # place_new PATH MODE [OWNER] is `place` for a path where nothing was. No old content is at stake, so
 # the file reaches the disk with all other new ones, in `flush_new_files`.
 place_new() {
-  if [ -n "${3:-}" ]; then
-    must "give $1 to $3" chown -h -- "$3" "$staged"
-  fi
-  must "write $1" chmod "$2" "$staged"
+  finish_staged "$@"
   must "write $1" mv -f "$staged" "$1"
   printf '%s\n' "$1" >>"$work/new-files"
   relabel "$1"

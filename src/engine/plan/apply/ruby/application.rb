@@ -38,7 +38,9 @@ class Puppet::Application::Keelbolt < Puppet::Application
 
   def answer_for(host)
     Puppet[:node_name_value] = host['name']
-    facts = PuppetX::Keelbolt.decode(host['facts'])
+    # Modules ask which Puppet they run on. For a host that has none, this one answers.
+    versions = { 'puppetversion' => Puppet.version, 'clientversion' => Puppet.version }
+    facts = versions.merge(PuppetX::Keelbolt.decode(host['facts']))
     Puppet::Pal.in_tmp_environment('bolt_catalog', modulepath: modulepath, facts: facts) do |pal|
       Puppet.lookup(:pal_current_node).trusted_data = host['trusted']
       pal.with_catalog_compiler { |compiler| compile(compiler, host) }

@@ -149,13 +149,18 @@ impl Parser<'_> {
         let after = self.lexer.ahead();
         let opens_block = after.starts_with('{');
         let has_bare_argument = !is_call && !after.is_empty() && !after.starts_with(['}', ';']);
-        if opens_block && COMMANDS.contains(&name) {
+        // Puppet reads such a hash as a resource's attributes, whose names are bare words.
+        let has_bare_keys = opens_block
+            && after[1..]
+                .trim_start()
+                .starts_with(|c: char| c.is_ascii_lowercase() || c == '}');
+        if opens_block && !has_bare_keys && COMMANDS.contains(&name) {
             let error = self.lexer.problem(format!(
                 "syntax error: a hash after {name} needs parentheses"
             ));
             return Err(error.hint(format!("write {name}({{ ... }})")));
         }
-        if opens_block && !["if", "unless", "case"].contains(&name) {
+        if opens_block && !COMMANDS.contains(&name) && !["if", "unless", "case"].contains(&name) {
             self.lexer.at = at;
             let error = self
                 .lexer

@@ -170,7 +170,8 @@ write_content() {
     if noop || [ "$1" = update ]; then diff_text=$(content_diff); fi
   fi
   if ! noop; then
-    stage "$r_path" print_content
+    if [ -n "$owners" ]; then _early_mode=''; else _early_mode=$wanted_mode; fi
+    stage "$r_path" "$_early_mode" print_content
     validate
   fi
   begin "$1" "$r_path" "$attribute_changes$diff_text" || return 0

@@ -1,0 +1,153 @@
+//! Manifests, compiled by Debian's Puppet.
+
+use serde_json::json;
+
+use super::with_plan;
+use crate::resources::host::{Host, provided};
+use crate::support::Project;
+
+/// Puts the lab's Puppet on the project's path, unless there is none.
+fn with_puppet(project: Project) -> Option<Project> {
+    let puppet = provided("KEELBOLT_TEST_PUPPET")?;
+    Some(project.executable(
+        "bin/puppet",
+        &format!("#!/bin/sh\necho \"$1\" >>\"${{0%/*}}/calls\"\nexec {puppet} \"$@\"\n"),
+    ))
+}
+
+#[test]
+fn without_puppet_a_plan_says_so_before_its_first_step() {
+    let project = with_plan("run_command('touch made', 'n1')\nrun_plan('demo::inner')").file(
+        "plans/inner.pp",
+        "plan demo::inner() {\n apply('n1') { notify { 'a': } }\n}",
+    );
+    project
+        .run("run plan demo")
+        .fails_with("apply needs Puppet on this machine")
+        .says("plans/inner.pp:2");
+    assert!(!project.path("made").exists());
+}
+
+#[test]
+fn one_process_compiles_for_each_host_with_its_own_data_and_no_secret_is_shown() {
+    let plan = r#"$ran = run_command('pwd', 'n1')
+      $applied = apply(['n1', 'n2']) {
+        $folder = $ran.ok_set.first['stdout'].chomp
+        file { "${folder}/${trusted['certname']}": content => "${lookup('word')} ${lookup('password')} ${lookup('given')} ${ran.map |$r| { $r.target.name }}\n" }
+      }
+      return $applied.map |$result| { $result.report['applied_by'] }"#;
+    let Some(project) = with_puppet(with_plan(plan)) else {
+        return;
+    };
+    project.run("secret createkeys").exits(0);
+    let sealed = project.run("secret encrypt open-sesame").stdout;
+    let project = project
+        .file(
+            "hiera/common.yaml",
+            format!("word: usual\npassword: {sealed}"),
+        )
+        .file("hiera/nodes/n2.yaml", "word: own\n");
+    project
+        .run("run plan demo --set given=flag --noop")
+        .exits(0)
+        .says("would change")
+        .never_says("open-sesame");
+    assert!(!project.path("n1").exists());
+    project
+        .json("run plan demo --set given=flag")
+        .gives(json!(["keelbolt", "keelbolt"]));
+    assert_eq!(project.read("n1"), "usual open-sesame flag [n1]\n");
+    assert_eq!(project.read("n2"), "own open-sesame flag [n1]\n");
+    assert_eq!(project.read("bin/calls"), "keelbolt\nkeelbolt\n");
+}
+
+#[test]
+fn relations_of_classes_reach_their_resources_and_an_error_has_its_line() {
+    let plan = r#"$good = apply('n1') {
+        class first { exec { 'echo first >>log': provider => shell } }
+        class empty {}
+        class last { exec { 'echo last >>log': provider => shell } }
+        class idle { exec { 'echo idle >>log': provider => shell, refreshonly => true } }
+        class woken { exec { 'echo woken >>log': provider => shell, refreshonly => true } }
+        include idle, woken, last, empty, first
+        Class[first] -> Class[empty] -> Class[last] ~> Class[woken]
+        Class[first] -> Class[idle]
+      }
+      $bad = apply('n1', _catch_errors => true) { fail('no') }
+      return $bad.first.error.msg"#;
+    let Some(project) = with_puppet(with_plan(plan)) else {
+        return;
+    };
+    project
+        .json("run plan demo")
+        .exits(0)
+        .says("no (file: plans/init.pp, line: 12");
+    assert_eq!(project.read("log"), "first\nlast\nwoken\n");
+}
+
+#[test]
+fn debians_modules_are_applied_with_no_ruby_or_else_by_the_agent() {
+    let Some(puppet) = provided("KEELBOLT_TEST_PUPPET") else {
+        return;
+    };
+    let Some(mut host) = Host::start() else {
+        return;
+    };
+    let core = "class { 'ntp': servers => ['time.example'], config => '/srv/ntp.conf', tinker => true, panic => 0, package_manage => false, service_manage => false }\n";
+    let ruby = "file { '/srv/first': content => '' }\n\
+        class { 'stdlib::manage': create_resources => { 'concat' => { '/srv/joined' => {} }, 'concat::fragment' => {\n\
+          'b' => { target => '/srv/joined', source => 'puppet:///modules/demo/part' }, 'a' => { target => '/srv/joined', content => 'own ' } } } }\n";
+    host.project = with_puppet(host.project)
+        .unwrap()
+        .file("core.pp", core)
+        .file("ruby.pp", ruby)
+        .file("files/part", "served");
+
+    host.sh("mkdir /srv/away; mv /usr/bin/ruby* /srv/away; ! command -v ruby");
+    host.project
+        .run("apply core.pp -t host")
+        .exits(0)
+        .says("by keelbolt, with no agent");
+    assert!(host.sh("cat /srv/ntp.conf").contains("time.example"));
+    host.project
+        .run("apply ruby.pp -t host")
+        .fails_with("of type concat_file, concat_fragment")
+        .says("install puppet-agent");
+    host.sh("! test -e /srv/first");
+
+    host.sh(&format!(
+        "mv /srv/away/* /usr/bin; ln -s {puppet} /usr/local/sbin/puppet"
+    ));
+    let findings = host.sh(&format!(
+        "HOME=/run/home/root LC_ALL=C.UTF-8 timeout 200 {puppet} apply --noop --color=false $(printf ' --%sdir /run/puppet' var public log conf ssl run) {} 2>&1",
+        host.project.path("core.pp").display()
+    ));
+    assert!(
+        findings.contains("Applied catalog") && !findings.contains("(noop)"),
+        "{findings}"
+    );
+
+    host.project
+        .run("apply ruby.pp -t host --noop --detailed-exitcodes")
+        .exits(2)
+        .says("by the target's Puppet agent");
+    host.sh("! test -e /srv/joined");
+    host.project
+        .run("apply ruby.pp -t host")
+        .exits(0)
+        .says("File[/srv/joined]");
+    assert_eq!(host.sh("cat /srv/joined"), "own served");
+}
+
+#[test]
+fn apply_prep_adds_facts_and_installs_only_through_the_hook() {
+    let Some(host) = Host::start() else { return };
+    let host = host
+        .file("plans/init.pp", "plan demo() { apply_prep('host'); apply_prep('host'); return get_target('host').facts['kernel'] }")
+        .file("tasks/agent.sh", "#!/bin/sh\necho $PT_version >>/srv/installed");
+    host.project.json("run plan demo").gives(json!("Linux"));
+    host.sh("! test -e /srv/installed");
+    let host = host.file("bolt-project.yaml", "name: demo\nplugin-hooks:\n  puppet_library: {plugin: task, task: demo::agent, parameters: {version: 8}}\n");
+    host.project.json("run plan demo").gives(json!("Linux"));
+    assert_eq!(host.sh("cat /srv/installed").trim(), "8");
+}
