@@ -42,10 +42,13 @@ fn bundled_plans() -> Vec<String> {
 
 #[test]
 fn every_name_in_the_bundled_plans_exists() {
+    let in_puppet = glob::glob(&format!("{ROOT}/plans/**/*.pp"))
+        .unwrap()
+        .count();
     copy_of_the_bundled_plans()
         .json("check --strict")
         .gives(json!({"problems": []}))
-        .says(&format!(" {} plans.", bundled_plans().len()));
+        .says(&format!(" {} plans.", bundled_plans().len() + in_puppet));
 }
 
 #[test]

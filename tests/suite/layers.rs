@@ -11,11 +11,11 @@ const LAYERS: [(&str, &str); 4] = [
     ("", "base engine modules cli"),
     (
         "base",
-        "mutex random text parallel user value error files terminal yaml pki",
+        "mutex random text parallel user value error files terminal yaml pki tls",
     ),
     (
         "engine",
-        "project inventory hiera transport task executor report plugin resources plan",
+        "project install inventory hiera transport task executor report plugin resources plan",
     ),
     (
         "modules",

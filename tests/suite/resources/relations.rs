@@ -166,10 +166,12 @@ return: $applied
         project.path("out").display()
     );
     let project = project.file("plans/init.yaml", plan);
-    assert_eq!(
-        project.json("run plan demo").exits(0).outcomes(),
-        "changed failed skipped"
-    );
+    let statuses = json!({"Exec[broken]": {"failed": true}, "Notify[after]": {"skipped": true}});
+    let result = json!({"action": "apply", "value": {"report": {"status": "failed", "resource_statuses": statuses}}});
+    project
+        .json("run plan demo")
+        .exits(0)
+        .includes(json!([result]));
     assert_eq!(
         (project.read("out"), project.mode("out")),
         ("hi".into(), 0o640)

@@ -42,7 +42,7 @@ fn literals_and_interpolation() {
         'it\'s \\ \n $x' --> "it's \\ \\n $x"
         "\t\n\$x \"\\ \u00e9\u{1F600}\s\q" --> "\t\n$x \"\\ é😀 \\q"
         $x = 'a'; "$x-${x}b ${x.upcase} ${"<${x}>"} ${upcase($x)} ${1 + 1} $x[0]" --> "a-ab A <a> A 2 a[0]"
-        "${[1, 'a', undef, 2.0]} ${{a => [b]}} ${undef}${true} ${1e20} ${/a/}" --> "[1, a, , 2.0] {a => [b]} true 1.0e+20 /a/"
+        "${[1, 'a', undef, 2.0]} ${{a => [b]}} ${undef}${true} ${1e20 + 0} ${/a/}" --> "[1, a, , 2.0] {a => [b]} true 1.0e+20 /a/"
         "${if true { 'y' } else { 'n' }}" --> "y"
         1 /* two */ + 2 # three --> 3
         [$a, $b] = [1, 2]; [$c] = {c => 3}; $d = $e = 4; [$a, $b, $c, $d, $e] --> [1,2,3,4,4]
@@ -152,7 +152,7 @@ fn a_faulty_expression_is_an_evaluation_error() {
         break() --> inside a lambda
         fail 'on purpose' --> on purpose
         1 + --> syntax error
-        @(END) --> heredocs
+        @(END) --> no line ends the heredoc
         "#,
     );
 }

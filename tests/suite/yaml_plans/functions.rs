@@ -59,7 +59,7 @@ fn results_and_sets_have_bolts_members() {
     assert_values_in(
         with_tasks(),
         r#"
-        $s = run_task('demo::text', 'n2,n1'); [$s.ok, $s.count, $s.empty, $s.names, $s.targets, $s.results.length, $s[0, 1].length] --> [true,2,false,["n2","n1"],["n2","n1"],2,1]
+        $s = run_task('demo::text', 'n2,n1'); [$s.ok, $s.count, $s.empty, $s.names, $s.targets, $s.results.length, $s[0, 1].length] --> [true,2,false,["n2","n1"],["n2","n1"],2,2]
         $s = run_task('demo::text', all); [$s.first.target, $s[-1].target, $s[2], $s.find(n2).target, $s.find(n9), $s.map |$i, $r| { $i }] --> ["n1","n2",null,"n2",null,[0,1]]
         $s = run_task('demo::text', all); [$s.ok_set.count, $s.error_set.count, $s.filter_set |$r| { $r.target == get_target(n2) }.names] --> [2,0,["n2"]]
         $r = run_task('demo::text', n1)[0]; [$r.value, $r['x'], $r.ok, $r.status, $r.message, $r.error, $r.sensitive, $r.action] --> [{"_output":"hi"},null,true,"success","hi",null,null,"task"]

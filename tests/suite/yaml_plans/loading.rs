@@ -139,22 +139,20 @@ fn unknown_names_are_found_before_any_step_under_bolts_kinds() {
 }
 
 #[test]
-fn what_needs_puppet_is_refused_by_name() {
+fn what_needs_ruby_or_puppetdb_is_refused_by_name() {
     let rows = [
-        ("- eval: |\n    apply(n1) { package { 'vim': } }", "apply,"),
-        ("- eval: $first.targets.apply_prep", "apply_prep"),
+        ("- eval: $first.demo::in_ruby", "demo::in_ruby"),
         (
             "return: \"${puppetdb_query('nodes {}')}\"",
             "puppetdb_query",
         ),
-        ("- plan: demo::old", "plans/old.pp"),
-        ("- plan: demo::new", "apply_prep"),
+        ("- plan: demo::new", "get_resources"),
     ];
     for (rest, name) in rows {
         let project = || {
             Project::demo()
-                .file("plans/old.pp", "")
-                .file("plans/new.rhai", "fn plan() { apply_prep(1) }")
+                .file("lib/puppet/functions/demo/in_ruby.rb", "")
+                .file("plans/new.rhai", "fn plan() { get_resources(1) }")
         };
         refused(project(), rest, "keelbolt/unsupported", name);
         refused(project(), rest, "keelbolt/unsupported", "docs/migrating.md");
@@ -170,11 +168,8 @@ fn rhai_beats_pp_which_beats_yaml_and_yml_is_not_read() {
         .includes(json!({"kind": "bolt/unknown-plan"}));
     let project = project.file("plans/a/b.yaml", "steps: []\nreturn: yaml");
     project.json("run plan demo::a::b").gives(json!("yaml"));
-    let project = project.file("plans/a/b.pp", "");
-    project
-        .json("run plan demo::a::b")
-        .fails_with("that it hides")
-        .includes(json!({"kind": "keelbolt/unsupported"}));
+    let project = project.file("plans/a/b.pp", "plan demo::a::b() { return pp }");
+    project.json("run plan demo::a::b").gives(json!("pp"));
     project
         .file("plans/a/b.rhai", "fn plan() { 1 }")
         .json("run plan demo::a::b")
@@ -182,22 +177,21 @@ fn rhai_beats_pp_which_beats_yaml_and_yml_is_not_read() {
 }
 
 #[test]
-fn the_list_leaves_out_private_plans_and_mentions_pp_plans_once() {
-    let project = (0..30).fold(Project::demo(), |project, n| {
-        project.file(&format!("modules/old/plans/p{n}.pp"), "")
-    });
-    let project = project
+fn the_list_leaves_out_private_plans() {
+    let project = Project::demo()
+        .file(
+            "plans/hidden_too.pp",
+            "# @api private\nplan demo::hidden_too() {}",
+        )
         .file(
             "plans/init.yaml",
             "description: Shown\nsteps: [{resources: [], targets: n1}]",
         )
         .file("plans/hidden.yaml", "private: true\nversion: 2\nsteps: []");
     let run = project.json("plan show");
-    run.exits(0).says("and 22 more").never_says("hidden");
-    assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
+    run.exits(0).never_says("hidden");
     let run = project.json("plan show --filter demo");
-    run.includes(json!({"plans": [["demo", "Shown"]]}))
-        .never_says("Puppet");
+    run.includes(json!({"plans": [["demo", "Shown"]]}));
     project.run("run plan demo::hidden").exits(0);
 }
 

@@ -23,22 +23,20 @@ fn project() -> Project {
 }
 
 #[test]
-fn the_rhai_form_of_the_pp_plan_runs() {
+fn the_pp_plan_and_its_rhai_form_do_the_same() {
     let page = include_str!("../../../docs/migrating.md");
-    let project = project().file("plans/bounce.pp", example(page, "puppet"));
-    project
-        .run("run plan demo::bounce -t n1")
-        .fails_with("docs/migrating.md");
-    let project = project.file("plans/bounce.rhai", example(page, "rhai"));
-    project
-        .json("run plan demo::bounce -t n1")
-        .gives(json!({"restarted": ["n1"]}));
-    assert_eq!(project.read("restarted"), "nginx\n");
-    let failure = json!({"kind": "demo/restart-failed", "details": {"hosts": ["n2"]}});
-    project
-        .json("run plan demo::bounce -t all")
-        .exits(1)
-        .includes(failure);
+    for (file, language) in [("plans/bounce.pp", "puppet"), ("plans/bounce.rhai", "rhai")] {
+        let project = project().file(file, example(page, language));
+        project
+            .json("run plan demo::bounce -t n1")
+            .gives(json!({"restarted": ["n1"]}));
+        assert_eq!(project.read("restarted"), "nginx\n");
+        let failure = json!({"kind": "demo/restart-failed", "details": {"hosts": ["n2"]}});
+        project
+            .json("run plan demo::bounce -t all")
+            .exits(1)
+            .includes(failure);
+    }
 }
 
 #[test]

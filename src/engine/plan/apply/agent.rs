@@ -12,7 +12,7 @@ use super::compiler::{Compiled, Modules};
 use crate::base::error::{Error, Result};
 use crate::base::pki;
 use crate::base::value::secret::scrub_all;
-use crate::base::value::{Map, Object, Value, map};
+use crate::base::value::{Map, Object, Value, With, map};
 use crate::engine::executor::Job;
 use crate::engine::project::content::stays_inside;
 use crate::engine::resources::result_of_report;
@@ -132,7 +132,12 @@ impl AgentJob {
                     )?;
                 }
             }
-            add_text(archive, "catalog.json", &compiled.catalog.to_json())
+            // The agent finds those files only for a catalog of its own environment.
+            let catalog = compiled
+                .catalog
+                .to_map()
+                .with(map! { "environment" => "production" });
+            add_text(archive, "catalog.json", &Value::Map(catalog).to_json())
         });
         Ok(AgentJob {
             catalog: compiled.catalog,
@@ -146,10 +151,10 @@ impl AgentJob {
             return Error::new(APPLY_ERROR, error.get("msg").to_string());
         }
         let why = format!(
-            "this catalog needs a Puppet agent on the target, which has none: {}",
+            "the target has no Puppet agent, and keelbolt cannot apply this catalog itself: {}",
             self.reason
         );
-        Error::new(APPLY_ERROR, why).hint("install puppet-agent or openvox-agent there, or let apply_prep do it; see docs/puppet.md")
+        Error::new(APPLY_ERROR, why).hint("unless that is a mistake in the manifest, install puppet-agent or openvox-agent there; see docs/puppet.md")
     }
 }
 
