@@ -46,7 +46,7 @@ impl App {
                 .map(|it| line(it, project::INSTALLED))
                 .collect();
             if installed.is_empty() {
-                text += "The project declares no modules\n";
+                text += "The project declares no module to fetch\n";
             }
             text.extend(implied.iter().map(|it| line(it, project::IMPLIED)));
             text

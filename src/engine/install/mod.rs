@@ -76,7 +76,7 @@ impl<'a> Installer<'a> {
                 if !no_resolve {
                     declared::require_satisfied(&declared, &locked)?;
                 }
-                self.put_in_place(&locked, project::INSTALLED)
+                self.put_in_place(&locked)
             }
             None if no_resolve => Err(problem(
                 "--no-resolve needs a Puppetfile, and the project has none",
@@ -148,22 +148,23 @@ impl<'a> Installer<'a> {
 
     fn resolve_and_install(&self, declared: &[Module], locked: &[Module]) -> Result<Vec<Module>> {
         let pinned = Resolver::new(&self.forge, &self.git, locked).resolve(declared)?;
-        let installed = self.put_in_place(&pinned, project::INSTALLED)?;
+        let installed = self.put_in_place(&pinned)?;
         puppetfile::write(&self.project.root, &installed)?;
         Ok(installed)
     }
 
-    /// Fetches every module, and only then replaces the folder. Returns them with their exact versions.
-    fn put_in_place(&self, modules: &[Module], folder: &str) -> Result<Vec<Module>> {
+    /// Fetches every module, and only then replaces `.modules`. Returns the fetched ones, each with its
+    /// exact version.
+    fn put_in_place(&self, modules: &[Module]) -> Result<Vec<Module>> {
         let staged = self.scratch.path().join("new");
         std::fs::create_dir(&staged).map_err(|error| files::unwritten(&staged, error))?;
         let installed: Result<Vec<Module>> = modules
             .iter()
             .map(|it| self.fetch(it, &staged.join(&it.name)))
             .collect();
-        let installed = installed?;
+        let mut installed = installed?;
 
-        let place = self.project.root.join(folder);
+        let place = self.project.root.join(project::INSTALLED);
         let old = self.scratch.path().join("old");
         let rename = |from: &Path, to: &Path| {
             std::fs::rename(from, to).map_err(|error| files::unwritten(&place, error))
@@ -183,6 +184,7 @@ impl<'a> Installer<'a> {
                 return Err(error);
             }
         }
+        installed.retain(|it| it.origin != Origin::Local);
         Ok(installed)
     }
 

@@ -26,6 +26,7 @@ pub fn read(project: &Path) -> Result<Option<Vec<Module>>> {
 }
 
 fn parse(text: &str) -> Result<Vec<Module>> {
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
     // Each statement's line and its tokens. A statement goes on after a comma.
     let mut statements: Vec<(usize, Vec<&str>)> = Vec::new();
     let mut goes_on = false;
@@ -153,6 +154,11 @@ mod tests {
                 "e, a local module"
             ]
         );
+    }
+
+    #[test]
+    fn a_comment_ends_at_any_kind_of_line_break() {
+        assert_eq!(parse("# pins\rmod 'a-b'\r").unwrap().len(), 1);
     }
 
     #[test]
