@@ -31,9 +31,11 @@ fn without_puppet_a_plan_says_so_before_its_first_step() {
 #[test]
 fn one_process_compiles_for_each_host_with_its_own_data_and_no_secret_is_shown() {
     let plan = r#"$ran = run_command('pwd', 'n1')
+      $name = 'word'
+      $environment = 'given'
       $applied = apply(['n1', 'n2']) {
         $folder = $ran.ok_set.first['stdout'].chomp
-        file { "${folder}/${trusted['certname']}": content => "${lookup('word')} ${lookup('password')} ${lookup('given')} ${ran.map |$r| { $r.target.name }}\n" }
+        file { "${folder}/${trusted['certname']}": content => "${lookup($name)} ${lookup('password')} ${lookup($environment)} ${ran.map |$r| { $r.target.name }}\n" }
       }
       return $applied.map |$result| { $result.report['applied_by'] }"#;
     let Some(project) = with_puppet(with_plan(plan)) else {

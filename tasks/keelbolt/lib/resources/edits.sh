@@ -28,8 +28,8 @@ edit_lines() {
   esac
 }
 
-# edit_diff [hide-removed] prints the last edit's changed lines, without secrets.
-edit_diff() { conceal '' "${1:-}" <"$work/diff"; }
+# edit_diff hide-removed|show-removed prints the last edit's changed lines, without secrets.
+edit_diff() { conceal '' "$1" <"$work/diff"; }
 
 # save_edit PATH replaces the file, or the one that it links to, by the last edit's text. The file keeps
 # its owner and its mode.

@@ -55,10 +55,16 @@ class Puppet::Application::Keelbolt < Puppet::Application
     Puppet[:strict_variables] = false
     variables = PuppetX::Keelbolt.decode(host['vars']).merge(@variables)
     PuppetX::Keelbolt.types_in_use.each { |name| compiler.type(name) }
-    # Of one name, a fact beats a plan's variable, which beats a target's.
+    # Of one name, a fact beats a plan's variable, which beats a target's. Both beat what Puppet has
+    # set by itself, such as $name and $environment, which setvar would not replace.
     scope = Puppet.lookup(:global_scope)
+    taken = scope['facts'].keys + %w[facts trusted server_facts settings]
     variables.each do |name, value|
-      scope.setvar(name, value) unless scope.exist?(name) || !name.match?(/\A[a-z_]\w*\z/)
+      next if taken.include?(name)
+      next scope.setvar(name, value) unless scope.exist?(name)
+
+      scope.effective_symtable(false)[name] = value
+      scope.compiler.qualified_variables[name] = value
     end
 
     compiler.evaluate(compiler.parse_string(@request['code'], @request['file']))

@@ -5,7 +5,7 @@
 converge_host() {
   edit_lines "$r_target" host ensure name ip host_aliases comment || return 0
   require_folder_of "$r_target"
-  if begin edit "$r_target" "$(edit_diff)"; then
+  if begin edit "$r_target" "$(edit_diff show-removed)"; then
     save_edit "$r_target"
   fi
 }

@@ -27,7 +27,7 @@ keep_entry() {
     notify "$key"
     if [ -e "$work/new-source" ]; then notify "$key-source"; fi
   fi
-  begin edit /etc/fstab "$(edit_diff)" || return 0
+  begin edit /etc/fstab "$(edit_diff show-removed)" || return 0
   if [ -e /etc/fstab ]; then cp /etc/fstab "$work/old-fstab"; else : >"$work/old-fstab"; fi
   save_edit /etc/fstab
   reload_mount_units

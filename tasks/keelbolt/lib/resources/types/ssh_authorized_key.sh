@@ -42,14 +42,14 @@ converge_ssh_authorized_key() {
     run_code "$READ_KEYS" 60 "$r_user" >"$work/keys" </dev/null ||
       fail resource-failed "$r_user cannot read $KB_FILE: $(log_end 1)"
     edit_lines "$work/keys" ssh_authorized_key ensure name key entry || return 0
-    begin edit "$KB_FILE" "$(edit_diff)" || return 0
+    begin edit "$KB_FILE" "$(edit_diff show-removed)" || return 0
     must "write $KB_FILE as $r_user" run_code "$WRITE_KEYS" 60 "$r_user" <"$work/edited"
     relabel "${KB_FILE%/*}"
     relabel "$KB_FILE"
   else
     edit_lines "$KB_FILE" ssh_authorized_key ensure name key entry || return 0
     require_folder_of "$KB_FILE"
-    begin edit "$KB_FILE" "$(edit_diff)" || return 0
+    begin edit "$KB_FILE" "$(edit_diff show-removed)" || return 0
     # sshd reads the file as the user.
     r_new_mode=644
     save_edit "$KB_FILE"
