@@ -13,6 +13,33 @@ impl Bounds {
 }
 
 impl Type {
+    /// The value's type. It is named without its contents, but compares with them.
+    pub fn of(value: &Value) -> Result<Type, String> {
+        let any_of = |values: Vec<&Value>| -> Result<Box<Type>, String> {
+            let all: Result<Vec<Type>, String> = values.into_iter().map(Type::of).collect();
+            Ok(Type::named("Variant", Shape::Variant(all?)).into())
+        };
+        let any_size = Bounds(f64::NEG_INFINITY, f64::INFINITY);
+        match value {
+            Value::Array(items) if !items.is_empty() => Ok(Type::named(
+                "Array",
+                Shape::Array(any_of(items.iter().collect())?, any_size),
+            )),
+            Value::Map(map) if !map.is_empty() => {
+                let keys = Vec::from_iter(map.keys().map(|it| super::key::decode(it)));
+                Ok(Type::named(
+                    "Hash",
+                    Shape::Hash(
+                        any_of(keys.iter().collect())?,
+                        any_of(map.values().collect())?,
+                        any_size,
+                    ),
+                ))
+            }
+            other => Type::parse(other.type_name()),
+        }
+    }
+
     /// Whether every value of `inner` is also one of this type. Where that is hard to tell, as for
     /// two patterns, only equal types agree.
     pub fn covers(&self, inner: &Type) -> bool {
@@ -22,7 +49,9 @@ impl Type {
     fn covers_at(&self, inner: &Type, depth: usize) -> bool {
         let outer = self.resolved();
         let inner = inner.resolved();
-        if outer.canonical == inner.canonical || depth > MAX_DEPTH {
+        let is_same =
+            outer.canonical == inner.canonical && !matches!(inner.shape, Shape::Variant(_));
+        if is_same || depth > MAX_DEPTH {
             return true;
         }
         let covers = |outer: &Type, inner: &Type| outer.covers_at(inner, depth + 1);

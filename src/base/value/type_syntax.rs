@@ -67,6 +67,8 @@ enum Argument {
     /// A number, and the text that it was written as.
     Number(f64, String),
     Word(String),
+    /// `true` or `false`, without quotes.
+    Flag(bool),
     Regex(String),
     Fields(Vec<(Argument, Argument)>),
 }
@@ -76,6 +78,7 @@ impl Argument {
         match self {
             Argument::Type(kind) => kind.canonical.clone(),
             Argument::Number(_, text) => text.clone(),
+            Argument::Flag(flag) => flag.to_string(),
             Argument::Word(word) if ["default", "true", "false"].contains(&word.as_str()) => {
                 word.clone()
             }
@@ -234,6 +237,7 @@ impl<'a> Reader<'a, '_> {
             Ok(number) if !word.starts_with(char::is_alphabetic) => {
                 Ok(Argument::Number(number, word.into()))
             }
+            _ if ["true", "false"].contains(&word) => Ok(Argument::Flag(word == "true")),
             _ if word.is_empty() => Err("something is missing".into()),
             _ => Ok(Argument::Word(word.into())),
         }
@@ -341,13 +345,18 @@ fn shape(name: &'static str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
     let words = || {
         rest.iter().map(|argument| match argument {
             Argument::Word(word) | Argument::Regex(word) => Ok(word.clone()),
+            Argument::Flag(flag) => Ok(flag.to_string()),
             _ => Err(format!("{name} takes strings")),
         })
     };
     Ok(match name.strip_prefix("Boltlib::").unwrap_or(name) {
         "Any" | "RichData" | "PlanResult" => Shape::Any,
         "Data" => Shape::Data,
-        "Scalar" | "ScalarData" => Shape::Scalar,
+        "ScalarData" => Shape::Scalar,
+        "Scalar" => Type::parse("Variant[ScalarData, Regexp, SemVer, Timestamp, Timespan]")?.shape,
+        "SemVer" | "Timestamp" | "Timespan" if !rest.is_empty() => {
+            return Err(format!("a range for {name} is not supported"));
+        }
         "Undef" => Shape::Undef,
         "Boolean" => Shape::Boolean(words().next().transpose()?.map(|word| word == "true")),
         "Integer" => Shape::Integer(bounds(&rest)?),
@@ -356,6 +365,18 @@ fn shape(name: &'static str, mut arguments: Vec<Argument>) -> Parsed<Shape> {
         "String" => Shape::String(bounds(&rest)?),
         "Enum" | "Pattern" if leading > 0 => {
             return Err(format!("{name} takes strings: quote '{}'", types[0]));
+        }
+        // A final `true` makes it ignore letter case.
+        "Enum" if matches!(rest[..], [.., Argument::Word(_), Argument::Flag(true)]) => {
+            let pattern = |word: Parsed<String>| {
+                Pattern::new(&format!(r"(?i)\A{}\z", fancy_regex::escape(&word?)))
+            };
+            Shape::Pattern(
+                words()
+                    .take(rest.len() - 1)
+                    .map(pattern)
+                    .collect::<Parsed<_>>()?,
+            )
         }
         "Enum" => Shape::Enum(words().collect::<Parsed<_>>()?),
         "Pattern" => Shape::Pattern(

@@ -49,6 +49,15 @@ fn statements_and_literals_give_puppets_values() {
             "return ResultSet([Result(get_target('n1'), { _error => { kind => k, msg => m } })]).error_set.names",
             json!(["n1"]),
         ),
+        (
+            "return [type([1]) <= Array[Integer], type({ a => [''] }) <= Hash[String, Array[Integer]], 'a' =~ Enum['A', true], /a/ =~ Scalar]",
+            json!([true, false, true, true]),
+        ),
+        (
+            "return [Integer(-1.7, 10, true), String([1, a], '%s'), call(upcase, a), [1, 2].delete_at(-1), bool2num(true)]",
+            json!([1, "[1, 'a']", "A", [1], 1]),
+        ),
+        ("return md5(a)", json!("0cc175b9c0f1b6a831c399e269772661")),
     ];
     for (body, expected) in rows {
         assert_eq!(

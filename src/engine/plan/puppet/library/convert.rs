@@ -58,11 +58,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "type(value, [detail])",
         doc: "The value's type, without its bounds or contents.",
-        body: |_, mut args| {
-            Type::parse(args.value().type_name())
-                .map(Value::object)
-                .map_err(mistake)
-        },
+        body: |_, mut args| Type::of(&args.value()).map(Value::object).map_err(mistake),
     },
     Function {
         signature: "assert_type(type, value, [block])",
@@ -231,6 +227,12 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
                 .and_then(|bytes| str::from_utf8(bytes).ok())
                 .map(Value::from)
         }
+        ("String", _, Value::Map(_)) => {
+            return Err(mistake("String takes one format, not a hash of them"));
+        }
+        ("String", Value::Array(_) | Value::Map(_), Value::String(layout)) if layout == "%s" => {
+            Some(text::quoted(&value).into())
+        }
         ("String", _, Value::String(layout)) => {
             Some(format::sprintf(&layout, vec![value.clone()])?.into())
         }
@@ -288,6 +290,12 @@ fn new(context: &Context, kind: &Type, value: Value, mut args: Args) -> Result<V
         }
         _ => None,
     };
+    let is_absolute = kind.name() == "Integer" && args.value().is_true();
+    let made = made.map(|made| {
+        made.as_int()
+            .filter(|_| is_absolute)
+            .map_or(made, |whole| Value::Int(whole.abs()))
+    });
     made.filter(|made| kind.accepts(made)).ok_or_else(|| {
         mistake(format!(
             "{:.80} cannot be converted to {kind}",

@@ -9,6 +9,7 @@ use crate::base::pki;
 use crate::base::value::Value;
 use crate::base::value::types::Type;
 use crate::engine::plan::functions::{Args, Function};
+use crate::engine::plan::puppet::eval::unknown_function;
 use crate::engine::plan::puppet::moments::{Timespan, Timestamp};
 use crate::engine::plan::puppet::operators::pattern;
 use crate::engine::plan::puppet::text;
@@ -126,6 +127,53 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "sha256(text)",
         doc: "Its SHA-256, in hexadecimal.",
         body: |_, mut args| Ok(pki::sha256(args.text()?.as_bytes()).into()),
+    },
+    Function {
+        signature: "md5(text)",
+        doc: "Its MD5, in hexadecimal.",
+        body: |_, mut args| Ok(format!("{:x}", md5::compute(args.text()?)).into()),
+    },
+    Function {
+        signature: "bool2num(flag)",
+        doc: "1 or 0.",
+        body: |_, mut args| Ok(i32::from(args.take("true or false", Value::to_boolean)?).into()),
+    },
+    Function {
+        signature: "delete_at(items, position)",
+        doc: "The array without that item. A negative position counts from the end.",
+        body: |_, mut args| {
+            let all = args.list()?;
+            let given = args.take("an integer", Value::as_int)?;
+            let position = if given < 0 {
+                given + all.len() as i128
+            } else {
+                given
+            };
+            Ok(all
+                .into_iter()
+                .zip(0..)
+                .filter(|(_, at)| *at != position)
+                .map(|(item, _)| item)
+                .collect())
+        },
+    },
+    Function {
+        signature: "call(function, [values...])",
+        doc: "Calls one of these functions, or a module's, by its name.",
+        body: |context, mut args| {
+            let name = args.text()?;
+            let session = &context.session;
+            match (
+                super::find(session, &name),
+                session.project.file_of(&name, "functions", "pp"),
+            ) {
+                (Some(function), _) => function.call(&context.deeper()?, remaining(&mut args)),
+                (None, Some(file)) => session
+                    .puppet_function(&name, &file)?
+                    .call(context, remaining(&mut args)),
+                (None, None) => Err(unknown_function(session, &name)),
+            }
+        },
     },
     Function {
         signature: "parsehocon(text, [default])",
