@@ -36,7 +36,11 @@ impl App {
         self.state_folder()?;
         let implied = installer.install_implied()?;
         let names = |modules: &[Module]| Value::from_iter(modules.iter().map(Module::to_string));
-        let document = map! { "success" => true, "modules" => names(&installed), "implied" => names(&implied) };
+        let document = map! {
+            "success" => true,
+            "modules" => names(&installed),
+            "implied" => names(&implied),
+        };
         self.print(document, |_| {
             let line = |module: &Module, folder: &str| {
                 escape_controls(&format!("Installed {module} in {folder}\n"))

@@ -9,6 +9,7 @@ pub mod pattern;
 mod schema;
 pub mod secret;
 mod subtypes;
+mod type_shapes;
 mod type_syntax;
 pub mod types;
 

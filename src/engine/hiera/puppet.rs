@@ -30,7 +30,11 @@ impl Hiera {
                     .map(Value::to_map)
                     .unwrap_or_default(),
             };
-            levels.push(backend.with(map! { "name" => &level.name, "datadir" => level.base.join(&level.datadir).path(), "options" => level.options.clone() }));
+            levels.push(backend.with(map! {
+                "name" => &level.name,
+                "datadir" => level.base.join(&level.datadir).path(),
+                "options" => level.options.clone(),
+            }));
         }
         let mut defaults = written.get("defaults").to_map();
         defaults.shift_remove("options");

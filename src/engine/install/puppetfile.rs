@@ -12,6 +12,11 @@ use crate::base::files;
 use crate::base::value::literal::single_quoted;
 
 const FILE: &str = "Puppetfile";
+const HEAD: &str = "\
+# `module install` writes this file from `modules` in bolt-project.yaml. Do not edit it.
+moduledir '.modules'
+
+";
 
 /// A comment, a string, a word or a symbol, an arrow, or any other character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -114,7 +119,7 @@ fn read_module(name: &str, rest: &[&str]) -> Result<Module> {
 }
 
 pub fn write(project: &Path, modules: &[Module]) -> Result<()> {
-    let mut text = "# `module install` writes this file from `modules` in bolt-project.yaml. Do not edit it.\nmoduledir '.modules'\n\n".to_owned();
+    let mut text = HEAD.to_owned();
     for Module { name, origin, .. } in modules {
         text += &match origin {
             Origin::Forge { owner, version } => {
@@ -136,7 +141,16 @@ pub fn write(project: &Path, modules: &[Module]) -> Result<()> {
 mod tests {
     use super::*;
 
-    const SAMPLE: &str = "forge \"https://forge.example\"\nmod 'a/b', '1.0.0' # pinned\nmod('a-c', :latest)\n\nmod 'a-d',\n  :git => 'https://u:p@h/d#x',\n  # why\n  :tag => \"v1\"\nmod 'e', local: true\n";
+    const SAMPLE: &str = r#"forge "https://forge.example"
+mod 'a/b', '1.0.0' # pinned
+mod('a-c', :latest)
+
+mod 'a-d',
+  :git => 'https://u:p@h/d#x',
+  # why
+  :tag => "v1"
+mod 'e', local: true
+"#;
 
     #[test]
     fn each_way_to_write_a_module_is_read() {

@@ -85,7 +85,11 @@ impl Job for Reported {
                 .filter(|it| name == "total" || it.get(name).is_true());
             vec![Value::from(name), label.into(), counted.count().into()]
         };
-        let counts = map! { "name" => "resources", "label" => "Resources", "values" => Value::from_iter(COUNTS.map(count)) };
+        let counts = map! {
+            "name" => "resources",
+            "label" => "Resources",
+            "values" => Value::from_iter(COUNTS.map(count)),
+        };
         let report = map! {
             "status" => status,
             "noop" => self.noop,
@@ -168,7 +172,13 @@ impl Reported {
 
     fn describe_status(&self, reference: &str, status: &Status) -> Value {
         let event = |property: &str, message: &str, outcome: &str| {
-            map! { "property" => property, "previous_value" => (), "desired_value" => &status.desired, "message" => message, "status" => outcome }
+            map! {
+                "property" => property,
+                "previous_value" => (),
+                "desired_value" => &status.desired,
+                "message" => message,
+                "status" => outcome,
+            }
         };
         let outcome = if self.noop { "noop" } else { "success" };
         let mut events: Vec<Map> = status

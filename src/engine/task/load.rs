@@ -183,8 +183,13 @@ fn locate(project: &Project, reference: &str, is_bundled: bool) -> Result<Locati
         .map(|folder| Location::Disk(folder.join(rest)));
     let found = match on_disk {
         Some(file) if !is_bundled && file.exists() => file,
-        Some(_) => bundled_file(reference).ok_or(format!("the file '{reference}' does not exist"))?,
-        None => bundled_file(reference).ok_or(format!("the file '{reference}' does not exist, and no module is named {module}; see `keelbolt module install`"))?,
+        Some(_) => {
+            bundled_file(reference).ok_or(format!("the file '{reference}' does not exist"))?
+        }
+        None => bundled_file(reference).ok_or(format!(
+            "the file '{reference}' does not exist, and no module is named {module}; \
+             see `keelbolt module install`"
+        ))?,
     };
     if found.is_dir() != reference.ends_with('/') {
         return Err(format!(

@@ -154,7 +154,10 @@ impl AgentJob {
             "the target has no Puppet agent, and keelbolt cannot apply this catalog itself: {}",
             self.reason
         );
-        Error::new(APPLY_ERROR, why).hint("unless that is a mistake in the manifest, install puppet-agent or openvox-agent there; see docs/puppet.md")
+        Error::new(APPLY_ERROR, why).hint(
+            "unless that is a mistake in the manifest, install puppet-agent or openvox-agent \
+             there; see docs/puppet.md",
+        )
     }
 }
 
@@ -180,7 +183,11 @@ impl Job for AgentJob {
                 if event.get("status").as_str() == Some("failure") {
                     failures.push(format!("{reference} failed: {}", event.get("message")));
                 } else {
-                    changes.push(map! { "resource" => reference, "action" => "change", "diff" => format!("{}: {}", event.get("property"), event.get("message")) });
+                    changes.push(map! {
+                        "resource" => reference,
+                        "action" => "change",
+                        "diff" => format!("{}: {}", event.get("property"), event.get("message")),
+                    });
                 }
             }
             if status.get("restarted").is_true() {

@@ -76,8 +76,15 @@ pub fn read(compiled: &Compiled, sources: &Sources, noop: bool) -> Result<Report
     for (reference, resource) in own {
         let mut attributes = attributes_of(resource).map_err(|why| format!("{reference} {why}"))?;
         let (required, subscribed) = relations.of(reference);
-        attributes.extend(map! { "require" => Value::from_iter(required), "subscribe" => Value::from_iter(subscribed) });
-        items.push(map! { "type" => resource.get("type"), "title" => resource.get("title"), "parameters" => attributes });
+        attributes.extend(map! {
+            "require" => Value::from_iter(required),
+            "subscribe" => Value::from_iter(subscribed),
+        });
+        items.push(map! {
+            "type" => resource.get("type"),
+            "title" => resource.get("title"),
+            "parameters" => attributes,
+        });
         paths.insert(reference.clone(), relations.containment_path(reference));
     }
     let catalog = Catalog::read(&items.into(), Form::Compiled, sources, noop)

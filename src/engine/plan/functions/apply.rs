@@ -9,7 +9,8 @@ use crate::engine::resources::Form;
 
 pub const FUNCTIONS: &[Function] = &[Function {
     signature: "apply_prep(targets, [options])",
-    doc: "Adds the targets' facts to them, for [`apply`](puppet.md#apply). It installs an agent only if the project has a `puppet_library` hook.",
+    doc: "Adds the targets' facts to them, for [`apply`](puppet.md#apply). It installs an \
+          agent only if the project has a `puppet_library` hook.",
     body: apply_prep,
 }];
 

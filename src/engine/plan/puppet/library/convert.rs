@@ -22,8 +22,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "new(type, [values...])",
         doc: "Converts to `Integer` (with a radix), `Float`, `Numeric`, `String` (with a format), \
-              `Boolean`, `Array`, `Hash`, `Regexp`, `Sensitive`, `Binary`, `Timestamp`, `Timespan`, `SemVer`, \
-              `SemVerRange`, `Target` (from a name, or a hash as in the inventory), `Result` (target, value), \
+              `Boolean`, `Array`, `Hash`, `Regexp`, `Sensitive`, `Binary`, `Timestamp`, \
+              `Timespan`, `SemVer`, `SemVerRange`, `Target` (from a name, or a hash as in the \
+              inventory), `Result` (target, value), \
               `ResultSet` or `Error` (message, kind, details). `Integer('5')` is short \
               for it.",
         body: |context, mut args| {

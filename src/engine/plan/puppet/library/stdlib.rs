@@ -18,7 +18,8 @@ use crate::engine::transport::quote;
 pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "strftime(time, [format], [zone])",
-        doc: "Formats a Timestamp or a Timespan, or with only a format the present. A zone is `UTC` or such as `+02:00`.",
+        doc: "Formats a Timestamp or a Timespan, or with only a format the present. A zone is \
+              `UTC` or such as `+02:00`.",
         body: strftime,
     },
     Function {

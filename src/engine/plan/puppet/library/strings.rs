@@ -110,7 +110,8 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "regsubst(text, pattern, replacement, [flags])",
-        doc: "Replaces the first match; `\\1` is a group, and a hash gives the text for each match. Flags: `G` every match, `I` any case, \
+        doc: "Replaces the first match; `\\1` is a group, and a hash gives the text for each \
+              match. Flags: `G` every match, `I` any case, \
               `M` dot matches newline, `E` extended.",
         body: regsubst,
     },

@@ -343,8 +343,8 @@ impl Parser<'_> {
         self.node(call, at)
     }
 
-    /// The arguments or the items up to `close`. Pairs in a row, such as `'a' => 1, 'b' => 2`, are one hash without
-    /// its braces.
+    /// The arguments or the items up to `close`. Pairs in a row, such as `'a' => 1, 'b' => 2`, are
+    /// one hash without its braces.
     fn items(&mut self, close: &str) -> Result<Vec<Expr>> {
         let argument = |parser: &mut Self| {
             let first = parser.expression()?;
