@@ -34,3 +34,15 @@ pub fn did_you_mean<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = 
         .map(|near| format!("; did you mean '{near}'?"))
         .unwrap_or_default()
 }
+
+/// A URL as it may be printed, or given to a program on a command line.
+pub fn without_login(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let authority = rest.split('/').next().unwrap_or_default();
+    match authority.rfind('@') {
+        Some(at) => format!("{scheme}://{}", &rest[at + 1..]),
+        None => url.to_owned(),
+    }
+}

@@ -176,7 +176,7 @@ fn plan_document(plan: &Plan) -> Map {
             "sensitive" => parameter.sensitive,
         };
         // Code is no secret: `--source` prints it too.
-        let default = if plan.has_coded_defaults() {
+        let default = if plan.is_in_puppet_language() {
             parameter.default.clone()
         } else {
             default_of(parameter)
@@ -190,7 +190,7 @@ fn plan_document(plan: &Plan) -> Map {
         parameters.insert(name.clone(), shown.into());
     }
     let mut texts = [&header.description, &header.summary];
-    if plan.has_coded_defaults() {
+    if plan.is_in_puppet_language() {
         // Bolt describes such a plan by its summary.
         texts.reverse();
     }
@@ -215,7 +215,7 @@ fn describe_plan(plan: &Plan) -> String {
         &format!("keelbolt run plan {} [--noop]", plan.name),
         &header.parameters,
         |parameter| plan.requires(parameter),
-        if plan.has_coded_defaults() {
+        if plan.is_in_puppet_language() {
             Value::to_string
         } else {
             Value::to_json

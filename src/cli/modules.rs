@@ -7,7 +7,7 @@ use super::app::App;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::{Map, Value, map};
-use crate::engine::install::{Installer, Module};
+use crate::engine::install::{Installer, Module, short_name};
 use crate::engine::project;
 use crate::engine::report::text::{escape_controls, table};
 
@@ -94,7 +94,7 @@ impl App {
     }
 
     fn show_module(&self, full_name: &str) -> Result<Ending> {
-        let name = full_name.rsplit(['-', '/']).next().unwrap_or_default();
+        let name = &*short_name(full_name)?;
         let Some(folder) = self.project.module_dir(name) else {
             return Err(Error::new(
                 "bolt/unknown-module",

@@ -52,6 +52,10 @@ end_resource() {
   [ -n "$changes$failure" ] || exit 0
   _members=${failure:+,\"error\":$failure}
   json_member output "${output:-}"
+  # What a file was and becomes, for the report of `apply`.
+  json_member old_kind "${old_kind:-}"
+  json_member old_digest "${old_digest:-}"
+  json_member new_digest "${old_digest:+$r_digest}"
   printf ',{"position":%s,"changes":[%s]%s}' "$position" "${changes#,}" "$_members" >>"$work/reports"
   [ -z "$failure" ] || exit 1
   exit 2
@@ -93,7 +97,7 @@ apply_resource() {
   : >"$work/log"
   (
     set -e
-    cleanup=: output=''
+    cleanup=: output='' old_kind='' old_digest=''
     trap end_resource EXIT
     eval "$6"
     "converge_$2"

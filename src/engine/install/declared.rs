@@ -5,8 +5,8 @@ use std::fmt;
 
 use nodejs_semver::{Range, Version};
 
-use super::git::without_login;
 use super::problem;
+use super::without_login;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::base::yaml;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use nodejs_semver::Version;
 use tokio_util::sync::CancellationToken;
 
-use super::git::without_login;
+use super::without_login;
 use super::{archive, problem};
 use crate::base::error::{Error, Result};
 use crate::base::value::{Value, secret};

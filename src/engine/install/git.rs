@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::problem;
+use super::{problem, without_login};
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::base::{files, pki};
@@ -19,16 +19,6 @@ pub struct Git {
     scratch: PathBuf,
     proxy: Option<String>,
     stopping: CancellationToken,
-}
-
-/// An address as it may be printed. In one for HTTP, even the user's name may be a token.
-pub fn without_login(url: &str) -> String {
-    let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
-        return url.to_owned();
-    };
-    let server_ends = rest.find('/').unwrap_or(rest.len());
-    let login_length = rest[..server_ends].rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[login_length..])
 }
 
 impl Git {
@@ -56,7 +46,7 @@ impl Git {
                 without_login(url)
             ))
         };
-        Ok(self.run(command)?.map_err(|_| unknown())?.trim().to_owned())
+        self.run(command)?.map_err(|_| unknown())
     }
 
     /// A commit's `metadata.json`, or null if it has none.

@@ -11,16 +11,19 @@ use std::path::Path;
 
 use tokio_util::sync::CancellationToken;
 
-pub use declared::{Module, Origin};
+pub use declared::{Module, Origin, short_name};
 use forge::Forge;
 use git::Git;
 use resolver::Resolver;
 
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{files, text};
 use crate::engine::project::{self, Project};
 
 const KIND: &str = "bolt/module-install-error";
+
+/// The file in `.modules` that names the modules which an install has put there.
+const RECORD: &str = ".installed";
 
 /// The modules of the Forge that Bolt bundles, and that projects use without declaring them.
 const IMPLIED: [&str; 9] = [
@@ -45,6 +48,15 @@ pub struct Installer<'a> {
 
 fn problem(why: impl Into<String>) -> Error {
     Error::new(KIND, why)
+}
+
+/// An address as it may be printed. In one for SSH, the user's name is no secret and is needed.
+fn without_login(url: &str) -> String {
+    if url.starts_with("http") {
+        text::without_login(url)
+    } else {
+        url.to_owned()
+    }
 }
 
 impl<'a> Installer<'a> {
@@ -156,6 +168,8 @@ impl<'a> Installer<'a> {
     /// Fetches every module, and only then replaces `.modules`. Returns the fetched ones, each with its
     /// exact version.
     fn put_in_place(&self, modules: &[Module]) -> Result<Vec<Module>> {
+        let place = self.project.root.join(project::INSTALLED);
+        let kept = self.placed_by_hand(&place, modules)?;
         let staged = self.scratch.path().join("new");
         std::fs::create_dir(&staged).map_err(|error| files::unwritten(&staged, error))?;
         let installed: Result<Vec<Module>> = modules
@@ -163,15 +177,17 @@ impl<'a> Installer<'a> {
             .map(|it| self.fetch(it, &staged.join(&it.name)))
             .collect();
         let mut installed = installed?;
+        installed.retain(|it| it.origin != Origin::Local);
+        let record = String::from_iter(installed.iter().map(|it| format!("{}\n", it.name)));
+        files::write(&staged.join(RECORD), record.as_bytes(), 0o644)?;
 
-        let place = self.project.root.join(project::INSTALLED);
         let old = self.scratch.path().join("old");
         let rename = |from: &Path, to: &Path| {
             std::fs::rename(from, to).map_err(|error| files::unwritten(&place, error))
         };
         let mut moves = Vec::new();
-        for local in installed.iter().filter(|it| it.origin == Origin::Local) {
-            moves.push((place.join(&local.name), staged.join(&local.name)));
+        for name in &kept {
+            moves.push((place.join(name), staged.join(name)));
         }
         moves.extend([(place.clone(), old), (staged, place.clone())]);
         moves.retain(|(from, _)| from.exists());
@@ -184,8 +200,44 @@ impl<'a> Installer<'a> {
                 return Err(error);
             }
         }
-        installed.retain(|it| it.origin != Origin::Local);
         Ok(installed)
+    }
+
+    /// What is in `.modules` and must stay: local modules, and all that neither an install nor the
+    /// Puppetfile accounts for. It is an error if one of the wanted modules would replace such a one.
+    fn placed_by_hand(&self, place: &Path, wanted: &[Module]) -> Result<Vec<String>> {
+        let record = files::read_if_there(&place.join(RECORD))?.unwrap_or_default();
+        let pinned = puppetfile::read(&self.project.root)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        let is_replaceable = |name: &str| {
+            let is_pinned = pinned
+                .iter()
+                .any(|it| it.name == name && it.origin != Origin::Local);
+            name == RECORD || is_pinned || record.lines().any(|it| it == name)
+        };
+        let mut kept = Vec::new();
+        for entry in std::fs::read_dir(place).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let origin = wanted
+                .iter()
+                .find(|it| it.name == name)
+                .map(|it| &it.origin);
+            let path = format!("{}/{name}", project::INSTALLED);
+            match origin {
+                Some(Origin::Local) => {}
+                _ if is_replaceable(&name) => continue,
+                Some(_) => {
+                    let why =
+                        format!("{path} was not put there by `module install`, and would be lost");
+                    return Err(problem(why).hint("move it to modules/, or delete it"));
+                }
+                None => log::warn!("{path} stays, though the project does not declare it"),
+            }
+            kept.push(name);
+        }
+        Ok(kept)
     }
 
     fn fetch(&self, module: &Module, folder: &Path) -> Result<Module> {

@@ -131,8 +131,8 @@ impl Plan {
         }
     }
 
-    /// Whether its parameters' defaults are the texts of code, and not values.
-    pub fn has_coded_defaults(&self) -> bool {
+    /// The defaults of such a plan's parameters are the texts of code, and not values.
+    pub fn is_in_puppet_language(&self) -> bool {
         matches!(self.body, Body::Puppet(_))
     }
 
@@ -159,7 +159,7 @@ impl Plan {
     /// Checks the given parameters and adds the defaults. Every declared parameter is in the
     /// answer, as null if it was left out.
     fn bind(&self, given: Map) -> Result<Map> {
-        if self.has_coded_defaults() {
+        if self.is_in_puppet_language() {
             // Each default may use the parameters before it, so the plan's own code binds them.
             return Ok(given);
         }

@@ -20,8 +20,6 @@ pub enum Form {
     Plain,
     /// Each resource requires the one before it.
     Chained,
-    /// Puppet has compiled it from a manifest.
-    Compiled,
 }
 
 pub struct Catalog {
@@ -48,13 +46,7 @@ impl Catalog {
         for &position in &order {
             let resource = &resources[position];
             match prepare::variables(resource, &declared_paths) {
-                Ok(mut variables) => {
-                    // Manifests count on Puppet's mode for a new file, even if it holds a secret.
-                    if form == Form::Compiled && variables.contains_key("new_mode") {
-                        variables.insert("new_mode", "644".into());
-                    }
-                    input.add(position, &resources, &graph, &variables);
-                }
+                Ok(variables) => input.add(position, &resources, &graph, &variables),
                 Err(problem) => problems.push(problem),
             }
         }

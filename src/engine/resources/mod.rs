@@ -3,6 +3,7 @@
 //! A list is read and checked here, put in order, and turned into the input of the task
 //! `keelbolt::resources`, which does the looking and the changing on the host.
 
+mod events;
 mod job;
 #[cfg(test)]
 mod manual;
@@ -17,6 +18,7 @@ mod written;
 
 pub use job::{Catalog, Form};
 pub use report::{Reported, result_of_report};
+pub use resource::holds_secret;
 pub use sources::Sources;
 pub use written::{keep_spellings, names_a_type, subject_of};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Catalog;
+use super::events::{self, Event};
 use super::resource::Resource;
 use crate::base::value::secret::{scrub, scrub_all};
 use crate::base::value::{Map, Value, map};
@@ -38,12 +39,11 @@ pub struct Reported {
 /// What became of one resource, or of one path below a folder.
 #[derive(Default)]
 struct Status {
-    /// Each property that was wrong, and what was done about it.
-    events: Vec<(&'static str, String)>,
-    desired: Value,
+    events: Vec<Event>,
     is_refreshed: bool,
     is_skipped: bool,
     failure: Option<String>,
+    has_failed_to_refresh: bool,
 }
 
 impl Job for Reported {
@@ -134,22 +134,12 @@ impl Reported {
             own.is_refreshed = resource.kind.name == "exec"
                 && outcome == "unchanged"
                 && notified.contains(&resource.key());
+            let changes = report.get("changes").items();
             if outcome == "failed" {
-                own.failure = Some(
-                    report
-                        .dig(&["error", "msg"])
-                        .as_str()
-                        .unwrap_or("it was killed")
-                        .to_owned(),
-                );
+                let why = report.dig(&["error", "msg"]).as_str();
+                own.failure = Some(why.unwrap_or("it was killed").to_owned());
+                own.has_failed_to_refresh = changes.last().is_some_and(is_refresh);
                 continue;
-            }
-            if let Some(message) = resource.text("message") {
-                own.desired = if resource.is_secret {
-                    "[redacted]".into()
-                } else {
-                    scrub(message).into()
-                };
             }
             if outcome == "changed" {
                 notified.extend(
@@ -160,38 +150,37 @@ impl Reported {
                         .map(str::to_owned),
                 );
             }
-            for change in report.get("changes").items() {
-                statuses
-                    .entry(subject_of(resource, change))
-                    .or_default()
-                    .add(resource, change);
+            for change in changes {
+                let status = statuses.entry(subject_of(resource, change)).or_default();
+                status.is_refreshed |= is_refresh(change);
+                status
+                    .events
+                    .extend(events::of_change(resource, report, change));
             }
         }
         statuses
     }
 
     fn describe_status(&self, reference: &str, status: &Status) -> Value {
-        let event = |property: &str, message: &str, outcome: &str| {
+        let describe = |event: &Event| {
             map! {
-                "property" => property,
-                "previous_value" => (),
-                "desired_value" => &status.desired,
-                "message" => message,
-                "status" => outcome,
+                "property" => &event.property,
+                "previous_value" => &event.previous,
+                "desired_value" => &event.desired,
+                "message" => &event.message,
+                "status" => if self.noop { "noop" } else { "success" },
             }
         };
-        let outcome = if self.noop { "noop" } else { "success" };
-        let mut events: Vec<Map> = status
-            .events
-            .iter()
-            .map(|(property, message)| event(property, message, outcome))
-            .collect();
-        events.extend(
-            status
-                .failure
-                .as_ref()
-                .map(|why| event("ensure", why, "failure")),
-        );
+        let mut events: Vec<Map> = status.events.iter().map(describe).collect();
+        events.extend(status.failure.as_ref().map(|why| {
+            map! {
+                "property" => (!status.has_failed_to_refresh).then_some("ensure"),
+                "previous_value" => (),
+                "desired_value" => (),
+                "message" => why,
+                "status" => "failure",
+            }
+        }));
         let (type_name, title) = reference
             .strip_suffix(']')
             .and_then(|it| it.split_once('['))
@@ -206,7 +195,7 @@ impl Reported {
             "out_of_sync" => !events.is_empty(),
             "restarted" => !self.noop && status.is_refreshed,
             "failed" => status.failure.is_some(),
-            "failed_to_restart" => false,
+            "failed_to_restart" => status.has_failed_to_refresh,
             "skipped" => status.is_skipped,
             "events" => events,
         })
@@ -225,48 +214,22 @@ fn subject_of(resource: &Resource, change: &Value) -> String {
     resource.to_string()
 }
 
-impl Status {
-    fn add(&mut self, resource: &Resource, change: &Value) {
-        let action = change.get("action").as_str().unwrap_or_default();
-        let is_link = resource.text("ensure") == Some("link");
-        let property = match (resource.kind.name, action) {
-            (_, "refresh" | "restart") => {
-                self.is_refreshed = true;
-                return;
-            }
-            ("file", "chmod" | "chown") => None,
-            ("file", "update") => Some(if is_link { "target" } else { "content" }),
-            ("exec", _) => Some("returns"),
-            ("notify", _) => Some("message"),
-            ("service", "enable" | "disable") => Some("enable"),
-            _ => Some("ensure"),
-        };
-        let message = format!("{action} {}", change.get("resource"));
-        self.events
-            .extend(property.map(|property| (property, message.clone())));
-        // The lines above a file's diff name the attributes that were wrong.
-        for line in change.get("diff").as_str().unwrap_or_default().lines() {
-            let starts = [
-                ("owner", "the owner "),
-                ("group", "the group "),
-                ("mode", "mode "),
-            ];
-            let named = starts
-                .iter()
-                .find(|(_, start)| resource.kind.name == "file" && line.starts_with(start));
-            self.events
-                .extend(named.map(|(property, _)| (*property, line.to_owned())));
-        }
-        if self.events.is_empty() {
-            self.events
-                .push((if action == "chmod" { "mode" } else { "owner" }, message));
-        }
-    }
+fn is_refresh(change: &Value) -> bool {
+    matches!(
+        change.get("action").as_str(),
+        Some("refresh" | "restart" | "remount")
+    )
+}
 
+impl Status {
     fn logs(&self, reference: &str, noop: bool) -> Vec<Value> {
-        let notice = |(property, message): &(&str, String)| match self.desired.as_str() {
-            Some(text) if !noop => log("notice", text, "Puppet"),
-            _ => log("notice", message, &format!("{reference}/{property}")),
+        let notice = |event: &Event| match event.desired.as_str() {
+            Some(text) if event.property == "message" && !noop => log("notice", text, "Puppet"),
+            _ => log(
+                "notice",
+                &event.message,
+                &format!("{reference}/{}", event.property),
+            ),
         };
         let error = self.failure.iter().map(|why| log("err", why, reference));
         self.events.iter().map(notice).chain(error).collect()

@@ -1,6 +1,6 @@
 //! Manifests, compiled by Debian's Puppet.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::with_plan;
 use crate::resources::host::{Host, provided};
@@ -95,7 +95,7 @@ fn debians_modules_are_applied_with_no_ruby_or_else_by_the_agent() {
     let Some(mut host) = Host::start() else {
         return;
     };
-    let core = "class { 'ntp': servers => ['time.example'], config => '/srv/ntp.conf', tinker => true, panic => 0, package_manage => false, service_manage => false }\n";
+    let core = "class { 'ntp': servers => ['time.example'], config => '/srv/ntp.conf', package_manage => false, service_manage => false }\n";
     let ruby = "file { '/srv/first': content => '' }\n\
         class { 'stdlib::manage': create_resources => { 'concat' => { '/srv/joined' => {} }, 'concat::fragment' => {\n\
           'b' => { target => '/srv/joined', source => 'puppet:///modules/demo/part' }, 'a' => { target => '/srv/joined', content => 'own ' } } } }\n";
@@ -117,11 +117,17 @@ fn debians_modules_are_applied_with_no_ruby_or_else_by_the_agent() {
         .says("install puppet-agent");
     host.sh("! test -e /srv/first");
 
+    // The class depends on `is_virtual`, and Facter has no such fact where it may not read /proc/1.
+    let facts = host.project.json("run task facts -t host").answer();
+    let virtual_fact = match facts["is_virtual"].as_bool() {
+        Some(true) => "FACTER_is_virtual=true",
+        _ => "",
+    };
     host.sh(&format!(
         "mv /srv/away/* /usr/bin; ln -s {puppet} /usr/local/sbin/puppet"
     ));
     let findings = host.sh(&format!(
-        "HOME=/run/home/root LC_ALL=C.UTF-8 timeout 200 {puppet} apply --noop --color=false $(printf ' --%sdir /run/puppet' var public log conf ssl run) {} 2>&1",
+        "{virtual_fact} HOME=/run/home/root LC_ALL=C.UTF-8 timeout 200 {puppet} apply --noop --color=false $(printf ' --%sdir /run/puppet' var public log conf ssl run) {} 2>&1",
         host.project.path("core.pp").display()
     ));
     assert!(
@@ -152,4 +158,87 @@ fn apply_prep_adds_facts_and_installs_only_through_the_hook() {
     let host = host.file("bolt-project.yaml", "name: demo\nplugin-hooks:\n  puppet_library: {plugin: task, task: demo::agent, parameters: {version: 8}}\n");
     host.project.json("run plan demo").gives(json!("Linux"));
     assert_eq!(host.sh("cat /srv/installed").trim(), "8");
+}
+
+const MANY_CHANGES: &str = r#"
+  file { '/srv/new': content => 'a' }
+  file { '/srv/folder': ensure => directory }
+  file { '/srv/old': content => 'b', mode => '0640', owner => 'root' }
+  file { '/srv/gone': ensure => absent }
+  file { '/srv/link': ensure => link, target => '/srv/new' }
+  file { '/srv/secret': content => Sensitive('open-sesame') }
+  file { '/srv/old-secret': content => Sensitive('open-sesame') }
+  exec { '/bin/true': }
+  exec { '/bin/false': refreshonly => true, subscribe => File['/srv/new'] }
+  group { 'made': ensure => present }
+  group { 'moved': gid => 4001 }
+  user { 'moved': shell => '/bin/sh' }
+  host { 'far': ip => '192.0.2.1' }
+  notify { 'said': }
+"#;
+
+/// Applies `MANY_CHANGES`. Returns who did, and each resource's events and `failed_to_restart`.
+fn events(host: &Host, flags: &str) -> (Value, Value) {
+    host.sh("cd /srv; rm -rf new folder secret; sed -i /far/d /etc/hosts
+         printf a | tee old gone old-secret; chmod 644 old old-secret; chown 4000 old; ln -sfn old link
+         userdel moved || true; groupdel moved || true; groupdel made || true
+         groupadd -g 4000 moved; useradd -u 4000 -g users -s /bin/false moved");
+    let run = host.project.json(&format!("run plan demo {flags}"));
+    let report = run.never_says("open-sesame").document();
+    assert_eq!(
+        host.sh("stat -c %a /srv/new /srv/secret /srv/old-secret | xargs")
+            .trim(),
+        "644 600 644"
+    );
+    let statuses = report["resource_statuses"].as_object().unwrap().iter();
+    let summary = statuses.map(|(name, status)| {
+        let events = status["events"].as_array().unwrap().iter();
+        let mut events = Vec::from_iter(events.map(|it| {
+            match it["property"].as_str() {
+                // Puppet has an owner's id, and the new digest in Base64.
+                Some("owner") => it["property"].to_string(),
+                Some("content") => json!([it["property"], it["previous_value"]]).to_string(),
+                _ => json!([it["property"], it["previous_value"], it["desired_value"]]).to_string(),
+            }
+        }));
+        events.sort();
+        (name.clone(), json!([events, status["failed_to_restart"]]))
+    });
+    (report["applied_by"].clone(), summary.collect())
+}
+
+#[test]
+fn the_engine_reports_as_the_agent_does_and_both_keep_a_new_secret_file_private() {
+    let Some(puppet) = provided("KEELBOLT_TEST_PUPPET") else {
+        return;
+    };
+    let Some(mut host) = Host::start() else {
+        return;
+    };
+    let plan = format!(
+        "plan demo(Boolean $agent = false) {{
+           return apply('host', _catch_errors => true) {{
+             if $agent {{ Notify {{ withpath => false }} }}
+             {MANY_CHANGES}
+           }}.first.report
+         }}"
+    );
+    host.project = with_puppet(host.project)
+        .unwrap()
+        .file("plans/init.pp", plan);
+    host.sh(&format!("ln -s {puppet} /usr/local/sbin/puppet"));
+
+    let (applier, ours) = events(&host, "");
+    assert_eq!(applier, "keelbolt");
+    let (applier, puppets) = events(&host, "agent=true");
+    assert_eq!(applier, "agent");
+    assert_eq!(ours["Exec[/bin/false]"][1], true);
+    let differing = puppets
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(name, it)| ours[name] != **it);
+    let differing =
+        Vec::from_iter(differing.map(|(name, it)| format!("{name}: {} for {it}", ours[name])));
+    assert!(differing.is_empty(), "{}", differing.join("\n"));
 }

@@ -1,7 +1,9 @@
-//! A server that answers as version 3 of the Forge's API does. It is also an HTTP proxy to itself.
+//! A server that answers as version 3 of the Forge's API does. It is also an HTTP proxy to itself,
+//! and serves a git repository as plain files.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use flate2::{Compression, write::GzEncoder};
@@ -16,6 +18,8 @@ struct State {
     releases: Vec<(Value, Vec<u8>)>,
     /// The head of each request.
     requests: Vec<String>,
+    /// The repository at `/git`, and the `Authorization` that it wants.
+    git: Option<(PathBuf, &'static str)>,
 }
 
 pub struct Forge {
@@ -106,6 +110,10 @@ impl Forge {
         self.state.lock().unwrap().releases.last_mut().unwrap().0[key] = value;
     }
 
+    pub fn serve_git(&self, repository: PathBuf, authorization: &'static str) {
+        self.state.lock().unwrap().git = Some((repository, authorization));
+    }
+
     pub fn requests(&self) -> Vec<String> {
         self.state.lock().unwrap().requests.clone()
     }
@@ -121,12 +129,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         return serve(stream, state);
     }
-    let (status, body) = match state.lock().unwrap().answer(head.split(' ').nth(1).unwrap_or_default()) {
-        Some(body) => ("200 OK", body),
-        None => ("404 Not Found", br#"{"message":"404 Not Found","errors":["The requested resource could not be found"]}"#.to_vec()),
-    };
+    let (status, body) = state.lock().unwrap().reply(&head);
     let head = format!(
-        "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        "HTTP/1.1 {status}\r\nWWW-Authenticate: Basic\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
         body.len()
     );
     stream
@@ -135,6 +140,23 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
 }
 
 impl State {
+    fn reply(&self, head: &str) -> (&'static str, Vec<u8>) {
+        let target = head.split(' ').nth(1).unwrap_or_default();
+        let body = match self.git.as_ref().zip(target.split_once("/git/")) {
+            Some(((_, login), _)) if !head.contains(login) => {
+                return ("401 Unauthorized", Vec::new());
+            }
+            Some(((repository, _), (_, name))) => {
+                std::fs::read(repository.join(name.split('?').next().unwrap())).ok()
+            }
+            None => self.answer(target),
+        };
+        match body {
+            Some(body) => ("200 OK", body),
+            None => ("404 Not Found", br#"{"message":"404 Not Found","errors":["The requested resource could not be found"]}"#.to_vec()),
+        }
+    }
+
     fn answer(&self, target: &str) -> Option<Vec<u8>> {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let parameter = |name: &str| {

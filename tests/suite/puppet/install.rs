@@ -49,8 +49,7 @@ fn versions_are_resolved_by_backtracking_and_then_stay_pinned() {
     forge.publish("acme-web", "2.0.0", &[("acme/base", "2.x")]);
     forge.publish("acme-db", "1.0.0", &[("acme-base", "1.x")]);
     forge.publish("puppetlabs-stdlib", "9.7.0", &[]);
-    let project = declaring(Project::demo(), &forge, "  - acme/web\n  - acme-db")
-        .file(".modules/stray/file", "");
+    let project = declaring(Project::demo(), &forge, "  - acme/web\n  - acme-db");
     project
         .run("module install")
         .exits(0)
@@ -207,4 +206,70 @@ fn a_module_in_git_is_pinned_to_a_commit_and_its_needs_come_from_the_forge() {
         .run("module install")
         .fails_with("has no branch, tag or commit");
     assert_eq!(installed(&project), "own null, acme-tools 0.1.0");
+}
+
+#[test]
+fn a_module_that_was_put_there_by_hand_is_never_lost() {
+    let forge = Forge::start();
+    forge.publish("acme-web", "1.0.0", &[]);
+    forge.publish("acme-db", "1.0.0", &[]);
+    let project =
+        declaring(Project::demo(), &forge, "  - acme/web").file(".modules/db/file", "own");
+    project.run("module install").exits(0).says("db stays");
+    project
+        .run("module add acme-db")
+        .fails_with(".modules/db was not put there by `module install`");
+    assert_eq!(project.read(".modules/db/file"), "own");
+
+    // What an install has put there goes when the Puppetfile no longer names it.
+    let project = declaring(project, &forge, "").file("Puppetfile", "");
+    project.run("module install").exits(0);
+    assert_eq!(installed(&project), "db null");
+}
+
+#[test]
+fn git_goes_through_the_proxy_with_the_login_of_the_address() {
+    let forge = Forge::start();
+    let project = Project::demo().file("../origin/plans/init.pp", "plan tools() { return 1 }");
+    shell(
+        &project,
+        "cd ../origin; git init -qb main; git add .; git commit -qm one; git update-server-info",
+    );
+    // The login is ops:open-sesame.
+    forge.serve_git(project.path("../origin/.git"), "Basic b3BzOm9wZW4tc2VzYW1l");
+    let (_held, closed_port) = reserve_port();
+    let declare = |project: Project, password: &str| {
+        let url = format!("http://ops:{password}@127.0.0.1:{closed_port}/git");
+        let settings = json!({
+            "modules": [{"git": url, "name": "tools", "ref": "main"}],
+            "module-install": {"proxy": forge.address, "forge": {"baseurl": forge.address}},
+        });
+        project.file("bolt-project.yaml", settings.to_string())
+    };
+    let project = declare(project, "not-sesame");
+    project
+        .run("module install")
+        .fails_with("cannot be cloned")
+        .never_says("sesame");
+    let project = declare(project, "open-sesame");
+    project.run("module install").exits(0).never_says("sesame");
+    project.json("run plan tools").gives(json!(1));
+}
+
+#[test]
+fn the_task_of_a_module_that_bolt_bundles_runs_after_an_install() {
+    let forge = Forge::start();
+    forge.publish("puppetlabs-http_request", "0.3.2", &[]);
+    forge.replace_archive(archive(&[
+        (
+            "top/metadata.json",
+            r#"{"name": "puppetlabs-http_request"}"#,
+        ),
+        ("top/tasks/init.sh", "#!/bin/sh\necho asked $PT_base_url"),
+    ]));
+    let project = declaring(Project::demo(), &forge, "");
+    project.run("module install").exits(0);
+    project
+        .run("run task http_request -t n1 base_url=here")
+        .says("asked here");
 }

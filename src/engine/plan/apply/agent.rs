@@ -15,7 +15,7 @@ use crate::base::value::secret::scrub_all;
 use crate::base::value::{Map, Object, Value, With, map};
 use crate::engine::executor::Job;
 use crate::engine::project::content::stays_inside;
-use crate::engine::resources::result_of_report;
+use crate::engine::resources::{holds_secret, result_of_report};
 use crate::engine::transport::{Content, Payload};
 
 pub const TASK: &str = "keelbolt::agent";
@@ -51,6 +51,11 @@ impl Plugins {
             archive,
             "modules/keelbolt/lib/puppet/reports/keelbolt.rb",
             include_str!("ruby/report.rb"),
+        )?;
+        add_text(
+            archive,
+            "modules/keelbolt/lib/puppet/functions/keelbolt/private_mode.rb",
+            include_str!("ruby/private_mode.rb"),
         )?;
         for (name, folder) in &self.modules {
             if self
@@ -116,6 +121,37 @@ fn served_files(catalog: &Value) -> BTreeSet<String> {
         .collect()
 }
 
+/// Makes a new file with a secret private, as the engine does, unless the resource names a mode.
+fn with_private_mode(resource: &Value) -> Value {
+    let attributes = resource.get("parameters");
+    let is_secret = !resource.get("sensitive_parameters").items().is_empty()
+        || attributes.get("show_diff").to_string() == "false"
+        || holds_secret(attributes.get("content"));
+    let has_content = !attributes.get("content").is_null() || !attributes.get("source").is_null();
+    let is_plain_file = resource.get("type").as_str() == Some("File")
+        && matches!(
+            attributes.get("ensure").as_str(),
+            None | Some("file" | "present")
+        );
+    if !(is_plain_file && has_content && is_secret && attributes.get("mode").is_null()) {
+        return resource.clone();
+    }
+    let path = attributes
+        .get("path")
+        .present()
+        .unwrap_or(resource.get("title"));
+    let mode = map! {
+        "__ptype" => "Deferred",
+        "name" => "keelbolt::private_mode",
+        "arguments" => vec![path.clone()],
+    };
+    let attributes = attributes.to_map().with(map! { "mode" => mode });
+    resource
+        .to_map()
+        .with(map! { "parameters" => attributes })
+        .into()
+}
+
 impl AgentJob {
     pub fn new(compiled: Compiled, reason: String, plugins: &Plugins) -> Result<AgentJob> {
         let shared = plugins
@@ -132,11 +168,12 @@ impl AgentJob {
                     )?;
                 }
             }
-            // The agent finds those files only for a catalog of its own environment.
-            let catalog = compiled
-                .catalog
-                .to_map()
-                .with(map! { "environment" => "production" });
+            let resources = compiled.catalog.get("resources").items();
+            let catalog = compiled.catalog.to_map().with(map! {
+                // The agent finds those files only for a catalog of its own environment.
+                "environment" => "production",
+                "resources" => Value::from_iter(resources.iter().map(with_private_mode)),
+            });
             add_text(archive, "catalog.json", &Value::Map(catalog).to_json())
         });
         Ok(AgentJob {

@@ -1,6 +1,6 @@
 //! Runs the operator's Puppet, once for all of a step's targets.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -40,7 +40,7 @@ pub type Modules = HashMap<String, PathBuf>;
 pub struct Compiled {
     pub catalog: Value,
     /// The references of its defined types. Like classes and stages, they only hold other resources.
-    pub containers: Vec<String>,
+    pub containers: HashSet<String>,
     /// Each is the first resource's reference, the second's, and whether the second is refreshed.
     pub relations: Vec<(String, String, bool)>,
 }
@@ -123,7 +123,7 @@ pub fn compile(
         logged.extend(answer.get("logs").items().iter().map(Value::texts));
         catalogs.push(Ok(Compiled {
             catalog: answer.get("catalog").clone(),
-            containers: answer.get("containers").texts(),
+            containers: HashSet::from_iter(answer.get("containers").texts()),
             relations: answer.get("relations").decode().map_err(Error::invalid)?,
         }));
     }

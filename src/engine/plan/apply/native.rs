@@ -13,7 +13,7 @@ use crate::base::value::{Map, Value, map};
 use crate::engine::resources::{self, Catalog, Form, Reported, Sources};
 
 /// Attributes that have done their work in the compiler, or change nothing on a host.
-const SPENT: [&str; 8] = [
+const WITHOUT_EFFECT: [&str; 8] = [
     "require",
     "before",
     "subscribe",
@@ -24,7 +24,7 @@ const SPENT: [&str; 8] = [
     "hasrestart",
 ];
 /// Attributes that the engine lacks, with the values that ask for what it does anyway.
-const AS_USUAL: [(&str, &str); 6] = [
+const DEFAULT_VALUES: [(&str, &str); 6] = [
     ("noop", "false"),
     ("backup", "false"),
     ("hasstatus", "true"),
@@ -87,7 +87,7 @@ pub fn read(compiled: &Compiled, sources: &Sources, noop: bool) -> Result<Report
         });
         paths.insert(reference.clone(), relations.containment_path(reference));
     }
-    let catalog = Catalog::read(&items.into(), Form::Compiled, sources, noop)
+    let catalog = Catalog::read(&items.into(), Form::Plain, sources, noop)
         .map_err(|error| error.msg.clone())?;
     Ok(Reported {
         catalog: Arc::new(catalog),
@@ -101,7 +101,9 @@ fn attributes_of(resource: &Value) -> Result<Map, String> {
     let sensitive = resource.get("sensitive_parameters").texts();
     let mut attributes = Map::new();
     for (name, value) in resource.get("parameters").entries() {
-        if SPENT.contains(&name.as_str()) || AS_USUAL.contains(&(name, &value.to_string())) {
+        if WITHOUT_EFFECT.contains(&name.as_str())
+            || DEFAULT_VALUES.contains(&(name, &value.to_string()))
+        {
             continue;
         }
         let value = decode(value)?;

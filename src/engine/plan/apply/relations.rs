@@ -25,7 +25,7 @@ pub fn is_container(reference: &str, compiled: &Compiled) -> bool {
     let is_builtin = ["Class[", "Stage[", "Node[", "Anchor["]
         .iter()
         .any(|it| reference.starts_with(it));
-    is_builtin || compiled.containers.iter().any(|it| it == reference)
+    is_builtin || compiled.containers.contains(reference)
 }
 
 impl<'a> Relations<'a> {

@@ -21,6 +21,7 @@ pub static APPLY: Function = Function {
     body: apply,
 };
 
+/// A YAML plan's step `resources`. Bolt makes an `apply` of it, so its errors have that name.
 pub static RESOURCES_STEP: Function = Function {
     signature: "apply(targets, list, [description], [options])",
     doc: "",

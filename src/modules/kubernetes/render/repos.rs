@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::desired::Desired;
 use super::input::{Fetch, Files};
+use crate::base::text::without_login;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
 use crate::modules::kubernetes::version;
@@ -161,18 +162,6 @@ fn below(folder: &str, name: &str) -> String {
 
 fn given_or(given: Option<&str>, default: String) -> String {
     given.map_or(default, str::to_owned)
-}
-
-/// The URL as apt prints it, and as it may be given to a program on a command line.
-fn without_login(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else {
-        return url.to_owned();
-    };
-    let authority = rest.split('/').next().unwrap_or_default();
-    match authority.rfind('@') {
-        Some(at) => format!("{scheme}://{}", &rest[at + 1..]),
-        None => url.to_owned(),
-    }
 }
 
 fn kubernetes(cluster: &Desired, host: &Host) -> Repository {

@@ -4,6 +4,7 @@
 
 converge_file() {
   look_at_path "$r_path" own
+  old_kind=$kind
   case ${r_ensure:-}:$kind in
     absent:absent | :absent) ;;
     absent:*) remove_path "$r_path" ;;
@@ -104,6 +105,7 @@ keep_content() {
     find_wanted_digest
     find_digest "$r_path"
     if [ "$digest" != "$r_digest" ]; then
+      [ -n "${r_is_secret:-}" ] || old_digest=$digest
       require_owners
       notify_of "$r_path" ''
       write_content update
