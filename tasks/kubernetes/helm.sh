@@ -69,6 +69,8 @@ If none is running, give \`helm rollback -n $namespace $name\`, or \`helm uninst
     chart=$work/chart
     rm -rf "$chart"
     printf %s "$archive" | base64 -d | tar --no-same-owner -mxf - -C "$work"
+  elif is_bundled; then
+    chart=$(supplied "$repo $chart $version") repo='' version=''
   fi
   set -- --namespace "$namespace" --create-namespace --values "$work/values.json" --reset-values --description "$stamp" \
     --timeout "${wait_timeout}s" ${repo:+--repo "$repo"} ${version:+--version "$version"}

@@ -78,11 +78,17 @@ $(log_end 1)" ;;
         -o 'go-template=tls: {ca: {cert: "{{index .data "ca.crt"}}", key: "{{index .data "ca.key"}}"}}' >"$work/values.yaml"
     }
     must "read Cilium's CA" print_running_ca
+    set -- --repository "$PT_charts"
+    if is_bundled; then
+      mkdir "$folder/chart"
+      must "unpack Cilium's chart" tar --no-same-owner -xzf "$(supplied "$PT_charts cilium $PT_version")" -C "$folder/chart"
+      set -- --chart-directory "$folder/chart/cilium"
+    fi
     print_manifest() {
       HOME=$folder KUBECONFIG=/etc/kubernetes/admin.conf online timeout "$wait_timeout" "$folder/cilium" install --dry-run \
-        --version "$PT_version" --repository "$PT_charts" --set ipam.mode=kubernetes --helm-values "$work/values.yaml" >"$work/text"
+        --version "$PT_version" "$@" --set ipam.mode=kubernetes --helm-values "$work/values.yaml" >"$work/text"
     }
-    must "render Cilium $PT_version" print_manifest
+    must "render Cilium $PT_version" print_manifest "$@"
     ;;
   *) unknown job "$PT_job" ;;
 esac

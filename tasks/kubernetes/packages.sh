@@ -13,7 +13,7 @@ follow_kubelet() {
 }
 
 if [ -n "$PT_kernel_package" ] && change install "package $PT_kernel_package"; then
-  online dnf -y install "$PT_kernel_package" || fail no-such-version "the running kernel needs \
+  dnf_unexcluded install "$PT_kernel_package" || fail no-such-version "the running kernel needs \
 $PT_kernel_package for br_netfilter. If no repository has it, update the host and reboot it first:
 $(log_end 4)"
 fi

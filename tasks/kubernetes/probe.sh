@@ -120,6 +120,9 @@ for program in containerd etcd; do
   if command -v $program >/dev/null; then say $program version_line $program; fi
 done
 report_runtime 2>/dev/null
+if [ -n "$PT_bundle_socket" ] && [ -S "$PT_bundle_socket" ]; then
+  say bundled-images timeout 60 ctr --address "$PT_bundle_socket" --namespace k8s.io images list 'labels."keelbolt/bundle"==pinned'
+fi
 if [ "$PT_health" = true ] && [ -e $etc/kubelet.conf ]; then report_health; fi
 if command -v kubeadm >/dev/null; then
   version=$(kubeadm version -o short)

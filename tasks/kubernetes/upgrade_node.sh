@@ -16,7 +16,7 @@ fi
 case $PT_stage in
   fetch)
     stage_config
-    if [ -n "$PT_server" ] && ! noop; then
+    if [ -n "$PT_server" ] && ! noop && ! is_bundled; then
       run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
     fi
     ;;

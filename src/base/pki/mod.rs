@@ -4,6 +4,9 @@ pub mod key_files;
 pub mod pkcs7;
 pub mod x509;
 
+use std::io::{BufRead, BufReader};
+
+use aws_lc_rs::digest::{Context, SHA256};
 use rcgen::{KeyPair, RsaKeySize};
 
 pub fn rsa_key(bits: u64) -> Result<KeyPair, String> {
@@ -28,7 +31,21 @@ pub fn tidy(pem: &str) -> String {
         .collect()
 }
 
+/// The length of a stream, and its SHA-256 digest.
+pub fn measure(stream: impl std::io::Read) -> std::io::Result<(u64, String)> {
+    let mut stream = BufReader::with_capacity(64 << 10, stream);
+    let mut size = 0;
+    let mut digest = Context::new(&SHA256);
+    while let chunk @ [_, ..] = stream.fill_buf()? {
+        let length = chunk.len();
+        digest.update(chunk);
+        stream.consume(length);
+        size += length as u64;
+    }
+    Ok((size, hex::encode(digest.finish())))
+}
+
 /// The SHA-256 digest, in hexadecimal digits.
 pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
+    hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }

@@ -227,6 +227,19 @@ impl Session {
         )
     }
 
+    /// The variables that a target would have if it gave these facts.
+    pub fn scope_with_facts(&self, target: &Target, facts: &Map) -> Scope {
+        let profile = target.profile();
+        let data = &profile.data;
+        Scope::node(
+            &target.safe_name,
+            &profile.groups,
+            &data.vars,
+            &data.facts,
+            Some(facts),
+        )
+    }
+
     /// The variables of a target, with every fact that is not known yet taken as absent.
     pub fn scope_without_asking(&self, target: &Target) -> Scope {
         self.scope(target).settled()

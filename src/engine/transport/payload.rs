@@ -3,14 +3,12 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{Context, SHA256};
-
 use crate::base::error::{Error, Result};
+use crate::base::pki;
 use crate::engine::project::Location;
 
 const MAX_DEPTH: usize = 64;
@@ -50,7 +48,12 @@ pub enum Kind {
 #[derive(Clone)]
 pub enum Content {
     Bytes(Arc<[u8]>),
-    Disk { path: PathBuf, size: u64 },
+    /// A file, or the part of one that starts at `offset`.
+    Disk {
+        path: PathBuf,
+        offset: u64,
+        size: u64,
+    },
 }
 
 impl Content {
@@ -64,9 +67,13 @@ impl Content {
     pub fn read(&self) -> Result<Cow<'_, [u8]>> {
         match self {
             Content::Bytes(bytes) => Ok(Cow::Borrowed(bytes)),
-            Content::Disk { path, .. } => std::fs::read(path)
-                .map(Cow::Owned)
-                .map_err(|error| Error::file(path, error)),
+            Content::Disk { path, offset, size } => {
+                let mut bytes = vec![0; *size as usize];
+                let read =
+                    File::open(path).and_then(|file| file.read_exact_at(&mut bytes, *offset));
+                read.map_err(|error| Error::file(path, error))?;
+                Ok(Cow::Owned(bytes))
+            }
         }
     }
 }
@@ -148,7 +155,7 @@ impl Payload {
 }
 
 fn in_memory(bytes: &[u8], mode: u32) -> Entry {
-    let digest = crate::base::pki::sha256(bytes);
+    let digest = pki::sha256(bytes);
     Entry {
         path: PathBuf::new(),
         mode,
@@ -165,10 +172,11 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
     let kind = if metadata.is_symlink() {
         Kind::Link(local.read_link().map_err(failed)?)
     } else if metadata.is_file() {
-        let (size, digest) = measure(local).map_err(failed)?;
+        let (size, digest) = File::open(local).and_then(pki::measure).map_err(failed)?;
         Kind::File {
             content: Content::Disk {
                 path: local.into(),
+                offset: 0,
                 size,
             },
             digest,
@@ -202,18 +210,4 @@ fn walk(local: &Path, path: PathBuf, entries: &mut Vec<Entry>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A file's size and digest.
-fn measure(path: &Path) -> std::io::Result<(u64, String)> {
-    let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
-    let mut size = 0;
-    let mut digest = Context::new(&SHA256);
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        let length = chunk.len();
-        digest.update(chunk);
-        file.consume(length);
-        size += length as u64;
-    }
-    Ok((size, hex::encode(digest.finish())))
 }

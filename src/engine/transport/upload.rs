@@ -4,8 +4,11 @@
 //! renamed into its place, so a full disk or a cut connection leaves the old files.
 
 use std::collections::HashSet;
+use std::io::SeekFrom;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+use tokio::io::AsyncSeekExt;
 
 use super::payload::{Content, Entry, Kind, Payload};
 use super::program::{MAX_INLINE, inline};
@@ -55,10 +58,14 @@ impl Commands<'_> {
     async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
         let path = format!("\"$kb_box\"/{number}");
         match content {
-            Content::Disk { path: local, size } if *size > MAX_INLINE as u64 => {
-                let file = tokio::fs::File::open(local)
-                    .await
-                    .map_err(|error| Error::file(local, error))?;
+            Content::Disk {
+                path: local,
+                offset,
+                size,
+            } if *size > MAX_INLINE as u64 => {
+                let unread = |error| Error::file(local, error);
+                let mut file = tokio::fs::File::open(local).await.map_err(unread)?;
+                file.seek(SeekFrom::Start(*offset)).await.map_err(unread)?;
                 self.send().await?;
                 self.shell.send_raw(&path, *size, file).await?;
             }

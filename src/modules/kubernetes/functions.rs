@@ -1,5 +1,7 @@
 //! What plans call, as `kubernetes::...`.
 
+use super::bundle::Bundle;
+use crate::base::files;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -7,7 +9,8 @@ use indexmap::IndexMap;
 use super::checks::health::{Outlook, Problem};
 use super::hosts::Remote;
 use super::jobs::{
-    JobName, Runs, backup, diagnose, downloads, health, kubeconfig, ports, surveying, verify,
+    JobName, Runs, backup, bundle, diagnose, downloads, health, kubeconfig, ports, surveying,
+    verify,
 };
 use super::observe::ask::Query;
 use super::observe::members::{Others, Roles};
@@ -151,6 +154,28 @@ pub const FUNCTIONS: &[Function] = &[
                 Query::SETUP,
             )?;
             downloads::report(remote, survey)
+        },
+    },
+    Function {
+        signature: "kubernetes::bundle(targets, file)",
+        doc: "Writes a [bundle](air-gaps.md) with the help of the targets, which are connected \
+              machines. Returns its `file`, whether that has `changed`, and how many bytes were \
+              `fetched`.",
+        body: |context, mut args| {
+            let targets = args.targets(context)?;
+            if targets.is_empty() {
+                return Err(args.problem("there are no targets"));
+            }
+            let file: String = args.take("a path", |file| file.decode().ok())?;
+            bundle::make(&remote(context)?, &targets, &files::typed(file))
+        },
+    },
+    Function {
+        signature: "kubernetes::bundle_contents(file)",
+        doc: "Checks a bundle. Returns its `format`, its `systems` and its `items`.",
+        body: |_, mut args| {
+            let file: String = args.take("a path", |file| file.decode().ok())?;
+            Ok(Bundle::open(&files::typed(file))?.contents.listing())
         },
     },
 ];

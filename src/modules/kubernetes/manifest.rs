@@ -76,6 +76,29 @@ pub fn images(value: &Value) -> Vec<String> {
     found
 }
 
+/// Has each container that would pull its image at every start take the node's own copy.
+pub fn avoid_pulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(avoid_pulls),
+        Value::Map(members) => {
+            let text = |key: &str| members.get(key).and_then(Value::as_str);
+            let is_latest = |image: &str| {
+                image.ends_with(":latest") || !image.rsplit('/').take(1).any(|it| it.contains(':'))
+            };
+            let always_pulls = match (text("name").and(text("image")), text("imagePullPolicy")) {
+                (Some(image), None) => is_latest(image),
+                (Some(_), Some(policy)) => policy == "Always",
+                (None, _) => false,
+            };
+            if always_pulls {
+                members.insert("imagePullPolicy".into(), "IfNotPresent".into());
+            }
+            members.values_mut().for_each(avoid_pulls);
+        }
+        _ => {}
+    }
+}
+
 pub fn is_kind(object: &Value, kind: &str) -> bool {
     object.get("kind").as_str() == Some(kind)
 }

@@ -8,6 +8,7 @@
 //! - `hosts` is the only way to a host.
 
 mod api;
+mod bundle;
 mod checks;
 pub mod drain;
 mod errors;

@@ -2,6 +2,16 @@
 # Installing software: downloads, apt and dnf. Needs converge.sh.
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 
+# With a bundle, nothing is fetched. The task kubernetes::supply has put all that is needed here.
+supplies=$state/supplies
+
+is_bundled() { [ "${PT_bundle:-}" = true ]; }
+
+# supplied NAME prints the path of the bundle's file or chart that has this name.
+supplied() { printf '%s/named-%s' "$supplies" "$(printf %s "$1" | sha256sum | cut -d ' ' -f 1)"; }
+
+if is_bundled && [ -e "$supplies/apt.conf" ]; then export APT_CONFIG="$supplies/apt.conf"; fi
+
 # online COMMAND... runs a command with the site's proxy, if the site has one.
 online() (
   if [ -n "${PT_proxy_http:-}" ]; then export http_proxy="$PT_proxy_http"; fi
@@ -20,6 +30,11 @@ try_download() {
 # download URL FILE [SHA256] [URL-OF-CHECKSUMS] [ADVICE] downloads a file, and checks it against the
 # SHA-256 or else against the list of checksums. ADVICE ends the message if the check fails.
 download() {
+  if is_bundled; then
+    # keelbolt has checked the file, on its way into the bundle and on its way here.
+    must "take $1 from the bundle" ln -sf "$(readlink -e "$(supplied "$1")")" "$2"
+    return
+  fi
   must "download $1" try_download "$1" "$2"
   _expected=${3:-}
   if [ -z "$_expected" ] && [ -n "${4:-}" ]; then
@@ -152,22 +167,31 @@ install_packages() {
   fi
 }
 
-install_with_dnf() {
-  # Respell each argument as NAME-VERSION, without an epoch.
+# rpm_specs SPEC... prints each as NAME-VERSION, without an epoch.
+rpm_specs() {
   for _spec; do
-    shift
     case $_spec in
-      *=*:*) _spec=${_spec%%=*}-${_spec#*:} ;;
-      *=*) _spec=${_spec%%=*}-${_spec#*=} ;;
+      *=*:*) echo "${_spec%%=*}-${_spec#*:}" ;;
+      *=*) echo "${_spec%%=*}-${_spec#*=}" ;;
+      *) echo "$_spec" ;;
     esac
-    set -- "$@" "$_spec"
   done
+}
+
+install_with_dnf() {
+  # shellcheck disable=SC2046 # A spec holds no space or wildcard.
+  set -- $(rpm_specs "$@")
   must "install $*" dnf_unexcluded --setopt=install_weak_deps=False install "$@"
 }
 
 # dnf_unexcluded ARGUMENT... runs dnf, and lets it see the packages that the Kubernetes repository
 # excludes from other installs and upgrades.
 dnf_unexcluded() {
+  if is_bundled; then
+    # The plugin would call Red Hat's servers.
+    set -- --setopt=reposdir="$supplies" --setopt=cachedir="$supplies/cache" \
+      --disableplugin=subscription-manager "$@"
+  fi
   if dnf --version 2>/dev/null | grep -q dnf5; then
     online dnf -y --setopt=disable_excludes=kubernetes "$@"
   else
@@ -185,19 +209,26 @@ has_newer() {
   [ -n "$_candidate" ] && [ "$_candidate" != "$(installed_version "$1")" ]
 }
 
-install_with_apt() {
+# find_exact_specs SPEC... sets $exact_specs. In it each version is the whole one that a repository
+# offers, as apt takes no other.
+find_exact_specs() {
   refresh_lists
-  # Replace each version by the whole one that a repository offers, as apt takes no other.
+  exact_specs=''
   for _spec; do
-    shift
     case $_spec in
       *=*)
         find_exact_version "${_spec%%=*}" "${_spec#*=}"
         _spec=${_spec%%=*}=$_exact
         ;;
     esac
-    set -- "$@" "$_spec"
+    exact_specs="$exact_specs $_spec"
   done
+}
+
+install_with_apt() {
+  find_exact_specs "$@"
+  # shellcheck disable=SC2086 # A spec holds no space or wildcard.
+  set -- $exact_specs
   hold_services
   # A run that was cut short may have left dpkg halfway.
   if [ -n "$(ls /var/lib/dpkg/updates)" ]; then
@@ -233,15 +264,19 @@ apt_install() {
   fi
 }
 
-# want_package NAME VERSION SERVICE adds the package to $_specs, unless it is installed at that
-# version. With no version, any will do.
-want_package() {
+# has_package NAME VERSION succeeds if it is installed at that version. With no version, any will do.
+has_package() {
   _has=$(installed_version "$1")
   case ${_has#*:} in
-    '') ;;
+    '') return 1 ;;
     "${2#*:}" | "${2#*:}"[-~]*) return 0 ;;
-    *) [ -n "$2" ] || return 0 ;;
+    *) [ -z "$2" ] ;;
   esac
+}
+
+# want_package NAME VERSION SERVICE adds the package to $_specs, unless the host has it.
+want_package() {
+  if has_package "$1" "$2"; then return 0; fi
   notify "$3"
   if change install "package $1${2:+ $2}${_has:+ (was $_has)}"; then
     _specs="$_specs $1${2:+=$2}"

@@ -8,7 +8,6 @@ use crate::modules::kubernetes::observe::runtime::Program;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::{etcd, packages};
 use crate::modules::kubernetes::settings::bad_setting;
-use crate::modules::kubernetes::version::Version;
 use crate::modules::support::input::pieces::Download;
 
 /// The setting that holds each program's checksum.
@@ -40,7 +39,11 @@ fn refusal(host: &Host, download: &Download) -> Option<Error> {
     let (program, setting) = CHECKSUM_SETTINGS
         .iter()
         .find(|(program, _)| download.path.ends_with(program.name()))?;
-    if host.probe.runtime.downloaded(*program) == Version::find(&download.version) {
+    if host
+        .probe
+        .runtime
+        .has_downloaded(&download.path, &download.version)
+    {
         return None;
     }
     let problem = bad_setting(format!(

@@ -1,5 +1,6 @@
 //! What is observed and what is desired in, problems out. Nothing here reaches a host.
 
+pub mod bundle;
 pub mod certificates;
 pub mod cluster;
 pub mod components;
@@ -21,7 +22,6 @@ pub mod system;
 pub mod upgrade;
 pub mod versions;
 
-use super::observe::survey::Survey;
 use super::render::desired::Desired;
 use crate::base::error::Error;
 use hosts::per_host;
@@ -66,6 +66,11 @@ pub fn all(desired: &Desired) -> Vec<Error> {
 }
 
 /// What must stop a run before it installs or sets up any program.
-pub fn software(survey: &Survey) -> Vec<Error> {
-    [runtime::refusals(survey), downloads::unchecked(survey)].concat()
+pub fn software(cluster: &Desired) -> Vec<Error> {
+    [
+        runtime::refusals(cluster),
+        downloads::unchecked(cluster),
+        bundle::problems(cluster),
+    ]
+    .concat()
 }

@@ -201,7 +201,3 @@ impl Etcd {
         )
     }
 }
-
-pub fn mebibytes(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
-}

@@ -9,11 +9,10 @@ use crate::engine::inventory::uri;
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::observe::host::{Host, is_url};
 use crate::modules::kubernetes::observe::survey::Survey;
-use crate::modules::kubernetes::render::addons::{self, Addon, Source};
+use crate::modules::kubernetes::render::addons::{Addon, Source};
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
-use crate::modules::kubernetes::render::{etcd, helm, packages, repos, runtime};
+use crate::modules::kubernetes::render::{needs, packages, repos, runtime};
 use crate::modules::kubernetes::{checks, manifest};
-use crate::modules::support::input::digests;
 use crate::modules::support::input::pieces::{Download, Package};
 
 #[derive(Default)]
@@ -35,34 +34,24 @@ pub fn report(remote: &Remote, survey: Survey) -> Result<Value> {
         ]
         .concat(),
     )?;
-    let mut needs = Needs::default();
+    let mut listed = Needs::default();
     for host in cluster.targets() {
-        needs.add_host(cluster, host)?;
+        listed.add_host(cluster, host)?;
     }
-    needs.add_control_plane(cluster);
+    listed.add_control_plane(cluster);
 
     let first = cluster.first();
     if first.is_controller() {
         for name in first.settings.helm_releases.keys() {
-            needs
+            listed
                 .unknown
                 .insert(format!("what the Helm release {name} fetches"));
         }
-        let mut addons = addons::network_and_dashboard(cluster, first);
-        if wants_tools(first) {
-            addons.push(addons::metrics_server(cluster, first));
-        }
-        for addon in &addons {
-            needs.add_addon(remote, cluster, addon);
+        for addon in &needs::addons(cluster) {
+            listed.add_addon(remote, cluster, addon);
         }
     }
-    Ok(needs.into_report())
-}
-
-/// Whether the data has a setting for the plan `kubernetes::tools`.
-fn wants_tools(host: &Host) -> bool {
-    let is_for_tools = |name: &String| name.starts_with("helm_") || name.contains("metrics_server");
-    host.is_controller() && host.raw.origins.names().any(is_for_tools)
+    Ok(listed.into_report())
 }
 
 impl Needs {
@@ -73,20 +62,10 @@ impl Needs {
             self.files
                 .extend(repository.newer_keys.and_then(|keys| keys.newest_url()));
         }
-        let node = packages::input(cluster, host);
-        self.packages.extend(node.kernel_package);
         self.packages
-            .extend(["cri-tools", "kubernetes-cni"].map(str::to_owned));
-        self.add_software(node.packages, node.downloads);
-        if host.is_controller() && host.settings.manage_etcd {
-            let etcd = etcd::software(cluster, host);
-            self.add_software(etcd.packages, etcd.downloads);
-        }
-        if wants_tools(host) {
-            let helm = helm::program(host, None)?;
-            self.files.insert(helm.url);
-            self.files.extend(helm.sums);
-        }
+            .extend(packages::KUBELET_FOLLOWERS.map(str::to_owned));
+        let software = needs::software(cluster, host)?;
+        self.add_software(software.packages, software.programs);
         self.images.insert(runtime::sandbox_image(cluster, host));
         if host.settings.verify_founding || host.raw.origins.has("verify_image") {
             self.images.insert(host.settings.verify_image.to_string());
@@ -95,21 +74,16 @@ impl Needs {
     }
 
     fn add_software(&mut self, packages: Vec<Package>, downloads: Vec<Download>) {
-        for Package { name, version, .. } in packages {
-            self.packages.insert(match version {
-                Some(version) => format!("{name}={version}"),
-                None => name,
-            });
-        }
+        self.packages.extend(packages.iter().map(Package::spec));
         for download in downloads {
             self.files.insert(download.url);
-            self.files.extend(download.sums);
+            self.files
+                .extend(download.sums.filter(|_| download.checksum.is_none()));
         }
     }
 
     fn add_control_plane(&mut self, cluster: &Desired) {
         let version = cluster.version();
-        let registry = &*cluster.settings().image_repository;
         for name in [
             "kube-apiserver",
             "kube-controller-manager",
@@ -117,29 +91,22 @@ impl Needs {
             "kube-proxy",
         ] {
             if !cluster.skips_phase(&format!("addon/{name}")) {
-                self.images.insert(format!("{registry}/{name}:v{version}"));
+                self.images.insert(needs::component_image(cluster, name));
             }
         }
         if cluster.skips_phase("addon/coredns") {
             return;
         }
-        // Only upstream's registry keeps CoreDNS in a folder of its own.
-        let name = if registry == "registry.k8s.io" {
-            "coredns/coredns"
-        } else {
-            "coredns"
-        };
+        let (image, tag) = needs::coredns_image(cluster);
         let mut with_kubeadm = cluster
             .hosts
             .iter()
             .filter(|host| host.probe.kubeadm_version == Some(version));
-        match with_kubeadm
-            .find_map(|host| host.probe.image_tag("coredns"))
-            .or(version.coredns_tag())
-        {
-            Some(tag) => self.images.insert(format!("{registry}/{name}:{tag}")),
+        let kubeadms_tag = with_kubeadm.find_map(|host| host.probe.image_tag("coredns"));
+        match tag.or(kubeadms_tag).or(version.coredns_tag()) {
+            Some(tag) => self.images.insert(format!("{image}:{tag}")),
             None => self.unknown.insert(format!(
-                "{registry}/{name}, whose tag only kubeadm {version} knows: `kubeadm config \
+                "{image}, whose tag only kubeadm {version} knows: `kubeadm config \
                  images list`"
             )),
         };
@@ -153,16 +120,12 @@ impl Needs {
                     self.files.insert(url.clone());
                 }
                 Source::Installer {
-                    url,
+                    url: _,
                     version,
                     charts,
                 } => {
                     self.files.insert(format!("{charts}/index.yaml"));
                     self.files.insert(format!("{charts}/cilium-{version}.tgz"));
-                    self.files.insert(url.clone());
-                    if digests::of(url).is_none() {
-                        self.files.insert(format!("{url}.sha256sum"));
-                    }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Rolling through nodes for work on their systems, and defragmenting etcd.
 
+use crate::base::text::mebibytes;
 use serde::Serialize;
 
 use super::begun::Begun;
@@ -8,7 +9,7 @@ use super::step::{Results, Step, all_ok};
 use crate::base::error::Result;
 use crate::base::value::{Map, Value};
 use crate::modules::kubernetes::checks;
-use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember, mebibytes};
+use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember};
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::observe::etcd::NO_SPACE;
 use crate::modules::kubernetes::observe::survey::Survey;

@@ -4,6 +4,7 @@
 pub mod backup;
 mod begun;
 mod behalf;
+pub mod bundle;
 mod data_edits;
 pub mod diagnose;
 pub mod downloads;
@@ -24,6 +25,7 @@ pub mod rotate;
 mod run;
 mod runs;
 mod step;
+pub mod supply;
 pub mod surveying;
 pub mod upgrade;
 pub mod verify;

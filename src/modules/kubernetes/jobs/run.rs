@@ -1,5 +1,6 @@
 //! One job on one cluster, from its checks to its summary. A plan holds it as a value.
 
+use super::supply::{self, Imports};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -68,6 +69,7 @@ pub struct Run {
     pub job: Job,
     pub latest: Latest,
     pub memory: Arc<Memory>,
+    pub imports: Imports,
 }
 
 /// What a plan passes to the module's tasks, inside the value that `check` or `begin` gave it.
@@ -140,6 +142,8 @@ impl Run {
         };
         let results = if step.targets.is_empty() {
             Vec::new()
+        } else if step.cluster().bundle.is_some() && !matches!(self.job, Job::Remove(_)) {
+            supply::around(task, &step, &self.imports, || self.dispatch(task, &step))?
         } else {
             self.dispatch(task, &step)?
         };

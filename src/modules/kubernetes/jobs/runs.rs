@@ -150,6 +150,7 @@ impl Runs {
             job,
             latest,
             memory: memory.clone(),
+            imports: Default::default(),
         });
         let mut current = self.current.locked();
         current.retain(|other| !Arc::ptr_eq(&other.memory, memory));
@@ -243,6 +244,7 @@ impl Runs {
                     job: Job::Install,
                     latest: Latest::new(cluster, Query::SETUP),
                     memory: memory.clone(),
+                    imports: Default::default(),
                 };
                 self.perform(&run, TaskName::Install(task), call)
             },

@@ -2,9 +2,11 @@
 
 use super::helper::{self, Request};
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::text::list;
 use crate::base::value::Value;
 use crate::engine::inventory::Target;
+use crate::modules::kubernetes::bundle;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::lease::Lease;
@@ -13,6 +15,7 @@ use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::members::{
     Membership, Others, Roles, Unreachable, discover, failures_of_targets,
 };
+use crate::modules::kubernetes::observe::roster::roster;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::credentials::needs_private_keys;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
@@ -21,6 +24,7 @@ use crate::modules::kubernetes::settings::bad_setting;
 use crate::modules::kubernetes::settings::kinds::JoinCommand;
 use crate::modules::kubernetes::version::Version;
 use crate::modules::support::problems::together;
+use std::sync::Arc;
 
 /// Surveys a cluster that is only to be read, and so takes no lock.
 pub fn read_only(
@@ -100,7 +104,14 @@ pub fn take(
             ),
         );
     }
-    let survey = with_foreign_settings(Survey::new(hosts, unreachable, conflicts))?;
+    let mut survey = with_foreign_settings(Survey::new(hosts, unreachable, conflicts))?;
+    let project = &remote.context.session.project;
+    let path = survey
+        .settings()
+        .bundle
+        .as_ref()
+        .map(|path| files::expand(path, &project.root));
+    survey.bundle = path.map(|path| Arc::new(bundle::Named::new(path)));
     with_join_command(remote, survey)
 }
 
@@ -276,4 +287,16 @@ fn remote_version(
         );
         problem.hint("set kubernetes::kubernetes_version")
     })
+}
+
+/// The cluster's workers that the job has not asked yet, as far as they answer.
+pub fn other_workers(remote: &Remote, survey: &Survey) -> Result<Vec<Host>> {
+    let mut targets = roster(&remote.context, &survey.first().target)?.workers;
+    targets.retain(|target| survey.host(target).is_none());
+    if targets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut hosts = read_only(remote, &targets, Roles::Declared, Query::SETUP)?.hosts;
+    hosts.retain(|host| host.is_target);
+    Ok(hosts)
 }

@@ -72,6 +72,8 @@ pub struct ProbeInput {
     controller: bool,
     etcd_data_dir: Option<String>,
     image_repository: Option<String>,
+    /// containerd's socket, if the host gets its images from a bundle.
+    bundle_socket: Option<String>,
     detailed: bool,
     health: bool,
     /// The namespaces whose pods a report on health lists, with spaces between.
@@ -111,6 +113,7 @@ pub fn probe(
             controller: *role == Role::Controller,
             etcd_data_dir: setting("etcd_data_dir"),
             image_repository: setting("image_repository"),
+            bundle_socket: setting("bundle").and(setting("containerd_socket")),
             detailed: query.detailed,
             health: query.health,
             pod_namespaces: networks::system_namespaces(),

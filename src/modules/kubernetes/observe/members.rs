@@ -348,7 +348,7 @@ pub fn discover(
 
 /// Gives every member the cluster-wide settings that any controller has, and returns the
 /// disagreements. With no controller in the inventory, the workers decide.
-fn share_cluster_settings(members: &mut [Member]) -> Vec<Error> {
+pub fn share_cluster_settings(members: &mut [Member]) -> Vec<Error> {
     let controllers = members
         .iter()
         .filter(|member| member.role == Role::Controller)

@@ -41,6 +41,8 @@ pub struct InstalledRuntime {
     /// The data folder that containerd's configuration names, if it names one.
     pub containerd_root: Option<String>,
     pub running_containers: i64,
+    /// The images that came from a bundle and are pinned: the digest of each one's manifest, by its name.
+    pub bundled_images: HashMap<String, String>,
     downloaded: HashMap<Program, Version>,
     packaged: HashMap<Program, Version>,
     our_files: HashSet<String>,
@@ -58,6 +60,14 @@ fn versions(sections: &[(&str, &str)]) -> HashMap<Program, Version> {
     versions
 }
 
+/// Reads a row of `ctr images list`.
+fn listed_image(row: &str) -> Option<(String, String)> {
+    let mut columns = row.split_whitespace();
+    let name = columns.next()?;
+    let digest = columns.nth(1)?.strip_prefix("sha256:")?;
+    Some((name.to_owned(), digest.to_owned()))
+}
+
 impl InstalledRuntime {
     pub(super) fn parse(sections: &Sections) -> InstalledRuntime {
         let mut digests_of_site_files = HashMap::new();
@@ -73,6 +83,10 @@ impl InstalledRuntime {
                 .map(|name| name.trim().to_owned()),
             containerd_root: sections.lines("containerd-root").next().map(str::to_owned),
             running_containers: sections.number("containers").unwrap_or(0),
+            bundled_images: sections
+                .lines("bundled-images")
+                .filter_map(listed_image)
+                .collect(),
             downloaded: versions(&sections.each("downloaded ")),
             packaged: versions(&sections.each("packaged ")),
             our_files: sections
@@ -87,6 +101,14 @@ impl InstalledRuntime {
     /// The program's version in `/usr/local`, where keelbolt puts what it downloads.
     pub fn downloaded(&self, program: Program) -> Option<Version> {
         self.downloaded.get(&program).copied()
+    }
+
+    /// Whether the program at this path in `/usr/local` has this version.
+    pub fn has_downloaded(&self, path: &str, version: &str) -> bool {
+        let mut programs = self.downloaded.iter();
+        programs.any(|(program, had)| {
+            path.ends_with(program.name()) && Some(*had) == Version::find(version)
+        })
     }
 
     /// The program's version in `/usr/bin` or `/usr/sbin`.

@@ -1,5 +1,6 @@
 //! A cluster as its hosts described it at one moment. A newer answer makes a new survey.
 
+use crate::modules::kubernetes::bundle::{self, Bundle};
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub struct Survey {
     pub conflicts: Vec<Error>,
     /// From the first controller whose API server answered.
     pub nodes: Option<Arc<[Node]>>,
+    pub bundle: Option<Arc<bundle::Named>>,
     /// The addresses of the hosts that a removal takes out. Their answers no longer count.
     leaving: Vec<IpAddr>,
 }
@@ -72,6 +74,15 @@ impl Survey {
 
     pub fn settings(&self) -> &Settings {
         &self.first().settings
+    }
+
+    /// The bundle that the data names, if it names one.
+    pub fn bundle(&self) -> Result<Option<&Bundle>> {
+        self.bundle.as_deref().map(bundle::Named::get).transpose()
+    }
+
+    pub fn is_removal(&self) -> bool {
+        !self.leaving.is_empty()
     }
 
     pub fn name(&self) -> &str {

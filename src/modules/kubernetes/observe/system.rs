@@ -3,7 +3,7 @@
 use super::sections::Sections;
 
 /// A field is nothing, or false, if the host could not tell.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct System {
     /// As `uname -r` prints it.
     pub kernel_release: String,

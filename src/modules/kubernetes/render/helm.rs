@@ -39,9 +39,9 @@ pub struct HelmInput {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HelmProgram {
-    version: String,
+    pub version: String,
     /// Whether any Helm that is installed will do.
-    keep: bool,
+    pub keep: bool,
     pub url: String,
     pub checksum: Option<String>,
     pub sums: Option<String>,
@@ -64,7 +64,7 @@ pub struct HelmReleases {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ReleaseInput {
     #[serde(flatten)]
-    content: ReleaseContent,
+    pub content: ReleaseContent,
     /// A digest of the content. It becomes the revision's description, so that a revision which was
     /// made by hand differs too.
     stamp: String,
@@ -75,15 +75,15 @@ pub struct ReleaseInput {
 /// upgrade every release.
 #[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-struct ReleaseContent {
-    name: String,
-    namespace: String,
-    chart: String,
-    repo: Option<String>,
-    version: Option<String>,
-    values: String,
+pub struct ReleaseContent {
+    pub name: String,
+    pub namespace: String,
+    pub chart: String,
+    pub repo: Option<String>,
+    pub version: Option<String>,
+    pub values: String,
     /// A chart from the project, as a tar archive in base64.
-    archive: Option<String>,
+    pub archive: Option<String>,
 }
 
 impl TaskInput for HelmInput {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::desired::Desired;
-use super::runtime;
+use super::{needs, runtime};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::support::input::TaskInput;
 
@@ -29,14 +29,7 @@ impl TaskInput for ImagesInput {
 pub fn input(cluster: &Desired, host: &Host) -> ImagesInput {
     let mut names = vec![runtime::sandbox_image(cluster, host)];
     if !cluster.skips_phase("addon/kube-proxy") {
-        let versions = cluster
-            .controllers()
-            .map(|it| cluster.control_plane_version_for(it));
-        let version = versions.max().unwrap_or(cluster.version());
-        names.push(format!(
-            "{}/kube-proxy:v{version}",
-            cluster.settings().image_repository
-        ));
+        names.push(needs::component_image(cluster, "kube-proxy"));
     }
     ImagesInput {
         wait_timeout: host.settings.wait_timeout,

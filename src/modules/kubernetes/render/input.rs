@@ -40,6 +40,8 @@ impl Local {
 pub struct Fetch {
     family: String,
     proxy: Proxy,
+    /// Whether all comes from a bundle.
+    bundle: bool,
 }
 
 impl Fetch {
@@ -47,6 +49,7 @@ impl Fetch {
         let settings = &host.settings;
         Fetch {
             family: platform::family(&host.facts).to_owned(),
+            bundle: settings.bundle.is_some(),
             proxy: Proxy {
                 http: settings.http_proxy.as_deref().map(str::to_owned),
                 https: settings.https_proxy.as_deref().map(str::to_owned),

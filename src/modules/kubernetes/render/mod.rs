@@ -15,6 +15,7 @@ pub mod images;
 pub mod input;
 pub mod kubeadm;
 pub mod kubeconfig;
+pub mod needs;
 pub mod nodes;
 pub mod packages;
 pub mod peers;

@@ -30,6 +30,9 @@ impl TaskInput for PackagesInput {
     const TASK: &str = "kubernetes::packages";
 }
 
+/// The packages that `packages.sh` updates along with the kubelet, where a repository has them.
+pub const KUBELET_FOLLOWERS: [&str; 2] = ["cri-tools", "kubernetes-cni"];
+
 pub fn input(cluster: &Desired, host: &Host) -> PackagesInput {
     let version = cluster.package_version_for(host);
     let mut packages = Vec::new();

@@ -51,15 +51,23 @@ pub struct ReposInput {
     wait_timeout: u32,
     #[serde(flatten)]
     fetch: Fetch,
-    keys: Vec<SigningKey>,
-    files: Files,
-    urls: Vec<String>,
+    #[serde(flatten)]
+    sources: Sources,
     names: Vec<&'static str>,
     /// Empty. The script adds the programs that it lacks for checking a key.
     packages: Vec<Package>,
 }
 
-#[derive(Serialize)]
+/// Some repositories: their keys, their definitions and their URLs.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Sources {
+    keys: Vec<SigningKey>,
+    files: Files,
+    urls: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct SigningKey {
     path: String,
@@ -74,59 +82,69 @@ impl TaskInput for ReposInput {
 }
 
 pub fn input(cluster: &Desired, host: &Host) -> ReposInput {
-    let repositories = repositories(cluster, host);
+    let mut repositories = repositories(cluster, host);
+    if host.settings.bundle.is_some() {
+        repositories.clear();
+    }
+    ReposInput {
+        wait_timeout: host.settings.wait_timeout,
+        fetch: Fetch::of(cluster, host),
+        sources: sources(&repositories, host, ""),
+        names: repositories.iter().map(|it| it.name).collect(),
+        packages: Vec::new(),
+    }
+}
+
+/// `root` is put before each path.
+pub fn sources(repositories: &[Repository], host: &Host, root: &str) -> Sources {
     let mut keys = Vec::new();
     let mut files = Vec::new();
-    for repository in &repositories {
+    for repository in repositories {
         keys.push(SigningKey {
-            path: repository.key_path(host),
+            path: repository.key_path(host, root),
             url: repository.key_url.clone(),
             fingerprint: repository.fingerprint.clone(),
             setting: repository.key_setting,
             newer: repository.newer_keys.clone(),
         });
-        files.push(repository.definition(host));
+        files.push(repository.definition(host, root));
     }
-    ReposInput {
-        wait_timeout: host.settings.wait_timeout,
-        fetch: Fetch::of(cluster, host),
+    Sources {
         keys,
         files: files.into(),
         urls: repositories
             .iter()
             .map(|it| without_login(&it.url))
             .collect(),
-        names: repositories.iter().map(|it| it.name).collect(),
-        packages: Vec::new(),
     }
 }
 
 impl Repository {
-    fn key_path(&self, host: &Host) -> String {
+    fn key_path(&self, host: &Host, root: &str) -> String {
         if host.is_debian() {
-            format!("/etc/apt/keyrings/{}.asc", self.name)
+            format!("{root}/etc/apt/keyrings/{}.asc", self.name)
         } else {
-            format!("/etc/pki/rpm-gpg/RPM-GPG-KEY-{}", self.name)
+            format!("{root}/etc/pki/rpm-gpg/RPM-GPG-KEY-{}", self.name)
         }
     }
 
-    fn definition(&self, host: &Host) -> File {
+    fn definition(&self, host: &Host, root: &str) -> File {
         let Repository {
             name,
             url,
             exclusions,
             ..
         } = self;
-        let key = self.key_path(host);
+        let key = self.key_path(host, root);
         let file = if host.is_debian() {
             let line = format!("deb [signed-by={key}] {url} {}\n", self.suite.trim());
-            File::new(format!("/etc/apt/sources.list.d/{name}.list"), line)
+            File::new(format!("{root}/etc/apt/sources.list.d/{name}.list"), line)
         } else {
             let text = format!(
                 "[{name}]\nname={name}\nbaseurl={url}\nenabled=1\ngpgcheck=1\n\
                  gpgkey=file://{key}\n{exclusions}"
             );
-            File::new(format!("/etc/yum.repos.d/{name}.repo"), text)
+            File::new(format!("{root}/etc/yum.repos.d/{name}.repo"), text)
         };
         let file = file.restarts("repositories");
         // A login may be a token alone, with no password that would mark it as a secret.

@@ -77,6 +77,13 @@ settings! {
         /// The registry of the control plane's images.
         Cluster image_repository: Word,
     }
+    "Air gaps" {
+        /// A file that the plan `kubernetes::bundle` made, from the project's folder. Hosts then get
+        /// all their software from it, and fetch nothing; see [Air gaps](air-gaps.md).
+        Cluster bundle: Option<String>,
+        /// More images for the bundle. Each node gets those in its own data.
+        Host bundle_images: Vec<Word>,
+    }
     "The host" {
         /// Turns swap off, now and at boot. With false, the kubelet is told to run with swap on.
         Host disable_swap: bool,

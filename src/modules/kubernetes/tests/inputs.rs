@@ -15,6 +15,8 @@ macro_rules! scripts {
 }
 
 scripts! {
+    collect: jobs::bundle::CollectInput,
+    supply: jobs::supply::SupplyInput,
     config: render::config::ConfigInput,
     connect: jobs::ports::ConnectInput,
     gather: jobs::diagnose::GatherInput,

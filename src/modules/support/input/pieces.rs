@@ -93,6 +93,14 @@ impl Package {
         }
     }
 
+    /// `NAME`, or `NAME=VERSION`.
+    pub fn spec(&self) -> String {
+        match &self.version {
+            Some(version) => format!("{}={version}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
     pub fn restarts(mut self, service: &'static str) -> Package {
         self.service = Some(service);
         self

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use super::snapshot::Origin;
-use super::streams::{MemberKey, copy, sha256};
+use super::streams::{MemberKey, copy};
 use crate::base::error::{Error, Result};
+use crate::base::pki::measure;
 use crate::base::pki::pkcs7;
 use crate::base::value::{Value, secret};
 use crate::base::{files, random, user, yaml};
@@ -73,7 +74,7 @@ fn is_whole_snapshot(path: &Path) -> io::Result<bool> {
     if length == 0 {
         return Ok(false);
     }
-    let sum = sha256((&file).take(length))?;
+    let sum = measure((&file).take(length))?.1;
     file.read_exact(&mut stated)?;
     Ok(sum == hex::encode(stated))
 }
@@ -143,7 +144,7 @@ fn pack(
     };
     for name in texts.keys().map(String::as_str).chain([SNAPSHOT]) {
         let member = Member {
-            sha256: sha256(open(name)?)?,
+            sha256: measure(open(name)?)?.1,
             iv: key.map(|_| random::hex::<16>()),
         };
         manifest.members.insert(name.to_owned(), member);
@@ -191,12 +192,12 @@ fn unpack(
         let mut entry = entries.next().ok_or_else(|| missing(name))??;
         let sum = if name == SNAPSHOT {
             copy(&mut entry, &mut File::create(snapshot)?, member.key(key))?;
-            sha256(File::open(snapshot)?)?
+            measure(File::open(snapshot)?)?.1
         } else {
             let mut bytes = Vec::new();
             copy(&mut entry.take(LARGEST_TEXT), &mut bytes, member.key(key))?;
             texts.insert(name.clone(), String::from_utf8_lossy(&bytes).into_owned());
-            sha256(bytes.as_slice())?
+            measure(bytes.as_slice())?.1
         };
         if sum != member.sha256 {
             return Err(io::Error::other(format!(
@@ -253,7 +254,7 @@ impl Backup {
         std::fs::set_permissions(&backup.snapshot, PermissionsExt::from_mode(0o600))
             .map_err(unreadable)?;
         backup.sha256 = File::open(&backup.snapshot)
-            .and_then(sha256)
+            .and_then(|file| Ok(measure(file)?.1))
             .map_err(unreadable)?;
         Ok(backup)
     }

@@ -5,6 +5,7 @@ pub mod archive;
 pub mod snapshot;
 mod streams;
 
+use crate::base::text::mebibytes;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -21,7 +22,7 @@ use crate::engine::executor::Action;
 use crate::engine::plan::Context;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
-use crate::modules::kubernetes::checks::quorum::{Etcd, mebibytes};
+use crate::modules::kubernetes::checks::quorum::Etcd;
 use crate::modules::kubernetes::errors::no_quorum;
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::kubetool::project_keys;

@@ -1,9 +1,8 @@
-//! Encrypts and digests the members of a backup piece by piece, because a snapshot can be large.
+//! Encrypts the members of a backup piece by piece, because a snapshot can be large.
 
 use std::io::{self, Read, Write};
 
 use aws_lc_rs::cipher::{AES_256, EncryptionContext, StreamingEncryptingKey, UnboundCipherKey};
-use aws_lc_rs::digest;
 
 const PIECE: usize = 1 << 16;
 
@@ -43,17 +42,5 @@ pub fn copy(from: &mut dyn Read, to: &mut dyn Write, key: Option<MemberKey>) -> 
             .update(&input[..count], &mut output)
             .map_err(io::Error::other)?;
         to.write_all(update.written())?;
-    }
-}
-
-pub fn sha256(mut from: impl Read) -> io::Result<String> {
-    let mut sum = digest::Context::new(&digest::SHA256);
-    let mut piece = vec![0; PIECE];
-    loop {
-        let count = from.read(&mut piece)?;
-        if count == 0 {
-            return Ok(hex::encode(sum.finish()));
-        }
-        sum.update(&piece[..count]);
     }
 }

@@ -2,14 +2,9 @@
 
 use crate::base::error::Result;
 use crate::base::text::list;
-use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::jobs::step::{Results, Step, all_ok};
 use crate::modules::kubernetes::jobs::surveying;
-use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::members::Roles;
-use crate::modules::kubernetes::observe::roster::roster;
-use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::{config, peers};
 
@@ -36,7 +31,7 @@ fn open_other_firewalls(step: &Step, cluster: &Desired, new_hosts: &[&Host]) -> 
     let mut workers = Vec::new();
     let mut cause = String::new();
     if nodes.iter().any(|node| !node.controller) {
-        match other_workers(step.remote, cluster) {
+        match surveying::other_workers(step.remote, cluster) {
             Ok(hosts) => workers = hosts,
             Err(error) => cause = format!(" ({error})"),
         }
@@ -65,16 +60,4 @@ fn open_other_firewalls(step: &Step, cluster: &Desired, new_hosts: &[&Host]) -> 
         );
     }
     Ok(step.together(&due, |host| Ok(config::admission_input(cluster, host))))
-}
-
-/// The cluster's workers that the job has not asked yet, as far as they answer.
-fn other_workers(remote: &Remote, survey: &Survey) -> Result<Vec<Host>> {
-    let mut targets = roster(&remote.context, &survey.first().target)?.workers;
-    targets.retain(|target| survey.host(target).is_none());
-    if targets.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut hosts = surveying::read_only(remote, &targets, Roles::Declared, Query::SETUP)?.hosts;
-    hosts.retain(|host| host.is_target);
-    Ok(hosts)
 }

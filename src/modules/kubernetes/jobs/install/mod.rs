@@ -153,8 +153,10 @@ pub fn check_alone(
     }
     match task {
         Repos | Images | Helm | MetricsServer => {
-            Error::all(checks::hosts::basics(survey.targets()))?;
-            Ok(Desired::new(survey, Goal::Converge))
+            let cluster = Desired::new(survey, Goal::Converge);
+            Error::all(checks::hosts::basics(cluster.targets()))?;
+            Error::all(checks::bundle::problems(&cluster))?;
+            Ok(cluster)
         }
         Packages => {
             let cluster = Desired::new(survey, Goal::Converge);

@@ -103,6 +103,9 @@ pub fn begin(
             Ok(credentials) => cluster.credentials = credentials,
             Err(error) => problems.push(error),
         }
+    } else if cluster.bundle.is_some() {
+        let why = "a bundle cannot upgrade a cluster that keelbolt did not build";
+        problems.push(cluster.first().raw.problem("bundle", why));
     }
 
     let due: Vec<&Host> = cluster
