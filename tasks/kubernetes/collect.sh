@@ -30,8 +30,8 @@ has_our_url() { if grep -qF -- "${1%/}" "$source"; then is_ours=true; fi; }
 # Writes the data's repositories in the folder, and adds those of the machine's own that are not the same.
 set_up_repositories() {
   if [ "$PT_keys_count" -gt 0 ]; then borrow_gpg; fi
-  LD_LIBRARY_PATH=$folder/gpg/usr/lib/$(uname -m)-linux-gnu
-  export LD_LIBRARY_PATH
+  libraries=lib/$(uname -m)-linux-gnu
+  export LD_LIBRARY_PATH="$folder/gpg/$libraries:$folder/gpg/usr/$libraries"
   each keys keep_key path url fingerprint setting newer_url newer_first_minor newer_newest_minor
   unset LD_LIBRARY_PATH
   if [ "$PT_family" = Debian ]; then sources=/etc/apt/sources.list.d; else sources=/etc/yum.repos.d; fi

@@ -46,6 +46,8 @@ COMPARISONS = [
     Comparison("data", "The same: its memory", "1,000 targets", "1000 memory", 12, "10000 memory"),
     Comparison("cluster", "A new cluster of 3 + 2", "kubeadm over ssh", "kubeadm", 1),
     Comparison("cluster", "A rerun that changes nothing", "the first run", "keelbolt", 0.05, "rerun"),
+    Comparison("bundle", "A new cluster of 3 + 2 from a bundle", "from the mirror", "mirror", 1),
+    Comparison("bundle", "The same: its memory, also while it makes the bundle", "the bundle's size", "size", None, "keelbolt memory"),
 ]
 
 

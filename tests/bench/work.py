@@ -89,6 +89,19 @@ def cluster() -> Round:
     return figures
 
 
+def bundle() -> Round:
+    try:
+        in_lab("up", "3", "2")
+        figures = {"mirror": in_lab("exec", "sh", "-c", 'exec keelbolt run plan kubernetes::cluster -t all --project "$LAB_RUN"')}
+        in_lab("up", "3", "3")
+        printed = subprocess.check_output([LAB / "cluster", "exec", Path(__file__).with_name("bundled")], text=True, timeout=900)
+        figures |= zip(("keelbolt", "keelbolt memory", "size"), map(float, printed.split()), strict=True)
+        in_lab("exec", str(LAB / "cluster-check"), "5")
+    finally:
+        in_lab("down")
+    return figures
+
+
 WORK: dict[str, Callable[[], Round]] = {
     "adhoc": lambda: fleet("adhoc", 100, ["keelbolt", "openssh"]),
     "plan": lambda: fleet("plan", 100, ["keelbolt", "openssh", "mitogen"]),
@@ -99,4 +112,5 @@ WORK: dict[str, Callable[[], Round]] = {
     "start": start,
     "data": data,
     "cluster": cluster,
+    "bundle": bundle,
 }

@@ -14,7 +14,7 @@ use crate::modules::kubernetes::render::bootstrap::{self, JoinToken};
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::slots::{LEAVES, SHARED, issue_leaf};
 use crate::modules::kubernetes::render::{
-    config, etcd, helm, kubeadm, nodes, packages, reconfigure, repos,
+    config, etcd, helm, kubeadm, needs, nodes, packages, reconfigure, repos,
 };
 use crate::modules::kubernetes::settings::DECLARATIONS;
 
@@ -43,6 +43,9 @@ pub fn sent_to(cluster: &Desired, host: &Host) -> String {
         Value::encode(&bootstrap::join_input(cluster, host, &token)),
         token.to_secret(&host.settings),
     ];
+    inputs.push(Value::from_iter(
+        needs::own_images(cluster, host, &Default::default()).unwrap(),
+    ));
     let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
     let node = Node {
         name: host.name.clone(),

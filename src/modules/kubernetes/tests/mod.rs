@@ -1,6 +1,7 @@
 //! The module's logic, on a cluster of bare hosts that exists only as facts and probes.
 
 mod archive;
+mod bundle;
 mod checks;
 mod digests;
 mod effects;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::nodes;
 use crate::base::error::Result;
-use crate::base::{files, random};
+use crate::base::random;
 use crate::engine::executor::Action;
 use crate::engine::inventory::Target;
 use crate::modules::kubernetes::bundle::writer::Writer;
@@ -134,8 +134,7 @@ impl<'a> Collector<'a> {
 
     /// Downloads the files that the last request left. Returns the folder that has them.
     pub fn download(&self, writer: &Writer) -> Result<PathBuf> {
-        let folder = &writer.scratch.path().join("out");
-        files::remove_tree(folder)?;
+        let folder = &writer.scratch.path().join(random::hex::<8>());
         let action = Action::Download {
             source: &format!("{}/out", self.folder()),
             folder,
