@@ -89,6 +89,7 @@ kubernetes::etcd_snapshot_keep: 14
 
 kubernetes::delegated_pki: false
 
+kubernetes::hooks: {}
 kubernetes::bundle_images: []
 kubernetes::helm_mirror: https://get.helm.sh
 kubernetes::helm_releases: {}

@@ -17,6 +17,7 @@ fn plan(params) {
         prepare(cluster.newcomers, job) + [run_task("kubernetes::images", cluster.newcomers, job)]
     });
     let steps = prepare(cluster.others, job);
+    kubernetes::before("join", cluster.others, cluster);
     steps.push(run_task("kubernetes::etcd", cluster.controllers, job));
     steps.push(run_task("kubernetes::kubeadm_init", cluster.controllers, job));
     // These two come before the joins, so that new nodes download today's settings, and so that the
@@ -30,12 +31,14 @@ fn plan(params) {
     }
     steps += prepared;
 
+    kubernetes::before("join", cluster.newcomers, cluster);
     let joins = run_task("kubernetes::kubeadm_join", cluster.hosts, job);
     steps.push(joins);
     // A node joins with the cluster's kubelet settings, and may have some of its own.
     let joined = joins.filter_set(|result| result.changed);
     steps.push(run_task("kubernetes::reconfigure", joined.targets, job));
     steps.push(run_task("kubernetes::nodes", cluster.hosts, job + #{ joined: joined.names }));
+    kubernetes::after("join", cluster.hosts, cluster);
 
     kubernetes::require_health(cluster.hosts, cluster);
     kubernetes::verify_founding(cluster);
@@ -43,9 +46,12 @@ fn plan(params) {
 }
 
 fn prepare(hosts, job) {
-    [
+    kubernetes::before("prepare", hosts, job.cluster);
+    let steps = [
         run_task("kubernetes::repos", hosts, job),
         run_task("kubernetes::packages", hosts, job),
         run_task("kubernetes::config", hosts, job),
-    ]
+    ];
+    kubernetes::after("prepare", hosts, job.cluster);
+    steps
 }

@@ -21,13 +21,17 @@ fn plan(params) {
     let steps = [];
     // The dead come first, because their removal makes etcd's quorum safer.
     for host in cluster.leaving {
-        steps += [
-            run_task("kubernetes::drain", host, drain),
-            run_task("kubernetes::expel", host, "remove its etcd member", job + #{ stage: "member" }),
-            run_task("kubernetes::reset_node", host, job),
-            // The Node goes last, when no kubelet is left to register it again.
-            run_task("kubernetes::expel", host, "delete its Node", job + #{ stage: "node" }),
-        ];
+        kubernetes::before("remove", host, cluster);
+        kubernetes::before("drain", host, cluster);
+        steps.push(run_task("kubernetes::drain", host, drain));
+        kubernetes::after("drain", host, cluster);
+        steps.push(run_task("kubernetes::expel", host, "remove its etcd member", job + #{ stage: "member" }));
+        kubernetes::before("reset", host, cluster);
+        steps.push(run_task("kubernetes::reset_node", host, job));
+        kubernetes::after("reset", host, cluster);
+        // The Node goes last, when no kubelet is left to register it again.
+        steps.push(run_task("kubernetes::expel", host, "delete its Node", job + #{ stage: "node" }));
+        kubernetes::after("remove", host, cluster);
     }
     // Where a controller has gone, the proxies and the API servers stop naming it.
     steps += [

@@ -13,6 +13,8 @@ fn plan(params) {
         }
         confirm(question);
     }
+    kubernetes::before("reset", cluster.hosts, cluster);
     let reset = run_task("kubernetes::reset_node", cluster.hosts, #{ cluster: cluster });
+    kubernetes::after("reset", cluster.hosts, cluster);
     kubernetes::summary(cluster.hosts, [reset], cluster)
 }

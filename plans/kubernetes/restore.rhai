@@ -14,10 +14,14 @@ fn plan(params) {
         confirm(`Put the cluster '${cluster.name}' back to ${cluster.backup}? Every later change is lost.`);
     }
 
+    kubernetes::before("prepare", cluster.bare, cluster);
     let steps = [
         run_task("kubernetes::repos", cluster.bare, job),
         run_task("kubernetes::packages", cluster.bare, job),
         run_task("kubernetes::config", cluster.bare, job),
+    ];
+    kubernetes::after("prepare", cluster.bare, cluster);
+    steps += [
         stage("prepare", controllers, job),
         stage("stop", controllers, job),
         stage("swap", controllers, job),

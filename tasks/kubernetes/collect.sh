@@ -96,6 +96,16 @@ resolve_rpms() {
   cp "$work/planned" "$work/text"
 }
 
+list_versions() {
+  if [ "$PT_family" = Debian ]; then
+    use_bare_apt
+    refresh_lists
+    apt-cache madison kubeadm | awk '{ print $3 }'
+  else
+    bare_dnf dnf_unexcluded -q list --available --showduplicates kubeadm | awk '/^kubeadm/ { print $2 }'
+  fi
+}
+
 # Answers with the images that the unpacked kubeadm uses.
 list_kubeadms_images() {
   kubeadm=$folder/kubeadm/usr/bin/kubeadm
@@ -177,6 +187,10 @@ case $PT_job in
   resolve)
     set_up_repositories
     if [ "$PT_family" = Debian ]; then resolve_debs; else resolve_rpms; fi
+    ;;
+  versions)
+    set_up_repositories
+    list_versions >"$work/text"
     ;;
   packages) if [ "$PT_family" = Debian ]; then fetch_debs; else fetch_rpms; fi ;;
   file) download "$PT_url" "$out/file" "$PT_checksum" "$PT_sums" ;;

@@ -14,7 +14,44 @@ save_snapshot() {
 
 get() { kube --request-timeout 60s get --raw "$1" >"$work/text"; }
 
+# kubeadm_findings ARGUMENT... answers with the errors that the checks of the installed kubeadm find.
+kubeadm_findings() {
+  KUBEADM_UPGRADE_DRYRUN_DIR=$work timeout "$wait_timeout" kubeadm upgrade "$@" --dry-run --ignore-preflight-errors "$PT_waived" 2>&1 |
+    sed -n 's/^[[:space:]]*\[ERROR \([^]]*\)\]: */kubeadm'"'"'s check \1 fails: /p' >>"$work/text"
+}
+
+# refusal WHAT ARGUMENT... answers with the API server's reason, if it would refuse what kubectl asks.
+refusal() {
+  what=$1
+  shift
+  if kube --request-timeout 60s -n kube-system "$@" --dry-run=server >/dev/null 2>"$work/refusal"; then return 0; fi
+  echo "the API server would refuse $what: $(grep -v '^Warning:' "$work/refusal" | head -n 1 | cut -c 1-600)" >>"$work/text"
+}
+
+check_for_upgrade() {
+  kubeadm_findings node phase preflight
+  for pod in ${PT_server:+$plane_pods}; do
+    [ -e "/etc/kubernetes/manifests/$pod.yaml" ] || echo "the manifest of $pod is missing" >>"$work/text"
+  done
+  [ -n "$PT_manifest" ] || return 0
+  # Before 1.32 this has no phases, and so prints no findings.
+  kubeadm_findings apply phase preflight --config "$work/upgrade.yaml"
+  printf %s "$PT_manifest" >"$work/manifest"
+  refusal 'the pods that an upgrade needs' create -f "$work/manifest"
+  for object in $(kube --request-timeout 60s -n kube-system get --ignore-not-found -o name configmap/kubeadm-config \
+    daemonset/kube-proxy deployment/coredns); do
+    refusal "a change to $object" annotate --overwrite "$object" keelbolt/trial=1
+  done
+}
+
 case $PT_job in
+  mark) mkdir -p "$state/hooks" && : >"$state/hooks/$PT_point" ;;
+  unmark) rm -f "$state/hooks/$PT_point" && { rmdir "$state/hooks" "$state" || true; } ;;
+  preflight)
+    printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: UpgradeConfiguration\napply: {kubernetesVersion: %s, forceUpgrade: true}\n' \
+      "$(kubeadm version -o short)" >"$work/upgrade.yaml"
+    check_for_upgrade
+    ;;
   get) must "read $PT_path" get "$PT_path" ;;
   version)
     # The CA is not known yet. The answer only picks among signed packages.

@@ -4,15 +4,6 @@
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 
-# Newer releases of kubeadm issue the API server's kubelet client a certificate that has no rights
-# without this binding. They make it only in a founding or an upgrade, so a restored cluster may lack it.
-bind_kubelet_client() {
-  name=kubeadm:apiserver-kubelet-client
-  kube --request-timeout 30s get clusterrolebinding $name ||
-    kube --request-timeout 30s create clusterrolebinding $name \
-      --clusterrole system:kubelet-api-admin --user kube-apiserver-kubelet-client
-}
-
 # A kubelet registers only as it starts, so that is what brings back a Node that was deleted.
 if [ "$PT_joined" = true ]; then
   notify kubelet

@@ -83,7 +83,10 @@ if ufw status 2>/dev/null | grep -q '^Status: active'; then say ufw true; fi
 if grep -qs Y /sys/module/apparmor/parameters/enabled; then say apparmor true; fi
 say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6
 flag systemd /run/systemd/system
-for name in founding joining upgrading restoring; do flag $name $state/$name; done
+for name in founding joining upgrading restoring rolling-back; do flag $name $state/$name; done
+if [ -d $state/hooks ]; then say hooks ls $state/hooks; fi
+show before-upgrade $state/before-upgrade/record
+flag upgraded $state/before-upgrade/upgraded
 flag kubelet.conf $etc/kubelet.conf
 if [ ! -e $state/config.files ]; then flag unmanaged $etc/kubelet.conf; fi
 show stacked $etc/manifests/etcd.yaml

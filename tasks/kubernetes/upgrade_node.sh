@@ -4,31 +4,68 @@
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/versions.sh"
 
-# apt lifts the hold of a package that it is told to install.
-held=$(apt-mark showhold kubelet kubeadm kubectl 2>/dev/null || true)
-ensure_packages
-if [ -n "$changes" ] && [ -n "$held" ] && ! noop; then
-  # shellcheck disable=SC2086 # Each name is one word.
-  within "$wait_timeout" apt-mark hold $held
-fi
+remember() {
+  if [ "$PT_is_new_note" = true ]; then
+    change save 'what a rollback needs' || return 0
+    save_old_version "$PT_note"
+  elif [ "$(cat "$before/record")" != "$PT_note" ] && change update "the note of the upgrade's backup"; then
+    write_and_rename "$before/record" "$PT_note" 600 "$before/record.new"
+  fi
+}
 
+# kubeadm_upgrade DOING ARGUMENT... The first controller upgrades the cluster, and every other node follows.
+kubeadm_upgrade() {
+  doing=$1
+  shift
+  printf %s "$PT_upgrade_config" >"$work/upgrade.yaml"
+  run_kubeadm "$doing" upgrade "$@" --config "$work/upgrade.yaml"
+}
+
+fetch() {
+  if noop; then return 0; fi
+  stage_config
+  if [ -n "$PT_server" ] && ! is_bundled; then
+    run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
+  fi
+  # Only kubeadm itself can finish on a node where it has begun.
+  if [ -e "$state/upgrading" ]; then return 0; fi
+  if [ -n "$PT_apply" ] && kubeadm upgrade apply --help | grep -q '^ *phase '; then
+    # By itself this phase has no --yes, and asks.
+    echo y >"$work/answer"
+    kubeadm_upgrade 'pass its checks' apply phase preflight <"$work/answer"
+  else
+    kubeadm_upgrade 'pass its checks' node phase preflight
+  fi
+}
+
+# Takes back the marks of a first attempt, if kubeadm has not got past its checks.
+unmark_if_untouched() {
+  if [ -n "$failure" ] && grep -q '^[[:space:]]*\[ERROR \|error execution phase preflight' "$work/log"; then
+    rm -f "$state/upgrading" "$before/upgraded"
+    $was_pending || clear_pending kubelet
+    changes=''
+  fi
+}
+
+upgrade() {
+  change upgrade "$PT_what" || return 0
+  if is_pending kubelet; then was_pending=true; else was_pending=false; fi
+  [ -e "$state/upgrading" ] || [ -e "$before/upgraded" ] || cleanup=unmark_if_untouched
+  notify kubelet
+  : >"$state/upgrading"
+  if [ -d "$before" ]; then : >"$before/upgraded"; fi
+  # The old version's manifests are nothing to fall back on.
+  rm -rf "$state/previous"
+  if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi
+  kubeadm_upgrade "upgrade $PT_what" "$@"
+}
+
+ensure_held_packages
 case $PT_stage in
-  fetch)
-    stage_config
-    if [ -n "$PT_server" ] && ! noop && ! is_bundled; then
-      run_kubeadm 'pull the new images' config images pull --config "$work/kubeadm.yaml"
-    fi
-    ;;
-  kubeadm)
-    change upgrade "$PT_what" || exit 0
-    notify kubelet
-    : >"$state/upgrading"
-    # The old version's manifests are nothing to fall back on.
-    rm -rf "$state/previous"
-    if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi
-    run_kubeadm "upgrade $PT_what" upgrade "$@" --ignore-preflight-errors "$PT_waived"
-    ;;
+  remember | fetch) "$PT_stage" ;;
+  kubeadm) upgrade ;;
   kubelet) ;; # Its packages are all that this stage has.
   restart)
     if noop; then notify kubelet; fi

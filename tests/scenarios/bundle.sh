@@ -34,9 +34,9 @@ while True:
 
 nobody_called() { same "$(sort -u callers | xargs)" '' 'the hosts that called the mirror'; }
 
-# fingerprint HOST changes if any of its files does, logs and clocks aside.
+# fingerprint HOST changes if any of its files does, less its logs and what reading rpm's database touches.
 fingerprint() {
-  on "$1" 'find /etc /usr /root /opt/cni /var/lib /var/cache /var/tmp -xdev ! -type d -printf "%p %s %T@\n" 2>/dev/null | grep -v ^/var/lib/sudo | sort' | md5sum
+  on "$1" 'find /etc /usr /root /opt/cni /var/lib /var/cache /var/tmp -xdev ! -type d ! -name "*.sqlite-shm" -printf "%p %s %T@\n" 2>/dev/null | grep -v ^/var/lib/sudo | sort' | md5sum
 }
 
 # pinned HOST prints the names of its pinned images, without their registry.

@@ -182,3 +182,36 @@ expire_kubelet() {
     openssl x509 -req -CA ca.crt -CAkey ca.key -days -1 2>/dev/null; cat /tmp/key" >expired.pem
   on "$1" "echo '$(cat expired.pem)' >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet"
 }
+
+# poll starts a client that calls the API five times a second, with no retries. `stop_polling` judges its answers.
+poll() {
+  local server
+  kubectl config view --raw -o 'jsonpath={.users[0].user.client-certificate-data}' | base64 -d >client.pem
+  kubectl config view --raw -o 'jsonpath={.users[0].user.client-key-data}' | base64 -d >>client.pem
+  server=$(kubectl config view -o 'jsonpath={.clusters[0].cluster.server}')
+  (while :; do
+    curl -sk --cert client.pem --max-time 5 -o /dev/null -w '%{http_code}\n' "$server/api/v1/namespaces/default" || true
+    sleep 0.2
+  done >answers) &
+  poller=$!
+  trap 'kill $poller' EXIT
+}
+
+stop_polling() {
+  trap - EXIT && kill "$poller"
+  few_failed answers
+}
+
+# killed STEP PLAN TARGETS ARGUMENT... kills the run just after that step begins. Its task goes on.
+killed() {
+  say "$2 is killed at '$1'"
+  : >out
+  keelbolt run plan "kubernetes::$2" -t "${@:3}" --yes >out 2>&1 &
+  for _ in {1..8000}; do
+    if grep -qF "$1" out; then break; fi
+    sleep 0.05
+  done
+  said "$1"
+  sleep 0.1
+  kill -KILL $! && { wait $! || true; } 2>/dev/null
+}

@@ -1,15 +1,18 @@
 //! What plans call, as `kubernetes::...`.
 
 use super::bundle::Bundle;
+use super::settings::kinds::hooks::Event;
 use crate::base::files;
+use crate::engine::executor::limits::Amount;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
 use super::checks::health::{Outlook, Problem};
 use super::hosts::Remote;
 use super::jobs::{
-    JobName, Runs, backup, bundle, diagnose, downloads, health, kubeconfig, ports, surveying,
+    JobName, Run, Runs, backup, bundle, diagnose, downloads, health, kubeconfig, ports, surveying,
     verify,
 };
 use super::observe::ask::Query;
@@ -44,12 +47,42 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "kubernetes::begin(job, targets, [options])",
-        doc: "Begins the job `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca` or \
-              `restore`. It locks the cluster, probes its hosts, and checks that the job is \
+        doc: "Begins the job `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca`, \
+              `restore` or `rollback`. It locks the cluster, probes its hosts, and checks that the job is \
               safe. `options` are the parameters of the bundled plan of that name. It returns \
               the cluster, with its `name` and the hosts for each part of the job, as that plan \
               shows.",
         body: begin,
+    },
+    Function {
+        signature: "kubernetes::before(event, targets, cluster)",
+        doc: "Runs the [hooks](hooks.md) before an event, such as `join`, for those of the targets \
+              to which it is about to happen.",
+        body: |context, mut args| {
+            let (event, targets, run) = event_of_job(context, &mut args)?;
+            run.events
+                .before(&remote(context)?, &run.latest.get(), event, &targets)?;
+            Ok(Value::Null)
+        },
+    },
+    Function {
+        signature: "kubernetes::after(event, targets, cluster)",
+        doc: "Runs the hooks after that event, for the targets that `before` chose, in this run or \
+              in one that did not get this far.",
+        body: |context, mut args| {
+            let (event, targets, run) = event_of_job(context, &mut args)?;
+            run.events
+                .after(&remote(context)?, &run.latest.get(), event, &targets)?;
+            Ok(Value::Null)
+        },
+    },
+    Function {
+        signature: "kubernetes::roll(cluster, options, block)",
+        doc: "Calls the block with each batch of the cluster's `controllers` and `workers`: each \
+              controller alone, then one worker, then the others in batches of the option `batch`. \
+              Between two batches it waits for `pause` seconds, and with `ask` it asks. It returns \
+              all that the block's arrays hold.",
+        body: roll,
     },
     Function {
         signature: "kubernetes::require_health(targets, cluster)",
@@ -192,6 +225,50 @@ fn remote(context: &Context) -> Result<Remote> {
 fn cluster_of_job(context: &Context, args: &mut Args, targets: &[Target]) -> Result<Arc<Desired>> {
     let cluster = runs(context)?.cluster(&args.value(), targets);
     cluster.ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))
+}
+
+fn event_of_job(context: &Context, args: &mut Args) -> Result<(Event, Vec<Target>, Arc<Run>)> {
+    let event = args.take("an event such as join", |name| Event::named(name.as_str()?))?;
+    let targets = args.targets(context)?;
+    let run = runs(context)?.job(&args.value(), &targets);
+    let run =
+        run.ok_or_else(|| args.problem("these targets have not been through kubernetes::check"))?;
+    Ok((event, targets, run))
+}
+
+fn roll(context: &Context, mut args: Args) -> Result<Value> {
+    let block = args.block()?;
+    let cluster = args.value();
+    let options = args.value();
+    let size = options
+        .get("batch")
+        .to_string()
+        .parse::<Amount>()
+        .map_err(|why| args.problem(why))?;
+    let pause = Duration::from_secs(options.get("pause").decode().unwrap_or(0));
+
+    let workers = cluster.get("workers").items();
+    let mut batches: Vec<&[Value]> = cluster.get("controllers").items().chunks(1).collect();
+    if let Some((first, others)) = workers.split_first() {
+        batches.push(std::slice::from_ref(first));
+        batches.extend(others.chunks(size.of(workers.len()).max(1)));
+    }
+    let mut results = Vec::new();
+    for (position, batch) in batches.iter().enumerate() {
+        let batch = Value::from_iter(*batch);
+        if position > 0 && !context.noop {
+            let names = list(context.session.inventory.select(&batch)?);
+            if !pause.is_zero() {
+                context.say(&format!("Pausing for {} s before {names}", pause.as_secs()));
+                context.session.executor.sleep(pause)?;
+            }
+            if options.get("ask").is_true() {
+                context.confirm(&format!("Go on with {names}?"))?;
+            }
+        }
+        results.extend_from_slice(block.call(context, vec![batch])?.items());
+    }
+    Ok(results.into())
 }
 
 /// The cluster, and the report on its health.

@@ -1,10 +1,11 @@
 //! The one way from this module to a host. Tests put a scripted cluster in its place.
 
+use crate::modules::support::deadline;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::value::Map;
 use crate::engine::executor::limits::Limits;
 use crate::engine::executor::{Action, StepOptions};
@@ -94,6 +95,23 @@ impl Remote {
         Ok(self.run_task(&task, inputs.collect(), false, options))
     }
 
+    /// Runs one of those tasks that answers with a text, and returns each target's.
+    pub fn texts<T: TaskInput>(
+        &self,
+        inputs: &[(&Target, T)],
+        wait_timeout: u32,
+    ) -> Result<Vec<String>> {
+        if inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let results = self.query(inputs, &self.query_options(deadline(wait_timeout)))?;
+        require_success(&results)?;
+        Ok(results
+            .iter()
+            .map(|it| it.value.get("text").as_str().unwrap_or_default().to_owned())
+            .collect())
+    }
+
     /// The options of a query: it goes unreported, and it runs in a no-op run too.
     pub fn query_options(&self, timeout: Duration) -> StepOptions {
         self.context
@@ -104,4 +122,12 @@ impl Remote {
     pub fn sleep(&self, duration: Duration) -> Result<()> {
         self.context.session.executor.sleep(duration)
     }
+}
+
+pub fn require_success(results: &ResultSet) -> Result<()> {
+    Error::all(
+        results
+            .iter()
+            .filter_map(|it| Some(it.error()?.within(&it.target))),
+    )
 }

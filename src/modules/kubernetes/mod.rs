@@ -27,12 +27,13 @@ mod settings;
 mod tests;
 mod version;
 
+use crate::engine::inventory::Target;
 use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::base::value::Value;
 use crate::engine::plan::functions::Function;
-use crate::engine::plan::{Extension, TaskCall};
+use crate::engine::plan::{Context, Extension, TaskCall};
 use crate::engine::task::ResultSet;
 use hosts::{Hosts, RealHosts};
 use jobs::Runs;
@@ -85,6 +86,10 @@ impl Extension for Kubernetes {
 
     fn check_setting(&self, key: &str, value: &Value) -> Result<(), String> {
         settings::check(key, value)
+    }
+
+    fn check_data(&self, context: &Context, target: &Target) -> Result<()> {
+        jobs::hooks::check_data(context, target)
     }
 
     fn finish(&self) {

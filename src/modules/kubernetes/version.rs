@@ -13,12 +13,18 @@ pub const CRI_DOCKERD: Version = Version::new(0, 3, 26);
 pub const OLDEST_KUBERNETES: Version = Version::new(1, 31, 0);
 /// The oldest external etcd that kubeadm accepts.
 pub const OLDEST_ETCD: Version = Version::new(3, 5, 24);
+/// What an upgrade moves an older etcd of that series to. From there it can go on to the next.
+pub const LAST_OF_OLDEST_ETCD: Version = Version::new(3, 5, 33);
 /// The first of upstream's releases without CVE-2024-21626, a way out of a container.
 pub const OLDEST_SAFE_RUNC: Version = Version::new(1, 1, 12);
-/// The newest minor that is known to have a package repository.
+/// The newest minor that is known to have a package repository, and whose removed flags are known.
 pub const NEWEST_MINOR: u32 = 37;
 
 impl Version {
+    pub fn runs_on_containerd(self, containerd: Version) -> bool {
+        self.minor < 38 || containerd.major >= 2
+    }
+
     /// The least release of this etcd series from which the next minor may be entered.
     pub fn least_before_next_etcd(self) -> Option<Version> {
         let floors = [Version::new(3, 5, 32), Version::new(3, 6, 11)];

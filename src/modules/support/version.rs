@@ -12,6 +12,12 @@ pub struct Version {
     pub patch: u32,
 }
 
+impl serde::Serialize for Version {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl Version {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Version {
         Version {

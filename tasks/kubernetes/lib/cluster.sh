@@ -110,3 +110,12 @@ on_existing() {
   [ -s "$work/errors" ] || return 1
   ! grep -Ev 'no matches for kind|ensure CRDs|^Warning:' "$work/errors" >&2
 }
+
+# Newer releases of kubeadm issue the API server's kubelet client a certificate that has no rights
+# without this binding. They make it only in a founding or an upgrade, so a restored cluster may lack it.
+bind_kubelet_client() {
+  name=kubeadm:apiserver-kubelet-client
+  kube --request-timeout 30s get clusterrolebinding $name ||
+    kube --request-timeout 30s create clusterrolebinding $name \
+      --clusterrole system:kubelet-api-admin --user kube-apiserver-kubelet-client
+}

@@ -21,6 +21,7 @@ pub enum Work {
     Upgrade,
     RotateCa,
     Restore,
+    Rollback,
 }
 
 impl Work {
@@ -29,6 +30,7 @@ impl Work {
             Work::Upgrade => "kubernetes::upgrade",
             Work::RotateCa => "kubernetes::rotate_ca",
             Work::Restore => "kubernetes::restore",
+            Work::Rollback => "kubernetes::rollback",
         }
     }
 
@@ -36,14 +38,19 @@ impl Work {
         match self {
             Work::Upgrade => host.probe.unfinished.upgrading,
             Work::RotateCa => host.probe.unfinished.rotating,
-            Work::Restore => host.probe.unfinished.restoring,
+            Work::Restore => host.probe.unfinished.restoring && !host.probe.unfinished.rolling_back,
+            Work::Rollback => host.probe.unfinished.rolling_back,
         }
     }
 }
 
-/// The unfinished work that does not hold up a job with this goal.
-pub fn finished_by(goal: &Goal) -> &'static [Work] {
-    match goal {
+/// The unfinished work that does not hold up this job.
+pub fn excused(cluster: &Desired) -> &'static [Work] {
+    // The upgrade may have stopped for want of a worker.
+    let is_apart = |host: &Host| !host.is_controller() && !host.probe.unfinished.upgrading;
+    match cluster.goal {
+        Goal::Converge if cluster.targets().all(is_apart) => &[Work::Upgrade],
+        Goal::Rollback => &[Work::Rollback, Work::Upgrade],
         Goal::Converge => &[],
         Goal::Upgrade => &[Work::Upgrade],
         // A restore is the way out of an upgrade that cannot be finished.
@@ -62,12 +69,16 @@ pub fn unfinished(survey: &Survey, excused: &[Work]) -> Vec<Error> {
 
 pub fn unfinished_on(hosts: &[&Host], excused: &[Work]) -> Vec<Error> {
     let mut problems = Vec::new();
-    for work in [Work::Upgrade, Work::RotateCa, Work::Restore] {
+    for work in [Work::Upgrade, Work::RotateCa, Work::Restore, Work::Rollback] {
         let marked = hosts.iter().filter(|host| work.is_unfinished_on(host));
         let names = list(marked.map(|host| &host.target));
         if !names.is_empty() && !excused.contains(&work) {
             let problem = format!("the plan {} has not finished on {names}", work.plan());
-            problems.push(Error::new("kubernetes/unfinished", problem).hint("run it again first"));
+            let hint = match work {
+                Work::Upgrade => "run it again first, or go back with kubernetes::rollback",
+                _ => "run it again first",
+            };
+            problems.push(Error::new("kubernetes/unfinished", problem).hint(hint));
         }
     }
     problems

@@ -32,10 +32,7 @@ pub fn all(desired: &Desired) -> Vec<Error> {
     problems.extend(versions::packages(desired));
     problems.extend(desired.conflicts.clone());
     problems.extend(cluster::existence(desired));
-    problems.extend(cluster::unfinished(
-        desired,
-        cluster::finished_by(&desired.goal),
-    ));
+    problems.extend(cluster::unfinished(desired, cluster::excused(desired)));
     problems.extend(cluster::nodes_of_other_clusters(
         desired,
         desired.authority(),

@@ -95,8 +95,9 @@ pub fn skew(cluster: &Desired) -> Vec<Error> {
 
 fn downgrade(wanted: Version, running: Version) -> Error {
     upgrade_refused(format!(
-        "the data says {wanted}, but {running} is running, and there is no way back"
+        "the data says {wanted}, but {running} is running, and an upgrade only goes forward"
     ))
+    .hint("the plan kubernetes::rollback undoes the last upgrade")
 }
 
 fn controller_skew(cluster: &Desired, host: &Host) -> Option<Error> {
@@ -111,9 +112,10 @@ fn controller_skew(cluster: &Desired, host: &Host) -> Option<Error> {
         let problem = format!(
             "the data says {wanted}, but {oldest} is running, and an upgrade cannot skip a minor"
         );
-        return Some(
-            upgrade_refused(problem).hint(format!("upgrade to {} first", next_minor.series())),
-        );
+        return Some(upgrade_refused(problem).hint(format!(
+            "make every controller a target, or upgrade to {} first",
+            next_minor.series()
+        )));
     }
     // kubeadm installs no release that is later than itself.
     let packages = cluster.version_for(host);

@@ -58,9 +58,8 @@ pub fn skew(cluster: &Desired, host: &Host) -> Vec<Error> {
     let containerd = settings
         .containerd_version
         .or(host.probe.runtime.containerd_version);
-    let has_containerd_1 = settings.container_runtime == Runtime::Containerd
-        && containerd.is_some_and(|it| it.major < 2);
-    if kubernetes.minor >= 38 && has_containerd_1 {
+    let is_outgrown = containerd.is_some_and(|it| !kubernetes.runs_on_containerd(it));
+    if settings.container_runtime == Runtime::Containerd && is_outgrown {
         problems.push(host.raw.problem(
             "containerd_version",
             format!("Kubernetes {kubernetes} needs containerd 2"),

@@ -201,6 +201,9 @@ impl Drains {
 
     /// Puts the step's hosts back in service, and holds the roll until they are healthy.
     pub fn put_back(&self, step: &Step) -> Result<Results> {
+        if step.flag("untouched") {
+            return release_untouched(step);
+        }
         let results = uncordon(step)?;
         if all_ok(&results) && !step.noop() {
             self.gate
@@ -311,7 +314,7 @@ impl TaskInput for UncordonInput {
 }
 
 /// Waits until each host is healthy and its Node says so too, and then lifts the job's cordons.
-fn uncordon(step: &Step) -> Result<Results> {
+pub fn uncordon(step: &Step) -> Result<Results> {
     if !step.noop() {
         let cluster = step.cluster();
         let etcd = Etcd::of(&cluster);
@@ -324,6 +327,7 @@ fn uncordon(step: &Step) -> Result<Results> {
         step.refresh(|host| step.targets.contains(&host.target))?;
     }
     let cluster = step.cluster();
+    let has_drained = is_worth_draining(&cluster) && !cluster.is_restore();
     let mut nodes = Vec::new();
     for host in step.hosts(&cluster) {
         let Some(node) = cluster.node(&host.name) else {
@@ -331,13 +335,47 @@ fn uncordon(step: &Step) -> Result<Results> {
         };
         nodes.push(ReturningNode {
             name: node.name.clone(),
-            ours: node.is_ours_to_cordon() && (is_worth_draining(&cluster) || node.cordoned),
+            ours: node.is_ours_to_cordon() && (has_drained || node.cordoned),
             waits: cluster.manages_pod_network() || node.ready,
             version: cluster
-                .is_upgrade()
+                .moves_versions()
                 .then(|| cluster.version_for(host).to_string()),
             boot: host.probe.boot_id.clone(),
         });
+    }
+    step.for_nodes(|host| UncordonInput {
+        local: Local::of(host),
+        nodes: nodes.clone(),
+    })
+}
+
+/// After a failure, lifts the job's cordons from those of the step's nodes that kubeadm has not changed.
+fn release_untouched(step: &Step) -> Result<Results> {
+    step.refresh(|host| host.is_controller() || step.targets.contains(&host.target))?;
+    let cluster = step.cluster();
+    let mut nodes = Vec::new();
+    for host in step
+        .hosts(&cluster)
+        .iter()
+        .filter(|host| !host.probe.unfinished.upgrading)
+    {
+        let is_due = host.probe.node_version() != Some(cluster.version_for(host));
+        if is_due
+            && cluster
+                .node(&host.name)
+                .is_some_and(|node| node.cordoned_by_us)
+        {
+            nodes.push(ReturningNode {
+                name: host.name.clone(),
+                ours: true,
+                waits: false,
+                version: None,
+                boot: None,
+            });
+        }
+    }
+    if nodes.is_empty() {
+        return Ok(Vec::new());
     }
     step.for_nodes(|host| UncordonInput {
         local: Local::of(host),

@@ -57,6 +57,19 @@ pub enum Request {
         text: String,
     },
     KubeletLog,
+    /// Notes on the host that the hooks of this point are due.
+    Mark {
+        point: String,
+    },
+    Unmark {
+        point: String,
+    },
+    /// Answers with what an upgrade's checks would refuse on this host. With a `manifest`, the host also
+    /// checks the cluster, and asks whether the API server would admit those objects.
+    Preflight {
+        waived: String,
+        manifest: Option<String>,
+    },
     /// Reads the administrator's kubeconfig.
     Admin,
     /// Issues a kubeconfig for a user.
@@ -102,6 +115,25 @@ pub fn ask(remote: &Remote, cluster: &Desired, host: &Host, request: Request) ->
         request,
     };
     fetch_text(remote, host, input, is_cleanup)
+}
+
+/// Makes each host's request, all at once, and returns their answers in order.
+pub fn ask_each(
+    remote: &Remote,
+    cluster: &Desired,
+    hosts: &[&Host],
+    request: impl Fn(&Host) -> Request,
+) -> Result<Vec<String>> {
+    let input = |host: &Host| HelperInput {
+        local: Local::of(host),
+        fetch: Fetch::of(cluster, host),
+        request: request(host),
+    };
+    let inputs: Vec<_> = hosts
+        .iter()
+        .map(|host| (&host.target, input(host)))
+        .collect();
+    remote.texts(&inputs, cluster.settings().wait_timeout)
 }
 
 /// Runs any task that answers with a text. One that cleans up runs even after an interrupt.

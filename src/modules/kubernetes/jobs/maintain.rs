@@ -1,13 +1,14 @@
 //! Rolling through nodes for work on their systems, and defragmenting etcd.
 
 use crate::base::text::mebibytes;
+use crate::modules::kubernetes::observe::host::Host;
 use serde::Serialize;
 
-use super::begun::Begun;
+use super::begun::{Begun, targets_of};
 use super::drain::Drains;
 use super::step::{Results, Step, all_ok};
 use crate::base::error::Result;
-use crate::base::value::{Map, Value};
+use crate::base::value::{Value, map};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember};
 use crate::modules::kubernetes::hosts::Remote;
@@ -32,10 +33,16 @@ pub fn begin(remote: &Remote, survey: Survey, options: &Value) -> Result<Begun<D
         Vec::new()
     };
     let drains = Drains::ask_first(remote, &cluster, &drained, options)?;
+    let is_in_service = |host: &&Host| {
+        cluster
+            .node(&host.name)
+            .is_some_and(|node| !node.cordoned_by_us)
+    };
+    let answer = map! { "in_service" => targets_of(cluster.targets().filter(is_in_service)) };
     Ok(Begun {
         state: drains,
         cluster,
-        answer: Map::new(),
+        answer,
     })
 }
 

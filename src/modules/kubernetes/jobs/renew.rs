@@ -1,6 +1,7 @@
 //! New certificates from the same authorities. It needs no API, because expired certificates will
 //! have stopped that.
 
+use crate::modules::kubernetes::checks::cluster::Work;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -95,7 +96,7 @@ fn issue_to_kubelet(authority: &Pair, host: &Host, names: &[String]) -> Result<S
 
 pub fn begin(survey: Survey) -> Result<Begun<()>> {
     let cluster = Desired::new(survey, Goal::Converge);
-    let mut problems = checks::cluster::unfit_targets(&cluster, &[]);
+    let mut problems = checks::cluster::unfit_targets(&cluster, &[Work::Upgrade]);
     problems.extend(checks::cluster::targets_that_are_no_nodes(&cluster));
     match signing_authority(&cluster, "ca").map(|pair| pair.flaw(None, &[])) {
         Ok(None) => {}

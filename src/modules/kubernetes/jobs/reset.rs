@@ -75,9 +75,7 @@ pub fn reset_all(step: &Step) -> Result<Results> {
 pub fn reset_former_nodes(step: &Step) -> Result<Results> {
     let cluster = &step.cluster();
     let mut hosts = step.hosts(cluster);
-    hosts.retain(|host| {
-        host.probe.has_kubeadm || host.probe.has_kubeadm_config || host.probe.has_kubelet_conf
-    });
+    hosts.retain(|host| host.probe.has_traces_of_a_node());
     Ok(step.together(&hosts, |host| Ok(input(cluster, host))))
 }
 

@@ -213,7 +213,7 @@ fn obstacles(cluster: &Desired, backup: &Backup) -> Vec<Error> {
     problems
 }
 
-fn credentials_in(backup: &Backup) -> Credentials {
+pub fn credentials_in(backup: &Backup) -> Credentials {
     let mut credentials = Credentials::default();
     for slot in &SHARED {
         if let Some(pair) = pair_among(slot.file, |path| backup.file(path)) {
@@ -307,6 +307,10 @@ fn check_encryption_key(backup: &Backup, ours: &Credentials, settings: &Settings
 }
 
 impl Restore {
+    pub fn new(backup: Backup) -> Restore {
+        Restore { backup }
+    }
+
     pub fn run(&self, step: &Step) -> Result<Results> {
         let stage = step.parameter("stage")?;
         let cluster = &step.cluster();

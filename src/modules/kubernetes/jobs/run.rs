@@ -1,5 +1,7 @@
 //! One job on one cluster, from its checks to its summary. A plan holds it as a value.
 
+use super::hooks::Events;
+use super::rollback::Rollback;
 use super::supply::{self, Imports};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,7 +9,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::drain::Drains;
+use super::drain::{self, Drains};
 use super::install::{self, InstallTask};
 use super::memory::Memory;
 use super::remove::Removal;
@@ -34,12 +36,14 @@ pub enum JobName {
     Renew,
     RotateCa,
     Restore,
+    Rollback,
 }
 
 /// A job, with what it alone needs to know.
 pub enum Job {
     Install,
     Upgrade(Drains),
+    Rollback(Box<Rollback>),
     Maintain(Drains),
     Remove(Removal),
     Reset,
@@ -61,6 +65,7 @@ pub enum TaskName {
     RenewNode,
     RotateNode,
     RestoreNode,
+    RollbackNode,
     #[serde(untagged)]
     Install(InstallTask),
 }
@@ -70,6 +75,7 @@ pub struct Run {
     pub latest: Latest,
     pub memory: Arc<Memory>,
     pub imports: Imports,
+    pub events: Events,
 }
 
 /// What a plan passes to the module's tasks, inside the value that `check` or `begin` gave it.
@@ -90,7 +96,7 @@ impl Job {
     fn sets_up_nodes(&self) -> bool {
         matches!(
             self,
-            Job::Install | Job::Upgrade(_) | Job::Remove(_) | Job::Restore(_)
+            Job::Install | Job::Upgrade(_) | Job::Remove(_) | Job::Restore(_) | Job::Rollback(_)
         )
     }
 }
@@ -168,6 +174,9 @@ impl Run {
             (Job::Renew, TaskName::RenewNode) => renew::run(step),
             (Job::RotateCa(rotation), TaskName::RotateNode) => rotation.run(step),
             (Job::Restore(restore), TaskName::RestoreNode) => restore.run(step),
+            (Job::Rollback(rollback), TaskName::RestoreNode) => rollback.restore(step),
+            (Job::Rollback(rollback), TaskName::RollbackNode) => rollback.run(step),
+            (Job::Rollback(_), TaskName::Uncordon) => drain::uncordon(step),
             _ => Err(step.call.not_for_users()),
         }
     }

@@ -8,7 +8,7 @@ use super::install::{self, InstallTask};
 use super::memory::Memory;
 use super::run::{Handle, Job, JobName, Run, TaskName};
 use super::step::Latest;
-use super::{maintain, remove, renew, reset, restore, rotate, surveying, upgrade};
+use super::{hooks, maintain, remove, renew, reset, restore, rollback, rotate, surveying, upgrade};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::base::text::list;
@@ -85,7 +85,7 @@ impl Runs {
             JobName::Remove => (Roles::Default(Role::Worker), remove::QUERY),
             JobName::Renew => (Roles::Declared, renew::QUERY),
             JobName::RotateCa => (Roles::Declared, rotate::QUERY),
-            JobName::Restore => (Roles::Declared, restore::QUERY),
+            JobName::Restore | JobName::Rollback => (Roles::Declared, restore::QUERY),
         };
         context.say(&format!("Checking {}", list(targets)));
         self.with_survey(remote, targets, roles, query, |survey, memory| {
@@ -102,6 +102,8 @@ impl Runs {
                 (JobName::Reset, _) => reset::begin(survey)?.into_parts(|()| Job::Reset),
                 (JobName::Renew, _) => renew::begin(survey)?.into_parts(|()| Job::Renew),
                 (JobName::RotateCa, _) => rotate::begin(context, survey)?.into_parts(Job::RotateCa),
+                (JobName::Rollback, _) => rollback::begin(context, survey, options)?
+                    .into_parts(|rollback| Job::Rollback(Box::new(rollback))),
                 (JobName::Restore, backup) => {
                     let backup = backup.ok_or_else(restore::no_file)?;
                     restore::begin(context, survey, memory, backup, options)?
@@ -140,6 +142,7 @@ impl Runs {
         }
         let survey = surveying::take(remote, membership, query, lease.as_deref())?;
         surveying::require_idle_hosts(&survey)?;
+        hooks::check(&remote.context, &survey)?;
         then(survey, &memory)
     }
 
@@ -151,6 +154,7 @@ impl Runs {
             latest,
             memory: memory.clone(),
             imports: Default::default(),
+            events: Default::default(),
         });
         let mut current = self.current.locked();
         current.retain(|other| !Arc::ptr_eq(&other.memory, memory));
@@ -178,15 +182,19 @@ impl Runs {
         Some(run.clone())
     }
 
+    /// The job that a plan gave, if it knows these targets.
+    pub fn job(&self, given: &Value, targets: &[Target]) -> Option<Arc<Run>> {
+        self.find(given, |run| run.knows(targets))
+    }
+
     /// The job's cluster, as it is known now.
     pub fn cluster(&self, given: &Value, targets: &[Target]) -> Option<Arc<Desired>> {
-        let run = self.find(given, |run| run.knows(targets))?;
-        Some(run.latest.get())
+        Some(self.job(given, targets)?.latest.get())
     }
 
     /// Ends the job, and returns its cluster.
     pub fn end(&self, given: &Value, targets: &[Target]) -> Option<Arc<Desired>> {
-        let run = self.find(given, |run| run.knows(targets))?;
+        let run = self.job(given, targets)?;
         self.current
             .locked()
             .retain(|other| !Arc::ptr_eq(other, &run));
@@ -245,6 +253,7 @@ impl Runs {
                     latest: Latest::new(cluster, Query::SETUP),
                     memory: memory.clone(),
                     imports: Default::default(),
+                    events: Default::default(),
                 };
                 self.perform(&run, TaskName::Install(task), call)
             },

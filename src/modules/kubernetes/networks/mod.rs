@@ -40,6 +40,9 @@ pub struct PodNetwork {
     /// The start of the names of its iptables chains.
     chains: &'static str,
     pub warning: Option<&'static str>,
+    /// Oldest first: one of its minors, the last minor of Kubernetes with which upstream tests that, and
+    /// the release to move to from there.
+    outgrown: &'static [(u32, u32, Version)],
 }
 
 /// How a pod network chooses the address from which a node sends to the others.
@@ -92,12 +95,15 @@ const FLANNEL: PodNetwork = PodNetwork {
     interfaces: &["flannel"],
     leftover_interfaces: &["flannel[.-][^:@]*"],
     chains: "FLANNEL-",
+    outgrown: &[],
     warning: None,
 };
 
+const CALICO_VERSION: Version = Version::new(3, 32, 1);
+
 const CALICO: PodNetwork = PodNetwork {
     name: "calico",
-    default_version: Version::new(3, 32, 1),
+    default_version: CALICO_VERSION,
     manifests: |version| vec![calico_file(version, "calico")],
     installer: None,
     upstream_pod_range: "192.168.0.0/16",
@@ -111,6 +117,7 @@ const CALICO: PodNetwork = PodNetwork {
     interfaces: &["cali", "tunl0", "vxlan.calico", "vxlan-v6.calico"],
     leftover_interfaces: &[r"vxlan\.calico"],
     chains: "cali-",
+    outgrown: &[(29, 32, CALICO_VERSION), (31, 35, CALICO_VERSION)],
     warning: None,
 };
 
@@ -129,6 +136,11 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
     },
     PodNetwork {
         name: "cilium",
+        // It moves one minor at a time.
+        outgrown: &[
+            (17, 32, Version::new(1, 18, 14)),
+            (18, 33, Version::new(1, 19, 9)),
+        ],
         default_version: Version::new(1, 20, 1),
         manifests: |_| Vec::new(),
         installer: Some(|architecture| {
@@ -151,6 +163,7 @@ pub static POD_NETWORKS: &[PodNetwork] = &[
     },
     PodNetwork {
         name: "weave",
+        outgrown: &[],
         default_version: Version::new(2, 9, 0),
         manifests: |version| {
             vec![release_file(
@@ -182,6 +195,16 @@ const COMMON_INTERFACES: [&str; 2] = ["cni0", "kube-ipvs0"];
 const COMMON_CHAINS: [&str; 2] = ["KUBE-", "CNI-"];
 
 impl PodNetwork {
+    /// The release to move to, if this version of Kubernetes has outgrown that release.
+    pub fn successor(&self, release: Version, kubernetes: Version) -> Option<Version> {
+        let (minor, last_kubernetes, successor) = self
+            .outgrown
+            .iter()
+            .find(|(minor, ..)| release.minor <= *minor)?;
+        let is_in_reach = self.installer.is_none() || release.minor == *minor;
+        (kubernetes.minor > *last_kubernetes && is_in_reach).then_some(*successor)
+    }
+
     pub fn default_row() -> &'static PodNetwork {
         &POD_NETWORKS[0]
     }

@@ -118,6 +118,14 @@ impl Host {
         })
     }
 
+    /// The same host, with this version of Kubernetes in the place of its data's.
+    pub fn at_version(&self, version: Version) -> Result<Host> {
+        self.with_settings(|raw| {
+            raw.set("kubernetes_version", version.to_string().into(), None);
+            raw.set("kubernetes_package_version", Value::Null, None);
+        })
+    }
+
     pub fn is_controller(&self) -> bool {
         self.role == Role::Controller
     }

@@ -1,5 +1,6 @@
 //! What the probe task found on a host, and in the cluster if the host is a controller.
 
+use super::departure::Departure;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -50,6 +51,9 @@ pub struct Probe {
     pub has_virtual_ip: bool,
     pub health: Health,
     pub unfinished: Unfinished,
+    /// The points whose hooks an earlier run has left due.
+    pub due_hooks: Vec<String>,
+    pub departure: Option<Departure>,
 
     pub pki: Pki,
     pub certificates: Vec<Certificate>,
@@ -81,6 +85,7 @@ pub struct Unfinished {
     pub joining: bool,
     pub upgrading: bool,
     pub restoring: bool,
+    pub rolling_back: bool,
     pub rotating: bool,
     /// The last stage of a CA's rotation that the host has recorded.
     pub rotation: Option<RotationProgress>,
@@ -146,6 +151,7 @@ impl Unfinished {
             joining: sections.has("joining"),
             upgrading: sections.has("upgrading"),
             restoring: sections.has("restoring"),
+            rolling_back: sections.has("rolling-back"),
             rotating: sections.has("rotation"),
             rotation,
         }
@@ -215,6 +221,8 @@ impl Probe {
             has_virtual_ip: sections.has("virtual-ip"),
             health: Health::parse(sections),
             unfinished: Unfinished::parse(sections),
+            due_hooks: sections.lines("hooks").map(str::to_owned).collect(),
+            departure: Departure::parse(sections),
             pki: Pki::parse(sections),
             certificates: certificates::parse(sections),
             has_kubelet_certificate: sections.text("kubelet-client").is_some(),
@@ -233,6 +241,10 @@ impl Probe {
     /// Whether kubeadm has finished making this host a node.
     pub fn joined(&self) -> bool {
         self.has_kubelet_conf && !self.unfinished.joining && !self.unfinished.founding
+    }
+
+    pub fn has_traces_of_a_node(&self) -> bool {
+        self.has_kubeadm || self.has_kubeadm_config || self.has_kubelet_conf
     }
 
     /// The version of its kubelet. kubeadm's counts only without one, because an upgrade installs

@@ -30,6 +30,8 @@ pub enum Goal {
     Upgrade,
     /// A backup stands in for what bare hosts cannot say.
     Restore(Arc<Saved>),
+    /// The targets move back to the version in their settings, which the job has set.
+    Rollback,
 }
 
 /// What a backup says of its cluster.
@@ -61,14 +63,18 @@ impl Desired {
         matches!(self.goal, Goal::Upgrade)
     }
 
+    pub fn moves_versions(&self) -> bool {
+        matches!(self.goal, Goal::Upgrade | Goal::Rollback)
+    }
+
     pub fn is_restore(&self) -> bool {
-        self.saved().is_some()
+        matches!(self.goal, Goal::Restore(_) | Goal::Rollback)
     }
 
     fn saved(&self) -> Option<&Saved> {
         match &self.goal {
             Goal::Restore(saved) => Some(saved),
-            Goal::Converge | Goal::Upgrade => None,
+            Goal::Converge | Goal::Upgrade | Goal::Rollback => None,
         }
     }
 
@@ -103,7 +109,7 @@ impl Desired {
     pub fn control_plane_version_for(&self, host: &Host) -> Version {
         let asked = host.settings.kubernetes_version.or(host.asked_version());
         match asked {
-            Some(asked) if self.is_upgrade() && host.is_target => asked,
+            Some(asked) if self.moves_versions() && host.is_target => asked,
             _ => host
                 .probe
                 .control_plane_version()

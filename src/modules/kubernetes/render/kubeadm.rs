@@ -22,7 +22,7 @@ use crate::modules::support::input::pieces::File;
 
 /// Where the files of `kubernetes::control_plane_files` go.
 pub const CONTROL_PLANE_FILES: &str = "/etc/kubernetes/files";
-const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
+pub const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
 
 /// The documents as one YAML stream.
 pub fn yaml_stream(documents: impl IntoIterator<Item = Map>) -> String {
@@ -391,7 +391,10 @@ fn registration_and_timeouts(host: &Host) -> Map {
         "taints".into(),
         taints(host).into_iter().map(taint).collect(),
     );
+    map! { "nodeRegistration" => registration, "timeouts" => timeouts(host) }
+}
 
+pub fn timeouts(host: &Host) -> Map {
     let mut timeouts = Map::new();
     for wait in [
         "controlPlaneComponentHealthCheck",
@@ -406,5 +409,5 @@ fn registration_and_timeouts(host: &Host) -> Map {
             format!("{}s", host.settings.wait_timeout).into(),
         );
     }
-    map! { "nodeRegistration" => registration, "timeouts" => timeouts }
+    timeouts
 }

@@ -105,6 +105,9 @@ settings! {
         Host kubelet_flags_file: Path,
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
+        /// Your own commands, tasks and plans, to run before and after things happen to the host; see
+        /// [Hooks](hooks.md).
+        Host hooks: Hooks,
         /// Checks to waive. These may be kubeadm's, or keelbolt's own `NumCPU`, `Mem`, `Port-<n>`,
         /// `Clock`, `Containers`, `Disk`, `EvenEtcdMembers`, `Fapolicyd`, `Health`, `Kernel`,
         /// `MachineId`, `NameServer`, `PodRangeOverlap`, `Reachability` and `SELinux`.

@@ -46,6 +46,7 @@ pub fn sent_to(cluster: &Desired, host: &Host) -> String {
     inputs.push(Value::from_iter(
         needs::own_images(cluster, host, &Default::default()).unwrap(),
     ));
+    inputs.push(Value::from_iter(host.settings.hooks.0.keys()));
     let taints = vec![format!("{CONTROL_PLANE}:NoSchedule")];
     let node = Node {
         name: host.name.clone(),

@@ -15,7 +15,7 @@ macro_rules! scripts {
 }
 
 scripts! {
-    collect: jobs::bundle::CollectInput,
+    collect: jobs::bundle::collector::CollectInput,
     supply: jobs::supply::SupplyInput,
     config: render::config::ConfigInput,
     connect: jobs::ports::ConnectInput,
@@ -40,6 +40,7 @@ scripts! {
     repos: render::repos::ReposInput,
     reset_node: jobs::reset::ResetInput,
     restore_node: jobs::restore::RestoreInput,
+    rollback_node: jobs::rollback::RollbackInput,
     rotate_node: jobs::rotate::RotateInput,
     trial: jobs::verify::TrialInput,
     uncordon: jobs::drain::UncordonInput,

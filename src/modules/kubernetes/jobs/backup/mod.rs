@@ -5,6 +5,7 @@ pub mod archive;
 pub mod snapshot;
 mod streams;
 
+use super::hooks;
 use crate::base::text::mebibytes;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -215,7 +216,17 @@ pub fn take(remote: &Remote, survey: Survey, file: Option<&str>, plaintext: bool
         form = "encrypted with a key that this machine cannot open";
     }
 
-    let mut size = None;
+    let write = || {
+        if context.noop {
+            return Ok(None);
+        }
+        let folder = archive::private_folder(file.parent().unwrap_or(&file))?;
+        let snapshot = download_snapshot(remote, cluster, host, &url, folder.path())?;
+        let texts = keys_and_configuration(cluster, host);
+        archive::write(&file, manifest, &snapshot, &texts, keys.public.as_deref())?;
+        Ok(std::fs::metadata(&file).ok().map(|found| found.len()))
+    };
+    let size = hooks::around_backup(context, cluster, host, file.as_path().into(), write)?;
     let said = if context.noop {
         format!(
             "Would back up {} to {} ({form}).",
@@ -223,11 +234,6 @@ pub fn take(remote: &Remote, survey: Survey, file: Option<&str>, plaintext: bool
             file.display()
         )
     } else {
-        let folder = archive::private_folder(file.parent().unwrap_or(&file))?;
-        let snapshot = download_snapshot(remote, cluster, host, &url, folder.path())?;
-        let texts = keys_and_configuration(cluster, host);
-        archive::write(&file, manifest, &snapshot, &texts, keys.public.as_deref())?;
-        size = std::fs::metadata(&file).ok().map(|found| found.len());
         let checked = if why_unopenable.is_some() {
             "read back"
         } else {

@@ -53,6 +53,11 @@ pub enum Request {
         specs: String,
         optional: String,
     },
+    /// Sets up the repositories, and lists the versions of kubeadm that they offer.
+    Versions {
+        #[serde(flatten)]
+        sources: Sources,
+    },
     /// Downloads packages from those repositories. For apt, `specs` are all that is wanted. dnf resolves
     /// them again, and the files that are `known` are then left out.
     Packages {
@@ -100,12 +105,16 @@ impl<'a> Collector<'a> {
     pub fn new(remote: &'a Remote, target: &Target) -> Result<Collector<'a>> {
         let machine = nodes::connected_machine(remote, target)?;
         let cluster = nodes::cluster_like(&remote.context, &machine)?;
-        Ok(Collector {
+        Ok(Collector::on(remote, machine, cluster))
+    }
+
+    pub fn on(remote: &'a Remote, machine: Host, cluster: Desired) -> Collector<'a> {
+        Collector {
             remote,
             machine,
             cluster,
             suffix: random::hex::<8>(),
-        })
+        }
     }
 
     pub fn folder(&self) -> String {

@@ -2,7 +2,7 @@
 //! machine pulls the images.
 
 mod charts;
-mod collector;
+pub mod collector;
 mod nodes;
 mod packages;
 
@@ -22,8 +22,6 @@ use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::manifest;
 use crate::modules::kubernetes::render::needs;
 use crate::modules::support::input::digests;
-#[cfg(test)]
-pub use collector::CollectInput;
 use collector::{Collector, Request};
 
 pub fn make(remote: &Remote, targets: &[Target], path: &Path) -> Result<Value> {

@@ -89,6 +89,7 @@ impl InstallTask {
 pub fn begin(remote: &Remote, survey: Survey, memory: &Memory) -> Result<(Desired, Map)> {
     let survey =
         surveying::with_keys_if_needed(remote, survey, Query::SETUP, |host| host.is_target)?;
+    let survey = with_new_workers_at_the_running_version(survey)?;
     let failures = survey.failures();
     let cluster = with_credentials(survey, memory, failures)?;
     let is_preview = remote.context.noop;
@@ -127,6 +128,33 @@ pub fn begin(remote: &Remote, survey: Survey, memory: &Memory) -> Result<(Desire
         "others" => targets_of(others),
     };
     Ok((cluster, answer))
+}
+
+/// While the controllers have yet to reach the minor in their data, a new worker cannot join at it. It
+/// joins at theirs, and the upgrade then takes it along.
+fn with_new_workers_at_the_running_version(mut survey: Survey) -> Result<Survey> {
+    let Some(running) = survey.running_version() else {
+        return Ok(survey);
+    };
+    let is_ahead = |host: &Host| {
+        host.asked_version()
+            .is_some_and(|asked| asked.minor > running.minor)
+    };
+    if survey.target_controllers().next().is_some() || !survey.joined_controllers().any(is_ahead) {
+        return Ok(survey);
+    }
+    for host in survey
+        .hosts
+        .iter_mut()
+        .filter(|host| host.is_target && !host.joined() && is_ahead(host))
+    {
+        log::warn!(
+            "{} joins at {running}, as the controllers are not all upgraded yet",
+            host.target
+        );
+        *host = host.at_version(running)?;
+    }
+    Ok(survey)
 }
 
 /// Makes every check. It fails with their problems, after any that are `known` already.

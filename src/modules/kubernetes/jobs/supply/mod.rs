@@ -103,7 +103,8 @@ pub fn around(
             .get("stage")
             .is_some_and(|it| it.as_str() == Some(stage))
     };
-    let is_fetching = matches!(task, TaskName::UpgradeNode) && is_at("fetch");
+    let is_fetching =
+        matches!(task, TaskName::UpgradeNode | TaskName::RollbackNode) && is_at("fetch");
     if matches!(task, TaskName::Install(Helm | MetricsServer))
         && !needs::wants_tools(cluster.first())
     {
@@ -122,7 +123,7 @@ pub fn around(
     );
     if is_fetching || (starts_pods && !is_at("ask")) {
         // An upgrade needs the old images until its add-ons have moved on too.
-        let unpins = !cluster.is_upgrade() || matches!(task, TaskName::Install(KubeAddons));
+        let unpins = !cluster.moves_versions() || matches!(task, TaskName::Install(KubeAddons));
         results = imports.run(step, hosts, unpins)?;
         if !all_ok(&results) || matches!(task, TaskName::Install(Images)) {
             return Ok(results);
@@ -135,6 +136,13 @@ pub fn around(
         TaskName::Install(Etcd) => Ok(needs::of_etcd(cluster, host)),
         TaskName::RestoreNode if is_at("prepare") => Ok(needs::of_etcd(cluster, host)),
         TaskName::Install(Helm) => needs::of_helm(host, step.parameter("helm_version")?),
+        TaskName::RollbackNode if is_at("revert") => {
+            let packages = needs::of_node(cluster, host).packages;
+            Ok(Software {
+                packages,
+                ..Software::default()
+            })
+        }
         _ if is_fetching => {
             let mut software = needs::of_node(cluster, host);
             software

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::{Request, SupplyInput};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::text::{list, mebibytes};
 use crate::engine::executor::{Action, Upload};
 use crate::engine::inventory::Target;
-use crate::engine::task::ResultSet;
 use crate::engine::transport::Payload;
 use crate::modules::kubernetes::bundle::contents::Blob;
 use crate::modules::kubernetes::bundle::{Bundle, problem};
-use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::hosts::{Remote, require_success};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::support::deadline;
@@ -23,39 +22,16 @@ const UPLOAD_SIZE: u64 = 32 << 20;
 const SLOWEST_RATE: u64 = 50 << 10;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
-fn require_success(results: &ResultSet) -> Result<()> {
-    Error::all(
-        results
-            .iter()
-            .filter_map(|it| Some(it.error()?.within(&it.target))),
-    )
-}
-
 /// Makes each host's request, and returns their answers in order.
 pub fn ask(
     remote: &Remote,
     cluster: &Desired,
     requests: Vec<(&Host, Request)>,
 ) -> Result<Vec<String>> {
-    let Some(longest) = requests
-        .iter()
-        .map(|(host, _)| host.settings.wait_timeout)
-        .max()
-    else {
-        return Ok(Vec::new());
-    };
     let inputs = requests
         .into_iter()
         .map(|(host, request)| (&host.target, SupplyInput::new(cluster, host, request)));
-    let results = remote.query(
-        &Vec::from_iter(inputs),
-        &remote.query_options(deadline(longest)),
-    )?;
-    require_success(&results)?;
-    Ok(results
-        .iter()
-        .map(|it| it.value.get("text").as_str().unwrap_or_default().to_owned())
-        .collect())
+    remote.texts(&Vec::from_iter(inputs), cluster.settings().wait_timeout)
 }
 
 /// Asks the hosts what they need, and uploads to the folder what is not there yet. Returns the hosts

@@ -1,7 +1,12 @@
 //! Upgrades: which nodes are due, and the stages of one node's upgrade.
 
+pub mod departure;
+mod path;
+mod preflight;
 pub mod risks;
 
+use crate::modules::kubernetes::render::needs;
+use crate::modules::kubernetes::version::Version;
 use serde::{Deserialize, Serialize};
 
 use super::begun::{Begun, targets_of};
@@ -10,7 +15,7 @@ use super::memory::Memory;
 use super::step::{Results, Step};
 use super::{backup, surveying};
 use crate::base::error::{Error, Result};
-use crate::base::value::{Value, map};
+use crate::base::value::{Value, With, map};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::checks::hosts::per_host;
@@ -33,7 +38,9 @@ pub const QUERY: Query = Query {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum Stage {
-    /// Installs the next kubeadm and pulls its images, while the node is still in service.
+    /// Keeps what a rollback needs.
+    Remember,
+    /// Installs the next kubeadm, pulls its images and makes its checks, while the node is still in service.
     Fetch,
     Kubeadm,
     /// Installs the next kubelet on a foreign node. On the others, the task `packages` does.
@@ -54,8 +61,12 @@ pub struct UpgradeInput {
     what: String,
     /// On the controller that goes first, the version for `kubeadm upgrade apply`.
     apply: Option<String>,
-    waived: String,
+    /// kubeadm's ClusterConfiguration, and its UpgradeConfiguration.
     config: String,
+    upgrade_config: String,
+    /// The note for a rollback, and whether it is the host's first of this upgrade.
+    note: Option<String>,
+    is_new_note: bool,
 }
 
 impl TaskInput for UpgradeInput {
@@ -97,7 +108,24 @@ pub fn begin(
     let survey = surveying::with_keys_if_needed(remote, survey, QUERY, |host| host.is_target)?;
     let mut cluster = Desired::new(survey, Goal::Upgrade);
     checks::cluster::require_running_nodes(&cluster, &[Work::Upgrade])?;
-    let mut problems = checks::upgrade::skew(&cluster);
+    // A flag that the last minor has removed stops the run before the first.
+    let mut problems = per_host(
+        cluster.targets().filter(|host| is_due(&cluster, host)),
+        |host| checks::upgrade::host_problems(&cluster, host),
+    );
+    let last = needs::control_plane_version(&cluster);
+    let stops = path::stops(remote, &cluster)?;
+    if let Some(next) = stops.first() {
+        let versions = [vec![path::oldest(&cluster)], stops.clone(), vec![last]].concat();
+        let versions: Vec<String> = versions.iter().map(Version::to_string).collect();
+        remote.context.say(&format!(
+            "The path of the upgrade: {}",
+            versions.join(" -> ")
+        ));
+        cluster = path::as_far_as(cluster, *next)?;
+    }
+    cluster = path::with_companions(remote, cluster)?;
+    problems.extend(checks::upgrade::skew(&cluster));
     if !cluster.is_foreign() {
         match memory.check_setup(&cluster) {
             Ok(credentials) => cluster.credentials = credentials,
@@ -119,10 +147,8 @@ pub fn begin(
         problems.extend(checks::cluster::missing_controllers(&cluster));
         problems.extend(checks::upgrade::etcd_problems(&cluster));
     }
-    problems.extend(per_host(due.iter().copied(), |host| {
-        checks::upgrade::host_problems(&cluster, host)
-    }));
-    for risk in risks::find(remote, &cluster, &due)? {
+    problems.extend(preflight::problems(remote, &cluster, &due)?);
+    for risk in risks::find(remote, &cluster, &due, last)? {
         if options.get("force").is_true() {
             log::warn!("{}", risk.msg);
         } else {
@@ -133,9 +159,15 @@ pub fn begin(
     let drains = Drains::ask_first(remote, &cluster, &due, options)?;
 
     let mut needs_backup = changes_control_plane;
+    let backup_file = options
+        .get("backup")
+        .as_str()
+        .map(|given| backup_file(given, stops.first()));
     // What the first attempt saved is the only way back.
-    if let Some(file) = options.get("backup").as_str()
-        && has_begun(&cluster)
+    let earlier =
+        departure::continued(&cluster).filter(|note| departure::has_changed_data(&cluster, note));
+    if let Some(file) = &backup_file
+        && (has_begun(&cluster) || earlier.is_some())
         && backup::path(file).is_file()
     {
         remote.context.say(&format!(
@@ -143,6 +175,12 @@ pub fn begin(
         ));
         needs_backup = false;
     }
+    let (changing, in_service): (Vec<&Host>, Vec<&Host>) =
+        cluster.targets().partition(|host| is_due(&cluster, host));
+    let unchanged_controllers = in_service
+        .iter()
+        .filter(|host| host.is_controller() && changes_control_plane);
+    let noting = changing.iter().chain(unchanged_controllers).copied();
     // The cluster's own add-ons move on only once every controller has.
     let mut addon_hosts = Vec::new();
     if cluster.joined_controllers().all(|host| host.is_target) {
@@ -151,7 +189,11 @@ pub fn begin(
     let answer = map! {
         "controllers" => targets_of(controllers),
         "workers" => targets_of(workers),
+        "in_service" => targets_of(in_service.clone()),
+        "noting" => targets_of(noting),
         "needs_backup" => needs_backup,
+        "backup" => backup_file,
+        "is_last" => stops.is_empty(),
         "etcd_hosts" => targets_of(cluster.target_controllers()),
         "addon_hosts" => targets_of(addon_hosts),
     };
@@ -162,13 +204,62 @@ pub fn begin(
     })
 }
 
+/// Each minor gets a backup of its own, so one before a `stop` has that in its name.
+fn backup_file(given: &str, stop: Option<&Version>) -> String {
+    match stop {
+        Some(stop) if !given.ends_with('/') && !backup::path(given).is_dir() => {
+            format!(
+                "{}-before-{}.tar",
+                given.trim_end_matches(".tar"),
+                stop.series()
+            )
+        }
+        _ => given.to_owned(),
+    }
+}
+
+/// Without this, kubeadm would wait for as long as its own defaults say.
+fn upgrade_configuration(host: &Host, version: Option<&String>) -> String {
+    let waived = map! { "ignorePreflightErrors" => Value::from_iter(&host.settings.ignore_preflight_errors) };
+    let mut timeouts = kubeadm::timeouts(host);
+    timeouts.insert(
+        "upgradeManifests".into(),
+        format!("{}s", host.settings.wait_timeout).into(),
+    );
+    yaml_stream([map! {
+        "apiVersion" => kubeadm::API_VERSION,
+        "kind" => "UpgradeConfiguration",
+        "apply" => kubeadm::compact(waived.clone().with(map! { "kubernetesVersion" => version.cloned() })),
+        "node" => waived,
+        "timeouts" => timeouts,
+    }])
+}
+
 pub fn run(step: &Step) -> Result<Results> {
     let stage = step.parameter("stage")?;
     if stage == Stage::Kubeadm {
         step.guard_quorum(&step.targets)?;
     }
     let cluster = &step.cluster();
-    let results = step.together(&step.hosts(cluster), |host| Ok(input(cluster, host, stage)));
+    let backup: Option<String> = step.parameter("backup")?;
+    let hosts = step.hosts(cluster);
+    let results = step.together(&hosts, |host| {
+        let mut input = input(cluster, host, stage);
+        if stage == Stage::Remember {
+            let note = departure::of(cluster, host, backup.clone());
+            input.is_new_note = host
+                .probe
+                .departure
+                .as_ref()
+                .is_none_or(|own| own.goal != note.goal);
+            input.note = Some(Value::encode(&note).to_json());
+        }
+        // One controller checks the cluster for all.
+        if host.target != hosts[0].target {
+            input.apply = None;
+        }
+        Ok(input)
+    });
     if stage == Stage::Kubeadm {
         step.refresh_changed_and_controllers(&results)?;
     } else {
@@ -181,7 +272,7 @@ fn input(cluster: &Desired, host: &Host, stage: Stage) -> UpgradeInput {
     let names: &[&str] = match stage {
         Stage::Fetch => &["kubeadm"],
         Stage::Kubelet if host.is_foreign() => &["kubelet", "kubectl"],
-        Stage::Kubeadm | Stage::Kubelet | Stage::Restart => &[],
+        Stage::Remember | Stage::Kubeadm | Stage::Kubelet | Stage::Restart => &[],
     };
     let package_version = cluster.package_version_for(host);
 
@@ -201,12 +292,6 @@ fn input(cluster: &Desired, host: &Host, stage: Stage) -> UpgradeInput {
     if let Some(running) = running {
         what += &format!(" (was {running})");
     }
-    let waived: Vec<String> = host
-        .settings
-        .ignore_preflight_errors
-        .iter()
-        .map(ToString::to_string)
-        .collect();
     UpgradeInput {
         local: Local::of(host),
         fetch: Fetch::of(cluster, host),
@@ -216,8 +301,10 @@ fn input(cluster: &Desired, host: &Host, stage: Stage) -> UpgradeInput {
             .map(|name| Package::new(name, Some(&package_version)))
             .collect(),
         what,
+        upgrade_config: upgrade_configuration(host, apply.as_ref()),
         apply,
-        waived: waived.join(","),
+        note: None,
+        is_new_note: false,
         config: if cluster.is_foreign() {
             yaml_stream([stored])
         } else {

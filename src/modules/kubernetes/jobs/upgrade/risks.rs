@@ -12,14 +12,19 @@ use crate::modules::kubernetes::jobs::drain::is_worth_draining;
 use crate::modules::kubernetes::jobs::helper::{self, Request};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
-use crate::modules::kubernetes::version::Version;
+use crate::modules::kubernetes::version::{NEWEST_MINOR, Version};
 
 fn risk(message: String) -> Error {
     upgrade_refused(message).hint("mend that first, or give force=true")
 }
 
-/// `due` are the hosts that are to be upgraded.
-pub fn find(remote: &Remote, cluster: &Desired, due: &[&Host]) -> Result<Vec<Error>> {
+/// `due` are the hosts that are to be upgraded, and `last` is the version at the end of the run.
+pub fn find(
+    remote: &Remote,
+    cluster: &Desired,
+    due: &[&Host],
+    last: Version,
+) -> Result<Vec<Error>> {
     if due.is_empty() {
         return Ok(Vec::new());
     }
@@ -27,12 +32,15 @@ pub fn find(remote: &Remote, cluster: &Desired, due: &[&Host]) -> Result<Vec<Err
     if is_worth_draining(cluster) {
         risks.extend(blocking_budgets(remote, cluster, due)?);
     }
-    let controllers = due.iter().filter(|host| host.is_controller());
-    if let Some(version) = controllers
-        .map(|host| cluster.control_plane_version_for(host))
-        .max()
-    {
-        risks.extend(removed_apis(remote, cluster, version)?);
+    if due.iter().any(|host| host.is_controller()) {
+        risks.extend(removed_apis(remote, cluster, last)?);
+    }
+    if last.minor > NEWEST_MINOR && last.minor > cluster.version().minor {
+        let problem = format!(
+            "this keelbolt does not know which flags {} has removed",
+            last.series()
+        );
+        risks.push(upgrade_refused(problem).hint("use a newer keelbolt, or give force=true"));
     }
     Ok(risks)
 }

@@ -1,6 +1,7 @@
 //! The kinds of value that settings take. Each says what it is, and refuses what it is not.
 
 mod compound;
+pub mod hooks;
 mod join_command;
 mod network;
 mod release;
@@ -19,6 +20,7 @@ use crate::modules::support::settings::text::{
 };
 
 pub use compound::*;
+pub use hooks::Hooks;
 pub use join_command::JoinCommand;
 pub use network::Network;
 pub use release::Release;

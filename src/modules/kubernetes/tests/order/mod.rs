@@ -346,6 +346,7 @@ fn upgrading() {
     lab.version = "1.34.3";
     let expected = "
         snapshot: cp1
+        upgrade_node remember: cp1 cp2 cp3 w1
         repos: cp1 cp2 cp3 w1
         upgrade_node fetch: cp1 cp2 cp3 w1
         images: w1

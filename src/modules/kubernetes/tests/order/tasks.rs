@@ -56,7 +56,7 @@ impl ScriptedCluster {
     /// The text that the task `helper` answers with.
     pub fn help(&mut self, host: &str, input: &Value) -> std::result::Result<&'static str, String> {
         let job = input.get("job").to_string();
-        if ["reach", "healthy", "snapshot", "discard"].contains(&job.as_str()) {
+        if ["reach", "healthy", "snapshot", "discard", "preflight"].contains(&job.as_str()) {
             return Ok("");
         }
         require(self.serves_api(host), "its API server does not answer")?;
