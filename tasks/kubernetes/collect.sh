@@ -1,6 +1,6 @@
 #!/bin/sh
-# Fetches what goes into a bundle, on a connected machine. Everything happens in a folder of its own, which the
-# last job removes. Each job leaves its files in that folder's `out`, for keelbolt to download.
+# Fetches what goes into a bundle, or what an upgrade looks at beforehand. Everything happens in a folder of its own,
+# which the last job removes. Each job leaves its files in that folder's `out`, for keelbolt to download.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154,SC2086 # A package's spec holds no space or wildcard.
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
@@ -73,7 +73,7 @@ is_offered() {
 # Sets $specs: the packages that are asked for, and those of the optional ones that a repository offers.
 find_specs() {
   specs=$PT_specs
-  for name in $PT_optional; do
+  for name in ${PT_optional:-}; do
     if is_offered "$name"; then specs="$specs $name"; fi
   done
 }
@@ -111,13 +111,13 @@ list_kubeadms_images() {
   kubeadm=$folder/kubeadm/usr/bin/kubeadm
   must 'ask kubeadm for its images' "$kubeadm" config images list --kubernetes-version "$("$kubeadm" version -o short)"
   sed -n 's/^[^ ]*:[^ ]*$/image\t&/p' "$work/log" >>"$work/text"
-  rm -rf "$folder/kubeadm"
 }
 
+# fetch_debs SPEC...
 fetch_debs() {
   use_bare_apt
   cd "$out"
-  must 'download the packages' apt_get download $PT_specs
+  must 'download the packages' apt_get download "$@"
   for deb in kubeadm_*.deb; do
     [ -e "$deb" ] || continue
     dpkg-deb -x "$deb" "$folder/kubeadm"
@@ -144,14 +144,14 @@ fetch_rpms() {
   find "$folder/root/var/cache" -name '*.rpm' >"$work/rpms"
   while read -r rpm; do
     digest=$(sha256sum <"$rpm" | cut -d ' ' -f 1)
-    case " $PT_known " in *" $digest "*) continue ;; esac
+    case " ${PT_known:-} " in *" $digest "*) continue ;; esac
     cp "$rpm" "$out/$digest"
     # The folder of a repository's packages is its id and a hash.
     repository=$(basename "${rpm%/packages/*}")
     printf 'package\t%s\t%s\t%s\n' "$digest" "$(wc -c <"$rpm")" "${repository%-*}" >>"$work/text"
     describe_rpm "$rpm" >>"$work/text"
     if [ "$(rpm --nosignature -qp --qf '%{NAME}' "$rpm")" = kubeadm ]; then
-      mkdir "$folder/kubeadm"
+      mkdir -p "$folder/kubeadm"
       rpm2archive - <"$rpm" | tar -xz -C "$folder/kubeadm"
       list_kubeadms_images
     fi
@@ -192,7 +192,17 @@ case $PT_job in
     set_up_repositories
     list_versions >"$work/text"
     ;;
-  packages) if [ "$PT_family" = Debian ]; then fetch_debs; else fetch_rpms; fi ;;
+  kubeadm)
+    set_up_repositories
+    if [ "$PT_family" = Debian ]; then
+      use_bare_apt
+      find_exact_specs $PT_specs
+      fetch_debs $exact_specs
+    else
+      fetch_rpms
+    fi
+    ;;
+  packages) if [ "$PT_family" = Debian ]; then fetch_debs $PT_specs; else fetch_rpms; fi ;;
   file) download "$PT_url" "$out/file" "$PT_checksum" "$PT_sums" ;;
   chart) fetch_chart ;;
   render) must "render the chart of $PT_name" render_chart ;;

@@ -14,9 +14,9 @@ save_snapshot() {
 
 get() { kube --request-timeout 60s get --raw "$1" >"$work/text"; }
 
-# kubeadm_findings ARGUMENT... answers with the errors that the checks of the installed kubeadm find.
+# kubeadm_findings ARGUMENT... answers with the errors that kubeadm's checks find.
 kubeadm_findings() {
-  KUBEADM_UPGRADE_DRYRUN_DIR=$work timeout "$wait_timeout" kubeadm upgrade "$@" --dry-run --ignore-preflight-errors "$PT_waived" 2>&1 |
+  KUBEADM_UPGRADE_DRYRUN_DIR=$work timeout "$wait_timeout" "$PT_kubeadm" upgrade "$@" --dry-run --ignore-preflight-errors "$PT_waived" 2>&1 |
     sed -n 's/^[[:space:]]*\[ERROR \([^]]*\)\]: */kubeadm'"'"'s check \1 fails: /p' >>"$work/text"
 }
 
@@ -49,7 +49,7 @@ case $PT_job in
   unmark) rm -f "$state/hooks/$PT_point" && { rmdir "$state/hooks" "$state" || true; } ;;
   preflight)
     printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: UpgradeConfiguration\napply: {kubernetesVersion: %s, forceUpgrade: true}\n' \
-      "$(kubeadm version -o short)" >"$work/upgrade.yaml"
+      "$("$PT_kubeadm" version -o short)" >"$work/upgrade.yaml"
     check_for_upgrade
     ;;
   get) must "read $PT_path" get "$PT_path" ;;

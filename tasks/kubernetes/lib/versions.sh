@@ -15,6 +15,12 @@ ensure_held_packages() {
   fi
 }
 
+# save_file PATH CP-OPTION
+save_file() {
+  [ -f "$1" ] || return 0
+  mkdir -p "$before.new/root${1%/*}" && cp "$2" "$1" "$before.new/root$1"
+}
+
 # save_old_version NOTE. Certificates are left out: the upgrade's are as good, and the CA may change meanwhile.
 save_old_version() {
   rm -rf "$before.new"
@@ -22,13 +28,12 @@ save_old_version() {
   for _file in /etc/kubernetes/config.yaml /etc/kubernetes/manifests/kube-*.yaml /etc/kubernetes/files/* \
     /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml /var/lib/kubelet/kubeadm-flags.env \
     /etc/default/kubelet /etc/sysconfig/kubelet /etc/containerd/config.toml; do
-    if [ -f "$_file" ]; then cp -p --parents "$_file" "$before.new/root"; fi
+    save_file "$_file" -p
   done
   # A program is only ever replaced by a rename, so a link keeps it, and takes no room until then.
   for _file in /usr/local/bin/etcd /usr/local/bin/etcdctl /usr/local/bin/etcdutl /usr/local/bin/containerd* \
     /usr/local/bin/ctr /usr/local/sbin/runc /usr/local/bin/cri-dockerd; do
-    [ -f "$_file" ] || continue
-    cp -pl --parents "$_file" "$before.new/root" || cp -p --parents "$_file" "$before.new/root"
+    save_file "$_file" -pl || save_file "$_file" -p
   done
   for _name in cri-tools kubernetes-cni; do echo "$_name $(installed_version $_name)"; done >"$before.new/packages"
   printf %s "$1" >"$before.new/record"

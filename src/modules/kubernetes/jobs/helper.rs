@@ -67,6 +67,7 @@ pub enum Request {
     /// Answers with what an upgrade's checks would refuse on this host. With a `manifest`, the host also
     /// checks the cluster, and asks whether the API server would admit those objects.
     Preflight {
+        kubeadm: String,
         waived: String,
         manifest: Option<String>,
     },

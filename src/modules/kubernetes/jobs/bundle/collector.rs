@@ -15,7 +15,7 @@ use crate::modules::kubernetes::jobs::helper::fetch_text;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::input::Fetch;
-use crate::modules::kubernetes::render::repos::Sources;
+use crate::modules::kubernetes::render::repos::{self, Sources};
 use crate::modules::support::deadline;
 use crate::modules::support::input::TaskInput;
 
@@ -57,6 +57,12 @@ pub enum Request {
     Versions {
         #[serde(flatten)]
         sources: Sources,
+    },
+    /// Sets up the repositories, and unpacks this package of kubeadm in the folder `kubeadm`.
+    Kubeadm {
+        #[serde(flatten)]
+        sources: Sources,
+        specs: String,
     },
     /// Downloads packages from those repositories. For apt, `specs` are all that is wanted. dnf resolves
     /// them again, and the files that are `known` are then left out.
@@ -119,6 +125,15 @@ impl<'a> Collector<'a> {
 
     pub fn folder(&self) -> String {
         format!("/var/lib/keelbolt-bundle.{}", self.suffix)
+    }
+
+    /// This node's repositories, to be set up in the folder.
+    pub fn sources(&self, node: &Host) -> Sources {
+        repos::sources(
+            &repos::repositories(&self.cluster, node),
+            node,
+            &self.folder(),
+        )
     }
 
     pub fn say(&self, text: &str) {

@@ -14,7 +14,7 @@ use crate::modules::kubernetes::bundle::writer::Writer;
 use crate::modules::kubernetes::bundle::{index, problem};
 use crate::modules::kubernetes::render::needs;
 use crate::modules::kubernetes::render::packages::KUBELET_FOLLOWERS;
-use crate::modules::kubernetes::render::repos::{self, Sources};
+use crate::modules::kubernetes::render::repos::Sources;
 
 /// Packages that one node has together, so that they can be resolved together.
 struct Wish {
@@ -36,11 +36,7 @@ fn wishes(collector: &Collector) -> Result<Vec<Wish>> {
     let cluster = &collector.cluster;
     let mut by_sources: IndexMap<String, Vec<Wish>> = IndexMap::new();
     for host in &cluster.hosts {
-        let sources = repos::sources(
-            &repos::repositories(cluster, host),
-            host,
-            &collector.folder(),
-        );
+        let sources = collector.sources(host);
         let packages = needs::software(cluster, host)?.packages;
         let specs: BTreeSet<String> = packages.iter().map(|package| package.spec()).collect();
         let alike = by_sources

@@ -147,7 +147,10 @@ pub fn begin(
         problems.extend(checks::cluster::missing_controllers(&cluster));
         problems.extend(checks::upgrade::etcd_problems(&cluster));
     }
-    problems.extend(preflight::problems(remote, &cluster, &due)?);
+    // A version that is refused already need not be fetched.
+    if problems.is_empty() {
+        problems.extend(preflight::problems(remote, &cluster, &due)?);
+    }
     for risk in risks::find(remote, &cluster, &due, last)? {
         if options.get("force").is_true() {
             log::warn!("{}", risk.msg);

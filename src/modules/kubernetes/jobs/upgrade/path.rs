@@ -10,7 +10,7 @@ use crate::modules::kubernetes::observe::runtime::Program;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::addons::{AddonKind, recorded_provider, recorded_version};
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
-use crate::modules::kubernetes::render::{needs, repos};
+use crate::modules::kubernetes::render::needs;
 use crate::modules::kubernetes::settings::kinds::Method;
 use crate::modules::kubernetes::version::{self, Version};
 
@@ -86,11 +86,7 @@ fn newest_on_offer(remote: &Remote, cluster: &Desired, series: Version) -> Resul
 fn ask_repositories(remote: &Remote, cluster: &Desired, series: Version) -> Result<String> {
     let host = cluster.require_api_host()?.at_version(series)?;
     let collector = Collector::on(remote, host.clone(), cluster.clone());
-    let sources = repos::sources(
-        &repos::repositories(cluster, &host),
-        &host,
-        &collector.folder(),
-    );
+    let sources = collector.sources(&host);
     let offered = collector.ask(Request::Versions { sources });
     collector.discard()?;
     offered.map_err(|error| {

@@ -5,6 +5,7 @@ use crate::base::text::list;
 use crate::base::value::{Value, map};
 use crate::modules::kubernetes::checks::upgrade::upgrade_refused;
 use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::jobs::bundle::collector::{self, Collector};
 use crate::modules::kubernetes::jobs::helper::{self, Request};
 use crate::modules::kubernetes::manifest;
 use crate::modules::kubernetes::observe::host::Host;
@@ -31,6 +32,30 @@ fn trial_objects(cluster: &Desired, host: &Host) -> String {
     ])
 }
 
+/// Unpacks the host's next kubeadm in a folder of its own, for as long as `work` takes. Only that one
+/// knows what its CoreDNS cannot carry over.
+fn with_new_kubeadm<T>(
+    remote: &Remote,
+    cluster: &Desired,
+    host: &Host,
+    work: impl FnOnce(Option<String>) -> Result<T>,
+) -> Result<T> {
+    let collector = Collector::on(remote, host.clone(), cluster.clone());
+    let specs = format!("kubeadm={}", cluster.package_version_for(host));
+    let fetched = collector.ask(collector::Request::Kubeadm {
+        sources: collector.sources(host),
+        specs,
+    });
+    let outcome = fetched.and_then(|_| {
+        work(Some(format!(
+            "{}/kubeadm/usr/bin/kubeadm",
+            collector.folder()
+        )))
+    });
+    collector.discard()?;
+    outcome
+}
+
 /// `due` are the hosts that are to be upgraded, controllers first.
 pub fn problems(remote: &Remote, cluster: &Desired, due: &[&Host]) -> Result<Vec<Error>> {
     // A node that kubeadm has begun on may be broken just by that, and only kubeadm can mend it.
@@ -45,11 +70,27 @@ pub fn problems(remote: &Remote, cluster: &Desired, due: &[&Host]) -> Result<Vec
             && due[0].target == host.target
             && !host.waives("CreateJob")
     };
-    let answers = helper::ask_each(remote, cluster, &hosts, |host| Request::Preflight {
-        waived: Vec::from_iter(host.settings.ignore_preflight_errors.iter().map(|it| &**it))
-            .join(","),
-        manifest: checks_cluster(host).then(|| trial_objects(cluster, host)),
-    })?;
+    let ask = |new_kubeadm: Option<String>| {
+        helper::ask_each(remote, cluster, &hosts, |host| Request::Preflight {
+            kubeadm: new_kubeadm
+                .clone()
+                .filter(|_| checks_cluster(host))
+                .unwrap_or("kubeadm".into()),
+            waived: Vec::from_iter(host.settings.ignore_preflight_errors.iter().map(|it| &**it))
+                .join(","),
+            manifest: checks_cluster(host).then(|| trial_objects(cluster, host)),
+        })
+    };
+    let lacks_new_kubeadm =
+        |host: &Host| host.probe.kubeadm_version != Some(cluster.version_for(host));
+    let answers = match hosts.first() {
+        Some(first)
+            if checks_cluster(first) && lacks_new_kubeadm(first) && cluster.bundle.is_none() =>
+        {
+            with_new_kubeadm(remote, cluster, first, ask)?
+        }
+        _ => ask(None)?,
+    };
     let mut found = Vec::new();
     for (host, answer) in hosts.iter().zip(answers) {
         found.extend(

@@ -147,7 +147,7 @@ fn title(task: &str, input: &Value) -> Option<String> {
             .collect()
     };
     let detail = match task {
-        "probe" | "lease" | "connect" => return None,
+        "probe" | "lease" | "connect" | "collect" => return None,
         "helper" => match input.get("job").as_str()? {
             job @ ("apply" | "delete") => return Some(format!("{job} {}", input.get("what"))),
             job @ ("snapshot" | "reach") => return Some(job.to_owned()),
@@ -184,6 +184,7 @@ fn answer(
 ) -> std::result::Result<Map, String> {
     match task {
         "lease" => Ok(map! { "_output" => "taken" }),
+        "collect" => Ok(map! { "text" => "1.33.1-1.1\n1.33.4-1.1\n" }),
         "probe" => Ok(map! { "_output" => cluster.probe(host, input) }),
         "connect" => Ok(map! { "_output" => cluster.connect(input) }),
         "helper" => Ok(map! { "text" => cluster.help(host, input)? }),
