@@ -21,6 +21,7 @@ fn plan(params) {
         run_task("kubernetes::config", cluster.bare, job),
     ];
     kubernetes::after("prepare", cluster.bare, cluster);
+    kubernetes::before("join", cluster.bare, cluster);
     steps += [
         stage("prepare", controllers, job),
         stage("stop", controllers, job),

@@ -72,7 +72,7 @@ forget() {
   if [ -n "$PT_server" ] && [ "$PT_restores" = true ]; then
     wait_for "the API server to bind its kubelet client's role" kube-apiserver bind_kubelet_client
   fi
-  rm -rf "$state/rolling-back" "$before"
+  rm -rf "$state/rolling-back" "$before" "$state/hooks/after_upgrade" "$state/hooks/after_uncordon"
 }
 
 case $PT_stage in

@@ -94,7 +94,7 @@ unpin_image() { if change unpin "image $1"; then label_image "$1" ''; fi; }
 case $PT_job in
   software)
     need_packages
-    each files need_file name digest program version
+    each named need_file name digest program version
     ;;
   clear) rm -rf "$supplies" ;;
   layers)

@@ -52,3 +52,15 @@ daemon() { on "$1" "printf '[Service]\nExecStart=%s\n' '$3' >/etc/systemd/system
 play_nfs_server() {
   on "$1" 'printf "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/local/sbin/exportfs -ra\n[Install]\nWantedBy=multi-user.target\n" >/etc/systemd/system/nfs-server.service'
 }
+
+# dead_webhook RESOURCES makes the API server refuse to create those, as a webhook named `down` has no server.
+dead_webhook() {
+  kubectl create -f - >/dev/null <<END
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: down}
+webhooks:
+  - {name: down.example.com, failurePolicy: Fail, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1:1/'},
+     rules: [{apiGroups: ['', batch], apiVersions: [v1], operations: [CREATE], resources: [$1]}]}
+END
+}

@@ -60,7 +60,8 @@ pub const FUNCTIONS: &[Function] = &[
               to which it is about to happen.",
         body: |context, mut args| {
             let (event, targets, run) = event_of_job(context, &mut args)?;
-            run.events
+            run.memory
+                .events
                 .before(&remote(context)?, &run.latest.get(), event, &targets)?;
             Ok(Value::Null)
         },
@@ -71,7 +72,8 @@ pub const FUNCTIONS: &[Function] = &[
               in one that did not get this far.",
         body: |context, mut args| {
             let (event, targets, run) = event_of_job(context, &mut args)?;
-            run.events
+            run.memory
+                .events
                 .after(&remote(context)?, &run.latest.get(), event, &targets)?;
             Ok(Value::Null)
         },

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use super::hooks::Events;
 use crate::base::error::{Error, Result};
 use crate::base::mutex::Locked;
 use crate::modules::kubernetes::checks;
@@ -19,6 +20,7 @@ pub struct Memory {
     /// The titles of the add-ons' objects that the user has agreed to lose. A plan asks before its
     /// first change, and not again.
     pub agreed_deletions: Mutex<BTreeSet<String>>,
+    pub events: Events,
 }
 
 impl Memory {

@@ -1,6 +1,5 @@
 //! One job on one cluster, from its checks to its summary. A plan holds it as a value.
 
-use super::hooks::Events;
 use super::rollback::Rollback;
 use super::supply::{self, Imports};
 use std::collections::HashSet;
@@ -75,7 +74,6 @@ pub struct Run {
     pub latest: Latest,
     pub memory: Arc<Memory>,
     pub imports: Imports,
-    pub events: Events,
 }
 
 /// What a plan passes to the module's tasks, inside the value that `check` or `begin` gave it.

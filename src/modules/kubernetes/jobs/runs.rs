@@ -154,7 +154,6 @@ impl Runs {
             latest,
             memory: memory.clone(),
             imports: Default::default(),
-            events: Default::default(),
         });
         let mut current = self.current.locked();
         current.retain(|other| !Arc::ptr_eq(&other.memory, memory));
@@ -253,7 +252,6 @@ impl Runs {
                     latest: Latest::new(cluster, Query::SETUP),
                     memory: memory.clone(),
                     imports: Default::default(),
-                    events: Default::default(),
                 };
                 self.perform(&run, TaskName::Install(task), call)
             },

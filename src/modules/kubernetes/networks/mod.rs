@@ -376,4 +376,24 @@ mod tests {
             assert!(object.to_json().contains(expected), "{object}");
         }
     }
+
+    #[test]
+    fn an_outgrown_release_has_a_successor_that_it_can_reach() {
+        let calico = PodNetwork::named("calico").unwrap();
+        let cilium = PodNetwork::named("cilium").unwrap();
+        let version = |text: &str| Version::find(text).unwrap();
+        let rows = [
+            (calico, "3.28.1", "1.33.4", Some("3.32.1")),
+            (calico, "3.30.2", "1.35.1", None),
+            (calico, "3.32.1", "1.37.0", None),
+            (cilium, "1.18.2", "1.34.3", Some("1.19.9")),
+            (cilium, "1.16.0", "1.34.3", None),
+        ];
+        for (network, release, kubernetes, expected) in rows {
+            assert_eq!(
+                network.successor(version(release), version(kubernetes)),
+                expected.map(version)
+            );
+        }
+    }
 }

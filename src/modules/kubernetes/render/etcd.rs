@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::desired::Desired;
+use super::desired::{Desired, Goal};
 use super::input::{
     Fetch, Files, Local, choose_version, daemon_unit, environment_line, fill_template,
 };
@@ -53,7 +53,8 @@ pub struct EtcdInput {
     installation: EtcdInstallation,
     data_dir: String,
     client_url: String,
-    oldest: String,
+    /// Nothing in a rollback, which returns to whatever ran before.
+    oldest: Option<String>,
     schedule: Option<String>,
     timer: &'static str,
     /// For a founder, the line of its environment that names the other founders.
@@ -94,7 +95,7 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<EtcdInput> {
         installation: installation(cluster, host)?,
         data_dir: settings.etcd_data_dir.to_string(),
         client_url: https(host.etcd_address(), CLIENT_PORT),
-        oldest: version::OLDEST_ETCD.to_string(),
+        oldest: (!matches!(cluster.goal, Goal::Rollback)).then(|| version::OLDEST_ETCD.to_string()),
         schedule: settings
             .etcd_snapshot_schedule
             .as_ref()

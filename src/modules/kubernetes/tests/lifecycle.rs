@@ -104,7 +104,7 @@ fn an_upgrade_keeps_to_the_skew_rules() {
         (
             "1.33.4",
             "kubernetes_version: 1.35.0",
-            "cannot skip a minor upgrade to 1.34 first",
+            "cannot skip a minor make every controller a target, or upgrade to 1.34 first",
         ),
         ("1.33.4", "kubernetes_version: 2.0.0", "cannot skip a minor"),
         ("1.34.3", "kubernetes_version: 1.33.4", "no way back"),

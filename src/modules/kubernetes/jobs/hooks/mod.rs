@@ -23,7 +23,7 @@ use crate::modules::kubernetes::settings::kinds::hooks::{Event, Hooks, Work};
 use crate::modules::kubernetes::settings::{PREFIX, bad_setting};
 use call::Call;
 
-/// The events that a job has begun or ended, by the host's name. True while the hooks after it are due.
+/// The events that this run has begun or ended, by the host's name. True while the hooks after it are due.
 #[derive(Default)]
 pub struct Events(Mutex<HashMap<(String, Event), bool>>);
 
@@ -165,6 +165,17 @@ impl Events {
         let context = &remote.context;
         let mut hosts: Vec<&Host> = targets.iter().filter_map(|it| cluster.host(it)).collect();
         hosts.retain(|host| happens(event, cluster, host) && !host.settings.hooks.0.is_empty());
+        let key = |host: &Host, event| (host.target.name.clone(), event);
+        match event {
+            // A restore ends with an install, which must not begin these a second time.
+            Event::Prepare | Event::Join => {
+                hosts.retain(|host| !self.0.locked().contains_key(&key(host, event)))
+            }
+            Event::Reset => self.0.locked().retain(|(name, earlier), _| {
+                *earlier == Event::Remove || hosts.iter().all(|host| host.target.name != *name)
+            }),
+            _ => {}
+        }
         for_each(context, &hosts, |host| {
             run_point(context, host, &event.before(), told(cluster, host, event))?;
             if needs_mark(event, host) && !context.noop {
@@ -177,9 +188,7 @@ impl Events {
                     },
                 )?;
             }
-            self.0
-                .locked()
-                .insert((host.target.name.clone(), event), true);
+            self.0.locked().insert(key(host, event), true);
             Ok(())
         })?;
         run_for_the_dead(context, cluster, event, &event.before(), targets)

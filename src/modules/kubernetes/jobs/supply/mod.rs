@@ -45,7 +45,7 @@ enum Request {
         /// The packages that go with a new kubelet, with spaces between.
         followers: String,
         index: Vec<IndexFile>,
-        files: Vec<NamedFile>,
+        named: Vec<NamedFile>,
     },
     /// Deletes those files.
     Clear,
@@ -195,10 +195,10 @@ pub fn with_software<T>(
 fn software_request(bundle: &Bundle, host: &Host, software: Software) -> Result<Request, Error> {
     let system = checks::bundle::require(bundle, host, &software)?;
     let contents = &bundle.contents;
-    let mut files = Vec::new();
+    let mut named = Vec::new();
     for program in software.programs {
         if let Some(file) = contents.file(&program.url) {
-            files.push(NamedFile {
+            named.push(NamedFile {
                 name: program.url,
                 digest: file.blob.sha256.clone(),
                 program: program.path,
@@ -209,7 +209,7 @@ fn software_request(bundle: &Bundle, host: &Host, software: Software) -> Result<
     for name in software.charts {
         if let Some(archive) = &contents.charts[&name].archive {
             let digest = archive.sha256.clone();
-            files.push(NamedFile {
+            named.push(NamedFile {
                 name,
                 digest,
                 program: String::new(),
@@ -228,6 +228,6 @@ fn software_request(bundle: &Bundle, host: &Host, software: Software) -> Result<
         packages: software.packages,
         followers: followers.join(" "),
         index,
-        files,
+        named,
     })
 }

@@ -393,3 +393,40 @@ fn upgrading() {
             .all(|node| node.version == "1.34.3")
     );
 }
+
+#[test]
+fn upgrading_by_two_minors() {
+    let mut lab = Lab::new(&["cp1 w1"]);
+    lab.version = "1.32.3";
+    lab.run(INSTALL, ALL);
+    lab.version = "1.34.3";
+    let one_minor = "
+        snapshot: cp1
+        upgrade_node remember: cp1 w1
+        repos: cp1 w1
+        upgrade_node fetch: cp1 w1
+        images: w1
+        drain cp1: cp1
+        upgrade_node kubeadm apply: cp1
+        upgrade_node kubelet: cp1
+        packages: cp1
+        config: cp1
+        upgrade_node restart: cp1
+        uncordon cp1: cp1
+        drain w1: cp1
+        upgrade_node kubeadm: w1
+        upgrade_node kubelet: w1
+        packages: w1
+        config: w1
+        upgrade_node restart: w1
+        uncordon w1: cp1
+        kube_addons: cp1";
+    let parameters = "{targets: all, plaintext: true}";
+    let after = assert_order(
+        &lab,
+        "kubernetes::upgrade",
+        parameters,
+        &one_minor.repeat(2),
+    );
+    assert_eq!(after.world.clusters[0].nodes["w1"].version, "1.34.3");
+}
