@@ -40,7 +40,7 @@ set_up_repositories() {
   ensure_files collect
   for source in "$sources"/*; do
     is_ours=false
-    [ -f "$source" ] && [ ! -e "$folder$source" ] || continue
+    if [ ! -f "$source" ] || [ -e "$folder$source" ]; then continue; fi
     each urls has_our_url
     $is_ours || ln -s "$source" "$folder$source"
   done

@@ -5,7 +5,7 @@
 
 mod call;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::helper::{self, Request};
@@ -23,9 +23,16 @@ use crate::modules::kubernetes::settings::kinds::hooks::{Event, Hooks, Work};
 use crate::modules::kubernetes::settings::{PREFIX, bad_setting};
 use call::Call;
 
-/// The events that this run has begun or ended, by the host's name. True while the hooks after it are due.
+/// How far this run has come with each event, by the host's name, and by whether it only previews it.
 #[derive(Default)]
-pub struct Events(Mutex<HashMap<(String, Event), bool>>);
+pub struct Events(Mutex<HashMap<(String, Event, bool), Progress>>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Begun,
+    /// The hooks after it have passed too.
+    Ended,
+}
 
 fn problems(context: &Context, hooks: &Hooks) -> Vec<Error> {
     let mut problems = Vec::new();
@@ -46,23 +53,21 @@ pub fn check(context: &Context, survey: &Survey) -> Result<()> {
     }))
 }
 
-/// A target's hooks, as far as its data says without its facts.
-fn look_up(context: &Context, target: &Target) -> Result<Hooks> {
+/// A target's hooks, as far as its data says without its facts, and the places that give them.
+fn look_up(context: &Context, target: &Target) -> Result<(Hooks, String)> {
     let session = &context.session;
     let mut view = session.hiera()?.node(session.scope_without_asking(target));
-    let given = view
-        .lookup(&format!("{PREFIX}hooks"), None)?
-        .value
-        .unwrap_or_default();
-    Hooks::try_from(given.reveal().to_map()).map_err(bad_setting)
+    let answer = view.lookup(&format!("{PREFIX}hooks"), None)?;
+    let places = answer.sources().join(", ");
+    let hooks = Hooks::try_from(answer.value.unwrap_or_default().reveal().to_map());
+    Ok((hooks.map_err(bad_setting)?, places))
 }
 
 /// For `keelbolt check`, which reports a value of the wrong shape by itself.
 pub fn check_data(context: &Context, target: &Target) -> Result<()> {
-    Error::all(problems(
-        context,
-        &look_up(context, target).unwrap_or_default(),
-    ))
+    let (hooks, places) = look_up(context, target).unwrap_or_default();
+    Error::all(problems(context, &hooks))
+        .map_err(|all| all.map_each(|it| it.with_origin_among(&places)))
 }
 
 /// Whether the event is about to happen to the host, and is not a step that will find nothing to do.
@@ -154,7 +159,38 @@ fn for_each(
     Ok(())
 }
 
+fn hosts_among<'a>(cluster: &'a Desired, targets: &[Target]) -> Vec<&'a Host> {
+    let names: HashSet<&String> = targets.iter().map(|target| &target.name).collect();
+    let with_hooks =
+        |host: &&Host| !host.settings.hooks.0.is_empty() || !host.probe.due_hooks.is_empty();
+    cluster
+        .hosts
+        .iter()
+        .filter(with_hooks)
+        .filter(|host| names.contains(&host.target.name))
+        .collect()
+}
+
 impl Events {
+    fn progress(&self, context: &Context, host: &Host, event: Event) -> Option<Progress> {
+        self.0
+            .locked()
+            .get(&(host.target.name.clone(), event, context.noop))
+            .copied()
+    }
+
+    fn note(&self, context: &Context, host: &Host, event: Event, progress: Progress) {
+        let name = &host.target.name;
+        let mut all = self.0.locked();
+        // A host that is reset may be prepared, and join, once more.
+        if event == Event::Reset {
+            for earlier in [Event::Prepare, Event::Join] {
+                all.remove(&(name.clone(), earlier, context.noop));
+            }
+        }
+        all.insert((name.clone(), event, context.noop), progress);
+    }
+
     pub fn before(
         &self,
         remote: &Remote,
@@ -163,32 +199,19 @@ impl Events {
         targets: &[Target],
     ) -> Result<()> {
         let context = &remote.context;
-        let mut hosts: Vec<&Host> = targets.iter().filter_map(|it| cluster.host(it)).collect();
-        hosts.retain(|host| happens(event, cluster, host) && !host.settings.hooks.0.is_empty());
-        let key = |host: &Host, event| (host.target.name.clone(), event);
-        match event {
-            // A restore ends with an install, which must not begin these a second time.
-            Event::Prepare | Event::Join => {
-                hosts.retain(|host| !self.0.locked().contains_key(&key(host, event)))
-            }
-            Event::Reset => self.0.locked().retain(|(name, earlier), _| {
-                *earlier == Event::Remove || hosts.iter().all(|host| host.target.name != *name)
-            }),
-            _ => {}
+        let mut hosts = hosts_among(cluster, targets);
+        hosts.retain(|host| happens(event, cluster, host));
+        // A restore ends with an install, which must not begin these a second time.
+        if matches!(event, Event::Prepare | Event::Join) {
+            hosts.retain(|host| self.progress(context, host, event).is_none());
         }
         for_each(context, &hosts, |host| {
             run_point(context, host, &event.before(), told(cluster, host, event))?;
             if needs_mark(event, host) && !context.noop {
-                helper::ask(
-                    remote,
-                    cluster,
-                    host,
-                    Request::Mark {
-                        point: event.after(),
-                    },
-                )?;
+                let point = event.after();
+                helper::ask(remote, cluster, host, Request::Mark { point })?;
             }
-            self.0.locked().insert(key(host, event), true);
+            self.note(context, host, event, Progress::Begun);
             Ok(())
         })?;
         run_for_the_dead(context, cluster, event, &event.before(), targets)
@@ -203,33 +226,22 @@ impl Events {
         targets: &[Target],
     ) -> Result<()> {
         let context = &remote.context;
-        let point = &event.after();
-        let key = |host: &Host| (host.target.name.clone(), event);
-        let is_marked = |host: &Host| host.probe.due_hooks.contains(point);
-        let mut hosts: Vec<&Host> = targets.iter().filter_map(|it| cluster.host(it)).collect();
-        hosts.retain(|host| {
-            self.0
-                .locked()
-                .get(&key(host))
-                .copied()
-                .unwrap_or(is_marked(host))
+        let is_marked = |host: &Host| host.probe.due_hooks.contains(&event.after());
+        let mut hosts = hosts_among(cluster, targets);
+        hosts.retain(|host| match self.progress(context, host, event) {
+            Some(progress) => progress == Progress::Begun,
+            None => is_marked(host),
         });
         for_each(context, &hosts, |host| {
-            run_point(context, host, point, told(cluster, host, event))?;
+            run_point(context, host, &event.after(), told(cluster, host, event))?;
             if (needs_mark(event, host) || is_marked(host)) && !context.noop {
-                helper::ask(
-                    remote,
-                    cluster,
-                    host,
-                    Request::Unmark {
-                        point: point.clone(),
-                    },
-                )?;
+                let point = event.after();
+                helper::ask(remote, cluster, host, Request::Unmark { point })?;
             }
-            self.0.locked().insert(key(host), false);
+            self.note(context, host, event, Progress::Ended);
             Ok(())
         })?;
-        run_for_the_dead(context, cluster, event, point, targets)
+        run_for_the_dead(context, cluster, event, &event.after(), targets)
     }
 }
 
@@ -256,7 +268,7 @@ fn run_for_the_dead(
             "old_version" => &version,
             "new_version" => &version,
         };
-        for hook in look_up(context, target)?.at(point) {
+        for hook in look_up(context, target)?.0.at(point) {
             if hook.target.is_some() || matches!(hook.work, Work::Plan(_)) {
                 Call {
                     hook,

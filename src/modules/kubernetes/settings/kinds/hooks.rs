@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::Kind;
 use crate::base::text::did_you_mean;
 use crate::base::value::{Map, Value};
+use crate::modules::support::settings::text::seconds_in;
 
 /// What happens to a host. Each has a point before it, and one after it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,7 +64,7 @@ struct Written {
     task: Option<String>,
     plan: Option<String>,
     parameters: Option<Map>,
-    until: Option<u32>,
+    until: Option<Value>,
     target: Option<String>,
 }
 
@@ -133,6 +134,9 @@ impl TryFrom<Map> for Hooks {
 }
 
 fn read_hook(given: &Value) -> Result<Hook, String> {
+    if given.as_map().is_none() {
+        return Err("a hook is a map, such as {command: sync}".into());
+    }
     let written: Written = given.decode()?;
     let work = match (written.command, written.task, written.plan) {
         (Some(_), None, None) if written.parameters.is_some() => {
@@ -143,13 +147,19 @@ fn read_hook(given: &Value) -> Result<Hook, String> {
         (None, None, Some(plan)) => Work::Plan(plan.trim().to_owned()),
         _ => return Err("a hook has exactly one of command, task and plan".into()),
     };
-    if written.until == Some(0) {
-        return Err("until must be at least 1".into());
-    }
     Ok(Hook {
         work,
         parameters: written.parameters.unwrap_or_default(),
-        until: written.until,
+        until: written
+            .until
+            .map(|given| read_seconds(&given.to_string()))
+            .transpose()?,
         target: written.target,
     })
+}
+
+fn read_seconds(text: &str) -> Result<u32, String> {
+    let seconds = text.trim().parse().ok().or(seconds_in(text.trim()));
+    let seconds = seconds.filter(|seconds| *seconds > 0);
+    seconds.ok_or_else(|| format!("until is '{text:.60}', and takes seconds or a time such as 15m"))
 }
