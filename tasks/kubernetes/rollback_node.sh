@@ -66,13 +66,23 @@ revert() {
   noop || rm -rf "$state/upgrading" "$state/previous"
 }
 
+# has_reported_since TIME. The kubelet writes its lease by this host's clock.
+has_reported_since() {
+  renewed=$(kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$work/cache" --request-timeout 20s \
+    -n kube-node-lease get lease "$PT_name" -o 'jsonpath={.spec.renewTime}') || return 1
+  [ "$(date -d "$renewed" +%s)" -ge "$1" ]
+}
+
 forget() {
   change delete 'what was saved for the rollback' || return 0
   # The upgrade's certificates stay, and the restored data may lack what they need.
   if [ -n "$PT_server" ] && [ "$PT_restores" = true ]; then
     wait_for "the API server to bind its kubelet client's role" kube-apiserver bind_kubelet_client
   fi
+  began=$(stat -c %Y "$state/rolling-back")
   rm -rf "$state/rolling-back" "$before" "$state/hooks/after_upgrade" "$state/hooks/after_uncordon"
+  # A restored Node says that it is Ready, whatever has become of its kubelet.
+  wait_for 'the kubelet to report to the API server' kubelet has_reported_since "$began"
 }
 
 case $PT_stage in

@@ -53,6 +53,8 @@ pub struct RollbackInput {
     #[serde(flatten)]
     fetch: Fetch,
     stage: Stage,
+    /// The node's name.
+    name: String,
     packages: Vec<Package>,
     /// Whether etcd's data goes back too.
     restores: bool,
@@ -302,6 +304,7 @@ impl Rollback {
                 local: Local::of(host),
                 fetch: Fetch::of(cluster, host),
                 stage,
+                name: host.name.clone(),
                 packages: names
                     .iter()
                     .map(|name| Package::new(name, Some(&version)))
