@@ -1,6 +1,8 @@
 //! Returns a cluster to what it was before its last upgrade, from what that upgrade saved on each node
 //! and from its backup.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::backup::{self, archive::Backup};
@@ -23,6 +25,7 @@ use crate::modules::kubernetes::render::credentials::Credentials;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::{Fetch, Local};
 use crate::modules::kubernetes::settings::PREFIX;
+use crate::modules::kubernetes::version::OLDEST_ETCD;
 use crate::modules::kubernetes::{checks, kubetool};
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::Package;
@@ -109,12 +112,9 @@ fn as_before(mut survey: Survey, note: &Departure) -> Result<Desired> {
             for name in ["etcd_source", "etcd_archive", "etcd_archive_checksum"] {
                 raw.set(name, Value::Null, None);
             }
-            raw.set(
-                "etcd_version",
-                note.from.etcd.map(|it| it.to_string()).into(),
-                None,
-            );
         })?;
+        // The data could not name an etcd that is too old for kubeadm, but that one may have run.
+        Arc::make_mut(&mut host.settings).etcd_version = note.from.etcd;
     }
     Ok(Desired::new(survey, Goal::Rollback))
 }
@@ -201,15 +201,16 @@ fn data_edits<'a>(
     cluster: &Desired,
     note: &Departure,
 ) -> Result<DataEdits<'a>> {
+    let old_etcd = note
+        .from
+        .etcd
+        .filter(|old| Some(*old) != note.goal.etcd && *old >= OLDEST_ETCD);
     let mut edits = DataEdits::new(context);
     for host in cluster.hosts.iter().rev() {
         let versions = [
             ("kubernetes_version", host.settings.kubernetes_version),
             ("kubernetes_package_version", host.asked_version()),
-            (
-                "etcd_version",
-                note.from.etcd.filter(|_| note.from.etcd != note.goal.etcd),
-            ),
+            ("etcd_version", old_etcd),
         ];
         for (setting, version) in versions {
             let Some(version) = version else { continue };
