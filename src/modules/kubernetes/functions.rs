@@ -1,14 +1,11 @@
 //! What plans call, as `kubernetes::...`.
 
-use super::bundle::Bundle;
-use super::settings::kinds::hooks::Event;
-use crate::base::files;
-use crate::engine::executor::limits::Amount;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::bundle::Bundle;
 use super::checks::health::{Outlook, Problem};
 use super::hosts::Remote;
 use super::jobs::{
@@ -19,10 +16,13 @@ use super::observe::ask::Query;
 use super::observe::members::{Others, Roles};
 use super::render::desired::{Desired, Goal};
 use super::role::Role;
+use super::settings::kinds::hooks::Event;
 use super::{Kubernetes, checks};
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::text::{list, plural};
 use crate::base::value::{Map, Value, map};
+use crate::engine::executor::limits::Amount;
 use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::plan::functions::{Args, Function};

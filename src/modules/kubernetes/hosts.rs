@@ -1,6 +1,5 @@
 //! The one way from this module to a host. Tests put a scripted cluster in its place.
 
-use crate::modules::support::deadline;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use crate::engine::executor::{Action, StepOptions};
 use crate::engine::inventory::Target;
 use crate::engine::plan::Context;
 use crate::engine::task::{ResultSet, Task};
+use crate::modules::support::deadline;
 use crate::modules::support::input::TaskInput;
 
 pub trait Hosts: Send + Sync {

@@ -1,12 +1,12 @@
 //! The report on a cluster's health: one table and its problems, from whichever hosts answered.
 
-use crate::base::text::mebibytes;
 use time::OffsetDateTime;
 
 use super::certificates::{self, attention};
 use super::cluster;
 use super::health::{Judge, Problem};
 use super::quorum::{Etcd, EtcdMember};
+use crate::base::text::mebibytes;
 use crate::base::user::timestamp;
 use crate::base::value::{Map, Value, map};
 use crate::engine::inventory::Target;

@@ -120,9 +120,7 @@ impl Needs {
                     self.files.insert(url.clone());
                 }
                 Source::Installer {
-                    url: _,
-                    version,
-                    charts,
+                    version, charts, ..
                 } => {
                     self.files.insert(format!("{charts}/index.yaml"));
                     self.files.insert(format!("{charts}/cilium-{version}.tgz"));

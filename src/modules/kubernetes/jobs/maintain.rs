@@ -1,18 +1,18 @@
 //! Rolling through nodes for work on their systems, and defragmenting etcd.
 
-use crate::base::text::mebibytes;
-use crate::modules::kubernetes::observe::host::Host;
 use serde::Serialize;
 
 use super::begun::{Begun, targets_of};
 use super::drain::Drains;
 use super::step::{Results, Step, all_ok};
 use crate::base::error::Result;
+use crate::base::text::mebibytes;
 use crate::base::value::{Value, map};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::quorum::{Etcd, EtcdMember};
 use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::observe::etcd::NO_SPACE;
+use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::Local;

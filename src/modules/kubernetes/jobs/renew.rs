@@ -1,7 +1,6 @@
 //! New certificates from the same authorities. It needs no API, because expired certificates will
 //! have stopped that.
 
-use crate::modules::kubernetes::checks::cluster::Work;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -14,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pki::x509::{self, KeyKind, Pair};
 use crate::base::value::{Map, secret};
 use crate::modules::kubernetes::checks;
+use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::certificates::{Certificate, KUBELET_CLIENT};

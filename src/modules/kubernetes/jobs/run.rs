@@ -1,7 +1,5 @@
 //! One job on one cluster, from its checks to its summary. A plan holds it as a value.
 
-use super::rollback::Rollback;
-use super::supply::{self, Imports};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -13,8 +11,10 @@ use super::install::{self, InstallTask};
 use super::memory::Memory;
 use super::remove::Removal;
 use super::restore::Restore;
+use super::rollback::Rollback;
 use super::rotate::Rotation;
 use super::step::{Latest, Results, Step};
+use super::supply::{self, Imports};
 use super::{maintain, renew, reset, upgrade};
 use crate::base::error::Result;
 use crate::base::value::{Object, Value, map, secret};

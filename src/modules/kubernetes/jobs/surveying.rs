@@ -1,5 +1,7 @@
 //! Takes the survey with which every job begins.
 
+use std::sync::Arc;
+
 use super::helper::{self, Request};
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -24,7 +26,6 @@ use crate::modules::kubernetes::settings::bad_setting;
 use crate::modules::kubernetes::settings::kinds::JoinCommand;
 use crate::modules::kubernetes::version::Version;
 use crate::modules::support::problems::together;
-use std::sync::Arc;
 
 /// Surveys a cluster that is only to be read, and so takes no lock.
 pub fn read_only(

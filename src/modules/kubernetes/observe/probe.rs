@@ -1,10 +1,10 @@
 //! What the probe task found on a host, and in the cluster if the host is a controller.
 
-use super::departure::Departure;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::certificates::{self, Certificate};
+use super::departure::Departure;
 use super::encryption::{self, Encryption};
 use super::etcd::{self, LocalEtcd};
 use super::health::Health;

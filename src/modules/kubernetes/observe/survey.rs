@@ -1,6 +1,5 @@
 //! A cluster as its hosts described it at one moment. A newer answer makes a new survey.
 
-use crate::modules::kubernetes::bundle::{self, Bundle};
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::Value;
 use crate::engine::inventory::Target;
+use crate::modules::kubernetes::bundle::{self, Bundle};
 use crate::modules::kubernetes::settings::Settings;
 use crate::modules::kubernetes::version::Version;
 use crate::modules::support::problems::together;

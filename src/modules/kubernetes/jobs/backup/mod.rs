@@ -5,8 +5,6 @@ pub mod archive;
 pub mod snapshot;
 mod streams;
 
-use super::hooks;
-use crate::base::text::mebibytes;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -16,7 +14,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 
 use super::helper::{self, Request};
+use super::hooks;
 use crate::base::error::{Error, Result};
+use crate::base::text::mebibytes;
 use crate::base::value::{Value, map};
 use crate::base::{files, yaml};
 use crate::engine::executor::Action;

@@ -164,7 +164,7 @@ pub fn around(
 }
 
 /// Sends each host the files that it lacks for this software, does the work, and deletes them again.
-/// After an error they stay, so that the next run need not send them.
+/// After a cut they stay, so that the next run need not send them.
 pub fn with_software<T>(
     remote: &Remote,
     cluster: &Desired,

@@ -5,8 +5,6 @@ mod path;
 mod preflight;
 pub mod risks;
 
-use crate::modules::kubernetes::render::needs;
-use crate::modules::kubernetes::version::Version;
 use serde::{Deserialize, Serialize};
 
 use super::begun::{Begun, targets_of};
@@ -26,6 +24,8 @@ use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::{Fetch, Local};
 use crate::modules::kubernetes::render::kubeadm::{self, yaml_stream};
+use crate::modules::kubernetes::render::needs;
+use crate::modules::kubernetes::version::Version;
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::Package;
 
@@ -114,7 +114,14 @@ pub fn begin(
         |host| checks::upgrade::host_problems(&cluster, host),
     );
     let last = needs::control_plane_version(&cluster);
-    let stops = path::stops(remote, &cluster)?;
+    let mut stops = path::stops(remote, &cluster)?;
+    // A node whose data holds it back is no reason to stay at a minor.
+    if let Some(first) = stops.first() {
+        let there = path::as_far_as(cluster.clone(), *first)?;
+        if !there.targets().any(|host| is_due(&there, host)) {
+            stops.remove(0);
+        }
+    }
     if let Some(next) = stops.first() {
         let versions = [vec![path::oldest(&cluster)], stops.clone(), vec![last]].concat();
         let versions: Vec<String> = versions.iter().map(Version::to_string).collect();
@@ -183,7 +190,15 @@ pub fn begin(
     let unchanged_controllers = in_service
         .iter()
         .filter(|host| host.is_controller() && changes_control_plane);
-    let noting = changing.iter().chain(unchanged_controllers).copied();
+    let mut noting: Vec<&Host> = changing
+        .iter()
+        .chain(unchanged_controllers)
+        .copied()
+        .collect();
+    // Without a note from its start, nobody knows what an upgrade under way has replaced.
+    if has_begun(&cluster) && departure::continued(&cluster).is_none() {
+        noting.clear();
+    }
     // The cluster's own add-ons move on only once every controller has.
     let mut addon_hosts = Vec::new();
     if cluster.joined_controllers().all(|host| host.is_target) {

@@ -39,6 +39,8 @@ pub struct Lab {
     pub world: World,
     /// The data's `kubernetes_version`.
     pub version: &'static str,
+    /// The hosts whose own data has another.
+    pub held: Vec<(&'static str, &'static str)>,
     /// More of the data.
     pub data: Map,
     /// The inventory's hosts, each with its address and the name of its cluster.
@@ -53,6 +55,7 @@ impl Lab {
         let mut lab = Lab {
             world: World::default(),
             version: "1.33.4",
+            held: Vec::new(),
             data: Map::new(),
             hosts: Vec::new(),
             folder: Arc::new(tempfile::tempdir().unwrap()),
@@ -95,10 +98,13 @@ impl Lab {
             } else {
                 "worker"
             };
-            let data = format!(
+            let mut data = format!(
                 "kubernetes::{role}: true\nkubernetes::node_label: \
                  {name}\nkubernetes::kubernetes_cluster_name: {cluster}"
             );
+            for (_, version) in self.held.iter().filter(|(host, _)| host == name) {
+                data += &format!("\nkubernetes::kubernetes_version: {version}");
+            }
             self.write(&format!("{name}.yaml"), &data);
         }
         let keys = &CREDENTIALS.shared["sa"];

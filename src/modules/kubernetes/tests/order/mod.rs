@@ -430,3 +430,18 @@ fn upgrading_by_two_minors() {
     );
     assert_eq!(after.world.clusters[0].nodes["w1"].version, "1.34.3");
 }
+
+#[test]
+fn a_worker_that_its_data_holds_back_does_not_hold_up_the_next_minor() {
+    let mut lab = Lab::new(&["cp1 w1"]);
+    lab.version = "1.32.3";
+    lab.run(INSTALL, ALL);
+    lab.version = "1.34.3";
+    lab.held.push(("w1", "1.32.3"));
+    lab.run("kubernetes::upgrade", "{targets: all, plaintext: true}");
+    let nodes = &lab.world.clusters[0].nodes;
+    assert_eq!(
+        [&nodes["cp1"].version, &nodes["w1"].version],
+        ["1.34.3", "1.32.3"]
+    );
+}
