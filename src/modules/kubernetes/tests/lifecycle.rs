@@ -107,8 +107,8 @@ fn an_upgrade_keeps_to_the_skew_rules() {
             "cannot skip a minor make every controller a target, or upgrade to 1.34 first",
         ),
         ("1.33.4", "kubernetes_version: 2.0.0", "cannot skip a minor"),
-        ("1.34.3", "kubernetes_version: 1.33.4", "no way back"),
-        ("1.34.3", "kubernetes_version: 1.34.2", "no way back"),
+        ("1.34.3", "kubernetes_version: 1.33.4", "only goes forward"),
+        ("1.34.3", "kubernetes_version: 1.34.2", "only goes forward"),
         ("1.34.3", "{}", "names no version"),
         (
             "1.33.4",
