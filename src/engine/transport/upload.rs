@@ -18,6 +18,9 @@ use super::{codes, file_error};
 use crate::base::error::{Error, Result};
 use crate::base::random;
 
+/// A file above this size is worth a process of its own to check it.
+const LARGE_FILE: u64 = 4 << 20;
+
 pub struct Uploaded {
     /// The destination, with the source's name if a folder went into it.
     pub path: String,
@@ -54,7 +57,7 @@ impl Commands<'_> {
         Ok(())
     }
 
-    /// Writes one file into the box under its number, and adds its digest to the box's list.
+    /// Writes one file into the box under its number, and checks it or adds its digest to the box's list.
     async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
         let path = format!("\"$kb_box\"/{number}");
         match content {
@@ -70,6 +73,9 @@ impl Commands<'_> {
                 self.shell.send_raw(&path, *size, file).await?;
             }
             _ => self.write(&path, &content.read()?).await?,
+        }
+        if content.size() > LARGE_FILE {
+            return self.add(format!("kb_verify {path} {digest}")).await;
         }
         self.add(format!("echo '{digest}  {number}' >>\"$kb_box\"/sums"))
             .await
@@ -99,14 +105,14 @@ impl Commands<'_> {
         }
         self.add("kb_within \"$kb_home\" mkdir -m 700 \"$kb_box\"".into())
             .await?;
-        let mut has_files = false;
+        let mut has_small_files = false;
         for (number, entry) in payload.entries.iter().enumerate() {
             if let Kind::File { content, digest } = &entry.kind {
                 self.fill_box(number, content, digest).await?;
-                has_files = true;
+                has_small_files |= content.size() <= LARGE_FILE;
             }
         }
-        if has_files {
+        if has_small_files {
             let damaged = "kb_refuse 'what arrived is not what was sent'";
             self.add(format!(
                 "{{ (cd \"$kb_box\" && sha256sum -c sums >/dev/null) || {damaged}; }}"

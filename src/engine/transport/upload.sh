@@ -4,6 +4,14 @@
 
 kb_refuse() { printf '%s\n' "$*" >&2 && false; }
 
+# kb_verify FILE DIGEST. openssl is several times as fast as many a sha256sum, as it uses the processor's own instructions.
+kb_verify() {
+  case $(openssl dgst -sha256 -r <"$1" 2>/dev/null || sha256sum <"$1") in
+    "$2 "*) ;;
+    *) kb_refuse 'what arrived is not what was sent' ;;
+  esac
+}
+
 # kb_follow PATH sets kb_to to the place that the path leads to, and kb_in to its folder.
 kb_follow() {
   kb_to=$1

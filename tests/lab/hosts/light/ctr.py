@@ -1,6 +1,5 @@
 """Stands in for ctr: the commands that import, list and label images. As there, an image needs all of its content."""
 
-import hashlib
 import json
 import sys
 import tarfile
@@ -8,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import images
+from images import CONTENT
 
-CONTENT = Path("/var/lib/containerd/content")
 RECORDS = Path("/var/lib/containerd/records.json")
 records: dict[str, Any] = json.loads(RECORDS.read_text()) if RECORDS.exists() else {}
 
@@ -29,12 +28,12 @@ def import_archive() -> None:
                 if member.name == "index.json":
                     index = json.loads(content)
                 elif member.name.startswith("blobs/"):
-                    (CONTENT / f"sha256:{hashlib.sha256(content).hexdigest()}").write_bytes(content)
+                    images.keep(content)
     for target in index["manifests"]:
         manifest = json.loads(blob(target).read_text())
         parts = [blob(part) for part in (manifest["config"], *manifest["layers"])]
         name = target["annotations"]["io.containerd.image.name"]
-        images.unpack(name, parts[-1].read_bytes())
+        images.unpack(name, parts[-1])
         records[name] = target | {"labels": {}}
 
 
