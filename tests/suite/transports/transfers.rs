@@ -282,6 +282,7 @@ fn bytes_that_change_on_the_way_fail_the_transfer() {
         |program: &str| format!("#!/bin/sh\n/usr/bin/{program} \"$@\" | tr '\\001' '\\002'\n");
     let project = Project::demo()
         .file("data", [0, 1, 0])
+        .file("large", [0, 1].repeat(3 << 20))
         .file("back/n1/data", "old")
         .file("copy", "old");
     let project = project
@@ -289,6 +290,9 @@ fn bytes_that_change_on_the_way_fail_the_transfer() {
         .executable("bin/tee", &damaging("tee"));
     project
         .run("file upload data copy -t n1")
+        .fails_with("what arrived is not what was sent");
+    project
+        .run("file upload large copy -t n1")
         .fails_with("what arrived is not what was sent");
     project
         .run("file download data back -t n1")
