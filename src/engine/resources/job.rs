@@ -41,11 +41,13 @@ impl Catalog {
         let order = graph.sorted_by(&resources, |position| written_at[position])?;
 
         let declared_paths: BTreeSet<&str> = resources.iter().filter_map(file::path_of).collect();
+        let secrets = resources.iter().filter(|resource| resource.is_secret);
+        let secret_paths: BTreeSet<&str> = secrets.filter_map(file::path_of).collect();
         let mut input = Input::default();
         let mut problems = Vec::new();
         for &position in &order {
             let resource = &resources[position];
-            match prepare::variables(resource, &declared_paths) {
+            match prepare::variables(resource, &declared_paths, &secret_paths) {
                 Ok(variables) => input.add(position, &resources, &graph, &variables),
                 Err(problem) => problems.push(problem),
             }

@@ -17,6 +17,7 @@ mod types;
 mod written;
 
 pub use job::{Catalog, Form};
+pub use prepare::file::MAX_TEXT;
 pub use report::{Reported, result_of_report};
 pub use resource::holds_secret;
 pub use sources::Sources;

@@ -242,3 +242,43 @@ fn the_engine_reports_as_the_agent_does_and_both_keep_a_new_secret_file_private(
         Vec::from_iter(differing.map(|(name, it)| format!("{name}: {} for {it}", ours[name])));
     assert!(differing.is_empty(), "{}", differing.join("\n"));
 }
+
+#[test]
+fn a_new_file_is_private_however_a_secret_gets_into_it() {
+    let Some(puppet) = provided("KEELBOLT_TEST_PUPPET") else {
+        return;
+    };
+    let Some(mut host) = Host::start() else {
+        return;
+    };
+    let plan = r#"plan demo(Boolean $agent = false) {
+      return apply('host') {
+        if $agent { Notify { withpath => false } }
+        notify { 'said': }
+        file { '/srv/key': source => 'puppet:///modules/demo/key' }
+        file { '/srv/lines': ensure => file }
+        file_line { 'word': path => '/srv/lines', line => '-----BEGIN PRIVATE KEY-----' }
+        ini_setting { 'name': path => '/srv/app.ini', setting => 'name', value => 'ops' }
+        ini_setting { 'word': path => '/srv/app.ini', setting => 'word', value => Sensitive('open-sesame') }
+        ini_setting { 'open': path => '/srv/open.ini', setting => 'name', value => 'ops' }
+      }.first.report
+    }"#;
+    host.project = with_puppet(host.project)
+        .unwrap()
+        .file("plans/init.pp", plan)
+        .file(
+            "files/key",
+            "-----BEGIN PRIVATE KEY-----\na\n-----END PRIVATE KEY-----\n",
+        );
+    host.sh(&format!("ln -s {puppet} /usr/local/sbin/puppet"));
+    for (flags, applier) in [("", "keelbolt"), ("agent=true", "agent")] {
+        let report = host
+            .project
+            .json(&format!("run plan demo {flags}"))
+            .document();
+        assert_eq!(report["applied_by"], applier, "{report}");
+        let modes =
+            host.sh("cd /srv; stat -c %a key lines app.ini open.ini | xargs; rm key lines *.ini");
+        assert_eq!(modes.trim(), "600 600 600 644", "{applier}");
+    }
+}

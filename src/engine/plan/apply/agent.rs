@@ -7,18 +7,34 @@ use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::APPLY_ERROR;
 use super::compiler::{Compiled, Modules};
+use super::{APPLY_ERROR, private_files};
 use crate::base::error::{Error, Result};
 use crate::base::pki;
 use crate::base::value::secret::scrub_all;
 use crate::base::value::{Map, Object, Value, With, map};
 use crate::engine::executor::Job;
 use crate::engine::project::content::stays_inside;
-use crate::engine::resources::{holds_secret, result_of_report};
+use crate::engine::resources::result_of_report;
 use crate::engine::transport::{Content, Payload};
 
 pub const TASK: &str = "keelbolt::agent";
+
+const OWN_PLUGINS: [(&str, &str); 4] = [
+    ("reports/keelbolt.rb", include_str!("ruby/report.rb")),
+    (
+        "functions/keelbolt/private_mode.rb",
+        include_str!("ruby/private_mode.rb"),
+    ),
+    (
+        "functions/keelbolt/private_path.rb",
+        include_str!("ruby/private_path.rb"),
+    ),
+    (
+        "functions/keelbolt/served.rb",
+        include_str!("ruby/served.rb"),
+    ),
+];
 
 type Archive = tar::Builder<GzEncoder<Vec<u8>>>;
 
@@ -47,16 +63,13 @@ impl Plugins {
     }
 
     fn add_all(&self, archive: &mut Archive) -> io::Result<()> {
-        add_text(
-            archive,
-            "modules/keelbolt/lib/puppet/reports/keelbolt.rb",
-            include_str!("ruby/report.rb"),
-        )?;
-        add_text(
-            archive,
-            "modules/keelbolt/lib/puppet/functions/keelbolt/private_mode.rb",
-            include_str!("ruby/private_mode.rb"),
-        )?;
+        for (name, text) in OWN_PLUGINS {
+            add_text(
+                archive,
+                &format!("modules/keelbolt/lib/puppet/{name}"),
+                text,
+            )?;
+        }
         for (name, folder) in &self.modules {
             if self
                 .required
@@ -121,35 +134,33 @@ fn served_files(catalog: &Value) -> BTreeSet<String> {
         .collect()
 }
 
-/// Makes a new file with a secret private, as the engine does, unless the resource names a mode.
-fn with_private_mode(resource: &Value) -> Value {
-    let attributes = resource.get("parameters");
-    let is_secret = !resource.get("sensitive_parameters").items().is_empty()
-        || attributes.get("show_diff").to_string() == "false"
-        || holds_secret(attributes.get("content"));
-    let has_content = !attributes.get("content").is_null() || !attributes.get("source").is_null();
-    let is_plain_file = resource.get("type").as_str() == Some("File")
-        && matches!(
-            attributes.get("ensure").as_str(),
-            None | Some("file" | "present")
-        );
-    if !(is_plain_file && has_content && is_secret && attributes.get("mode").is_null()) {
-        return resource.clone();
-    }
-    let path = attributes
-        .get("path")
-        .present()
-        .unwrap_or(resource.get("title"));
-    let mode = map! {
-        "__ptype" => "Deferred",
-        "name" => "keelbolt::private_mode",
-        "arguments" => vec![path.clone()],
-    };
-    let attributes = attributes.to_map().with(map! { "mode" => mode });
+/// The resource, with an attribute that the agent computes by this function.
+pub fn with_deferred(
+    resource: &Value,
+    attribute: &str,
+    function: &str,
+    arguments: Vec<String>,
+) -> Value {
+    let call = map! { "__ptype" => "Deferred", "name" => function, "arguments" => arguments };
+    let attributes = resource
+        .get("parameters")
+        .to_map()
+        .with(map! { attribute => call });
     resource
         .to_map()
         .with(map! { "parameters" => attributes })
         .into()
+}
+
+fn with_local_sources(resource: &Value) -> Value {
+    let sources = resource.dig(&["parameters", "source"]).texts();
+    let is_served = sources
+        .iter()
+        .any(|it| it.starts_with("puppet:///modules/"));
+    if resource.get("type").as_str() != Some("File") || !is_served {
+        return resource.clone();
+    }
+    with_deferred(resource, "source", "keelbolt::served", sources)
 }
 
 impl AgentJob {
@@ -169,10 +180,11 @@ impl AgentJob {
                 }
             }
             let resources = compiled.catalog.get("resources").items();
+            let resources = private_files::protect(resources, &plugins.modules);
             let catalog = compiled.catalog.to_map().with(map! {
                 // The agent finds those files only for a catalog of its own environment.
                 "environment" => "production",
-                "resources" => Value::from_iter(resources.iter().map(with_private_mode)),
+                "resources" => Value::from_iter(resources.items().iter().map(with_local_sources)),
             });
             add_text(archive, "catalog.json", &Value::Map(catalog).to_json())
         });

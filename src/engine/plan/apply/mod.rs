@@ -5,6 +5,7 @@ mod agent;
 mod compiler;
 mod native;
 mod prep;
+mod private_files;
 mod relations;
 mod rich;
 

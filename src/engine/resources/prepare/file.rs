@@ -18,7 +18,7 @@ use crate::engine::transport::quote::quote;
 use crate::engine::transport::{Content, EntryKind, Payload};
 
 /// The largest text that travels with the catalog, and so has a diff.
-const MAX_TEXT: u64 = 128 << 10;
+pub const MAX_TEXT: u64 = 128 << 10;
 /// The attributes that the files of a copied folder take from it.
 const INHERITED: [&str; 8] = [
     "owner", "group", "mode", "recurse", "purge", "force", "ignore", "replace",
@@ -29,6 +29,15 @@ pub struct Contents {
     /// How many more bytes may travel with the catalog.
     room: u64,
     pub uploads: HashMap<String, Content>,
+}
+
+fn short_text(content: &Content) -> Result<Option<Value>> {
+    if content.size() > MAX_TEXT {
+        return Ok(None);
+    }
+    let bytes = content.read()?;
+    let text = str::from_utf8(&bytes).ok();
+    Ok(text.filter(|text| !text.contains('\0')).map(Value::from))
 }
 
 impl Contents {
@@ -43,16 +52,14 @@ impl Contents {
     /// Gives the file the attribute `digest`, and also `text` if its content travels with it.
     fn add(&mut self, file: &mut Resource, content: &Content, digest: &str) -> Result<()> {
         file.attributes.insert("digest", digest.into());
-        if content.size() <= MAX_TEXT.min(self.room)
-            && let Ok(text) = str::from_utf8(&content.read()?)
-            && !text.contains('\0')
-        {
-            self.room -= content.size();
-            let text = Value::from(text);
-            file.is_secret |= holds_secret(&text);
-            file.attributes.insert("text", text);
-        } else {
-            self.uploads.insert(digest.to_owned(), content.clone());
+        let text = short_text(content)?;
+        file.is_secret |= text.as_ref().is_some_and(holds_secret);
+        match text.filter(|_| content.size() <= self.room) {
+            Some(text) => {
+                self.room -= content.size();
+                file.attributes.insert("text", text);
+            }
+            None => drop(self.uploads.insert(digest.to_owned(), content.clone())),
         }
         Ok(())
     }

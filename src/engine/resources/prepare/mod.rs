@@ -20,8 +20,13 @@ use crate::engine::transport::quote::{self, is_variable_name, quote};
 /// The shell gets each as `r_NAME`.
 pub type Variables = IndexMap<&'static str, String>;
 
-/// `declared_paths` are all the paths that the host's resources name.
-pub fn variables(resource: &Resource, declared_paths: &BTreeSet<&str>) -> Result<Variables> {
+/// `declared_paths` are all the paths that the host's resources name, and `secret_paths` those into
+/// which one of them puts a secret.
+pub fn variables(
+    resource: &Resource,
+    declared_paths: &BTreeSet<&str>,
+    secret_paths: &BTreeSet<&str>,
+) -> Result<Variables> {
     let mut variables = Variables::new();
     for (name, value) in &resource.attributes {
         let is_relation = RELATIONS.iter().any(|relation| relation.name == *name);
@@ -34,7 +39,8 @@ pub fn variables(resource: &Resource, declared_paths: &BTreeSet<&str>) -> Result
     if resource.is_secret {
         variables.insert("is_secret", "true".into());
     }
-    let new_mode = if resource.is_secret { "600" } else { "644" };
+    let gets_secret = file::path_of(resource).is_some_and(|path| secret_paths.contains(path));
+    let new_mode = if gets_secret { "600" } else { "644" };
     match resource.kind.name {
         "file" => {
             variables.insert("new_mode", new_mode.into());
