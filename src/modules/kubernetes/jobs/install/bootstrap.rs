@@ -12,9 +12,9 @@ use crate::modules::kubernetes::render::bootstrap::{
     JoinToken, founder_input, join_input, old_node, pull_images_input,
 };
 
-/// Founds the cluster on one controller, and only if every controller has said that there is none.
-pub fn found(step: &Step) -> Result<Results> {
-    let cluster = &step.cluster();
+/// The step's controllers, with the founder first. There are none unless every controller has said
+/// that there is no cluster.
+pub fn founder_and_others<'a>(step: &Step, cluster: &'a Survey) -> Result<Vec<&'a Host>> {
     let mut controllers = step.hosts(cluster);
     controllers.retain(|host| host.is_controller());
     if cluster.exists() || controllers.is_empty() {
@@ -34,9 +34,21 @@ pub fn found(step: &Step) -> Result<Results> {
             founder.target
         )));
     }
-    // The other controllers pull their images meanwhile.
     controllers.retain(|host| host.target != founder.target);
     controllers.insert(0, founder);
+    Ok(controllers)
+}
+
+/// Founds the cluster on one controller. Without a bundle, the others pull their images meanwhile.
+pub fn found(step: &Step) -> Result<Results> {
+    let cluster = &step.cluster();
+    let mut controllers = founder_and_others(step, cluster)?;
+    let Some(&founder) = controllers.first() else {
+        return Ok(Vec::new());
+    };
+    if cluster.bundle.is_some() {
+        controllers.truncate(1);
+    }
     let results = step.together(&controllers, |host| {
         if host.target == founder.target {
             Ok(founder_input(cluster, host))

@@ -1,7 +1,7 @@
 //! Building a cluster, and bringing one in line with its data.
 
 pub mod addons;
-mod bootstrap;
+pub mod bootstrap;
 mod config;
 pub mod contents;
 pub mod deletions;

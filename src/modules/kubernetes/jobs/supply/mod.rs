@@ -5,7 +5,7 @@ mod transfer;
 
 use serde::Serialize;
 
-use super::install::InstallTask;
+use super::install::{InstallTask, bootstrap};
 use super::run::TaskName;
 use super::step::{Results, Step, all_ok};
 use crate::base::error::{Error, Result};
@@ -116,10 +116,14 @@ pub fn around(
         ));
     }
 
+    if matches!(task, TaskName::Install(KubeadmInit)) {
+        return around_founding(step, imports, work);
+    }
+
     let mut results = Vec::new();
     let starts_pods = matches!(
         task,
-        TaskName::Install(Images | KubeAddons | Helm | MetricsServer)
+        TaskName::Install(Images | KubeadmJoin | KubeAddons | Helm | MetricsServer)
     );
     if is_fetching || (starts_pods && !is_at("ask")) {
         // An upgrade needs the old images until its add-ons have moved on too.
@@ -158,8 +162,34 @@ pub fn around(
     // The task `config` is the one that starts containerd.
     if matches!(task, TaskName::Install(Config)) && all_ok(&results) {
         let cluster = &step.cluster();
-        results.extend(imports.run(step, &step.hosts(cluster), !cluster.is_upgrade())?);
+        let mut hosts = step.hosts(cluster);
+        hosts.retain(|host| cluster.exists() || !host.is_controller());
+        results.extend(imports.run(step, &hosts, !cluster.is_upgrade())?);
     }
+    Ok(results)
+}
+
+/// Only the founder needs its images at once. The other controllers get theirs while kubeadm waits.
+fn around_founding(
+    step: &Step,
+    imports: &Imports,
+    found: impl FnOnce() -> Result<Results>,
+) -> Result<Results> {
+    let cluster = &step.cluster();
+    let controllers = bootstrap::founder_and_others(step, cluster)?;
+    let Some((founder, others)) = controllers.split_first() else {
+        return Ok(Vec::new());
+    };
+    let mut results = imports.run(step, &[founder], true)?;
+    if !all_ok(&results) {
+        return Ok(results);
+    }
+    let (founded, imported) = std::thread::scope(|scope| {
+        let importing = scope.spawn(|| imports.run(step, others, true));
+        (found(), importing.join())
+    });
+    results.extend(founded?);
+    results.extend(imported.map_err(|_| Error::call("the thread that sends images has failed"))??);
     Ok(results)
 }
 
