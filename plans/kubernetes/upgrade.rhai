@@ -47,7 +47,7 @@ fn one_minor(cluster, params) {
     // A version that cannot be had, or that kubeadm refuses, shows here, while every node is still in service.
     let due = cluster.controllers + cluster.workers;
     let steps = [
-        stage("remember", cluster.noting, job + #{ backup: backup.get("file") }),
+        stage("remember", cluster.saving, job + #{ backup: backup.get("file") }),
         run_task("kubernetes::repos", due, job),
         stage("fetch", due, job),
         run_task("kubernetes::images", cluster.workers, job),

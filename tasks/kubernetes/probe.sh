@@ -85,8 +85,8 @@ say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /p
 flag systemd /run/systemd/system
 for name in founding joining upgrading restoring rolling-back; do flag $name $state/$name; done
 if [ -d $state/hooks ]; then say hooks ls $state/hooks; fi
-show before-upgrade $state/before-upgrade/record
-flag upgraded $state/before-upgrade/upgraded
+show checkpoint $state/checkpoint/versions.json
+flag upgraded $state/checkpoint/upgraded
 flag kubelet.conf $etc/kubelet.conf
 if [ ! -e $state/config.files ]; then flag unmanaged $etc/kubelet.conf; fi
 show stacked $etc/manifests/etcd.yaml

@@ -81,6 +81,11 @@ forget_controllers() {
 
 # The restart makes a kubelet drop what it has cached, and register if the backup is older than its Node.
 finish_restore() {
+  # A restored Node says that it is Ready, whatever has become of its kubelet. Only a new lease shows that one runs.
+  if [ "$PT_joined" = true ] && [ -n "$PT_server" ] && ! noop; then
+    wait_for "the API server to forget the kubelets' leases" kube-apiserver \
+      kube --request-timeout 60s delete --raw /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases
+  fi
   if [ "$PT_joined" = true ]; then
     notify kubelet
     ensure_service kubelet

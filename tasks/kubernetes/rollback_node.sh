@@ -9,7 +9,7 @@
 # put_back PATH [PLACE] restores a file that the upgrade has changed, and marks what reads it for a restart.
 put_back() {
   place=${2:-$1}
-  if cmp -s "$before/root$1" "$place"; then return 0; fi
+  if cmp -s "$checkpoint/root$1" "$place"; then return 0; fi
   case $1 in
     */etcd) notify etcd ;;
     */containerd*) notify containerd ;;
@@ -19,13 +19,13 @@ put_back() {
   change restore "$1" || return 0
   mkdir -p "${place%/*}"
   # The dot hides the temporary file from the kubelet.
-  cp -p "$before/root$1" "${place%/*}/.${place##*/}.new"
+  cp -p "$checkpoint/root$1" "${place%/*}/.${place##*/}.new"
   must "restore $1" rename_once_on_disk "${place%/*}/.${place##*/}.new" "$place"
   remove_note "$1"
 }
 
 # saved_files prints each file that was saved.
-saved_files() { (cd "$before/root" && find . -type f | cut -c 2-); }
+saved_files() { (cd "$checkpoint/root" && find . -type f | cut -c 2-); }
 
 # The old etcd unpacks the snapshot, so it comes back first. A running member keeps the program that it started with.
 fetch() {
@@ -33,7 +33,7 @@ fetch() {
   if ! noop; then
     : >"$state/rolling-back"
     # A rerun must restore too, though by then every version may be the old one.
-    if [ "$PT_restores" = true ]; then : >"$before/upgraded"; fi
+    if [ "$PT_restores" = true ]; then : >"$checkpoint/upgraded"; fi
   fi
   for file in $(saved_files | grep '^/usr/local/bin/etcd'); do put_back "$file"; done
 }
@@ -48,9 +48,9 @@ revert() {
   old_kubelet=$(installed_version kubelet)
   ensure_held_packages
   if [ "$(installed_version kubelet)" != "$old_kubelet" ]; then notify kubelet; fi
-  while read -r name version; do put_back_package "$name" "$version" </dev/null; done <"$before/packages"
+  while read -r name version; do put_back_package "$name" "$version" </dev/null; done <"$checkpoint/packages"
   # Where kubeadm has not begun, neither has anything after it. The files may have changed for other reasons since.
-  if [ -e "$before/upgraded" ]; then
+  if [ -e "$checkpoint/upgraded" ]; then
     for file in $(saved_files | grep -v '^/usr/local/bin/etcd'); do
       case $file in
         # The restore has stopped the control plane, and starts it from this folder.
@@ -58,19 +58,12 @@ revert() {
         *) put_back "$file" ;;
       esac
     done
-    if [ ! -e "$before/root/var/lib/kubelet/instance-config.yaml" ]; then remove_file /var/lib/kubelet/instance-config.yaml; fi
+    if [ ! -e "$checkpoint/root/var/lib/kubelet/instance-config.yaml" ]; then remove_file /var/lib/kubelet/instance-config.yaml; fi
   fi
   for service in containerd cri-docker kubelet; do
     if is_pending $service; then ensure_service $service; fi
   done
   noop || rm -rf "$state/upgrading" "$state/previous"
-}
-
-# has_reported_since TIME. The kubelet writes its lease by this host's clock.
-has_reported_since() {
-  renewed=$(kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$work/cache" --request-timeout 20s \
-    -n kube-node-lease get lease "$PT_name" -o 'jsonpath={.spec.renewTime}') || return 1
-  [ "$(date -d "$renewed" +%s)" -ge "$1" ]
 }
 
 forget() {
@@ -79,10 +72,7 @@ forget() {
   if [ -n "$PT_server" ] && [ "$PT_restores" = true ]; then
     wait_for "the API server to bind its kubelet client's role" kube-apiserver bind_kubelet_client
   fi
-  began=$(stat -c %Y "$state/rolling-back")
-  rm -rf "$state/rolling-back" "$before" "$state/hooks/after_upgrade" "$state/hooks/after_uncordon"
-  # A restored Node says that it is Ready, whatever has become of its kubelet.
-  wait_for 'the kubelet to report to the API server' kubelet has_reported_since "$began"
+  rm -rf "$state/rolling-back" "$checkpoint" "$state/hooks/after_upgrade" "$state/hooks/after_uncordon"
 }
 
 case $PT_stage in

@@ -7,11 +7,11 @@
 . "${0%/*}/../lib/versions.sh"
 
 remember() {
-  if [ "$PT_is_new_note" = true ]; then
+  if [ "$PT_is_new_checkpoint" = true ]; then
     change save 'what a rollback needs' || return 0
-    save_old_version "$PT_note"
-  elif [ "$(cat "$before/record")" != "$PT_note" ] && change update "the note of the upgrade's backup"; then
-    write_and_rename "$before/record" "$PT_note" 600 "$before/record.new"
+    save_checkpoint "$PT_checkpoint"
+  elif [ "$(cat "$checkpoint/versions.json")" != "$PT_checkpoint" ] && change update "the checkpoint's backup"; then
+    write_and_rename "$checkpoint/versions.json" "$PT_checkpoint" 600 "$checkpoint/versions.json.new"
   fi
 }
 
@@ -43,7 +43,7 @@ fetch() {
 # Takes back the marks of a first attempt, if kubeadm has not got past its checks.
 unmark_if_untouched() {
   if [ -n "$failure" ] && grep -q '^[[:space:]]*\[ERROR \|error execution phase preflight' "$work/log"; then
-    rm -f "$state/upgrading" "$before/upgraded"
+    rm -f "$state/upgrading" "$checkpoint/upgraded"
     $was_pending || clear_pending kubelet
     changes=''
   fi
@@ -52,10 +52,10 @@ unmark_if_untouched() {
 upgrade() {
   change upgrade "$PT_what" || return 0
   if is_pending kubelet; then was_pending=true; else was_pending=false; fi
-  [ -e "$state/upgrading" ] || [ -e "$before/upgraded" ] || cleanup=unmark_if_untouched
+  [ -e "$state/upgrading" ] || [ -e "$checkpoint/upgraded" ] || cleanup=unmark_if_untouched
   notify kubelet
   : >"$state/upgrading"
-  if [ -d "$before" ]; then : >"$before/upgraded"; fi
+  if [ -d "$checkpoint" ]; then : >"$checkpoint/upgraded"; fi
   # The old version's manifests are nothing to fall back on.
   rm -rf "$state/previous"
   if [ -n "$PT_apply" ]; then set -- apply "$PT_apply" --yes; else set -- node; fi

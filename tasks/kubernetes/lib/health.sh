@@ -57,7 +57,7 @@ list_pods() {
 # list_leases KUBECTL... prints when each kubelet last renewed its lease, and for how long.
 list_leases() {
   "$@" -n kube-node-lease get leases -o \
-    'jsonpath={range .items[*]}{.metadata.name} {.spec.renewTime} {.spec.leaseDurationSeconds}{"\n"}{end}'
+    'jsonpath={range .items[*]}{.metadata.name} {.spec.renewTime} {.spec.leaseDurationSeconds}{"\n"}{end}' && echo end
 }
 
 # report_cluster FILE KUBECTL... prints the system's pods, the logs of the first few that crash, and

@@ -1,9 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 # What an upgrade and its rollback share. Needs converge.sh and fetch.sh.
 
-# It holds the note `record`, the list `packages`, and below `root` the files as they were. The file `upgraded`
+# It holds `versions.json`, the list `packages`, and below `root` the files as they were. The file `upgraded`
 # appears once kubeadm has begun.
-before=$state/before-upgrade
+checkpoint=$state/checkpoint
 
 # Installs the list `packages`. apt lifts the hold of a package that it is told to install.
 ensure_held_packages() {
@@ -18,13 +18,13 @@ ensure_held_packages() {
 # save_file PATH CP-OPTION
 save_file() {
   [ -f "$1" ] || return 0
-  mkdir -p "$before.new/root${1%/*}" && cp "$2" "$1" "$before.new/root$1"
+  mkdir -p "$checkpoint.new/root${1%/*}" && cp "$2" "$1" "$checkpoint.new/root$1"
 }
 
-# save_old_version NOTE. Certificates are left out: the upgrade's are as good, and the CA may change meanwhile.
-save_old_version() {
-  rm -rf "$before.new"
-  (umask 077 && mkdir -p "$before.new/root")
+# save_checkpoint JSON. Certificates are left out: the upgrade's are as good, and the CA may change meanwhile.
+save_checkpoint() {
+  rm -rf "$checkpoint.new"
+  (umask 077 && mkdir -p "$checkpoint.new/root")
   for _file in /etc/kubernetes/config.yaml /etc/kubernetes/manifests/kube-*.yaml /etc/kubernetes/files/* \
     /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml /var/lib/kubelet/kubeadm-flags.env \
     /etc/default/kubelet /etc/sysconfig/kubelet /etc/containerd/config.toml; do
@@ -35,9 +35,9 @@ save_old_version() {
     /usr/local/bin/ctr /usr/local/sbin/runc /usr/local/bin/cri-dockerd; do
     save_file "$_file" -pl || save_file "$_file" -p
   done
-  for _name in cri-tools kubernetes-cni; do echo "$_name $(installed_version $_name)"; done >"$before.new/packages"
-  printf %s "$1" >"$before.new/record"
-  sync -f "$before.new"
-  rm -rf "$before"
-  mv "$before.new" "$before"
+  for _name in cri-tools kubernetes-cni; do echo "$_name $(installed_version $_name)"; done >"$checkpoint.new/packages"
+  printf %s "$1" >"$checkpoint.new/versions.json"
+  sync -f "$checkpoint.new"
+  rm -rf "$checkpoint"
+  mv "$checkpoint.new" "$checkpoint"
 }

@@ -20,6 +20,7 @@ use crate::engine::project::Location;
 use crate::engine::transport::{Attributes, Payload};
 use crate::modules::kubernetes::checks::foreign::refuse_if_foreign;
 use crate::modules::kubernetes::errors::contradiction;
+use crate::modules::kubernetes::hosts::require_success;
 use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::encryption::{ENCRYPTION_FILE, encryption_key_in};
 use crate::modules::kubernetes::observe::host::Host;
@@ -368,11 +369,6 @@ impl Restore {
         let targets: Vec<Target> = hosts.iter().map(|host| host.target.clone()).collect();
         let mut options = step.context().step_options();
         options.description = Some("upload etcd's snapshot".into());
-        let results = step.remote.run(&upload, &targets, &options);
-        Error::all(
-            results
-                .iter()
-                .filter_map(|result| Some(result.error()?.within(&result.target))),
-        )
+        require_success(&step.remote.run(&upload, &targets, &options))
     }
 }

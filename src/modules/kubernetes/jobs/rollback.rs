@@ -10,7 +10,7 @@ use super::begun::{Begun, targets_of};
 use super::data_edits::DataEdits;
 use super::restore::{self, Restore};
 use super::step::{Results, Step};
-use super::upgrade::departure::has_changed_data;
+use super::upgrade::checkpoint::has_changed_data;
 use crate::base::error::{Error, Result};
 use crate::base::text::list;
 use crate::base::value::{Value, map};
@@ -18,7 +18,7 @@ use crate::engine::plan::Context;
 use crate::modules::kubernetes::checks::cluster::excused;
 use crate::modules::kubernetes::checks::foreign::refuse_if_foreign;
 use crate::modules::kubernetes::errors::contradiction;
-use crate::modules::kubernetes::observe::departure::Departure;
+use crate::modules::kubernetes::observe::checkpoint::Checkpoint;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::credentials::Credentials;
@@ -33,7 +33,7 @@ use crate::modules::support::input::pieces::Package;
 pub struct Rollback {
     /// Nothing if the upgrade has not changed the cluster's data.
     restore: Option<Restore>,
-    note: Departure,
+    checkpoint: Checkpoint,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -56,8 +56,6 @@ pub struct RollbackInput {
     #[serde(flatten)]
     fetch: Fetch,
     stage: Stage,
-    /// The node's name.
-    name: String,
     packages: Vec<Package>,
     /// Whether etcd's data goes back too.
     restores: bool,
@@ -67,59 +65,52 @@ impl TaskInput for RollbackInput {
     const TASK: &str = "kubernetes::rollback_node";
 }
 
-fn own_note<'a>(host: &'a Host, note: &Departure) -> Option<&'a Departure> {
-    host.probe
-        .departure
-        .as_ref()
-        .filter(|own| own.goal == note.goal)
-}
-
-/// The note of the last upgrade. A controller that it has yet to reach may have an older one.
-fn last_note(survey: &Survey) -> Result<Departure> {
-    let notes = survey
+/// The checkpoint of the last upgrade. A controller that it has yet to reach may have an older one.
+fn last_checkpoint(survey: &Survey) -> Result<Checkpoint> {
+    let checkpoints = survey
         .controllers()
-        .filter_map(|host| host.probe.departure.as_ref());
-    let last = notes.max_by_key(|note| (note.goal.control_plane, note.goal.etcd));
+        .filter_map(|host| host.probe.checkpoint.as_ref());
+    let last =
+        checkpoints.max_by_key(|checkpoint| (checkpoint.goal.control_plane, checkpoint.goal.etcd));
+    if last.is_none() {
+        Error::all(survey.failures())?;
+    }
     last.cloned().ok_or_else(|| {
-        let mut problems = survey.failures();
-        problems.push(
-            contradiction("no controller has a note of an upgrade that could be rolled back")
-                .hint("only the last upgrade can be, and only once; the plan kubernetes::restore takes any backup"),
-        );
-        Error::all(problems).err().unwrap_or_else(Error::interrupted)
+        contradiction("no controller has a checkpoint of an upgrade that could be rolled back")
+            .hint("only the last upgrade can be, and only once; the plan kubernetes::restore takes any backup")
     })
 }
 
 /// Every node takes part, with the versions from before in the place of its data's.
-fn as_before(mut survey: Survey, note: &Departure) -> Result<Desired> {
+fn as_before(mut survey: Survey, checkpoint: &Checkpoint) -> Result<Desired> {
     for host in &mut survey.hosts {
         host.is_target = host.joined();
-        let own = own_note(host, note).map(|own| own.node);
+        let own = host.checkpoint_of(checkpoint).map(|own| own.node);
         let node = own
             .or(host.probe.node_version())
-            .unwrap_or(note.from.control_plane);
-        let is_controller = host.is_controller();
-        *host = host.at_version(node)?.with_settings(|raw| {
-            if is_controller {
-                raw.set(
-                    "kubernetes_version",
-                    note.from.control_plane.to_string().into(),
-                    None,
-                );
-                raw.set("kubernetes_package_version", node.to_string().into(), None);
-            }
-            // What the upgrade moved along comes back from the node's own copies.
-            for name in ["etcd_source", "etcd_archive", "etcd_archive_checksum"] {
-                raw.set(name, Value::Null, None);
+            .unwrap_or(checkpoint.from.control_plane);
+        let control_plane = if host.is_controller() {
+            checkpoint.from.control_plane
+        } else {
+            node
+        };
+        *host = host.with_settings(|raw| {
+            raw.set("kubernetes_version", control_plane.to_string().into(), None);
+            raw.set("kubernetes_package_version", node.to_string().into(), None);
+            // An etcd that the upgrade moved along comes back from the node's own copy.
+            if checkpoint.from.etcd != checkpoint.goal.etcd {
+                for name in ["etcd_source", "etcd_archive", "etcd_archive_checksum"] {
+                    raw.set(name, Value::Null, None);
+                }
             }
         })?;
         // The data could not name an etcd that is too old for kubeadm, but that one may have run.
-        Arc::make_mut(&mut host.settings).etcd_version = note.from.etcd;
+        Arc::make_mut(&mut host.settings).etcd_version = checkpoint.from.etcd;
     }
     Ok(Desired::new(survey, Goal::Rollback))
 }
 
-fn obstacles(cluster: &Desired, note: &Departure) -> Vec<Error> {
+fn obstacles(cluster: &Desired, checkpoint: &Checkpoint) -> Vec<Error> {
     let mut problems = checks::cluster::unfit_targets(cluster, excused(cluster));
     problems.extend(refuse_if_foreign(cluster, "roll back an upgrade"));
     for host in cluster.unreachable.iter().filter(|host| !host.is_target) {
@@ -134,9 +125,9 @@ fn obstacles(cluster: &Desired, note: &Departure) -> Vec<Error> {
                 .hint("bring it back; or run kubernetes::remove, and take it out of the inventory"),
         );
     }
-    let from = note.from.control_plane;
+    let from = checkpoint.from.control_plane;
     let is_ahead = |host: &&Host| {
-        own_note(host, note).is_none()
+        host.checkpoint_of(checkpoint).is_none()
             && (host.probe.control_plane_version() > Some(from)
                 || host
                     .probe
@@ -169,7 +160,7 @@ fn obstacles(cluster: &Desired, note: &Departure) -> Vec<Error> {
 fn open_backup(
     context: &Context,
     cluster: &Desired,
-    note: &Departure,
+    checkpoint: &Checkpoint,
     options: &Value,
 ) -> Result<Backup> {
     if !cluster.settings().manage_etcd {
@@ -180,11 +171,11 @@ fn open_backup(
     let file = options
         .get("file")
         .as_str()
-        .or(note.backup.as_deref())
+        .or(checkpoint.backup.as_deref())
         .ok_or_else(restore::no_file)?;
     let backup = Backup::open(&backup::path(file), &kubetool::keys(&context.session)?)
         .map_err(|error| error.hint("give the upgrade's backup as file="))?;
-    let from = note.from.control_plane;
+    let from = checkpoint.from.control_plane;
     if backup.manifest.is_none() || backup.version() != Some(from) {
         return Err(contradiction(format!(
             "{file} is not a backup of Kubernetes {from}"
@@ -199,12 +190,12 @@ fn open_backup(
 fn data_edits<'a>(
     context: &'a Context,
     cluster: &Desired,
-    note: &Departure,
+    checkpoint: &Checkpoint,
 ) -> Result<DataEdits<'a>> {
-    let old_etcd = note
+    let old_etcd = checkpoint
         .from
         .etcd
-        .filter(|old| Some(*old) != note.goal.etcd && *old >= OLDEST_ETCD);
+        .filter(|old| Some(*old) != checkpoint.goal.etcd && *old >= OLDEST_ETCD);
     let mut edits = DataEdits::new(context);
     for host in cluster.hosts.iter().rev() {
         let versions = [
@@ -225,35 +216,35 @@ fn data_edits<'a>(
 }
 
 pub fn begin(context: &Context, survey: Survey, options: &Value) -> Result<Begun<Rollback>> {
-    let note = last_note(&survey)?;
-    let moves_etcd = note.from.etcd != note.goal.etcd;
+    let checkpoint = last_checkpoint(&survey)?;
+    let moves_etcd = checkpoint.from.etcd != checkpoint.goal.etcd;
     let names_etcds_file = survey.controllers().any(|host| {
         host.settings.etcd_source.is_some() || host.settings.etcd_archive_checksum.is_some()
     });
-    let cluster = as_before(survey, &note)?;
-    Error::all(obstacles(&cluster, &note))?;
-    data_edits(context, &cluster, &note)?;
+    let cluster = as_before(survey, &checkpoint)?;
+    Error::all(obstacles(&cluster, &checkpoint))?;
+    data_edits(context, &cluster, &checkpoint)?;
     if moves_etcd && names_etcds_file {
         log::warn!(
             "afterwards, change {PREFIX}etcd_source and etcd_archive_checksum back yourself"
         );
     }
 
-    let noted: Vec<&Host> = cluster
+    let upgraded: Vec<&Host> = cluster
         .targets()
-        .filter(|host| own_note(host, &note).is_some())
+        .filter(|host| host.checkpoint_of(&checkpoint).is_some())
         .collect();
     let mut question = format!(
         "Return the cluster '{}' to Kubernetes {}",
         cluster.name(),
-        note.from.control_plane
+        checkpoint.from.control_plane
     );
-    if let Some(etcd) = note.from.etcd.filter(|_| moves_etcd) {
+    if let Some(etcd) = checkpoint.from.etcd.filter(|_| moves_etcd) {
         question += &format!(" and etcd {etcd}");
     }
     let mut restore = None;
-    let loss = if has_changed_data(&cluster, &note) {
-        let backup = open_backup(context, &cluster, &note, options)?;
+    let loss = if has_changed_data(&cluster, &checkpoint) {
+        let backup = open_backup(context, &cluster, &checkpoint, options)?;
         let created = backup
             .manifest
             .as_ref()
@@ -271,10 +262,13 @@ pub fn begin(context: &Context, survey: Survey, options: &Value) -> Result<Begun
     let answer = map! {
         "question" => question + "?",
         "restores" => restore.is_some(),
-        "upgraded" => targets_of(noted),
+        "upgraded" => targets_of(upgraded),
     };
     Ok(Begun {
-        state: Rollback { restore, note },
+        state: Rollback {
+            restore,
+            checkpoint,
+        },
         cluster,
         answer,
     })
@@ -297,7 +291,7 @@ impl Rollback {
             Stage::Forget => &[],
         };
         if stage == Stage::Forget {
-            data_edits(step.context(), cluster, &self.note)?.commit()?;
+            data_edits(step.context(), cluster, &self.checkpoint)?.commit()?;
         }
         let results = step.together(&step.hosts(cluster), |host| {
             let version = cluster.package_version_for(host);
@@ -305,7 +299,6 @@ impl Rollback {
                 local: Local::of(host),
                 fetch: Fetch::of(cluster, host),
                 stage,
-                name: host.name.clone(),
                 packages: names
                     .iter()
                     .map(|name| Package::new(name, Some(&version)))

@@ -163,7 +163,7 @@ impl Run {
             (Job::Upgrade(drains) | Job::Maintain(drains), TaskName::Uncordon) => {
                 drains.put_back(step)
             }
-            (Job::Upgrade(_), TaskName::UpgradeNode) => upgrade::run(step),
+            (Job::Upgrade(_), TaskName::UpgradeNode) => upgrade::node::run(step),
             (Job::Maintain(_), TaskName::Defragment) => maintain::defragment(step),
             (Job::Remove(removal), TaskName::Drain) => removal.drain(step),
             (Job::Remove(removal), TaskName::Expel) => removal.expel(step),

@@ -1,4 +1,4 @@
-//! What a node has noted of the last upgrade, so that it can be rolled back. Hosts keep this JSON.
+//! What a node has saved of the last upgrade, so that it can be rolled back. Hosts keep this JSON.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::sections::Sections;
 use crate::modules::kubernetes::version::Version;
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
-pub struct Departure {
+pub struct Checkpoint {
     /// What the upgrade led to. It is the same on each of its nodes, whichever run took that node.
     pub goal: Versions,
     pub from: Versions,
@@ -26,12 +26,12 @@ pub struct Versions {
     pub etcd: Option<Version>,
 }
 
-impl Departure {
-    pub(super) fn parse(sections: &Sections) -> Option<Departure> {
-        let record: Departure = sections.json("before-upgrade")?.decode().ok()?;
-        Some(Departure {
+impl Checkpoint {
+    pub(super) fn parse(sections: &Sections) -> Option<Checkpoint> {
+        let saved: Checkpoint = sections.json("checkpoint")?.decode().ok()?;
+        Some(Checkpoint {
             is_upgraded: sections.has("upgraded"),
-            ..record
+            ..saved
         })
     }
 }

@@ -22,8 +22,8 @@ pub struct Health {
     pub api_server_log: Vec<String>,
     /// Nothing unless its API server listed them all.
     pub pods: Option<Vec<SystemPod>>,
-    /// By the node's name.
-    pub leases: BTreeMap<String, KubeletLease>,
+    /// By the node's name. Nothing unless its API server listed them all.
+    pub leases: Option<BTreeMap<String, KubeletLease>>,
 }
 
 /// Both are in seconds, and `renewed` counts from 1970.
@@ -173,6 +173,8 @@ impl Health {
         let pods = sections
             .lines("pods")
             .filter_map(|line| parse_pod(line, sections));
+        let has_all_leases = sections.lines("leases").any(|line| line == "end");
+        let leases = sections.lines("leases").filter_map(parse_lease);
         Health {
             host_name: sections
                 .text("hostname")
@@ -182,7 +184,7 @@ impl Health {
             failing_components: failures(sections, "component ", "healthy"),
             api_server_log: sections.lines("apiserver-log").map(str::to_owned).collect(),
             pods: has_all_pods.then(|| pods.collect()),
-            leases: sections.lines("leases").filter_map(parse_lease).collect(),
+            leases: has_all_leases.then(|| leases.collect()),
         }
     }
 }

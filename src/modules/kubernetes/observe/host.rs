@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use super::checkpoint::Checkpoint;
 use super::members::Member;
 use super::network::{Link, https};
 use super::probe::Probe;
@@ -140,6 +141,12 @@ impl Host {
         probe.etcd.is_static_pod
             || probe.is_unmanaged
             || (probe.joined() && !probe.has_kubeadm_config)
+    }
+
+    /// The host's own checkpoint of the upgrade that wrote `other`.
+    pub fn checkpoint_of(&self, other: &Checkpoint) -> Option<&Checkpoint> {
+        let own = self.probe.checkpoint.as_ref();
+        own.filter(|own| own.goal == other.goal)
     }
 
     pub fn is_debian(&self) -> bool {

@@ -2,7 +2,7 @@
 
 pub mod ask;
 pub mod certificates;
-pub mod departure;
+pub mod checkpoint;
 pub mod encryption;
 pub mod etcd;
 pub mod health;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::certificates::{self, Certificate};
-use super::departure::Departure;
+use super::checkpoint::Checkpoint;
 use super::encryption::{self, Encryption};
 use super::etcd::{self, LocalEtcd};
 use super::health::Health;
@@ -53,7 +53,7 @@ pub struct Probe {
     pub unfinished: Unfinished,
     /// The points whose hooks an earlier run has left due.
     pub due_hooks: Vec<String>,
-    pub departure: Option<Departure>,
+    pub checkpoint: Option<Checkpoint>,
 
     pub pki: Pki,
     pub certificates: Vec<Certificate>,
@@ -222,7 +222,7 @@ impl Probe {
             health: Health::parse(sections),
             unfinished: Unfinished::parse(sections),
             due_hooks: sections.lines("hooks").map(str::to_owned).collect(),
-            departure: Departure::parse(sections),
+            checkpoint: Checkpoint::parse(sections),
             pki: Pki::parse(sections),
             certificates: certificates::parse(sections),
             has_kubelet_certificate: sections.text("kubelet-client").is_some(),

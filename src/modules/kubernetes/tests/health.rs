@@ -150,3 +150,9 @@ fn dns_on_one_node_is_noted_only_if_another_could_take_a_pod() {
     assert_eq!(notes(READY, "w1"), "");
     assert_eq!(notes("", "cp1"), "");
 }
+
+#[test]
+fn a_ready_node_without_a_lease_has_yet_to_report() {
+    assert!(problems(READY, "end\n@@ leases\nend").contains("w1: its kubelet has yet to report"));
+    assert!(!problems(READY, "end\n@@ leases\n").contains("its kubelet"));
+}

@@ -44,5 +44,5 @@ scripts! {
     rotate_node: jobs::rotate::RotateInput,
     trial: jobs::verify::TrialInput,
     uncordon: jobs::drain::UncordonInput,
-    upgrade_node: jobs::upgrade::UpgradeInput,
+    upgrade_node: jobs::upgrade::node::UpgradeInput,
 }

@@ -47,7 +47,7 @@ impl<'a> Judge<'a> {
         }
         if let Some(node) = node {
             problems.extend(conditions(node));
-            problems.extend(self.lease(node));
+            problems.extend(self.lease(node, host.is_some()));
             if let Some(lister) = self.lister {
                 problems.extend(pods::on_node(lister, node));
             }
@@ -78,16 +78,25 @@ impl<'a> Judge<'a> {
 
     /// Only the controller manager marks a silent node as not Ready. Without one, the node's lease
     /// alone shows that its kubelet has gone.
-    fn lease(&self, node: &Node) -> Option<Problem> {
+    fn lease(&self, node: &Node, has_kubelet: bool) -> Option<Problem> {
         let probe = &self.lister?.probe;
-        let lease = probe.health.leases.get(&node.name)?;
-        let silence = probe.clock.read - lease.renewed;
         // While etcd has an alarm, it takes no writes, and so no lease is renewed.
         let has_alarm = self.etcd.members.iter().any(|it| !it.alarms.is_empty());
-        if !node.ready || has_alarm || silence <= lease.duration + LEASE_TOLERANCE {
+        if !node.ready || has_alarm {
             return None;
         }
-        let text = format!("its kubelet has not reported to the API server for {silence} s");
+        let text = match probe.health.leases.as_ref()?.get(&node.name) {
+            // A restore deletes the leases.
+            None if has_kubelet => "its kubelet has yet to report to the API server".to_owned(),
+            None => return None,
+            Some(lease) => {
+                let silence = probe.clock.read - lease.renewed;
+                if silence <= lease.duration + LEASE_TOLERANCE {
+                    return None;
+                }
+                format!("its kubelet has not reported to the API server for {silence} s")
+            }
+        };
         let help = "read `journalctl -u kubelet` there, and check its clock";
         Some(Problem::new(Outlook::Broken, text).help(help))
     }

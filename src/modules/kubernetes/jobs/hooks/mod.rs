@@ -94,7 +94,7 @@ fn needs_mark(event: Event, host: &Host) -> bool {
 fn told(cluster: &Desired, host: &Host, event: Event) -> Map {
     let before_upgrade = host
         .probe
-        .departure
+        .checkpoint
         .as_ref()
         .filter(|_| cluster.is_upgrade());
     let old = before_upgrade

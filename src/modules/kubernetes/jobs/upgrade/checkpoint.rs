@@ -1,7 +1,7 @@
-//! What an upgrade notes on its nodes before it changes them, for `kubernetes::rollback`.
+//! What an upgrade saves on its nodes before it changes them, for `kubernetes::rollback`.
 
 use super::has_begun;
-use crate::modules::kubernetes::observe::departure::{Departure, Versions};
+use crate::modules::kubernetes::observe::checkpoint::{Checkpoint, Versions};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::Desired;
@@ -25,45 +25,41 @@ fn goal(cluster: &Desired) -> Versions {
     }
 }
 
-/// A controller's note, if this run goes on with the upgrade that wrote it.
-pub fn continued(cluster: &Desired) -> Option<&Departure> {
+/// A controller's checkpoint, if this run goes on with the upgrade that wrote it.
+pub fn continued(cluster: &Desired) -> Option<&Checkpoint> {
     let goal = goal(cluster);
     let is_only_of_workers = cluster.target_controllers().next().is_none();
-    let mut notes = cluster
+    let mut checkpoints = cluster
         .controllers()
-        .filter_map(|host| host.probe.departure.as_ref());
-    notes.find(|note| {
-        note.goal == goal
-            || (is_only_of_workers && note.goal.control_plane == goal.control_plane)
-            || (has_begun(cluster) && note.from.control_plane == cluster.version())
+        .filter_map(|host| host.probe.checkpoint.as_ref());
+    checkpoints.find(|checkpoint| {
+        checkpoint.goal == goal
+            || (is_only_of_workers && checkpoint.goal.control_plane == goal.control_plane)
+            || (has_begun(cluster) && checkpoint.from.control_plane == cluster.version())
     })
 }
 
 /// Whether going back from this upgrade needs its backup: the control plane has changed, or etcd's
 /// data is of a later minor.
-pub fn has_changed_data(survey: &Survey, note: &Departure) -> bool {
+pub fn has_changed_data(survey: &Survey, checkpoint: &Checkpoint) -> bool {
     survey.controllers().any(|host| {
-        let own = host
-            .probe
-            .departure
-            .as_ref()
-            .filter(|own| own.goal == note.goal);
-        let etcd = host.probe.etcd.member_version().zip(note.from.etcd);
+        let own = host.checkpoint_of(checkpoint);
+        let etcd = host.probe.etcd.member_version().zip(checkpoint.from.etcd);
         own.is_some_and(|own| own.is_upgraded)
             || etcd.is_some_and(|(now, before)| now.minor != before.minor)
     })
 }
 
-/// The host's note. `backup` is the one that this run has taken, which is of use only while nothing
+/// The host's checkpoint. `backup` is the one that this run has taken, which is of use only while nothing
 /// has changed.
-pub fn of(cluster: &Desired, host: &Host, backup: Option<String>) -> Departure {
+pub fn of(cluster: &Desired, host: &Host, backup: Option<String>) -> Checkpoint {
     let node = host.probe.node_version().unwrap_or(cluster.version());
     let Some(earlier) = continued(cluster) else {
         let from = Versions {
             control_plane: cluster.version(),
             etcd: running_etcd(cluster),
         };
-        return Departure {
+        return Checkpoint {
             goal: goal(cluster),
             from,
             node,
@@ -71,12 +67,8 @@ pub fn of(cluster: &Desired, host: &Host, backup: Option<String>) -> Departure {
             is_upgraded: false,
         };
     };
-    let own = host
-        .probe
-        .departure
-        .as_ref()
-        .filter(|own| own.goal == earlier.goal);
-    Departure {
+    let own = host.checkpoint_of(earlier);
+    Checkpoint {
         node: own.map_or(node, |own| own.node),
         backup: backup
             .filter(|_| !has_changed_data(cluster, earlier))

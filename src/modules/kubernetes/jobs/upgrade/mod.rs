@@ -1,19 +1,17 @@
-//! Upgrades: which nodes are due, and the stages of one node's upgrade.
+//! Upgrades: which nodes are due, and whether they may go.
 
-pub mod departure;
+pub mod checkpoint;
+pub mod node;
 mod path;
 mod preflight;
 pub mod risks;
 
-use serde::{Deserialize, Serialize};
-
 use super::begun::{Begun, targets_of};
 use super::drain::Drains;
 use super::memory::Memory;
-use super::step::{Results, Step};
 use super::{backup, surveying};
 use crate::base::error::{Error, Result};
-use crate::base::value::{Value, With, map};
+use crate::base::value::{Value, map};
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::checks::hosts::per_host;
@@ -22,56 +20,13 @@ use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
-use crate::modules::kubernetes::render::input::{Fetch, Local};
-use crate::modules::kubernetes::render::kubeadm::{self, yaml_stream};
 use crate::modules::kubernetes::render::needs;
 use crate::modules::kubernetes::version::Version;
-use crate::modules::support::input::TaskInput;
-use crate::modules::support::input::pieces::Package;
 
 pub const QUERY: Query = Query {
     detailed: true,
     ..Query::SETUP
 };
-
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-enum Stage {
-    /// Keeps what a rollback needs.
-    Remember,
-    /// Installs the next kubeadm, pulls its images and makes its checks, while the node is still in service.
-    Fetch,
-    Kubeadm,
-    /// Installs the next kubelet on a foreign node. On the others, the task `packages` does.
-    Kubelet,
-    Restart,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct UpgradeInput {
-    #[serde(flatten)]
-    local: Local,
-    #[serde(flatten)]
-    fetch: Fetch,
-    stage: Stage,
-    packages: Vec<Package>,
-    /// What the change calls this upgrade.
-    what: String,
-    /// On the controller that goes first, the version for `kubeadm upgrade apply`.
-    apply: Option<String>,
-    /// kubeadm's ClusterConfiguration, and its UpgradeConfiguration.
-    config: String,
-    upgrade_config: String,
-    /// The note for a rollback, and whether it is the host's first of this upgrade.
-    note: Option<String>,
-    is_new_note: bool,
-}
-
-impl TaskInput for UpgradeInput {
-    const TASK: &str = "kubernetes::upgrade_node";
-}
 
 fn is_due(cluster: &Desired, host: &Host) -> bool {
     let wanted = Some(cluster.version_for(host));
@@ -174,8 +129,8 @@ pub fn begin(
         .as_str()
         .map(|given| backup_file(given, stops.first()));
     // What the first attempt saved is the only way back.
-    let earlier =
-        departure::continued(&cluster).filter(|note| departure::has_changed_data(&cluster, note));
+    let earlier = checkpoint::continued(&cluster)
+        .filter(|checkpoint| checkpoint::has_changed_data(&cluster, checkpoint));
     if let Some(file) = &backup_file
         && (has_begun(&cluster) || earlier.is_some())
         && backup::path(file).is_file()
@@ -190,14 +145,14 @@ pub fn begin(
     let unchanged_controllers = in_service
         .iter()
         .filter(|host| host.is_controller() && changes_control_plane);
-    let mut noting: Vec<&Host> = changing
+    let mut saving: Vec<&Host> = changing
         .iter()
         .chain(unchanged_controllers)
         .copied()
         .collect();
-    // Without a note from its start, nobody knows what an upgrade under way has replaced.
-    if has_begun(&cluster) && departure::continued(&cluster).is_none() {
-        noting.clear();
+    // Without a checkpoint from its start, nobody knows what an upgrade under way has replaced.
+    if has_begun(&cluster) && checkpoint::continued(&cluster).is_none() {
+        saving.clear();
     }
     // The cluster's own add-ons move on only once every controller has.
     let mut addon_hosts = Vec::new();
@@ -208,7 +163,7 @@ pub fn begin(
         "controllers" => targets_of(controllers),
         "workers" => targets_of(workers),
         "in_service" => targets_of(in_service.clone()),
-        "noting" => targets_of(noting),
+        "saving" => targets_of(saving),
         "needs_backup" => needs_backup,
         "backup" => backup_file,
         "is_last" => stops.is_empty(),
@@ -233,100 +188,5 @@ fn backup_file(given: &str, stop: Option<&Version>) -> String {
             )
         }
         _ => given.to_owned(),
-    }
-}
-
-/// Without this, kubeadm would wait for as long as its own defaults say.
-fn upgrade_configuration(host: &Host, version: Option<&String>) -> String {
-    let waived = map! { "ignorePreflightErrors" => Value::from_iter(&host.settings.ignore_preflight_errors) };
-    let mut timeouts = kubeadm::timeouts(host);
-    timeouts.insert(
-        "upgradeManifests".into(),
-        format!("{}s", host.settings.wait_timeout).into(),
-    );
-    yaml_stream([map! {
-        "apiVersion" => kubeadm::API_VERSION,
-        "kind" => "UpgradeConfiguration",
-        "apply" => kubeadm::compact(waived.clone().with(map! { "kubernetesVersion" => version.cloned() })),
-        "node" => waived,
-        "timeouts" => timeouts,
-    }])
-}
-
-pub fn run(step: &Step) -> Result<Results> {
-    let stage = step.parameter("stage")?;
-    if stage == Stage::Kubeadm {
-        step.guard_quorum(&step.targets)?;
-    }
-    let cluster = &step.cluster();
-    let backup: Option<String> = step.parameter("backup")?;
-    let hosts = step.hosts(cluster);
-    let results = step.together(&hosts, |host| {
-        let mut input = input(cluster, host, stage);
-        if stage == Stage::Remember {
-            let note = departure::of(cluster, host, backup.clone());
-            input.is_new_note = host
-                .probe
-                .departure
-                .as_ref()
-                .is_none_or(|own| own.goal != note.goal);
-            input.note = Some(Value::encode(&note).to_json());
-        }
-        // One controller checks the cluster for all.
-        if host.target != hosts[0].target {
-            input.apply = None;
-        }
-        Ok(input)
-    });
-    if stage == Stage::Kubeadm {
-        step.refresh_changed_and_controllers(&results)?;
-    } else {
-        step.refresh_changed(&results)?;
-    }
-    Ok(results)
-}
-
-fn input(cluster: &Desired, host: &Host, stage: Stage) -> UpgradeInput {
-    let names: &[&str] = match stage {
-        Stage::Fetch => &["kubeadm"],
-        Stage::Kubelet if host.is_foreign() => &["kubelet", "kubectl"],
-        Stage::Remember | Stage::Kubeadm | Stage::Kubelet | Stage::Restart => &[],
-    };
-    let package_version = cluster.package_version_for(host);
-
-    let mut stored = cluster.existing_configuration().to_map();
-    let mut apply = None;
-    let mut running = host.probe.node_version();
-    if host.is_controller() {
-        let wanted = format!("v{}", cluster.control_plane_version_for(host));
-        // The first controller upgrades the cluster's stored configuration. The others follow that.
-        if stored.get("kubernetesVersion").and_then(Value::as_str) != Some(&wanted) {
-            apply = Some(wanted.clone());
-        }
-        stored.insert("kubernetesVersion".into(), wanted.into());
-        running = host.probe.control_plane_version();
-    }
-    let mut what = format!("node {} to {}", host.name, cluster.version_for(host));
-    if let Some(running) = running {
-        what += &format!(" (was {running})");
-    }
-    UpgradeInput {
-        local: Local::of(host),
-        fetch: Fetch::of(cluster, host),
-        stage,
-        packages: names
-            .iter()
-            .map(|name| Package::new(name, Some(&package_version)))
-            .collect(),
-        what,
-        upgrade_config: upgrade_configuration(host, apply.as_ref()),
-        apply,
-        note: None,
-        is_new_note: false,
-        config: if cluster.is_foreign() {
-            yaml_stream([stored])
-        } else {
-            kubeadm::config_file(cluster, host, None)
-        },
     }
 }

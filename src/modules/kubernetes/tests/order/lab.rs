@@ -21,7 +21,7 @@ const HIERA: &str = "version: 5
 defaults: {datadir: ., data_hash: yaml_data}
 hierarchy: [{name: host, path: '%{trusted.certname}.yaml'}, {name: all, path: common.yaml}]";
 
-const NETWORK: &str =
+pub const NETWORK: &str =
     "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: network, namespace: kube-system}}";
 
 struct Silence;

@@ -20,6 +20,8 @@ pub struct Machine {
     pub marks: BTreeSet<&'static str>,
     pub kubelet: Option<String>,
     pub kubeadm: Option<String>,
+    /// The version of each downloaded program, by its name.
+    pub programs: BTreeMap<String, String>,
     pub has_joined: bool,
     /// The version in its API server's manifest.
     pub control_plane: Option<String>,
@@ -78,6 +80,18 @@ impl Machine {
         changed
     }
 
+    /// Installs the programs in a task's input. Returns whether any of them differed.
+    pub fn ensure_downloads(&mut self, input: &Value) -> bool {
+        let before = self.programs.clone();
+        for download in input.get("downloads").items() {
+            let path = download.get("path").to_string();
+            let name = path.rsplit('/').next().unwrap().to_owned();
+            self.programs
+                .insert(name, download.get("version").to_string());
+        }
+        before != self.programs
+    }
+
     /// The sections that need neither etcd nor an API server.
     pub fn describe(&self, with_keys: bool) -> Output {
         let mut output = Output::default();
@@ -99,6 +113,10 @@ impl Machine {
             if let Some(version) = version {
                 output.say(section, version);
             }
+        }
+        for (name, version) in &self.programs {
+            output.say(name, version);
+            output.say(&format!("downloaded {name}"), version);
         }
         if let Some(version) = &self.control_plane {
             let socket = format!(

@@ -445,3 +445,32 @@ fn a_worker_that_its_data_holds_back_does_not_hold_up_the_next_minor() {
         ["1.34.3", "1.32.3"]
     );
 }
+
+#[test]
+fn an_upgrade_moves_what_the_new_minor_has_outgrown() {
+    let network = "kubernetes::cni_network_provider: null\nkubernetes::cni_provider: calico";
+    let mut lab = Lab::new(&["cp1 w1"]);
+    lab.version = "1.37.1";
+    lab.data = super::map_of(&format!(
+        "{network}\nkubernetes::cni_provider_version: 3.31.2\nkubernetes::containerd_version: 1.7.30"
+    ));
+    lab.run(INSTALL, ALL);
+    let programs = &mut lab.world.clusters[0].machine("cp1").programs;
+    programs.insert("etcd".into(), "3.5.16".into());
+
+    lab.version = "1.38.0";
+    lab.data = super::map_of(network);
+    lab.run(
+        "kubernetes::upgrade",
+        "{targets: all, plaintext: true, force: true}",
+    );
+    let cluster = &lab.world.clusters[0];
+    assert_eq!(cluster.machines["cp1"].programs["etcd"], "3.5.33");
+    assert_eq!(cluster.machines["w1"].programs["containerd"], "2.3.4");
+    assert!(
+        cluster.records["network"]
+            .to_string()
+            .contains("version: 3.32.1")
+    );
+    assert_eq!(lab.run(INSTALL, ALL), ["repos: cp1 w1", "packages: cp1 w1"]);
+}

@@ -2,6 +2,7 @@
 //! would fail, or would do harm.
 
 use super::cluster::{ScriptedCluster, ScriptedNode};
+use super::lab::NETWORK;
 use super::machine::Machine;
 use crate::base::value::Value;
 
@@ -72,6 +73,7 @@ impl ScriptedCluster {
             ),
             "get" => return Ok(r#"{"items": []}"#),
             "fields" => return Ok(ADDON_OBJECTS),
+            "download" => return Ok(NETWORK),
             "deprecated" => {}
             _ => panic!("the job {job} has no script here"),
         }
@@ -83,7 +85,8 @@ impl ScriptedCluster {
         let before = (machine.kubelet.clone(), machine.kubeadm.clone());
         machine.kubelet = package(input, "kubelet").or(machine.kubelet.take());
         machine.kubeadm = package(input, "kubeadm").or(machine.kubeadm.take());
-        before != (machine.kubelet.clone(), machine.kubeadm.clone())
+        machine.ensure_downloads(input)
+            || before != (machine.kubelet.clone(), machine.kubeadm.clone())
     }
 
     fn etcd(&mut self, host: &str, input: &Value) -> Changed {
@@ -92,7 +95,8 @@ impl ScriptedCluster {
             machine.read("pki/etcd/peer.key").is_some(),
             "etcd has no certificates",
         )?;
-        let changed = machine.ensure_files(input) || !machine.runs_etcd;
+        let changed =
+            machine.ensure_files(input) | machine.ensure_downloads(input) | !machine.runs_etcd;
         let is_new = !machine.has_etcd_data;
         if is_new && let Some(founding) = input.get("founding").as_str() {
             machine.write("etcd-initial.env", founding);
