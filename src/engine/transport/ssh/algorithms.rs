@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use russh::keys::Algorithm;
-use russh::{AlgorithmKind, Preferred, kex};
+use russh::{AlgorithmKind, Preferred, cipher, kex};
 
 use super::known_hosts::Trust;
 use crate::base::error::Result;
@@ -15,10 +15,18 @@ pub fn preferred(options: &Options, trust: &Trust) -> Result<Preferred> {
     let defaults = Preferred::DEFAULT;
     let key = host_key_algorithms(options, trust, &defaults.key)?;
     let kex = key_exchanges(options, &defaults.kex)?;
+    // A server has the processor's help with AES-GCM, and takes a large upload much faster with it.
+    let mut ciphers = vec![cipher::AES_128_GCM, cipher::AES_256_GCM];
+    ciphers.extend(
+        defaults
+            .cipher
+            .iter()
+            .filter(|it| **it != cipher::AES_256_GCM),
+    );
     let cipher = chosen(
         "encryption",
         &options.encryption_algorithms,
-        &defaults.cipher,
+        &ciphers,
         |name| name.try_into().ok(),
     )?;
     let mac = chosen("mac", &options.mac_algorithms, &defaults.mac, |name| {

@@ -6,8 +6,8 @@ import tarfile
 from pathlib import Path
 from typing import Any
 
-import images
-from images import CONTENT
+import store
+from store import CONTENT
 
 RECORDS = Path("/var/lib/containerd/records.json")
 records: dict[str, Any] = json.loads(RECORDS.read_text()) if RECORDS.exists() else {}
@@ -21,19 +21,22 @@ def blob(descriptor: dict[str, Any]) -> Path:
 
 
 def import_archive() -> None:
-    with tarfile.open(fileobj=sys.stdin.buffer, mode="r|", bufsize=1 << 20) as archive:
-        for member in archive:
-            if file := archive.extractfile(member):
-                content = file.read()
-                if member.name == "index.json":
-                    index = json.loads(content)
-                elif member.name.startswith("blobs/"):
-                    images.keep(content)
+    archive = sys.stdin.buffer
+    while (header := archive.read(tarfile.BLOCKSIZE)).strip(b"\0"):
+        member = tarfile.TarInfo.frombuf(header, "utf-8", "strict")
+        if member.isfile() and member.name.startswith("blobs/"):
+            store.keep(archive, member.size)
+        elif member.name == "index.json":
+            index = json.loads(archive.read(member.size))
+        else:
+            archive.read(member.size)
+        archive.read(-member.size % tarfile.BLOCKSIZE)
+    archive.read()
     for target in index["manifests"]:
         manifest = json.loads(blob(target).read_text())
         parts = [blob(part) for part in (manifest["config"], *manifest["layers"])]
         name = target["annotations"]["io.containerd.image.name"]
-        images.unpack(name, parts[-1])
+        store.unpack(name, parts[-1])
         records[name] = target | {"labels": {}}
 
 
