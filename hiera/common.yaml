@@ -1,6 +1,6 @@
 # The defaults of the kubernetes module. docs/settings.md says what each setting does.
 lookup_options:
-  '^kubernetes::(token|join_command|sa_key|.*_ca_key|etcd(server|peer|client)_key)$': { convert_to: Sensitive }
+  '^kubernetes::(token|join_command|sa_key|.*_ca_key|etcd(server|peer|client)_key|backup_store_.*_key)$': { convert_to: Sensitive }
   '^openstack::(keystone_password|application_credential_secret|agent_key_private)$': { convert_to: Sensitive }
 
 # The options above reach only modules that have a key here. This one's other defaults are in src/modules/openstack/settings.rs.
@@ -49,7 +49,6 @@ kubernetes::apiserver_extra_volumes: {}
 kubernetes::controllermanager_extra_volumes: {}
 kubernetes::scheduler_extra_volumes: {}
 kubernetes::control_plane_files: {}
-kubernetes::encrypt_secrets: false
 kubernetes::kubeadm_extra_config: {}
 kubernetes::kubelet_extra_config: {}
 kubernetes::kube_proxy_extra_config: {}
@@ -86,6 +85,7 @@ kubernetes::etcd_max_request_bytes: 1572864
 kubernetes::etcd_extra_variables: {}
 kubernetes::etcd_snapshot_dir: /var/backups/etcd
 kubernetes::etcd_snapshot_keep: 14
+kubernetes::backup_store_region: us-east-1
 
 kubernetes::delegated_pki: false
 

@@ -1,7 +1,7 @@
 //! summary: Put the cluster back to a backup, on its controllers as they are or on bare ones.
 //! parameters:
 //!   targets: { type: TargetSpec, description: Any hosts of the cluster. }
-//!   file: { type: "String[1]", description: "An archive that kubernetes::backup made, or a scheduled snapshot." }
+//!   file: { type: "String[1]", description: "A backup, or a snapshot of etcd. In the store it is s3://BUCKET/PATH, where a folder stands for its newest." }
 //!   same_cluster: { type: Boolean, default: false, description: "Take the file for this cluster's, where keelbolt cannot tell." }
 //!   confirm: { type: Boolean, default: true, description: "With false it does not ask, for a plan that has asked already." }
 

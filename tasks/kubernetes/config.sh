@@ -5,6 +5,7 @@
 . "${0%/*}/../../keelbolt/lib/firewall.sh"
 . "${0%/*}/../lib/cluster.sh"
 . "${0%/*}/../lib/system.sh"
+. "${0%/*}/../lib/timers.sh"
 
 # check_containerd PATH CONTENT has containerd read its new configuration, with the drop-ins, before
 # the file is written. So a file that containerd refuses reaches neither a restart nor a reboot.
@@ -25,6 +26,14 @@ $(log_end 4 | sed "s|$work/|/etc/|g")"
   fi
 }
 
+# A new release of the package brings its own modes back.
+close_kubelet_unit() {
+  for file in $(systemctl show --value -p FragmentPath -p DropInPaths kubelet); do
+    case $file in */kubelet.service*) ;; *) continue ;; esac
+    if [ -e "$file" ] && [ "$(stat -Lc %a "$file")" != 600 ] && change chmod "$file"; then chmod 600 "$file"; fi
+  done
+}
+
 # This host is no target of the run. It only has to let new nodes in.
 if [ "$PT_admit_only" = true ]; then
   add_to_firewall config
@@ -32,7 +41,10 @@ if [ "$PT_admit_only" = true ]; then
 fi
 
 each files check_containerd path content
+stop_old_timers config
 ensure_files config
+if [ -n "$changes" ]; then share_etcd_keys; fi
+if [ "$PT_private_kubelet" = true ]; then close_kubelet_unit; fi
 ensure_system
 ensure_firewall config
 
@@ -45,6 +57,7 @@ check_and_run() {
   ensure_service "$1" "$2"
 }
 each services check_and_run name verb check
+start_timers
 
 # Until the host has joined, the kubelet has nothing to run with; kubeadm starts it.
 if [ "$PT_joined" = true ]; then

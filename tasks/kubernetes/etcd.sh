@@ -5,6 +5,7 @@
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../lib/cluster.sh"
 . "${0%/*}/../lib/etcd.sh"
+. "${0%/*}/../lib/timers.sh"
 
 pki=/etc/kubernetes/pki/etcd
 initial=/etc/kubernetes/etcd-initial.env
@@ -93,9 +94,15 @@ if [ ! -e $pki/server.crt ] && ! noop; then
 fi
 if [ -n "$PT_schedule" ]; then
   must 'use kubernetes::etcd_snapshot_schedule' systemd-analyze calendar -- "$PT_schedule"
-elif [ -e "/etc/systemd/system/$PT_timer" ] && change stop "service $PT_timer"; then
-  must "stop $PT_timer" systemctl disable --now "$PT_timer"
+  ensure_file /etc/kubernetes/scheduled/public.pem "$PT_public_key" 644 '' true
 fi
+if [ "$PT_own_user" = true ] && ! getent group etcd >/dev/null && change create 'group etcd'; then
+  must 'create the group etcd' groupadd --system etcd
+fi
+if [ "$PT_own_user" = true ] && ! getent passwd etcd >/dev/null && change create 'user etcd'; then
+  must 'create the user etcd' useradd --system --gid etcd --no-create-home --home-dir "$PT_data_dir" --shell /usr/sbin/nologin etcd
+fi
+stop_old_timers etcd
 ensure_files etcd
 
 if ! has_data; then
@@ -122,7 +129,7 @@ if [ -n "$action" ] && change "$action" 'service etcd'; then
   must 'start etcd' systemctl start --no-block etcd
 fi
 
-if [ -n "$PT_schedule" ]; then ensure_service "$PT_timer"; fi
+start_timers
 
 if [ "$undo" = undo_join ] && [ "$PT_promote" != true ]; then
   wait_for 'the new etcd member to listen' etcd is_listening

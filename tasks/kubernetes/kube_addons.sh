@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/objects.sh"
 
 # Custom resources can be made only once their definitions are served, which the same manifest may bring.
 apply() { kube apply --server-side --force-conflicts --field-manager keelbolt -f "$1"; }
@@ -14,12 +15,6 @@ apply_manifest() {
 $(grep -v 'serverside-applied$' "$work/log" | tail -n 8)"
     wait_for "$2 to be accepted" kube-apiserver apply "$work/manifest"
   fi
-}
-
-# Stores every Secret anew, so that it is in the form that the API server writes now.
-rewrite_secrets() {
-  kube get secrets --all-namespaces -o json >"$work/secrets" || return 1
-  if grep -q '"uid"' "$work/secrets"; then kube replace -f "$work/secrets" >/dev/null; fi
 }
 
 # Records a deletion for each of these lines.

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Keeps the nodes' taints and labels in step with the data, waits until the nodes are Ready, and spreads
-# CoreDNS. It runs on a controller; a worker whose controllers are not in the inventory runs it for its own labels.
+# Keeps the nodes' taints and labels in step with the data, waits until the nodes are Ready and have their
+# serving certificates, and spreads CoreDNS. It runs on a controller; a worker whose controllers are not in the
+# inventory runs it for its own labels.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/approval.sh"
 
 adjust() {
   subject=$1
@@ -113,5 +115,32 @@ spread_dns() {
   fi
 }
 
+# Succeeds once each of the unsigned nodes has got a certificate since its Node was made.
+are_signed() {
+  approve_requests && list_addresses || return 1
+  awk -v wanted="$PT_unsigned" 'FILENAME == ARGV[1] { made["system%3Anode%3A" $1] = $2; next }
+    $4 == "issued" && $3 >= made[$2] { issued[$2] = 1 }
+    END { n = split(wanted, names, " "); for (i = 1; i <= n; i++) if (!(("system%3Anode%3A" names[i]) in issued)) print names[i] }
+    ' "$work/addresses" "$work/requests" >"$work/unsigned"
+  [ -s "$work/unsigned" ] || return 0
+  # A kubelet that has just restarted may still replace a request that was refused.
+  if [ $(($(date +%s) - signing_began)) -ge 30 ]; then
+    refusals=$(awk -F : 'FILENAME == ARGV[1] { unsigned[$1] = 1; next } $1 in unsigned' "$work/unsigned" "$work/refused")
+    [ -z "$refusals" ] || fail refused "$refusals"
+  fi
+  echo "no certificate yet for $(xargs <"$work/unsigned")"
+  return 1
+}
+
+sign_kubelets() {
+  signing_began=$(date +%s)
+  if noop; then
+    for subject in $PT_unsigned; do change approve "the serving certificate of the kubelet of $subject" || true; done
+  else
+    wait_for "the kubelets' serving certificates" kube-controller-manager are_signed
+  fi
+}
+
 if [ -n "$PT_ready" ] && ! noop; then wait_for_nodes; fi
+if [ -n "$PT_unsigned" ]; then sign_kubelets; fi
 if [ "$PT_spread_dns" = true ]; then spread_dns; fi

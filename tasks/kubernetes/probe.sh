@@ -105,13 +105,26 @@ elif [ -e $etc/files/encryption.yaml ]; then
 fi
 show pki/ca.crt $etc/pki/ca.crt
 show rotation $etc/pki/rotation/stage
+show lineage $etc/lineage
+show backup-key $etc/scheduled/public.pem
+if [ -e $etc/pki/new-keys/rotation.json ]; then
+  say key-rotation sh -c "cat $etc/pki/new-keys/stage || echo begun"
+  if [ "$PT_keys" = true ]; then show saved-key-rotation $etc/pki/new-keys/rotation.json; fi
+fi
+# A kubelet leaves the file of its other way to serve, which no longer counts.
+serving=/var/lib/kubelet/pki/kubelet.crt
+if grep -qs '^serverTLSBootstrap: true' /var/lib/kubelet/config.yaml; then
+  serving=/var/lib/kubelet/pki/kubelet-server-current.pem
+  say asks-for-serving-certificate true
+  flag serving-certificate $serving
+fi
 say kubelet kubelet_package
 if [ -e $etc/kubelet.conf ]; then
   file=$(sed -n 's/^ *client-certificate: *//p' $etc/kubelet.conf)
   say kubelet-client certificate "${file:-$etc/kubelet.conf}"
 fi
 if [ "$PT_detailed" = true ]; then
-  for file in "$etc"/pki/*.crt "$etc"/pki/etcd/*.crt "$etc"/*.conf /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet-server-current.pem; do
+  for file in "$etc"/pki/*.crt "$etc"/pki/etcd/*.crt "$etc"/*.conf $serving; do
     if [ -e "$file" ] && [ "$file" != $etc/kubelet.conf ]; then
       say "certificate $file" certificate "$file"
     fi

@@ -115,7 +115,7 @@ read_file "$path"
 wanted=$text file=/var/lib/kubelet/config.yaml
 read_file $file
 old=$text
-if holds_secret "$wanted"; then mode=600; else mode=644; fi
+if [ "$PT_private_kubelet" = true ] || holds_secret "$wanted"; then mode=600; else mode=644; fi
 ensure_file $file "$wanted" $mode kubelet
 if is_pending kubelet; then
   # shellcheck disable=SC2016

@@ -7,9 +7,14 @@
 . "${0%/*}/../lib/pki.sh"
 
 each files ensure_file path content mode service secret
+share_etcd_keys
 if [ -n "$PT_kubelet_identity" ]; then
   notify kubelet
   install_kubelet_identity
+fi
+if [ -n "$PT_serving_identity" ]; then
+  notify kubelet
+  if change reissue "the kubelet's serving certificate"; then store_for_kubelet server "$PT_serving_identity"; fi
 fi
 # The kubelet makes this pair anew if it finds none.
 if [ "$PT_self_signed" = true ]; then

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Removes the cluster from a host. The runtime's programs and images, other packages and etcd's scheduled snapshots stay.
+# Removes the cluster from a host. The runtime's programs and images, other packages, the audit log and the scheduled backups stay.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
@@ -93,11 +93,11 @@ done
 # It is given no rules, so it closes those that the task config opened.
 ensure_firewall config
 
-for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /var/log/pods $etc; do remove_tree "$folder"; done
+for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /run/etcd-keys /var/log/pods $etc; do remove_tree "$folder"; done
 if noop; then exit 0; fi
 if is_pending systemd; then systemctl daemon-reload; fi
-for name in systemd repositories kubelet $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
-for name in founding joining upgrading restoring parked previous plain snapshot.db supplies images rolling-back checkpoint; do rm -rf "${state:?}/$name"; done
+for name in systemd repositories kubelet control-plane etcd-keys $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
+for name in founding joining upgrading restoring parked previous plain snapshot.db supplies images rolling-back checkpoint scheduled; do rm -rf "${state:?}/$name"; done
 for name in join upgrade uncordon; do rm -f "$state/hooks/after_$name"; done
 for owner in $owners; do rm -f "$state/$owner.files"; done
 rmdir "$state/pending" "$state" 2>/dev/null || true

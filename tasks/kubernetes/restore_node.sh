@@ -56,6 +56,7 @@ swap() {
       mv "$PT_data_dir/member" "$kept"
     fi
   fi
+  if [ -n "$PT_encryption" ]; then ensure_file /etc/kubernetes/files/encryption.yaml "$PT_encryption" 600 '' true; fi
   change replace "etcd's data in $PT_data_dir" || return 0
   mv "$staged/member" "$PT_data_dir/member"
   rm -rf "$staged"
@@ -93,6 +94,7 @@ finish_restore() {
   if noop; then return 0; fi
   if [ "$PT_joined" = true ] && [ -n "$PT_server" ]; then
     wait_for 'the API server to forget the old controllers' kube-apiserver forget_controllers
+    forget_published_authorities
     run_kubeadm 'mark this node as a controller' init phase mark-control-plane --config /etc/kubernetes/config.yaml
   fi
   rm -f "$state/restoring"

@@ -4,6 +4,7 @@
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
 . "${0%/*}/../lib/etcd.sh"
+. "${0%/*}/../lib/objects.sh"
 . "${0%/*}/../lib/pki.sh"
 
 pki=$etc/pki kept=$etc/pki/rotation
@@ -26,24 +27,6 @@ is_published() {
     ! grep '"ca.crt":' "$work/roots" | grep -qvF "$(echo "$PT_new_certificate" | sed -n 2p)"
 }
 
-# A pod reads the CA once. The annotation restarts each workload by its own strategy, and only one time.
-restart_workloads() {
-  wait_for 'every namespace to get the new CA' kube-controller-manager is_published
-  list() { kube get deployments,statefulsets,daemonsets -A -o \
-    'jsonpath={range .items[*]}{.metadata.namespace} {.kind}/{.metadata.name} {.status.replicas}{.status.desiredNumberScheduled}={.status.readyReplicas}{.status.numberReady}{.spec.paused} {.spec.updateStrategy.type}{"\n"}{end}' >"$work/workloads"; }
-  must 'list the workloads' list
-  while read -r space name _; do
-    must "restart $name in $space" kube -n "$space" patch "$name" -p "{\"spec\":{\"template\":{\"metadata\":{\"annotations\":{\"keelbolt/ca\":\"$PT_pin\"}}}}}"
-  done <"$work/workloads"
-  # One that was not whole before would hold the rotation up for ever.
-  while read -r space name ready strategy; do
-    if [ "${ready%=*}" = "${ready#*=}" ] && [ "$strategy" != OnDelete ]; then
-      must "see $name in $space restart; restart_workloads=false goes on without" \
-        kube -n "$space" rollout status "$name" --timeout "${wait_timeout}s"
-    fi
-  done <"$work/workloads"
-}
-
 publish() {
   kube -n kube-public get configmap cluster-info --ignore-not-found -o yaml >"$work/info" || return 1
   [ -s "$work/info" ] || return 0
@@ -52,7 +35,11 @@ publish() {
 
 case $PT_stage in
   workloads)
-    if change restart 'every Deployment, StatefulSet and DaemonSet'; then restart_workloads; fi
+    if change restart 'every Deployment, StatefulSet and DaemonSet'; then
+      # A pod reads the CA once.
+      wait_for 'every namespace to get the new CA' kube-controller-manager is_published
+      restart_workloads keelbolt/ca "$PT_pin"
+    fi
     exit
     ;;
   publish)
@@ -103,10 +90,6 @@ wait_for_login
 if [ "$PT_stage" != finish ]; then
   echo "$PT_stage" >$kept/stage
 else
-  # API servers only ever add to the CAs that this publishes, and they make it anew when it is gone.
-  if [ -n "$PT_server" ]; then
-    wait_for 'the API server to forget the old CA' kube-apiserver kube -n kube-system \
-      delete --ignore-not-found --wait=false configmap extension-apiserver-authentication
-  fi
+  if [ -n "$PT_server" ]; then forget_published_authorities; fi
   rm -rf $kept
 fi

@@ -127,6 +127,9 @@ stay_ready() {
 # etcdctl_on HOST ARGUMENTS
 etcdctl_on() { on "$1" "cd /etc/kubernetes/pki/etcd; etcdctl --cacert ca.crt --cert client.crt --key client.key ${*:2}"; }
 
+# stored SECRET TEXT prints how many lines of that Secret, as etcd holds it, have the text.
+stored() { etcdctl_on cp1 get "/registry/secrets/default/$1" | grep -ac "$2" || true; }
+
 # members HOST prints the names of the voting members, as that one knows them; a learner's ends in a question mark.
 members() { etcdctl_on "$1" member list | awk -F ', ' '{ print $3 ($6 == "true" ? "?" : "") }' | sort | xargs; }
 
@@ -214,4 +217,14 @@ killed() {
   said "$1"
   sleep 0.1
   kill -KILL $! && { wait $! || true; } 2>/dev/null
+}
+
+# failed_controls prints the numbers of the controls that an audit of all hosts fails.
+failed_controls() {
+  timeout 300 keelbolt run plan kubernetes::audit -t all --format json >audit.json 2>out || true
+  python3 -c 'import json
+answer = json.load(open("audit.json"))
+report = answer.get("details", answer)
+assert not report["problems"] and report["passed"] > 40, answer
+print(*(it["id"] for it in report["controls"] if it["result"] == "failed"))' || echo 'no report'
 }

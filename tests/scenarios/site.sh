@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # What a site has around its cluster: more repositories, and certificates of its own making. Needs lib.sh.
 
 # offer HOST REPOSITORY adds one of mirror-extras' apt repositories to the host's sources.
@@ -63,4 +63,13 @@ webhooks:
   - {name: down.example.com, failurePolicy: Fail, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1:1/'},
      rules: [{apiGroups: ['', batch], apiVersions: [v1], operations: [CREATE], resources: [$1]}]}
 END
+}
+
+# use_store starts the lab's S3 server, and has the controllers send their backups there.
+use_store() {
+  certify tls/store-ca && certify tls/store tls/store-ca IP:10.77.0.1
+  "$lab/store" start "$PWD/tls/store"
+  data 'backup_store: s3://vault/site' 'backup_store_endpoint: https://10.77.0.1:8333' 'backup_store_access_key: keeper' \
+    'backup_store_secret_key: store/secret+word'
+  pem kubernetes::backup_store_ca tls/store-ca.crt >>hiera/common.yaml
 }

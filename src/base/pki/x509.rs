@@ -23,7 +23,7 @@ pub enum KeyKind {
 }
 
 /// A certificate and its key, both in PEM. The key is empty where it is kept elsewhere.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Pair {
     pub certificate: String,
     pub key: String,

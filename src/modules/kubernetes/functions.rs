@@ -9,8 +9,8 @@ use super::bundle::Bundle;
 use super::checks::health::{Outlook, Problem};
 use super::hosts::Remote;
 use super::jobs::{
-    JobName, Run, Runs, backup, bundle, diagnose, downloads, health, kubeconfig, ports, surveying,
-    verify,
+    JobName, Run, Runs, audit, backup, bundle, diagnose, downloads, health, kubeconfig, ports,
+    surveying, verify,
 };
 use super::observe::ask::Query;
 use super::observe::members::{Others, Roles};
@@ -48,8 +48,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "kubernetes::begin(job, targets, [options])",
         doc: "Begins the job `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca`, \
-              `restore` or `rollback`. It locks the cluster, probes its hosts, and checks that the job is \
-              safe. `options` are the parameters of the bundled plan of that name. It returns \
+              `rotate_keys`, `restore` or `rollback`. It locks the cluster, probes its hosts, and \
+              checks that the job is safe. `options` are the parameters of the bundled plan of that name. It returns \
               the cluster, with its `name` and the hosts for each part of the job, as that plan \
               shows.",
         body: begin,
@@ -149,6 +149,18 @@ pub const FUNCTIONS: &[Function] = &[
                 REPORT,
             )?;
             Ok(checks::certificates::report(&survey))
+        },
+    },
+    Function {
+        signature: "kubernetes::audit(targets)",
+        doc: "Checks the targets against the CIS benchmark. Returns its `controls`, how many have \
+              `passed`, have `failed` and are `manual`, and the `problems` of hosts that could \
+              not be checked.",
+        body: |context, mut args| {
+            let remote = &remote(context)?;
+            let targets = args.targets(context)?;
+            let survey = surveying::read_only(remote, &targets, Roles::Declared, Query::DETAILS)?;
+            audit::run(remote, &survey)
         },
     },
     Function {

@@ -119,3 +119,16 @@ bind_kubelet_client() {
     kube --request-timeout 30s create clusterrolebinding $name \
       --clusterrole system:kubelet-api-admin --user kube-apiserver-kubelet-client
 }
+
+# An etcd that has its own user reads copies of its certificates. This brings those up to date.
+share_etcd_keys() {
+  if ! noop && [ -d /run/etcd-keys ] && [ -e /etc/kubernetes/etcd-access.sh ]; then
+    must 'give etcd its certificates' sh /etc/kubernetes/etcd-access.sh keys
+  fi
+}
+
+# API servers only ever add to the CAs that they publish for their extensions, and make the list anew when it is gone.
+forget_published_authorities() {
+  wait_for 'the API server to forget the old CAs' kube-apiserver kube --request-timeout 30s -n kube-system \
+    delete --ignore-not-found --wait=false configmap extension-apiserver-authentication
+}

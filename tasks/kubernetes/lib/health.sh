@@ -30,7 +30,26 @@ describe_component() {
   fi
 }
 
+# describe_job UNIT prints the states of a scheduled job's timer and service, and the time and the
+# answer of its last run.
+describe_job() {
+  systemctl is-active "$1.timer" "$1.service"
+  stat -c %Y "/var/lib/keelbolt/scheduled/$1" && cat "/var/lib/keelbolt/scheduled/$1"
+}
+
+report_jobs() {
+  for _script in /etc/kubernetes/scheduled/*.sh; do
+    _job=$(basename "$_script" .sh)
+    if [ -e "$_script" ]; then say "job $_job" describe_job "$_job"; fi
+  done
+  # Each of these two files names a backup.
+  _newest=/var/lib/keelbolt/scheduled/newest
+  if [ -s $_newest-backup ]; then say newest-backup stat -c '%Y %n' "$(cat $_newest-backup)"; fi
+  if [ -s $_newest-upload ]; then say newest-upload echo "$(stat -c %Y $_newest-upload) $(cat $_newest-upload)"; fi
+}
+
 report_health() {
+  report_jobs
   say hostname uname -n
   if grep -qs -e --hostname-override /var/lib/kubelet/kubeadm-flags.env; then say pinned-name true; fi
   for _unit in kubelet containerd docker cri-docker etcd kubernetes-api-proxy kubernetes-virtual-ip; do

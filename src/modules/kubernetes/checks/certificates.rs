@@ -35,7 +35,7 @@ fn expiry_problem(certificate: &Certificate) -> String {
     } else if certificate.place.ends_with("pki/ca.crt") {
         "; run kubernetes::rotate_ca"
     } else {
-        ""
+        "; run kubernetes::rotate_keys"
     };
     format!("the certificate {} {when}{remedy}", certificate.place)
 }
@@ -49,6 +49,13 @@ pub fn problems(host: &Host) -> Vec<String> {
     let mut problems: Vec<String> = due.map(expiry_problem).collect();
     if host.joined() && !host.probe.has_kubelet_certificate {
         problems.push("its kubelet has no client certificate; run kubernetes::renew".into());
+    }
+    if host.probe.asks_for_serving_certificate && !host.probe.has_serving_certificate {
+        problems.push(
+            "its kubelet has no serving certificate, so it serves no logs; `kubectl get csr` \
+             shows its request"
+                .into(),
+        );
     }
     problems
         .iter()

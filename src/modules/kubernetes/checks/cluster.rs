@@ -20,6 +20,7 @@ use crate::modules::kubernetes::settings::kinds::Endpoint;
 pub enum Work {
     Upgrade,
     RotateCa,
+    RotateKeys,
     Restore,
     Rollback,
 }
@@ -29,6 +30,7 @@ impl Work {
         match self {
             Work::Upgrade => "kubernetes::upgrade",
             Work::RotateCa => "kubernetes::rotate_ca",
+            Work::RotateKeys => "kubernetes::rotate_keys",
             Work::Restore => "kubernetes::restore",
             Work::Rollback => "kubernetes::rollback",
         }
@@ -38,6 +40,7 @@ impl Work {
         match self {
             Work::Upgrade => host.probe.unfinished.upgrading,
             Work::RotateCa => host.probe.unfinished.rotating,
+            Work::RotateKeys => host.probe.unfinished.key_rotation.is_some(),
             Work::Restore => host.probe.unfinished.restoring && !host.probe.unfinished.rolling_back,
             Work::Rollback => host.probe.unfinished.rolling_back,
         }
@@ -69,7 +72,13 @@ pub fn unfinished(survey: &Survey, excused: &[Work]) -> Vec<Error> {
 
 pub fn unfinished_on(hosts: &[&Host], excused: &[Work]) -> Vec<Error> {
     let mut problems = Vec::new();
-    for work in [Work::Upgrade, Work::RotateCa, Work::Restore, Work::Rollback] {
+    for work in [
+        Work::Upgrade,
+        Work::RotateCa,
+        Work::RotateKeys,
+        Work::Restore,
+        Work::Rollback,
+    ] {
         let marked = hosts.iter().filter(|host| work.is_unfinished_on(host));
         let names = list(marked.map(|host| &host.target));
         if !names.is_empty() && !excused.contains(&work) {

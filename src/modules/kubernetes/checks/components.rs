@@ -4,9 +4,9 @@ use super::mounts::{self, Unmounted};
 use crate::base::error::Error;
 use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::render::control_plane::{AUDIT_POLICY_FILE, CONTROL_PLANE_FILES};
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::etcd;
-use crate::modules::kubernetes::render::kubeadm::CONTROL_PLANE_FILES;
 use crate::modules::kubernetes::render::runtime::daemon_json;
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
 
@@ -40,12 +40,13 @@ pub fn problems(cluster: &Desired, host: &Host) -> Vec<Error> {
             _ => log::warn!("{flag}"),
         }
     }
-    if settings
-        .control_plane_files
-        .keys()
-        .any(|name| &**name == ENCRYPTION_FILE)
-    {
-        let why = format!("the name {ENCRYPTION_FILE} is kept for kubernetes::encrypt_secrets");
+    for name in settings.control_plane_files.keys() {
+        let owner = match &**name {
+            ENCRYPTION_FILE => "encrypt_secrets",
+            AUDIT_POLICY_FILE => "audit_log",
+            _ => continue,
+        };
+        let why = format!("the name {name} is kept for kubernetes::{owner}");
         problems.push(host.raw.problem("control_plane_files", why));
     }
     for name in settings.etcd_extra_variables.0.keys() {

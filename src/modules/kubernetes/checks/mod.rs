@@ -17,6 +17,8 @@ pub mod pod_network;
 pub mod ports;
 pub mod quorum;
 pub mod runtime;
+pub mod safeguards;
+pub mod scheduled;
 pub mod status;
 pub mod system;
 pub mod upgrade;
@@ -44,6 +46,7 @@ pub fn all(desired: &Desired) -> Vec<Error> {
         problems.extend(networks::problems(desired));
         problems.extend(pod_network::problems(desired));
         problems.extend(etcd::problems(desired));
+        problems.extend(safeguards::problems(desired));
     }
     problems.extend(identity::duplicates(desired));
     problems.extend(system::clones(desired));

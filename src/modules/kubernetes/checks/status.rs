@@ -3,17 +3,18 @@
 use time::OffsetDateTime;
 
 use super::certificates::{self, attention};
-use super::cluster;
 use super::health::{Judge, Problem};
 use super::quorum::{Etcd, EtcdMember};
-use crate::base::text::mebibytes;
+use super::{cluster, scheduled};
+use crate::base::text::{list, mebibytes};
 use crate::base::user::timestamp;
-use crate::base::value::{Map, Value, map};
+use crate::base::value::{Map, Value, With, map};
 use crate::engine::inventory::Target;
 use crate::engine::report::text::table;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
+use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::role::Role;
 
 /// What the inventory, the API and etcd each know of one machine.
@@ -125,6 +126,7 @@ impl Row<'_> {
         }
         if let Some(host) = self.host {
             problems.extend(certificates::problems(host));
+            problems.extend(scheduled::problems(host));
         }
         problems
     }
@@ -251,8 +253,19 @@ fn cluster_problems(survey: &Survey, etcd: &Etcd) -> Vec<String> {
     problems
 }
 
+fn possible_gains(cluster: &Desired) -> Option<String> {
+    let missing = list(cluster.missing_safeguards());
+    (!missing.is_empty()).then(|| {
+        format!(
+            "with kubernetes::profile set to safe, the cluster would gain {missing}; set it to \
+             plain to stay without"
+        )
+    })
+}
+
 /// `blocked_ports` are the problems that the hosts' connections to each other showed.
-pub fn report(survey: &Survey, blocked_ports: &[Problem]) -> Value {
+pub fn report(cluster: &Desired, blocked_ports: &[Problem]) -> Value {
+    let survey = &cluster.survey;
     let judge = Judge::of(survey);
     let etcd = &judge.etcd;
     let rows = rows(survey, etcd);
@@ -265,7 +278,8 @@ pub fn report(survey: &Survey, blocked_ports: &[Problem]) -> Value {
             problems.push(problem.to_string());
         }
     }
-    let notes = judge.notes();
+    let mut notes = judge.notes();
+    notes.extend(possible_gains(cluster));
     let version = survey.running_version().map(|version| version.to_string());
     let header = [
         "HOST",
@@ -277,16 +291,17 @@ pub fn report(survey: &Survey, blocked_ports: &[Problem]) -> Value {
         "CERTIFICATES EXPIRE",
     ];
     let mut drawn = format!(
-        "Cluster '{}', Kubernetes {}\n\n{}{}",
+        "Cluster '{}', Kubernetes {}\n\n{}{}{}",
         survey.name(),
         version.as_deref().unwrap_or("unknown"),
         table(&header, rows.iter().map(|row| row.cells(survey))),
+        scheduled::drawn(survey),
         attention(&problems)
     );
     for note in &notes {
         drawn = format!("{}\nNote: {note}.", drawn.trim_end());
     }
-    Value::Map(map! {
+    let report = map! {
         "cluster" => survey.name(),
         "version" => version,
         "nodes" => rows.iter().map(Row::data).collect::<Value>(),
@@ -294,5 +309,6 @@ pub fn report(survey: &Survey, blocked_ports: &[Problem]) -> Value {
         "problems" => problems,
         "notes" => notes,
         "_output" => drawn,
-    })
+    };
+    report.with(scheduled::data(survey)).into()
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use crate::base::error::{Error, Result};
+use crate::base::pki::x509::Pair;
 use crate::engine::hiera::Outcome;
 use crate::engine::plan::Context;
 use crate::modules::kubernetes::kubetool::{self, store};
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::render::slots::Slot;
 use crate::modules::kubernetes::settings::PREFIX;
 
 pub struct DataEdits<'a> {
@@ -76,6 +78,12 @@ impl<'a> DataEdits<'a> {
         let file = &mut self.files[&path];
         file.encrypts = is_encrypted;
         file.set_text(setting, text, &keys)
+    }
+
+    pub fn replace_pair(&mut self, host: &Host, slot: &Slot, pair: &Pair) -> Result<()> {
+        let [certificate_setting, key_setting] = slot.settings;
+        self.replace(host, certificate_setting, &pair.certificate)?;
+        self.replace(host, key_setting, &pair.key)
     }
 
     /// Fails if any file could not be rewritten.

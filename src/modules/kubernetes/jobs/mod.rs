@@ -1,6 +1,7 @@
 //! What is done to a cluster. A job checks the cluster as it begins, keeps what it alone needs to
 //! know, and decides which hosts each of its plan's tasks runs on, with what input.
 
+pub mod audit;
 pub mod backup;
 mod begun;
 mod behalf;
@@ -15,6 +16,7 @@ pub mod helper;
 pub mod hooks;
 pub mod install;
 pub mod kubeconfig;
+mod leaves;
 pub mod maintain;
 pub mod memory;
 pub mod ports;
@@ -24,6 +26,7 @@ pub mod reset;
 pub mod restore;
 pub mod rollback;
 pub mod rotate;
+pub mod rotate_keys;
 mod run;
 mod runs;
 mod step;

@@ -1,13 +1,11 @@
 //! New certificates from the same authorities. It needs no API, because expired certificates will
 //! have stopped that.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use super::begun::Begun;
 use super::data_edits::DataEdits;
+use super::leaves::Leaves;
 use super::step::{Results, Step, all_ok};
 use crate::base::error::{Error, Result};
 use crate::base::pki::x509::{self, KeyKind, Pair};
@@ -18,19 +16,17 @@ use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::certificates::{Certificate, KUBELET_CLIENT};
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::pki::files_of;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::{Files, Local};
-use crate::modules::kubernetes::render::slots::{ETCD_CLIENT, LEAF_LIFE, LEAVES};
 use crate::modules::support::input::TaskInput;
-use crate::modules::support::input::pieces::File;
 
 pub const QUERY: Query = Query {
     private_keys: true,
     ..Query::DETAILS
 };
 
+const KUBELET_SERVER: &str = "/var/lib/kubelet/pki/kubelet-server-current.pem";
 const KUBELET_LIFE: time::Duration = time::Duration::days(365);
 
 #[derive(Serialize)]
@@ -43,6 +39,8 @@ pub struct RenewInput {
     /// Whether kubeadm's configuration is the file that keelbolt wrote.
     own_config: bool,
     kubelet_identity: Option<String>,
+    /// Only for a kubelet that has failed to rotate a serving certificate of the cluster's.
+    serving_identity: Option<String>,
     /// Whether the kubelet signed its own serving certificate.
     self_signed: bool,
 }
@@ -71,8 +69,12 @@ pub fn kubelet_identity(authority: &Pair, host: &Host) -> Result<String> {
 
 /// The same for the certificate that the kubelet serves, if the cluster signed its present one.
 pub fn serving_identity(authority: &Pair, host: &Host) -> Result<Option<String>> {
-    let place = "/var/lib/kubelet/pki/kubelet-server-current.pem";
-    let Some(old) = host.probe.certificates.iter().find(|it| it.place == place) else {
+    let Some(old) = host
+        .probe
+        .certificates
+        .iter()
+        .find(|it| it.place == KUBELET_SERVER)
+    else {
         return Ok(None);
     };
     let names = Vec::from_iter(old.contents.names.iter().cloned());
@@ -118,7 +120,8 @@ pub fn run(step: &Step) -> Result<Results> {
     let hosts = step.hosts(cluster);
     let authority = signing_authority(cluster, "ca")?;
     let mut edits = DataEdits::new(step.context());
-    let etcd_files = renew_etcd_certificates(cluster, &hosts, &mut edits)?;
+    let leaves = renew_etcd_certificates(cluster, &hosts, &edits)?;
+    leaves.put_in_data(cluster, &mut edits)?;
     // The data goes first. If the run ends here, an install delivers the same certificates.
     edits.commit()?;
 
@@ -129,17 +132,18 @@ pub fn run(step: &Step) -> Result<Results> {
         if certificate_at(KUBELET_CLIENT).is_none_or(Certificate::needs_renewal) {
             identity = Some(kubelet_identity(&authority, host)?);
         }
+        let mut new_serving = None;
+        if certificate_at(KUBELET_SERVER).is_some_and(Certificate::needs_renewal) {
+            new_serving = serving_identity(&authority, host)?;
+        }
         // The kubelet's throwaway authority has this in its name.
         let serving = certificate_at("/var/lib/kubelet/pki/kubelet.crt");
         Ok(RenewInput {
             local: Local::of(host),
-            files: etcd_files
-                .get(&host.target.name)
-                .cloned()
-                .unwrap_or_default()
-                .into(),
+            files: leaves.files_for(host).into(),
             own_config: !host.is_foreign(),
             kubelet_identity: identity,
+            serving_identity: new_serving,
             self_signed: serving.is_some_and(|it| it.contents.issuer.contains("-ca@")),
         })
     };
@@ -158,63 +162,18 @@ pub fn run(step: &Step) -> Result<Results> {
     Ok(results)
 }
 
-/// Issues etcd's certificates anew, because kubeadm leaves them alone where it does not run etcd.
-/// Returns the files by target.
-fn renew_etcd_certificates(
-    survey: &Survey,
-    hosts: &[&Host],
-    edits: &mut DataEdits,
-) -> Result<HashMap<String, Vec<File>>> {
-    let mut files: HashMap<String, Vec<File>> = HashMap::new();
+/// kubeadm leaves etcd's certificates alone where it does not run etcd.
+fn renew_etcd_certificates(survey: &Survey, hosts: &[&Host], edits: &DataEdits) -> Result<Leaves> {
     let mut controllers = hosts.to_vec();
     controllers.retain(|host| host.is_controller() && !host.probe.etcd.is_static_pod);
     if controllers.is_empty() {
-        return Ok(files);
+        return Ok(Leaves::default());
     }
-    let authority = match signing_authority(survey, "etcd/ca") {
-        Ok(authority) => authority,
+    match signing_authority(survey, "etcd/ca") {
+        Ok(authority) => Leaves::reissue(&authority, &controllers, edits),
         Err(error) => {
             log::warn!("etcd's certificates are left as they are: {}", error.msg);
-            return Ok(files);
-        }
-    };
-
-    // Hosts that get a pair from the same file of the data get the same new pair.
-    let mut shared: HashMap<(PathBuf, &str), Pair> = HashMap::new();
-    for host in controllers {
-        for slot in &LEAVES {
-            let [certificate_path, key_path] = files_of(slot.file);
-            let Some(Ok(old)) = host.probe.pki.file(&certificate_path).map(x509::inspect) else {
-                continue;
-            };
-            let request = x509::Request {
-                common_name: &old.common_name,
-                names: &Vec::from_iter(old.names),
-                server: slot.file != ETCD_CLIENT,
-                life: LEAF_LIFE,
-            };
-            let mut pair = authority
-                .issue(&request, KeyKind::P256)
-                .map_err(Error::invalid)?;
-            let [certificate_setting, key_setting] = slot.settings;
-            if let Some(source) = edits.source(host, certificate_setting)? {
-                pair = shared
-                    .entry((source.path, slot.file))
-                    .or_insert(pair)
-                    .clone();
-            }
-            secret::remember(&pair.key);
-            edits.replace(host, certificate_setting, &pair.certificate)?;
-            edits.replace(host, key_setting, &pair.key)?;
-            files.entry(host.target.name.clone()).or_default().extend([
-                File::new(format!("/etc/kubernetes/{key_path}"), pair.key).secret(),
-                File::new(
-                    format!("/etc/kubernetes/{certificate_path}"),
-                    pair.certificate,
-                )
-                .without_diff(),
-            ]);
+            Ok(Leaves::default())
         }
     }
-    Ok(files)
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::backup;
-use super::backup::archive::Backup;
+use super::backup::archive::{self, Backup};
+use super::backup::{self, origin, store};
 use super::begun::{Begun, targets_of};
 use super::memory::Memory;
 use super::step::{Results, Step};
@@ -22,17 +22,16 @@ use crate::modules::kubernetes::checks::foreign::refuse_if_foreign;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::hosts::require_success;
 use crate::modules::kubernetes::observe::ask::Query;
-use crate::modules::kubernetes::observe::encryption::{ENCRYPTION_FILE, encryption_key_in};
+use crate::modules::kubernetes::observe::encryption::EncryptionKey;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::lineage::{LINEAGE_FILE, Lineage};
 use crate::modules::kubernetes::observe::members::Others;
-use crate::modules::kubernetes::observe::pki::{pair_among, public_key_pin};
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::credentials::Credentials;
 use crate::modules::kubernetes::render::desired::{Desired, Goal, Saved};
+use crate::modules::kubernetes::render::encryption;
 use crate::modules::kubernetes::render::etcd::{self, EtcdInstallation, members_on};
 use crate::modules::kubernetes::render::input::Local;
-use crate::modules::kubernetes::render::slots::{SERVICE_ACCOUNTS, SHARED};
-use crate::modules::kubernetes::settings::Settings;
 use crate::modules::kubernetes::{checks, kubetool};
 use crate::modules::support::input::TaskInput;
 
@@ -49,6 +48,8 @@ const UPLOADED_SNAPSHOT: &str = "/var/lib/keelbolt/snapshot.db";
 
 pub struct Restore {
     backup: Backup,
+    /// The controllers' keys for Secrets and the backup's, if they lack one of those.
+    encryption_keys: Option<Vec<EncryptionKey>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -77,6 +78,8 @@ pub struct RestoreInput {
     joined: bool,
     /// The names of the controllers whose Nodes stay, with spaces between.
     controllers: String,
+    /// The EncryptionConfiguration that the restored Secrets need, if the host has another.
+    encryption: Option<String>,
     /// Only for the stage `prepare`.
     #[serde(flatten)]
     unpacking: Option<Unpacking>,
@@ -101,10 +104,25 @@ pub fn no_file() -> Error {
     Error::call("a restore needs a file")
 }
 
-/// Reads and verifies the file that the plan's parameters name.
-pub fn open(context: &Context, options: &Value) -> Result<Backup> {
-    let file = options.get("file").as_str().ok_or_else(no_file)?;
-    Backup::open(&backup::path(file), &kubetool::keys(&context.session)?)
+fn file(options: &Value) -> Result<&str> {
+    options.get("file").as_str().ok_or_else(no_file)
+}
+
+/// Reads and verifies the file that the plan's parameters name. Nothing if that is in the store,
+/// whose settings are known only once the hosts are.
+pub fn open_local(context: &Context, options: &Value) -> Result<Option<Backup>> {
+    let file = file(options)?;
+    if store::is_address(file) {
+        return Ok(None);
+    }
+    Backup::open(&backup::path(file), &kubetool::keys(&context.session)?).map(Some)
+}
+
+pub fn open_stored(context: &Context, survey: &Survey, options: &Value) -> Result<Backup> {
+    let keys = kubetool::keys(&context.session)?;
+    let folder = archive::private_folder(&std::env::temp_dir())?;
+    let path = store::download(context, survey, file(options)?, folder.path())?;
+    Backup::open(&path, &keys)
 }
 
 pub fn begin(
@@ -129,23 +147,17 @@ pub fn begin(
         authority: backup.file("pki/ca.crt").map(str::to_owned),
         configuration: backup.configuration(),
         version: backup.version(),
+        lineage: Lineage::parse(backup.file(LINEAGE_FILE).unwrap_or_default()),
     };
     let mut cluster = Desired::new(survey, Goal::Restore(Arc::new(saved)));
     Error::all(obstacles(&cluster, &backup))?;
 
     // Bare controllers get the backup's keys.
-    *memory.made.locked() = credentials_in(&backup);
+    *memory.made.locked() = origin::credentials_in(&backup);
     cluster.credentials = memory.check_setup(&cluster)?;
     let credentials = cluster.credentials.clone().unwrap_or_default();
-    // A cluster on bare hosts may come back under another name.
-    let running_name = cluster.exists().then(|| cluster.name());
-    check_origin(
-        &backup,
-        &credentials,
-        running_name,
-        options.get("same_cluster").is_true(),
-    )?;
-    check_encryption_key(&backup, &credentials, cluster.settings())?;
+    let is_vouched_for = options.get("same_cluster").is_true();
+    let restore = Restore::new(backup, &cluster, &credentials, is_vouched_for)?;
 
     let is_upgrading = cluster
         .targets()
@@ -164,7 +176,7 @@ pub fn begin(
     } else {
         Vec::new()
     };
-    let title = match &backup.manifest {
+    let title = match &restore.backup.manifest {
         Some(manifest) => format!("the backup of {}", manifest.created),
         None => "this snapshot".to_owned(),
     };
@@ -174,7 +186,7 @@ pub fn begin(
         "nodes" => targets_of(nodes),
     };
     Ok(Begun {
-        state: Restore { backup },
+        state: restore,
         cluster,
         answer,
     })
@@ -214,102 +226,28 @@ fn obstacles(cluster: &Desired, backup: &Backup) -> Vec<Error> {
     problems
 }
 
-pub fn credentials_in(backup: &Backup) -> Credentials {
-    let mut credentials = Credentials::default();
-    for slot in &SHARED {
-        if let Some(pair) = pair_among(slot.file, |path| backup.file(path)) {
-            credentials.shared.insert(slot.file, pair);
-        }
-    }
-    credentials.encryption_key = backup.file(ENCRYPTION_FILE).and_then(encryption_key_in);
-    credentials
-}
-
-/// Refuses another cluster's backup. Where the signs are missing or disagree, the user must vouch
-/// for it. `name` is the running cluster's.
-pub fn check_origin(
-    backup: &Backup,
-    ours: &Credentials,
-    name: Option<&str>,
-    is_vouched_for: bool,
-) -> Result<()> {
-    let pin = |credentials: &Credentials, file: &str| {
-        credentials.shared.get(file).and_then(public_key_pin)
-    };
-    let of_another_cluster =
-        |why: &str| contradiction(format!("the backup is of another cluster: {why}"));
-    let mut doubt = None;
-
-    // The CA may have been replaced since. The service-account key and the front proxy's CA never
-    // are.
-    if backup.manifest.is_some() {
-        let saved = pin(&credentials_in(backup), SERVICE_ACCOUNTS.file);
-        if saved.is_some() && saved != pin(ours, SERVICE_ACCOUNTS.file) {
-            let problem = of_another_cluster(
-                "its service-account key is not the one of these controllers or their data",
-            );
-            return Err(problem.hint("to restore it here, run the plan kubernetes::reset first"));
-        }
-    } else {
-        let trusts = |file: &str| {
-            pin(ours, file).is_some_and(|pin| backup.origin.authorities.contains(&pin))
-        };
-        if backup.origin.authorities.is_empty() {
-            doubt = Some("it does not show which authorities its cluster had".to_owned());
-        } else if !trusts("front-proxy-ca") && !trusts("ca") {
-            let problem = of_another_cluster(
-                "its API servers trusted neither the CA nor the front proxy's CA of these \
-                 controllers",
-            );
-            return Err(problem.hint("take a snapshot from one of this cluster's controllers"));
-        } else if !trusts("front-proxy-ca") {
-            doubt = Some("it has this cluster's CA, but another front proxy's".to_owned());
-        }
-    }
-
-    // Two clusters that were built from the same data have the same keys.
-    let saved_name = match &backup.manifest {
-        Some(manifest) => Some(&manifest.cluster),
-        None => backup.origin.cluster.as_ref(),
-    };
-    if let (Some(saved), Some(name)) = (saved_name, name)
-        && saved != name
-    {
-        doubt = Some(format!("it was taken of '{saved}', and this is '{name}'"));
-    }
-    match doubt {
-        Some(why) if !is_vouched_for => Err(contradiction(format!(
-            "the backup may be of another cluster: {why}"
-        ))
-        .hint("if you are sure that it is this cluster's, give same_cluster=true")),
-        _ => Ok(()),
-    }
-}
-
-fn check_encryption_key(backup: &Backup, ours: &Credentials, settings: &Settings) -> Result<()> {
-    let Some(file) = backup.file(ENCRYPTION_FILE) else {
-        return Ok(());
-    };
-    let saved_key = encryption_key_in(file);
-    let has_key = saved_key.is_some() && saved_key == ours.encryption_key;
-    let site_delivers_its_own = settings
-        .apiserver_extra_arguments
-        .iter()
-        .any(|flag| flag.name == "encryption-provider-config");
-    if has_key || site_delivers_its_own {
-        return Ok(());
-    }
-    Err(contradiction(
-        "the backup's Secrets are encrypted with a key that these controllers would not have",
-    )
-    .hint(format!(
-        "deliver the archive's {ENCRYPTION_FILE} with kubernetes::control_plane_files"
-    )))
-}
-
 impl Restore {
-    pub fn new(backup: Backup) -> Restore {
-        Restore { backup }
+    /// Fails unless the backup is this cluster's, whose keys are `ours`.
+    pub fn new(
+        backup: Backup,
+        cluster: &Desired,
+        ours: &Credentials,
+        is_vouched_for: bool,
+    ) -> Result<Restore> {
+        // A cluster on bare hosts may come back under another name.
+        let running_name = cluster.exists().then(|| cluster.name());
+        origin::check(
+            &backup,
+            ours,
+            &cluster.lineage(),
+            running_name,
+            is_vouched_for,
+        )?;
+        let encryption_keys = origin::keys_to_read(&backup, ours, cluster.first())?;
+        Ok(Restore {
+            backup,
+            encryption_keys,
+        })
     }
 
     pub fn run(&self, step: &Step) -> Result<Results> {
@@ -337,7 +275,10 @@ impl Restore {
                     members: members_on(cluster.controllers()).to_string(),
                 });
             }
+            let keys = self.encryption_keys.as_ref().filter(|_| host.joined());
             Ok(RestoreInput {
+                encryption: keys
+                    .map(|keys| encryption::document(keys, host.probe.encryption.stage)),
                 local: Local::of(host),
                 stage,
                 data_dir: host.settings.etcd_data_dir.to_string(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::backup::{self, archive::Backup};
+use super::backup::{self, archive::Backup, origin};
 use super::begun::{Begun, targets_of};
 use super::data_edits::DataEdits;
 use super::restore::{self, Restore};
@@ -181,8 +181,6 @@ fn open_backup(
             "{file} is not a backup of Kubernetes {from}"
         )));
     }
-    let ours = Credentials::gather(cluster, &restore::credentials_in(&backup))?;
-    restore::check_origin(&backup, &ours, Some(cluster.name()), false)?;
     Ok(backup)
 }
 
@@ -250,7 +248,8 @@ pub fn begin(context: &Context, survey: Survey, options: &Value) -> Result<Begun
             .as_ref()
             .map(|it| it.created.clone())
             .unwrap_or_default();
-        restore = Some(Restore::new(backup));
+        let ours = Credentials::gather(&cluster, &origin::credentials_in(&backup))?;
+        restore = Some(Restore::new(backup, &cluster, &ours, false)?);
         format!(
             "Its objects go back to the backup of {created}, so every later change to them is lost. \
              The API is down meanwhile, and no node is drained."

@@ -13,6 +13,7 @@ use super::remove::Removal;
 use super::restore::Restore;
 use super::rollback::Rollback;
 use super::rotate::Rotation;
+use super::rotate_keys::KeyRotation;
 use super::step::{Latest, Results, Step};
 use super::supply::{self, Imports};
 use super::{maintain, renew, reset, upgrade};
@@ -34,6 +35,7 @@ pub enum JobName {
     Reset,
     Renew,
     RotateCa,
+    RotateKeys,
     Restore,
     Rollback,
 }
@@ -48,6 +50,7 @@ pub enum Job {
     Reset,
     Renew,
     RotateCa(Rotation),
+    RotateKeys(KeyRotation),
     Restore(Box<Restore>),
 }
 
@@ -63,6 +66,7 @@ pub enum TaskName {
     ResetNode,
     RenewNode,
     RotateNode,
+    RotateKeysNode,
     RestoreNode,
     RollbackNode,
     #[serde(untagged)]
@@ -171,6 +175,7 @@ impl Run {
             (Job::Reset, TaskName::ResetNode) => reset::reset_all(step),
             (Job::Renew, TaskName::RenewNode) => renew::run(step),
             (Job::RotateCa(rotation), TaskName::RotateNode) => rotation.run(step),
+            (Job::RotateKeys(rotation), TaskName::RotateKeysNode) => rotation.run(step),
             (Job::Restore(restore), TaskName::RestoreNode) => restore.run(step),
             (Job::Rollback(rollback), TaskName::RestoreNode) => rollback.restore(step),
             (Job::Rollback(rollback), TaskName::RollbackNode) => rollback.run(step),

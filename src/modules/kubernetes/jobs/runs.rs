@@ -8,7 +8,10 @@ use super::install::{self, InstallTask};
 use super::memory::Memory;
 use super::run::{Handle, Job, JobName, Run, TaskName};
 use super::step::Latest;
-use super::{hooks, maintain, remove, renew, reset, restore, rollback, rotate, surveying, upgrade};
+use super::{
+    hooks, maintain, remove, renew, reset, restore, rollback, rotate, rotate_keys, surveying,
+    upgrade,
+};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::base::text::list;
@@ -75,7 +78,7 @@ impl Runs {
         let remote = &self.remote(context);
         // A file that cannot be restored is refused before any host is asked.
         let backup = match name {
-            JobName::Restore => Some(restore::open(context, options)?),
+            JobName::Restore => restore::open_local(context, options)?,
             _ => None,
         };
         let (roles, query) = match name {
@@ -85,6 +88,7 @@ impl Runs {
             JobName::Remove => (Roles::Default(Role::Worker), remove::QUERY),
             JobName::Renew => (Roles::Declared, renew::QUERY),
             JobName::RotateCa => (Roles::Declared, rotate::QUERY),
+            JobName::RotateKeys => (Roles::Declared, rotate_keys::QUERY),
             JobName::Restore | JobName::Rollback => (Roles::Declared, restore::QUERY),
         };
         context.say(&format!("Checking {}", list(targets)));
@@ -102,10 +106,16 @@ impl Runs {
                 (JobName::Reset, _) => reset::begin(survey)?.into_parts(|()| Job::Reset),
                 (JobName::Renew, _) => renew::begin(survey)?.into_parts(|()| Job::Renew),
                 (JobName::RotateCa, _) => rotate::begin(context, survey)?.into_parts(Job::RotateCa),
+                (JobName::RotateKeys, _) => {
+                    rotate_keys::begin(context, survey, options)?.into_parts(Job::RotateKeys)
+                }
                 (JobName::Rollback, _) => rollback::begin(context, survey, options)?
                     .into_parts(|rollback| Job::Rollback(Box::new(rollback))),
                 (JobName::Restore, backup) => {
-                    let backup = backup.ok_or_else(restore::no_file)?;
+                    let backup = match backup {
+                        Some(backup) => backup,
+                        None => restore::open_stored(context, &survey, options)?,
+                    };
                     restore::begin(context, survey, memory, backup, options)?
                         .into_parts(|restore| Job::Restore(Box::new(restore)))
                 }

@@ -141,7 +141,7 @@ fn choose_keys(
         }
     }
     if encrypts && request.out.is_none() {
-        return project_keys::for_encrypting(session, "--plaintext");
+        return project_keys::for_encrypting(session, "give --plaintext to encrypt nothing");
     }
     let mut keys = keys(session)?;
     if !encrypts {

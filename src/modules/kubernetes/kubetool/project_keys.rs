@@ -1,6 +1,8 @@
 //! The project's key pair, with which kubetool and backups encrypt. A project that has no pair
 //! gets one.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::store::Keys;
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -9,6 +11,9 @@ use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::engine::plan::Session;
 
 const DEFAULT_BITS: u64 = 2048;
+
+/// Plans for several clusters can run in parallel, and the project must get only one pair.
+static MAKING_A_PAIR: Mutex<()> = Mutex::new(());
 
 /// Reads the keys that the project has, which may be none, or only one of the two.
 pub fn keys(session: &Session) -> Result<Keys> {
@@ -32,22 +37,13 @@ pub struct NewKeys {
 }
 
 /// Returns keys that can encrypt: the project's own, or else a new pair that the caller must save.
-/// `opt_out` is the flag with which the user can do without encryption.
+/// `opt_out` tells the user how to do without encryption.
 pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<NewKeys>)> {
     let found = keys(session)?;
     if found.public.is_some() {
         return Ok((found, None));
     }
-    if let Some(sign) = sign_of_other_keys(session, &found)? {
-        let [public_file, _] = session.hiera()?.key_files();
-        let problem = Error::file(
-            public_file,
-            format!("is not there, and no new pair is made, because {sign}"),
-        );
-        return Err(problem.hint(format!(
-            "put the project's public key there, or give {opt_out} to encrypt nothing"
-        )));
-    }
+    require_no_other_keys(session, &found, opt_out)?;
     let bits = key_size(session);
     let (private_pem, public_pem) = pkcs7::create_keys(bits).map_err(Error::invalid)?;
     let private = PrivateKey::from_pem(&private_pem).map_err(Error::invalid)?;
@@ -61,6 +57,38 @@ pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<
         public_pem,
     };
     Ok((keys, Some(new_keys)))
+}
+
+/// Like `for_encrypting`, but saves a new pair at once.
+pub fn provide(session: &Session, opt_out: &str, noop: bool) -> Result<Keys> {
+    let _turn = MAKING_A_PAIR.lock().unwrap_or_else(PoisonError::into_inner);
+    let (keys, new_keys) = for_encrypting(session, opt_out)?;
+    if let Some(new_keys) = new_keys {
+        new_keys.save(session, noop)?;
+    }
+    Ok(keys)
+}
+
+/// Fails where `for_encrypting` would, and makes nothing.
+pub fn require_way_to_encrypt(session: &Session, opt_out: &str) -> Result<()> {
+    let _turn = MAKING_A_PAIR.lock().unwrap_or_else(PoisonError::into_inner);
+    let found = keys(session)?;
+    if found.public.is_some() {
+        return Ok(());
+    }
+    require_no_other_keys(session, &found, opt_out)
+}
+
+fn require_no_other_keys(session: &Session, found: &Keys, opt_out: &str) -> Result<()> {
+    if let Some(sign) = sign_of_other_keys(session, found)? {
+        let [public_file, _] = session.hiera()?.key_files();
+        let problem = Error::file(
+            public_file,
+            format!("is not there, and no new pair is made, because {sign}"),
+        );
+        return Err(problem.hint(format!("put the project's public key there, or {opt_out}")));
+    }
+    Ok(())
 }
 
 /// The size of a new key, in bits.

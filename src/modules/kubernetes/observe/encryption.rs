@@ -1,5 +1,7 @@
 //! How far a controller has got with encrypting Secrets at rest.
 
+use serde::{Deserialize, Serialize};
+
 use super::sections::Sections;
 use crate::base::value::Value;
 use crate::base::yaml;
@@ -16,11 +18,19 @@ pub enum EncryptionStage {
     Writing,
 }
 
+/// etcd holds each Secret with the name of the key that encrypted it.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct EncryptionKey {
+    pub name: String,
+    /// In base64.
+    pub secret: String,
+}
+
 #[derive(Default)]
 pub struct Encryption {
     pub stage: EncryptionStage,
-    /// The key in keelbolt's file, in base64.
-    pub key: Option<String>,
+    /// The keys in keelbolt's file. The first is the one that encrypts.
+    pub keys: Vec<EncryptionKey>,
     /// The text of the file that the API server's flag names, whoever wrote it.
     pub file_in_use: Option<String>,
 }
@@ -34,12 +44,17 @@ fn providers(text: &str) -> Vec<Value> {
         .collect()
 }
 
-/// The first `secretbox` key in an EncryptionConfiguration.
-pub fn encryption_key_in(text: &str) -> Option<String> {
-    providers(text).iter().find_map(|provider| {
-        let key = provider.get("secretbox").get("keys").items().first()?;
-        key.get("secret").as_str().map(str::to_owned)
-    })
+/// The keys of the first `secretbox` provider in an EncryptionConfiguration.
+pub fn encryption_keys_in(text: &str) -> Vec<EncryptionKey> {
+    let keys_of = |provider: &Value| {
+        provider
+            .get("secretbox")
+            .get("keys")
+            .present()?
+            .decode()
+            .ok()
+    };
+    providers(text).iter().find_map(keys_of).unwrap_or_default()
 }
 
 pub(super) fn parse(sections: &Sections) -> Encryption {
@@ -53,7 +68,7 @@ pub(super) fn parse(sections: &Sections) -> Encryption {
     };
     Encryption {
         stage,
-        key: encryption_key_in(text),
+        keys: encryption_keys_in(text),
         file_in_use: sections.text("encryption-provider").map(str::to_owned),
     }
 }

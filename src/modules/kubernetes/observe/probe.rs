@@ -8,11 +8,13 @@ use super::checkpoint::Checkpoint;
 use super::encryption::{self, Encryption};
 use super::etcd::{self, LocalEtcd};
 use super::health::Health;
+use super::lineage::Lineage;
 use super::network::{self, HostNetwork};
 use super::node::Node;
 use super::pki::Pki;
 use super::records::Records;
 use super::runtime::InstalledRuntime;
+use super::scheduled::{self, Scheduled};
 use super::sections::Sections;
 use super::system::System;
 use crate::base::pki::x509;
@@ -54,10 +56,15 @@ pub struct Probe {
     /// The points whose hooks an earlier run has left due.
     pub due_hooks: Vec<String>,
     pub checkpoint: Option<Checkpoint>,
+    pub lineage: Lineage,
+    pub scheduled: Scheduled,
 
     pub pki: Pki,
     pub certificates: Vec<Certificate>,
     pub has_kubelet_certificate: bool,
+    /// Whether its kubelet asks the cluster for a serving certificate, and whether it has one.
+    pub asks_for_serving_certificate: bool,
+    pub has_serving_certificate: bool,
     /// The name that its kubelet logs in with.
     pub kubelet_node_name: Option<String>,
     pub api_server: Option<ApiServer>,
@@ -89,6 +96,10 @@ pub struct Unfinished {
     pub rotating: bool,
     /// The last stage of a CA's rotation that the host has recorded.
     pub rotation: Option<RotationProgress>,
+    /// The same for a rotation of the other keys.
+    pub key_rotation: Option<RotationProgress>,
+    /// What that rotation has saved. Nothing unless the host was asked for its private keys.
+    pub saved_key_rotation: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -140,12 +151,12 @@ impl ApiServer {
 
 impl Unfinished {
     fn parse(sections: &Sections) -> Unfinished {
-        let rotation = sections.text("rotation").map(|stage| match stage.trim() {
+        let progress = |stage: &str| match stage.trim() {
             "trust" => RotationProgress::TrustsBoth,
             "switch" => RotationProgress::Switched,
             "finish" => RotationProgress::Finished,
             _ => RotationProgress::Untouched,
-        });
+        };
         Unfinished {
             founding: sections.has("founding"),
             joining: sections.has("joining"),
@@ -153,7 +164,9 @@ impl Unfinished {
             restoring: sections.has("restoring"),
             rolling_back: sections.has("rolling-back"),
             rotating: sections.has("rotation"),
-            rotation,
+            rotation: sections.text("rotation").map(progress),
+            key_rotation: sections.text("key-rotation").map(progress),
+            saved_key_rotation: sections.json("saved-key-rotation"),
         }
     }
 }
@@ -223,6 +236,10 @@ impl Probe {
             unfinished: Unfinished::parse(sections),
             due_hooks: sections.lines("hooks").map(str::to_owned).collect(),
             checkpoint: Checkpoint::parse(sections),
+            lineage: Lineage::parse(sections.text("lineage").unwrap_or_default()),
+            scheduled: scheduled::parse(sections),
+            asks_for_serving_certificate: sections.has("asks-for-serving-certificate"),
+            has_serving_certificate: sections.has("serving-certificate"),
             pki: Pki::parse(sections),
             certificates: certificates::parse(sections),
             has_kubelet_certificate: sections.text("kubelet-client").is_some(),

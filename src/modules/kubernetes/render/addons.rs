@@ -8,7 +8,6 @@ use crate::base::value::{Value, With, map};
 use crate::engine::inventory::uri;
 use crate::modules::kubernetes::manifest;
 use crate::modules::kubernetes::networks::{self, PodNetwork};
-use crate::modules::kubernetes::observe::encryption::EncryptionStage;
 use crate::modules::kubernetes::observe::host::{Host, is_url};
 use crate::modules::kubernetes::observe::node::Node;
 use crate::modules::kubernetes::observe::survey::Survey;
@@ -134,20 +133,7 @@ pub fn kubeadm_records(cluster: &Desired, host: &Host) -> Vec<(Builtin, String)>
     if !cluster.skips_phase("addon/coredns") {
         records.push((Builtin::CoreDns, yaml_stream([dns])));
     }
-    let stage = if cluster.exists() {
-        encryption::common_stage(cluster)
-    } else {
-        Some(encryption::next_stage(cluster))
-    };
-    match (stage, host.settings.encrypt_secrets) {
-        (Some(EncryptionStage::Writing), true) => {
-            records.push((Builtin::Secrets, "encrypted\n".into()))
-        }
-        (Some(EncryptionStage::Reading), false) => {
-            records.push((Builtin::Secrets, "plain\n".into()))
-        }
-        _ => {}
-    }
+    records.extend(encryption::record(cluster).map(|text| (Builtin::Secrets, text)));
     records
 }
 
@@ -194,7 +180,7 @@ impl Addon {
                     networks::use_node_address(object);
                 }
             }
-            AddonKind::MetricsServer if !kubelets_can_be_verified(host) => {
+            AddonKind::MetricsServer if !kubeadm::has_signed_kubelet(cluster, host) => {
                 manifest::add_flag(object, "metrics-server", "--kubelet-insecure-tls");
             }
             AddonKind::MetricsServer | AddonKind::Dashboard => {}
@@ -315,7 +301,7 @@ pub fn network_and_dashboard(cluster: &Desired, host: &Host) -> Vec<Addon> {
     addons
 }
 
-pub fn metrics_server(survey: &Survey, host: &Host) -> Addon {
+pub fn metrics_server(cluster: &Desired, host: &Host) -> Addon {
     let kind = AddonKind::MetricsServer;
     let settings = &host.settings;
     if !settings.install_metrics_server {
@@ -327,21 +313,14 @@ pub fn metrics_server(survey: &Survey, host: &Host) -> Addon {
         None => {
             let version = settings
                 .metrics_server_version
-                .or(recorded_version(survey, kind))
+                .or(recorded_version(cluster, kind))
                 .unwrap_or(METRICS_SERVER_VERSION);
             record += &format!("version: {version}\n");
             let releases = "https://github.com/kubernetes-sigs/metrics-server/releases";
             format!("{releases}/download/v{version}/components.yaml")
         }
     };
-    record += &format!("verifies kubelets: {}\n", kubelets_can_be_verified(host));
+    let verifies = kubeadm::has_signed_kubelet(cluster, host);
+    record += &format!("verifies kubelets: {verifies}\n");
     Addon::new(kind, record, vec![Source::Manifest(source)], host)
-}
-
-/// Whether the cluster's CA signs the kubelets' serving certificates, and not each kubelet itself.
-fn kubelets_can_be_verified(host: &Host) -> bool {
-    host.settings
-        .kubelet_extra_config
-        .get("serverTLSBootstrap")
-        .is_some_and(Value::is_true)
 }

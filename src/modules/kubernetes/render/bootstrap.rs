@@ -4,6 +4,7 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use super::addons;
+use super::control_plane;
 use super::desired::Desired;
 use super::input::{Files, Local};
 use super::kubeadm::{self, yaml_stream};
@@ -141,7 +142,7 @@ pub fn founder_input(cluster: &Desired, host: &Host) -> InitInput {
         token_id: token.id().to_owned(),
         skip_phases: cluster.skipped_phases().join(","),
         records,
-        files: kubeadm::control_plane_files(cluster, host),
+        files: control_plane::files(cluster, host),
     };
     InitInput {
         local: Local::of(host),
@@ -203,7 +204,7 @@ pub fn join_input(cluster: &Desired, host: &Host, token: &JoinToken) -> JoinInpu
         name: host.name.clone(),
         joined: host.joined(),
         replaces_node: old_node(cluster, host).is_some(),
-        files: kubeadm::control_plane_files(cluster, host),
+        files: control_plane::files(cluster, host),
         config: yaml_stream([kubeadm::join_configuration(cluster, host, &token.0)]),
         discovery: yaml_stream([discovery]),
         leftovers,

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::desired::Desired;
 use super::input::{Files, Local, environment_line, no_proxy};
+use super::slots::{LEAVES, SHARED};
 use super::system::SystemSettings;
-use super::{containerd, endpoint, firewall, kubeadm, runtime};
+use super::{containerd, endpoint, firewall, kubeadm, runtime, scheduled};
 use crate::base::error::Result;
 use crate::engine::transport::quote;
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::pki::files_of;
 use crate::modules::kubernetes::settings::kinds::Runtime;
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::{File, Firewall};
@@ -25,6 +25,9 @@ pub struct ConfigInput {
     admit_only: bool,
     files: Files,
     services: Vec<runtime::Service>,
+    timers: Vec<String>,
+    /// Whether only root may read the kubelet's unit and its drop-ins.
+    private_kubelet: bool,
     /// The release of containerd for which its configuration is written.
     containerd_version: Option<String>,
     #[serde(flatten)]
@@ -64,12 +67,22 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
         files.extend(daemons.files);
         services.extend(daemons.services);
     }
+    let upkeep = scheduled::certificate_upkeep(cluster, host)?;
+    files.extend(upkeep.files);
+    let private_kubelet = cluster.safeguards(host).follows_cis;
+    for file in &mut files {
+        if private_kubelet && file.path.contains("/kubelet.service.d/") {
+            file.mode = "600";
+        }
+    }
     Ok(ConfigInput {
         local: Local::of(host),
         firewall: firewall::rules(cluster, host),
         admit_only: false,
         files: files.into(),
         services,
+        timers: upkeep.timers,
+        private_kubelet,
         containerd_version: (settings.container_runtime == Runtime::Containerd)
             .then(|| containerd::oldest_reader(host).to_string()),
         system,
@@ -85,6 +98,8 @@ pub fn admission_input(cluster: &Desired, host: &Host) -> ConfigInput {
         admit_only: true,
         files: Files::default(),
         services: Vec::new(),
+        timers: Vec::new(),
+        private_kubelet: false,
         containerd_version: None,
         system: SystemSettings::default(),
         joined: host.joined(),
@@ -102,16 +117,13 @@ fn certificate_files(cluster: &Desired, host: &Host) -> Vec<File> {
         return files;
     }
     for (name, pair) in credentials.pairs_for(host) {
-        let [certificate, key] = files_of(name).map(|path| format!("/etc/kubernetes/{path}"));
-        // The key goes first, because a certificate that is found without one stops the next run.
-        if !pair.key.is_empty() {
-            files.push(File::new(key, pair.key).kept().secret());
+        for slot in SHARED
+            .iter()
+            .chain(&LEAVES)
+            .filter(|slot| slot.file == name)
+        {
+            files.extend(slot.files(&pair).into_iter().map(File::kept));
         }
-        files.push(
-            File::new(certificate, pair.certificate)
-                .kept()
-                .without_diff(),
-        );
     }
     files
 }

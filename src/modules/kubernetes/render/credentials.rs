@@ -3,15 +3,16 @@
 
 use std::collections::HashMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
+use super::desired::Desired;
+use super::encryption;
+use super::scheduled::RENEWAL_NOTICE;
 use super::slots::{SHARED, Slot, issue_leaf, leaves_of, service_account_problem};
 use crate::base::error::{Error, Result};
-use crate::base::pki::x509::{KeyKind, Pair};
-use crate::base::random;
+use crate::base::pki::x509::{self, KeyKind, Pair};
 use crate::base::text::list;
 use crate::base::value::secret;
 use crate::modules::kubernetes::errors::contradiction;
+use crate::modules::kubernetes::observe::encryption::EncryptionKey;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::pki::{public_file, public_key_pin};
 use crate::modules::kubernetes::observe::survey::Survey;
@@ -23,13 +24,14 @@ pub struct Credentials {
     pub shared: HashMap<&'static str, Pair>,
     /// By target, and then by file.
     pub leaves: HashMap<String, Vec<(&'static str, Pair)>>,
-    /// For Secrets at rest, in base64. Nothing if they have never been encrypted.
-    pub encryption_key: Option<String>,
+    /// For Secrets at rest. Empty if they have never been encrypted.
+    pub encryption_keys: Vec<EncryptionKey>,
 }
 
 impl Credentials {
     /// `made` is what this run has made for the cluster already, and may not have written yet.
-    pub fn gather(survey: &Survey, made: &Credentials) -> Result<Credentials> {
+    pub fn gather(cluster: &Desired, made: &Credentials) -> Result<Credentials> {
+        let survey = &cluster.survey;
         let mut credentials = Credentials::default();
         let mut problems = Vec::new();
         // Workers that join a cluster outside the inventory need none of its keys.
@@ -58,7 +60,7 @@ impl Credentials {
                 Err(error) => problems.push((host.target.clone(), error)),
             }
         }
-        credentials.encryption_key = encryption_key(survey, made);
+        credentials.encryption_keys = encryption_keys(cluster, made);
         credentials.remember_as_secrets();
         Error::all(together(problems))?;
         Ok(credentials)
@@ -69,8 +71,8 @@ impl Credentials {
         for pair in self.shared.values().chain(leaves) {
             secret::remember(&pair.key);
         }
-        if let Some(key) = &self.encryption_key {
-            secret::remember(key);
+        for key in &self.encryption_keys {
+            secret::remember(&key.secret);
         }
     }
 
@@ -104,15 +106,15 @@ impl Credentials {
     }
 }
 
-fn encryption_key(survey: &Survey, made: &Credentials) -> Option<String> {
-    let running = survey
-        .controllers()
-        .find_map(|host| host.probe.encryption.key.clone());
-    let existing = running.or(made.encryption_key.clone());
-    if existing.is_none() && survey.settings().encrypt_secrets {
-        return Some(BASE64_STANDARD.encode(random::bytes::<32>()));
+fn encryption_keys(cluster: &Desired, made: &Credentials) -> Vec<EncryptionKey> {
+    let mut keys = encryption::running_keys(cluster).to_vec();
+    if keys.is_empty() {
+        keys = made.encryption_keys.clone();
     }
-    existing
+    if keys.is_empty() && encryption::is_wanted(cluster) {
+        keys.push(encryption::new_key(encryption::FIRST_KEY));
+    }
+    keys
 }
 
 /// A controller's copy of a shared pair: one that has the key, if any has. It fails if the
@@ -258,12 +260,29 @@ fn undelivered_files(survey: &Survey, host: &Host) -> Option<Error> {
     ))
 }
 
+/// Whether the data's certificate is near its end or past it, and the host has renewed its own.
+fn is_outdated(given: &Pair, on_host: Option<Pair>) -> bool {
+    let end = |pair: &Pair| x509::inspect(&pair.certificate).ok().map(|it| it.expires);
+    let is_due =
+        end(given).is_some_and(|end| end < time::OffsetDateTime::now_utc() + RENEWAL_NOTICE);
+    is_due && on_host.is_some_and(|own| end(&own) > end(given))
+}
+
 fn leaf(host: &Host, slot: &Slot, authority: &Pair) -> Result<Pair> {
     let names = slot.names_for(host);
     let problem = |why: String| host.raw.problem(slot.settings[0], why);
-    if !host.settings.delegated_pki
-        && let Some(given) = slot.in_data(host)
+    let mut given = slot.in_data(host).filter(|_| !host.settings.delegated_pki);
+    if given
+        .take_if(|given| is_outdated(given, slot.on_host(host)))
+        .is_some()
     {
+        log::warn!(
+            "{} is not used, as {} has renewed it; the plan kubernetes::renew updates the data",
+            host.raw.cite(slot.settings[0]),
+            host.target
+        );
+    }
+    if let Some(given) = given {
         let why = match given.flaw(Some(authority), &names) {
             Some(why) => why,
             None if given.key.is_empty() => format!("{} is needed with it", slot.settings[1]),

@@ -8,6 +8,7 @@ use super::credentials::Credentials;
 use crate::base::value::Value;
 use crate::modules::kubernetes::networks::DEFAULT_POD_RANGE;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::lineage::Lineage;
 use crate::modules::kubernetes::observe::network::address_in;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::settings::kinds::{Endpoint, EndpointKind, Network, Ranges};
@@ -39,6 +40,7 @@ pub struct Saved {
     pub authority: Option<String>,
     pub configuration: Value,
     pub version: Option<Version>,
+    pub lineage: Lineage,
 }
 
 /// Most questions about the desired state start from what the hosts have.
@@ -92,6 +94,19 @@ impl Desired {
         self.running_configuration()
             .or(saved)
             .unwrap_or(&Value::Null)
+    }
+
+    /// The running cluster's lineage, or else the backup's, or else that of a new cluster.
+    pub fn lineage(&self) -> Lineage {
+        if !self.exists() && !self.is_remote() {
+            let saved = self.saved().map(|saved| saved.lineage.clone());
+            return saved.unwrap_or_else(Lineage::of_new_cluster);
+        }
+        let mut lineage = Lineage::default();
+        for host in self.joined_controllers() {
+            lineage.extend(&host.probe.lineage);
+        }
+        lineage
     }
 
     /// The control plane's version. During an upgrade, that is the version which it leaves.

@@ -6,6 +6,7 @@ use super::desired::{Desired, Goal};
 use super::input::{
     Fetch, Files, Local, choose_version, daemon_unit, environment_line, fill_template,
 };
+use super::scheduled;
 use crate::base::error::Result;
 use crate::base::text::list;
 use crate::base::value::map;
@@ -19,8 +20,10 @@ use crate::modules::kubernetes::version::{self, Version};
 use crate::modules::support::input::TaskInput;
 use crate::modules::support::input::pieces::{Download, File, GithubRelease, Package};
 
-const SNAPSHOT_TIMER: &str = "kubernetes-etcd-snapshot.timer";
 const PKI: &str = "/etc/kubernetes/pki/etcd";
+/// Where an etcd that has its own user finds its copies of the files in [`PKI`].
+const COPIED_PKI: &str = "/run/etcd-keys";
+const ACCESS_SCRIPT: &str = "/etc/kubernetes/etcd-access.sh";
 
 /// Where etcd's programs come from, and where they are.
 #[derive(Serialize)]
@@ -40,6 +43,8 @@ pub struct EtcdInstallation {
     #[serde(flatten)]
     software: EtcdSoftware,
     files: Files,
+    #[serde(skip)]
+    timers: Vec<String>,
     name: String,
     peer_url: String,
 }
@@ -56,7 +61,10 @@ pub struct EtcdInput {
     /// Nothing in a rollback, which returns to whatever ran before.
     oldest: Option<String>,
     schedule: Option<String>,
-    timer: &'static str,
+    /// The project's public key, with which scheduled backups are encrypted.
+    pub public_key: Option<String>,
+    timers: Vec<String>,
+    own_user: bool,
     /// For a founder, the line of its environment that names the other founders.
     founding: Option<String>,
     founding_state: String,
@@ -77,6 +85,7 @@ impl TaskInput for EtcdInput {
 
 pub fn input(cluster: &Desired, host: &Host) -> Result<EtcdInput> {
     let settings = &host.settings;
+    let safeguards = cluster.safeguards(host);
     let is_founder = is_founder(cluster, host);
     let has_data = host.probe.etcd.has_data;
     let mut others = other_voters(cluster, host);
@@ -90,17 +99,17 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<EtcdInput> {
     if is_founder || (has_data && etcd_is_down) {
         others.clear();
     }
+    let installation = installation(cluster, host)?;
     Ok(EtcdInput {
         local: Local::of(host),
-        installation: installation(cluster, host)?,
+        timers: installation.timers.clone(),
+        installation,
         data_dir: settings.etcd_data_dir.to_string(),
         client_url: https(host.etcd_address(), CLIENT_PORT),
         oldest: (!matches!(cluster.goal, Goal::Rollback)).then(|| version::OLDEST_ETCD.to_string()),
-        schedule: settings
-            .etcd_snapshot_schedule
-            .as_ref()
-            .map(ToString::to_string),
-        timer: SNAPSHOT_TIMER,
+        schedule: safeguards.backup_schedule,
+        public_key: None,
+        own_user: safeguards.has_etcd_user,
         founding: is_founder.then(|| founding_line(cluster)),
         founding_state: settings.etcd_initial_cluster_state.to_string(),
         others: others.join(","),
@@ -214,25 +223,45 @@ pub fn software(survey: &Survey, host: &Host) -> EtcdSoftware {
 
 pub fn installation(cluster: &Desired, host: &Host) -> Result<EtcdInstallation> {
     let software = software(cluster, host);
-    let lines = [
+    let start = format!("ExecStart={}/etcd", software.bin);
+    let mut lines = vec![
         "Type=notify",
         "EnvironmentFile=/etc/kubernetes/etcd.env",
         "EnvironmentFile=-/etc/kubernetes/etcd-initial.env",
-        &format!("ExecStart={}/etcd", software.bin),
+        &start,
         // etcd reports in only once there is a quorum, however long the others take.
         "TimeoutStartSec=0",
         "LimitNOFILE=65536",
         "OOMScoreAdjust=-999",
     ];
-    let mut files = vec![
-        File::new("/etc/kubernetes/etcd.env", environment(host, &software)).restarts("etcd"),
-        daemon_unit("etcd", "etcd", &[], &lines)?,
-    ];
-    files.extend(snapshot_files(host, software.bin)?);
+    let mut files = Vec::new();
+    let mut pki = PKI;
+    // The plus sign runs the script as root.
+    let grant_access = format!("ExecStartPre=+/bin/sh {ACCESS_SCRIPT}");
+    if cluster.safeguards(host).has_etcd_user {
+        pki = COPIED_PKI;
+        lines.extend([
+            "User=etcd",
+            "Group=etcd",
+            "NoNewPrivileges=true",
+            &grant_access,
+        ]);
+        let data = map! { "keys" => COPIED_PKI, "data_dir" => &host.settings.etcd_data_dir };
+        files.push(File::new(
+            ACCESS_SCRIPT,
+            fill_template("etcd-access.sh", data)?,
+        ));
+    }
+    let environment = environment(host, &software, pki);
+    files.push(File::new("/etc/kubernetes/etcd.env", environment).restarts("etcd"));
+    files.push(daemon_unit("etcd", "etcd", &[], &lines)?);
+    let backups = scheduled::backups(cluster, host, software.bin)?;
+    files.extend(backups.files);
     Ok(EtcdInstallation {
         fetch: Fetch::of(cluster, host),
         software,
         files: files.into(),
+        timers: backups.timers,
         name: host.etcd_name(),
         peer_url: https(host.etcd_address(), PEER_PORT),
     })
@@ -248,12 +277,12 @@ pub fn sets_variable(host: &Host, name: &str) -> bool {
         "DISCOVERY_SRV",
         "CONFIG_FILE",
     ];
-    others.contains(&name) || own_variables(host).iter().any(|(own, _)| *own == name)
+    others.contains(&name) || own_variables(host, PKI).iter().any(|(own, _)| *own == name)
 }
 
-fn environment(host: &Host, software: &EtcdSoftware) -> String {
+fn environment(host: &Host, software: &EtcdSoftware, pki: &str) -> String {
     let mut text = String::new();
-    for (name, value) in own_variables(host) {
+    for (name, value) in own_variables(host, pki) {
         if !value.is_empty() {
             text += &environment_line(&format!("ETCD_{name}"), &value);
         }
@@ -301,7 +330,7 @@ fn default_variables(host: &Host, software: &EtcdSoftware) -> Vec<(&'static str,
 }
 
 /// Each name is without `ETCD_`. An empty value leaves the variable unset.
-fn own_variables(host: &Host) -> Vec<(&'static str, String)> {
+fn own_variables(host: &Host, pki: &str) -> Vec<(&'static str, String)> {
     let settings = &host.settings;
     let quota = settings
         .etcd_quota_megabytes
@@ -326,13 +355,13 @@ fn own_variables(host: &Host) -> Vec<(&'static str, String)> {
             "INITIAL_CLUSTER_TOKEN",
             settings.kubernetes_cluster_name.to_string(),
         ),
-        ("CERT_FILE", format!("{PKI}/server.crt")),
-        ("KEY_FILE", format!("{PKI}/server.key")),
-        ("TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
+        ("CERT_FILE", format!("{pki}/server.crt")),
+        ("KEY_FILE", format!("{pki}/server.key")),
+        ("TRUSTED_CA_FILE", format!("{pki}/ca.crt")),
         ("CLIENT_CERT_AUTH", "true".into()),
-        ("PEER_CERT_FILE", format!("{PKI}/peer.crt")),
-        ("PEER_KEY_FILE", format!("{PKI}/peer.key")),
-        ("PEER_TRUSTED_CA_FILE", format!("{PKI}/ca.crt")),
+        ("PEER_CERT_FILE", format!("{pki}/peer.crt")),
+        ("PEER_KEY_FILE", format!("{pki}/peer.key")),
+        ("PEER_TRUSTED_CA_FILE", format!("{pki}/ca.crt")),
         ("PEER_CLIENT_CERT_AUTH", "true".into()),
         (
             "AUTO_COMPACTION_MODE",
@@ -350,29 +379,4 @@ fn own_variables(host: &Host) -> Vec<(&'static str, String)> {
         ("LISTEN_METRICS_URLS", metrics_urls.replace(' ', "")),
         ("QUOTA_BACKEND_BYTES", quota.unwrap_or_default()),
     ]
-}
-
-/// The timer for scheduled snapshots, its service, and the script that the service runs.
-fn snapshot_files(host: &Host, programs: &str) -> Result<Vec<File>> {
-    let settings = &host.settings;
-    let Some(schedule) = &settings.etcd_snapshot_schedule else {
-        return Ok(Vec::new());
-    };
-    let data = map! {
-        "programs" => programs,
-        "folder" => &settings.etcd_snapshot_dir,
-        "keep" => u64::from(settings.etcd_snapshot_keep.max(1)),
-        "schedule" => schedule,
-    };
-    let script = fill_template("etcd-snapshot", data.clone())?;
-    let service = fill_template("etcd-snapshot.service", data.clone())?;
-    let timer = fill_template("etcd-snapshot.timer", data)?;
-    Ok(vec![
-        File::new("/etc/kubernetes/etcd-snapshot.sh", script),
-        File::new(
-            "/etc/systemd/system/kubernetes-etcd-snapshot.service",
-            service,
-        ),
-        File::new(format!("/etc/systemd/system/{SNAPSHOT_TIMER}"), timer).restarts(SNAPSHOT_TIMER),
-    ])
 }

@@ -3,25 +3,15 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
-use indexmap::IndexMap;
-
+use super::control_plane;
 use super::desired::Desired;
-use super::encryption;
-use super::input::Files;
-use crate::base::pki::x509;
 use crate::base::value::{Map, Value, deep_merge, map};
 use crate::base::yaml;
-use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
-use crate::modules::kubernetes::observe::etcd::CLIENT_PORT;
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::network::https;
 use crate::modules::kubernetes::observe::node::CONTROL_PLANE;
 use crate::modules::kubernetes::settings::Settings;
-use crate::modules::kubernetes::settings::kinds::{Flag, Name, Runtime, Volume};
-use crate::modules::support::input::pieces::File;
+use crate::modules::kubernetes::settings::kinds::Runtime;
 
-/// Where the files of `kubernetes::control_plane_files` go.
-pub const CONTROL_PLANE_FILES: &str = "/etc/kubernetes/files";
 pub const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
 
 /// The documents as one YAML stream.
@@ -123,174 +113,11 @@ pub fn cluster_configuration(cluster: &Desired, host: &Host) -> Map {
     };
     // A worker needs only enough for kubeadm to render its kubelet's file.
     if host.is_controller() {
-        configuration.extend(control_plane(cluster, host));
+        configuration.extend(control_plane::configuration(cluster, host));
         deep_merge(&mut configuration, &settings.kubeadm_extra_config);
+        control_plane::add_safeguards(cluster, host, &mut configuration);
     }
     configuration
-}
-
-/// The members of the ClusterConfiguration that only controllers have.
-fn control_plane(cluster: &Desired, host: &Host) -> Map {
-    let settings = &host.settings;
-    let etcd_urls = cluster
-        .etcd_addresses()
-        .into_iter()
-        .map(|address| https(address, CLIENT_PORT));
-    let etcd = map! {
-        "endpoints" => etcd_urls.collect::<Value>(),
-        "caFile" => "/etc/kubernetes/pki/etcd/ca.crt",
-        "certFile" => "/etc/kubernetes/pki/etcd/client.crt",
-        "keyFile" => "/etc/kubernetes/pki/etcd/client.key",
-    };
-
-    let mut flags = settings.apiserver_extra_arguments.clone();
-    if encryption::configuration(cluster).is_some() {
-        let value = format!("{CONTROL_PLANE_FILES}/{ENCRYPTION_FILE}");
-        flags.insert(
-            0,
-            Flag {
-                name: "encryption-provider-config".into(),
-                value,
-            },
-        );
-    }
-    let mut api_server = component(cluster, host, &flags, &settings.apiserver_extra_volumes);
-    api_server.insert(
-        "certSANs".into(),
-        extra_certificate_names(host).into_iter().collect(),
-    );
-
-    let mut flags = settings.controllermanager_extra_arguments.clone();
-    if let Some(provider) = &settings.cloud_provider {
-        flags.insert(
-            0,
-            Flag {
-                name: "cloud-provider".into(),
-                value: provider.to_string(),
-            },
-        );
-    }
-    let controller_manager = component(
-        cluster,
-        host,
-        &flags,
-        &settings.controllermanager_extra_volumes,
-    );
-    let scheduler = component(
-        cluster,
-        host,
-        &settings.scheduler_extra_arguments,
-        &settings.scheduler_extra_volumes,
-    );
-
-    let gates = settings
-        .feature_gates
-        .iter()
-        .map(|(gate, is_on)| (gate.to_string(), Value::from(**is_on)));
-    let disabled = |phase: &str| {
-        cluster
-            .skips_phase(phase)
-            .then(|| map! { "disabled" => true })
-    };
-    compact(map! {
-        "etcd" => map! { "external" => etcd },
-        "apiServer" => compact(api_server),
-        "controllerManager" => controller_manager,
-        "scheduler" => scheduler,
-        "featureGates" => gates.collect::<Map>(),
-        "proxy" => disabled("addon/kube-proxy"),
-        "dns" => disabled("addon/coredns"),
-    })
-}
-
-/// The name and the text of each file in [`CONTROL_PLANE_FILES`].
-fn control_plane_texts(cluster: &Desired, host: &Host) -> Vec<(String, String)> {
-    let mut texts = Vec::new();
-    for (name, source) in &host.settings.control_plane_files {
-        texts.push((name.to_string(), host.files[source.as_str()].clone()));
-    }
-    if let Some(text) = encryption::configuration(cluster) {
-        texts.push((ENCRYPTION_FILE.to_owned(), text));
-    }
-    texts
-}
-
-/// Those files, for a controller. Any but an audit policy may hold a secret, such as a webhook's
-/// token.
-pub fn control_plane_files(cluster: &Desired, host: &Host) -> Files {
-    let mut files = Vec::new();
-    if host.is_controller() {
-        for (name, text) in control_plane_texts(cluster, host) {
-            let document = yaml::parse(&text, name.as_ref()).unwrap_or_default();
-            let is_policy = document.get("apiVersion").as_str() == Some("audit.k8s.io/v1");
-            let file = File::new(format!("{CONTROL_PLANE_FILES}/{name}"), text);
-            files.push(if is_policy {
-                file.private()
-            } else {
-                file.secret()
-            });
-        }
-    }
-    files.into()
-}
-
-fn component(
-    cluster: &Desired,
-    host: &Host,
-    flags: &[Flag],
-    given_volumes: &IndexMap<Name, Box<Volume>>,
-) -> Map {
-    let mut volumes = Vec::new();
-    for (name, volume) in given_volumes {
-        volumes.push(compact(map! {
-            "name" => name,
-            "hostPath" => &volume.host_path,
-            "mountPath" => &volume.mount_path,
-            "readOnly" => volume.read_only,
-            "pathType" => volume.path_type.as_ref(),
-        }));
-    }
-    let mut environment = Vec::new();
-    if flags
-        .iter()
-        .any(|flag| flag.value.contains(CONTROL_PLANE_FILES))
-    {
-        volumes.push(map! {
-            "name" => "keelbolt-files",
-            "hostPath" => CONTROL_PLANE_FILES,
-            "mountPath" => CONTROL_PLANE_FILES,
-            "readOnly" => true,
-            "pathType" => "DirectoryOrCreate",
-        });
-        // A component reads most of these files only as it starts. With their digest in its pod, a
-        // change restarts it.
-        let digest = x509::pin(format!("{:?}", control_plane_texts(cluster, host)).as_bytes());
-        environment.push(map! { "name" => "KEELBOLT_FILES", "value" => digest });
-    }
-    let arguments = flags
-        .iter()
-        .map(|flag| map! { "name" => &flag.name, "value" => &flag.value });
-    compact(map! {
-        "extraArgs" => arguments.collect::<Value>(),
-        "extraVolumes" => volumes,
-        "extraEnvs" => environment,
-    })
-}
-
-fn extra_certificate_names(host: &Host) -> BTreeSet<String> {
-    let settings = &host.settings;
-    let mut names: BTreeSet<String> = settings
-        .apiserver_cert_extra_sans
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    if let Some(address) = settings.virtual_ip {
-        names.insert(address.to_string());
-    }
-    if let Some(endpoint) = &settings.controller_address {
-        names.insert(endpoint.host.clone());
-    }
-    names
 }
 
 /// Every name that kubeadm puts in this controller's API certificate.
@@ -327,6 +154,11 @@ pub fn kubelet_configuration(cluster: &Desired, host: &Host) -> Map {
     if !settings.disable_swap {
         configuration.insert("failSwapOn".into(), false.into());
     }
+    let has_own_certificate = settings.kubelet_extra_config.contains_key("tlsCertFile")
+        || host.has_kubelet_flag("tls-cert-file");
+    if cluster.safeguards(host).signs_kubelets && !has_own_certificate {
+        configuration.insert("serverTLSBootstrap".into(), true.into());
+    }
     // cri-dockerd answers `kubectl exec` with a URL that the kubelet's WebSockets cannot use.
     if settings.container_runtime == Runtime::Docker && cluster.version_for(host).minor >= 36 {
         let gates = map! { "ExtendWebSocketsToKubelet" => false };
@@ -334,6 +166,14 @@ pub fn kubelet_configuration(cluster: &Desired, host: &Host) -> Map {
     }
     deep_merge(&mut configuration, &settings.kubelet_extra_config);
     configuration
+}
+
+/// Whether the cluster's CA signs the certificate that the host's kubelet serves.
+pub fn has_signed_kubelet(cluster: &Desired, host: &Host) -> bool {
+    let configuration = kubelet_configuration(cluster, host);
+    configuration
+        .get("serverTLSBootstrap")
+        .is_some_and(Value::is_true)
 }
 
 pub fn proxy_configuration(settings: &Settings) -> Map {

@@ -20,6 +20,8 @@ pub struct NodesInput {
     /// The namespaces in which a crash loop ends that wait, with spaces between.
     pub pod_namespaces: String,
     pub spread_dns: bool,
+    /// The nodes whose kubelets have yet to get a serving certificate, with spaces between.
+    pub unsigned: String,
 }
 
 #[derive(Clone, Serialize)]

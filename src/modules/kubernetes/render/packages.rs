@@ -94,6 +94,14 @@ fn helper_packages(cluster: &Desired, host: &Host) -> Vec<&'static str> {
         if host.settings.selinux_mode == Selinux::Enforcing {
             names.push("container-selinux");
         }
+        // On Debian it comes with the package `ca-certificates`.
+        let safeguards = cluster.safeguards(host);
+        let has_scheduled_job = safeguards.signs_kubelets
+            || safeguards.renews_certificates
+            || safeguards.backup_schedule.is_some();
+        if host.is_controller() && has_scheduled_job {
+            names.push("openssl");
+        }
     }
     match host.settings.proxy_mode {
         Some(ProxyMode::Ipvs) => names.extend(["ipset", "ipvsadm"]),

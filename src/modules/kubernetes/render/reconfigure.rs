@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::control_plane;
 use super::desired::Desired;
 use super::input::{Files, Local};
 use super::kubeadm;
@@ -20,6 +21,8 @@ pub struct ReconfigureInput {
     pods: Vec<StaticPod>,
     /// Empty if the API server's certificate has the right names.
     certificate_diff: String,
+    /// Whether only root may read the kubelet's configuration.
+    private_kubelet: bool,
 }
 
 #[derive(Serialize)]
@@ -52,9 +55,10 @@ pub fn input(cluster: &Desired, host: &Host) -> ReconfigureInput {
     ReconfigureInput {
         local: Local::of(host),
         config: kubeadm::config_file(cluster, host, None),
-        files: kubeadm::control_plane_files(cluster, host),
+        files: control_plane::files(cluster, host),
         pods,
         certificate_diff: certificate_diff(cluster, host),
+        private_kubelet: cluster.safeguards(host).follows_cis,
     }
 }
 

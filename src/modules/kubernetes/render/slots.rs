@@ -8,10 +8,11 @@ use rcgen::PublicKeyData;
 use crate::base::error::Result;
 use crate::base::pki::x509::{self, KeyKind, Pair};
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::pki::public_key_pin;
+use crate::modules::kubernetes::observe::pki::{files_of, public_key_pin};
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::settings::Settings;
 use crate::modules::kubernetes::settings::kinds::Pem;
+use crate::modules::support::input::pieces::File;
 
 pub const LEAF_LIFE: time::Duration = time::Duration::days(5 * 365);
 
@@ -37,28 +38,26 @@ macro_rules! slot {
     };
 }
 
+const CLUSTER_CA: Slot = Slot {
+    authority: Some("kubernetes"),
+    ..slot!("ca", kubernetes_ca_crt, kubernetes_ca_key)
+};
+pub const FRONT_PROXY_CA: Slot = Slot {
+    authority: Some("front-proxy-ca"),
+    ..slot!(
+        "front-proxy-ca",
+        kubernetes_front_proxy_ca_crt,
+        kubernetes_front_proxy_ca_key
+    )
+};
+pub const ETCD_CA: Slot = Slot {
+    authority: Some("etcd"),
+    ..slot!("etcd/ca", etcd_ca_crt, etcd_ca_key)
+};
 pub const SERVICE_ACCOUNTS: Slot = slot!("sa", sa_pub, sa_key);
 
 /// The pairs that are the same on every controller.
-pub const SHARED: [Slot; 4] = [
-    Slot {
-        authority: Some("kubernetes"),
-        ..slot!("ca", kubernetes_ca_crt, kubernetes_ca_key)
-    },
-    Slot {
-        authority: Some("front-proxy-ca"),
-        ..slot!(
-            "front-proxy-ca",
-            kubernetes_front_proxy_ca_crt,
-            kubernetes_front_proxy_ca_key
-        )
-    },
-    Slot {
-        authority: Some("etcd"),
-        ..slot!("etcd/ca", etcd_ca_crt, etcd_ca_key)
-    },
-    SERVICE_ACCOUNTS,
-];
+pub const SHARED: [Slot; 4] = [CLUSTER_CA, FRONT_PROXY_CA, ETCD_CA, SERVICE_ACCOUNTS];
 
 /// The pairs that etcd's authority issues for each controller.
 pub const LEAVES: [Slot; 3] = [
@@ -84,6 +83,18 @@ impl Slot {
 
     pub fn on_host(&self, host: &Host) -> Option<Pair> {
         host.probe.pki.pair(self.file)
+    }
+
+    /// The pair's files on a host. The key goes first, because a certificate that is found without
+    /// one stops the next run. An empty key is left out.
+    pub fn files(&self, pair: &Pair) -> Vec<File> {
+        let [certificate, key] = files_of(self.file).map(|path| format!("/etc/kubernetes/{path}"));
+        let mut files = Vec::new();
+        if !pair.key.is_empty() {
+            files.push(File::new(key, &pair.key).secret());
+        }
+        files.push(File::new(certificate, &pair.certificate).without_diff());
+        files
     }
 
     /// The names that a host's certificate for this leaf must be valid for.

@@ -215,8 +215,6 @@ settings! {
         /// Files that flags need, by name, each a file in the project. The control plane sees them
         /// in `/etc/kubernetes/files`.
         Host control_plane_files: IndexMap<FileName, Box<String>>,
-        /// Encrypts Secrets in etcd, with a key that stays on the controllers.
-        Cluster encrypt_secrets: bool,
         /// Merged deeply into kubeadm's ClusterConfiguration.
         Host kubeadm_extra_config: Map,
         /// Merged deeply into the KubeletConfiguration.
@@ -233,6 +231,50 @@ settings! {
         Cluster cloud_provider: Option<Word>,
         /// Refused: Kubernetes no longer reads it. Give the file to the vendor's cloud controller.
         Host cloud_config: Option<String>,
+    }
+    "Safeguards" {
+        /// Decides each [safeguard](safeguards.md) that is unset. `plain` turns them off and `safe`
+        /// on, and `cis` adds the CIS benchmark's automated controls. If it is unset, a new cluster
+        /// is `safe`, and one that an earlier release founded stays `plain`.
+        Cluster profile: Option<Profile>,
+        /// Encrypts Secrets in etcd, with a key that stays on the controllers.
+        Cluster encrypt_secrets: Option<bool>,
+        /// Has each API server keep a rotated audit log in `/var/log/kubernetes/audit`.
+        Cluster audit_log: Option<bool>,
+        /// Turns off the profiling endpoints of the control plane.
+        Cluster disable_profiling: Option<bool>,
+        /// Runs etcd as the user `etcd`, and not as root.
+        Host etcd_own_user: Option<bool>,
+        /// Has the cluster's CA sign the certificates that the kubelets serve.
+        Cluster sign_kubelet_certificates: Option<bool>,
+        /// Has each controller renew its own certificates before they expire.
+        Cluster auto_renew_certificates: Option<bool>,
+    }
+    "Scheduled backups" {
+        /// When each controller saves a [backup](backups.md#scheduled-backups), such as `hourly`,
+        /// `*-*-* 03:00` or `never`. If it is unset, that is `daily`, or `never` with the profile
+        /// `plain`.
+        Host etcd_snapshot_schedule: Option<Calendar>,
+        /// Where a controller saves those backups.
+        Host etcd_snapshot_dir: Path,
+        /// How many backups a controller keeps. It keeps at least one.
+        Host etcd_snapshot_keep: u32,
+        /// The bucket and folder of an S3-compatible store, to which each controller also sends its
+        /// backups.
+        Cluster backup_store: Option<StorePath>,
+        /// The store's address. The default is Amazon's for the region.
+        Cluster backup_store_endpoint: Option<Origin>,
+        /// The bucket's region.
+        Cluster backup_store_region: FileName,
+        /// The id of the key with which the store is used.
+        Cluster backup_store_access_key: Option<Word>,
+        /// The secret of that key.
+        Cluster backup_store_secret_key: Option<String>,
+        /// The CA of the store's certificate, in place of the system's CAs.
+        Cluster backup_store_ca: Option<Pem>,
+        /// How many of its backups a controller keeps in the store, at least one. The default is
+        /// `etcd_snapshot_keep`.
+        Cluster backup_store_keep: Option<u32>,
     }
     "Joining" {
         /// The token to join with, in place of a random one. It exists only while a run joins
@@ -385,13 +427,6 @@ settings! {
         /// More of etcd's environment variables, such as `ETCD_ELECTION_TIMEOUT: 5000`. One that
         /// keelbolt sets itself is refused.
         Host etcd_extra_variables: EtcdVariables,
-        /// When each controller saves a snapshot of etcd, such as `hourly` or `*-*-* 03:00`. By
-        /// default none is saved.
-        Host etcd_snapshot_schedule: Option<Calendar>,
-        /// Where a controller saves those snapshots.
-        Host etcd_snapshot_dir: Path,
-        /// How many snapshots a controller keeps. It keeps at least one.
-        Host etcd_snapshot_keep: u32,
     }
     "Tools" {
         /// Helm's release, 3 or later. If it is unset, a controller keeps its release, and a new

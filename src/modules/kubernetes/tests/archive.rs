@@ -10,8 +10,9 @@ use crate::base::pki::key_files;
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::base::pki::x509::{KeyKind, Pair, pin};
 use crate::modules::kubernetes::jobs::backup::archive::{self, Backup, Manifest};
-use crate::modules::kubernetes::jobs::restore::check_origin;
+use crate::modules::kubernetes::jobs::backup::origin;
 use crate::modules::kubernetes::kubetool::store::Keys;
+use crate::modules::kubernetes::observe::lineage::Lineage;
 use crate::modules::kubernetes::render::credentials::Credentials;
 use crate::modules::kubernetes::version::Version;
 
@@ -282,7 +283,7 @@ fn a_bare_snapshot_is_restored_only_onto_its_own_cluster() {
     ];
     for (revisions, refusal, stands) in rows {
         let backup = bare_snapshot(&revisions);
-        let said = check_origin(&backup, &ours, Some("one"), false)
+        let said = origin::check(&backup, &ours, &Lineage::default(), Some("one"), false)
             .err()
             .map(|it| it.msg.clone())
             .unwrap_or_default();
@@ -291,7 +292,7 @@ fn a_bare_snapshot_is_restored_only_onto_its_own_cluster() {
             "{refusal}: {said}"
         );
         assert_eq!(
-            check_origin(&backup, &ours, Some("one"), true).is_err(),
+            origin::check(&backup, &ours, &Lineage::default(), Some("one"), true).is_err(),
             stands,
             "{refusal}"
         );
@@ -309,4 +310,19 @@ fn a_bare_snapshot_is_of_the_version_in_its_newest_configuration() {
     };
     let backup = bare_snapshot(&[at(3, "v1.32.0"), at(9, "v1.34.3"), at(5, "v1.33.4")]);
     assert_eq!(backup.version(), Some(Version::new(1, 34, 3)));
+}
+
+#[test]
+fn a_record_is_found_where_two_pieces_of_a_snapshot_meet() {
+    let record = revision(
+        "kube-system/keelbolt",
+        5,
+        "\n\x07secrets\x12\x1aencrypted with keelbolt-1\n",
+    );
+    let backup = bare_snapshot(&[vec![0; (16 << 20) - 50], record]);
+    assert_eq!(backup.origin.encryption_key.as_deref(), Some("keelbolt-1"));
+
+    let cluster = super::Site::default().desired().unwrap();
+    let refusal = origin::keys_to_read(&backup, &Credentials::default(), cluster.first());
+    assert!(refusal.err().unwrap().msg.contains("no longer have"));
 }

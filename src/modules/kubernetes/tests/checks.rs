@@ -239,13 +239,9 @@ fn no_key_is_sent_to_a_worker() {
     }
     .admitted()
     .unwrap();
-    let key = cluster
-        .credentials
-        .as_ref()
-        .unwrap()
-        .encryption_key
-        .clone()
-        .unwrap();
+    let key = cluster.credentials.as_ref().unwrap().encryption_keys[0]
+        .secret
+        .clone();
     let holds_keys = |at: usize| {
         ["PRIVATE KEY", &key]
             .map(|secret| super::effects::sent_to(&cluster, &cluster.hosts[at]).contains(secret))

@@ -15,6 +15,7 @@ mod order;
 mod probed;
 mod readers;
 mod runtime;
+mod safeguards;
 mod system;
 mod verify;
 
@@ -135,7 +136,11 @@ impl Site {
 
 /// An RSA key is slow to make, so all tests share one set.
 static CREDENTIALS: LazyLock<Credentials> = LazyLock::new(|| {
-    Credentials::gather(&Site::default().desired().unwrap(), &Credentials::default()).unwrap()
+    let cluster = Site::default().desired().unwrap();
+    Credentials {
+        encryption_keys: Vec::new(),
+        ..Credentials::gather(&cluster, &Credentials::default()).unwrap()
+    }
 });
 
 /// Only tests edit a survey, to make up a cluster.

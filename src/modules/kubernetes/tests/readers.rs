@@ -72,8 +72,9 @@ fn systemd_accepts_every_unit() {
         .flat_map(|files| or_fail(real::verify_units(files)))
         .collect();
     let expected = "containerd.service cri-docker.service etcd.service kubelet.service \
-             kubernetes-api-proxy.service kubernetes-etcd-snapshot.service \
-             kubernetes-etcd-snapshot.timer kubernetes-virtual-ip.service";
+             kubernetes-api-proxy.service kubernetes-approve.service kubernetes-approve.timer \
+             kubernetes-etcd-snapshot.service kubernetes-etcd-snapshot.timer \
+             kubernetes-renew.service kubernetes-renew.timer kubernetes-virtual-ip.service";
     assert_eq!(Vec::from_iter(seen).join(" "), expected);
 
     for (right, wrong) in [

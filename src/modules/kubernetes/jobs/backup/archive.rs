@@ -293,7 +293,9 @@ impl Backup {
             ));
         }
         std::fs::copy(path, &self.snapshot).map_err(unreadable)?;
-        self.origin = Origin::of(&std::fs::read(&self.snapshot).map_err(unreadable)?);
+        self.origin = File::open(&self.snapshot)
+            .and_then(Origin::of)
+            .map_err(unreadable)?;
         Ok(())
     }
 

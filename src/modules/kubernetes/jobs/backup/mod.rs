@@ -2,7 +2,10 @@
 //! without.
 
 pub mod archive;
+pub mod origin;
+pub mod public_key;
 pub mod snapshot;
+pub mod store;
 mod streams;
 
 use std::fs::File;
@@ -31,6 +34,7 @@ use crate::modules::kubernetes::kubetool::store::Keys;
 use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::lineage::LINEAGE_FILE;
 use crate::modules::kubernetes::observe::pki::files_of;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
@@ -88,6 +92,9 @@ fn keys_and_configuration(cluster: &Desired, host: &Host) -> IndexMap<String, St
     }
     if let Some(text) = &host.probe.encryption.file_in_use {
         texts.insert(ENCRYPTION_FILE.to_owned(), text.clone());
+    }
+    if let Some(text) = cluster.lineage().text() {
+        texts.insert(LINEAGE_FILE.to_owned(), text);
     }
     texts.insert(
         CONFIGURATION.into(),
@@ -191,15 +198,13 @@ pub fn take(remote: &Remote, survey: Survey, file: Option<&str>, plaintext: bool
     let (host, url) = healthy_source(cluster)?;
 
     let manifest = Manifest::new(cluster.name(), cluster.running_version());
-    let (keys, new_keys) = if plaintext {
-        (Keys::default(), None)
-    } else {
-        project_keys::for_encrypting(session, "plaintext=true")?
-    };
     let file = destination(context, &manifest, file)?;
-    if let Some(new_keys) = new_keys {
-        new_keys.save(session, context.noop)?;
-    }
+    let keys = if plaintext {
+        Keys::default()
+    } else {
+        let opt_out = "give plaintext=true to encrypt nothing";
+        project_keys::provide(session, opt_out, context.noop)?
+    };
     let mut form = if plaintext {
         "not encrypted"
     } else {

@@ -4,6 +4,7 @@
 use crate::base::error::{Error, Result};
 use crate::engine::inventory::Target;
 use crate::modules::kubernetes::errors::contradiction;
+use crate::modules::kubernetes::jobs::backup::public_key;
 use crate::modules::kubernetes::jobs::helper::Request;
 use crate::modules::kubernetes::jobs::ports;
 use crate::modules::kubernetes::jobs::step::{Results, Step, all_ok};
@@ -12,7 +13,10 @@ use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::network::https;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::Desired;
-use crate::modules::kubernetes::render::etcd::{input, is_founder};
+use crate::modules::kubernetes::render::etcd::{self, EtcdInput, is_founder};
+
+/// Makes a member's input.
+type Input<'a> = &'a dyn Fn(&Desired, &Host) -> Result<EtcdInput>;
 
 pub fn run(step: &Step) -> Result<Results> {
     let cluster = &step.cluster();
@@ -59,16 +63,22 @@ pub fn run(step: &Step) -> Result<Results> {
         )));
     }
 
+    let public_key = public_key::provide(step.context(), cluster, step.noop())?;
+    let input: Input = &|cluster, host| {
+        let mut input = etcd::input(cluster, host)?;
+        input.public_key = public_key.clone();
+        Ok(input)
+    };
     let mut results = step.all_at_once(&starting, |host| input(cluster, host));
     if all_ok(&results) {
-        results.extend(update_members(step, cluster, &running)?);
+        results.extend(update_members(step, cluster, &running, input)?);
     } else {
         results.extend(step.skip(&running));
     }
     step.refresh_changed_and_controllers(&results)?;
     for host in joining {
         if all_ok(&results) {
-            results.extend(add_member(step, &host.target)?);
+            results.extend(add_member(step, &host.target, input)?);
         } else {
             results.extend(step.skip(&[host]));
         }
@@ -78,7 +88,12 @@ pub fn run(step: &Step) -> Result<Results> {
 
 /// Changes running members one at a time. Just before its turn, each is told whether etcd can
 /// spare it, in case its change needs a restart.
-fn update_members(step: &Step, cluster: &Desired, members: &[&Host]) -> Result<Results> {
+fn update_members(
+    step: &Step,
+    cluster: &Desired,
+    members: &[&Host],
+    input: Input,
+) -> Result<Results> {
     if step.noop() {
         return Ok(step.together(members, |host| input(cluster, host)));
     }
@@ -104,7 +119,7 @@ fn update_members(step: &Step, cluster: &Desired, members: &[&Host]) -> Result<R
 /// Adds a learner, and gives it a vote only after the voters have reached it. A learner whose peer
 /// port is blocked can still catch up, over connections that it opens itself, but with a vote it
 /// would weaken the cluster.
-fn add_member(step: &Step, target: &Target) -> Result<Results> {
+fn add_member(step: &Step, target: &Target, input: Input) -> Result<Results> {
     let cluster = &step.cluster();
     let mut results = step.together(cluster.host(target).as_slice(), |host| input(cluster, host));
     if step.noop() || !all_ok(&results) {

@@ -13,6 +13,7 @@ mod nodes;
 
 use serde::Deserialize;
 
+use super::backup::public_key;
 use super::begun::targets_of;
 use super::memory::Memory;
 use super::step::{Results, Step};
@@ -92,6 +93,7 @@ pub fn begin(remote: &Remote, survey: Survey, memory: &Memory) -> Result<(Desire
     let survey = with_new_workers_at_the_running_version(survey)?;
     let failures = survey.failures();
     let cluster = with_credentials(survey, memory, failures)?;
+    public_key::check(&remote.context, &cluster)?;
     let is_preview = remote.context.noop;
     // The other hosts' ports are tried once the task `config` has opened them.
     ports::require_for_new_hosts(remote, &cluster, |_, to| !to.has_managed_firewall())?;
@@ -245,7 +247,7 @@ fn reconfigure_nodes(step: &Step) -> Result<Results> {
     }
     let cluster = step.cluster();
     let is_encrypted = encryption::next_stage(&cluster) == EncryptionStage::Writing;
-    if cluster.settings().encrypt_secrets && !is_encrypted && !step.noop() {
+    if encryption::is_wanted(&cluster) && !is_encrypted && !step.noop() {
         log::warn!("Secrets are not encrypted yet: that needs a run that reaches every controller");
     }
     Ok(results)

@@ -1,4 +1,5 @@
-//! The task `nodes`, an install's last: each node has the data's taints and labels, and is Ready.
+//! The task `nodes`, an install's last: each node has the data's taints and labels, is Ready, and has
+//! its serving certificate.
 
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
@@ -9,6 +10,7 @@ use crate::modules::kubernetes::networks;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::input::Local;
+use crate::modules::kubernetes::render::kubeadm;
 use crate::modules::kubernetes::render::nodes::{NodesInput, label_change, labels, taint_change};
 
 /// How many of the nodes that are not Ready are asked for their kubelet's log.
@@ -27,7 +29,14 @@ pub fn run(step: &Step) -> Result<Results> {
     let mut taints = Vec::new();
     let mut labels = Vec::new();
     let mut not_ready = Vec::new();
+    let mut unsigned = Vec::new();
     for host in &hosts {
+        if cluster.safeguards(host).signs_kubelets
+            && kubeadm::has_signed_kubelet(cluster, host)
+            && !host.probe.has_serving_certificate
+        {
+            unsigned.push(host.name.as_str());
+        }
         let node = cluster.node(&host.name);
         if let Some(node) = node {
             taints.extend(taint_change(host, node));
@@ -47,7 +56,7 @@ pub fn run(step: &Step) -> Result<Results> {
     let controller = step.api_host(cluster)?;
     let must_wait = !not_ready.is_empty() && !step.noop();
     let spread_dns = has_new_place_for_dns(step, cluster, &hosts);
-    if taints.is_empty() && labels.is_empty() && !must_wait && !spread_dns {
+    if taints.is_empty() && labels.is_empty() && unsigned.is_empty() && !must_wait && !spread_dns {
         return Ok(Vec::new());
     }
 
@@ -58,6 +67,7 @@ pub fn run(step: &Step) -> Result<Results> {
         ready: not_ready.join(" "),
         pod_namespaces: networks::system_namespaces(),
         spread_dns,
+        unsigned: unsigned.join(" "),
     })?;
     let failures = late_nodes(
         step,
@@ -92,6 +102,7 @@ fn label_themselves(step: &Step, mut hosts: Vec<&Host>) -> Results {
             ready: String::new(),
             pod_namespaces: String::new(),
             spread_dns: false,
+            unsigned: String::new(),
         })
     })
 }

@@ -150,6 +150,12 @@ text!(
     token
 );
 text!(Pem, "PEM text", pem);
+text!(StorePath, "s3://BUCKET or s3://BUCKET/FOLDER", store_path);
+text!(
+    Origin,
+    "http:// or https:// with a host, and no path",
+    origin
+);
 
 fn word(text: &str) -> Option<&str> {
     is_made_of(text, "._+~:/@-").then_some(text)
@@ -180,6 +186,28 @@ fn path(text: &str) -> Option<&str> {
 fn url(text: &str) -> Option<&str> {
     let is_known = ["http", "https", "file", "socks5", "socks5h"].contains(&url_scheme(text)?);
     (is_known && !text.contains(['"', '\'', '\\', '#'])).then_some(text)
+}
+
+/// Its characters need no escaping in a URL or in XML.
+fn store_path(text: &str) -> Option<String> {
+    let (scheme, rest) = text.split_once("://")?;
+    let path = rest.trim_end_matches('/');
+    let is_name = |part: &str| is_made_of(part, "._-") && !part.starts_with('.');
+    (scheme.eq_ignore_ascii_case("s3") && path.split('/').all(is_name))
+        .then(|| format!("s3://{path}"))
+}
+
+/// A signature covers the host as it is sent, which is without its scheme's own port.
+fn origin(text: &str) -> Option<String> {
+    let text = text.trim_end_matches('/').to_lowercase();
+    let (scheme, host) = text.split_once("://")?;
+    let own_port = match scheme {
+        "http" => ":80",
+        "https" => ":443",
+        _ => return None,
+    };
+    let host = host.strip_suffix(own_port).unwrap_or(host);
+    is_made_of(host, ".-:[]").then(|| format!("{scheme}://{host}"))
 }
 
 fn sha256(text: &str) -> Option<String> {
@@ -257,3 +285,4 @@ choice!(Compaction: Periodic = "periodic", Revision = "revision");
 choice!(OciRuntime: Runc = "runc", Nvidia = "nvidia");
 choice!(Selinux: Permissive = "permissive", Enforcing = "enforcing");
 choice!(Effect: NoSchedule = "NoSchedule", PreferNoSchedule = "PreferNoSchedule", NoExecute = "NoExecute");
+choice!(Profile: Plain = "plain", Safe = "safe", Cis = "cis");

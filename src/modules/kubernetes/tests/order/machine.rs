@@ -105,6 +105,7 @@ impl Machine {
         }
         if self.has_joined {
             output.say("kubelet.conf", "");
+            output.say("serving-certificate", "");
         }
         if self.has_etcd_data {
             output.say("etcd-data", "");
@@ -123,9 +124,11 @@ impl Machine {
                 "kube-apiserver.advertise-address.endpoint: {}:6443",
                 self.address
             );
+            let file = self.read("files/encryption.yaml");
+            let flag = file.map_or("", |_| "--encryption-provider-config=encryption.yaml");
             output.say(
                 "apiserver",
-                format!("{socket}\nimage: r/kube-apiserver:v{version}"),
+                format!("{socket}\nimage: r/kube-apiserver:v{version}\n{flag}"),
             );
         }
         self.describe_files(&mut output, with_keys);
@@ -145,6 +148,7 @@ impl Machine {
                     output.say(&format!("withheld {pair}"), "600\nunread")
                 }
                 ("config.yaml", _) => output.say("config", text),
+                ("files/encryption.yaml", _) => output.say("encryption", text),
                 ("api-proxy.cfg", _) => output.say("api-proxy", ""),
                 ("pki/rotation/stage", _) => output.say("rotation", text),
                 _ => output.say(name, text),

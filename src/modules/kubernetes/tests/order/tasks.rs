@@ -151,6 +151,7 @@ impl ScriptedCluster {
             "kubeadm's checks find a cluster here",
         )?;
         require(self.has_quorum(), "etcd has no quorum")?;
+        self.machine(host).ensure_files(input);
         self.founders.insert(host.to_owned());
         self.version = self.machines[host].kubeadm.clone();
         self.register(host, true);
@@ -184,6 +185,7 @@ impl ScriptedCluster {
             .unwrap()
             .clone();
         self.machine(host).write("pki/ca.crt", authority);
+        self.machine(host).ensure_files(input);
         self.register(host, !input.get("server").is_null());
         Ok(true)
     }
