@@ -9,7 +9,7 @@ use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::kubeadm;
 
 const SIGNS: [&str; 7] = [
-    "encryption-provider-config",
+    "name: encryption-provider-config",
     "audit-log-path",
     "kubernetes-etcd-snapshot.timer",
     "User=etcd",
