@@ -95,6 +95,10 @@ pub const EXAMPLES: &[(&str, &[&str])] = &[
         "import blueprint",
         &["import blueprint blueprint.yaml --inputs inputs.yaml --out site"],
     ),
+    (
+        "import inventory",
+        &["import inventory kubespray/inventory/prod/inventory.ini"],
+    ),
     ("completions", &["completions bash"]),
     ("schemas", &["schemas"]),
     ("man", &["man /usr/local/share/man/man1"]),

@@ -111,7 +111,7 @@ pub struct Data {
     pub clear_cache: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Connecting (the inventory's settings win over these)")]
 pub struct Connection {
     /// The user to log in as

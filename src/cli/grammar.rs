@@ -72,7 +72,7 @@ pub enum Command {
     },
     /// Make or replace a key pair, and encrypt, decrypt or edit values for inventories and data
     Secret(Secret),
-    /// Turn another tool's files into Hiera data
+    /// Turn another tool's files into Hiera data, or an inventory
     #[command(subcommand)]
     Import(Import),
     /// Print the script that completes commands, targets, tasks and plans in a shell
@@ -116,7 +116,7 @@ pub enum Modules {
     Show { name: Option<String> },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Init {
     /// It is made if need be [default: this one]
     pub folder: Option<PathBuf>,
@@ -182,6 +182,14 @@ pub enum Import {
         /// A YAML or JSON file of values for its inputs
         #[arg(long, value_name = "FILE")]
         inputs: Option<PathBuf>,
+        /// The project to write to, which need not exist [default: this one]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Import an Ansible inventory, and list what cannot be carried over
+    Inventory {
+        /// In INI or YAML
+        file: PathBuf,
         /// The project to write to, which need not exist [default: this one]
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,

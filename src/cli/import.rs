@@ -1,13 +1,16 @@
-//! `import blueprint`.
+//! `import blueprint` and `import inventory`.
 
 use std::path::{Path, PathBuf};
 
 use super::Ending;
 use super::app::{App, hiera_file};
+use super::starter_inventory;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::value::Map;
+use crate::base::yaml;
 use crate::engine::hiera::{Hiera, Scope};
+use crate::modules::ansible;
 use crate::modules::blueprint::{self, Request};
 
 impl App {
@@ -41,6 +44,39 @@ impl App {
             self.executor.note_change();
         }
         self.print_report(report);
+        Ok(Ending::Success)
+    }
+
+    pub fn import_inventory(&self, file: &Path, out: Option<&Path>) -> Result<Ending> {
+        let (inventory, report) = ansible::import(file)?;
+        let text = format!(
+            "{}{}",
+            starter_inventory::SCHEMA_LINE,
+            yaml::write(&inventory)
+        );
+        let root = out.map_or(self.project.root.clone(), files::typed);
+        let path = root.join("inventory.yaml");
+        let is_new = match files::read_if_there(&path)? {
+            Some(old) if old == text => false,
+            Some(old) if !starter_inventory::is_untouched(&old) => {
+                let problem = Error::file(&path, "it exists, with other content");
+                return Err(problem.hint("move it away, or give --out DIR"));
+            }
+            _ => true,
+        };
+        let noop = self.flags.run.noop;
+        if is_new {
+            if !noop {
+                let real_path = path.canonicalize().unwrap_or(path.clone());
+                files::write(
+                    &real_path,
+                    text.as_bytes(),
+                    files::mode(&path).unwrap_or(0o644),
+                )?;
+            }
+            self.executor.note_change();
+        }
+        self.print_report(report.to_value(is_new.then_some(&path), noop));
         Ok(Ending::Success)
     }
 

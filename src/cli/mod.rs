@@ -190,6 +190,9 @@ fn dispatch(app: &App, command: &Command) -> Result<Ending> {
         Command::Import(Import::Blueprint { file, inputs, out }) => {
             app.import_blueprint(file, inputs.as_deref(), out.as_deref())
         }
+        Command::Import(Import::Inventory { file, out }) => {
+            app.import_inventory(file, out.as_deref())
+        }
         Command::Kubetool { flags: Some(flags) } => app.kubetool(flags),
         Command::Kubetool { flags: None } => Ok(Ending::Failure),
         Command::Completions { shell } => {

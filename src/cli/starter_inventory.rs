@@ -12,7 +12,7 @@ use crate::engine::inventory::uri::Uri;
 
 const SAMPLE: &str = include_str!("../../inventory/cluster.yaml");
 const EMPTY_LIST: &str = " [] # such as [{ name: web1, uri: 192.0.2.21 }]";
-const SCHEMA_LINE: &str = "# yaml-language-server: $schema=.keelbolt/schemas/inventory.json\n";
+pub const SCHEMA_LINE: &str = "# yaml-language-server: $schema=.keelbolt/schemas/inventory.json\n";
 
 /// An inventory of the given hosts and login flags. A cluster without hosts gets the sample.
 pub fn text(init: &Init, connection: &Connection) -> Result<String> {
@@ -30,6 +30,17 @@ pub fn text(init: &Init, connection: &Connection) -> Result<String> {
     let start = config.find("config:").filter(|_| !init.is_for_cluster());
     let config = config[start.unwrap_or(0)..].replace("    user: ops\n", &login);
     Ok(format!("{SCHEMA_LINE}{config}{}", groups(init)?))
+}
+
+/// Whether this is what `init` writes when it is given no hosts and no login.
+pub fn is_untouched(inventory: &str) -> bool {
+    [true, false].into_iter().any(|cluster| {
+        let init = Init {
+            cluster,
+            ..Init::default()
+        };
+        text(&init, &Connection::default()).is_ok_and(|sample| sample == inventory)
+    })
 }
 
 /// An ssh option, or a comment with an example if it has no value.

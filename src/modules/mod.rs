@@ -1,5 +1,6 @@
 //! The bundled modules. Each turns typed settings into the inputs of its tasks.
 
+pub mod ansible;
 pub mod blueprint;
 pub mod kubernetes;
 pub mod monitoring;

@@ -19,7 +19,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "modules",
-        "support kubernetes workloads openstack nfs monitoring blueprint",
+        "support kubernetes workloads openstack nfs monitoring blueprint ansible",
     ),
 ];
 

@@ -1,5 +1,6 @@
 //! Tests through the binary. They share one executable, because linking is most of the cost of each.
 
+mod ansible;
 mod bolt;
 mod daily;
 mod examples;

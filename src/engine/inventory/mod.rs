@@ -18,6 +18,7 @@ use indexmap::IndexSet;
 use reference::{Plugins, resolve_all};
 pub use target::{Data, Target};
 use tree::{Definition, Tree, invalid_inventory};
+pub use tree::{check_name, check_target_name};
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
