@@ -96,7 +96,7 @@ fn addresses_and_connections_are_carried_over() {
         "w[08:12:2]-[a:b]:2222\n[2001:db8::1]:23\n2001:db8::2\nlocalhost\nme ansible_connection=local\n\
          win ansible_connection=winrm\n\
          far ansible_ssh_common_args='-o ProxyCommand=\"ssh -W %h:%p -q me@gate\"'\n\
-         odd ansible_ssh_extra_args='-o GSSAPIAuthentication=yes'\n[far]\nfar\n",
+         odd ansible_ssh_extra_args='-o GSSAPIAuthentication=yes'\n[far]\nfar\r[far:vars]\ransible_user=ops  # a comment\n",
     );
     assert_eq!(names(&project, "w*"), "w08-a w08-b w10-a w10-b w12-a w12-b");
     assert_eq!(names(&project, "far_group"), "far");
@@ -109,6 +109,7 @@ fn addresses_and_connections_are_carried_over() {
     );
     assert_eq!(detail(&project, "localhost")["config"]["transport"], "ssh");
     assert_eq!(option("far", "proxyjump"), "me@gate");
+    assert_eq!(option("far", "user"), "ops");
     assert_eq!(
         option("odd", "ssh-command"),
         json!(["ssh", "-o", "GSSAPIAuthentication=yes"])

@@ -32,6 +32,8 @@ pub fn settings(vars: &Map, needs_root: bool, report: &mut Report) -> Result<Opt
     for (name, value) in vars.iter().filter(|(name, _)| *name != PRIORITY) {
         if let Some(short) = name.strip_prefix("ansible_") {
             unused.insert(short.into(), value.clone());
+        } else if name.to_lowercase().starts_with("ansible_") {
+            report.leave_out(name, "Ansible knows such a name only in lower case");
         } else if name == "_plugin" || needs_ansible(value) {
             report.leave_out(name, NEEDS_ANSIBLE);
         } else if is_secret(name, value) {

@@ -16,6 +16,7 @@ enum Section {
 }
 
 pub fn read(text: &str, file: &Path) -> Result<Source> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut source = Source::default();
     let mut defined = HashSet::from([ALL, UNGROUPED]);
     // The groups that are named where Ansible does not define one, each with its line.
@@ -91,7 +92,12 @@ fn assignment(text: &str) -> Result<(String, Value), String> {
         .split_once('=')
         .filter(|(name, _)| !name.trim().is_empty());
     let (name, value) = pair.ok_or("a variable must be written as NAME=VALUE")?;
-    let value = value.trim();
+    let mut value = value.trim();
+    // Ansible keeps a comment after a bare word. In a user's name or a path, nobody means that.
+    if name.starts_with("ansible_") && !value.contains(['"', '\'']) {
+        let comment = value.find(" #").or(value.find("\t#")).or(value.find(" ;"));
+        value = value[..comment.unwrap_or(value.len())].trim_end();
+    }
     let node = Node::parse_strictly(value, "".as_ref()).ok();
     let literal =
         node.filter(|_| !value.contains(": ") || value.starts_with(['[', '{', '"', '\'']));
