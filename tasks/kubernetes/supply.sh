@@ -1,23 +1,22 @@
 #!/bin/sh
 # The host's side of a bundle. The jobs `software` and `layers` say which of its files the host needs, each as
-# "has DIGEST" or "lacks DIGEST". keelbolt then uploads those that are lacking, each under its digest.
+# "has DIGEST" or "lacks DIGEST". keelbolt then sends those that are lacking: software to a folder, each file under
+# its digest, and layers straight to containerd.
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../../keelbolt/lib/fetch.sh"
 . "${0%/*}/../lib/resolve.sh"
 
-layers=$state/images
-
-# open_folder FOLDER makes it, and removes the part of an upload that was cut.
-open_folder() {
-  mkdir -p "$1"
-  chmod 700 "$1"
-  rm -rf "$1"/.keelbolt-*
+# Makes the folder for the software, and removes the part of an upload that was cut.
+open_supplies() {
+  mkdir -p "$supplies"
+  chmod 700 "$supplies"
+  rm -rf "$supplies"/.keelbolt-*
 }
 
-# need FOLDER DIGEST
+# need DIGEST
 need() {
-  if [ -e "$1/$2" ]; then echo "has $2"; else echo "lacks $2"; fi >>"$work/text"
+  if [ -e "$supplies/$1" ]; then echo "has $1"; else echo "lacks $1"; fi >>"$work/text"
 }
 
 # need_file NAME DIGEST PROGRAM VERSION. A program is not needed if it is there, at that version if one is given.
@@ -25,9 +24,9 @@ need_file() {
   if [ -n "$3" ] && [ -x "$3" ]; then
     if [ -z "$4" ] || [ "$(version_of "$3")" = "$4" ]; then return 0; fi
   fi
-  open_folder "$supplies"
+  open_supplies
   ln -sf "$2" "$(supplied "$1")"
-  need "$supplies" "$2"
+  need "$2"
 }
 
 add_spec() { has_package "$1" "$2" || specs="$specs $1${2:+=$2}"; }
@@ -58,31 +57,19 @@ need_packages() {
   each packages add_spec name version
   [ -n "$specs" ] || return 0
   case $specs in *' kubelet='*) specs="$specs $PT_followers" ;; esac
-  open_folder "$supplies"
+  open_supplies
   rm -rf "$supplies/lists" "$supplies/cache"
   each index write_index path text
   # shellcheck disable=SC2086 # A spec holds no space or wildcard.
   if [ "$PT_family" = Debian ]; then need_debs $specs; else need_rpms $specs; fi
-  while read -r digest; do need "$supplies" "$digest"; done <"$work/digests"
+  while read -r digest; do need "$digest"; done <"$work/digests"
 }
 
-containerd_tool() { timeout $((wait_timeout * 6)) ctr --address "$PT_socket" --namespace k8s.io "$@"; }
+containerd_tool() { timeout "$wait_timeout" ctr --address "$PT_socket" --namespace k8s.io "$@"; }
 
 list_content() { containerd_tool content list --quiet >"$work/content"; }
 
-need_layer() { grep -qx "sha256:$1" "$work/content" || need "$layers" "$1"; }
-
-link_layer() { if [ -e "$layers/$1" ]; then ln "$layers/$1" "$layers/layout/blobs/sha256/"; fi; }
-
-# The archive leaves out the layers that containerd has already.
-import_images() {
-  rm -rf "$layers/layout"
-  mkdir -p "$layers/layout/blobs/sha256"
-  each digests link_layer
-  printf %s "$PT_layout" >"$layers/layout/index.json"
-  echo '{"imageLayoutVersion":"1.0.0"}' >"$layers/layout/oci-layout"
-  tar -C "$layers/layout" -cf - oci-layout index.json blobs | containerd_tool images import -
-}
+need_layer() { grep -qx "sha256:$1" "$work/content" || echo "lacks $1" >>"$work/text"; }
 
 # label_image NAME VALUE. The kubelet never deletes an image that is pinned. An empty value removes the labels.
 label_image() { must "label the image $1" containerd_tool images label "$1" "io.cri-containerd.pinned=$2" "keelbolt/bundle=$2"; }
@@ -98,15 +85,12 @@ case $PT_job in
     ;;
   clear) rm -rf "$supplies" ;;
   layers)
-    open_folder "$layers"
     must "list containerd's content" list_content
     each digests need_layer
     ;;
-  import)
-    if [ "$PT_names_count" -gt 0 ] && ! noop; then must 'import the images' import_images; fi
+  pin)
     each names pin_image
     each obsolete unpin_image
-    noop || rm -rf "$layers"
     ;;
   *) unknown job "$PT_job" ;;
 esac

@@ -12,7 +12,7 @@ use crate::base::value::{Map, With, map};
 use crate::engine::inventory::Target;
 use crate::engine::inventory::uri::encoded;
 use crate::engine::task::{Implementation, Task};
-use crate::engine::transport::{Bundle, Invocation, Payload, Shell};
+use crate::engine::transport::{Bundle, Content, Invocation, Payload, Shell};
 
 /// Stands for the commands of a step in which each target has its own.
 pub const EACH_COMMAND: &str = "of each target";
@@ -75,6 +75,13 @@ pub enum Action<'a> {
     Upload(Upload<'a>),
     /// Only looks at what the upload would change.
     Preview(Upload<'a>),
+    /// Streams bytes into a command.
+    Feed {
+        /// What the command does, to follow "cannot".
+        doing: &'a str,
+        /// By each target's name, its command and the parts of that command's input.
+        feeds: &'a HashMap<&'a str, (String, Vec<Content>)>,
+    },
     Download {
         source: &'a str,
         folder: &'a Path,
@@ -103,6 +110,7 @@ impl<'a> Action<'a> {
             Action::Commands { .. } => ("command", EACH_COMMAND),
             Action::Resources { kind, summary, .. } => (kind, summary),
             Action::Upload(upload) | Action::Preview(upload) => ("upload", upload.name),
+            Action::Feed { doing, .. } => ("upload", doing),
             Action::Download { source, .. } => ("download", source),
             Action::Reach => ("wait_until_available", ""),
         }
@@ -215,6 +223,11 @@ impl<'a> Action<'a> {
             }
             Action::Upload(it) => upload(shell, target, it).await,
             Action::Preview(it) => preview(shell, it).await,
+            Action::Feed { doing, feeds } => {
+                let (command, parts) = &feeds[target.name.as_str()];
+                shell.feed(command, parts, doing).await?;
+                Ok(Map::new())
+            }
             Action::Download { source, folder } => download(shell, target, source, folder).await,
             Action::Reach => {
                 shell.command(":", &[], sink).await?;

@@ -9,12 +9,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::AsyncRead;
-
 use super::link::Link;
 use super::marker::EndMarkers;
-use super::message::{Exactly, Message, connection_lost};
+use super::message::{Message, connection_lost};
 use super::options::Options;
+use super::payload::Content;
 use super::pipe::{Pipe, Stream};
 use super::quote::{self, quote};
 use super::relay::Relay;
@@ -277,7 +276,7 @@ impl Shell {
         &mut self,
         path: &str,
         size: u64,
-        content: impl AsyncRead + Unpin,
+        content: impl Message,
     ) -> Result<()> {
         self.checked(
             &format!("( : >{path} )"),
@@ -285,31 +284,45 @@ impl Shell {
             "create the file",
         )
         .await?;
+        let command = format!("cat >{path}");
+        self.pipe_into(&command, size, content, "write the file")
+            .await
+    }
+
+    /// Runs a command with these parts, one after the other, as its input. None is kept on the host.
+    pub async fn feed(&mut self, command: &str, parts: &[Content], doing: &str) -> Result<()> {
+        let size = parts.iter().map(Content::size).sum();
+        self.pipe_into(command, size, parts, doing).await
+    }
+
+    async fn pipe_into(
+        &mut self,
+        command: &str,
+        size: u64,
+        content: impl Message,
+        doing: &str,
+    ) -> Result<()> {
         let go = unguessable();
         let marker = unguessable();
         let to_stderr = if self.terminal { "" } else { ">&2" };
         // The shell reads ahead, so the bytes wait until it has taken the whole line. Whatever
-        // happens to the file, they must all be consumed, or they would run as commands.
+        // happens to the command, they must all be consumed, or they would run as commands.
         let script = format!(
             "echo {go}; echo {go} {to_stderr}; {{ head -c {size} || kill -s KILL $$; }} | \
-             {{ cat >{path} || {{ cat >/dev/null; false; }}; }}; \
+             ( {command}; kb_status=$?; cat >/dev/null; exit $kb_status ); \
              echo {marker} $?; echo {marker} {to_stderr}\n"
         );
         self.exchange(script.as_bytes(), &go, &mut |_, _| {})
             .await?;
         let mut output = OutputHead::default();
         let mut keep = |_, bytes: &[u8]| output.push(bytes);
-        let content = Exactly {
-            reader: content,
-            size,
-        };
         let ends = self.exchange(content, &marker, &mut keep).await?;
         self.is_between_steps = true;
         match ends.trailer() {
             "0" => Ok(()),
             _ => Err(file_error(
                 codes::WRITE_ERROR,
-                format!("cannot write the file: {output}"),
+                format!("cannot {doing}: {output}"),
             )),
         }
     }

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use tokio::io::AsyncSeekExt;
 
+use super::message::Exactly;
 use super::payload::{Content, Entry, Kind, Payload};
 use super::program::{MAX_INLINE, inline};
 use super::quote::{self, quote};
@@ -70,7 +71,11 @@ impl Commands<'_> {
                 let mut file = tokio::fs::File::open(local).await.map_err(unread)?;
                 file.seek(SeekFrom::Start(*offset)).await.map_err(unread)?;
                 self.send().await?;
-                self.shell.send_raw(&path, *size, file).await?;
+                let content = Exactly {
+                    reader: file,
+                    size: *size,
+                };
+                self.shell.send_raw(&path, *size, content).await?;
             }
             _ => self.write(&path, &content.read()?).await?,
         }
@@ -86,8 +91,16 @@ impl Commands<'_> {
             return self.add(command).await;
         }
         self.send().await?;
+        let size = content.len() as u64;
         self.shell
-            .send_raw(path, content.len() as u64, content)
+            .send_raw(
+                path,
+                size,
+                Exactly {
+                    reader: content,
+                    size,
+                },
+            )
             .await
     }
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
 
-use super::{Request, SupplyInput, transfer};
+use super::stream::{self, Images};
+use super::{Request, SupplyInput};
 use crate::base::error::Result;
 use crate::base::mutex::Locked;
 use crate::base::text::list;
-use crate::base::value::{Value, map};
-use crate::modules::kubernetes::bundle::contents::{Contents, Image};
+use crate::modules::kubernetes::bundle::contents::Contents;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::jobs::step::{Results, Step, all_ok};
 use crate::modules::kubernetes::jobs::surveying;
@@ -17,8 +17,6 @@ use crate::modules::kubernetes::render::desired::Desired;
 use crate::modules::kubernetes::render::needs;
 use crate::modules::support::deadline;
 use crate::modules::support::input::TaskInput;
-
-const LAYERS_FOLDER: &str = "/var/lib/keelbolt/images";
 
 /// What one job has imported and unpinned, as the host's name and the image's. The probes are older.
 #[derive(Default)]
@@ -29,7 +27,7 @@ pub struct Imports {
 /// What is to be done on one host.
 struct Work<'a> {
     host: &'a Host,
-    new: BTreeMap<String, &'a Image>,
+    new: Images<'a>,
     obsolete: Vec<String>,
 }
 
@@ -108,25 +106,17 @@ impl Imports {
         }
         let importing = works.iter().filter(|work| !work.new.is_empty());
         checks::bundle::warn_of_unpinned(importing.clone().map(|work| work.host));
-        if !step.noop() {
-            let requests = importing.map(|work| {
-                (
-                    work.host,
-                    Request::Layers {
-                        digests: work.digests(),
-                    },
-                )
-            });
-            transfer::send_what_is_lacking(
-                step.remote,
-                cluster,
-                requests.collect(),
-                LAYERS_FOLDER,
-            )?;
+        if let Some(bundle) = cluster.bundle()?.filter(|_| !step.noop()) {
+            let wanted = Vec::from_iter(importing.map(|work| (work.host, &work.new)));
+            stream::import(step.remote, cluster, bundle, &wanted)?;
         }
 
         let input = |work: &Work| {
-            let input = SupplyInput::new(cluster, work.host, work.request());
+            let request = Request::Pin {
+                names: work.new.keys().cloned().collect(),
+                obsolete: work.obsolete.clone(),
+            };
+            let input = SupplyInput::new(cluster, work.host, request);
             (work.host.target.clone(), input.to_map())
         };
         let task = step.context().session.bundled_task(SupplyInput::TASK)?;
@@ -167,29 +157,4 @@ fn other_nodes(step: &Step, cluster: &Desired, hosts: &[&Host]) -> Vec<Host> {
     }
     nodes.retain(|node| hosts.iter().all(|host| host.target != node.target));
     nodes
-}
-
-impl Work<'_> {
-    fn digests(&self) -> Vec<String> {
-        let blobs = self.new.values().flat_map(|image| image.blobs());
-        Vec::from_iter(BTreeSet::from_iter(blobs.map(|blob| blob.sha256.clone())))
-    }
-
-    fn request(&self) -> Request {
-        let describe = |(name, image): (&String, &&Image)| {
-            map! {
-                "mediaType" => &image.media_type,
-                "digest" => format!("sha256:{}", image.manifest.sha256),
-                "size" => image.manifest.size,
-                "annotations" => map! { "io.containerd.image.name" => name },
-            }
-        };
-        let manifests = Value::from_iter(self.new.iter().map(describe));
-        Request::Import {
-            digests: self.digests(),
-            layout: Value::Map(map! { "schemaVersion" => 2, "manifests" => manifests }).to_json(),
-            names: self.new.keys().cloned().collect(),
-            obsolete: self.obsolete.clone(),
-        }
-    }
 }

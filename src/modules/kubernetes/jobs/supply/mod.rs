@@ -1,6 +1,7 @@
 //! With a bundle, each step's hosts are first sent what the step would have them fetch.
 
 mod images;
+mod stream;
 mod transfer;
 
 use serde::Serialize;
@@ -51,10 +52,8 @@ enum Request {
     Clear,
     /// Asks which of these parts of images containerd lacks.
     Layers { digests: Vec<String> },
-    Import {
-        digests: Vec<String>,
-        /// The `index.json` of an OCI layout with the images.
-        layout: String,
+    /// Pins the images that were imported.
+    Pin {
         names: Vec<String>,
         /// The images that are no longer needed.
         obsolete: Vec<String>,
@@ -213,7 +212,7 @@ pub fn with_software<T>(
             requests.push((*host, request.map_err(|error| error.within(&host.target))?));
         }
     }
-    let supplied = transfer::send_what_is_lacking(remote, cluster, requests, SOFTWARE_FOLDER)?;
+    let supplied = transfer::send_what_is_lacking(remote, cluster, requests)?;
     let outcome = work()?;
     let clearings = supplied.into_iter().map(|host| (host, Request::Clear));
     if let Err(error) = transfer::ask(remote, cluster, clearings.collect()) {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::{Request, SupplyInput};
+use super::{Request, SOFTWARE_FOLDER, SupplyInput};
 use crate::base::error::Result;
 use crate::base::text::{list, mebibytes};
-use crate::engine::executor::{Action, Upload};
+use crate::engine::executor::{Action, StepOptions, Upload};
 use crate::engine::inventory::Target;
 use crate::engine::transport::Payload;
 use crate::modules::kubernetes::bundle::contents::Blob;
@@ -20,7 +20,7 @@ use crate::modules::support::deadline;
 const UPLOAD_SIZE: u64 = 32 << 20;
 /// An upload is given up if it is slower than this many bytes a second.
 const SLOWEST_RATE: u64 = 50 << 10;
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+pub const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Makes each host's request, and returns their answers in order.
 pub fn ask(
@@ -34,13 +34,12 @@ pub fn ask(
     remote.texts(&Vec::from_iter(inputs), cluster.settings().wait_timeout)
 }
 
-/// Asks the hosts what they need, and uploads to the folder what is not there yet. Returns the hosts
+/// Asks the hosts what they need, and uploads what is not there yet. Returns the hosts
 /// that need anything.
 pub fn send_what_is_lacking<'h>(
     remote: &Remote,
     cluster: &Desired,
     requests: Vec<(&'h Host, Request)>,
-    folder: &str,
 ) -> Result<Vec<&'h Host>> {
     let hosts: Vec<&Host> = requests.iter().map(|(host, _)| *host).collect();
     let answers = ask(remote, cluster, requests)?;
@@ -48,10 +47,7 @@ pub fn send_what_is_lacking<'h>(
     let mut lacking: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     for (position, answer) in answers.iter().enumerate() {
         supplied.extend((!answer.is_empty()).then_some(hosts[position]));
-        for digest in answer
-            .lines()
-            .filter_map(|line| line.strip_prefix("lacks "))
-        {
+        for digest in self::lacking(answer) {
             lacking.entry(digest).or_default().insert(position);
         }
     }
@@ -74,13 +70,26 @@ pub fn send_what_is_lacking<'h>(
                 .iter()
                 .map(|at| hosts[*at].target.clone())
                 .collect();
-            send(remote, cluster, bundle, &blobs, &targets, folder)?;
+            send(remote, cluster, bundle, &blobs, &targets)?;
         }
     }
     Ok(supplied)
 }
 
-fn size_of(blobs: &[&Blob]) -> u64 {
+/// The digests that a host's answer asks for.
+pub fn lacking(answer: &str) -> impl Iterator<Item = &str> {
+    answer
+        .lines()
+        .filter_map(|line| line.strip_prefix("lacks "))
+}
+
+/// The options of a step that sends this many bytes to each host.
+pub fn options(remote: &Remote, cluster: &Desired, size: u64) -> StepOptions {
+    let patience = Duration::from_secs(size / SLOWEST_RATE);
+    remote.query_options(deadline(cluster.settings().wait_timeout) + patience)
+}
+
+pub fn size_of(blobs: &[&Blob]) -> u64 {
     blobs.iter().map(|blob| blob.size).sum()
 }
 
@@ -90,7 +99,6 @@ fn send(
     bundle: &Bundle,
     blobs: &[&Blob],
     targets: &[Target],
-    folder: &str,
 ) -> Result<()> {
     let total = mebibytes(size_of(blobs));
     let names = list(targets);
@@ -120,11 +128,10 @@ fn send(
         let upload = Upload {
             name: "the bundle",
             payload,
-            destination: folder,
+            destination: SOFTWARE_FOLDER,
             is_secret: false,
         };
-        let patience = Duration::from_secs(size_of(batch) / SLOWEST_RATE);
-        let options = remote.query_options(deadline(cluster.settings().wait_timeout) + patience);
+        let options = options(remote, cluster, size_of(batch));
         require_success(&remote.run(&Action::Upload(upload), targets, &options))?;
         start = end;
     }

@@ -233,7 +233,7 @@ impl Hosts for ScriptedHosts {
                     .collect();
                 self.run_task(&task.name, &inputs, *noop)
             }
-            Action::Upload(_) => succeed(Map::new()),
+            Action::Upload(_) | Action::Feed { .. } => succeed(Map::new()),
             Action::Download { folder, .. } => {
                 let path = folder.join("snapshot.txt");
                 std::fs::write(&path, BASE64_STANDARD.encode(snapshot())).unwrap();
