@@ -156,7 +156,13 @@ pub fn around(
         }
         _ => Ok(Software::default()),
     };
-    results.extend(with_software(step.remote, cluster, hosts, needed, work)?);
+    let work = || with_software(step.remote, cluster, hosts, needed, work);
+    if matches!(task, TaskName::Install(Etcd)) && !cluster.exists() {
+        let mut founder = bootstrap::founder_and_others(step, cluster)?;
+        founder.truncate(1);
+        return while_importing(step, imports, &founder, work);
+    }
+    results.extend(work()?);
 
     // The task `config` is the one that starts containerd.
     if matches!(task, TaskName::Install(Config)) && all_ok(&results) {
@@ -168,7 +174,8 @@ pub fn around(
     Ok(results)
 }
 
-/// Only the founder needs its images at once. The other controllers get theirs while kubeadm waits.
+/// Only the founder needs its images at once, and it usually got them while etcd started. The other
+/// controllers get theirs while kubeadm waits.
 fn around_founding(
     step: &Step,
     imports: &Imports,
@@ -183,11 +190,21 @@ fn around_founding(
     if !all_ok(&results) {
         return Ok(results);
     }
-    let (founded, imported) = std::thread::scope(|scope| {
-        let importing = scope.spawn(|| imports.run(step, others, true));
-        (found(), importing.join())
+    results.extend(while_importing(step, imports, others, found)?);
+    Ok(results)
+}
+
+fn while_importing(
+    step: &Step,
+    imports: &Imports,
+    hosts: &[&Host],
+    work: impl FnOnce() -> Result<Results>,
+) -> Result<Results> {
+    let (worked, imported) = std::thread::scope(|scope| {
+        let importing = scope.spawn(|| imports.run(step, hosts, true));
+        (work(), importing.join())
     });
-    results.extend(founded?);
+    let mut results = worked?;
     results.extend(imported.map_err(|_| Error::call("the thread that sends images has failed"))??);
     Ok(results)
 }
