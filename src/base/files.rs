@@ -112,6 +112,12 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     Ok(())
 }
 
+/// Like `write`, but a file that exists keeps its mode, and a link to it stays a link.
+pub fn rewrite(path: &Path, content: &[u8], mode_if_new: u32) -> Result<()> {
+    let real_path = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
+    write(&real_path, content, mode(path).unwrap_or(mode_if_new))
+}
+
 /// Removes a folder, with the read-only ones in it. No link is followed.
 pub fn remove_tree(folder: &Path) -> Result<()> {
     let failed = |error: std::io::Error| Error::file(folder, error);

@@ -67,12 +67,7 @@ impl App {
         let noop = self.flags.run.noop;
         if is_new {
             if !noop {
-                let real_path = path.canonicalize().unwrap_or(path.clone());
-                files::write(
-                    &real_path,
-                    text.as_bytes(),
-                    files::mode(&path).unwrap_or(0o644),
-                )?;
+                files::rewrite(&path, text.as_bytes(), 0o644)?;
             }
             self.executor.note_change();
         }

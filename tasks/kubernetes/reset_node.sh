@@ -97,7 +97,7 @@ for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /run/etc
 if noop; then exit 0; fi
 if is_pending systemd; then systemctl daemon-reload; fi
 for name in systemd repositories kubelet control-plane etcd-keys $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
-for name in founding joining upgrading restoring parked previous plain snapshot.db supplies images rolling-back checkpoint scheduled; do rm -rf "${state:?}/$name"; done
+for name in founding joining upgrading restoring parked previous plain snapshot.db supplies rolling-back checkpoint scheduled; do rm -rf "${state:?}/$name"; done
 for name in join upgrade uncordon; do rm -f "$state/hooks/after_$name"; done
 for owner in $owners; do rm -f "$state/$owner.files"; done
 rmdir "$state/pending" "$state" 2>/dev/null || true

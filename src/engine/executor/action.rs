@@ -77,7 +77,7 @@ pub enum Action<'a> {
     Preview(Upload<'a>),
     /// Streams bytes into a command.
     Feed {
-        /// What the command does, to follow "cannot".
+        /// What the command does, such as "import the images". An error says that it "cannot" do that.
         doing: &'a str,
         /// By each target's name, its command and the parts of that command's input.
         feeds: &'a HashMap<&'a str, (String, Vec<Content>)>,

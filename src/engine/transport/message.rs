@@ -1,8 +1,6 @@
 //! What is written to a shell's input: a script, or the raw bytes of a file.
 
-use std::io::SeekFrom;
-
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::payload::Content;
 use super::pipe::Input;
@@ -51,21 +49,8 @@ impl Message for &[Content] {
     async fn write(self, _: String, input: &mut Input) -> Result<()> {
         for part in self {
             let size = part.size();
-            match part {
-                Content::Bytes(bytes) => {
-                    let reader = &bytes[..];
-                    Exactly { reader, size }.write(String::new(), input).await?;
-                }
-                Content::Disk { path, offset, .. } => {
-                    let unread = |error| Error::file(path, error);
-                    let mut reader = tokio::fs::File::open(path).await.map_err(unread)?;
-                    reader
-                        .seek(SeekFrom::Start(*offset))
-                        .await
-                        .map_err(unread)?;
-                    Exactly { reader, size }.write(String::new(), input).await?;
-                }
-            }
+            let reader = part.open().await?;
+            Exactly { reader, size }.write(String::new(), input).await?;
         }
         Ok(())
     }

@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::SeekFrom;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use tokio::io::{AsyncRead, AsyncSeekExt};
 
 use crate::base::error::{Error, Result};
 use crate::base::pki;
@@ -61,6 +64,19 @@ impl Content {
         match self {
             Content::Bytes(bytes) => bytes.len() as u64,
             Content::Disk { size, .. } => *size,
+        }
+    }
+
+    /// A reader at the content's first byte. A file may go on past the content's end.
+    pub(super) async fn open(&self) -> Result<Box<dyn AsyncRead + Send + Unpin + '_>> {
+        match self {
+            Content::Bytes(bytes) => Ok(Box::new(&bytes[..])),
+            Content::Disk { path, offset, .. } => {
+                let unread = |error| Error::file(path, error);
+                let mut file = tokio::fs::File::open(path).await.map_err(unread)?;
+                file.seek(SeekFrom::Start(*offset)).await.map_err(unread)?;
+                Ok(Box::new(file))
+            }
         }
     }
 

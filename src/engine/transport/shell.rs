@@ -9,9 +9,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::io::AsyncRead;
+
 use super::link::Link;
 use super::marker::EndMarkers;
-use super::message::{Message, connection_lost};
+use super::message::{Exactly, Message, connection_lost};
 use super::options::Options;
 use super::payload::Content;
 use super::pipe::{Pipe, Stream};
@@ -276,7 +278,7 @@ impl Shell {
         &mut self,
         path: &str,
         size: u64,
-        content: impl Message,
+        reader: impl AsyncRead + Unpin,
     ) -> Result<()> {
         self.checked(
             &format!("( : >{path} )"),
@@ -285,7 +287,7 @@ impl Shell {
         )
         .await?;
         let command = format!("cat >{path}");
-        self.pipe_into(&command, size, content, "write the file")
+        self.pipe_into(&command, size, Exactly { reader, size }, "write the file")
             .await
     }
 

@@ -4,19 +4,15 @@
 //! renamed into its place, so a full disk or a cut connection leaves the old files.
 
 use std::collections::HashSet;
-use std::io::SeekFrom;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use tokio::io::AsyncSeekExt;
-
-use super::message::Exactly;
 use super::payload::{Content, Entry, Kind, Payload};
 use super::program::{MAX_INLINE, inline};
 use super::quote::{self, quote};
 use super::shell::Shell;
 use super::{codes, file_error};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::random;
 
 /// A file above this size is worth a process of its own to check it.
@@ -62,20 +58,10 @@ impl Commands<'_> {
     async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
         let path = format!("\"$kb_box\"/{number}");
         match content {
-            Content::Disk {
-                path: local,
-                offset,
-                size,
-            } if *size > MAX_INLINE as u64 => {
-                let unread = |error| Error::file(local, error);
-                let mut file = tokio::fs::File::open(local).await.map_err(unread)?;
-                file.seek(SeekFrom::Start(*offset)).await.map_err(unread)?;
+            Content::Disk { size, .. } if *size > MAX_INLINE as u64 => {
+                let file = content.open().await?;
                 self.send().await?;
-                let content = Exactly {
-                    reader: file,
-                    size: *size,
-                };
-                self.shell.send_raw(&path, *size, content).await?;
+                self.shell.send_raw(&path, *size, file).await?;
             }
             _ => self.write(&path, &content.read()?).await?,
         }
@@ -91,16 +77,8 @@ impl Commands<'_> {
             return self.add(command).await;
         }
         self.send().await?;
-        let size = content.len() as u64;
         self.shell
-            .send_raw(
-                path,
-                size,
-                Exactly {
-                    reader: content,
-                    size,
-                },
-            )
+            .send_raw(path, content.len() as u64, content)
             .await
     }
 

@@ -152,9 +152,7 @@ fn write_files(import: &Import, file: &DataFile) -> Result<Vec<String>> {
     let mut written = Vec::new();
     for (path, text) in writes {
         if !request.noop {
-            let mode = files::mode(path).unwrap_or(default_mode);
-            let real_path = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
-            files::write(&real_path, text.as_bytes(), mode)?;
+            files::rewrite(path, text.as_bytes(), default_mode)?;
         }
         written.push(path.display().to_string());
     }

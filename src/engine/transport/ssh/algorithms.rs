@@ -15,7 +15,7 @@ pub fn preferred(options: &Options, trust: &Trust) -> Result<Preferred> {
     let defaults = Preferred::DEFAULT;
     let key = host_key_algorithms(options, trust, &defaults.key)?;
     let kex = key_exchanges(options, &defaults.kex)?;
-    // A server has the processor's help with AES-GCM, and takes a large upload much faster with it.
+    // AES-GCM comes first. Processors have instructions for it, so large uploads cost less CPU time.
     let mut ciphers = vec![cipher::AES_128_GCM, cipher::AES_256_GCM];
     ciphers.extend(
         defaults

@@ -1,11 +1,12 @@
 //! The project's key pair, with which kubetool and backups encrypt. A project that has no pair
 //! gets one.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::store::Keys;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::mutex::Locked;
 use crate::base::pki::key_files::{KeyFiles, retired_keys};
 use crate::base::pki::pkcs7::{self, PrivateKey};
 use crate::engine::plan::Session;
@@ -61,7 +62,7 @@ pub fn for_encrypting(session: &Session, opt_out: &str) -> Result<(Keys, Option<
 
 /// Like `for_encrypting`, but saves a new pair at once.
 pub fn provide(session: &Session, opt_out: &str, noop: bool) -> Result<Keys> {
-    let _turn = MAKING_A_PAIR.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = MAKING_A_PAIR.locked();
     let (keys, new_keys) = for_encrypting(session, opt_out)?;
     if let Some(new_keys) = new_keys {
         new_keys.save(session, noop)?;
@@ -71,7 +72,7 @@ pub fn provide(session: &Session, opt_out: &str, noop: bool) -> Result<Keys> {
 
 /// Fails where `for_encrypting` would, and makes nothing.
 pub fn require_way_to_encrypt(session: &Session, opt_out: &str) -> Result<()> {
-    let _turn = MAKING_A_PAIR.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = MAKING_A_PAIR.locked();
     let found = keys(session)?;
     if found.public.is_some() {
         return Ok(());

@@ -21,7 +21,7 @@ use crate::modules::support::settings::text::seconds_in;
 const FOLDER: &str = "/etc/kubernetes/scheduled";
 /// How long before its end a certificate is renewed. `status` complains only later.
 pub const RENEWAL_NOTICE: time::Duration = time::Duration::days(60);
-/// A script's line that reads a library starts so.
+/// The start of each line with which a script reads a library.
 const LIBRARY_LINE: &str = ". \"${0%/*}/../";
 
 /// What one task installs for its share of the jobs.
@@ -168,7 +168,7 @@ pub fn store_endpoint(settings: &Settings) -> String {
     }
 }
 
-/// Parts `s3://BUCKET/PATH` into the bucket and the path, which may be empty.
+/// Splits `s3://BUCKET/PATH` into the bucket and the path, which may be empty.
 pub fn bucket_and_path(address: &str) -> (&str, &str) {
     let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
     rest.split_once('/').unwrap_or((rest, ""))

@@ -166,7 +166,7 @@ impl FileTest {
         if shown.len() > MOST_FILES && verdict == Verdict::Passed {
             return Some((
                 verdict,
-                format!("all of {} are so", plural(shown.len(), "file")),
+                format!("all {} meet this control", plural(shown.len(), "file")),
             ));
         }
         let describe = |file: &&FileState| match widest {

@@ -1,8 +1,7 @@
 //! What a bare snapshot of etcd says about the cluster that it came from.
 //!
 //! etcd keeps each revision of a key as one unbroken protobuf `KeyValue`, and the API server keeps
-//! a ConfigMap's texts in it as they are. So ConfigMaps can be
-//! read without running etcd.
+//! a ConfigMap's texts in it as they are. So ConfigMaps can be read without running etcd.
 
 use std::io::{self, Read};
 

@@ -95,7 +95,7 @@ fn controllers_left_out(cluster: &Desired) -> Option<Error> {
         return None;
     }
     let problem = format!(
-        "{} would be locked out: no controller of the inventory is that",
+        "{} would be locked out: the inventory has no such controller",
         list(names)
     );
     Some(contradiction(problem).hint("add it to the inventory, or run kubernetes::remove on it"))
@@ -125,7 +125,8 @@ fn choose(context: &Context, cluster: &Desired, asked: Option<Vec<Key>>) -> Resu
     }
     let stage = encryption::common_stage(cluster);
     if chosen.contains(&Key::Secrets) && stage.is_none_or(|stage| stage == EncryptionStage::Off) {
-        let problem = contradiction("the controllers are not all as far with encrypting Secrets");
+        let problem =
+            contradiction("the controllers are at different stages of encrypting Secrets");
         return Err(problem.hint("run the plan kubernetes::cluster on them first"));
     }
     Ok(chosen)
