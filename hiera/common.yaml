@@ -25,6 +25,8 @@ kubernetes::manage_firewall: true
 kubernetes::node_cidrs: []
 kubernetes::selinux_mode: permissive
 kubernetes::kubelet_flags_file: /etc/default/kubelet
+kubernetes::node_files: {}
+kubernetes::controller_files: {}
 kubernetes::wait_timeout: 600
 kubernetes::ignore_preflight_errors: []
 

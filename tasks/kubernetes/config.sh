@@ -34,6 +34,19 @@ close_kubelet_unit() {
   done
 }
 
+spare_service() { left_services=$(echo "$left_services" | grep -vxF "$1" || true); }
+
+# Stops the daemons of an endpoint that the cluster has left, while their units are still there.
+stop_old_endpoint() {
+  left_services="kubernetes-virtual-ip${newline}kubernetes-api-proxy"
+  each services spare_service name
+  for name in $left_services; do
+    if [ -e "/etc/systemd/system/$name.service" ] && change stop "service $name"; then
+      must "stop $name" systemctl disable --now "$name"
+    fi
+  done
+}
+
 # This host is no target of the run. It only has to let new nodes in.
 if [ "$PT_admit_only" = true ]; then
   add_to_firewall config
@@ -42,7 +55,9 @@ fi
 
 each files check_containerd path content
 stop_old_timers config
+stop_old_endpoint
 ensure_files config
+for name in $left_services; do clear_pending "$name"; done
 if [ -n "$changes" ]; then share_etcd_keys; fi
 if [ "$PT_private_kubelet" = true ]; then close_kubelet_unit; fi
 ensure_system

@@ -9,6 +9,7 @@
 
 pki=/etc/kubernetes/pki/etcd
 initial=/etc/kubernetes/etcd-initial.env
+pod=/etc/kubernetes/manifests/etcd.yaml
 
 # ctl ENDPOINTS ARGUMENT...
 ctl() {
@@ -58,6 +59,24 @@ $(log_end 1)"
   undo=undo_join
   wait_for 'etcd to accept a new member' etcd add_learner
   write_initial "$(grep '^ETCD_INITIAL_CLUSTER=' "$work/added")" existing
+}
+
+is_silent() { ! is_listening; }
+
+# Gives the member back to kubeadm's pod, if the service has not taken it over.
+undo_takeover() {
+  systemctl disable --now etcd
+  mv -f "$state/etcd-pod.yaml" $pod
+}
+
+# In an adoption, the service takes over the data and the ports of kubeadm's pod.
+stop_pod() {
+  change stop "kubeadm's pod of etcd" || return 0
+  systemctl stop etcd
+  undo=undo_takeover
+  mv -f $pod "$state/etcd-pod.yaml"
+  wait_for "kubeadm's pod of etcd to stop" kubelet is_silent
+  look_at etcd
 }
 
 undo=:
@@ -114,6 +133,7 @@ if ! has_data; then
 fi
 
 enable_service etcd
+if [ -e $pod ]; then stop_pod; fi
 action=
 if ! unit_is ActiveState=active; then
   action=start
@@ -144,5 +164,7 @@ fi
 if [ -n "$changes" ] && ! noop; then
   is_up() { is_active etcd && etcd_is_healthy "$PT_client_url"; }
   wait_for 'etcd to have a quorum' etcd is_up
+  if [ "$undo" = undo_takeover ]; then undo=:; fi
+  rm -f "$state/etcd-pod.yaml"
   clear_pending etcd
 fi

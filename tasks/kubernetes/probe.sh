@@ -83,7 +83,8 @@ if ufw status 2>/dev/null | grep -q '^Status: active'; then say ufw true; fi
 if grep -qs Y /sys/module/apparmor/parameters/enabled; then say apparmor true; fi
 say ports sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6
 flag systemd /run/systemd/system
-for name in founding joining upgrading restoring rolling-back; do flag $name $state/$name; done
+for name in founding joining upgrading restoring rolling-back adopting; do flag $name $state/$name; done
+show moving $state/moving
 if [ -d $state/hooks ]; then say hooks ls $state/hooks; fi
 show checkpoint $state/checkpoint/versions.json
 flag upgraded $state/checkpoint/upgraded
@@ -174,7 +175,10 @@ fi
 server=$(sed -n 's/.*kube-apiserver.advertise-address.endpoint: *//p' $etc/manifests/kube-apiserver.yaml 2>/dev/null | tr -d "'\"")
 if [ -n "$server" ] && [ -e $etc/admin.conf ]; then
   cache=$(mktemp -d)
-  kube() { kubectl --kubeconfig $etc/admin.conf --server "https://$server" --cache-dir "$cache" --request-timeout 20s "$@"; }
+  # An address that the host has lost may lead nowhere, and give no answer at all.
+  patience=20s
+  if command -v ip >/dev/null && [ -z "$(ip -o address show to "$(echo "${server%:*}" | tr -d '[]')")" ]; then patience=3s; fi
+  kube() { kubectl --kubeconfig $etc/admin.conf --server "https://$server" --cache-dir "$cache" --request-timeout $patience "$@"; }
   # --raw needs no discovery, which would be retried for a long time on a server that is down.
   get() { kube get --raw "/api/v1/$1"; }
   maps=namespaces/kube-system/configmaps

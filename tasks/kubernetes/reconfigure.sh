@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR/lib disable=SC2154
 . "${0%/*}/../../keelbolt/lib/converge.sh"
 . "${0%/*}/../lib/cluster.sh"
+. "${0%/*}/../lib/api_certificate.sh"
 
 pki=/etc/kubernetes/pki
 stage_config
@@ -55,17 +56,6 @@ ensure_pod() {
   within "$wait_timeout" is_healthy "$1" "$2" || gave_up "the new $1 to be healthy$undone" "$1"
 }
 
-# The API server reloads its certificate by itself.
-reissue_certificate() {
-  change reissue "$pki/apiserver.crt" "$PT_certificate_diff" || return 0
-  mkdir "$work/pki"
-  cp $pki/ca.crt $pki/ca.key "$work/pki/"
-  sed "s|^certificatesDir: .*|certificatesDir: $work/pki|" "$work/kubeadm.yaml" >"$work/certs.yaml"
-  must 'issue the certificate' kubeadm init phase certs apiserver --config "$work/certs.yaml"
-  for name in apiserver.key apiserver.crt; do cp -p "$work/pki/$name" "$pki/.$name.new"; done
-  for name in apiserver.key apiserver.crt; do mv -f "$pki/.$name.new" "$pki/$name"; done
-}
-
 count_if_unhealthy() { is_healthy "$1" "$2" || unhealthy=$((unhealthy + 1)); }
 
 # Whether the control plane is healthy with the files that it has now. For a minute after a change, the pods that
@@ -95,7 +85,7 @@ if [ -n "$PT_server" ]; then
     cleanup=roll_back
   fi
   ensure_files control-plane
-  if [ -n "$PT_certificate_diff" ]; then reissue_certificate; fi
+  if [ -n "$PT_certificate_diff" ]; then reissue_api_certificate; fi
   each pods ensure_pod name health
   if ! noop; then
     wait_for_host

@@ -48,7 +48,7 @@ for owner in $owners; do cat "$state/$owner.files" 2>/dev/null || true; done >"$
 sed -n 's|^[^ ]* /etc/systemd/system/\([^/]*\)$|\1|p' "$work/files" >"$work/units"
 while read -r name; do stop_unit "$name"; done <"$work/units"
 if [ -n "$PT_data_dir" ]; then
-  for folder in "$PT_data_dir/member" "$PT_data_dir"/member.before-restore* "$PT_data_dir/restored"; do remove_tree "$folder"; done
+  for folder in "$PT_data_dir/member" "$PT_data_dir"/member.before-* "$PT_data_dir/restored"; do remove_tree "$folder"; done
 fi
 if grep -qx etcd.service "$work/units" && grep -qs /usr/local/bin/etcd /etc/systemd/system/etcd.service; then
   for name in etcd etcdctl etcdutl; do remove_file /usr/local/bin/$name; done
@@ -96,8 +96,11 @@ ensure_firewall config
 for folder in /var/lib/kubelet /var/lib/cni /etc/cni/net.d /run/flannel /run/etcd-keys /var/log/pods $etc; do remove_tree "$folder"; done
 if noop; then exit 0; fi
 if is_pending systemd; then systemctl daemon-reload; fi
-for name in systemd repositories kubelet control-plane etcd-keys $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
-for name in founding joining upgrading restoring parked previous plain snapshot.db supplies rolling-back checkpoint scheduled; do rm -rf "${state:?}/$name"; done
+for name in systemd repositories kubelet control-plane etcd-keys kubeconfigs kube-proxy $(cut -d ' ' -f 1 "$work/files"); do clear_pending "$name"; done
+for name in founding joining upgrading restoring parked previous plain snapshot.db supplies rolling-back checkpoint scheduled \
+  moving adopting before-adoption; do
+  rm -rf "${state:?}/$name"
+done
 for name in join upgrade uncordon; do rm -f "$state/hooks/after_$name"; done
 for owner in $owners; do rm -f "$state/$owner.files"; done
 rmdir "$state/pending" "$state" 2>/dev/null || true

@@ -93,7 +93,7 @@ nft_on() {
   [[ -z ${2:-} ]] || on "$1" "nft 'table inet lab { chain c { type filter hook $2 priority 0; $3; }; }'"
 }
 
-# power stop|start|wipe HOST
+# power stop|start|wipe HOST, or renumber HOST ADDRESS
 power() { "$lab/cluster" "$@"; }
 
 healthy() { "$lab/cluster-check" "$@" | sed 's/^/    /'; }
@@ -133,8 +133,10 @@ stored() { etcdctl_on cp1 get "/registry/secrets/default/$1" | grep -ac "$2" || 
 # members HOST prints the names of the voting members, as that one knows them; a learner's ends in a question mark.
 members() { etcdctl_on "$1" member list | awk -F ', ' '{ print $3 ($6 == "true" ? "?" : "") }' | sort | xargs; }
 
+address_of() { ssh -TG -F ssh_config "$1" | awk '$1 == "hostname" { print $2 }'; }
+
 # Points kubectl at this controller.
-ask() { on "$1" 'cat /etc/kubernetes/admin.conf' | sed "s|server: .*|server: https://10.77.0.1${1#cp}:6443|" >"$KUBECONFIG"; }
+ask() { on "$1" 'cat /etc/kubernetes/admin.conf' | sed "s|server: .*|server: https://$(address_of "$1"):6443|" >"$KUBECONFIG"; }
 
 nodes() { kubectl get nodes --no-headers | awk '{ print $1 "=" $2 }' | xargs; }
 
@@ -147,12 +149,12 @@ boot_id() { on "$1" 'cat /proc/sys/kernel/random/boot_id'; }
 # certificate_at ADDRESS:PORT OPTION... describes the one that is served there, with those options of `openssl x509`.
 certificate_at() { { timeout 10 openssl s_client -connect "$1" </dev/null 2>/dev/null || true; } | openssl x509 -noout "${@:2}"; }
 
-# few_failed FILE, in which a poller has left the status of each request.
+# few_failed FILE [SHARE] fails if more than one in SHARE, or in 20, of a poller's requests has failed.
 few_failed() {
   local failed all
   failed=$(grep -cv 200 "$1" || true) all=$(wc -l <"$1")
   say "$failed of $all requests failed"
-  ((failed * 20 < all)) || die 'more than one request in twenty failed'
+  ((failed * ${2:-20} < all)) || die "more than one request in ${2:-20} failed"
 }
 
 # without HOST... rewrites the inventory to hold every other host.
@@ -200,9 +202,10 @@ poll() {
   trap 'kill $poller' EXIT
 }
 
+# shellcheck disable=SC2120 # Its share is optional.
 stop_polling() {
   trap - EXIT && kill "$poller"
-  few_failed answers
+  few_failed answers "$@"
 }
 
 # killed STEP PLAN TARGETS ARGUMENT... kills the run just after that step begins. Its task goes on.

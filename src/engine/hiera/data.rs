@@ -58,6 +58,10 @@ impl Store {
         Ok(file)
     }
 
+    pub fn forget_files(&self) {
+        self.files.locked().clear();
+    }
+
     pub fn decrypt(&self, source: &KeySource, text: &str) -> Result<Value> {
         let mut keys = self.keys.locked();
         if !keys.contains_key(source) {

@@ -70,6 +70,11 @@ impl Hiera {
         })
     }
 
+    /// Has later lookups read the data files again, for a run that has edited them.
+    pub fn reread(&self) {
+        self.store.forget_files();
+    }
+
     /// The data as one node sees it.
     pub fn node(&self, scope: Scope) -> View<'_> {
         View::new(self, &self.config.hierarchy, scope)

@@ -48,8 +48,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         signature: "kubernetes::begin(job, targets, [options])",
         doc: "Begins the job `upgrade`, `maintain`, `remove`, `reset`, `renew`, `rotate_ca`, \
-              `rotate_keys`, `restore` or `rollback`. It locks the cluster, probes its hosts, and \
-              checks that the job is safe. `options` are the parameters of the bundled plan of that name. It returns \
+              `rotate_keys`, `restore`, `rollback`, `adopt` or `move`. It locks the cluster, probes \
+              its hosts, and checks that the job is safe. `options` are the parameters of the \
+              bundled plan of that name. It returns \
               the cluster, with its `name` and the hosts for each part of the job, as that plan \
               shows.",
         body: begin,

@@ -65,6 +65,8 @@ ensure_download() {
   if [ -x "$1" ]; then
     _old=$(version_of "$1")
   fi
+  # Another installer may have unpacked etcd without the programs that backups and restores need.
+  if [ "$_name" = etcd ] && ! { [ -x "${1}ctl" ] && [ -x "${1}utl" ]; }; then _old=''; fi
   if [ "$_old" = "$2" ]; then return 0; fi
   if [ -z "$4" ] && [ -z "$5" ]; then
     fail no-checksum "keelbolt knows no checksum for $_name $2, so $3 would run unchecked; \

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use super::hosts;
+use super::quorum::Etcd;
 use crate::base::error::{Error, Result};
 use crate::base::pki::x509;
 use crate::base::text::list;
@@ -23,6 +24,8 @@ pub enum Work {
     RotateKeys,
     Restore,
     Rollback,
+    Adopt,
+    Move,
 }
 
 impl Work {
@@ -33,6 +36,8 @@ impl Work {
             Work::RotateKeys => "kubernetes::rotate_keys",
             Work::Restore => "kubernetes::restore",
             Work::Rollback => "kubernetes::rollback",
+            Work::Adopt => "kubernetes::adopt",
+            Work::Move => "kubernetes::move",
         }
     }
 
@@ -43,6 +48,8 @@ impl Work {
             Work::RotateKeys => host.probe.unfinished.key_rotation.is_some(),
             Work::Restore => host.probe.unfinished.restoring && !host.probe.unfinished.rolling_back,
             Work::Rollback => host.probe.unfinished.rolling_back,
+            Work::Adopt => host.probe.unfinished.adopting,
+            Work::Move => host.probe.unfinished.moving.is_some(),
         }
     }
 }
@@ -56,6 +63,8 @@ pub fn excused(cluster: &Desired) -> &'static [Work] {
         Goal::Rollback => &[Work::Rollback, Work::Upgrade],
         Goal::Converge => &[],
         Goal::Upgrade => &[Work::Upgrade],
+        Goal::Adopt => &[Work::Adopt],
+        Goal::Move => &[Work::Move],
         // A restore is the way out of an upgrade that cannot be finished.
         Goal::Restore(_) => &[Work::Restore, Work::Upgrade],
     }
@@ -78,6 +87,8 @@ pub fn unfinished_on(hosts: &[&Host], excused: &[Work]) -> Vec<Error> {
         Work::RotateKeys,
         Work::Restore,
         Work::Rollback,
+        Work::Adopt,
+        Work::Move,
     ] {
         let marked = hosts.iter().filter(|host| work.is_unfinished_on(host));
         let names = list(marked.map(|host| &host.target));
@@ -167,6 +178,28 @@ pub fn missing_controllers(survey: &Survey) -> Vec<Error> {
         problems.push(host.error.clone().within(subject).hint(hint));
     }
     problems
+}
+
+/// A controller that new keys or new addresses do not reach could never rejoin.
+pub fn controllers_left_out(cluster: &Survey) -> Option<Error> {
+    let nodes = cluster.known_nodes().iter().filter(|node| node.controller);
+    let mut names: Vec<&String> = nodes.map(|node| &node.name).collect();
+    names.retain(|name| cluster.controllers().all(|host| host.name != **name));
+    let etcd = Etcd::of(cluster);
+    if cluster.settings().manage_etcd && names.is_empty() {
+        let members = etcd.members.iter();
+        let strangers =
+            members.filter(|it| !cluster.controllers().any(|host| it.runs_on(&host.target)));
+        names.extend(strangers.map(|member| &member.name));
+    }
+    if names.is_empty() || !cluster.every_controller_answered() {
+        return None;
+    }
+    let problem = format!(
+        "{} would be locked out: the inventory has no such controller",
+        list(names)
+    );
+    Some(contradiction(problem).hint("add it to the inventory, or run kubernetes::remove on it"))
 }
 
 /// It must be known that the cluster exists, or that it does not.
@@ -262,17 +295,11 @@ pub fn unchangeable(cluster: &Desired) -> Vec<Error> {
     let first = cluster.first();
     let existing = cluster.existing_configuration();
     let wanted = Value::Map(kubeadm::cluster_configuration(cluster, first));
-    let endpoint = if first.settings.controller_address.is_some() {
-        "controller_address"
-    } else {
-        "api_endpoint"
-    };
-    let fixed: [(&str, &[&str]); 5] = [
+    let fixed: [(&str, &[&str]); 4] = [
         ("service_cidr", &["networking", "serviceSubnet"]),
         ("cni_pod_cidr", &["networking", "podSubnet"]),
         ("dns_domain", &["networking", "dnsDomain"]),
         ("kubernetes_cluster_name", &["clusterName"]),
-        (endpoint, &["controlPlaneEndpoint"]),
     ];
     let mut problems = Vec::new();
     for (setting, path) in fixed {
@@ -292,6 +319,7 @@ pub fn unchangeable(cluster: &Desired) -> Vec<Error> {
             ));
         }
     }
+    problems.extend(other_endpoint(cluster));
     if let Some(given) = &first.settings.discovery_token_hash
         && !cluster.is_remote()
     {
@@ -308,6 +336,40 @@ pub fn unchangeable(cluster: &Desired) -> Vec<Error> {
     }
     problems.extend(other_pod_network(cluster));
     problems
+}
+
+/// Only a move gives the cluster another endpoint, or a node that has missed one.
+fn other_endpoint(cluster: &Desired) -> Option<Error> {
+    let first = cluster.first();
+    let settings = &first.settings;
+    let setting = match (&settings.controller_address, settings.virtual_ip) {
+        (Some(_), _) => "controller_address",
+        (None, Some(_)) => "virtual_ip",
+        (None, None) => "api_endpoint",
+    };
+    let is_left_to_the_cluster = cluster.is_foreign() && !first.raw.origins.has(setting);
+    if cluster.changes_addresses() || cluster.is_remote() || is_left_to_the_cluster {
+        return None;
+    }
+    let wanted = cluster.endpoint();
+    let other_in = |configuration: &Value| {
+        let had = configuration.get("controlPlaneEndpoint").as_str()?;
+        let had = Endpoint::try_from(had.to_owned()).ok()?;
+        (had != wanted).then_some(had)
+    };
+    if let Some(had) = other_in(cluster.existing_configuration()) {
+        let holder = "the running cluster has";
+        return Some(first.raw.needs_move(setting, &wanted, holder, had));
+    }
+    let is_behind = |host: &&Host| {
+        host.joined() && other_in(host.probe.recorded("ClusterConfiguration")).is_some()
+    };
+    let behind = list(cluster.targets().filter(is_behind).map(|host| &host.target));
+    if behind.is_empty() || cluster.is_restore() {
+        return None;
+    }
+    let problem = format!("{behind} has yet to follow the cluster to its endpoint {wanted}");
+    Some(contradiction(problem).hint("run the plan kubernetes::move"))
 }
 
 /// Two pod networks at once break every pod, and one cannot be swapped for another in a step.

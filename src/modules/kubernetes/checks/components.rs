@@ -6,7 +6,7 @@ use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::control_plane::{AUDIT_POLICY_FILE, CONTROL_PLANE_FILES};
 use crate::modules::kubernetes::render::desired::Desired;
-use crate::modules::kubernetes::render::etcd;
+use crate::modules::kubernetes::render::{config, etcd};
 use crate::modules::kubernetes::render::runtime::daemon_json;
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
 
@@ -81,6 +81,9 @@ pub fn problems(cluster: &Desired, host: &Host) -> Vec<Error> {
              arguments"
         );
         problems.push(host.raw.problem("feature_gates", why));
+    }
+    if !(settings.node_files.is_empty() && settings.controller_files.is_empty()) {
+        problems.extend(config::input(cluster, host).err());
     }
     warn_of_idle_settings(host);
     problems

@@ -52,7 +52,9 @@ pub fn problems(cluster: &Desired) -> Vec<Error> {
     if cluster.is_restore() {
         return problems;
     }
-    problems.extend(removed_members(cluster));
+    if !cluster.changes_addresses() {
+        problems.extend(removed_members(cluster));
+    }
     if cluster.has_etcd_data() {
         return problems;
     }

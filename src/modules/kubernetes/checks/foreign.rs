@@ -23,8 +23,7 @@ pub fn refuse_if_foreign(survey: &Survey, what: &str) -> Option<Error> {
         "{controllers} runs a cluster that keelbolt did not build, so it cannot {what} there"
     );
     Some(Error::new("kubernetes/foreign-cluster", problem).hint(
-        "status, certificates, renew, backup, upgrade and maintain work on it, and so do adding \
-         and removing workers",
+        "the plan kubernetes::adopt brings it under keelbolt; with --noop it shows how",
     ))
 }
 

@@ -48,7 +48,10 @@ pub fn changes(cluster: &Desired, host: &Host) -> Vec<Error> {
             problems.extend(name_conflict(host, node));
         }
     }
-    problems.extend(etcd_changes(host));
+    problems.extend(etcd_folder_change(host));
+    if !cluster.changes_addresses() {
+        problems.extend(address_changes(host));
+    }
     problems
 }
 
@@ -60,17 +63,11 @@ pub fn lost_address(host: &Host) -> Option<Error> {
         "its node has the address {}, which the host no longer has",
         host.address
     ));
-    Some(problem.hint(
-        "give it that address back; or run the plan kubernetes::remove on it, and add it again",
-    ))
+    Some(problem.hint("give it that address back, or run the plan kubernetes::move"))
 }
 
 fn node_changes(host: &Host) -> Vec<Error> {
     let mut problems = Vec::new();
-    // An address that the data sets is checked for every host, joined or not.
-    if host.settings.kube_api_advertise_address.is_none() {
-        problems.extend(lost_address(host));
-    }
     if host.probe.api_server.is_some() != host.is_controller() {
         problems.push(contradiction(format!(
             "it joined in another role than {}",
@@ -88,11 +85,6 @@ fn node_changes(host: &Host) -> Vec<Error> {
     let kubelet = host.probe.recorded("KubeletConfiguration");
     let fixed = [
         ("node_label", registration.get("name"), host.name.clone()),
-        (
-            "kube_api_advertise_address",
-            endpoint.get("advertiseAddress"),
-            host.address.to_string(),
-        ),
         (
             "container_runtime",
             registration.get("criSocket"),
@@ -120,33 +112,43 @@ fn node_changes(host: &Host) -> Vec<Error> {
     problems
 }
 
-fn etcd_changes(host: &Host) -> Vec<Error> {
+fn address_changes(host: &Host) -> Vec<Error> {
     let mut problems = Vec::new();
-    let etcd = &host.probe.etcd;
-    let wanted = &*host.settings.etcd_data_dir;
-    let recorded = etcd
-        .service
-        .as_ref()
-        .and_then(|service| service.data_dir.as_deref());
-    if (host.joined() || etcd.has_data)
-        && let Some(had) = recorded
-        && had != wanted
-    {
-        problems.push(
-            host.raw
-                .unchangeable("etcd_data_dir", wanted, "the member runs with", had),
-        );
+    let wanted = host.address;
+    // Whether the host has an address that the data sets is checked for every host, joined or not.
+    if host.settings.kube_api_advertise_address.is_none() {
+        problems.extend(lost_address(host));
+    }
+    if let Some(had) = host.joined_address() {
+        if had != wanted {
+            let setting = "kube_api_advertise_address";
+            problems.push(host.raw.needs_move(setting, wanted, "the node has", had));
+        } else if host.intended_address() != had && !host.has_lost_its_address() {
+            log::warn!(
+                "the inventory has {} at {}, but its node keeps {had}; run the plan \
+                 kubernetes::move, or set kubernetes::kube_api_advertise_address",
+                host.target,
+                host.intended_address()
+            );
+        }
     }
     let wanted = host.etcd_address();
     if let Some(had) = host.running_etcd_address()
         && had != wanted
     {
-        problems.push(
-            host.raw
-                .unchangeable("etcd_ip", wanted, "the member runs with", had),
-        );
+        let holder = "the member runs with";
+        problems.push(host.raw.needs_move("etcd_ip", wanted, holder, had));
     }
     problems
+}
+
+fn etcd_folder_change(host: &Host) -> Option<Error> {
+    let etcd = &host.probe.etcd;
+    let wanted = &*host.settings.etcd_data_dir;
+    let had = etcd.service.as_ref()?.data_dir.as_deref()?;
+    let holder = "the member runs with";
+    ((host.joined() || etcd.has_data) && had != wanted)
+        .then(|| host.raw.unchangeable("etcd_data_dir", wanted, holder, had))
 }
 
 /// Why a host that has not joined may not take the place of the Node with its name. A Node that is

@@ -44,6 +44,19 @@ struct Answer<'a> {
     report: &'a EtcdReport,
 }
 
+/// The host with the member's address, or else, while that address moves, with its name.
+fn host_of_silent_member<'a>(survey: &'a Survey, listed: &ListedMember) -> Option<&'a Host> {
+    let has_address = |host: &&Host| Some(host.etcd_address()) == listed.address;
+    let has_name = |host: &&Host| {
+        let service = host.probe.etcd.service_with_data();
+        service.is_some_and(|it| it.name.is_some() && it.name == listed.name)
+    };
+    let mut hosts = survey.hosts.iter();
+    hosts
+        .find(has_address)
+        .or_else(|| survey.controllers().find(has_name))
+}
+
 impl EtcdMember {
     pub fn runs_on(&self, target: &Target) -> bool {
         self.host.as_ref() == Some(&target.name)
@@ -55,10 +68,7 @@ impl EtcdMember {
         // A controller that runs a member asks only that one.
         let host = match own {
             Some(answer) if answer.asker.probe.etcd.is_set_up() => Some(answer.asker),
-            _ => survey
-                .hosts
-                .iter()
-                .find(|host| Some(host.etcd_address()) == listed.address),
+            _ => host_of_silent_member(survey, listed),
         };
         let alarms = answers[0]
             .report

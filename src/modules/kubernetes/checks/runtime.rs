@@ -22,6 +22,8 @@ pub fn refusals(survey: &Survey) -> Vec<Error> {
     per_host(
         survey.targets().filter(|host| !host.is_foreign()),
         |host| match host.settings.container_runtime {
+            // An adoption has put the runtime's own settings into the data.
+            _ if host.is_adopted => containerd_settings(host),
             Runtime::Containerd => with_containerd(host),
             Runtime::Docker => with_docker(host),
         },

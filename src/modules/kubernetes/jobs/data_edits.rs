@@ -104,6 +104,7 @@ impl<'a> DataEdits<'a> {
             .collect();
         if !self.context.noop {
             store::commit(&changed)?;
+            self.context.session.hiera()?.reread();
         }
         let verb = if self.context.noop {
             "Would update"

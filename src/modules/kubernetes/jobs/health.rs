@@ -13,7 +13,7 @@ use crate::modules::kubernetes::hosts::Remote;
 use crate::modules::kubernetes::observe::ask::{self, Query};
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::observe::survey::Survey;
-use crate::modules::kubernetes::render::desired::Desired;
+use crate::modules::kubernetes::render::desired::{Desired, Goal};
 
 const WAIVER: &str = "Health";
 /// How long something may stay broken before it is taken not to come from a restart.
@@ -92,7 +92,8 @@ fn look(remote: &Remote, cluster: &Desired, nodes: &[&Host]) -> Result<Findings>
 fn node_problems(cluster: &Desired, survey: &Survey, judge: &Judge, host: &Host) -> Vec<Problem> {
     let node = survey.node(&host.name);
     // A node is not Ready until the site has applied its own pod network.
-    let judged = node.filter(|node| node.ready || cluster.manages_pod_network());
+    let must_be_ready = cluster.manages_pod_network() || matches!(cluster.goal, Goal::Adopt);
+    let judged = node.filter(|node| node.ready || must_be_ready);
     let mut problems = judge.machine(Some(host), judged, judge.etcd.member_on(host));
     if survey.nodes.is_some() && node.is_none() {
         problems.push(Problem::new(

@@ -1,6 +1,6 @@
 //! New certificates and keys for etcd, in the place of those that the controllers have.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -21,15 +21,26 @@ pub struct Leaves(BTreeMap<String, BTreeMap<String, Pair>>);
 impl Leaves {
     /// Each new certificate has the names of the old one.
     pub fn reissue(authority: &Pair, controllers: &[&Host], edits: &DataEdits) -> Result<Leaves> {
+        Leaves::reissue_with(authority, controllers, edits, |_, _| {})
+    }
+
+    /// The same, with the names that `add_names` adds for a host.
+    pub fn reissue_with(
+        authority: &Pair,
+        controllers: &[&Host],
+        edits: &DataEdits,
+        add_names: impl Fn(&Host, &mut BTreeSet<String>),
+    ) -> Result<Leaves> {
         let mut leaves = Leaves::default();
         // Hosts that get a pair from the same file of the data get the same new pair.
         let mut shared: HashMap<(PathBuf, &str), Pair> = HashMap::new();
         for host in controllers {
             for slot in &LEAVES {
-                let Some(Ok(old)) = slot.on_host(host).map(|it| x509::inspect(&it.certificate))
+                let Some(Ok(mut old)) = slot.on_host(host).map(|it| x509::inspect(&it.certificate))
                 else {
                     continue;
                 };
+                add_names(host, &mut old.names);
                 let request = x509::Request {
                     common_name: &old.common_name,
                     names: &Vec::from_iter(old.names),
@@ -59,7 +70,7 @@ impl Leaves {
         }
     }
 
-    fn of(&self, host: &Host) -> impl Iterator<Item = (&Slot, &Pair)> {
+    pub fn of(&self, host: &Host) -> impl Iterator<Item = (&'static Slot, &Pair)> {
         let pairs = self.0.get(&host.name);
         LEAVES
             .iter()

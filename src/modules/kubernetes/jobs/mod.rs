@@ -1,6 +1,7 @@
 //! What is done to a cluster. A job checks the cluster as it begins, keeps what it alone needs to
 //! know, and decides which hosts each of its plan's tasks runs on, with what input.
 
+pub mod adopt;
 pub mod audit;
 pub mod backup;
 mod begun;
@@ -19,6 +20,7 @@ pub mod kubeconfig;
 mod leaves;
 pub mod maintain;
 pub mod memory;
+pub mod moving;
 pub mod ports;
 pub mod remove;
 pub mod renew;

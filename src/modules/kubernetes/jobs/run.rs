@@ -6,9 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::adopt::Adoption;
 use super::drain::{self, Drains};
 use super::install::{self, InstallTask};
 use super::memory::Memory;
+use super::moving::Move;
 use super::remove::Removal;
 use super::restore::Restore;
 use super::rollback::Rollback;
@@ -38,6 +40,8 @@ pub enum JobName {
     RotateKeys,
     Restore,
     Rollback,
+    Adopt,
+    Move,
 }
 
 /// A job, with what it alone needs to know.
@@ -52,6 +56,8 @@ pub enum Job {
     RotateCa(Rotation),
     RotateKeys(KeyRotation),
     Restore(Box<Restore>),
+    Adopt(Adoption),
+    Move(Move),
 }
 
 /// The module's tasks that a plan runs.
@@ -69,6 +75,8 @@ pub enum TaskName {
     RotateKeysNode,
     RestoreNode,
     RollbackNode,
+    AdoptNode,
+    MoveNode,
     #[serde(untagged)]
     Install(InstallTask),
 }
@@ -98,7 +106,7 @@ impl Job {
     fn sets_up_nodes(&self) -> bool {
         matches!(
             self,
-            Job::Install | Job::Upgrade(_) | Job::Remove(_) | Job::Restore(_) | Job::Rollback(_)
+            Job::Install | Job::Upgrade(_) | Job::Remove(_) | Job::Restore(_) | Job::Rollback(_) | Job::Adopt(_) | Job::Move(_)
         )
     }
 }
@@ -160,6 +168,11 @@ impl Run {
 
     fn dispatch(&self, task: TaskName, step: &Step) -> Result<Results> {
         match (&self.job, task) {
+            (Job::Adopt(adoption), TaskName::Install(task)) => adoption.install(task, step),
+            (Job::Adopt(adoption), TaskName::AdoptNode) => adoption.run(step),
+            (Job::Adopt(adoption), TaskName::MoveNode) => adoption.repointing.run(step),
+            (Job::Move(moving), TaskName::Install(task)) => moving.install(task, step),
+            (Job::Move(moving), TaskName::MoveNode) => moving.run(step),
             (_, TaskName::Install(task)) => install::run(task, step),
             (Job::Upgrade(drains) | Job::Maintain(drains), TaskName::Drain) => {
                 drains.drain_for_a_while(step)

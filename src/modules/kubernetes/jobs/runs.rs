@@ -9,7 +9,7 @@ use super::memory::Memory;
 use super::run::{Handle, Job, JobName, Run, TaskName};
 use super::step::Latest;
 use super::{
-    hooks, maintain, remove, renew, reset, restore, rollback, rotate, rotate_keys, surveying,
+    adopt, hooks, maintain, moving, remove, renew, reset, restore, rollback, rotate, rotate_keys, surveying,
     upgrade,
 };
 use crate::base::error::Result;
@@ -90,6 +90,8 @@ impl Runs {
             JobName::RotateCa => (Roles::Declared, rotate::QUERY),
             JobName::RotateKeys => (Roles::Declared, rotate_keys::QUERY),
             JobName::Restore | JobName::Rollback => (Roles::Declared, restore::QUERY),
+            JobName::Adopt => (Roles::Declared, adopt::QUERY),
+            JobName::Move => (Roles::Declared, moving::QUERY),
         };
         context.say(&format!("Checking {}", list(targets)));
         self.with_survey(remote, targets, roles, query, |survey, memory| {
@@ -109,6 +111,10 @@ impl Runs {
                 (JobName::RotateKeys, _) => {
                     rotate_keys::begin(context, survey, options)?.into_parts(Job::RotateKeys)
                 }
+                (JobName::Adopt, _) => {
+                    adopt::begin(remote, survey, memory, options)?.into_parts(Job::Adopt)
+                }
+                (JobName::Move, _) => moving::begin(context, survey, memory)?.into_parts(Job::Move),
                 (JobName::Rollback, _) => rollback::begin(context, survey, options)?
                     .into_parts(|rollback| Job::Rollback(Box::new(rollback))),
                 (JobName::Restore, backup) => {

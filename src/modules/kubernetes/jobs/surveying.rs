@@ -176,7 +176,9 @@ pub fn with_keys_if_needed(
 
 /// In a foreign cluster, a setting that the data leaves unset takes the running cluster's value.
 fn with_foreign_settings(mut survey: Survey) -> Result<Survey> {
-    if !survey.is_foreign() {
+    // An adoption has written all of them into the data.
+    let is_described = |host: &Host| host.probe.unfinished.adopting;
+    if !survey.is_foreign() || survey.controllers().any(is_described) {
         return Ok(survey);
     }
     let running = survey.running_configuration().cloned().unwrap_or_default();

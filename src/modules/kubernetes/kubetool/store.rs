@@ -29,6 +29,8 @@ pub struct DataFile {
     pub path: PathBuf,
     /// Whether the level that reads the file decrypts values.
     pub encrypts: bool,
+    /// The first line that the file gets, if it is new.
+    pub heading: &'static str,
     /// The file's text, if the file exists.
     original: Option<String>,
     values: Map,
@@ -52,6 +54,7 @@ impl DataFile {
         Ok(DataFile {
             path,
             encrypts,
+            heading: HEADING,
             original,
             values,
             edits: Map::new(),
@@ -134,7 +137,7 @@ impl DataFile {
 
     /// Returns the file's text with the edits made.
     pub fn edited(&self) -> Result<String> {
-        let original = self.original.as_deref().unwrap_or(HEADING);
+        let original = self.original.as_deref().unwrap_or(self.heading);
         rewrite(&self.path, original, &self.values, &self.edits)
     }
 

@@ -26,6 +26,8 @@ pub struct Host {
     pub role: Role,
     /// Whether the job works on this host, and does not only need to know of it.
     pub is_target: bool,
+    /// Whether the job makes it one of keelbolt's own nodes, and so treats it as one.
+    pub is_adopted: bool,
     pub raw: Arc<Raw>,
     pub settings: Arc<Settings>,
     pub facts: Arc<Value>,
@@ -58,6 +60,18 @@ fn node_name(settings: &Settings, facts: &Value, probe: &Probe) -> Result<String
     }
 }
 
+/// The address with which keelbolt last set up the node.
+fn joined_address(probe: &Probe) -> Option<IpAddr> {
+    let endpoint = probe.recorded("InitConfiguration").get("localAPIEndpoint");
+    platform::address(endpoint.get("advertiseAddress")).filter(|_| probe.joined())
+}
+
+/// The inventory's address may be one that is translated on the way to the host.
+fn own_inventory_address(target: &Target, probe: &Probe) -> Option<IpAddr> {
+    platform::address(&target.option("host"))
+        .filter(|address| !address.is_loopback() && probe.network.has_address(*address))
+}
+
 /// A host that has joined keeps its address unless the data says otherwise.
 fn node_address(
     target: &Target,
@@ -65,19 +79,11 @@ fn node_address(
     facts: &Value,
     probe: &Probe,
 ) -> Result<IpAddr> {
-    let mut recorded = None;
-    if probe.joined() {
-        let endpoint = probe.recorded("InitConfiguration").get("localAPIEndpoint");
-        recorded = platform::address(endpoint.get("advertiseAddress"));
-    }
-    // The inventory's address may be one that is translated on the way to the host.
-    let from_inventory = platform::address(&target.option("host"))
-        .filter(|address| !address.is_loopback() && probe.network.has_address(*address));
     settings
         .kube_api_advertise_address
-        .or(recorded)
+        .or(joined_address(probe))
         .or(probe.api_socket().map(|socket| socket.ip()))
-        .or(from_inventory)
+        .or(own_inventory_address(target, probe))
         .or(platform::default_address(facts))
         .ok_or_else(|| {
             unfit("it has no address").hint("set kubernetes::kube_api_advertise_address")
@@ -101,6 +107,7 @@ impl Host {
             target,
             role,
             is_target,
+            is_adopted: false,
             raw: Arc::new(raw),
             settings: Arc::new(settings),
             facts: Arc::new(facts),
@@ -138,9 +145,10 @@ impl Host {
     /// Whether it is a node that something other than keelbolt set up.
     pub fn is_foreign(&self) -> bool {
         let probe = &self.probe;
-        probe.etcd.is_static_pod
+        let has_signs = probe.etcd.is_static_pod
             || probe.is_unmanaged
-            || (probe.joined() && !probe.has_kubeadm_config)
+            || (probe.joined() && !probe.has_kubeadm_config);
+        has_signs && !self.is_adopted
     }
 
     /// The host's own checkpoint of the upgrade that wrote `other`.
@@ -155,6 +163,21 @@ impl Host {
 
     pub fn architecture(&self) -> Option<&'static str> {
         platform::architecture(&self.facts)
+    }
+
+    pub fn joined_address(&self) -> Option<IpAddr> {
+        joined_address(&self.probe)
+    }
+
+    /// The address that the data and the inventory give the node now. If they give none, the node
+    /// keeps its own for as long as the host has that.
+    pub fn intended_address(&self) -> IpAddr {
+        self.settings
+            .kube_api_advertise_address
+            .or(own_inventory_address(&self.target, &self.probe))
+            .or(self.link().map(|_| self.address))
+            .or(platform::default_address(&self.facts))
+            .unwrap_or(self.address)
     }
 
     /// Whether it joined with an address that none of its interfaces has now.

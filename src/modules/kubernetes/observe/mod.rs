@@ -9,6 +9,7 @@ pub mod health;
 pub mod host;
 pub mod lineage;
 pub mod members;
+pub mod move_mark;
 pub mod network;
 pub mod node;
 pub mod pki;

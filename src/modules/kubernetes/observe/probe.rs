@@ -9,6 +9,7 @@ use super::encryption::{self, Encryption};
 use super::etcd::{self, LocalEtcd};
 use super::health::Health;
 use super::lineage::Lineage;
+use super::move_mark::MoveMark;
 use super::network::{self, HostNetwork};
 use super::node::Node;
 use super::pki::Pki;
@@ -94,6 +95,8 @@ pub struct Unfinished {
     pub restoring: bool,
     pub rolling_back: bool,
     pub rotating: bool,
+    pub adopting: bool,
+    pub moving: Option<MoveMark>,
     /// The last stage of a CA's rotation that the host has recorded.
     pub rotation: Option<RotationProgress>,
     /// The same for a rotation of the other keys.
@@ -164,6 +167,8 @@ impl Unfinished {
             restoring: sections.has("restoring"),
             rolling_back: sections.has("rolling-back"),
             rotating: sections.has("rotation"),
+            adopting: sections.has("adopting"),
+            moving: MoveMark::parse(sections),
             rotation: sections.text("rotation").map(progress),
             key_rotation: sections.text("key-rotation").map(progress),
             saved_key_rotation: sections.json("saved-key-rotation"),

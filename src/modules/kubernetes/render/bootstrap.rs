@@ -107,11 +107,11 @@ struct Founding {
     files: Files,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-struct RecordInput {
-    key: &'static str,
-    text: String,
+pub struct RecordInput {
+    pub key: &'static str,
+    pub text: String,
 }
 
 impl TaskInput for InitInput {

@@ -44,13 +44,7 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
     let system = SystemSettings::of(cluster, host);
     let mut files = system.files(host);
     files.extend(certificate_files(cluster, host));
-    files.push(
-        File::new(
-            "/etc/kubernetes/config.yaml",
-            kubeadm::config_file(cluster, host, None),
-        )
-        .private(),
-    );
+    files.push(kubeadm_file(cluster, host));
     files.push(kubelet_flags_file(cluster, host));
     if settings.container_runtime_use_proxy {
         files.extend(proxy_drop_in(cluster, host, runtime::pulling_service(host)));
@@ -69,6 +63,7 @@ pub fn input(cluster: &Desired, host: &Host) -> Result<ConfigInput> {
     }
     let upkeep = scheduled::certificate_upkeep(cluster, host)?;
     files.extend(upkeep.files);
+    files.extend(site_files(host, &files)?);
     let private_kubelet = cluster.safeguards(host).follows_cis;
     for file in &mut files {
         if private_kubelet && file.path.contains("/kubelet.service.d/") {
@@ -128,9 +123,46 @@ fn certificate_files(cluster: &Desired, host: &Host) -> Vec<File> {
     files
 }
 
+pub fn kubeadm_file(cluster: &Desired, host: &Host) -> File {
+    let text = kubeadm::config_file(cluster, host, None);
+    File::new("/etc/kubernetes/config.yaml", text).private()
+}
+
+/// The files that the data spells out. None may take the place of one of keelbolt's `own`.
+fn site_files(host: &Host, own: &[File]) -> Result<Vec<File>> {
+    let mut lists = vec![("node_files", &host.settings.node_files)];
+    if host.is_controller() {
+        lists.push(("controller_files", &host.settings.controller_files));
+    }
+    let mut files: Vec<File> = Vec::new();
+    for (setting, list) in lists {
+        for (path, text) in list {
+            if own.iter().chain(&files).any(|file| file.path == **path) {
+                let why = format!("{path} comes from other settings already");
+                return Err(host.raw.problem(setting, why));
+            }
+            // Hiera takes the last line break off a text that was encrypted.
+            let text = format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+            let mut file = File::new(path.to_string(), text).private();
+            file.service = service_of_drop_in(path).map(str::to_owned);
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+fn service_of_drop_in(path: &str) -> Option<&str> {
+    let (service, _) = path
+        .strip_prefix("/etc/systemd/system/")?
+        .split_once(".service.d/")?;
+    ["kubelet", "containerd"]
+        .contains(&service)
+        .then_some(service)
+}
+
 /// The kubelet's flags go in its unit's environment file, where they can change long after the
 /// join.
-fn kubelet_flags_file(cluster: &Desired, host: &Host) -> File {
+pub fn kubelet_flags_file(cluster: &Desired, host: &Host) -> File {
     let settings = &host.settings;
     let given = &settings.kubelet_extra_arguments;
     let mut addresses = host.address.to_string();

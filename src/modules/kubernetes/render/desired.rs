@@ -33,6 +33,10 @@ pub enum Goal {
     Restore(Arc<Saved>),
     /// The targets move back to the version in their settings, which the job has set.
     Rollback,
+    /// A cluster that something else built comes to have keelbolt's layout.
+    Adopt,
+    /// The nodes get the addresses in their settings, which the job has set, and the data's endpoint.
+    Move,
 }
 
 /// What a backup says of its cluster.
@@ -73,10 +77,16 @@ impl Desired {
         matches!(self.goal, Goal::Restore(_) | Goal::Rollback)
     }
 
+    /// Whether the job may give the nodes other addresses, or the cluster another endpoint. Such a
+    /// job has asked every controller.
+    pub fn changes_addresses(&self) -> bool {
+        matches!(self.goal, Goal::Move | Goal::Adopt)
+    }
+
     fn saved(&self) -> Option<&Saved> {
         match &self.goal {
             Goal::Restore(saved) => Some(saved),
-            Goal::Converge | Goal::Upgrade | Goal::Rollback => None,
+            _ => None,
         }
     }
 
@@ -198,6 +208,9 @@ impl Desired {
                 addresses.insert(host.address);
             }
         }
+        if self.changes_addresses() {
+            return addresses;
+        }
         for node in self.known_nodes().iter().filter(|node| node.controller) {
             addresses.extend(node.addresses.first());
         }
@@ -221,6 +234,9 @@ impl Desired {
             if host.is_target || host.probe.etcd.has_data {
                 addresses.insert(host.etcd_address());
             }
+        }
+        if self.changes_addresses() {
+            return addresses;
         }
         if let Some(members) = self.etcd_members() {
             let voters = members.iter().filter(|member| !member.learner);

@@ -31,7 +31,7 @@ const ACCESS_SCRIPT: &str = "/etc/kubernetes/etcd-access.sh";
 pub struct EtcdSoftware {
     pub packages: Vec<Package>,
     pub downloads: Vec<Download>,
-    bin: &'static str,
+    pub bin: &'static str,
 }
 
 /// All that a member needs on its host, whether it starts empty or from a snapshot.
@@ -265,6 +265,15 @@ pub fn installation(cluster: &Desired, host: &Host) -> Result<EtcdInstallation> 
         name: host.etcd_name(),
         peer_url: https(host.etcd_address(), PEER_PORT),
     })
+}
+
+/// Those lines of the member's environment that hold its address.
+pub fn address_lines(host: &Host) -> String {
+    let variables = own_variables(host, PKI).into_iter();
+    variables
+        .filter(|(name, value)| name.ends_with("_URLS") && !value.is_empty())
+        .map(|(name, value)| environment_line(&format!("ETCD_{name}"), &value))
+        .collect()
 }
 
 /// Whether keelbolt decides this variable, here or in the file of the founding.

@@ -120,8 +120,8 @@ pub fn cluster_configuration(cluster: &Desired, host: &Host) -> Map {
     configuration
 }
 
-/// Every name that kubeadm puts in this controller's API certificate.
-pub fn certificate_names(cluster: &Desired, host: &Host) -> BTreeSet<String> {
+/// The names that kubeadm puts in this controller's API certificate, whatever the endpoint is.
+pub fn own_certificate_names(host: &Host) -> BTreeSet<String> {
     let mut names = BTreeSet::from([
         "kubernetes".to_owned(),
         "kubernetes.default".to_owned(),
@@ -129,7 +129,6 @@ pub fn certificate_names(cluster: &Desired, host: &Host) -> BTreeSet<String> {
         format!("kubernetes.default.svc.{}", host.settings.dns_domain),
         host.name.clone(),
         host.address.to_string(),
-        cluster.endpoint().host,
     ]);
     // The API's own Service has the first address of the service range.
     if let Some(range) = host.settings.service_cidr.0.first()
@@ -137,6 +136,13 @@ pub fn certificate_names(cluster: &Desired, host: &Host) -> BTreeSet<String> {
     {
         names.insert(address.to_string());
     }
+    names
+}
+
+/// Every name that kubeadm puts in this controller's API certificate.
+pub fn certificate_names(cluster: &Desired, host: &Host) -> BTreeSet<String> {
+    let mut names = own_certificate_names(host);
+    names.insert(cluster.endpoint().host);
     let configuration = Value::Map(cluster_configuration(cluster, host));
     for name in configuration.get("apiServer").get("certSANs").items() {
         names.insert(name.to_string().to_lowercase());

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::control_plane;
-use super::desired::Desired;
+use super::desired::{Desired, Goal};
 use super::input::{Files, Local};
 use super::kubeadm;
 use crate::base::pki::x509;
@@ -57,13 +57,17 @@ pub fn input(cluster: &Desired, host: &Host) -> ReconfigureInput {
         config: kubeadm::config_file(cluster, host, None),
         files: control_plane::files(cluster, host),
         pods,
-        certificate_diff: certificate_diff(cluster, host),
+        // A move keeps the certificate's old names until no client needs them.
+        certificate_diff: match cluster.goal {
+            Goal::Move => String::new(),
+            _ => certificate_diff(cluster, host),
+        },
         private_kubelet: cluster.safeguards(host).follows_cis,
     }
 }
 
 /// The names that the API server's certificate should no longer have, and those that it lacks.
-fn certificate_diff(cluster: &Desired, host: &Host) -> String {
+pub fn certificate_diff(cluster: &Desired, host: &Host) -> String {
     let mut diff = String::new();
     if host.settings.delegated_pki {
         return diff;

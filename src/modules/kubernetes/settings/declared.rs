@@ -103,6 +103,11 @@ settings! {
         Host selinux_mode: Selinux,
         /// The file from which the kubelet's unit reads `KUBELET_EXTRA_ARGS`.
         Host kubelet_flags_file: Path,
+        /// Files for every node, each as its path and its text. Only root can read them. A changed
+        /// drop-in of the kubelet's or containerd's unit restarts that service.
+        Host node_files: IndexMap<FilePath, Box<String>>,
+        /// The same for controllers alone. A change restarts no pod; `control_plane_files` does.
+        Host controller_files: IndexMap<FilePath, Box<String>>,
         /// How many seconds each wait may take, kubeadm's own included. Raise it for slow hosts.
         Host wait_timeout: u32,
         /// Your own commands, tasks and plans, to run before and after things happen to the host; see

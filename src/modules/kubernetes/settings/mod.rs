@@ -161,6 +161,19 @@ impl Raw {
         self.problem(name, why).with_kind(CONTRADICTION)
     }
 
+    /// The same for an address or an endpoint, which the plan `move` can change.
+    pub fn needs_move(
+        &self,
+        name: &str,
+        wanted: impl Display,
+        holder: &str,
+        had: impl Display,
+    ) -> Error {
+        self.problem(name, format!("it makes {wanted}, but {holder} {had}"))
+            .with_kind(CONTRADICTION)
+            .hint("the plan kubernetes::move makes that change")
+    }
+
     /// The values as their types. A setting that has no value is read as null.
     pub fn typed(&self) -> Result<Settings> {
         let value_of = |name: &str| self.values.get(name).unwrap_or(&Value::Null);

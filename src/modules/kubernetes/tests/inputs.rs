@@ -15,6 +15,9 @@ macro_rules! scripts {
 }
 
 scripts! {
+    adopt_node: jobs::adopt::AdoptInput,
+    examine: jobs::adopt::ExamineInput,
+    move_node: jobs::moving::MoveInput,
     collect: jobs::bundle::collector::CollectInput,
     supply: jobs::supply::SupplyInput,
     config: render::config::ConfigInput,

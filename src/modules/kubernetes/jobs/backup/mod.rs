@@ -193,8 +193,9 @@ pub fn take(remote: &Remote, survey: Survey, file: Option<&str>, plaintext: bool
     let context = &remote.context;
     let session = &context.session;
     let cluster = &Desired::new(survey, Goal::Converge);
-    // A backup is the first thing that a resumed upgrade does.
-    Error::all(checks::cluster::unfinished(cluster, &[Work::Upgrade]))?;
+    // These plans take a backup themselves, and none of them changes a key that it holds.
+    let excused = [Work::Upgrade, Work::Adopt, Work::Move];
+    Error::all(checks::cluster::unfinished(cluster, &excused))?;
     let (host, url) = healthy_source(cluster)?;
 
     let manifest = Manifest::new(cluster.name(), cluster.running_version());

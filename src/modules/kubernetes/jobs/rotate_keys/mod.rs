@@ -15,7 +15,6 @@ use crate::engine::plan::Context;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::checks::foreign::refuse_if_foreign;
-use crate::modules::kubernetes::checks::quorum::Etcd;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::encryption::EncryptionStage;
@@ -77,28 +76,6 @@ pub struct RotateKeysInput {
 
 impl TaskInput for RotateKeysInput {
     const TASK: &str = "kubernetes::rotate_keys_node";
-}
-
-/// A controller that the rotation does not reach could never rejoin.
-fn controllers_left_out(cluster: &Desired) -> Option<Error> {
-    let nodes = cluster.known_nodes().iter().filter(|node| node.controller);
-    let mut names: Vec<&String> = nodes.map(|node| &node.name).collect();
-    names.retain(|name| cluster.targets().all(|host| host.name != **name));
-    let etcd = Etcd::of(cluster);
-    if cluster.settings().manage_etcd && names.is_empty() {
-        let members = etcd.members.iter();
-        let strangers =
-            members.filter(|it| !cluster.targets().any(|host| it.runs_on(&host.target)));
-        names.extend(strangers.map(|member| &member.name));
-    }
-    if names.is_empty() || !cluster.every_controller_answered() {
-        return None;
-    }
-    let problem = format!(
-        "{} would be locked out: the inventory has no such controller",
-        list(names)
-    );
-    Some(contradiction(problem).hint("add it to the inventory, or run kubernetes::remove on it"))
 }
 
 /// The keys that the user has named, or else each that can be replaced.
@@ -170,7 +147,7 @@ pub fn begin(context: &Context, survey: Survey, options: &Value) -> Result<Begun
         problems.push(cluster.no_api());
     }
     if !is_resumed {
-        problems.extend(controllers_left_out(&cluster));
+        problems.extend(checks::cluster::controllers_left_out(&cluster));
     }
     Error::all(problems)?;
 

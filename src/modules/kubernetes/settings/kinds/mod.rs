@@ -139,6 +139,7 @@ text!(Calendar, "a systemd calendar event", calendar);
 text!(Name, "a DNS name", dns_name);
 text!(FileName, "a file name", file_name);
 text!(Path, "an absolute path", path);
+text!(FilePath, "a file's absolute path", file_path);
 text!(Url, "a URL", url);
 text!(Sha256, "64 hexadecimal digits", sha256);
 text!(Fingerprint, "a key's 40-digit fingerprint", fingerprint);
@@ -181,6 +182,12 @@ fn file_name(text: &str) -> Option<&str> {
 fn path(text: &str) -> Option<&str> {
     let is_absolute = text.starts_with('/') && !text.contains("..");
     (is_absolute && is_made_of(text, "._+@/-")).then_some(text)
+}
+
+/// A registry's folder has a colon before its port.
+fn file_path(text: &str) -> Option<&str> {
+    let is_file = !text.ends_with('/') && path(&text.replace(':', "-")).is_some();
+    is_file.then_some(text)
 }
 
 fn url(text: &str) -> Option<&str> {
