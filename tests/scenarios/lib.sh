@@ -149,12 +149,12 @@ boot_id() { on "$1" 'cat /proc/sys/kernel/random/boot_id'; }
 # certificate_at ADDRESS:PORT OPTION... describes the one that is served there, with those options of `openssl x509`.
 certificate_at() { { timeout 10 openssl s_client -connect "$1" </dev/null 2>/dev/null || true; } | openssl x509 -noout "${@:2}"; }
 
-# few_failed FILE [SHARE] fails if more than one in SHARE, or in 20, of a poller's requests has failed.
+# few_failed FILE, in which a poller has left the status of each request.
 few_failed() {
   local failed all
   failed=$(grep -cv 200 "$1" || true) all=$(wc -l <"$1")
   say "$failed of $all requests failed"
-  ((failed * ${2:-20} < all)) || die "more than one request in ${2:-20} failed"
+  ((failed * 20 < all)) || die 'more than one request in twenty failed'
 }
 
 # without HOST... rewrites the inventory to hold every other host.
@@ -202,10 +202,9 @@ poll() {
   trap 'kill $poller' EXIT
 }
 
-# shellcheck disable=SC2120 # Its share is optional.
 stop_polling() {
   trap - EXIT && kill "$poller"
-  few_failed answers "$@"
+  few_failed answers
 }
 
 # killed STEP PLAN TARGETS ARGUMENT... kills the run just after that step begins. Its task goes on.

@@ -6,8 +6,8 @@ use crate::modules::kubernetes::observe::encryption::ENCRYPTION_FILE;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::control_plane::{AUDIT_POLICY_FILE, CONTROL_PLANE_FILES};
 use crate::modules::kubernetes::render::desired::Desired;
-use crate::modules::kubernetes::render::{config, etcd};
 use crate::modules::kubernetes::render::runtime::daemon_json;
+use crate::modules::kubernetes::render::{config, etcd};
 use crate::modules::kubernetes::settings::kinds::{Method, Runtime};
 
 const KUBEADM_GATES: [&str; 7] = [

@@ -22,9 +22,10 @@ pub fn refuse_if_foreign(survey: &Survey, what: &str) -> Option<Error> {
     let problem = format!(
         "{controllers} runs a cluster that keelbolt did not build, so it cannot {what} there"
     );
-    Some(Error::new("kubernetes/foreign-cluster", problem).hint(
-        "the plan kubernetes::adopt brings it under keelbolt; with --noop it shows how",
-    ))
+    Some(
+        Error::new("kubernetes/foreign-cluster", problem)
+            .hint("the plan kubernetes::adopt brings it under keelbolt; with --noop it shows how"),
+    )
 }
 
 /// The install plans may add workers to a foreign cluster, and no more.

@@ -106,7 +106,13 @@ impl Job {
     fn sets_up_nodes(&self) -> bool {
         matches!(
             self,
-            Job::Install | Job::Upgrade(_) | Job::Remove(_) | Job::Restore(_) | Job::Rollback(_) | Job::Adopt(_) | Job::Move(_)
+            Job::Install
+                | Job::Upgrade(_)
+                | Job::Remove(_)
+                | Job::Restore(_)
+                | Job::Rollback(_)
+                | Job::Adopt(_)
+                | Job::Move(_)
         )
     }
 }

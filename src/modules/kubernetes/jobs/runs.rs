@@ -9,8 +9,8 @@ use super::memory::Memory;
 use super::run::{Handle, Job, JobName, Run, TaskName};
 use super::step::Latest;
 use super::{
-    adopt, hooks, maintain, moving, remove, renew, reset, restore, rollback, rotate, rotate_keys, surveying,
-    upgrade,
+    adopt, hooks, maintain, moving, remove, renew, reset, restore, rollback, rotate, rotate_keys,
+    surveying, upgrade,
 };
 use crate::base::error::Result;
 use crate::base::mutex::Locked;

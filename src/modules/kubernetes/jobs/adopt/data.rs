@@ -24,7 +24,12 @@ use crate::modules::support::problems::together;
 
 const HEADING: &str = "# Written by the plan kubernetes::adopt. It is yours to edit.\n";
 /// Where software comes from is the user's choice, whatever the nodes have used so far.
-const CHOICES: [&str; 4] = ["package_mirror", "create_repos", "containerd_version", "runc_version"];
+const CHOICES: [&str; 4] = [
+    "package_mirror",
+    "create_repos",
+    "containerd_version",
+    "runc_version",
+];
 /// What a new node must not get from the shared file.
 const NEVER_SHARED: [&str; 7] = [
     "node_label",
@@ -75,7 +80,8 @@ fn conflict(raw: &Raw, name: &str, found: &Value) -> Option<Error> {
     let series = |value: &Value| Version::find(&value.to_string()).map(Version::series);
     let is_other_patch = name == "etcd_version" && series(given) == series(found);
     let is_left_for_later = FOR_LATER.iter().any(|(later, _)| *later == name);
-    if CHOICES.contains(&name) || is_other_patch || is_left_for_later || covers(name, given, found) {
+    if CHOICES.contains(&name) || is_other_patch || is_left_for_later || covers(name, given, found)
+    {
         return None;
     }
     let why = format!("the cluster has {}", shown(found).to_json());
@@ -103,10 +109,20 @@ fn spread(survey: &Survey, findings: &mut [Findings]) -> Vec<(Target, Error)> {
     let mut passing = Map::new();
     for (host, found) in survey.controllers().zip(&*findings) {
         passing.extend(found.passing.clone());
-        for (name, value) in found.settings.iter().filter(|(name, _)| is_cluster_wide(name)) {
+        for (name, value) in found
+            .settings
+            .iter()
+            .filter(|(name, _)| is_cluster_wide(name))
+        {
             if shared.entry(name.clone()).or_insert(value.clone()) != value {
-                let why = format!("it holds for a whole cluster, but {} has another value", survey.first().target);
-                let problem = host.raw.problem(name, why).hint("make the controllers alike first");
+                let why = format!(
+                    "it holds for a whole cluster, but {} has another value",
+                    survey.first().target
+                );
+                let problem = host
+                    .raw
+                    .problem(name, why)
+                    .hint("make the controllers alike first");
                 problems.push((host.target.clone(), problem));
             }
         }
@@ -119,15 +135,27 @@ fn spread(survey: &Survey, findings: &mut [Findings]) -> Vec<(Target, Error)> {
 }
 
 impl Description {
-    pub fn new(context: &Context, survey: &Survey, findings: &mut [Findings]) -> Result<Description> {
+    pub fn new(
+        context: &Context,
+        survey: &Survey,
+        findings: &mut [Findings],
+    ) -> Result<Description> {
         let mut problems = spread(survey, findings);
         let mut values = Vec::new();
         for (host, found) in survey.hosts.iter().zip(&*findings) {
             let raw = read_data(context, &host.target)?;
-            let given = found.settings.iter().filter(|(name, _)| raw.origins.has(name));
-            let mut own: Vec<Error> = given.filter_map(|(name, value)| conflict(&raw, name, value)).collect();
+            let given = found
+                .settings
+                .iter()
+                .filter(|(name, _)| raw.origins.has(name));
+            let mut own: Vec<Error> = given
+                .filter_map(|(name, value)| conflict(&raw, name, value))
+                .collect();
             own.extend(too_early(&raw));
-            problems.extend(own.into_iter().map(|problem| (host.target.clone(), problem)));
+            problems.extend(
+                own.into_iter()
+                    .map(|problem| (host.target.clone(), problem)),
+            );
             values.push(raw);
         }
         Error::all(together(problems))?;
@@ -143,12 +171,20 @@ impl Description {
                 description.place(name, survey, findings, &places)?;
             }
         }
-        description.files.sort_by_key(|place, _| Some(place) != places.shared.as_ref());
+        description
+            .files
+            .sort_by_key(|place, _| Some(place) != places.shared.as_ref());
         Ok(description)
     }
 
     /// Puts one setting in the shared file, and in the file of each host that differs from that.
-    fn place(&mut self, name: &str, survey: &Survey, findings: &[Findings], places: &Places) -> Result<()> {
+    fn place(
+        &mut self,
+        name: &str,
+        survey: &Survey,
+        findings: &[Findings],
+        places: &Places,
+    ) -> Result<()> {
         let mut open = Vec::new();
         for (at, found) in findings.iter().enumerate() {
             let is_given = self.values[at].origins.has(name);
@@ -163,7 +199,9 @@ impl Description {
             && is_for_all
             && !NEVER_SHARED.contains(&name)
             && let Some(usual) = usual
-            && open.iter().any(|(at, _)| *value_in(&self.values[*at], name) != usual)
+            && open
+                .iter()
+                .any(|(at, _)| *value_in(&self.values[*at], name) != usual)
         {
             self.note(place, name, &usual);
             for raw in self.values.iter_mut().filter(|raw| !raw.origins.has(name)) {
@@ -188,8 +226,12 @@ impl Description {
     pub fn text(&self, context: &Context) -> String {
         let mut text = String::new();
         for ((path, _), settings) in &self.files {
-            let path = path.strip_prefix(&context.session.project.root).unwrap_or(path);
-            let keys = settings.iter().map(|(name, value)| (format!("{PREFIX}{name}"), shown(value)));
+            let path = path
+                .strip_prefix(&context.session.project.root)
+                .unwrap_or(path);
+            let keys = settings
+                .iter()
+                .map(|(name, value)| (format!("{PREFIX}{name}"), shown(value)));
             text += &format!("{}:\n", path.display());
             for line in yaml::writer::document(&keys.collect::<Map>().into()).lines() {
                 text += &format!("    {line}\n");
@@ -209,8 +251,11 @@ impl Description {
                 let mut public_key = None;
                 if secret::scrub_all(value) != *value {
                     if !decrypts {
-                        let why = format!("{PREFIX}{name} holds a secret, and this file's level does not decrypt");
-                        return Err(Error::file(path, why).hint("give that level eyaml_lookup_key in hiera.yaml"));
+                        let why = format!(
+                            "{PREFIX}{name} holds a secret, and this file's level does not decrypt"
+                        );
+                        return Err(Error::file(path, why)
+                            .hint("give that level eyaml_lookup_key in hiera.yaml"));
                     }
                     let opt_out = format!("set {PREFIX}{name} yourself");
                     public_key = project_keys::provide(session, &opt_out, context.noop)?.public;
@@ -237,7 +282,10 @@ impl Description {
             for name in &names {
                 let (read_value, wanted) = (value_in(&read, name), value_in(wanted, name));
                 if !covers(name, read_value, wanted) || !covers(name, wanted, read_value) {
-                    let problem = read.problem(name, "the hierarchy gives another value than the one that was written");
+                    let problem = read.problem(
+                        name,
+                        "the hierarchy gives another value than the one that was written",
+                    );
                     let hint = "no host has changed; correct lookup_options or the levels, and run the plan again";
                     problems.push((host.target.clone(), problem.hint(hint)));
                 }
@@ -269,7 +317,8 @@ impl Places {
         }
         for target in session.inventory.select(&"all".into())? {
             let scope = || session.scope_without_asking(&target);
-            let has_role = identify(&target, &mut hiera.node(scope())).is_ok_and(|it| it.role.is_some());
+            let has_role =
+                identify(&target, &mut hiera.node(scope())).is_ok_and(|it| it.role.is_some());
             let is_of_other_cluster = has_role && survey.host(&target).is_none();
             if is_of_other_cluster {
                 // Its facts are not known, so it may also read any file that depends on those.
@@ -278,8 +327,12 @@ impl Places {
             }
         }
         let read_by = |count: usize, file: &&Place| readers.get(*file) == Some(&count);
-        let shared = listed[0].iter().rfind(|file| read_by(survey.hosts.len(), file));
-        let own = listed.iter().map(|files| files.iter().find(|file| read_by(1, file)).cloned());
+        let shared = listed[0]
+            .iter()
+            .rfind(|file| read_by(survey.hosts.len(), file));
+        let own = listed
+            .iter()
+            .map(|files| files.iter().find(|file| read_by(1, file)).cloned());
         Ok(Places {
             shared: shared.cloned(),
             own: own.collect(),
@@ -288,8 +341,11 @@ impl Places {
 
     fn own(&self, host: &Host, at: usize) -> Result<&Place> {
         self.own[at].as_ref().ok_or_else(|| {
-            Error::usage(format!("the hierarchy has no YAML file for {} alone", host.target))
-                .hint("add a level with the path nodes/%{trusted.certname}.yaml to hiera.yaml")
+            Error::usage(format!(
+                "the hierarchy has no YAML file for {} alone",
+                host.target
+            ))
+            .hint("add a level with the path nodes/%{trusted.certname}.yaml to hiera.yaml")
         })
     }
 }

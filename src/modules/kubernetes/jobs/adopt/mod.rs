@@ -81,38 +81,63 @@ fn obstacles(cluster: &Desired, is_resumed: bool) -> Vec<Error> {
     problems
 }
 
-pub fn begin(remote: &Remote, mut survey: Survey, memory: &Memory, options: &Value) -> Result<Begun<Adoption>> {
+pub fn begin(
+    remote: &Remote,
+    mut survey: Survey,
+    memory: &Memory,
+    options: &Value,
+) -> Result<Begun<Adoption>> {
     if !survey.exists() {
         Error::all(survey.failures())?;
-        return Err(contradiction("no controller of the inventory runs a cluster"));
+        return Err(contradiction(
+            "no controller of the inventory runs a cluster",
+        ));
     }
     survey.hosts.retain(Host::joined);
     let found = Desired::new(survey.with_targets(|_| true), Goal::Adopt);
-    let is_resumed = found.hosts.iter().any(|host| host.probe.unfinished.adopting);
+    let is_resumed = found
+        .hosts
+        .iter()
+        .any(|host| host.probe.unfinished.adopting);
     let is_due = is_resumed || found.is_foreign();
     let answer = map! { "is_due" => is_due, "is_resumed" => is_resumed };
     let mut adoption = Adoption::default();
     if !is_due {
-        return Ok(Begun { state: adoption, cluster: found, answer });
+        return Ok(Begun {
+            state: adoption,
+            cluster: found,
+            answer,
+        });
     }
     Error::all(obstacles(&found, is_resumed))?;
     if !is_resumed {
         let targets: Vec<Target> = found.hosts.iter().map(|host| host.target.clone()).collect();
-        health::require_in_roll(remote, &found, &targets, "enough to be adopted", "mend it first")?;
+        health::require_in_roll(
+            remote,
+            &found,
+            &targets,
+            "enough to be adopted",
+            "mend it first",
+        )?;
     }
 
     let texts = examine::nodes(remote, &found)?;
     let sections: Vec<Sections> = texts.iter().map(|text| Sections::split(text)).collect();
     let answers = ClusterAnswers::new(&sections);
     if let Some(error) = answers.error() {
-        return Err(Error::new("kubernetes/no-api", format!("the cluster cannot be read: {error}")));
+        return Err(Error::new(
+            "kubernetes/no-api",
+            format!("the cluster cannot be read: {error}"),
+        ));
     }
     let cluster = if is_resumed {
         resume(remote, &found, &sections, &answers, memory)?
     } else {
         let mut findings = find(remote, &found, &sections, &answers, |_| true)?;
         let refusals = found.hosts.iter().zip(&findings).flat_map(|(host, it)| {
-            it.obstacles.iter().map(|error| (host.target.clone(), error.clone()))
+            it.obstacles
+                .iter()
+                .map(|error| (host.target.clone(), error.clone()))
         });
         Error::all(together(refusals.collect()))?;
         let description = Description::new(&remote.context, &found, &mut findings)?;
@@ -120,7 +145,10 @@ pub fn begin(remote: &Remote, mut survey: Survey, memory: &Memory, options: &Val
         adoption.records = records(&cluster, &findings[0])?;
         report(remote, &cluster, &description, &findings);
         if options.get("confirm").is_true() {
-            let question = format!("Write that data, and adopt the cluster '{}'?", cluster.name());
+            let question = format!(
+                "Write that data, and adopt the cluster '{}'?",
+                cluster.name()
+            );
             remote.context.confirm(&question)?;
         }
         description.write(&remote.context, &found)?;
@@ -128,9 +156,15 @@ pub fn begin(remote: &Remote, mut survey: Survey, memory: &Memory, options: &Val
     };
     for (host, sections) in cluster.hosts.iter().zip(&sections) {
         let leftovers = Leftovers::of(&cluster, host, sections, &answers);
-        adoption.leftovers.insert(host.target.name.clone(), leftovers);
+        adoption
+            .leftovers
+            .insert(host.target.name.clone(), leftovers);
     }
-    Ok(Begun { state: adoption, cluster, answer })
+    Ok(Begun {
+        state: adoption,
+        cluster,
+        answer,
+    })
 }
 
 /// Describes each node, with those of its files that `is_needed` picks.
@@ -143,12 +177,20 @@ fn find(
 ) -> Result<Vec<Findings>> {
     let mut findings = Vec::new();
     for (host, sections) in cluster.hosts.iter().zip(sections) {
-        let mut found = Findings::of(&Subject { cluster, answers, host, sections });
-        found.wanted_files.retain(|path, to| path.starts_with('/') && is_needed(to));
+        let mut found = Findings::of(&Subject {
+            cluster,
+            answers,
+            host,
+            sections,
+        });
+        found
+            .wanted_files
+            .retain(|path, to| path.starts_with('/') && is_needed(to));
         findings.push(found);
     }
     // A preview leaves the key of etcd's CA where it is.
-    let is_withheld = |to: &Destination| remote.context.noop && matches!(to, Destination::Passing("etcd_ca_key"));
+    let is_withheld =
+        |to: &Destination| remote.context.noop && matches!(to, Destination::Passing("etcd_ca_key"));
     let mut paths = Vec::new();
     for found in &findings {
         let wanted = found.wanted_files.iter().filter(|(_, to)| !is_withheld(to));
@@ -157,7 +199,9 @@ fn find(
     let contents = examine::files(remote, cluster, &paths)?;
     for ((host, found), contents) in cluster.hosts.iter().zip(&mut findings).zip(&contents) {
         if found.wanted_files.values().any(is_withheld) {
-            found.passing.insert("etcd_ca_key".into(), x509::stand_in_key().into());
+            found
+                .passing
+                .insert("etcd_ca_key".into(), x509::stand_in_key().into());
         }
         found.take_files(host, contents);
     }
@@ -165,18 +209,34 @@ fn find(
 }
 
 /// The data describes the cluster already. Only etcd's CA may still be where the old installer put it.
-fn resume(remote: &Remote, found: &Desired, sections: &[Sections], answers: &ClusterAnswers, memory: &Memory) -> Result<Desired> {
+fn resume(
+    remote: &Remote,
+    found: &Desired,
+    sections: &[Sections],
+    answers: &ClusterAnswers,
+    memory: &Memory,
+) -> Result<Desired> {
     let mut findings = Vec::new();
-    let lacks_authority = found.controllers().all(|host| host.probe.pki.pair("etcd/ca").is_none());
+    let lacks_authority = found
+        .controllers()
+        .all(|host| host.probe.pki.pair("etcd/ca").is_none());
     if lacks_authority {
-        findings = find(remote, found, sections, answers, |to| matches!(to, Destination::Passing(_)))?;
+        findings = find(remote, found, sections, answers, |to| {
+            matches!(to, Destination::Passing(_))
+        })?;
     }
     let values: Vec<_> = found.hosts.iter().map(|host| (*host.raw).clone()).collect();
     adopted(remote, found, &values, &findings, memory)
 }
 
 /// The cluster as an install would see it with these values, once it has passed an install's checks.
-fn adopted(remote: &Remote, found: &Desired, values: &[Raw], findings: &[Findings], memory: &Memory) -> Result<Desired> {
+fn adopted(
+    remote: &Remote,
+    found: &Desired,
+    values: &[Raw],
+    findings: &[Findings],
+    memory: &Memory,
+) -> Result<Desired> {
     let mut survey = found.survey.clone();
     for (host, values) in survey.hosts.iter_mut().zip(values) {
         *host = host.with_settings(|raw| {
@@ -185,7 +245,10 @@ fn adopted(remote: &Remote, found: &Desired, values: &[Raw], findings: &[Finding
                 raw.set(name, value.clone(), None);
             }
         })?;
-        host.address = host.settings.kube_api_advertise_address.unwrap_or(host.address);
+        host.address = host
+            .settings
+            .kube_api_advertise_address
+            .unwrap_or(host.address);
         host.is_adopted = true;
     }
     // What the probe looks for depends on the settings.
@@ -199,11 +262,21 @@ fn adopted(remote: &Remote, found: &Desired, values: &[Raw], findings: &[Finding
 fn records(cluster: &Desired, found: &Findings) -> Result<Vec<RecordInput>> {
     let mut running = cluster.clone();
     running.survey.hosts[0] = cluster.first().with_settings(|raw| {
-        let unset = ["metrics_bind_address", "conntrack_max_per_core", "conntrack_min", "conntrack_tcp_wait_timeout", "conntrack_tcp_stablished_timeout"];
+        let unset = [
+            "metrics_bind_address",
+            "conntrack_max_per_core",
+            "conntrack_min",
+            "conntrack_tcp_wait_timeout",
+            "conntrack_tcp_stablished_timeout",
+        ];
         for name in unset {
             raw.set(name, Value::Null, None);
         }
-        for name in ["proxy_mode", "kube_proxy_extra_config", "kubeadm_extra_config"] {
+        for name in [
+            "proxy_mode",
+            "kube_proxy_extra_config",
+            "kubeadm_extra_config",
+        ] {
             if let Some(value) = found.settings.get(name) {
                 raw.set(name, value.clone(), None);
             }
@@ -212,7 +285,10 @@ fn records(cluster: &Desired, found: &Findings) -> Result<Vec<RecordInput>> {
     let records = addons::kubeadm_records(&running, running.first()).into_iter();
     Ok(records
         .filter(|(builtin, _)| matches!(builtin, Builtin::KubeProxy | Builtin::CoreDns))
-        .map(|(builtin, text)| RecordInput { key: builtin.key(), text })
+        .map(|(builtin, text)| RecordInput {
+            key: builtin.key(),
+            text,
+        })
         .collect())
 }
 
@@ -222,7 +298,10 @@ fn report(remote: &Remote, cluster: &Desired, description: &Description, finding
     if data.is_empty() {
         context.say("The data describes the cluster already.");
     } else {
-        context.say(&format!("This data describes the cluster:\n{}", data.trim_end()));
+        context.say(&format!(
+            "This data describes the cluster:\n{}",
+            data.trim_end()
+        ));
     }
     let mut left: IndexMap<&String, Vec<&Target>> = IndexMap::new();
     for (host, found) in cluster.hosts.iter().zip(findings) {
@@ -233,7 +312,11 @@ fn report(remote: &Remote, cluster: &Desired, description: &Description, finding
     let mut lines = String::new();
     for (text, targets) in left {
         let is_everywhere = targets.len() == cluster.hosts.len();
-        let hosts = if is_everywhere { "every node".to_owned() } else { list(targets) };
+        let hosts = if is_everywhere {
+            "every node".to_owned()
+        } else {
+            list(targets)
+        };
         lines += &format!("\n  {hosts}: {text}");
     }
     if !lines.is_empty() {
@@ -246,7 +329,10 @@ impl Adoption {
     pub fn install(&self, task: InstallTask, step: &Step) -> Result<Results> {
         let cluster = step.cluster();
         let is_taken_over = |host: &&Host| host.settings.manage_etcd && !host.probe.etcd.is_running;
-        if task == InstallTask::Etcd && !step.noop() && step.hosts(&cluster).iter().any(is_taken_over) {
+        if task == InstallTask::Etcd
+            && !step.noop()
+            && step.hosts(&cluster).iter().any(is_taken_over)
+        {
             let etcd = step.etcd_now()?;
             etcd.may_restart(|member| step.targets.iter().any(|target| member.runs_on(target)))?;
         }

@@ -18,7 +18,10 @@ use crate::modules::support::input::TaskInput;
 /// What only kubeadm's own etcd needs. Nothing would renew these.
 const STACKED_PAIRS: [&str; 2] = ["apiserver-etcd-client", "etcd/healthcheck-client"];
 /// The files in which keelbolt defines the repository of Kubernetes' packages.
-const OUR_REPOSITORIES: [&str; 2] = ["/etc/apt/sources.list.d/kubernetes.list", "/etc/yum.repos.d/kubernetes.repo"];
+const OUR_REPOSITORIES: [&str; 2] = [
+    "/etc/apt/sources.list.d/kubernetes.list",
+    "/etc/yum.repos.d/kubernetes.repo",
+];
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -69,7 +72,12 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn of(cluster: &Desired, host: &Host, sections: &Sections, answers: &ClusterAnswers) -> Leftovers {
+    pub fn of(
+        cluster: &Desired,
+        host: &Host,
+        sections: &Sections,
+        answers: &ClusterAnswers,
+    ) -> Leftovers {
         let mut leftovers = Leftovers {
             running_config: running_config(sections),
             ..Leftovers::default()
@@ -83,7 +91,11 @@ impl Leftovers {
             }
         }
         for (path, _) in sections.each("leftover ") {
-            let service = if path.ends_with("/kubelet") { "kubelet" } else { "" };
+            let service = if path.ends_with("/kubelet") {
+                "kubelet"
+            } else {
+                ""
+            };
             leftovers.add(Stage::Displace, path, service);
         }
         for unit in units::of(sections) {
@@ -92,14 +104,26 @@ impl Leftovers {
             }
         }
         for ending in ["timer", "service"] {
-            leftovers.add(Stage::Displace, &format!("/etc/systemd/system/k8s-certs-renew.{ending}"), "");
+            leftovers.add(
+                Stage::Displace,
+                &format!("/etc/systemd/system/k8s-certs-renew.{ending}"),
+                "",
+            );
         }
         if let Some(file) = answers.replaced_proxy_pod(sections, cluster.runs_proxy(host)) {
-            leftovers.add(Stage::Finish, &format!("/etc/kubernetes/manifests/{file}"), "");
+            leftovers.add(
+                Stage::Finish,
+                &format!("/etc/kubernetes/manifests/{file}"),
+                "",
+            );
         }
         for pair in STACKED_PAIRS.iter().filter(|_| host.is_controller()) {
             for ending in ["crt", "key"] {
-                leftovers.add(Stage::Finish, &format!("/etc/kubernetes/pki/{pair}.{ending}"), "");
+                leftovers.add(
+                    Stage::Finish,
+                    &format!("/etc/kubernetes/pki/{pair}.{ending}"),
+                    "",
+                );
             }
         }
         leftovers
@@ -128,7 +152,10 @@ impl Adoption {
 
     fn input(&self, cluster: &Desired, host: &Host, stage: Stage) -> AdoptInput {
         let leftovers = &self.leftovers[&host.target.name];
-        let due = leftovers.displaced.iter().filter(|(when, _)| *when == stage);
+        let due = leftovers
+            .displaced
+            .iter()
+            .filter(|(when, _)| *when == stage);
         let mut files = Vec::new();
         if stage == Stage::Kubelet {
             files.push(config::kubelet_flags_file(cluster, host));
@@ -136,7 +163,11 @@ impl Adoption {
         AdoptInput {
             local: Local::of(host),
             stage,
-            records: if stage == Stage::Record { self.records.clone() } else { Vec::new() },
+            records: if stage == Stage::Record {
+                self.records.clone()
+            } else {
+                Vec::new()
+            },
             running_config: leftovers.running_config.clone(),
             files: files.into(),
             displaced: due.map(|(_, displaced)| displaced.clone()).collect(),

@@ -46,7 +46,11 @@ pub fn of<'a>(sections: &Sections<'a>) -> Vec<UnitFile<'a>> {
         let name = path.trim_start_matches("/etc/systemd/system/");
         let service = name.split('.').next().unwrap_or_default();
         if !text.contains("Written by keelbolt") && !path.contains("/keelbolt-") {
-            files.push(UnitFile { path, service, text });
+            files.push(UnitFile {
+                path,
+                service,
+                text,
+            });
         }
     }
     files
@@ -98,5 +102,28 @@ impl UnitFile<'_> {
             }
         }
         kept
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_sites_own_lines_are_carried_over() {
+        let sections = Sections::split(
+            "\n@@ unit /etc/systemd/system/kubelet.service\n[Unit]\nAfter=containerd.service\n\
+             [Service]\n# Nice=1\nExecStart=/bin/kubelet \\\n --v=2\nCPUAccounting=true\n\
+             \n@@ unit /etc/systemd/system/kubelet.service.d/mount.conf\n[Unit]\nAfter=data.mount\n\
+             \n@@ unit /etc/systemd/system/etcd.service\n# Written by keelbolt\n",
+        );
+        let files = of(&sections);
+        let [unit, drop_in] = files.as_slice() else {
+            panic!("{} files", files.len());
+        };
+        assert_eq!(unit.own_lines(), "[Service]\nCPUAccounting=true\n");
+        assert!(unit.fate(false) == Fate::SetAside);
+        assert_eq!(drop_in.own_lines(), "[Unit]\nAfter=data.mount\n");
+        assert!(drop_in.fate(false) == Fate::Stays);
     }
 }

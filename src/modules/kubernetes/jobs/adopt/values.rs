@@ -9,7 +9,8 @@ use crate::modules::kubernetes::version::Version;
 /// Whether the setting's `given` value says all that the `found` one does, in any spelling.
 pub fn covers(name: &str, given: &Value, found: &Value) -> bool {
     fn same_as<T: PartialEq + serde::de::DeserializeOwned>(one: &Value, other: &Value) -> bool {
-        one.decode::<T>().is_ok_and(|one| other.decode::<T>().is_ok_and(|other| one == other))
+        one.decode::<T>()
+            .is_ok_and(|one| other.decode::<T>().is_ok_and(|other| one == other))
     }
     match found {
         Value::Null => true,
@@ -21,7 +22,9 @@ pub fn covers(name: &str, given: &Value, found: &Value) -> bool {
             let is_given = |item| given.items().iter().any(|it| covers("", it, item));
             items.iter().all(is_given)
         }
-        Value::Map(members) => members.iter().all(|(key, value)| covers("", given.get(key), value)),
+        Value::Map(members) => members
+            .iter()
+            .all(|(key, value)| covers("", given.get(key), value)),
         _ if name.ends_with("_version") => {
             Version::find(&given.to_string()) == Version::find(&found.to_string())
         }
@@ -32,7 +35,8 @@ pub fn covers(name: &str, given: &Value, found: &Value) -> bool {
 
 /// The value that most of the hosts have; or else, of lists and of maps, the items that all have.
 pub fn common_part(values: &[&Value]) -> Option<Value> {
-    let is_most = |value: &&&Value| values.iter().filter(|it| *it == *value).count() * 2 > values.len();
+    let is_most =
+        |value: &&&Value| values.iter().filter(|it| *it == *value).count() * 2 > values.len();
     if let Some(value) = values.iter().find(is_most) {
         return Some(Value::clone(value));
     }
@@ -95,4 +99,70 @@ fn text_for_hiera(text: &str, public_key: Option<&str>) -> Result<String> {
         }
     }
     Ok(spelt)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::yaml;
+
+    fn parse(text: &str) -> Value {
+        yaml::parse(text, "test".as_ref()).unwrap()
+    }
+
+    #[test]
+    fn data_covers_a_finding_in_any_spelling_but_not_with_less() {
+        let cases = [
+            (
+                "apiserver_extra_arguments",
+                "['event-ttl: 2h', 'v: 2']",
+                "[{event-ttl: 2h}]",
+                true,
+            ),
+            (
+                "apiserver_extra_arguments",
+                "['event-ttl: 1h']",
+                "[{event-ttl: 2h}]",
+                false,
+            ),
+            ("etcd_version", "v3.5.30", "3.5.30", true),
+            ("etcd_version", "3.5.3", "3.5.30", false),
+            (
+                "kubelet_extra_config",
+                "{a: {b: 1, c: 2}}",
+                "{a: {b: 1}}",
+                true,
+            ),
+            ("kubelet_extra_config", "{a: {c: 2}}", "{a: {b: 1}}", false),
+            ("cluster_name", "null", "''", false),
+        ];
+        for (name, given, found, expected) in cases {
+            assert_eq!(
+                covers(name, &parse(given), &parse(found)),
+                expected,
+                "{given}, {found}"
+            );
+        }
+    }
+
+    #[test]
+    fn hosts_share_what_most_have_or_else_what_all_have() {
+        let common = |text| common_part(&parse(text).items().iter().collect::<Vec<_>>());
+        assert_eq!(common("[a, b, a]"), Some(parse("a")));
+        assert_eq!(common("[a, b]"), None);
+        assert_eq!(common("[[x, y], [z, x]]"), Some(parse("[x]")));
+        assert_eq!(
+            common("[{a: 1, b: 1}, {a: 1, b: 2}]"),
+            Some(parse("{a: 1}"))
+        );
+    }
+
+    #[test]
+    fn text_that_looks_like_interpolation_stays_text() {
+        let spelt = for_hiera(&parse("{'%{k}': ['%{v}']}"), None).unwrap();
+        assert_eq!(
+            spelt,
+            parse(r#"{"%{literal('%')}{k}": ["%{literal('%')}{v}"]}"#)
+        );
+    }
 }

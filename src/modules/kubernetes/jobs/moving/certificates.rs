@@ -87,7 +87,9 @@ pub fn prepare(
     let checked = memory.check_setup(cluster)?.unwrap_or_default();
     let mut credentials = Credentials::clone(&checked);
     for host in cluster.controllers() {
-        let pairs = leaves.of(host).map(|(slot, pair)| (slot.file, pair.clone()));
+        let pairs = leaves
+            .of(host)
+            .map(|(slot, pair)| (slot.file, pair.clone()));
         let pairs: Vec<_> = pairs.collect();
         if !pairs.is_empty() {
             credentials.leaves.insert(host.target.name.clone(), pairs);

@@ -39,7 +39,11 @@ fn at_intended_address(host: &Host) -> Result<Host> {
     let address = host.intended_address();
     let etcd_address = host.settings.etcd_ip.unwrap_or(address);
     let mut moved = host.with_settings(|raw| {
-        raw.set("kube_api_advertise_address", address.to_string().into(), None);
+        raw.set(
+            "kube_api_advertise_address",
+            address.to_string().into(),
+            None,
+        );
         raw.set("etcd_ip", etcd_address.to_string().into(), None);
     })?;
     moved.address = address;
@@ -78,7 +82,8 @@ pub fn obstacles(moved: &Survey, marks: &HashMap<String, MoveMark>) -> Vec<Error
         ];
         for (had, wanted) in moves {
             if let Some(had) = had.filter(|had| had.is_ipv4() != wanted.is_ipv4()) {
-                let problem = format!("{had} cannot become {wanted}, which is of another IP family");
+                let problem =
+                    format!("{had} cannot become {wanted}, which is of another IP family");
                 problems.push(contradiction(problem));
             }
         }
@@ -88,7 +93,10 @@ pub fn obstacles(moved: &Survey, marks: &HashMap<String, MoveMark>) -> Vec<Error
             host.is_controller() && mark.former_etcd_addresses.contains(&wanted)
         };
         if let Some(other) = moved.controllers().find(has_left_it) {
-            let problem = format!("etcd still lists {} at its new address {wanted}", other.target);
+            let problem = format!(
+                "etcd still lists {} at its new address {wanted}",
+                other.target
+            );
             let hint = "move this controller to an address that no member has had, and then on";
             problems.push(contradiction(problem).hint(hint));
         }

@@ -168,7 +168,8 @@ impl Move {
             preparation.firewall = firewall::rules(cluster, host);
             if host.is_controller() && !host.settings.delegated_pki {
                 let lacking = certificates::lacking_api_names(cluster, host);
-                preparation.certificate_diff = lacking.iter().map(|it| format!("+{it}\n")).collect();
+                preparation.certificate_diff =
+                    lacking.iter().map(|it| format!("+{it}\n")).collect();
                 preparation.config = certificates::configuration_with_both_names(cluster, host)?;
             }
             Ok(input)
@@ -196,7 +197,11 @@ impl Move {
         let mut redirects = Vec::new();
         for other in cluster.controllers().filter(|it| it.target != host.target) {
             if !self.is_down {
-                others.extend(other.running_etcd_address().map(|it| https(it, CLIENT_PORT)));
+                others.extend(
+                    other
+                        .running_etcd_address()
+                        .map(|it| https(it, CLIENT_PORT)),
+                );
                 continue;
             }
             // Members find each other by etcd's list, which only a quorum can change.

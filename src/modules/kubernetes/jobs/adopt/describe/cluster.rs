@@ -64,7 +64,10 @@ impl<'a> ClusterAnswers<'a> {
     /// The workloads and ConfigMaps that look for the API on their node's loopback.
     pub fn loopback_clients(&self) -> Vec<&str> {
         let lines = ["api-clients", "api-client-maps"].map(|name| self.sections.lines(name));
-        let clients = lines.into_iter().flatten().filter_map(|it| it.split_once(' '));
+        let clients = lines
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.split_once(' '));
         clients
             .filter(|(_, hosts)| hosts.split(' ').any(is_loopback))
             .map(|(name, _)| name)
@@ -76,7 +79,11 @@ impl<'a> ClusterAnswers<'a> {
     }
 
     /// The proxy pod that the adoption takes away from this node.
-    pub fn replaced_proxy_pod(&self, node: &Sections, runs_our_proxy: bool) -> Option<&'static str> {
+    pub fn replaced_proxy_pod(
+        &self,
+        node: &Sections,
+        runs_our_proxy: bool,
+    ) -> Option<&'static str> {
         proxy_pod(node).filter(|_| runs_our_proxy && self.loopback_clients().is_empty())
     }
 }
@@ -87,7 +94,10 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
     if version < OLDEST_KUBERNETES {
         let why = format!("the cluster has Kubernetes {version}");
         let oldest = OLDEST_KUBERNETES.series();
-        found.refuse(why, &format!("upgrade it to {oldest} with its own installer first"));
+        found.refuse(
+            why,
+            &format!("upgrade it to {oldest} with its own installer first"),
+        );
     }
     let folder = stored.get("certificatesDir").as_str().unwrap_or(PKI);
     if folder != PKI && subject.sections.text("pki").map(str::trim) != Some(folder) {
@@ -129,7 +139,10 @@ fn endpoint(subject: &Subject, found: &mut Findings) {
         None => only_server.map(|it| it.to_string()).unwrap_or_default(),
     };
     let Ok(endpoint) = Endpoint::try_from(text) else {
-        return found.refuse("the cluster's endpoint is not known", "see kube-system/kubeadm-config");
+        return found.refuse(
+            "the cluster's endpoint is not known",
+            "see kube-system/kubeadm-config",
+        );
     };
     found.set("api_endpoint", "external");
     found.set("controller_address", endpoint.to_string());
@@ -157,7 +170,10 @@ fn addons(subject: &Subject, found: &mut Findings) {
     } else {
         skipped.push("addon/kube-proxy");
     }
-    found.set("skip_phases", (!skipped.is_empty()).then(|| skipped.join(",")));
+    found.set(
+        "skip_phases",
+        (!skipped.is_empty()).then(|| skipped.join(",")),
+    );
 }
 
 fn kube_proxy(subject: &Subject, found: &mut Findings) {

@@ -14,11 +14,20 @@ use crate::modules::support::settings::text::remember_password;
 /// Each pod, its key in the ClusterConfiguration, and the start of its settings' names.
 const COMPONENTS: [(&str, &str, &str); 3] = [
     ("kube-apiserver", "apiServer", "apiserver"),
-    ("kube-controller-manager", "controllerManager", "controllermanager"),
+    (
+        "kube-controller-manager",
+        "controllerManager",
+        "controllermanager",
+    ),
     ("kube-scheduler", "scheduler", "scheduler"),
 ];
 /// The API server's flags that follow from the settings of etcd.
-const ETCD_FLAGS: [&str; 4] = ["etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile"];
+const ETCD_FLAGS: [&str; 4] = [
+    "etcd-servers",
+    "etcd-cafile",
+    "etcd-certfile",
+    "etcd-keyfile",
+];
 /// The files in [`PKI`] that kubeadm and keelbolt keep, by the starts of their names.
 const KUBEADM_PKI: [&str; 5] = ["ca.", "sa.", "apiserver", "front-proxy-", "etcd/"];
 /// The host's own trust store, which no data should replace.
@@ -36,7 +45,9 @@ fn mounts(pod: &Value) -> Vec<Mount> {
     let volumes = pod.dig(&["spec", "volumes"]).items();
     let mut mounts = Vec::new();
     for mount in first_container(pod).get("volumeMounts").items() {
-        let volume = volumes.iter().find(|it| it.get("name") == mount.get("name"));
+        let volume = volumes
+            .iter()
+            .find(|it| it.get("name") == mount.get("name"));
         let source = volume.unwrap_or(&Value::Null).get("hostPath");
         let path_type = source.get("type").as_str().filter(|it| !it.is_empty());
         mounts.push(Mount {
@@ -52,7 +63,9 @@ fn mounts(pod: &Value) -> Vec<Mount> {
 
 /// Where on the host the pod finds this path.
 fn on_host(path: &str, mounts: &[Mount]) -> Option<String> {
-    let holding = mounts.iter().filter(|it| Path::new(path).starts_with(&it.mount_path));
+    let holding = mounts
+        .iter()
+        .filter(|it| Path::new(path).starts_with(&it.mount_path));
     let mount = holding.max_by_key(|it| it.mount_path.len())?;
     let rest = path.strip_prefix(mount.mount_path.trim_end_matches('/'))?;
     Some(format!("{}{rest}", mount.host_path.trim_end_matches('/')))
@@ -81,7 +94,10 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
         found.set(&format!("{prefix}_extra_volumes"), volumes);
         let variables = extra_variables(&pod, &base);
         if !variables.is_empty() {
-            found.merge("kubeadm_extra_config", map! { key => map! { "extraEnvs" => variables } });
+            found.merge(
+                "kubeadm_extra_config",
+                map! { key => map! { "extraEnvs" => variables } },
+            );
         }
         let edited = list(other_edits(&pod, &base));
         if !edited.is_empty() {
@@ -94,38 +110,66 @@ fn extra_flags(pod_name: &str, pod: &Value, base: &Value, found: &mut Findings) 
     let (running, usual) = (Flags::of_pod(pod), Flags::of_pod(base));
     if running.get("etcd-servers-overrides").is_some() {
         let why = "its API server keeps some objects in a second etcd";
-        found.refuse(why, "remove --etcd-servers-overrides first, as no backup would hold those");
+        found.refuse(
+            why,
+            "remove --etcd-servers-overrides first, as no backup would hold those",
+        );
     }
     let is_own = |name: &str| !ETCD_FLAGS.contains(&name) && running.all(name) != usual.all(name);
     let mut lacking = Vec::new();
     for (name, _) in &usual.0 {
         // kubeadm leaves the modes out where a file has them.
-        let is_replaced = name == "authorization-mode" && running.get("authorization-config").is_some();
+        let is_replaced =
+            name == "authorization-mode" && running.get("authorization-config").is_some();
         if is_own(name) && running.get(name).is_none() && !is_replaced {
             lacking.push(format!("--{name}"));
         }
     }
     if !lacking.is_empty() {
-        found.leave(format!("{pod_name} runs without {}, and gets kubeadm's", list(lacking)));
+        found.leave(format!(
+            "{pod_name} runs without {}, and gets kubeadm's",
+            list(lacking)
+        ));
     }
-    Flags(running.0.iter().filter(|(name, _)| is_own(name)).cloned().collect())
+    Flags(
+        running
+            .0
+            .iter()
+            .filter(|(name, _)| is_own(name))
+            .cloned()
+            .collect(),
+    )
 }
 
 /// The files that the flags name go into the data, and so do the mounted folders of the site's own
 /// in `/etc/kubernetes`, whose files may name each other.
-fn extra_volumes(pod_name: &str, pod: &Value, base: &Value, flags: &Flags, found: &mut Findings) -> Map {
+fn extra_volumes(
+    pod_name: &str,
+    pod: &Value,
+    base: &Value,
+    flags: &Flags,
+    found: &mut Findings,
+) -> Map {
     let all = mounts(pod);
     let mut files = Vec::new();
     let mut written = Vec::new();
     for (name, value) in &flags.0 {
-        let Some(path) = on_host(value, &all) else { continue };
+        let Some(path) = on_host(value, &all) else {
+            continue;
+        };
         let in_pki = path.strip_prefix(&format!("{PKI}/")).unwrap_or_default();
         let is_kubeadms = KUBEADM_PKI.iter().any(|start| in_pki.starts_with(start))
-            || ["/etc/kubernetes/scheduler.conf", "/etc/kubernetes/controller-manager.conf"].contains(&&*path);
+            || [
+                "/etc/kubernetes/scheduler.conf",
+                "/etc/kubernetes/controller-manager.conf",
+            ]
+            .contains(&&*path);
         if name.ends_with("log-path") || name.ends_with("-dir") {
             written.push(path);
         } else if SYSTEM_FOLDERS.iter().any(|folder| is_below(&path, folder)) {
-            found.leave(format!("{pod_name} reads {path}, which a new controller must have too"));
+            found.leave(format!(
+                "{pod_name} reads {path}, which a new controller must have too"
+            ));
         } else if !is_kubeadms {
             files.push(path);
         }
@@ -134,14 +178,18 @@ fn extra_volumes(pod_name: &str, pod: &Value, base: &Value, flags: &Flags, found
     let usual = mounts(base);
     let mut volumes = Map::new();
     for mount in &all {
-        let is_same = |it: &Mount| it.host_path == mount.host_path && it.mount_path == mount.mount_path;
+        let is_same =
+            |it: &Mount| it.host_path == mount.host_path && it.mount_path == mount.mount_path;
         let follows_flags = mount.name.starts_with("etcd-certs") || mount.name == "flexvolume-dir";
         if follows_flags || usual.iter().any(is_same) {
             continue;
         }
         let path = &mount.host_path;
         if path.is_empty() {
-            found.leave(format!("{pod_name} loses the volume {}, which is no hostPath", mount.name));
+            found.leave(format!(
+                "{pod_name} loses the volume {}, which is no hostPath",
+                mount.name
+            ));
             continue;
         }
         let holds_any = |paths: &[String]| paths.iter().any(|it| is_below(it, path));
@@ -149,7 +197,9 @@ fn extra_volumes(pod_name: &str, pod: &Value, base: &Value, flags: &Flags, found
         if is_sites_own && !holds_any(&written) {
             files.push(path.clone());
         } else if !holds_any(&written) && !holds_any(&files) {
-            found.leave(format!("{pod_name} mounts {path}, which a new controller must have too"));
+            found.leave(format!(
+                "{pod_name} mounts {path}, which a new controller must have too"
+            ));
         }
         let volume = compact(map! {
             "hostPath" => path,
@@ -184,8 +234,16 @@ fn extra_variables(pod: &Value, base: &Value) -> Vec<Value> {
 fn other_edits(pod: &Value, base: &Value) -> Vec<String> {
     let parts: [(&Value, &Value, &[&str]); 3] = [
         (pod.get("metadata"), base.get("metadata"), &[]),
-        (pod.get("spec"), base.get("spec"), &["containers", "volumes"]),
-        (first_container(pod), first_container(base), &["command", "args", "env", "volumeMounts"]),
+        (
+            pod.get("spec"),
+            base.get("spec"),
+            &["containers", "volumes"],
+        ),
+        (
+            first_container(pod),
+            first_container(base),
+            &["command", "args", "env", "volumeMounts"],
+        ),
     ];
     let mut edited = Vec::new();
     for (own, usual, described) in parts {

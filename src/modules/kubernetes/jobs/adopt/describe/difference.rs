@@ -30,7 +30,13 @@ impl Flags {
     /// The flags of a static pod's first container.
     pub fn of_pod(pod: &Value) -> Flags {
         let container = first_container(pod);
-        Flags::parse([container.get("command").texts(), container.get("args").texts()].concat())
+        Flags::parse(
+            [
+                container.get("command").texts(),
+                container.get("args").texts(),
+            ]
+            .concat(),
+        )
     }
 
     /// The value that counts, which is the last.
@@ -50,7 +56,10 @@ impl Flags {
                 secret::remember(value);
             }
         }
-        self.0.iter().map(|(name, value)| map! { name => value }).collect()
+        self.0
+            .iter()
+            .map(|(name, value)| map! { name => value })
+            .collect()
     }
 }
 
@@ -88,4 +97,32 @@ pub fn difference(found: &Value, base: &Value) -> Map {
         }
     }
     changed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::yaml;
+
+    #[test]
+    fn flags_are_read_in_each_spelling_and_the_last_one_counts() {
+        let line =
+            "/usr/bin/env kubelet --v=2 --node-ip 10.0.0.1 --profiling -v 4 --labels=a=b stray";
+        let flags = Flags::parse(line.split(' '));
+        assert_eq!(flags.all("v"), ["2", "4"]);
+        assert_eq!(flags.get("v"), Some("4"));
+        assert_eq!(flags.get("node-ip"), Some("10.0.0.1"));
+        assert_eq!(flags.get("profiling"), Some("true"));
+        assert_eq!(flags.get("labels"), Some("a=b"));
+    }
+
+    #[test]
+    fn a_difference_has_what_was_changed_and_no_blanks() {
+        let parse = |text| yaml::parse(text, "test".as_ref()).unwrap();
+        let base = parse("{pods: 110, auth: {mode: Webhook, ttl: 0s}, dns: [a], on: true}");
+        let found =
+            parse("{pods: 77, auth: {mode: Webhook, ttl: 2m}, dns: [], on: true, x: {y: ''}}");
+        let expected = parse("{pods: 77, auth: {ttl: 2m}, dns: []}");
+        assert_eq!(Value::from(difference(&found, &base)), expected);
+    }
 }

@@ -32,18 +32,25 @@ pub fn describe_units(subject: &Subject, found: &mut Findings) {
     for unit in units::of(subject.sections) {
         match unit.fate(is_archive) {
             Fate::Stays => {
-                found.wanted_files.insert(unit.path.to_owned(), Destination::Nodes);
+                found
+                    .wanted_files
+                    .insert(unit.path.to_owned(), Destination::Nodes);
             }
             _ if unit.own_lines().is_empty() => {}
             _ if unit.service == "etcd" => {
                 let lines = unit.own_lines();
-                let names = lines.lines().filter_map(|line| Some(line.split_once('=')?.0));
+                let names = lines
+                    .lines()
+                    .filter_map(|line| Some(line.split_once('=')?.0));
                 found.leave(format!("etcd's unit loses its {}", list(names)));
             }
             Fate::SetAside | Fate::Replaced => {
                 let name = unit.path.rsplit('/').next().unwrap_or_default();
                 let stem = name.split('.').next().unwrap_or_default();
-                let path = format!("/etc/systemd/system/{}.service.d/adopted-{stem}.conf", unit.service);
+                let path = format!(
+                    "/etc/systemd/system/{}.service.d/adopted-{stem}.conf",
+                    unit.service
+                );
                 let text = unit.own_lines();
                 remember_secrets(&text, false);
                 found.merge("node_files", map! { path => text });
@@ -63,26 +70,39 @@ pub fn take(host: &Host, contents: &HostFiles, found: &mut Findings) {
             Destination::Nodes => "node_files",
             Destination::Controllers => "controller_files",
             Destination::Setting(name) | Destination::Passing(name) => {
-                let Some((_, Some(text))) = files.first() else { continue };
+                let Some((_, Some(text))) = files.first() else {
+                    continue;
+                };
                 remember_secrets(text, false);
                 let is_passing = matches!(destination, Destination::Passing(_));
-                let settings = if is_passing { &mut found.passing } else { &mut found.settings };
+                let settings = if is_passing {
+                    &mut found.passing
+                } else {
+                    &mut found.settings
+                };
                 settings.insert(name.to_owned(), text.into());
                 continue;
             }
         };
         if files.len() > MOST_FILES {
-            found.leave(format!("{wanted} has too many files for the data, so a new node lacks them"));
+            found.leave(format!(
+                "{wanted} has too many files for the data, so a new node lacks them"
+            ));
             continue;
         }
         for (path, text) in files {
-            match text.as_ref().filter(|_| FilePath::try_from(path.clone()).is_ok()) {
+            match text
+                .as_ref()
+                .filter(|_| FilePath::try_from(path.clone()).is_ok())
+            {
                 Some(text) if text.contains("Written by keelbolt") => {}
                 Some(text) if !text.is_empty() => {
                     remember_secrets(text, setting == "controller_files");
                     found.merge(setting, map! { path => text });
                 }
-                _ => found.leave(format!("the data cannot hold {path}, so a new node lacks it")),
+                _ => found.leave(format!(
+                    "the data cannot hold {path}, so a new node lacks it"
+                )),
             }
         }
     }
@@ -92,15 +112,22 @@ pub fn take(host: &Host, contents: &HostFiles, found: &mut Findings) {
 /// of the control plane's in no known form, such as a list of tokens, `may_be_all_secret`.
 pub fn remember_secrets(text: &str, may_be_all_secret: bool) {
     let document = yaml::parse(text, "file".as_ref()).unwrap_or_default();
-    let is_known = matches!(document.get("kind"), Value::String(_)) || !x509::split(text).is_empty();
+    let is_known =
+        matches!(document.get("kind"), Value::String(_)) || !x509::split(text).is_empty();
     if secret::holds_private_key(text) || (may_be_all_secret && !is_known) {
         return secret::remember(text);
     }
     let is_secret_name = |name: &str| {
-        secret::is_secret_name(name) || SECRET_ENDINGS.iter().any(|it| name.to_lowercase().ends_with(it))
+        secret::is_secret_name(name)
+            || SECRET_ENDINGS
+                .iter()
+                .any(|it| name.to_lowercase().ends_with(it))
     };
     for line in text.lines() {
-        for word in line.split([' ', '"', '\'', '=']).filter(|it| it.contains("://")) {
+        for word in line
+            .split([' ', '"', '\'', '='])
+            .filter(|it| it.contains("://"))
+        {
             if without_login(word) != word {
                 secret::remember(word);
             }
@@ -112,5 +139,43 @@ pub fn remember_secrets(text: &str, may_be_all_secret: bool) {
                 secret::remember(unquoted(line[at + 1..].trim()));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_secrets_of_a_file_are_hidden_and_the_rest_is_not() {
+        let lines = [
+            (
+                "kind: Config\n    secret: c2VjcmV0LW9uZQ==\n",
+                "c2VjcmV0LW9uZQ",
+            ),
+            (
+                "kind: Config\n{\"user\": \"x\", \"password\": \"word-of-two\"}",
+                "word-of-two",
+            ),
+            (
+                "kind: Config\nEnvironment=\"HTTP_PROXY=http://me:word-of-3@p:80\"",
+                "word-of-3",
+            ),
+        ];
+        for (text, hidden) in lines {
+            remember_secrets(text, false);
+            let shown = secret::scrub(text);
+            assert!(
+                !shown.contains(hidden) && shown.contains("kind: Config"),
+                "{shown}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_file_of_no_known_form_is_secret_as_a_whole() {
+        let tokens = "31ada4fd-adec-460c,admin,1\n";
+        remember_secrets(tokens, true);
+        assert!(!secret::scrub(tokens).contains("31ada4fd"));
     }
 }

@@ -21,7 +21,12 @@ const COVERED: [&str; 10] = [
     "register-with-taints",
 ];
 /// The same among the keys of its configuration.
-const COVERED_KEYS: [&str; 4] = ["apiVersion", "kind", "cgroupDriver", "containerRuntimeEndpoint"];
+const COVERED_KEYS: [&str; 4] = [
+    "apiVersion",
+    "kind",
+    "cgroupDriver",
+    "containerRuntimeEndpoint",
+];
 
 pub fn flags(sections: &Sections) -> Flags {
     // A wrapper may have words of its own before the program.
@@ -41,7 +46,9 @@ pub fn runtime_socket(subject: &Subject) -> String {
     let of_config = config.get("containerRuntimeEndpoint").as_str();
     let given = flags.get("container-runtime-endpoint").or(of_config);
     match given.filter(|url| !url.is_empty()) {
-        Some(url) => url.trim_start_matches("unix://").replacen("/var/run/", "/run/", 1),
+        Some(url) => url
+            .trim_start_matches("unix://")
+            .replacen("/var/run/", "/run/", 1),
         None => "/run/containerd/containerd.sock".to_owned(),
     }
 }
@@ -54,9 +61,21 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
         return found.refuse(why, "`systemctl status kubelet` there says more");
     }
     let places = [
-        ("credentials", flags.get("kubeconfig"), "/etc/kubernetes/kubelet.conf"),
-        ("certificates", flags.get("cert-dir"), "/var/lib/kubelet/pki"),
-        ("static pods", config.get("staticPodPath").as_str(), "/etc/kubernetes/manifests"),
+        (
+            "credentials",
+            flags.get("kubeconfig"),
+            "/etc/kubernetes/kubelet.conf",
+        ),
+        (
+            "certificates",
+            flags.get("cert-dir"),
+            "/var/lib/kubelet/pki",
+        ),
+        (
+            "static pods",
+            config.get("staticPodPath").as_str(),
+            "/etc/kubernetes/manifests",
+        ),
     ];
     for (what, place, usual) in places {
         if let Some(place) = place.filter(|place| place.trim_end_matches('/') != usual) {
@@ -64,7 +83,9 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
             found.refuse(why, &format!("move them to {usual} first"));
         }
     }
-    let driver = flags.get("cgroup-driver").or(config.get("cgroupDriver").as_str());
+    let driver = flags
+        .get("cgroup-driver")
+        .or(config.get("cgroupDriver").as_str());
     found.set("cgroup_driver", driver.unwrap_or("cgroupfs"));
     let allows_swap = config.get("failSwapOn").as_bool() == Some(false)
         || flags.get("fail-swap-on") == Some("false");
@@ -82,7 +103,9 @@ fn configuration(subject: &Subject, config: &Value, found: &mut Findings) {
     }
     for key in ["tlsCertFile", "tlsPrivateKeyFile"] {
         if let Some(path) = extra.get(key) {
-            found.leave(format!("the kubelet's {path} stays, and a new node lacks it"));
+            found.leave(format!(
+                "the kubelet's {path} stays, and a new node lacks it"
+            ));
         }
     }
     found.set("kubelet_extra_config", extra);
@@ -93,7 +116,9 @@ fn configuration(subject: &Subject, config: &Value, found: &mut Findings) {
     };
     let added = list(base.entries().filter(is_added).map(|(key, _)| key));
     if !added.is_empty() {
-        found.leave(format!("the kubelet's configuration lacks {added}, and gets kubeadm's"));
+        found.leave(format!(
+            "the kubelet's configuration lacks {added}, and gets kubeadm's"
+        ));
     }
 }
 
@@ -107,7 +132,10 @@ fn own_flags(subject: &Subject, mut flags: Flags, found: &mut Findings) {
     // A controller's Node may have another address than its API server.
     if flags.get("node-ip").is_none()
         && let Some(node) = subject.cluster.node(&subject.host.name)
-        && let Some(address) = node.addresses.first().filter(|it| **it != node::address(subject))
+        && let Some(address) = node
+            .addresses
+            .first()
+            .filter(|it| **it != node::address(subject))
     {
         flags.0.push(("node-ip".into(), address.to_string()));
     }
@@ -119,7 +147,9 @@ fn own_flags(subject: &Subject, mut flags: Flags, found: &mut Findings) {
         if name.ends_with("config") || name == "config-dir" {
             found.wanted_files.insert(value.clone(), Destination::Nodes);
         } else if name.ends_with("bin-dir") {
-            found.leave(format!("the programs in {value} stay, and a new node lacks them"));
+            found.leave(format!(
+                "the programs in {value} stay, and a new node lacks them"
+            ));
         }
     }
     found.set("kubelet_extra_arguments", flags.to_setting());

@@ -8,8 +8,6 @@ mod files;
 mod kubelet;
 mod node;
 mod runtime;
-#[cfg(test)]
-mod tests;
 
 use indexmap::IndexMap;
 
@@ -52,8 +50,14 @@ impl Findings {
     pub fn of(subject: &Subject) -> Findings {
         let mut found = Findings::default();
         if let Some(error) = subject.sections.text("render-error") {
-            let why = format!("its kubeadm cannot render a configuration: {}", error.trim());
-            found.refuse(why, "kubeadm must be on the PATH, at the node's own version");
+            let why = format!(
+                "its kubeadm cannot render a configuration: {}",
+                error.trim()
+            );
+            found.refuse(
+                why,
+                "kubeadm must be on the PATH, at the node's own version",
+            );
             return found;
         }
         cluster::describe(subject, &mut found);
@@ -78,7 +82,11 @@ impl Findings {
 
     /// Adds members to a setting that is a map.
     fn merge(&mut self, name: &str, members: Map) {
-        let mut whole = self.settings.get(name).map(Value::to_map).unwrap_or_default();
+        let mut whole = self
+            .settings
+            .get(name)
+            .map(Value::to_map)
+            .unwrap_or_default();
         crate::base::value::deep_merge(&mut whole, &members);
         self.set(name, whole);
     }

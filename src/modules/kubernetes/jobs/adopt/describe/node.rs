@@ -36,16 +36,25 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
     let host = subject.host;
     let Some(node) = subject.cluster.node(&host.name) else {
         let why = format!("the cluster has no Node named {}", host.name);
-        return found.refuse(why, "restart its kubelet, or take the host out of the inventory");
+        return found.refuse(
+            why,
+            "restart its kubelet, or take the host out of the inventory",
+        );
     };
     let host_name = host.facts.dig(&["networking", "hostname"]).to_string();
     let has_other_name = host_name.to_lowercase() != host.name;
     found.set("node_label", has_other_name.then_some(&host.name));
     let address = address(subject);
     let is_elsewhere = address != host.intended_address();
-    found.set("kube_api_advertise_address", is_elsewhere.then(|| address.to_string()));
+    found.set(
+        "kube_api_advertise_address",
+        is_elsewhere.then(|| address.to_string()),
+    );
     let own_version = node.version.filter(|it| *it != subject.cluster.version());
-    found.set("kubernetes_package_version", own_version.map(|it| it.to_string()));
+    found.set(
+        "kubernetes_package_version",
+        own_version.map(|it| it.to_string()),
+    );
 
     let object = subject.answers.node(&host.name);
     labels(subject, object, found);
@@ -65,7 +74,11 @@ pub fn address(subject: &Subject) -> std::net::IpAddr {
 /// The program that last set the label.
 fn manager_of<'a>(object: &'a Value, label: &str) -> Option<&'a str> {
     let field = format!("f:{label}");
-    let owns = |entry: &&Value| !entry.dig(&["fieldsV1", "f:metadata", "f:labels", &field]).is_null();
+    let owns = |entry: &&Value| {
+        !entry
+            .dig(&["fieldsV1", "f:metadata", "f:labels", &field])
+            .is_null()
+    };
     let mut entries = object.dig(&["metadata", "managedFields"]).items().iter();
     entries.find(owns)?.get("manager").as_str()
 }
@@ -77,7 +90,9 @@ fn labels(subject: &Subject, object: &Value, found: &mut Findings) {
     let mut labels = Map::new();
     let mut managers = BTreeSet::new();
     for (name, value) in object.dig(&["metadata", "labels"]).entries() {
-        let is_registered = at_registration.split(',').any(|it| it.split('=').next() == Some(name));
+        let is_registered = at_registration
+            .split(',')
+            .any(|it| it.split('=').next() == Some(name));
         match manager_of(object, name) {
             _ if is_automatic(name) && !is_registered => {}
             Some(manager) if !manager.starts_with("kubectl") && !is_registered => {
@@ -103,7 +118,9 @@ fn taints(subject: &Subject, object: &Value, found: &mut Findings) {
         keeps_pods_off |= key == CONTROL_PLANE;
         if !is_automatic(&key) {
             let (value, effect) = (taint.get("value"), taint.get("effect"));
-            taints.push(compact(map! { "key" => key, "value" => value, "effect" => effect }));
+            taints.push(compact(
+                map! { "key" => key, "value" => value, "effect" => effect },
+            ));
         }
     }
     found.set("node_extra_taints", taints);
@@ -132,14 +149,18 @@ fn system(subject: &Subject, found: &mut Findings) {
     for (file, _) in sections.each("manifest ") {
         let is_replaced = subject.answers.has_local_proxies && proxy_pod(sections) == Some(file);
         if !KUBEADM_PODS.contains(&file) && !is_replaced {
-            found.leave(format!("the static pod {file} stays, and a new node lacks it"));
+            found.leave(format!(
+                "the static pod {file} stays, and a new node lacks it"
+            ));
         }
     }
 }
 
 /// The base URL of a repository with upstream's layout.
 fn mirror_in(definition: &str) -> Option<&str> {
-    let lines = definition.lines().filter(|it| !it.trim_start().starts_with('#'));
+    let lines = definition
+        .lines()
+        .filter(|it| !it.trim_start().starts_with('#'));
     let mut words = lines.flat_map(|line| line.split([' ', '\t', '=']));
     words.find_map(|word| Some(word.split_once("/core:/stable:")?.0))
 }

@@ -13,7 +13,13 @@ use crate::modules::kubernetes::version::Version;
 /// The plugin that has the settings of images: up to format 2, and from format 3 on.
 const IMAGE_PLUGINS: [&str; 2] = ["io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"];
 /// The keys whose values name a file that containerd reads.
-const FILE_KEYS: [&str; 5] = ["base_runtime_spec", "conf_template", "ca_file", "cert_file", "key_file"];
+const FILE_KEYS: [&str; 5] = [
+    "base_runtime_spec",
+    "conf_template",
+    "ca_file",
+    "cert_file",
+    "key_file",
+];
 
 fn parse(text: Option<&str>) -> Option<Value> {
     toml::from_str(text?).ok()
@@ -25,12 +31,16 @@ pub fn describe(subject: &Subject, found: &mut Findings) {
     let is_containerd = host.settings.container_runtime == Runtime::Containerd;
     if !socket.contains("containerd") || !is_containerd {
         let why = format!("its runtime is at {socket}, and only containerd can be adopted");
-        return found.refuse(why, "move the node to containerd first, and leave container_runtime unset");
+        return found.refuse(
+            why,
+            "move the node to containerd first, and leave container_runtime unset",
+        );
     }
     found.set("containerd_socket", socket);
     origin(subject, found);
     if host.settings.containerd_config_source.is_some() {
-        return found.leave("containerd's configuration gives way to kubernetes::containerd_config_source");
+        return found
+            .leave("containerd's configuration gives way to kubernetes::containerd_config_source");
     }
     let running = parse(sections.text("containerd-config"));
     let defaults = parse(sections.text("containerd-defaults"));
@@ -60,7 +70,8 @@ fn origin(subject: &Subject, found: &mut Findings) {
 fn bare_host(subject: &Subject, found: &Findings) -> Option<Host> {
     let host = subject.host.with_settings(|raw| {
         for (name, value) in &found.settings {
-            if name.starts_with("containerd_") || name == "cgroup_driver" || name == "selinux_mode" {
+            if name.starts_with("containerd_") || name == "cgroup_driver" || name == "selinux_mode"
+            {
                 raw.set(name, value.clone(), None);
             }
         }
@@ -80,18 +91,32 @@ fn configuration(subject: &Subject, mut running: Value, defaults: &Value, found:
     let sandbox = pinned.or(old_plugin.get("sandbox_image").as_str());
     let usual = runtime::sandbox_image(subject.cluster, &host);
     let sandbox = sandbox.unwrap_or(&usual).to_owned();
-    found.set("containerd_sandbox_image", (sandbox != usual).then_some(&sandbox));
-    let root = running.get("root").as_str().map(|it| it.trim_end_matches('/'));
-    found.set("containerd_data_root", root.filter(|it| *it != containerd::DEFAULT_ROOT));
+    found.set(
+        "containerd_sandbox_image",
+        (sandbox != usual).then_some(&sandbox),
+    );
+    let root = running
+        .get("root")
+        .as_str()
+        .map(|it| it.trim_end_matches('/'));
+    found.set(
+        "containerd_data_root",
+        root.filter(|it| *it != containerd::DEFAULT_ROOT),
+    );
 
     for plugin in IMAGE_PLUGINS {
-        if let Some(Value::Map(registry)) = member_mut(&mut running, &["plugins", plugin, "registry"]) {
+        if let Some(Value::Map(registry)) =
+            member_mut(&mut running, &["plugins", plugin, "registry"])
+        {
             registry_folders(registry, found);
         }
     }
     let mut base = defaults.to_map();
     let ours = containerd::config(&host, &sandbox).ok();
-    deep_merge(&mut base, &parse(ours.as_deref()).unwrap_or_default().to_map());
+    deep_merge(
+        &mut base,
+        &parse(ours.as_deref()).unwrap_or_default().to_map(),
+    );
     let mut extra = difference(&running, &base.into());
     // What the imported files say is in the running configuration already.
     for key in ["version", "imports", "root"] {
@@ -105,9 +130,14 @@ fn configuration(subject: &Subject, mut running: Value, defaults: &Value, found:
 /// Takes in the registries' own files. containerd refuses a folder for those beside the older tables,
 /// so only a host with such tables stays without one.
 fn registry_folders(registry: &mut Map, found: &mut Findings) {
-    let folders = registry.get("config_path").map(Value::to_string).unwrap_or_default();
+    let folders = registry
+        .get("config_path")
+        .map(Value::to_string)
+        .unwrap_or_default();
     for folder in folders.split(':').filter(|it| !it.is_empty()) {
-        found.wanted_files.insert(folder.to_owned(), Destination::Nodes);
+        found
+            .wanted_files
+            .insert(folder.to_owned(), Destination::Nodes);
     }
     let has_table = |name: &&str| registry.get(*name).is_some_and(|it| !is_blank(it));
     if folders.is_empty() && !["mirrors", "configs", "auths"].iter().any(has_table) {
