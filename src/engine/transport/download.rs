@@ -14,14 +14,22 @@ use rustix::fs::FileType;
 use super::pipe::Stream;
 use super::quote;
 use super::shell::Shell;
+use super::standing::{NAMES_PER_COMMAND, kinds_by_name, plain_name};
 use super::{OutputHead, codes, file_error};
 use crate::base::error::{Error, Result};
+use crate::base::pki;
 
-/// Shell code that lists a folder. For each batch of names it prints their modes, and then each
-/// name with its link's target. NUL ends each field.
-const LIST: &str = "find . -exec sh -c 'stat -c %f \"$@\" || exit\n\
+/// Shell code that lists a folder. For each batch of names it prints their modes and sizes, and
+/// then each name with its link's target. NUL ends each field.
+const LIST: &str = "find . -exec sh -c 'stat -c \"%f %s\" \"$@\" || exit\n\
     for name; do printf \"\\0%s\\0\" \"$name\"; \
     [ ! -h \"$name\" ] || readlink \"$name\" || exit; done; printf \"\\0\"' sh {} +";
+
+/// Shell code that prints the digests of a folder's small files, and then NUL.
+const SUM: &str = "find . -type f -size -2048 -exec sha256sum {} + 2>/dev/null; printf '\\0'";
+/// What [`SUM`] takes for small: 2,048 blocks.
+const SMALL_FILE: usize = 1 << 20;
+const FILES_PER_STEP: usize = 10_000;
 
 pub struct Downloaded {
     pub path: PathBuf,
@@ -32,7 +40,17 @@ pub struct Downloaded {
 struct Listed<'a> {
     name: &'a Path,
     mode: u32,
+    size: usize,
     link: &'a OsStr,
+}
+
+/// A file whose size and digest are known, so that it can be cut out of a stream of many.
+struct SmallFile<'a> {
+    name: &'a Path,
+    copy: PathBuf,
+    mode: u32,
+    size: usize,
+    digest: &'a str,
 }
 
 impl Shell {
@@ -41,7 +59,8 @@ impl Shell {
         let from = quote::path(source);
         let doing = format!("download {source}");
         let path = folder.join(Path::new(source).file_name().unwrap_or("root".as_ref()));
-        let code = format!("if [ -d {from} ]; then (cd {from} >/dev/null && {LIST}); fi");
+        let code =
+            format!("if [ -d {from} ]; then (cd {from} >/dev/null && {{ {SUM}; {LIST}; }}); fi");
         let listing = self.checked(&code, codes::DOWNLOAD_ERROR, &doing).await?;
         if listing.is_empty() {
             fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
@@ -52,14 +71,24 @@ impl Shell {
                 left_out: Vec::new(),
             });
         }
-        let entries = entries(&listing)
+        let mut halves = listing.splitn(2, |byte| *byte == 0);
+        let sums = String::from_utf8_lossy(halves.next().unwrap_or_default());
+        let digests = kinds_by_name(&sums);
+        let entries = entries(halves.next().unwrap_or_default())
             .map_err(|why| file_error(codes::DOWNLOAD_ERROR, format!("cannot {doing}: {why}")))?;
         // The copy has the host's modes, setuid too, so its folder is closed to other users.
         fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
         set_mode(folder, 0o700).map_err(|error| write_error(folder, error))?;
         let mut folders = Vec::new();
         let mut left_out = Vec::new();
-        for Listed { name, mode, link } in entries {
+        let mut small_files = Vec::new();
+        for Listed {
+            name,
+            mode,
+            size,
+            link,
+        } in entries
+        {
             let copy: PathBuf = path.join(name).components().collect();
             match FileType::from_raw_mode(mode) {
                 FileType::Directory => {
@@ -67,8 +96,22 @@ impl Shell {
                     folders.push((copy, mode));
                 }
                 FileType::RegularFile => {
-                    let remote = format!("{from}/{}", quote::bytes(name.as_os_str().as_bytes()));
-                    self.fetch(&remote, &copy, mode, &doing).await?;
+                    let plain = plain_name(name).and_then(|name| name.strip_prefix("./"));
+                    match plain.and_then(|name| digests.get(name)) {
+                        Some(digest) if size <= SMALL_FILE => {
+                            small_files.push(SmallFile {
+                                name,
+                                copy,
+                                mode,
+                                size,
+                                digest,
+                            });
+                        }
+                        _ => {
+                            self.fetch(&inside(&from, name), &copy, mode, &doing)
+                                .await?
+                        }
+                    }
                 }
                 FileType::Symlink => {
                     let _ = fs::remove_file(&copy);
@@ -78,10 +121,63 @@ impl Shell {
                 _ => left_out.push(name.components().skip(1).collect()),
             }
         }
+        for files in small_files.chunks(FILES_PER_STEP) {
+            for file in self.fetch_together(&from, files).await? {
+                self.fetch(&inside(&from, file.name), &file.copy, file.mode, &doing)
+                    .await?;
+            }
+        }
         for (copy, mode) in folders.iter().rev() {
             set_mode(copy, *mode).map_err(|error| write_error(copy, error))?;
         }
         Ok(Downloaded { path, left_out })
+    }
+
+    /// Copies the files in one round trip. Returns those that arrived with another digest, as a file
+    /// does that has changed since it was listed.
+    async fn fetch_together<'a>(
+        &mut self,
+        from: &str,
+        files: &'a [SmallFile<'a>],
+    ) -> Result<Vec<&'a SmallFile<'a>>> {
+        // Each batch is cut or filled to its size, so a file that grew spoils only its own batch.
+        let mut code = format!("(cd {from} >/dev/null || exit\n");
+        for batch in files.chunks(NAMES_PER_COMMAND) {
+            let names = quote::join(batch.iter().map(|file| file.name.to_string_lossy()));
+            let size: usize = batch.iter().map(|file| file.size).sum();
+            code += &format!("{{ cat {names}; head -c {size} /dev/zero; }} | head -c {size}\n");
+        }
+        code += ") 2>/dev/null";
+
+        let mut awaited = files.iter().peekable();
+        let mut differing = Vec::new();
+        let mut held = Vec::new();
+        let mut written = Ok(());
+        let mut receive = |stream, bytes: &[u8]| {
+            if stream == Stream::Err || awaited.peek().is_none() {
+                return;
+            }
+            held.extend_from_slice(bytes);
+            let mut rest = held.as_slice();
+            while let Some(file) = awaited.next_if(|file| file.size <= rest.len()) {
+                let content;
+                (content, rest) = rest.split_at(file.size);
+                if pki::sha256(content) != file.digest {
+                    differing.push(file);
+                } else if written.is_ok() {
+                    written = file
+                        .write(content)
+                        .map_err(|error| write_error(&file.copy, error));
+                }
+            }
+            held.drain(..held.len() - rest.len());
+        };
+        self.step(&code, &mut receive).await?;
+        // Empty files may be all there is, and they bring no output.
+        receive(Stream::Out, b"");
+        written?;
+        differing.extend(awaited);
+        Ok(differing)
     }
 
     /// Copies one file, and compares its checksum with the host's. The host sums the very bytes
@@ -119,6 +215,22 @@ impl Shell {
     }
 }
 
+impl SmallFile<'_> {
+    fn write(&self, content: &[u8]) -> std::io::Result<()> {
+        let folder = self.copy.parent().unwrap_or(&self.copy);
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        set_mode(file.path(), self.mode)?;
+        file.persist(&self.copy)?;
+        Ok(())
+    }
+}
+
+/// The path of a listed name on the host, as a shell word.
+fn inside(folder: &str, name: &Path) -> String {
+    format!("{folder}/{}", quote::bytes(name.as_os_str().as_bytes()))
+}
+
 /// Why a checksum differs: the host's error messages, if it printed any besides the sum.
 fn explain_mismatch(stderr: &str) -> String {
     let is_checksum = |line: &str| line.ends_with("  -");
@@ -142,7 +254,9 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
     let mut folders = HashSet::new();
     let mut seen = HashSet::new();
     while let Some(modes) = fields.next() {
-        for mode in String::from_utf8_lossy(modes).lines() {
+        for line in String::from_utf8_lossy(modes).lines() {
+            let (mode, size) = line.split_once(' ').ok_or(GARBLED)?;
+            let size = size.parse().map_err(|_| GARBLED)?;
             let mode = u32::from_str_radix(mode, 16).map_err(|_| GARBLED)?;
             let name = fields.next().ok_or(GARBLED)?;
             let link = fields.next().ok_or(GARBLED)?;
@@ -165,6 +279,7 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
             entries.push(Listed {
                 name,
                 mode,
+                size,
                 link: OsStr::from_bytes(link.strip_suffix(b"\n").unwrap_or(link)),
             });
         }

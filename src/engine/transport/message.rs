@@ -7,6 +7,9 @@ use super::pipe::Input;
 use super::{codes, connect_error, file_error};
 use crate::base::error::{Error, Result};
 
+/// How many bytes are gathered for one write.
+const GATHERED: usize = 256 << 10;
+
 pub trait Message {
     /// Writes the message. `preamble` is shell code that goes out in front of a script.
     async fn write(self, preamble: String, input: &mut Input) -> Result<()>;
@@ -30,7 +33,7 @@ pub struct Exactly<R> {
 
 impl<R: AsyncRead + Unpin> Message for Exactly<R> {
     async fn write(self, _: String, input: &mut Input) -> Result<()> {
-        let mut source = BufReader::with_capacity(256 << 10, self.reader.take(self.size));
+        let mut source = BufReader::with_capacity(GATHERED, self.reader.take(self.size));
         match tokio::io::copy_buf(&mut source, input).await {
             Ok(sent) if sent == self.size => Ok(()),
             Ok(_) => Err(file_error(
@@ -47,12 +50,24 @@ impl<R: AsyncRead + Unpin> Message for Exactly<R> {
 
 impl Message for &[Content] {
     async fn write(self, _: String, input: &mut Input) -> Result<()> {
+        // Small parts share packets.
+        let mut gathered = Vec::new();
         for part in self {
             let size = part.size();
-            let reader = part.open().await?;
-            Exactly { reader, size }.write(String::new(), input).await?;
+            let is_small = size <= GATHERED as u64;
+            if is_small {
+                gathered.extend_from_slice(&part.read()?);
+            }
+            if !is_small || gathered.len() >= GATHERED {
+                gathered.as_slice().write(String::new(), input).await?;
+                gathered.clear();
+            }
+            if !is_small {
+                let reader = part.open().await?;
+                Exactly { reader, size }.write(String::new(), input).await?;
+            }
         }
-        Ok(())
+        gathered.as_slice().write(String::new(), input).await
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reaches targets. Every transport only starts a program; the shell protocol above that is the
 //! same for all.
 
+mod archive;
 pub mod codes;
+mod delivery;
 mod download;
 mod link;
 mod marker;
@@ -16,6 +18,7 @@ pub mod quote;
 mod relay;
 mod shell;
 mod ssh;
+mod standing;
 mod start;
 mod stop;
 mod upload;

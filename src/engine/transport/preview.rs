@@ -5,9 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use similar::{ChangeTag, TextDiff};
 
 use super::codes;
+use super::delivery::place;
 use super::payload::{Attributes, Content, Entry, Kind, Payload};
 use super::shell::Shell;
-use super::upload::{choose_top, place};
+use super::upload::choose_top;
 use crate::base::error::Result;
 use crate::base::value::secret::{holds_private_key, is_secret_name};
 
@@ -52,7 +53,7 @@ impl Shell {
                 } else {
                     "kb_see"
                 };
-                code += &format!(" && {look} {}", place(entry));
+                code += &format!(" && {look} {}", place(&entry.path));
             }
             let output = self.checked(&code, codes::DOWNLOAD_ERROR, &doing).await?;
             let mut records = output.split(|byte| *byte == 0);
@@ -68,8 +69,11 @@ impl Shell {
                     let mut old = Vec::new();
                     if !is_new {
                         // Read little more than twice the new length. What follows changes little in the diff.
-                        let code =
-                            format!("{top} && head -c {} {}", new.len() * 2 + 4096, place(entry));
+                        let code = format!(
+                            "{top} && head -c {} {}",
+                            new.len() * 2 + 4096,
+                            place(&entry.path)
+                        );
                         old = self.checked(&code, codes::DOWNLOAD_ERROR, &doing).await?;
                     }
                     diff += &text_diff(&String::from_utf8_lossy(&old), &new);

@@ -7,139 +7,19 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::payload::{Content, Entry, Kind, Payload};
-use super::program::{MAX_INLINE, inline};
+use super::delivery::{Delivery, EMPTY_BOX};
+use super::payload::Payload;
 use super::quote::{self, quote};
 use super::shell::Shell;
+use super::standing::Survey;
 use super::{codes, file_error};
 use crate::base::error::Result;
 use crate::base::random;
-
-/// A file above this size is worth a process of its own to check it.
-const LARGE_FILE: u64 = 4 << 20;
 
 pub struct Uploaded {
     /// The destination, with the source's name if a folder went into it.
     pub path: String,
     pub changed: bool,
-}
-
-/// Commands that must all succeed. They are sent in as few steps as their size allows.
-struct Commands<'a> {
-    shell: &'a mut Shell,
-    waiting: Vec<String>,
-    size: usize,
-    issue_code: &'static str,
-    changed: bool,
-}
-
-impl Commands<'_> {
-    async fn add(&mut self, command: String) -> Result<()> {
-        self.size += command.len();
-        self.waiting.push(command);
-        if self.size > MAX_INLINE {
-            self.send().await?;
-        }
-        Ok(())
-    }
-
-    /// Runs the waiting commands. They print something only if they change something.
-    async fn send(&mut self) -> Result<()> {
-        let mut commands = std::mem::take(&mut self.waiting);
-        commands.push(":".into());
-        self.size = 0;
-        let code = commands.join(" &&\n");
-        let output = self.shell.checked(&code, self.issue_code, "upload").await?;
-        self.changed |= !output.is_empty();
-        Ok(())
-    }
-
-    /// Writes one file into the box under its number, and checks it or adds its digest to the box's list.
-    async fn fill_box(&mut self, number: usize, content: &Content, digest: &str) -> Result<()> {
-        let path = format!("\"$kb_box\"/{number}");
-        match content {
-            Content::Disk { size, .. } if *size > MAX_INLINE as u64 => {
-                let file = content.open().await?;
-                self.send().await?;
-                self.shell.send_raw(&path, *size, file).await?;
-            }
-            _ => self.write(&path, &content.read()?).await?,
-        }
-        if content.size() > LARGE_FILE {
-            return self.add(format!("kb_verify {path} {digest}")).await;
-        }
-        self.add(format!("echo '{digest}  {number}' >>\"$kb_box\"/sums"))
-            .await
-    }
-
-    async fn write(&mut self, path: &str, content: &[u8]) -> Result<()> {
-        if let Some(command) = inline(path, content) {
-            return self.add(command).await;
-        }
-        self.send().await?;
-        self.shell
-            .send_raw(path, content.len() as u64, content)
-            .await
-    }
-
-    /// Checks every destination, fills and verifies the box, and then moves each entry into place.
-    /// `$kb_top` is where the payload goes, and `$kb_home` is the folder that holds the box.
-    async fn deliver(&mut self, payload: &Payload) -> Result<()> {
-        for entry in payload.entries.iter().skip(1) {
-            let kind = match entry.kind {
-                Kind::Folder => "folder",
-                Kind::Link(_) => "link",
-                Kind::File { .. } => "file",
-            };
-            self.add(format!("kb_check {kind} {}", place(entry)))
-                .await?;
-        }
-        self.add("kb_within \"$kb_home\" mkdir -m 700 \"$kb_box\"".into())
-            .await?;
-        let mut has_small_files = false;
-        for (number, entry) in payload.entries.iter().enumerate() {
-            if let Kind::File { content, digest } = &entry.kind {
-                self.fill_box(number, content, digest).await?;
-                has_small_files |= content.size() <= LARGE_FILE;
-            }
-        }
-        if has_small_files {
-            let damaged = "kb_refuse 'what arrived is not what was sent'";
-            self.add(format!(
-                "{{ (cd \"$kb_box\" && sha256sum -c sums >/dev/null) || {damaged}; }}"
-            ))
-            .await?;
-        }
-        self.issue_code = codes::MV_ERROR;
-        for (number, entry) in payload.entries.iter().enumerate() {
-            let place = place(entry);
-            let mode = entry.mode;
-            let command = match &entry.kind {
-                Kind::Folder => format!("kb_put_folder {place} {mode:04o}"),
-                Kind::Link(target) => format!(
-                    "kb_put_link {place} {}",
-                    quote::bytes(target.as_os_str().as_bytes())
-                ),
-                Kind::File { digest, .. } => {
-                    format!("kb_put_file {place} {mode:o} {number} {digest}")
-                }
-            };
-            self.add(command).await?;
-        }
-        self.add(EMPTY_BOX.into()).await?;
-        self.send().await
-    }
-}
-
-const EMPTY_BOX: &str =
-    "{ [ -z \"$kb_box\" ] || kb_within \"$kb_home\" rm -rf \"$kb_box\"; } && kb_box=";
-
-/// An entry's path on the host, as a shell word.
-pub(super) fn place(entry: &Entry) -> String {
-    match entry.path.as_os_str().as_bytes() {
-        b"" => "\"$kb_top\"".into(),
-        path => format!("\"$kb_top\"/{}", quote::bytes(path)),
-    }
 }
 
 /// The command that sets `$kb_top` to the place of the payload.
@@ -199,19 +79,18 @@ impl Shell {
 
     async fn try_upload(&mut self, payload: &Payload, destination: &str) -> Result<Uploaded> {
         let goes_inside = payload.is_folder() && self.goes_inside(payload, destination).await?;
-        let mut commands = Commands {
-            shell: self,
-            waiting: opening_commands(payload, destination, goes_inside),
-            size: 0,
-            issue_code: codes::WRITE_ERROR,
-            changed: false,
+        let mut opening = opening_commands(payload, destination, goes_inside);
+        let survey = if payload.is_folder() {
+            let opening = std::mem::take(&mut opening).join(" &&\n");
+            self.survey(payload, &opening).await?
+        } else {
+            Survey::unasked(payload)
         };
-        let delivered = commands.deliver(payload).await;
-        let changed = commands.changed;
+        let delivered = Delivery::new(self, payload, survey, opening).run().await;
         if delivered.is_err() && self.is_between_steps {
             self.step(EMPTY_BOX, &mut |_, _| {}).await?;
         }
-        delivered?;
+        let changed = delivered?;
         let path = if goes_inside {
             let inner = Path::new(destination).join(&payload.name);
             inner.display().to_string()

@@ -69,6 +69,12 @@ kb_put_folder() {
   fi
 }
 
+# kb_put_new FOLDER PATH... moves entries of the box into a folder that has none of their names.
+kb_put_new() {
+  kb_in=$1/ && shift
+  kb_within "$kb_in" mv -f "$@" "$kb_in" && echo changed
+}
+
 # kb_put_link PATH TARGET
 kb_put_link() {
   [ ! -h "$1" ] || [ "$(readlink "$1" && echo x)" != "$2

@@ -282,6 +282,7 @@ fn bytes_that_change_on_the_way_fail_the_transfer() {
         |program: &str| format!("#!/bin/sh\n/usr/bin/{program} \"$@\" | tr '\\001' '\\002'\n");
     let project = Project::demo()
         .file("data", [0, 1, 0])
+        .file("many/copy", [0, 1, 0])
         .file("large", [0, 1].repeat(3 << 20))
         .file("back/n1/data", "old")
         .file("copy", "old");
@@ -294,9 +295,15 @@ fn bytes_that_change_on_the_way_fail_the_transfer() {
     project
         .run("file upload large copy -t n1")
         .fails_with("what arrived is not what was sent");
-    project
-        .run("file download data back -t n1")
-        .fails_with("what arrived is not what was sent");
+    for line in [
+        "upload many/. .",
+        "download data back",
+        "download many back",
+    ] {
+        project
+            .run(&format!("file {line} -t n1"))
+            .fails_with("what arrived is not what was sent");
+    }
     assert_eq!(
         [project.read("copy"), project.read("back/n1/data")],
         ["old", "old"]
@@ -316,4 +323,79 @@ fn a_file_that_differs_each_time_it_is_read_can_be_downloaded() {
         ),
         (37, 0o600)
     );
+}
+
+#[test]
+fn many_files_go_together_with_whatever_tools_the_host_has() {
+    let long_name = "long ".repeat(40);
+    let file = |n: usize| Item::File(0o640, vec![n as u8; n % 7 * 200]);
+    let files = |count: usize| (0..count).map(|n| (format!("{n}").into(), file(n)));
+    let hosts = [
+        ("true", 450),
+        ("busybox --install -s /usr/local/sbin", 450),
+        ("mount --bind /dev/null /usr/bin/tar", 9),
+    ];
+    for (setup, count) in hosts {
+        let Some(machine) = Machine::start() else {
+            return;
+        };
+        machine.sh(setup);
+        let copy = machine.path("copy");
+        let project = machine.sshd(&[]).project(json!({})).with_steps(&format!(
+            r#"let root = #{{ _run_as: "root" }};
+            let changed = [1, 2].map(|round| upload_file("tree/.", "{copy}", t, root + #{{ _owner: "app" }}).changed);
+            download_file("{copy}", "back", t, root);
+            changed"#
+        ));
+        let mut items: BTreeMap<OsString, Item> = files(count).collect();
+        let round = |items: &BTreeMap<OsString, Item>| {
+            let _ = fs::remove_dir_all(project.path("tree"));
+            let tree = Item::Folder(0o755, items.clone());
+            tree.write(&project.path("tree"));
+            project.run_steps().gives(json!([true, false]));
+            assert!(
+                Item::read(&project.path("downloads/back/host/copy")) == tree,
+                "{setup}"
+            );
+            assert_eq!(machine.sh("find copy ! -user app"), "", "{setup}");
+        };
+        round(&items);
+        let untouched = machine.sh("stat -c %i copy/2");
+        let inner = BTreeMap::from([(
+            long_name.clone().into(),
+            Item::Folder(0o2550, files(3).collect()),
+        )]);
+        items.insert("new".into(), Item::Folder(0o750, inner));
+        items.insert("1".into(), file(5));
+        items.insert("setuid".into(), Item::File(0o4750, vec![1]));
+        round(&items);
+        assert_eq!(machine.sh("stat -c %i copy/2"), untouched);
+    }
+}
+
+#[test]
+fn a_host_that_cannot_list_its_files_keeps_their_modes() {
+    let project = Project::demo()
+        .file("conf/a", "new")
+        .executable("to/conf/a", "old")
+        .executable("bin/find", "#!/bin/sh\nexit 127\n");
+    project.run("file upload conf to -t n1").exits(0);
+    assert_eq!(project.read("to/conf/a"), "new");
+    assert_eq!(project.mode("to/conf/a"), 0o755);
+}
+
+#[test]
+fn a_file_that_grows_during_a_folders_download_spoils_no_other() {
+    let growing = "#!/bin/sh\n[ ! -e b ] || echo more >>b\nexec /usr/bin/cat \"$@\"\n";
+    let mut project = Project::demo().executable("bin/cat", growing);
+    for name in ["a", "b", "c", "d"] {
+        project = project.file(&format!("logs/{name}"), format!("of {name}\n"));
+    }
+    project.run("file download logs back -t n1").exits(0);
+    let copied = tree(&project, "back/n1/logs");
+    assert_eq!(
+        copied.replace("b:more\n", ""),
+        "a:of a\nb:of b\nc:of c\nd:of d\n"
+    );
+    assert_eq!(project.read("logs/b"), "of b\nmore\n");
 }

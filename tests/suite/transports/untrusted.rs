@@ -68,7 +68,8 @@ fn a_download_stays_in_its_folder() {
         "./link",
     ] {
         let liar = format!(
-            "#!/bin/sh\nprintf '%s\\0' '41ed\na1ff\n81a4' . '' ./link {outside} {name} ''\n"
+            "#!/bin/sh\n[ $2 = -exec ] &&\n\
+             printf '%s\\0' '41ed 0\na1ff 0\n81a4 0' . '' ./link {outside} {name} ''\n"
         );
         std::fs::write(machine.path("find"), liar).unwrap();
         machine.sh("install find /usr/local/sbin/find");

@@ -135,6 +135,8 @@ impl Client {
             keepalive_interval: Some(KEEPALIVE),
             // The only limit on a write that blocks. Answers to keepalives reset it.
             inactivity_timeout: Some(KEEPALIVE * 5),
+            // A host sends at most this much in a round trip. It waits in the network, not here.
+            window_size: 16 << 20,
             ..Default::default()
         });
         let unreachable = |why: String| {
