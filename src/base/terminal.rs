@@ -112,6 +112,19 @@ pub fn is_behind() -> bool {
     QUEUE.locked().size > BACKLOG
 }
 
+/// Waits until the writer is no longer behind. Returns false if the reader takes nothing for some
+/// seconds.
+pub fn catch_up() -> bool {
+    let mut queue = QUEUE.locked();
+    while queue.size > BACKLOG {
+        match CHANGED.wait_timeout(queue, Duration::from_secs(2)) {
+            Ok((next, wait)) if !wait.timed_out() => queue = next,
+            _ => return false,
+        }
+    }
+    true
+}
+
 /// Waits until all is written. Once `is_interrupted` holds, it gives up on a reader that takes
 /// nothing for a second.
 pub fn flush(is_interrupted: impl Fn() -> bool) -> Result<()> {

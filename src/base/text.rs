@@ -24,12 +24,25 @@ pub fn nearest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -
     let wrong = wrong.to_lowercase();
     let last_part = wrong.rsplit("::").next().unwrap_or_default();
     let tolerance = (last_part.len() / 3).clamp(1, 4);
+    let wrong_letters = letters(&wrong);
+    // Each letter that only one of them has takes an edit, and that is quicker to count.
+    let may_be_near = |name: &S| {
+        let own = letters(name.as_ref());
+        let lacking = [own & !wrong_letters, wrong_letters & !own].map(u128::count_ones);
+        lacking.iter().all(|count| *count as usize <= tolerance)
+    };
     let distance = |name: &S| strsim::damerau_levenshtein(&wrong, &name.as_ref().to_lowercase());
-    let closest = known.into_iter().min_by_key(distance)?;
+    let closest = known.into_iter().filter(may_be_near).min_by_key(distance)?;
     if distance(&closest) > tolerance {
         return None;
     }
     Some(closest.as_ref().to_owned())
+}
+
+/// A bit for each ASCII character that the name has, in lower case.
+fn letters(name: &str) -> u128 {
+    let ascii = name.bytes().filter(u8::is_ascii);
+    ascii.fold(0, |bits, byte| bits | 1 << byte.to_ascii_lowercase())
 }
 
 /// The end of a message that has no hint of its own; empty if nothing is near.

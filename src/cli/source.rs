@@ -15,7 +15,6 @@ use crate::base::terminal;
 use crate::base::value::map;
 use crate::engine::plan::Session;
 use crate::engine::project::Location;
-use crate::engine::project::content::Candidate;
 use crate::engine::report::text::{self, escape_controls};
 use crate::engine::task::Task;
 
@@ -112,7 +111,7 @@ fn find_task(session: &Session, name: &str) -> Result<Arc<Task>> {
     let candidates = session.project.candidates("tasks", full_name);
     let has_empty_file = candidates
         .iter()
-        .flat_map(Candidate::files)
+        .flat_map(|candidate| session.project.files_of(candidate))
         .any(|file| is_empty(&file));
     if has_empty_file && let Ok(bundled) = session.bundled_task(name) {
         return Ok(bundled);

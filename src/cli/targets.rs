@@ -3,9 +3,12 @@
 use super::app::App;
 use super::words::{indirect, pairs};
 use crate::base::error::{Error, Result, UNSUPPORTED};
+use crate::base::text::list;
 use crate::engine::hiera::Scope;
 use crate::engine::inventory::{Inventory, Target};
 use crate::engine::plan::Session;
+
+const MAX_SUGGESTIONS: usize = 10;
 
 pub struct Chosen {
     pub targets: Vec<Target>,
@@ -49,9 +52,7 @@ impl App {
     pub fn choose(&self, session: &Session, words: Vec<String>) -> Result<Chosen> {
         let conditions = pairs(&self.flags.selection.conditions, "--where")?;
         let named = session.inventory.select(&words.into())?;
-        for target in &named {
-            warn_if_misspelt(&session.inventory, target);
-        }
+        warn_of_misspellings(&session.inventory, &named);
         if conditions.is_empty() {
             return Ok(Chosen {
                 targets: named,
@@ -115,16 +116,23 @@ fn read_names(word: &str) -> Result<String> {
     Ok(names)
 }
 
-/// Warns of a bare host name that is close to a name in the inventory.
-fn warn_if_misspelt(inventory: &Inventory, target: &Target) {
-    if inventory.defines(&target.name) || target.name.contains(['.', ':']) {
-        return;
-    }
-    if let Some(near) = inventory.near(&target.name) {
+/// Warns of each bare host name that is close to a name in the inventory.
+fn warn_of_misspellings(inventory: &Inventory, targets: &[Target]) {
+    let mut strangers = targets
+        .iter()
+        .filter(|target| !inventory.defines(&target.name) && !target.name.contains(['.', ':']));
+    let misspelt = strangers
+        .by_ref()
+        .filter_map(|target| Some((target, inventory.near(&target.name)?)));
+    for (target, near) in misspelt.take(MAX_SUGGESTIONS) {
         log::warn!(
             "'{target}' is not in the inventory, so it is taken as a host name; \
              did you mean '{near}'?"
         );
+    }
+    let others = list(strangers);
+    if !others.is_empty() {
+        log::warn!("not in the inventory either, and taken as host names: {others}");
     }
 }
 

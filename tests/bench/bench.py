@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from statistics import median
 
-from work import HERE, WORK, Round
+from growth import CASES
+from timing import Round
+from work import HERE, WORK
 
 DOCS = HERE.parent.parent / "docs"
 # The rounds behind the page, so that one kind of work can be measured again by itself.
@@ -32,20 +34,33 @@ COMPARISONS = [
     Comparison("adhoc", "A command, 100 hosts", "OpenSSH", "openssh", 0.6),
     Comparison("thousand", "A command, 1,000 hosts", "OpenSSH", "openssh", 0.8),
     Comparison("thousand", "The same: its largest process", "one ssh", "openssh memory", None, "keelbolt memory"),
-    Comparison("plan", "20 steps, 100 hosts", "OpenSSH", "openssh", 0.3),
+    Comparison("plan", "20 steps, 100 hosts", "OpenSSH", "openssh", 0.22),
     Comparison("plan", "20 steps, 100 hosts", "Ansible with Mitogen", "mitogen", 1 / 25),
-    Comparison("sudo", "20 steps as root, 100 hosts", "OpenSSH", "openssh", 0.3),
+    Comparison("sudo", "20 steps as root, 100 hosts", "OpenSSH", "openssh", 0.22),
     Comparison("sudo", "20 steps as root, 100 hosts", "Ansible with Mitogen", "mitogen", 1 / 25),
     Comparison("distant", "20 steps, 20 hosts 50 ms away", "OpenSSH", "openssh", 0.5),
     Comparison("resources", "30 resources in place, 100 hosts", "pyinfra", "pyinfra", 1 / 5),
     Comparison("resources", "30 resources in place, 100 hosts", "Ansible with Mitogen", "mitogen", 1 / 40),
     Comparison("resources", "The same: the first run", "pyinfra", "pyinfra first", 1 / 3, "keelbolt first"),
     Comparison("resources", "The same: the first run", "Ansible with Mitogen", "mitogen first", 1 / 20, "keelbolt first"),
-    Comparison("start", "A command on localhost", "sh -c true", "sh", 5),
-    Comparison("data", "config show, 10,000 targets", "1,000 targets", "1000", 12, "10000"),
-    Comparison("data", "The same: its memory", "1,000 targets", "1000 memory", 12, "10000 memory"),
-    Comparison("cluster", "A new cluster of 3 + 2", "kubeadm over ssh", "kubeadm", 1),
+    Comparison("languages", "20 steps in the Puppet language, 100 hosts", "the same in Rhai", "rhai", 1.1, "pp"),
+    *(
+        Comparison(work, f"5,000 {kind} files {title}{where}", peer, f"{peer} {way} {kind}", 1.2, f"keelbolt {way} {kind}")
+        for work, where in (("files", ""), ("distant-files", ", 50 ms away"))
+        for way, title, peer in (("up", "up", "tar"), ("down", "down", "tar"), ("again", "up again, unchanged", "rsync"))
+        for kind in ("text", "binary")
+    ),
+    Comparison("download", "500 MB down, 50 ms away", "scp", "scp", 1.05),
+    Comparison("output", "Memory for 3 MB from each of 200 hosts, as JSON", "the output that is kept", "kept memory", 1.5, "keelbolt memory"),
+    Comparison("parallelize", "`parallelize` over 1,000 hosts, in 4 GiB of address space", "with no cap", "free", None, "capped"),
+    Comparison("cluster", "A new cluster of 3 + 2, with the peer's settings", "kubeadm over ssh", "kubeadm", 1, "plain"),
+    Comparison("cluster", "The same with keelbolt's safeguards and proxies", "kubeadm over ssh", "kubeadm", None),
     Comparison("cluster", "A rerun that changes nothing", "the first run", "keelbolt", 0.05, "rerun"),
+    Comparison("crowd", "A worker joins 1,000 simulated nodes", "it joins 2 nodes", "join 2", 1.2, "join 1000"),
+    Comparison("crowd", "`status`, 1,000 simulated nodes", "100 nodes", "status 100", 12, "status 1000"),
+    Comparison("crowd", "The same: its memory", "100 nodes", "status 100 memory", None, "status 1000 memory"),
+    Comparison("crowd", "The checks, 1,000 simulated nodes", "100 nodes", "checks 100", 12, "checks 1000"),
+    Comparison("crowd", "The same: their memory", "100 nodes", "checks 100 memory", None, "checks 1000 memory"),
     Comparison("bundle", "A new cluster of 3 + 2 from a bundle", "from the mirror", "mirror", 1),
     Comparison("bundle", "The same: its memory, also while it makes the bundle", "the bundle's size", "size", None, "keelbolt memory"),
 ]
@@ -64,9 +79,9 @@ class Row:
         return f"{figure * 1000:.3g} ms" if figure < 0.1 else f"{figure:.3g} s"
 
 
-def compare(rounds: dict[str, list[Round]]) -> list[Row]:
+def compare(rounds: dict[str, list[Round]], comparisons: list[Comparison]) -> list[Row]:
     rows = []
-    for about in (it for it in COMPARISONS if it.work in rounds):
+    for about in (it for it in comparisons if it.work in rounds):
         ours, peer = ([one[side] for one in rounds[about.work]] for side in (about.ours, about.peer))
         rows.append(Row(about, median(ours), median(peer), [a / b for a, b in zip(ours, peer, strict=True)]))
     return rows
@@ -81,6 +96,18 @@ def table(rows: list[Row]) -> str:
         if len(row.ratios) == 1:
             spread = f"{ratio:.3g} (one round)"
         lines.append(f"| {about.title} | {row.amount(row.ours)} | {about.peer_title} | {row.amount(row.peer)} | {spread} | {goal} |")
+    return "\n".join(lines)
+
+
+def growth_table(rounds: list[Round]) -> str:
+    lines = ["| Work | Time | Beside a tenth of the size | Memory | Beside a tenth of the size |", "|---|---|---|---|---|"]
+    for title in CASES:
+        cells = [title]
+        for suffix in "", " memory":
+            [row] = compare({"growth": rounds}, [Comparison("growth", title, "", f"{title}: small{suffix}", 12, f"{title}: large{suffix}")])
+            ratio = median(row.ratios)
+            cells += [row.amount(row.ours), f"{ratio:.3g}" + ", **missed**" * (ratio > 12)]
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
@@ -130,8 +157,11 @@ def main() -> None:
         fresh = {name: [{side: float(f"{figure:.4g}") for side, figure in one.items()} for one in its] for name, its in rounds.items()}
         rounds = json.loads(FIGURES.read_text()) | fresh
         FIGURES.write_text(json.dumps(rounds, indent=1) + "\n")
-    rows = compare(rounds)
-    print(figures_text := f"{table(rows)}\n\n{conditions(3 if options.write else options.rounds)}\n")
+    rows = compare(rounds, COMPARISONS)
+    tables = table(rows)
+    if "growth" in rounds:
+        tables += "\n\n" + growth_table(rounds["growth"])
+    print(figures_text := f"{tables}\n\n{conditions(3 if options.write else options.rounds)}\n")
     if options.write:
         page = DOCS / "speed.md"
         page.write_text(re.sub(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end -->)", lambda _: figures_text, page.read_text()))

@@ -3,7 +3,7 @@
 WORKLOAD  adhoc  one shell command on every host
           plan   20 steps; each ships a script with a parameter, and ends on every host before the next begins
           sudo   plan, as root
-CLIENT    keelbolt, openssh or mitogen
+CLIENT    keelbolt (with a YAML plan), rhai or pp (the same in those languages), openssh or mitogen
 
 Clients start cold and work on 100 hosts at a time. It fails unless every host ran every step once, as the right user.
 """
@@ -40,6 +40,10 @@ def write_project(fleet: Path, script: str, sudo: bool) -> None:
         "inventory.yaml": (fleet / "inventory.yaml").read_text(),
         "plans/init.yaml": "parameters: {targets: {type: TargetSpec}}\nsteps:\n"
         + "".join(f"  - {{task: bench::step, targets: $targets, parameters: {{n: {n}}}}}\n" for n in STEPS),
+        "plans/rhai.rhai": "//! parameters: {targets: {type: TargetSpec}}\n"
+        + f'fn plan(params) {{ for n in 1..={len(STEPS)} {{ run_task("bench::step", params.targets, #{{ n: n }}); }} }}\n',
+        "plans/pp.pp": "plan bench::pp(TargetSpec $targets) {\n"
+        + f"  range(1, {len(STEPS)}).each |$n| {{ run_task('bench::step', $targets, n => $n) }}\n}}\n",
         # With Mitogen, `command` is faster than `script`.
         "play.yml": f"- hosts: fleet\n  gather_facts: false\n  become: {sudo}\n  tasks:\n"
         + "".join(f"  - command: {{cmd: sh -s {n}, stdin: \"{{{{ lookup('file', 'tasks/step.sh') }}}}\"}}\n" for n in STEPS),
@@ -56,6 +60,8 @@ def command_line(workload: str, client: str, fleet: Path, script: str) -> str:
     if client == "keelbolt":
         work = f"command {command}" if workload == "adhoc" else "plan bench"
         return f"exec keelbolt run {work} -t fleet --concurrency 100" + " --run-as root" * sudo
+    if client in ("rhai", "pp"):
+        return f"exec keelbolt run plan bench::{client} -t fleet --concurrency 100"
     if client == "mitogen":
         return mitogen_command()
     # The cheapest key exchange, no system-wide configuration, and for a plan one connection a host.

@@ -3,16 +3,15 @@
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from growth import growth
+from timing import Round
+
 HERE = Path(__file__).resolve().parent
 LAB = HERE.parent / "lab"
-
-# Seconds or MiB, by the name of what was measured.
-Round = dict[str, float]
 
 
 def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Round:
@@ -33,36 +32,9 @@ def resources() -> Round:
     return figures
 
 
-def start() -> Round:
-    with tempfile.TemporaryDirectory() as folder:
-        commands = ["keelbolt run command true -t localhost", "sh -c true"]
-        line = ["env", f"HOME={folder}", "hyperfine", "-N", "--warmup", "20", "--runs", "300", "--export-json", "times.json", *commands]
-        subprocess.run(line, cwd=folder, check=True, capture_output=True, timeout=300)
-        ours, shell = json.loads(Path(folder, "times.json").read_text())["results"]
-    return {"keelbolt": ours["median"], "sh": shell["median"]}
-
-
-def write_data(project: Path, targets: int) -> None:
-    (project / "hiera/nodes").mkdir(parents=True)
-    (project / "hiera/common.yaml").write_text("".join(f"site::key{n}: value {n}\n" for n in range(50)))
-    for n in range(targets):
-        (project / f"hiera/nodes/host{n}.yaml").write_text(f"site::rack: r{n % 40}\nsite::ports: [80, {n}]\n")
-    (project / "inventory.yaml").write_text("targets:\n" + "".join(f"  - host{n}\n" for n in range(targets)))
-    (project / "facts.yaml").write_text("os: {name: Debian, family: Debian}\n")
-
-
-def data() -> Round:
-    figures: Round = {}
-    for targets in 1000, 10000:
-        with tempfile.TemporaryDirectory() as folder:
-            write_data(Path(folder), targets)
-            line = ["/usr/bin/time", "-f", "%M", "-o", "memory", "keelbolt", "config", "show", "-t", "all", "--facts", "facts.yaml"]
-            started = time.monotonic()
-            shown = subprocess.check_output(line, cwd=folder, timeout=300)
-            figures[f"{targets}"] = time.monotonic() - started
-            figures[f"{targets} memory"] = int(Path(folder, "memory").read_text()) / 1024
-        if shown.count(b"site::rack") != targets:
-            sys.exit(f"config show left out some of {targets} targets")
+def bulk(workload: str, hosts: int, delay: int = 0) -> Round:
+    line = [str(HERE / "fleet"), "--rtt", str(delay), str(hosts), "--", sys.executable, "-B", str(HERE / "bulk.py"), workload]
+    figures: Round = json.loads(subprocess.check_output(line, timeout=1800))
     return figures
 
 
@@ -76,14 +48,29 @@ def in_lab(*words: str) -> float:
 
 def cluster() -> Round:
     plan = 'exec keelbolt run plan kubernetes::cluster -t all --project "$LAB_RUN"'
+    # The peer has no safeguards, and its first controller is the endpoint.
+    plain = "".join(f" --set kubernetes::{it}" for it in ("profile=plain", "controller_address=10.77.0.11:6443"))
     try:
         in_lab("up", "3", "2")
         figures = {"kubeadm": in_lab("exec", str(LAB / "by-hand"))}
+        in_lab("up", "3", "2")
+        figures["plain"] = in_lab("exec", "sh", "-c", plan + plain)
+        in_lab("exec", str(LAB / "cluster-check"), "5")
         in_lab("up", "3", "2")
         figures["keelbolt"] = in_lab("exec", "sh", "-c", plan)
         in_lab("exec", str(LAB / "cluster-check"), "5")
         # It exits 2, and so fails, if it changes anything.
         figures["rerun"] = in_lab("exec", "sh", "-c", plan + " --detailed-exitcodes")
+    finally:
+        in_lab("down")
+    return figures
+
+
+def crowd() -> Round:
+    try:
+        in_lab("up", "1", "3")
+        line = [str(LAB / "cluster"), "exec", sys.executable, "-B", str(HERE / "crowd.py")]
+        figures: Round = json.loads(subprocess.check_output(line, timeout=3600))
     finally:
         in_lab("down")
     return figures
@@ -109,8 +96,14 @@ WORK: dict[str, Callable[[], Round]] = {
     "thousand": lambda: fleet("adhoc", 1000, ["keelbolt", "openssh"]),
     "distant": lambda: fleet("plan", 20, ["keelbolt", "openssh"], delay=50),
     "resources": resources,
-    "start": start,
-    "data": data,
+    "languages": lambda: fleet("plan", 100, ["rhai", "pp"]),
+    "files": lambda: bulk("files", 1),
+    "distant-files": lambda: bulk("files", 1, delay=50),
+    "download": lambda: bulk("download", 1, delay=50),
+    "output": lambda: bulk("output", 200),
+    "parallelize": lambda: bulk("parallelize", 1000),
+    "growth": growth,
+    "crowd": crowd,
     "cluster": cluster,
     "bundle": bundle,
 }

@@ -14,7 +14,9 @@ mod type_syntax;
 pub mod types;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub type Map = indexmap::IndexMap<String, Value>;
@@ -287,6 +289,27 @@ impl PartialEq for Value {
                 a.type_name() == b.type_name() && a.to_data() == b.to_data()
             }
             _ => false,
+        }
+    }
+}
+
+/// NaN is not equal to itself, so a set may hold it twice.
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Null => {}
+            Value::Bool(flag) => flag.hash(state),
+            Value::Int(number) => number.hash(state),
+            // The sum makes one zero of 0.0 and -0.0.
+            Value::Float(number) => (number + 0.0).to_bits().hash(state),
+            Value::String(text) => text.hash(state),
+            Value::Array(items) => items.hash(state),
+            // The order of a map's keys does not count.
+            Value::Map(map) => BTreeMap::from_iter(map).hash(state),
+            Value::Sensitive(inner) => inner.hash(state),
+            Value::Object(object) => object.to_data().hash(state),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{LazyLock, Mutex};
 
 use super::binary::Binary;
-use super::{Value, map_values};
+use super::{Map, Value, map_values};
 use crate::base::mutex::Locked;
 
 /// Shorter secrets are not redacted, because that would blank out ordinary words and numbers.
@@ -21,33 +21,43 @@ static NAMES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 /// A cluster has more keys the more hosts it has, so a text is not searched for each in turn.
 #[derive(Default)]
 struct Secrets {
-    /// The secrets by their first bytes, once they are [`unquoted`].
-    by_start: HashMap<[u8; MIN_LENGTH], BTreeSet<String>>,
-    /// The secrets of which too little is left then.
+    /// The secrets by what is left of them once they are [`unquoted`].
+    by_bare: HashMap<Vec<u8>, BTreeSet<String>>,
+    /// The lengths of those remains, by their first bytes.
+    lengths: HashMap<[u8; MIN_LENGTH], BTreeSet<usize>>,
+    /// The secrets of which too little is left.
     mostly_quotes: BTreeSet<String>,
 }
 
 impl Secrets {
     fn insert(&mut self, secret: String) {
-        match unquoted(&secret).as_bytes().first_chunk() {
-            Some(&start) => self.by_start.entry(start).or_default().insert(secret),
-            None => self.mostly_quotes.insert(secret),
+        let bare = unquoted(&secret).into_bytes();
+        let Some(&start) = bare.first_chunk() else {
+            self.mostly_quotes.insert(secret);
+            return;
         };
+        self.lengths.entry(start).or_default().insert(bare.len());
+        self.by_bare.entry(bare).or_default().insert(secret);
     }
 
     fn contains(&self, text: &str) -> bool {
-        match unquoted(text).as_bytes().first_chunk() {
-            Some(start) => self.by_start.get(start).is_some_and(|it| it.contains(text)),
-            None => self.mostly_quotes.contains(text),
-        }
+        let alike = self.by_bare.get(unquoted(text).as_bytes());
+        alike.unwrap_or(&self.mostly_quotes).contains(text)
     }
 
     /// The secrets that the text may hold, however it quotes them.
     fn candidates(&self, text: &str) -> BTreeSet<&String> {
         let mut candidates = BTreeSet::from_iter(&self.mostly_quotes);
-        for start in unquoted(text).as_bytes().windows(MIN_LENGTH) {
-            if let Some(secrets) = self.by_start.get(start) {
-                candidates.extend(secrets);
+        if self.lengths.is_empty() {
+            return candidates;
+        }
+        let bare = unquoted(text).into_bytes();
+        for (at, start) in bare.windows(MIN_LENGTH).enumerate() {
+            for length in self.lengths.get(start).into_iter().flatten() {
+                let secrets = bare
+                    .get(at..at + length)
+                    .and_then(|it| self.by_bare.get(it));
+                candidates.extend(secrets.into_iter().flatten());
             }
         }
         candidates
@@ -108,6 +118,9 @@ pub fn remember_name(name: &str, safe_name: &str) {
 /// Takes the passwords out of targets' names, and leaves every other secret.
 pub fn scrub_names(text: &str) -> String {
     let mut clean = text.to_owned();
+    if !text.contains('@') {
+        return clean;
+    }
     for (name, safe_name) in NAMES.locked().iter() {
         if text.contains(name) {
             clean = clean.replace(name, safe_name);
@@ -191,12 +204,14 @@ fn is_known(text: &str) -> bool {
     SECRETS.locked().contains(text)
 }
 
+pub fn is_failure(answer: &Map) -> bool {
+    answer.get("_error").is_some_and(|error| !error.is_null())
+}
+
 /// Redacts the secrets in every failure that an answer holds. The rest was asked for, and stays.
 pub fn scrub_failures(value: &Value) -> Value {
     match value {
-        Value::Map(map) if map.get("_error").is_some_and(|error| !error.is_null()) => {
-            scrub_all(value)
-        }
+        Value::Map(map) if is_failure(map) => scrub_all(value),
         Value::Map(map) => Value::Map(map_values(map, scrub_failures)),
         Value::Array(items) => items.iter().map(scrub_failures).collect(),
         Value::Object(object) if object.type_name() == "Error" => scrub_all(value),

@@ -52,7 +52,12 @@ fn main_files(project: &Project, kind: &str, extensions: &[&str]) -> Vec<(String
         let mut files = Vec::new();
         for candidate in project.candidates(kind, &name) {
             if !candidate.folder.is_bundled() {
-                files.extend(candidate.files().iter().map(|file| file.path().to_owned()));
+                files.extend(
+                    project
+                        .files_of(&candidate)
+                        .iter()
+                        .map(|file| file.path().to_owned()),
+                );
             }
         }
         if let Some(file) = files.iter().find(is_main).or(files.first()) {

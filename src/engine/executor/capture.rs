@@ -71,7 +71,7 @@ impl<'a> Capture<'a> {
         };
         let fitting = &bytes[..self.allowance.grant(kept.len(), bytes.len())];
         kept.extend(fitting);
-        self.output.merged.extend(fitting);
+        self.output.turns.add(stream, fitting.len());
         self.output.cut |= fitting.len() < bytes.len();
         if self.listener.is_none() {
             return;

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use indexmap::IndexSet;
+
 use super::key::INTEGER_MARK;
 use crate::base::value::{Map, Value};
 
@@ -84,13 +86,8 @@ impl Strategy {
 }
 
 fn union(first: Vec<Value>, second: Vec<Value>) -> Vec<Value> {
-    let mut kept = Vec::new();
-    for item in first.into_iter().chain(second) {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
+    let kept: IndexSet<Value> = first.into_iter().chain(second).collect();
+    kept.into_iter().collect()
 }
 
 fn unique(upper: &Value, lower: &Value) -> Merged {

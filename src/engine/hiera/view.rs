@@ -34,6 +34,12 @@ struct Stack {
     options: Map,
 }
 
+/// The whole value of a key, kept because data may pick thousands of members out of it.
+struct Whole {
+    strategy: Strategy,
+    value: Option<Rc<Value>>,
+}
+
 pub struct View<'a> {
     hiera: &'a Hiera,
     levels: &'a [Level],
@@ -41,6 +47,7 @@ pub struct View<'a> {
     /// The project's layer, once it has been read.
     own: Option<Rc<Layer>>,
     stacks: HashMap<(String, Pass), Rc<Stack>>,
+    wholes: HashMap<(String, Pass), Whole>,
     /// The keys being resolved, outermost first.
     active: Vec<String>,
     /// How many values the current lookup has built.
@@ -56,6 +63,7 @@ impl<'a> View<'a> {
             scope,
             own: None,
             stacks: HashMap::new(),
+            wholes: HashMap::new(),
             active: Vec::new(),
             built: 0,
             decrypted: false,
@@ -65,6 +73,7 @@ impl<'a> View<'a> {
     /// Looks up a key. `merge` replaces whatever `lookup_options` says.
     pub fn lookup(&mut self, key: &str, merge: Option<&Strategy>) -> Result<Answer> {
         self.built = 0;
+        self.wholes.clear();
         self.decrypted = false;
         let mut answer = self.find(key, merge)?;
         if let Some(value) = answer.value.take() {
@@ -175,6 +184,7 @@ impl<'a> View<'a> {
             Ok(given.map(Value::Map))
         });
         self.stacks.remove(&id);
+        self.wholes.clear();
 
         let options = merged?.unwrap_or_default().to_map();
         let stack = Rc::new(Stack { layers, options });
@@ -235,12 +245,21 @@ impl<'a> View<'a> {
             if conversion.is_null() {
                 conversion = entry.get("convert_to").clone();
             }
+            let is_nested_member = !self.active.is_empty() && !path.is_empty();
             self.active.push(root.clone());
-            let found = self.search(&stack.layers, &root, &strategy, &mut answer.steps);
+            let found = if is_nested_member {
+                self.search_once(&stack, (root.clone(), pass), &strategy)
+            } else {
+                let found = self.search(&stack.layers, &root, &strategy, &mut answer.steps);
+                found.map(|value| value.map(Rc::new))
+            };
             self.active.pop();
             let Some(whole) = found? else { continue };
             answer.merge = strategy.name();
             if let Some(part) = key::dig(&whole, &path).map_err(failed)? {
+                if is_nested_member {
+                    self.count_built(values_in(part))?;
+                }
                 let converted = options::convert(part.clone(), &conversion).map_err(failed)?;
                 answer.value = Some(converted);
                 break;
@@ -251,6 +270,37 @@ impl<'a> View<'a> {
         }
         answer.decrypted = self.decrypted;
         Ok(answer)
+    }
+
+    /// As `search`, but at most once in a lookup.
+    fn search_once(
+        &mut self,
+        stack: &Stack,
+        id: (String, Pass),
+        strategy: &Strategy,
+    ) -> Result<Option<Rc<Value>>> {
+        if let Some(whole) = self.wholes.get(&id).filter(|it| it.strategy == *strategy) {
+            return Ok(whole.value.clone());
+        }
+        let value = self
+            .search(&stack.layers, &id.0, strategy, &mut Vec::new())?
+            .map(Rc::new);
+        let whole = Whole {
+            strategy: strategy.clone(),
+            value: value.clone(),
+        };
+        self.wholes.insert(id, whole);
+        Ok(value)
+    }
+
+    fn count_built(&mut self, values: usize) -> Result<()> {
+        self.built += values;
+        if self.built > MAX_VALUES {
+            return Err(Error::call(format!(
+                "interpolation builds more than {MAX_VALUES} values"
+            )));
+        }
+        Ok(())
     }
 
     /// Merges a key's values: first the files of each level, then the levels of each layer, and
@@ -323,12 +373,7 @@ impl<'a> View<'a> {
 
     /// Decrypts and interpolates a value as its file has it.
     fn expand(&mut self, raw: &Value, source: &Source) -> Result<Value> {
-        self.built += 1 + raw.as_str().map_or(0, |text| text.len() / 64);
-        if self.built > MAX_VALUES {
-            return Err(Error::call(format!(
-                "interpolation builds more than {MAX_VALUES} values"
-            )));
-        }
+        self.count_built(own_values(raw))?;
         match (raw, &source.key) {
             (Value::String(text), Some(key)) if pkcs7::has_token(text) => {
                 self.decrypted = true;
@@ -368,6 +413,20 @@ impl<'a> View<'a> {
             .as_str()
             .is_some_and(|text| secret::scrub(text) != text);
         Ok(value)
+    }
+}
+
+/// What a value counts towards [`MAX_VALUES`], without its members.
+fn own_values(value: &Value) -> usize {
+    1 + value.as_str().map_or(0, |text| text.len() / 64)
+}
+
+fn values_in(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(values_in).sum::<usize>(),
+        Value::Map(map) => 1 + map.values().map(values_in).sum::<usize>(),
+        Value::Sensitive(inner) => values_in(inner),
+        scalar => own_values(scalar),
     }
 }
 

@@ -27,11 +27,10 @@ impl Inventory {
             if !tree.groups.contains_key(*group) {
                 tree.add_group(group);
             }
-            for (group_name, known) in &mut tree.groups {
-                let in_fresh = fresh.groups.get(group_name);
-                let is_listed = in_fresh.is_some_and(|fresh| fresh.members.contains(&name));
-                if group_name == group || is_listed {
-                    known.members.insert(name.clone());
+            tree.join(group, &name);
+            for home in fresh.homes.get(&name).into_iter().flatten() {
+                if tree.groups.contains_key(home) {
+                    tree.join(home, &name);
                 }
             }
             let mut definition = fresh.targets.remove(&name).unwrap_or_default();
@@ -58,7 +57,7 @@ impl Inventory {
         if state.tree.groups.contains_key(&name) {
             return Err(invalid_inventory(format!("'{name}' names a group")));
         }
-        state.tree.groups["all"].members.insert(name.clone());
+        state.tree.join("all", &name);
         state.tree.aliases.extend(alone.aliases);
         state.tree.targets.insert(name.clone(), definition);
         let earlier = state.selected.remove(&name);
@@ -81,9 +80,7 @@ impl Inventory {
         for (name, _) in state.selected.extract_if(|_, target| is_gone(target)) {
             state.tree.targets.remove(&name);
             state.tree.aliases.retain(|_, meant| *meant != name);
-            for group in state.tree.groups.values_mut() {
-                group.members.shift_remove(&name);
-            }
+            state.tree.leave("all", &name);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod admit;
 pub mod config;
+mod names;
 mod pattern;
 mod read;
 pub mod reference;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 use reference::{Plugins, resolve_all};
+use select::Selector;
 pub use target::{Data, Target};
 use tree::{Definition, Tree, invalid_inventory};
 pub use tree::{check_name, check_target_name};
@@ -97,6 +99,7 @@ impl Inventory {
         let mut state = self.state.locked();
         let mut names = IndexSet::new();
         let mut exclusions = Vec::new();
+        let selector = Selector::new(&state.tree);
         for part in spec.flatten() {
             match (&part, part.downcast::<Target>()) {
                 (_, Some(target)) => {
@@ -106,7 +109,7 @@ impl Inventory {
                     for piece in select::pieces(text) {
                         match piece.strip_prefix('!') {
                             Some(excluded) => exclusions.push(excluded.to_owned()),
-                            None => select::expand(&state.tree, piece, &mut names)?,
+                            None => selector.expand(piece, &mut names)?,
                         }
                     }
                 }
@@ -118,7 +121,7 @@ impl Inventory {
                 }
             }
         }
-        select::exclude(&state.tree, &exclusions, &mut names)?;
+        selector.exclude(&exclusions, &mut names)?;
         names
             .iter()
             .map(|name| self.target(&mut state, name))
@@ -170,19 +173,13 @@ impl Inventory {
         if group == "all" && !member {
             return Err(invalid_inventory("a target cannot leave the group 'all'"));
         }
-        let mut pending = vec![group.to_owned()];
-        while let Some(name) = pending.pop()
-            && let Some(group) = state.tree.groups.get_mut(&name)
-        {
-            if member {
-                group.members.insert(target.name.clone());
-            } else {
-                group.members.shift_remove(&target.name);
-                pending.extend(group.children.clone());
-            }
+        if member {
+            state.tree.join(group, &target.name);
+        } else {
+            state.tree.leave(group, &target.name);
         }
         if state.tree.groups_of(&target.name).len() == 1 {
-            state.tree.groups["all"].members.insert(target.name.clone());
+            state.tree.join("all", &target.name);
         }
         self.inherit(&mut state, target)
     }
@@ -204,7 +201,7 @@ impl Inventory {
                     .tree
                     .targets
                     .insert(name.to_owned(), Definition::default());
-                state.tree.groups["all"].members.insert(name.to_owned());
+                state.tree.join("all", name);
                 state.adhoc.insert(name.to_owned());
                 target
             }

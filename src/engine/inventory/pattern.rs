@@ -19,6 +19,8 @@ const NAMED_CLASSES: [(&str, &str); 6] = [
 
 pub struct NamePattern {
     alternatives: Vec<Pattern>,
+    /// How every name that matches starts, in lower case.
+    pub start: String,
 }
 
 impl NamePattern {
@@ -31,7 +33,14 @@ impl NamePattern {
             }
             alternatives.push(Pattern::new(&glob).map_err(|error| error.msg)?);
         }
-        Ok(NamePattern { alternatives })
+        let start = text
+            .split(['*', '?', '[', '{', '\\'])
+            .next()
+            .unwrap_or_default();
+        Ok(NamePattern {
+            alternatives,
+            start: start.to_ascii_lowercase(),
+        })
     }
 
     /// Whether the whole name matches, in either case.

@@ -181,12 +181,14 @@ impl Tree {
     /// Decides what each target that is written as a string means, now that all definitions are
     /// known: a defined target, an alias of one, or else a URI.
     fn bind_names(&mut self) -> Result<()> {
-        for group in self.groups.values_mut() {
+        for (group_name, group) in &mut self.groups {
             for word in std::mem::take(&mut group.members) {
                 let name = match self.aliases.get(&word) {
                     Some(name) if !self.targets.contains_key(&word) => name.clone(),
                     _ => word,
                 };
+                let homes = self.homes.entry(name.clone()).or_default();
+                homes.insert(group_name.clone());
                 group.members.insert(name);
             }
             for name in &group.members {

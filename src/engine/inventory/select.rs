@@ -1,7 +1,10 @@
 //! Turns the words that name targets into target names.
 
+use std::cell::OnceCell;
+
 use indexmap::IndexSet;
 
+use super::names::{Named, Names};
 use super::pattern::NamePattern;
 use super::tree::Tree;
 use super::uri::without_password;
@@ -21,96 +24,100 @@ pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_cut).filter(|piece| !piece.is_empty())
 }
 
-/// Adds what `piece` names: a group, a target, an alias, a glob's matches, or else a new target.
-pub fn expand(tree: &Tree, piece: &str, names: &mut IndexSet<String>) -> Result<()> {
-    if tree.groups.contains_key(piece) {
-        tree.require_listed(piece)?;
-        tree.members(piece, names);
-    } else if let Some(name) = tree.aliases.get(piece) {
-        names.insert(name.clone());
-    } else if tree.targets.contains_key(piece) {
-        names.insert(piece.to_owned());
-    } else if piece.contains(['*', '?', '[', ']', '{', '}']) && !piece.contains("://") {
-        tree.require_listed("all")?;
-        names.extend(glob(tree, piece)?);
-    } else if piece.contains('@') {
-        // Records and messages name a target without its password, so that form finds it too.
-        let full_names = tree
-            .targets
-            .keys()
-            .filter(|name| without_password(name) == piece);
-        names.insert(full_names.min().map_or(piece, String::as_str).to_owned());
-    } else {
-        names.insert(piece.to_owned());
-    }
-    Ok(())
+pub struct Selector<'a> {
+    tree: &'a Tree,
+    /// Made for the first glob.
+    names: OnceCell<Names<'a>>,
 }
 
-/// Takes out what each piece names. A misspelt piece is an error, because the run would otherwise
-/// change the very host that was to be spared.
-pub fn exclude(tree: &Tree, pieces: &[String], names: &mut IndexSet<String>) -> Result<()> {
-    if pieces.is_empty() {
-        return Ok(());
+impl<'a> Selector<'a> {
+    pub fn new(tree: &'a Tree) -> Selector<'a> {
+        Selector {
+            tree,
+            names: OnceCell::new(),
+        }
     }
-    let mut excluded = IndexSet::new();
-    for piece in pieces {
-        expand(tree, piece, &mut excluded)?;
-    }
-    let mut known = names.clone();
-    tree.members("all", &mut known);
-    if let Some(unknown) = excluded.difference(&known).next() {
-        let unknown = without_password(unknown);
-        return Err(
-            Error::usage(format!("'!{unknown}' names no target to leave out"))
-                .hint("`keelbolt inventory show` lists the targets"),
-        );
-    }
-    names.retain(|name| !excluded.contains(name));
-    if names.is_empty() {
-        return Err(
-            Error::usage("no target is left once those with a '!' are left out")
-                .hint("also name the targets to choose from, as in 'all,!web1'"),
-        );
-    }
-    Ok(())
-}
 
-/// Finds the members of the groups that match, then the targets that match by name, then those
-/// that match by alias.
-fn glob(tree: &Tree, text: &str) -> Result<IndexSet<String>> {
-    let failed = |why: String| {
-        Error::new(
-            "bolt.inventory/wildcard-error",
-            format!("the pattern '{text}' {why}"),
-        )
-    };
-    let pattern = NamePattern::new(text).map_err(|why| failed(format!("is not valid: {why}")))?;
-    let mut all_targets = IndexSet::new();
-    tree.members("all", &mut all_targets);
+    /// Adds what `piece` names: a group, a target, an alias, a glob's matches, or else a new target.
+    pub fn expand(&self, piece: &str, names: &mut IndexSet<String>) -> Result<()> {
+        let tree = self.tree;
+        if tree.groups.contains_key(piece) {
+            tree.require_listed(piece)?;
+            tree.members(piece, names);
+        } else if let Some(name) = tree.aliases.get(piece) {
+            names.insert(name.clone());
+        } else if tree.targets.contains_key(piece) {
+            names.insert(piece.to_owned());
+        } else if piece.contains(['*', '?', '[', ']', '{', '}']) && !piece.contains("://") {
+            tree.require_listed("all")?;
+            names.extend(self.glob(piece)?);
+        } else if piece.contains('@') {
+            // Records and messages name a target without its password, so that form finds it too.
+            let full_names = tree
+                .targets
+                .keys()
+                .filter(|name| without_password(name) == piece);
+            names.insert(full_names.min().map_or(piece, String::as_str).to_owned());
+        } else {
+            names.insert(piece.to_owned());
+        }
+        Ok(())
+    }
 
-    let mut found = IndexSet::new();
-    for group in tree.descendants("all") {
-        if pattern.matches(group) {
-            tree.members(group, &mut found);
+    /// Takes out what each piece names. A misspelt piece is an error, because the run would otherwise
+    /// change the very host that was to be spared.
+    pub fn exclude(&self, pieces: &[String], names: &mut IndexSet<String>) -> Result<()> {
+        if pieces.is_empty() {
+            return Ok(());
         }
-    }
-    for name in &all_targets {
-        if pattern.matches(name) {
-            found.insert(name.clone());
+        let mut excluded = IndexSet::new();
+        for piece in pieces {
+            self.expand(piece, &mut excluded)?;
         }
-    }
-    for name in all_targets {
-        if let Some(target) = tree.targets.get(&name)
-            && target.aliases.iter().any(|alias| pattern.matches(alias))
-        {
-            found.insert(name);
+        let mut known = names.clone();
+        self.tree.members("all", &mut known);
+        if let Some(unknown) = excluded.difference(&known).next() {
+            let unknown = without_password(unknown);
+            return Err(
+                Error::usage(format!("'!{unknown}' names no target to leave out"))
+                    .hint("`keelbolt inventory show` lists the targets"),
+            );
         }
+        names.retain(|name| !excluded.contains(name));
+        if names.is_empty() {
+            return Err(
+                Error::usage("no target is left once those with a '!' are left out")
+                    .hint("also name the targets to choose from, as in 'all,!web1'"),
+            );
+        }
+        Ok(())
     }
-    if found.is_empty() {
-        return Err(failed("matches no group, target or alias".into())
-            .hint("`keelbolt inventory show` lists the targets"));
+
+    /// Finds the members of the groups that match, then the targets that match by name, then those
+    /// that match by alias.
+    fn glob(&self, text: &str) -> Result<IndexSet<String>> {
+        let failed = |why: String| {
+            Error::new(
+                "bolt.inventory/wildcard-error",
+                format!("the pattern '{text}' {why}"),
+            )
+        };
+        let pattern =
+            NamePattern::new(text).map_err(|why| failed(format!("is not valid: {why}")))?;
+        let names = self.names.get_or_init(|| Names::of(self.tree));
+        let mut found = IndexSet::new();
+        for named in names.matching(&pattern) {
+            match named {
+                Named::Group(group) => self.tree.members(group, &mut found),
+                Named::Target(name) => found.extend([name.clone()]),
+            }
+        }
+        if found.is_empty() {
+            return Err(failed("matches no group, target or alias".into())
+                .hint("`keelbolt inventory show` lists the targets"));
+        }
+        Ok(found)
     }
-    Ok(found)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The groups and target definitions of an inventory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -12,7 +12,7 @@ use crate::base::value::Value;
 pub struct Group {
     pub parent: Option<String>,
     pub children: Vec<String>,
-    /// The names of its own targets.
+    /// The names of its own targets. Once the tree is read, only `join` and `leave` change them.
     pub members: IndexSet<String>,
     /// Its data, with references unresolved.
     pub source: Value,
@@ -32,6 +32,8 @@ pub struct Tree {
     pub groups: IndexMap<String, Group>,
     pub targets: HashMap<String, Definition>,
     pub aliases: IndexMap<String, String>,
+    /// The groups of which each target is itself a member.
+    pub homes: HashMap<String, HashSet<String>>,
     /// The groups whose members come from a plugin that is not supported, and its refusal.
     pub unlisted: IndexMap<String, Error>,
 }
@@ -87,16 +89,37 @@ impl Tree {
 
     /// The groups that hold a target, directly or not, highest precedence first.
     pub fn groups_of(&self, target: &str) -> Vec<String> {
-        // A child comes before its parent, so one pass finds every ancestor.
-        let mut ancestors = HashSet::from(["all"]);
-        let mut names = Vec::new();
-        for (name, group) in &self.groups {
-            if ancestors.contains(name.as_str()) || group.members.contains(target) {
-                names.push(name.clone());
-                ancestors.extend(group.parent.as_deref());
+        let mut by_precedence = BTreeMap::new();
+        let homes = self.homes.get(target).into_iter().flatten();
+        for home in homes.map(String::as_str).chain(["all"]) {
+            let mut next = Some(home);
+            while let Some((place, name, group)) = next.and_then(|it| self.groups.get_full(it)) {
+                by_precedence.insert(place, name);
+                next = group.parent.as_deref();
             }
         }
-        names
+        by_precedence.into_values().cloned().collect()
+    }
+
+    pub fn join(&mut self, group: &str, target: &str) {
+        self.groups[group].members.insert(target.to_owned());
+        self.homes
+            .entry(target.to_owned())
+            .or_default()
+            .insert(group.to_owned());
+    }
+
+    /// Takes the target out of the group, and out of all below it.
+    pub fn leave(&mut self, group: &str, target: &str) {
+        for home in self.homes.remove(target).unwrap_or_default() {
+            let mut upwards =
+                std::iter::successors(Some(&home), |it| self.groups[*it].parent.as_ref());
+            if upwards.any(|above| above == group) {
+                self.groups[&home].members.shift_remove(target);
+            } else {
+                self.join(&home, target);
+            }
+        }
     }
 }
 

@@ -201,6 +201,10 @@ pub trait Block: Send + Sync {
     fn arity(&self) -> usize {
         1
     }
+    /// Whether the block returns its first value with more at its end, and uses it for nothing else.
+    fn only_appends(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]

@@ -119,7 +119,7 @@ pub fn index(value: &Value, key: &Value) -> Option<Value> {
     if let Some(result) = value.downcast::<TargetResult>()
         && let Some(key) = key.as_str()
     {
-        return Some(result.value.get(key).clone());
+        return Some(result.member(key));
     }
     let set = value.downcast::<ResultSet>()?;
     let at = key.as_int()?;
@@ -161,7 +161,7 @@ fn of_target(target: &Target, name: &str) -> Option<Value> {
 fn of_result(result: &TargetResult, name: &str) -> Option<Value> {
     Some(match name {
         "target" => (&result.target).into(),
-        "value" => result.value.as_ref().clone(),
+        "value" => result.whole_value(),
         "ok" => result.ok().into(),
         "status" => result.status().into(),
         "changed" => result.changed().into(),

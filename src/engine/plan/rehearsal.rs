@@ -8,7 +8,7 @@ use crate::base::mutex::Locked;
 use crate::base::value::{Map, Value, map};
 use crate::engine::executor::Action;
 use crate::engine::inventory::Target;
-use crate::engine::task::{Output, ResultSet, TargetResult};
+use crate::engine::task::{Output, ResultSet, TargetResult, Turns};
 
 /// The keys that name what a stub or an expected call stands for.
 pub const KINDS: [&str; 9] = [
@@ -243,7 +243,7 @@ fn output_of(stubbed: &Value) -> Output {
     Output {
         stdout: text("stdout").into(),
         stderr: text("stderr").into(),
-        merged: [text("stdout"), text("stderr")].concat().into(),
+        turns: Turns(vec![text("stdout").len(), text("stderr").len()]),
         cut: false,
         exit_code: exit_code.and_then(|code| code.try_into().ok()).unwrap_or(0),
     }

@@ -4,12 +4,14 @@
 //! project without a name is laid out like the bundle: `tasks/<module>/<name>`, or `tasks/<name>`
 //! for a bare name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
 use super::{Location, Project};
 use crate::base::error::{Error, NOT_A_PLAN, Result, UNKNOWN_PLAN, UNKNOWN_TASK};
 use crate::base::files;
+use crate::base::mutex::Locked;
 
 /// Names are not looked for in folders nested deeper than this. It also ends a loop of symbolic
 /// links.
@@ -43,15 +45,26 @@ pub struct Candidate {
     pub module_dir: Location,
 }
 
-impl Candidate {
-    pub fn files(&self) -> Vec<Location> {
-        let is_part =
-            |file: &Location| file.path().file_stem() == Some(self.stem.as_ref()) && file.is_file();
-        self.folder.children().into_iter().filter(is_part).collect()
-    }
-}
+/// The files of each folder that has been listed, by their stems.
+pub(super) type Listings = HashMap<Location, HashMap<OsString, Vec<Location>>>;
 
 impl Project {
+    /// The candidate's files. Its folder is listed again only if it had no such file before.
+    pub fn files_of(&self, candidate: &Candidate) -> Vec<Location> {
+        let stem = OsStr::new(&candidate.stem);
+        let mut listings = self.listings.locked();
+        let listing = listings.entry(candidate.folder.clone()).or_default();
+        if !listing.contains_key(stem) {
+            listing.clear();
+            for file in candidate.folder.children() {
+                let stem = file.path().file_stem().unwrap_or_default().to_owned();
+                listing.entry(stem).or_default().push(file);
+            }
+        }
+        let files = listing.get(stem).into_iter().flatten();
+        files.filter(|file| file.is_file()).cloned().collect()
+    }
+
     pub fn module_dir(&self, module: &str) -> Option<PathBuf> {
         if self.name.as_deref() == Some(module) {
             return Some(self.root.clone());

@@ -98,6 +98,7 @@ pub struct Project {
     /// Each file that was read, with its own settings. Later files win.
     sources: Vec<(PathBuf, Value)>,
     types: Mutex<aliases::KnownTypes>,
+    listings: Mutex<content::Listings>,
 }
 
 impl Project {
@@ -148,6 +149,7 @@ impl Project {
             settings,
             sources,
             types: Mutex::default(),
+            listings: Mutex::default(),
         })
     }
 

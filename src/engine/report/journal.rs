@@ -115,7 +115,7 @@ impl Journal {
         }
         let mut unrecorded = Map::new();
         if self.streams {
-            unrecorded = map! { "value" => &*result.value };
+            unrecorded = map! { "value" => result.whole_value() };
         }
         self.note(TARGET_FINISHED, recorded, unrecorded);
     }

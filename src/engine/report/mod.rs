@@ -1,6 +1,7 @@
 //! Draws a run's events. Results go to stdout; progress, warnings and errors go to stderr.
 
 mod changes;
+mod document;
 pub mod errors;
 pub mod journal;
 pub mod logger;
@@ -25,7 +26,7 @@ use timings::Timings;
 use crate::base::mutex::Locked;
 use crate::base::terminal::{self, Outlet};
 use crate::base::text::{list, plural};
-use crate::base::value::secret::{scrub, scrub_failures};
+use crate::base::value::secret::scrub;
 use crate::base::value::{Value, map};
 use crate::engine::executor::event::{Count, Event, Listener, StepInfo};
 use crate::engine::inventory::Target;
@@ -68,12 +69,11 @@ impl Reporter {
 
     /// Prints a command's answer for a program.
     pub fn document(&self, document: &Value) {
-        let output = if self.journal.streams {
-            journal::line("result", map! { "value" => document })
+        if self.journal.streams {
+            text::out(&journal::line("result", map! { "value" => document }));
         } else {
-            text::escape_controls_in_json(scrub_failures(document).to_pretty_json()) + "\n"
-        };
-        text::out(&output);
+            document::print(document);
+        }
     }
 
     /// Prints text that is the answer for a person. It goes to stderr if stdout is for JSON.

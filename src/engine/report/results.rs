@@ -28,11 +28,8 @@ pub fn fold<'a, T: std::hash::Hash + Eq>(
 /// Why a result failed, with the end of a command's output.
 pub fn cause(result: &TargetResult) -> Option<String> {
     let error = result.error()?;
-    let printed = result
-        .value
-        .get("merged_output")
-        .as_str()
-        .or(stderr(&error));
+    let merged = result.member("merged_output");
+    let printed = merged.as_str().or(stderr(&error));
     let lines: Vec<&str> = printed.unwrap_or_default().lines().collect();
     let output = indent(&lines[lines.len().saturating_sub(10)..].join("\n"), 2);
     Some(scrub(
@@ -47,7 +44,7 @@ fn stderr(error: &Error) -> Option<&str> {
 
 /// Everything in a result, as text. `output` is false if the output has been streamed already.
 fn body(result: &TargetResult, output: bool, noop: bool) -> String {
-    let Value::Map(mut rest) = scrub_failures(&result.value) else {
+    let Value::Map(mut rest) = scrub_failures(&result.whole_value()) else {
         return String::new();
     };
     let mut text = String::new();

@@ -34,7 +34,7 @@ impl Task {
             if is_nested || (only_bundled && !candidate.folder.is_bundled()) {
                 continue;
             }
-            let mut files = candidate.files();
+            let mut files = project.files_of(&candidate);
             files.retain(|file| !is_note_or_backup(file));
             if !files.is_empty() {
                 let task = Task::read(project, name, &candidate, files)

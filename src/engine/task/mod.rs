@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 pub use input::InputMethod;
-pub use output::Output;
+pub use output::{Output, Turns};
 pub use parameters::{Parameter, Parameters};
 pub use result::{Outcome, ResultSet, TargetResult};
 use serde::Deserialize;

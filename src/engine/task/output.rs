@@ -2,16 +2,61 @@
 
 use crate::base::error::Error;
 use crate::base::value::{Map, Object, REDACTED, Value, deep_merge, map};
+use crate::engine::transport::Stream;
 
 /// How much of the end of stderr a task's error carries.
 const MAX_STDERR_BYTES: usize = 64 << 10;
+
+/// The order in which a process wrote to its streams: how many bytes went to stdout, then to stderr,
+/// then to stdout, and so on.
+///
+/// A result holds this as its `merged_output`, which would otherwise double its size. The text is
+/// made when somebody asks for it.
+#[derive(Default)]
+pub struct Turns(pub Vec<usize>);
+
+impl Turns {
+    pub fn add(&mut self, stream: Stream, length: usize) {
+        while length > 0 && (self.0.is_empty() || self.0.len() % 2 == stream as usize) {
+            self.0.push(0);
+        }
+        if let Some(last) = self.0.last_mut() {
+            *last += length;
+        }
+    }
+
+    pub fn merge(&self, stdout: &[u8], stderr: &[u8]) -> String {
+        let mut streams = [stdout, stderr];
+        let mut merged = Vec::with_capacity(stdout.len() + stderr.len());
+        for (turn, length) in self.0.iter().enumerate() {
+            merged.extend_from_slice(streams[turn % 2].split_off(..*length).unwrap_or_default());
+        }
+        into_text(merged)
+    }
+}
+
+impl Object for Turns {
+    fn type_name(&self) -> &'static str {
+        "String"
+    }
+
+    fn to_data(&self) -> Value {
+        Value::Null
+    }
+}
+
+fn into_text(mut bytes: Vec<u8>) -> String {
+    bytes.shrink_to_fit();
+    String::from_utf8(bytes)
+        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
+}
 
 /// Everything that a process printed, and how it ended.
 #[derive(Default)]
 pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    pub merged: Vec<u8>,
+    pub turns: Turns,
     /// Whether the process printed more than is kept.
     pub cut: bool,
     pub exit_code: i32,
@@ -19,12 +64,18 @@ pub struct Output {
 
 impl Output {
     /// The value of a command's or a script's result.
-    pub fn command_value(&self) -> Map {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    pub fn command_value(self) -> Map {
+        let is_text = |bytes: &[u8]| str::from_utf8(bytes).is_ok();
+        // Replacement characters would shift the turns.
+        let merged = if is_text(&self.stdout) && is_text(&self.stderr) {
+            Value::object(self.turns)
+        } else {
+            self.turns.merge(&self.stdout, &self.stderr).into()
+        };
         let mut value = map! {
-            "stdout" => text(&self.stdout),
-            "stderr" => text(&self.stderr),
-            "merged_output" => text(&self.merged),
+            "stdout" => into_text(self.stdout),
+            "stderr" => into_text(self.stderr),
+            "merged_output" => merged,
             "exit_code" => self.exit_code,
         };
         if self.cut {
@@ -124,4 +175,19 @@ fn complete_error(reported: &Value) -> Value {
         }
     }
     error.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn merged_output_has_both_streams_in_the_order_of_their_writes() {
+        let mut turns = Turns::default();
+        let writes = [(Stream::Err, 1), (Stream::Out, 0), (Stream::Err, 1), (Stream::Out, 1), (Stream::Out, 2), (Stream::Err, 1)];
+        for (stream, length) in writes {
+            turns.add(stream, length);
+        }
+        assert_eq!(turns.merge("aé".as_bytes(), b"123"), "12aé3");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::output::Turns;
 use crate::base::error::{Error, SKIPPED};
 use crate::base::text::list;
 use crate::base::value::{Map, Object, Value, map, secret};
@@ -14,7 +15,8 @@ pub struct TargetResult {
     pub action: &'static str,
     /// Nothing if the action could not start.
     pub object: Option<String>,
-    /// A map. The result is a failure exactly when it has `_error`.
+    /// A map. The result is a failure exactly when it has `_error`. A command's `merged_output` is
+    /// text only in [`TargetResult::member`] and [`TargetResult::whole_value`].
     pub value: Arc<Value>,
 }
 
@@ -65,6 +67,33 @@ impl TargetResult {
             object: None,
             value: Arc::new(map! { "_error" => error.to_data() }.into()),
         }
+    }
+
+    pub fn member(&self, key: &str) -> Value {
+        let member = self.value.get(key);
+        let Some(turns) = member.downcast::<Turns>() else {
+            return member.clone();
+        };
+        let printed = |stream| {
+            self.value
+                .get(stream)
+                .as_str()
+                .unwrap_or_default()
+                .as_bytes()
+        };
+        turns.merge(printed("stdout"), printed("stderr")).into()
+    }
+
+    pub fn whole_value(&self) -> Value {
+        let Some(members) = self.value.as_map() else {
+            return Value::clone(&self.value);
+        };
+        Value::Map(
+            members
+                .keys()
+                .map(|key| (key.clone(), self.member(key)))
+                .collect(),
+        )
     }
 
     pub fn ok(&self) -> bool {
@@ -134,7 +163,7 @@ impl Object for TargetResult {
             "action" => self.action,
             "object" => self.object.as_deref().map(secret::scrub),
             "status" => self.status(),
-            "value" => &*self.value,
+            "value" => self.whole_value(),
         })
     }
 }

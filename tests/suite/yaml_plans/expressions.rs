@@ -198,6 +198,7 @@ fn nesting_and_size_are_bounded() {
         r#"
         200.reduce([]) |$all, $n| { [$all] } --> nested more than 128
         40.reduce('x') |$text, $n| { "${text}${text}" } --> larger than 256 MiB
+        $s = sprintf('%10000d', 1); 40000.reduce([]) |$all, $n| { $all << $s } --> larger than 256 MiB
         range(1, 9223372036854775807) --> at most 1000000
         Integer.each |$n| { $n } --> at most 1000000
         sprintf('%999999999d', 1) --> wider than

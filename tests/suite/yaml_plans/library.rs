@@ -14,6 +14,11 @@ fn iteration() {
         [[1, 2, 3].filter |$n| { $n != 2 }, [a, b].filter |$i, $x| { $i == 1 }, {a => 1, b => 2}.filter |$k, $v| { $v > 1 }] --> [[1,3],["b"],{"b":2}]
         [1, 2].each |$n| { 0 } --> [1,2]
         [[1, 2].reduce(10) |$a, $n| { $a + $n }, [].reduce |$a, $n| { 1 }, {a => 1}.reduce(0) |$a, $p| { $a + $p[1] }] --> [13,null,1]
+        [1, 2, 3].reduce([0]) |$a, $n| { if $n == 2 { $a } else { ($a << [$n]) + {k => $n} } } --> [0,[1],["k",1],[3],["k",3]]
+        [a, b, a, c].reduce({b => 0}) |$a, $n| { if $n == c { break() }; $a.merge({$n => $n}) } --> {"b":"b","a":"a"}
+        [[1, 2].reduce([]) |$a, $n| { $a + $a.length }, [1, 2].reduce([]) |$a, $n| { $a + getvar('a').length }] --> [[0,1],[0,1]]
+        [[1, 2].reduce([]) |$a, $n| { if $n == 2 { next([9]) }; $a + $n }, [1, 2].reduce([]) |$a, $n| { if $n == 1 { $a + $n } }] --> [[9],null]
+        [1, 1.0, -0.0, {a => 1, b => 2}, 'A'] - [1, 0.0, {b => 2, a => 1}, 'a'] --> [1.0,"A"]
         [[1, 0].any |$n| { 1 / $n == 1 }, [].any |$n| { true }, [].all |$n| { false }, {a => 1}.all |$k, $v| { $v == 2 }] --> [true,false,true,false]
         [[1, 2, 3].partition |$n| { $n > 1 }, [a, bb, c].group_by |$s| { $s.length }] --> [[[2,3],[1]],{"1":["a","c"],"2":["bb"]}]
         [[a, b].index(b), 'éab'.index('b'), 'éab'.index(/a/), {k => 1}.index(1), {k => 1}.index |$v| { $v == 1 }, [1].index |$n| { false }] --> [1,2,1,"k","k",null]

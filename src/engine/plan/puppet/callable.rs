@@ -161,6 +161,10 @@ impl Block for BoundLambda {
     fn arity(&self) -> usize {
         self.lambda.parameters.len()
     }
+
+    fn only_appends(&self) -> bool {
+        super::appending::only_appends(&self.lambda)
+    }
 }
 
 /// The plan or the function that a `.pp` file holds.

@@ -14,7 +14,7 @@ use crate::engine::plan::context::Closure;
 use crate::engine::plan::{Context, Session, functions, members, size, unsupported};
 
 /// The functions that see the variables of the code that calls them.
-const INTROSPECTIVE: [&str; 4] = ["lookup", "getvar", "defined", "inline_epp"];
+pub const INTROSPECTIVE: [&str; 4] = ["lookup", "getvar", "defined", "inline_epp"];
 
 pub struct Evaluator<'a> {
     pub context: &'a Context,

@@ -1,5 +1,6 @@
 //! The Puppet language: its plans, functions and templates, and the expressions that YAML plans embed.
 
+mod appending;
 mod ast;
 mod callable;
 mod check;

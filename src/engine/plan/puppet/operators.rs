@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::ast::Otherwise;
 use super::versions::{SemVer, SemVerRange};
 use super::{lexer, mistake, moments, text};
@@ -183,7 +185,7 @@ fn combine(operator: &str, left: Value, right: Value) -> Result<Value> {
         ("+", Value::Array(items), more) => items.into_iter().chain(to_array(more)).collect(),
         ("<<", Value::Array(items), last) => items.into_iter().chain([last]).collect(),
         ("-", Value::Array(items), unwanted) => {
-            let unwanted = to_array(unwanted);
+            let unwanted: IndexSet<Value> = to_array(unwanted).into_iter().collect();
             items
                 .into_iter()
                 .filter(|item| !unwanted.contains(item))

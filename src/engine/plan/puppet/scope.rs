@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use indexmap::IndexMap;
+
 use super::epp::Printed;
 use super::mistake;
 use crate::base::error::{Error, Result};
@@ -11,50 +13,37 @@ use crate::base::value::{Map, Value};
 /// another thread.
 #[derive(Clone, Default)]
 pub struct Scope {
-    latest: Option<Arc<Binding>>,
-    /// How many of the latest bindings are this block's own.
-    own: usize,
+    own: Arc<Variables>,
+    /// The variables of the blocks around this one, the outermost first.
+    outer: Vec<Arc<Variables>>,
     /// `$0`, `$1` and so on.
     pub(super) captures: Arc<Vec<Value>>,
     /// Inside a template, its text so far.
     pub(super) printed: Option<Arc<Mutex<Printed>>>,
 }
 
-struct Binding {
-    name: String,
-    value: Value,
-    earlier: Option<Arc<Binding>>,
-}
+type Variables = IndexMap<String, Arc<Value>>;
 
 impl Scope {
     /// The scope of a block, whose variables may hide these.
     pub fn inner(&self) -> Scope {
-        Scope {
-            own: 0,
-            ..self.clone()
-        }
+        let mut inner = self.clone();
+        inner.outer.push(std::mem::take(&mut inner.own));
+        inner
     }
 
-    fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        std::iter::successors(self.latest.as_deref(), |binding| binding.earlier.as_deref())
+    /// The innermost first.
+    fn blocks(&self) -> impl Iterator<Item = &Arc<Variables>> {
+        std::iter::once(&self.own).chain(self.outer.iter().rev())
     }
 
     pub fn set(&mut self, name: &str, value: Value) -> Result<()> {
-        if self
-            .bindings()
-            .take(self.own)
-            .any(|binding| binding.name == name)
-        {
+        if self.own.contains_key(name) {
             return Err(mistake(format!(
                 "${name} is set already, and a variable cannot change"
             )));
         }
-        self.latest = Some(Arc::new(Binding {
-            name: name.into(),
-            value,
-            earlier: self.latest.take(),
-        }));
-        self.own += 1;
+        Arc::make_mut(&mut self.own).insert(name.into(), Arc::new(value));
         Ok(())
     }
 
@@ -62,22 +51,22 @@ impl Scope {
         if let Ok(group) = name.parse::<usize>() {
             return Ok(self.captures.get(group).unwrap_or(&Value::Null));
         }
-        if let Some(binding) = self.bindings().find(|binding| binding.name == name) {
-            return Ok(&binding.value);
+        if let Some(value) = self.blocks().find_map(|block| block.get(name)) {
+            return Ok(value);
         }
         let unknown = mistake(format!("no variable is named ${name}"));
         if name.starts_with(char::is_uppercase) {
             let hint = "to leave it for the shell, write the string in single quotes";
             return Err(unknown.hint(hint));
         }
-        Err(unknown.suggest(name, self.bindings().map(|binding| &binding.name)))
+        Err(unknown.suggest(name, self.blocks().flat_map(|block| block.keys().rev())))
     }
 
     pub(super) fn to_map(&self) -> Map {
         let mut all = Map::new();
-        for binding in self.bindings() {
-            all.entry(binding.name.clone())
-                .or_insert_with(|| binding.value.clone());
+        for (name, value) in self.blocks().flat_map(|block| block.iter().rev()) {
+            all.entry(name.clone())
+                .or_insert_with(|| Value::clone(value));
         }
         all
     }

@@ -253,7 +253,7 @@ fn merged(earlier: Option<TargetResult>, result: TargetResult) -> TargetResult {
     for each in earlier.iter().chain([&result]) {
         changes.extend(each.value.get("changes").items().iter().map(scrubbed));
     }
-    let mut value = scrubbed(&result.value).to_map();
+    let mut value = scrubbed(&result.whole_value()).to_map();
     let has_run = result.object.is_some() || !changes.is_empty();
     if has_run {
         value.extend(map! { "changed" => !changes.is_empty(), "changes" => changes });

@@ -3,12 +3,12 @@
 use super::iteration::{Iteration, items, to_hash};
 use super::remaining;
 use crate::base::error::Result;
-use crate::base::value::Value;
-use crate::engine::plan::Context;
+use crate::base::value::{Map, Value};
 use crate::engine::plan::context::Closure;
 use crate::engine::plan::functions::{Args, Function};
 use crate::engine::plan::puppet::operators::pattern;
 use crate::engine::plan::puppet::{Jump, mistake, text};
+use crate::engine::plan::{Context, size};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -239,10 +239,45 @@ fn reduce(context: &Context, mut args: Args) -> Result<Value> {
     } else {
         items.next().unwrap_or_default()
     };
+    if block.0.only_appends() && matches!(sum, Value::Array(_) | Value::Map(_)) {
+        return gather(context, &block, sum, items);
+    }
     for item in items {
         match block.call(context, vec![sum.clone(), item]) {
             Ok(next) => sum = next,
             Err(error) => return Jump::Break.catch(error).map(|_| sum),
+        }
+    }
+    Ok(sum)
+}
+
+/// `reduce` with a block that only appends to an array or a hash. The block gets an empty one.
+fn gather(
+    context: &Context,
+    block: &Closure,
+    mut sum: Value,
+    items: impl Iterator<Item = Value>,
+) -> Result<Value> {
+    let empty = match sum {
+        Value::Map(_) => Value::Map(Map::new()),
+        _ => Value::Array(Vec::new()),
+    };
+    let mut weight = size::weight(&sum);
+    for item in items {
+        let more = match block.call(context, vec![empty.clone(), item]) {
+            Ok(more) => more,
+            Err(error) => return Jump::Break.catch(error).map(|_| sum),
+        };
+        weight += size::weight(&more);
+        match (&mut sum, more) {
+            (Value::Array(all), Value::Array(more)) => all.extend(more),
+            (Value::Map(all), Value::Map(more)) => all.extend(more),
+            (_, other) => return Err(mistake(format!("the lambda gave {}", other.type_name()))),
+        }
+        // The running weight is too high if a hash's members were replaced.
+        if weight > size::MAX_WEIGHT {
+            weight = size::weight(&sum);
+            size::allow_in_expression(weight)?;
         }
     }
     Ok(sum)

@@ -99,10 +99,10 @@ fn failure_in(value: &Value) -> Option<String> {
         .downcast::<ResultSet>()?
         .iter()
         .find(|result| !result.ok())?;
-    let output = ["merged_output", "_output"]
+    let outputs = ["merged_output", "_output"].map(|key| failed.member(key));
+    let last_lines: Vec<&str> = outputs
         .iter()
-        .find_map(|key| failed.value.get(key).as_str());
-    let last_lines: Vec<&str> = output
+        .find_map(Value::as_str)
         .unwrap_or_default()
         .trim()
         .lines()
