@@ -48,7 +48,7 @@ def task_show(n: int) -> Project:
 
 def check(n: int) -> Project:
     plans = {f"plans/use{m}.rhai": f'fn plan(params) {{ run_task("bench::job{m}", "host{m}") }}\n' for m in range(n)}
-    return Project(hosts(n) | node_files(n) | tasks(n) | plans, "check", str(n), 2)
+    return Project(hosts(n) | node_files(n) | tasks(n) | plans, "check 2>&1", f"{n} tasks, {n} plans", 1)
 
 
 def groups(n: int) -> Project:
