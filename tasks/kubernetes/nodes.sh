@@ -61,9 +61,12 @@ relabel() {
   must "annotate $1" kube --request-timeout 30s annotate --overwrite node "$1" "keelbolt/labels=$2"
 }
 
+# selector NODES prints a field selector for them. kubectl takes a second to read a thousand Nodes, so one is asked for alone.
+selector() { case ${1% } in *' '*) ;; *) echo "metadata.name=${1% }" ;; esac; }
+
 # Leaves the nodes that are not Ready, each with its kubelet's reason, in $work/late.
 all_ready() {
-  kube --request-timeout 30s get nodes -o 'jsonpath={range .items[*]}{.metadata.name} {range .status.conditions[?(@.type=="Ready")]}{.status} {.message}{end}{"\n"}{end}' >"$work/nodes" || return 1
+  kube --request-timeout 30s get nodes --field-selector "$(selector "$PT_ready")" -o 'jsonpath={range .items[*]}{.metadata.name} {range .status.conditions[?(@.type=="Ready")]}{.status} {.message}{end}{"\n"}{end}' >"$work/nodes" || return 1
   awk -v wanted="$PT_ready" '{ seen[$1] = $2 == "True" ? "" : "Ready is " substr($0, length($1) + 2) }
     END { n = split(wanted, names, " "); for (i = 1; i <= n; i++) if (!(names[i] in seen)) print names[i] ": not registered"
       else if (seen[names[i]] != "") print names[i] ": " seen[names[i]] }' "$work/nodes" >"$work/late"
@@ -117,7 +120,7 @@ spread_dns() {
 
 # Succeeds once each of the unsigned nodes has got a certificate since its Node was made.
 are_signed() {
-  approve_requests && list_addresses || return 1
+  approve_requests && list_addresses "$(selector "$PT_unsigned")" || return 1
   awk -v wanted="$PT_unsigned" 'FILENAME == ARGV[1] { made["system%3Anode%3A" $1] = $2; next }
     $4 == "issued" && $3 >= made[$2] { issued[$2] = 1 }
     END { n = split(wanted, names, " "); for (i = 1; i <= n; i++) if (!(("system%3Anode%3A" names[i]) in issued)) print names[i] }

@@ -57,6 +57,7 @@ COMPARISONS = [
     Comparison("cluster", "The same with keelbolt's safeguards and proxies", "kubeadm over ssh", "kubeadm", None),
     Comparison("cluster", "A rerun that changes nothing", "the first run", "keelbolt", 0.05, "rerun"),
     Comparison("crowd", "A worker joins 1,000 simulated nodes", "it joins 2 nodes", "join 2", 1.2, "join 1000"),
+    Comparison("crowd", "The same from another subnet", "it joins 2 nodes", "join 2", None, "join 1000 apart"),
     Comparison("crowd", "`status`, 1,000 simulated nodes", "100 nodes", "status 100", 12, "status 1000"),
     Comparison("crowd", "The same: its memory", "100 nodes", "status 100 memory", None, "status 1000 memory"),
     Comparison("crowd", "The checks, 1,000 simulated nodes", "100 nodes", "checks 100", 12, "checks 1000"),

@@ -1,4 +1,4 @@
-"""Times a cluster of up to 1,000 nodes, on a lab of 1 + 3, and prints its figures as JSON.
+"""Times a cluster of up to 1,000 nodes, on a lab of 1 + 4, and prints its figures as JSON.
 
 cp1 and w1 are the real cluster. Each further worker is a Node and its pods in the real API server, and an address of a second
 sshd on w1, where `replay` answers for it.
@@ -16,6 +16,7 @@ from typing import Any
 from timing import Round, Timed, require, timed, write_files
 
 LAB = Path(os.environ.get("LAB_RUN", ""))
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 # No kubelet renews the simulated nodes' leases, and the default rates would take minutes to make their pods.
 SETTINGS = """\
 kubernetes::cni_pod_cidr: 10.128.0.0/11
@@ -55,6 +56,7 @@ def worker(n: int) -> tuple[str, str]:
 
 def add_nodes(api: Api, numbers: range) -> None:
     model = api.ask("GET", "/api/v1/nodes/w1")
+    lease = api.ask("GET", f"{LEASES}/w1")["spec"]
     # A kubelet reports up to 50 images, which are most of a real Node's size.
     images = [{"names": [f"registry.test/team/app{n}@sha256:{n:064x}", f"registry.test/team/app{n}:1.2.3"], "sizeBytes": 10**8} for n in range(50)]
     for name, address in map(worker, numbers):
@@ -64,6 +66,7 @@ def add_nodes(api: Api, numbers: range) -> None:
         node["spec"] = {}
         node["status"] |= {"images": images, "addresses": [{"type": "InternalIP", "address": address}]}
         api.ask("POST", "/api/v1/nodes", node)
+        api.ask("POST", LEASES, {"metadata": {"name": name}, "spec": lease | {"holderIdentity": name, "leaseDurationSeconds": 86400}})
 
 
 def start_pods(api: Api, workers: int) -> None:
@@ -88,7 +91,9 @@ def start_sshd() -> None:
     on("w1", "cat >/usr/local/bin/replay && chmod +x /usr/local/bin/replay", str(Path(__file__).with_name("replay")))
     on("w1", "echo Defaults env_keep+=SSH_CONNECTION >/etc/sudoers.d/replay")
     on("w1", "ip route add local 10.79.0.0/16 dev lo && /usr/sbin/sshd -p 2222 -o MaxStartups=2000 -o PidFile=none")
-    timed("ip route add 10.79.0.0/16 via 10.77.0.21", LAB)
+    route = "ip route add 10.79.0.0/16 via 10.77.0.21"
+    timed(route, LAB)
+    on("cp1", route)
     with open(LAB / "home/.ssh/known_hosts", "a") as known:
         known.write(f"[10.79.*]:2222 {(LAB / 'w1.key.pub').read_text()}")
 
@@ -108,18 +113,23 @@ def main() -> Round:
 
     api, real, made = Api(), (LAB / "inventory.yaml").read_text(), 0
     start_sshd()
-    for nodes in 100, 1000:
+    # The smallest size only records the answers.
+    for nodes in 4, 100, 1000:
         workers = nodes - 3
         add_nodes(api, range(made, workers))
         start_pods(api, made := workers)
-        write_inventory("".join(line for line in real.splitlines(keepends=True) if "w3" not in line), workers)
+        write_inventory("".join(line for line in real.splitlines(keepends=True) if "w3" not in line and "w4" not in line), workers)
         status = plan("kubernetes::status -t all --format json")
         require(len(json.loads(status.output)["nodes"]) == nodes, "status left out some nodes")
         checked = plan("checks --noop --format json")
         require(int(checked.output) == nodes, "the checks left out some nodes")
-        figures |= status.named(f"status {nodes}") | checked.named(f"checks {nodes}")
+        if nodes >= 100:
+            figures |= status.named(f"status {nodes}") | checked.named(f"checks {nodes}")
     write_inventory(real, made)
-    return figures | plan("kubernetes::worker -t w3").named("join 1000")
+    # Only w3 is in one subnet with the simulated nodes.
+    on("w3", "ip address add 10.77.0.23/14 dev eth0 && ip address delete 10.77.0.23/24 dev eth0")
+    figures |= plan("kubernetes::worker -t w3").named("join 1000")
+    return figures | plan("kubernetes::worker -t w4").named("join 1000 apart")
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def cluster() -> Round:
 
 def crowd() -> Round:
     try:
-        in_lab("up", "1", "3")
+        in_lab("up", "1", "4")
         line = [str(LAB / "cluster"), "exec", sys.executable, "-B", str(HERE / "crowd.py")]
         figures: Round = json.loads(subprocess.check_output(line, timeout=3600))
     finally:

@@ -184,7 +184,14 @@ mod tests {
     #[test]
     fn merged_output_has_both_streams_in_the_order_of_their_writes() {
         let mut turns = Turns::default();
-        let writes = [(Stream::Err, 1), (Stream::Out, 0), (Stream::Err, 1), (Stream::Out, 1), (Stream::Out, 2), (Stream::Err, 1)];
+        let writes = [
+            (Stream::Err, 1),
+            (Stream::Out, 0),
+            (Stream::Err, 1),
+            (Stream::Out, 1),
+            (Stream::Out, 2),
+            (Stream::Err, 1),
+        ];
         for (stream, length) in writes {
             turns.add(stream, length);
         }

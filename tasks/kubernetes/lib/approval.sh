@@ -11,12 +11,12 @@ list_requests() {
     -o "go-template={{range .items}}$_line{{\"\\n\"}}{{end}}" >"$work/requests"
 }
 
-# Leaves a line for each Node in $work/addresses: its name, its time, its role, and its addresses.
+# list_addresses FIELD-SELECTOR leaves a line for each Node in $work/addresses: its name, its time, its role, and its addresses.
 list_addresses() {
   _role='{{$role := "worker"}}{{range $name, $value := .metadata.labels}}'
   _role=$_role'{{if eq $name "node-role.kubernetes.io/control-plane"}}{{$role = "controller"}}{{end}}{{end}}{{$role}}'
   _line="{{.metadata.name}} {{.metadata.creationTimestamp}} $_role{{range .status.addresses}} {{urlquery .address}}{{end}}"
-  kube --request-timeout 30s get nodes -o "go-template={{range .items}}$_line{{\"\\n\"}}{{end}}" >"$work/addresses"
+  kube --request-timeout 30s get nodes --field-selector "$1" -o "go-template={{range .items}}$_line{{\"\\n\"}}{{end}}" >"$work/addresses"
 }
 
 # Prints all that the request asks for beyond its subject and its key, one item a line. Only headings are left out,
@@ -92,7 +92,7 @@ approve_requests() {
   : >"$work/refused"
   list_requests || return 1
   grep -E '^[a-z0-9][a-z0-9.-]* system%3Anode%3A[a-z0-9.-]+ [^ ]+ pending ' "$work/requests" >"$work/pending" || return 0
-  list_addresses || return 1
+  list_addresses '' || return 1
   _approved='' _nodes=''
   while read -r _request _user _ _ _pem; do
     _node=${_user#system%3Anode%3A}

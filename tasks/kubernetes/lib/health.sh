@@ -62,20 +62,32 @@ report_health() {
   fi
 }
 
-# list_pods KUBECTL... prints a line for each pod in $PT_pod_namespaces, and "end" if it got them all.
-list_pods() {
+# pod_lines KUBECTL... prints a line for each pod that the arguments select.
+pod_lines() {
   _fields='{.metadata.namespace}/{.metadata.name}|{.spec.nodeName}|{.spec.priorityClassName}'
   _fields="$_fields|{.metadata.ownerReferences[0].kind}|{.metadata.creationTimestamp}"
   _fields="$_fields|{.metadata.deletionTimestamp}|{.status}"
-  for _namespace in $PT_pod_namespaces; do
-    "$@" -n "$_namespace" get pods -o "jsonpath={range .items[*]}$_fields{\"\\n\"}{end}" || return
-  done
+  "$@" -o "jsonpath={range .items[*]}$_fields{\"\n\"}{end}"
+}
+
+# list_pods KUBECTL... prints a line for each pod in $PT_pod_namespaces, and "end" if it got them all. With
+# $PT_only_node, that means CoreDNS's, and those on that node or on none.
+list_pods() {
+  if [ -z "$PT_only_node" ]; then
+    for _namespace in $PT_pod_namespaces; do pod_lines "$@" -n "$_namespace" get pods || return; done
+  else
+    pod_lines "$@" -n kube-system get pods -l k8s-app=kube-dns || return
+    for _node in "$PT_only_node" ''; do
+      _lines=$(pod_lines "$@" get pods -A -l 'k8s-app!=kube-dns' --field-selector "spec.nodeName=$_node") || return
+      printf '%s\n' "$_lines" | awk -F / -v wanted=" $PT_pod_namespaces " 'index(wanted, " " $1 " ")'
+    done
+  fi
   echo end
 }
 
 # list_leases KUBECTL... prints when each kubelet last renewed its lease, and for how long.
 list_leases() {
-  "$@" -n kube-node-lease get leases -o \
+  "$@" -n kube-node-lease get leases --field-selector "${PT_only_node:+metadata.name=$PT_only_node}" -o \
     'jsonpath={range .items[*]}{.metadata.name} {.spec.renewTime} {.spec.leaseDurationSeconds}{"\n"}{end}' && echo end
 }
 

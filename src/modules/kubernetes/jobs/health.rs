@@ -55,7 +55,15 @@ fn look(remote: &Remote, cluster: &Desired, nodes: &[&Host]) -> Result<Findings>
     if !nodes.iter().any(|host| host.is_controller()) {
         asked.extend(cluster.joined_controllers());
     }
-    let answers = ask::probe_again(remote, asked.iter().copied(), Query::HEALTH)?;
+    let only_node = match nodes {
+        [host] => Some(host.name.as_str()),
+        _ => None,
+    };
+    let query = Query {
+        only_node,
+        ..Query::HEALTH
+    };
+    let answers = ask::probe_again(remote, asked.iter().copied(), query)?;
     let mut hosts = cluster.hosts.clone();
     hosts.retain(|host| answers.probes.contains_key(&host.target.name));
     let survey = Survey::new(hosts, Vec::new(), Vec::new()).with_probes(&answers.probes);

@@ -39,6 +39,7 @@ pub const QUERY: Query = Query {
     others: Others::Everyone,
     detailed: true,
     health: false,
+    only_node: None,
     private_keys: true,
     encryption_key: true,
 };

@@ -33,12 +33,12 @@ const WORKER_BATCH: Amount = Amount::Percent(25);
 /// A job's newest knowledge of its cluster. Each new answer from a host replaces the whole value,
 /// so a step that holds an earlier one is not disturbed.
 pub struct Latest {
-    query: Query,
+    query: Query<'static>,
     cluster: Mutex<Arc<Desired>>,
 }
 
 impl Latest {
-    pub fn new(cluster: Desired, query: Query) -> Latest {
+    pub fn new(cluster: Desired, query: Query<'static>) -> Latest {
         Latest {
             query,
             cluster: Mutex::new(Arc::new(cluster)),
@@ -52,7 +52,7 @@ impl Latest {
     fn refresh(
         &self,
         remote: &Remote,
-        query: Query,
+        query: Query<'static>,
         is_stale: impl Fn(&Host) -> bool,
     ) -> Result<()> {
         let before = self.get();

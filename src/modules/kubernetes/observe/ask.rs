@@ -26,40 +26,44 @@ const LEAST_WAIT_SECONDS: u64 = 120;
 
 /// What a job needs to know of its cluster.
 #[derive(Clone, Copy)]
-pub struct Query {
+pub struct Query<'a> {
     pub others: Others,
     /// Whether hosts also report their certificates, and controllers the health of etcd's members.
     pub detailed: bool,
     /// Whether nodes also report their units, and controllers their components and the system's
     /// pods.
     pub health: bool,
+    /// The one node whose pods and lease that report is to have, in place of every node's.
+    pub only_node: Option<&'a str>,
     /// Whether controllers send their private keys. In a no-op run they never do.
     pub private_keys: bool,
     /// Whether controllers send the key with which Secrets are encrypted.
     pub encryption_key: bool,
 }
 
-impl Query {
+impl Query<'static> {
     /// What the tasks that set up nodes need.
-    pub const SETUP: Query = Query {
+    pub const SETUP: Query<'static> = Query {
         others: Others::Controllers,
         detailed: false,
         health: false,
+        only_node: None,
         private_keys: false,
         encryption_key: true,
     };
 
     /// The certificates of the targets and the controllers, etcd's members, and no secret.
-    pub const DETAILS: Query = Query {
+    pub const DETAILS: Query<'static> = Query {
         others: Others::Controllers,
         detailed: true,
         health: false,
+        only_node: None,
         private_keys: false,
         encryption_key: false,
     };
 
     /// What the judge of health needs, from every host of the cluster.
-    pub const HEALTH: Query = Query {
+    pub const HEALTH: Query<'static> = Query {
         others: Others::Everyone,
         health: true,
         ..Query::DETAILS
@@ -78,6 +82,7 @@ pub struct ProbeInput {
     health: bool,
     /// The namespaces whose pods a report on health lists, with spaces between.
     pod_namespaces: String,
+    only_node: Option<String>,
     keys: bool,
     encryption_key: bool,
     /// Seconds to wait first for a task that an earlier run left running.
@@ -117,6 +122,7 @@ pub fn probe(
             detailed: query.detailed,
             health: query.health,
             pod_namespaces: networks::system_namespaces(),
+            only_node: query.only_node.map(str::to_owned),
             keys,
             encryption_key: keys || query.encryption_key,
             busy_timeout: if wait_until_idle { wait_seconds } else { 0 },

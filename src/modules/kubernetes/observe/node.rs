@@ -1,6 +1,9 @@
 //! A Node, as the API server lists it.
 
 use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
 
 use crate::base::value::Value;
 use crate::modules::kubernetes::version::Version;
@@ -63,7 +66,23 @@ fn is_of_type(item: &Value, name: &str) -> bool {
     item.get("type").as_str() == Some(name)
 }
 
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Node, D::Error> {
+        Value::deserialize(source).map(|object| Node::parse(&object))
+    }
+}
+
 impl Node {
+    /// Reads one Node at a time, because the whole list takes ten times its size as values.
+    pub(super) fn parse_list(json: &str) -> Option<Arc<[Node]>> {
+        #[derive(Deserialize)]
+        struct List {
+            items: Option<Vec<Node>>,
+        }
+        let list: List = serde_json::from_str(json).ok()?;
+        Some(list.items.unwrap_or_default().into())
+    }
+
     pub(super) fn parse(object: &Value) -> Node {
         let metadata = object.get("metadata");
         let annotations = metadata.get("annotations");

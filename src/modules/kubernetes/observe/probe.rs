@@ -208,9 +208,7 @@ impl Probe {
     pub fn parse(output: &str) -> Probe {
         let sections = &Sections::split(output);
         let api_manifest = sections.text("apiserver").unwrap_or_default();
-        let nodes = sections
-            .json("nodes")
-            .map(|list| list.get("items").items().iter().map(Node::parse).collect());
+        let nodes = sections.text("nodes").and_then(Node::parse_list);
         Probe {
             is_busy: sections.has("busy"),
             is_root: sections.number("uid") == Some(0),
