@@ -91,8 +91,10 @@ def bundle() -> Round:
 
 WORK: dict[str, Callable[[], Round]] = {
     "adhoc": lambda: fleet("adhoc", 100, ["keelbolt", "openssh"]),
-    "plan": lambda: fleet("plan", 100, ["keelbolt", "openssh", "mitogen"]),
-    "sudo": lambda: fleet("sudo", 100, ["keelbolt", "openssh", "mitogen"]),
+    "plan": lambda: fleet("plan", 100, ["keelbolt", "openssh"]),
+    "sudo": lambda: fleet("sudo", 100, ["keelbolt", "openssh"]),
+    "ansible": lambda: fleet("plan", 100, ["keelbolt", "mitogen"]),
+    "ansible-sudo": lambda: fleet("sudo", 100, ["keelbolt", "mitogen"]),
     "thousand": lambda: fleet("adhoc", 1000, ["keelbolt", "openssh"]),
     "distant": lambda: fleet("plan", 20, ["keelbolt", "openssh"], delay=50),
     "resources": resources,
