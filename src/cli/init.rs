@@ -137,7 +137,7 @@ impl App {
             let error = Error::usage(format!("this project's {kind} start with {project}::"));
             return Err(error.hint(format!("did you mean '{project}::{last}'?")));
         };
-        if let Some(existing) = self.project.files_of(&candidate).first() {
+        if let Some(existing) = self.project.files_of(candidate).first() {
             return Err(Error::file(existing.path(), "already exists"));
         }
         Ok(candidate.folder.path().join(&candidate.stem))

@@ -15,9 +15,9 @@ keep_originals() {
   for path in /etc/kubernetes/manifests /etc/kubernetes/config.yaml /etc/containerd /etc/default/kubelet /etc/sysconfig/kubelet \
     $kubelet_config /var/lib/kubelet/kubeadm-flags.env /etc/systemd/system/containerd.service /etc/systemd/system/etcd.service \
     /etc/apt/sources.list.d/kubernetes.list /etc/yum.repos.d/kubernetes.repo; do
-    [ -e $path ] || continue
+    [ -e "$path" ] || continue
     mkdir -p "$originals.new${path%/*}"
-    must "copy $path" cp -a $path "$originals.new$path"
+    must "copy $path" cp -a "$path" "$originals.new$path"
   done
   mv "$originals.new" "$originals"
 }

@@ -18,6 +18,7 @@ say() {
 if [ -n "$PT_paths" ]; then
   echo "$PT_paths" | while read -r path; do
     find -L "$path" -type f 2>/dev/null | head -n $((PT_most_files + 1)) | while read -r file; do
+      # shellcheck disable=SC2016 # The inner shell expands them.
       say "file $file" sh -c 'head -c "$1" "$2" | base64 -w 0' sh $((PT_most_bytes + 1)) "$file"
     done
   done
@@ -74,7 +75,7 @@ find "$work/render" -type f -name '*.yaml' | while read -r file; do
 done
 [ "$PT_asks_cluster" = true ] || exit 0
 
-kube() { kubectl --kubeconfig $etc/admin.conf --server "$PT_server" --cache-dir "$work/cache" --request-timeout 60s "$@" 2>"$work/log"; }
+kube() { kubectl --kubeconfig "$etc/admin.conf" --server "$PT_server" --cache-dir "$work/cache" --request-timeout 60s "$@" 2>"$work/log"; }
 
 # ask NAME ARGUMENT... prints a section with kubectl's answer. No answer must never pass for an empty one.
 ask() {

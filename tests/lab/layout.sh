@@ -10,6 +10,7 @@ mirrored() { (cd "$LAB_RUN/../www" && echo "https://mirror.lab/$(compgen -G "$1"
 containerd_url=$(mirrored 'files/containerd-*')
 runc_url=$(mirrored 'files/runc/*/runc.amd64')
 etcd_url=$(mirrored 'files/etcd-*')
+# shellcheck disable=SC2016 # The host expands it.
 add_repository='repository=https://mirror.lab/core:/stable:/v1.34/deb/
 curl -fsS "$repository"Release.key >/etc/apt/keyrings/kubernetes.asc
 echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" >/etc/apt/sources.list.d/kubernetes.list

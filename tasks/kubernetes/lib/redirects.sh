@@ -36,6 +36,7 @@ add_redirect() {
 add_redirects() {
   # A host that lost its task without a reboot still has that task's rules.
   remove_redirects
+  # shellcheck disable=SC2034 # converge.sh runs it as the task ends.
   cleanup=remove_redirects
   for _hook in OUTPUT POSTROUTING; do
     must 'add a chain for the redirects' nat -N KEELBOLT-$_hook

@@ -28,9 +28,7 @@ use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::errors::contradiction;
 use crate::modules::kubernetes::hosts::Remote;
-use crate::modules::kubernetes::observe::ask::Query;
 use crate::modules::kubernetes::observe::host::Host;
-use crate::modules::kubernetes::observe::members::Others;
 use crate::modules::kubernetes::observe::sections::Sections;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::addons::{self, Builtin};
@@ -45,12 +43,8 @@ use stages::Leftovers;
 #[cfg(test)]
 pub use {examine::ExamineInput, stages::AdoptInput};
 
-pub const QUERY: Query = Query {
-    others: Others::Everyone,
-    private_keys: true,
-    encryption_key: true,
-    ..Query::DETAILS
-};
+/// An adoption may have to move the nodes to another endpoint.
+pub use super::moving::QUERY;
 
 #[derive(Default)]
 pub struct Adoption {
