@@ -76,8 +76,10 @@ say addresses ip -o address show
 say routes sh -c 'ip -4 route show; ip -6 route show'
 say nameservers sed -n 's/^nameserver[[:space:]]*//p' /etc/resolv.conf /run/systemd/resolve/resolv.conf
 say router-interfaces router_interfaces
+# shellcheck disable=SC2086
+look_at_units firewalld fapolicyd NetworkManager $node_units
 for name in firewalld fapolicyd NetworkManager; do
-  if systemctl is-active --quiet $name 2>/dev/null; then say $name true; fi
+  if unit_runs $name; then say $name true; fi
 done
 if ufw status 2>/dev/null | grep -q '^Status: active'; then say ufw true; fi
 if grep -qs Y /sys/module/apparmor/parameters/enabled; then say apparmor true; fi
@@ -144,7 +146,10 @@ if [ "$PT_health" = true ] && [ -e $etc/kubelet.conf ]; then report_health; fi
 if command -v kubeadm >/dev/null; then
   version=$(kubeadm version -o short)
   say kubeadm echo "$version"
-  say images kubeadm config images list --kubernetes-version "$version" --image-repository "$PT_image_repository"
+  # A report on health has no use for the images.
+  if [ "$PT_health" != true ]; then
+    say images kubeadm config images list --kubernetes-version "$version" --image-repository "$PT_image_repository"
+  fi
 fi
 [ "$PT_controller" = true ] || exit 0
 
@@ -160,7 +165,7 @@ for name in ca front-proxy-ca sa etcd/ca etcd/server etcd/peer etcd/client rotat
 done
 
 url=$(sed -n 's/^ETCD_ADVERTISE_CLIENT_URLS=//p' $etc/etcd.env 2>/dev/null | tr -d '"')
-if [ -n "$url" ] && [ -d "$PT_etcd_data_dir/member" ] && systemctl is-active --quiet etcd; then
+if [ -n "$url" ] && [ -d "$PT_etcd_data_dir/member" ] && unit_runs etcd; then
   say members etcdctl --cacert $etc/pki/etcd/ca.crt --cert $etc/pki/etcd/client.crt --key $etc/pki/etcd/client.key \
     --endpoints "$url" --dial-timeout 3s --command-timeout 5s member list -w json
 fi
@@ -187,7 +192,7 @@ if [ -n "$server" ] && [ -e $etc/admin.conf ]; then
   get nodes >"$cache/nodes" 2>/dev/null &
   wait
   for name in records kubeadm-config nodes; do show $name "$cache/$name"; done
-  if [ "$PT_health" = true ] && [ -s "$cache/nodes" ]; then report_cluster "$cache/pods" kube; fi
+  if [ "$PT_lists_pods" = true ] && [ -s "$cache/nodes" ]; then report_cluster "$cache/pods" kube; fi
   rm -rf "$cache"
 fi
 exit 0

@@ -1,11 +1,44 @@
 # shellcheck shell=sh disable=SC2154
 # The probe's sections on whether a node works. Needs etcd.sh, and the probe's `say` and `show`.
 
-# describe_unit UNIT prints the unit's state and, unless it is active, the end of its log.
+node_units='kubelet containerd docker cri-docker etcd kubernetes-api-proxy kubernetes-virtual-ip'
+
+# look_at_units UNIT... asks systemd about them all at once. It sets $units to a word for each, of the
+# form UNIT=LOADSTATE/ACTIVESTATE.
+look_at_units() {
+  units=$(systemctl show -p LoadState -p ActiveState "$@" 2>/dev/null | awk -F = -v names="$*" '
+    BEGIN { split(names, name, " ") }
+    $1 == "LoadState" { load = $2 }
+    $1 == "ActiveState" { active = $2 }
+    load && active { printf " %s=%s/%s", name[++count], load, active; load = active = "" }')
+}
+
+# find_unit UNIT sets $load_state and $active_state to what `look_at_units` saw.
+find_unit() {
+  _states=unknown/unknown
+  for _word in $units; do
+    if [ "${_word%%=*}" = "$1" ]; then _states=${_word#*=}; fi
+  done
+  load_state=${_states%/*}
+  active_state=${_states#*/}
+}
+
+# unit_runs UNIT succeeds where `systemctl is-active` would.
+unit_runs() {
+  find_unit "$1"
+  case $active_state in
+    active | reloading | refreshing) return 0 ;;
+    *) return 1 ;;
+  esac
+}
+
+# describe_unit UNIT prints the unit's state and, if it is installed but not active, the end of its log.
 describe_unit() {
-  _state=$(systemctl is-active "$1")
-  echo "${_state:-unknown}"
-  if [ "$_state" != active ]; then journalctl -q -u "$1" -n 3 --no-pager | cut -c 1-300; fi
+  find_unit "$1"
+  echo "$active_state"
+  if [ "$active_state" != active ] && [ "$load_state" != not-found ]; then
+    journalctl -q -u "$1" -n 3 --no-pager | cut -c 1-300
+  fi
 }
 
 # static_pod_log POD prints the end of the pod's newest log, if the kubelet has one.
@@ -52,8 +85,8 @@ report_health() {
   report_jobs
   say hostname uname -n
   if grep -qs -e --hostname-override /var/lib/kubelet/kubeadm-flags.env; then say pinned-name true; fi
-  for _unit in kubelet containerd docker cri-docker etcd kubernetes-api-proxy kubernetes-virtual-ip; do
-    say "unit $_unit" describe_unit $_unit
+  for _unit in $node_units; do
+    say "unit $_unit" describe_unit "$_unit"
   done
   if [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; then
     say apiserver-log static_pod_log kube-apiserver

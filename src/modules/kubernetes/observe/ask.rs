@@ -30,8 +30,8 @@ pub struct Query<'a> {
     pub others: Others,
     /// Whether hosts also report their certificates, and controllers the health of etcd's members.
     pub detailed: bool,
-    /// Whether nodes also report their units, and controllers their components and the system's
-    /// pods.
+    /// Whether nodes also report their units, controllers their components, and one controller the
+    /// system's pods.
     pub health: bool,
     /// The one node whose pods and lease that report is to have, in place of every node's.
     pub only_node: Option<&'a str>,
@@ -80,7 +80,9 @@ pub struct ProbeInput {
     bundle_socket: Option<String>,
     detailed: bool,
     health: bool,
-    /// The namespaces whose pods a report on health lists, with spaces between.
+    /// Whether the host lists the system's pods and the kubelets' leases.
+    lists_pods: bool,
+    /// The namespaces of those pods, with spaces between.
     pod_namespaces: String,
     only_node: Option<String>,
     keys: bool,
@@ -104,6 +106,35 @@ pub fn probe(
     query: Query,
     wait_until_idle: bool,
 ) -> Result<Vec<Result<Probe>>> {
+    // Every controller would list the same pods, so only the first is asked to.
+    let first_controller = hosts.iter().position(|host| host.1 == Role::Controller);
+    let lister = first_controller.filter(|_| query.health);
+    let mut answers = ask(remote, hosts, query, wait_until_idle, lister)?;
+
+    // If it has not listed them, the next whose API server answers is asked again.
+    let mut has_listed = !query.health || lister.is_some_and(|at| has_pods(&answers[at]));
+    for at in 0..hosts.len() {
+        let has_api = answers[at].as_ref().is_ok_and(|it| it.nodes.is_some());
+        if !has_listed && has_api && Some(at) != lister {
+            answers[at] = ask(remote, &hosts[at..=at], query, false, Some(0))?.remove(0);
+            has_listed = has_pods(&answers[at]);
+        }
+    }
+    Ok(answers)
+}
+
+fn has_pods(answer: &Result<Probe>) -> bool {
+    answer.as_ref().is_ok_and(|it| it.health.pods.is_some())
+}
+
+/// `lister` is the position of the host that is to list the system's pods.
+fn ask(
+    remote: &Remote,
+    hosts: &[Probed],
+    query: Query,
+    wait_until_idle: bool,
+    lister: Option<usize>,
+) -> Result<Vec<Result<Probe>>> {
     let is_preview = remote.context.noop;
     let keys = query.private_keys && !is_preview;
     let mut wait_seconds = LEAST_WAIT_SECONDS;
@@ -112,7 +143,7 @@ pub fn probe(
         wait_seconds = wait_seconds.max(given.and_then(|it| it.try_into().ok()).unwrap_or(0));
     }
     let mut inputs = Vec::new();
-    for (target, role, raw) in hosts {
+    for (at, (target, role, raw)) in hosts.iter().enumerate() {
         let setting = |name: &str| Some(raw.values.get(name)?.present()?.to_string());
         let input = ProbeInput {
             controller: *role == Role::Controller,
@@ -121,6 +152,7 @@ pub fn probe(
             bundle_socket: setting("bundle").and(setting("containerd_socket")),
             detailed: query.detailed,
             health: query.health,
+            lists_pods: lister == Some(at),
             pod_namespaces: networks::system_namespaces(),
             only_node: query.only_node.map(str::to_owned),
             keys,

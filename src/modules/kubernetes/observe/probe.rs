@@ -41,7 +41,7 @@ pub struct Probe {
     pub kubelet_version: Option<Version>,
     pub has_kubeadm: bool,
     pub kubeadm_version: Option<Version>,
-    /// The images that the installed kubeadm would use.
+    /// The images that the installed kubeadm would use. A report on health leaves them out.
     images: Vec<String>,
     pub kubelet_flags: Vec<String>,
     pub has_kubelet_conf: bool,
