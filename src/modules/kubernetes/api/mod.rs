@@ -8,6 +8,8 @@ mod path;
 mod reply;
 mod request;
 
+use ureq::http::Uri;
+
 use crate::base::error::{Error, Result};
 use crate::base::value::{Map, Object, Value, map, secret};
 use crate::engine::executor::event::Event;
@@ -15,6 +17,7 @@ use crate::engine::inventory::Target;
 use crate::engine::plan::TaskCall;
 use crate::engine::task::{ResultSet, TargetResult};
 use crate::modules::kubernetes::hosts::Remote;
+use crate::modules::kubernetes::observe::network::is_loopback;
 use crate::modules::support::input::TaskInput;
 use input::{Input, Job, Request};
 
@@ -56,8 +59,24 @@ fn parameters_of_targets(call: &TaskCall) -> Result<Vec<Value>> {
     }
     for parameters in &given {
         secret::remember_all(parameters.get("token"));
+        refuse_token_in_the_clear(parameters)?;
     }
     Ok(given)
+}
+
+/// No API server speaks plain HTTP. Only a proxy on the target itself may be given a token that way.
+fn refuse_token_in_the_clear(parameters: &Value) -> Result<()> {
+    let url = parameters.get("kube_api").as_str().unwrap_or_default();
+    let token = parameters.get("token").as_str().unwrap_or_default();
+    if token.is_empty() || !url.starts_with("http://") {
+        return Ok(());
+    }
+    let uri = url.parse::<Uri>().unwrap_or_default();
+    if is_loopback(uri.host().unwrap_or_default().trim_matches(['[', ']'])) {
+        return Ok(());
+    }
+    let error = Error::usage("kube_api starts with http://, so the token would not be encrypted");
+    Err(error.hint("write https://, and give ca_file if the server has its own CA"))
 }
 
 /// Runs the script on each target that has an input, and returns an answer for every target, in
@@ -126,6 +145,20 @@ fn report(call: &TaskCall, target: &Target, value: Result<Map>) -> TargetResult 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_leaves_the_target_only_with_tls() {
+        let is_refused = |url: &str, token: Option<&str>| {
+            let parameters = map! { "kube_api" => url, "token" => token };
+            refuse_token_in_the_clear(&parameters.into()).is_err()
+        };
+        assert!(is_refused("http://10.0.0.1:6443", Some("abc")));
+        assert!(is_refused("http://localhost@api.example.com", Some("abc")));
+        assert!(!is_refused("https://10.0.0.1:6443", Some("abc")));
+        assert!(!is_refused("http://10.0.0.1:8001", None));
+        assert!(!is_refused("http://localhost:8001", Some("abc")));
+        assert!(!is_refused("http://[::1]:8001/", Some("abc")));
+    }
 
     #[test]
     fn what_would_narrow_a_deletion_is_never_dropped() {

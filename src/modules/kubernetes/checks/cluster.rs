@@ -1,7 +1,5 @@
 //! Whether the cluster exists, whose nodes the targets are, and what can no longer change.
 
-use std::net::IpAddr;
-
 use super::hosts;
 use super::quorum::Etcd;
 use crate::base::error::{Error, Result};
@@ -10,6 +8,7 @@ use crate::base::text::list;
 use crate::base::value::Value;
 use crate::modules::kubernetes::errors::{CONTRADICTION, contradiction};
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::network::is_loopback;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::{addons, kubeadm};
@@ -265,8 +264,7 @@ fn can_join_without_controller(survey: &Survey) -> bool {
 /// A cluster with `local_proxy` prints a join command that names the loopback. With no controller in
 /// the inventory, a new worker can get no proxy there, unless the site runs one.
 pub fn endpoint_on_the_loopback(survey: &Survey, endpoint: &Endpoint) -> Option<Error> {
-    let address = endpoint.host.parse::<IpAddr>();
-    if endpoint.host != "localhost" && !address.is_ok_and(|address| address.is_loopback()) {
+    if !is_loopback(&endpoint.host) {
         return None;
     }
     let lacks_proxy = |host: &&Host| {

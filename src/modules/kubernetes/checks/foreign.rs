@@ -1,10 +1,9 @@
 //! What keelbolt does not do to a foreign cluster: one that something else built with kubeadm.
 
-use std::net::IpAddr;
-
 use crate::base::error::Error;
 use crate::base::text::list;
 use crate::modules::kubernetes::observe::host::Host;
+use crate::modules::kubernetes::observe::network::is_loopback;
 use crate::modules::kubernetes::observe::survey::Survey;
 use crate::modules::kubernetes::render::desired::Desired;
 
@@ -51,9 +50,7 @@ pub fn install_problems(cluster: &Desired) -> Vec<Error> {
         ));
     }
     let endpoint = cluster.endpoint().host;
-    let is_loopback =
-        endpoint == "localhost" || endpoint.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-    if is_loopback && !workers.is_empty() {
+    if is_loopback(&endpoint) && !workers.is_empty() {
         problems.extend(refuse_if_foreign(
             cluster,
             &format!("add a worker that needs a proxy on {endpoint}"),

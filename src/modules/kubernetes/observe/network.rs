@@ -9,6 +9,11 @@ use super::sections::Sections;
 use crate::engine::inventory::uri;
 use crate::modules::support::settings::text::range;
 
+/// Whether a host's name or address means the machine that uses it.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+}
+
 #[derive(Default)]
 pub struct HostNetwork {
     pub links: Vec<Link>,

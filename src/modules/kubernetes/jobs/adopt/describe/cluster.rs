@@ -1,7 +1,6 @@
 //! What holds for the whole cluster: its version, ranges, endpoint and add-ons.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use super::difference::difference;
 use super::{Findings, Subject};
@@ -10,6 +9,7 @@ use crate::base::value::{Value, map};
 use crate::base::yaml;
 use crate::modules::kubernetes::jobs::adopt::examine::PKI;
 use crate::modules::kubernetes::manifest;
+use crate::modules::kubernetes::observe::network::is_loopback;
 use crate::modules::kubernetes::observe::sections::Sections;
 use crate::modules::kubernetes::render::kubeadm;
 use crate::modules::kubernetes::settings::kinds::Endpoint;
@@ -24,10 +24,6 @@ pub struct ClusterAnswers<'a> {
     nodes: Value,
     /// Whether workers reach the API through a proxy of their own.
     pub has_local_proxies: bool,
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
 
 pub fn proxy_pod(sections: &Sections) -> Option<&'static str> {
