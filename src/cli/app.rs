@@ -126,12 +126,7 @@ impl App {
 
     /// An empty inventory, for commands that need no targets.
     pub fn no_inventory(&self) -> Result<Inventory> {
-        Inventory::load(
-            &self.project,
-            Some("/dev/null".as_ref()),
-            Map::new(),
-            Arc::new(Offline(self.plugins.clone())),
-        )
+        Inventory::empty(&self.project, Arc::new(Offline(self.plugins.clone())))
     }
 
     pub fn choices(&self) -> Result<Choices> {

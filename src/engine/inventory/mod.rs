@@ -29,6 +29,8 @@ use crate::base::value::{Map, Value, deep_merge};
 use crate::base::yaml;
 use crate::engine::project::Project;
 
+const DEFAULT_FILE: &str = "inventory.yaml";
+
 pub struct Inventory {
     /// The file that was read, or `BOLT_INVENTORY`.
     pub source: Option<PathBuf>,
@@ -56,13 +58,28 @@ impl Inventory {
         flags: Map,
         plugins: Arc<dyn Plugins>,
     ) -> Result<Inventory> {
-        let default = project.root.join("inventory.yaml");
+        let default = project.root.join(DEFAULT_FILE);
         let (source, text) = read_source(file, &default)?;
         if source.is_none() && project.root.join("inventory.yml").exists() {
             log::warn!("inventory.yml is not read; rename it to inventory.yaml");
         }
-        let origin = source.as_deref().unwrap_or(&default);
-        let document = yaml::parse_strictly(&text, origin)?;
+        Inventory::parse(project, source, &text, flags, plugins)
+    }
+
+    /// An inventory with no targets, whatever the project and the environment hold.
+    pub fn empty(project: &Project, plugins: Arc<dyn Plugins>) -> Result<Inventory> {
+        Inventory::parse(project, None, "", Map::new(), plugins)
+    }
+
+    fn parse(
+        project: &Project,
+        source: Option<PathBuf>,
+        text: &str,
+        flags: Map,
+        plugins: Arc<dyn Plugins>,
+    ) -> Result<Inventory> {
+        let origin = source.as_deref().unwrap_or(DEFAULT_FILE.as_ref());
+        let document = yaml::parse_strictly(text, origin)?;
         if !matches!(document, Value::Map(_) | Value::Null) {
             return Err(Error::file(
                 origin,

@@ -267,4 +267,6 @@ fn the_variable_or_the_flag_replaces_the_projects_file() {
         "bolt/cli-error",
         "BOLT_INVENTORY",
     );
+    // A command that needs no inventory does not mind the variable.
+    project.json("schemas").exits(0);
 }
