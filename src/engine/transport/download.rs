@@ -14,10 +14,10 @@ use rustix::fs::FileType;
 use super::pipe::Stream;
 use super::quote;
 use super::shell::Shell;
-use super::standing::{NAMES_PER_COMMAND, kinds_by_name, plain_name};
+use super::small_files::SmallFile;
+use super::standing::{kinds_by_name, plain_name};
 use super::{OutputHead, codes, file_error};
 use crate::base::error::{Error, Result};
-use crate::base::pki;
 
 /// Shell code that lists a folder. For each batch of names it prints their modes and sizes, and
 /// then each name with its link's target. NUL ends each field.
@@ -42,15 +42,6 @@ struct Listed<'a> {
     mode: u32,
     size: usize,
     link: &'a OsStr,
-}
-
-/// A file whose size and digest are known, so that it can be cut out of a stream of many.
-struct SmallFile<'a> {
-    name: &'a Path,
-    copy: PathBuf,
-    mode: u32,
-    size: usize,
-    digest: &'a str,
 }
 
 impl Shell {
@@ -133,53 +124,6 @@ impl Shell {
         Ok(Downloaded { path, left_out })
     }
 
-    /// Copies the files in one round trip. Returns those that arrived with another digest, as a file
-    /// does that has changed since it was listed.
-    async fn fetch_together<'a>(
-        &mut self,
-        from: &str,
-        files: &'a [SmallFile<'a>],
-    ) -> Result<Vec<&'a SmallFile<'a>>> {
-        // Each batch is cut or filled to its size, so a file that grew spoils only its own batch.
-        let mut code = format!("(cd {from} >/dev/null || exit\n");
-        for batch in files.chunks(NAMES_PER_COMMAND) {
-            let names = quote::join(batch.iter().map(|file| file.name.to_string_lossy()));
-            let size: usize = batch.iter().map(|file| file.size).sum();
-            code += &format!("{{ cat {names}; head -c {size} /dev/zero; }} | head -c {size}\n");
-        }
-        code += ") 2>/dev/null";
-
-        let mut awaited = files.iter().peekable();
-        let mut differing = Vec::new();
-        let mut held = Vec::new();
-        let mut written = Ok(());
-        let mut receive = |stream, bytes: &[u8]| {
-            if stream == Stream::Err || awaited.peek().is_none() {
-                return;
-            }
-            held.extend_from_slice(bytes);
-            let mut rest = held.as_slice();
-            while let Some(file) = awaited.next_if(|file| file.size <= rest.len()) {
-                let content;
-                (content, rest) = rest.split_at(file.size);
-                if pki::sha256(content) != file.digest {
-                    differing.push(file);
-                } else if written.is_ok() {
-                    written = file
-                        .write(content)
-                        .map_err(|error| write_error(&file.copy, error));
-                }
-            }
-            held.drain(..held.len() - rest.len());
-        };
-        self.step(&code, &mut receive).await?;
-        // Empty files may be all there is, and they bring no output.
-        receive(Stream::Out, b"");
-        written?;
-        differing.extend(awaited);
-        Ok(differing)
-    }
-
     /// Copies one file, and compares its checksum with the host's. The host sums the very bytes
     /// that it sends, so a log that grows meanwhile is no failure.
     async fn fetch(&mut self, from: &str, to: &Path, mode: u32, doing: &str) -> Result<()> {
@@ -211,17 +155,6 @@ impl Shell {
         written.map_err(failed)?;
         set_mode(file.path(), mode).map_err(failed)?;
         file.persist(to).map_err(|error| failed(error.into()))?;
-        Ok(())
-    }
-}
-
-impl SmallFile<'_> {
-    fn write(&self, content: &[u8]) -> std::io::Result<()> {
-        let folder = self.copy.parent().unwrap_or(&self.copy);
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        set_mode(file.path(), self.mode)?;
-        file.persist(&self.copy)?;
         Ok(())
     }
 }
@@ -298,11 +231,11 @@ fn open_folder(path: &Path) -> std::io::Result<()> {
     set_mode(path, 0o700)
 }
 
-fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
+pub(super) fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
 }
 
-fn write_error(path: &Path, error: std::io::Error) -> Error {
+pub(super) fn write_error(path: &Path, error: std::io::Error) -> Error {
     file_error(
         codes::DOWNLOAD_ERROR,
         format!("cannot write {}: {error}", path.display()),

@@ -17,6 +17,7 @@ mod program;
 pub mod quote;
 mod relay;
 mod shell;
+mod small_files;
 mod ssh;
 mod standing;
 mod start;

@@ -11,6 +11,10 @@ use crate::base::error::Result;
 
 /// How many names one command gets.
 pub(super) const NAMES_PER_COMMAND: usize = 400;
+/// Half of the room that Linux gives any program's arguments and environment.
+const ARGUMENT_BYTES: usize = 64 << 10;
+/// What an argument takes of that room besides its text: a pointer and a NUL.
+const BYTES_PER_ARGUMENT: usize = 9;
 
 /// Prints `KIND  NAME` for each name that exists, and then again for each folder and readable file. A
 /// file's kind is its digest. Each call also prints [`LOOKED`], unless the host lacks a program.
@@ -66,8 +70,11 @@ impl Shell {
             .filter_map(|entry| plain_name(&entry.path))
             .map(|name| format!("./{name}"))
             .collect();
+        // Each batch costs the host five programs, so short names go in larger batches.
+        let longest = names.iter().map(String::len).max().unwrap_or(0);
+        let batch_size = NAMES_PER_COMMAND.max(ARGUMENT_BYTES / (longest + BYTES_PER_ARGUMENT));
         let mut looks = String::new();
-        for batch in names.chunks(NAMES_PER_COMMAND) {
+        for batch in names.chunks(batch_size) {
             looks += &format!("kb_look {}\n", quote::join(batch));
         }
         let code = format!(
@@ -78,7 +85,7 @@ impl Shell {
         let output = self.checked(&code, codes::WRITE_ERROR, "upload").await?;
         let output = String::from_utf8_lossy(&output);
         let count = |wanted: &str| output.lines().filter(|line| *line == wanted).count();
-        if count("absent") == 0 && count(LOOKED) < names.len().div_ceil(NAMES_PER_COMMAND) {
+        if count("absent") == 0 && count(LOOKED) < names.len().div_ceil(batch_size) {
             return Ok(Survey::unasked(payload));
         }
         Ok(Survey {
