@@ -104,6 +104,17 @@ def named_steps(n: int) -> Project:
     return Project(yaml_plan(lines("- {name: step#, eval: #}", n), f"$step{n - 1}"), "run plan bench", str(n - 1), 1)
 
 
+def names_in_a_loop(n: int) -> Project:
+    # A no-op run skips the command, and counts each result as a success.
+    plan = """fn plan(params) {
+        let results = run_command("true", "all");
+        let count = 0;
+        for result in results { if result.target.name in results.ok_set.names { count += 1; } }
+        `found ${count}`
+    }"""
+    return Project(hosts(n) | {"plans/init.rhai": plan}, "run plan bench --noop", f"found {n}", 1)
+
+
 # Each title counts the larger size.
 CASES: dict[str, tuple[int, Callable[[int], Project]]] = {
     "`config show`, 10,000 targets": (1000, config_show),
@@ -120,6 +131,7 @@ CASES: dict[str, tuple[int, Callable[[int], Project]]] = {
     "20,000 targets less 19,999": (2000, subtract),
     "20,000 targets, each with a password and a message": (2000, passwords),
     "A YAML plan of 20,000 named steps": (2000, named_steps),
+    "A loop over 2,000 results that builds `ok_set.names` each time": (200, names_in_a_loop),
 }
 
 

@@ -14,11 +14,17 @@ HERE = Path(__file__).resolve().parent
 LAB = HERE.parent / "lab"
 
 
+def in_fleet(hosts: int, delay: int, script: str, *arguments: str) -> Round:
+    """The figures that a script prints, when it runs beside that many hosts, `delay` ms away."""
+    line = [str(HERE / "fleet"), "--rtt", str(delay), str(hosts), "--", sys.executable, "-B", str(HERE / script), *arguments]
+    figures: Round = json.loads(subprocess.check_output(line, timeout=3600))
+    return figures
+
+
 def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Round:
     figures: Round = {}
     for client in clients:
-        line = [str(HERE / "fleet"), "--rtt", str(delay), str(hosts), "--", sys.executable, "-B", str(HERE / "peers.py"), workload, client]
-        answer = json.loads(subprocess.check_output(line, timeout=900))
+        answer = in_fleet(hosts, delay, "peers.py", workload, client)
         figures |= {client: answer["seconds"], f"{client} memory": answer["mib"]}
     return figures
 
@@ -26,16 +32,13 @@ def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Roun
 def resources() -> Round:
     figures: Round = {}
     for client in "keelbolt", "pyinfra", "mitogen":
-        line = [str(HERE / "fleet"), "100", "--", sys.executable, "-B", str(HERE / "converge.py"), client]
-        answer = json.loads(subprocess.check_output(line, timeout=3600))
+        answer = in_fleet(100, 0, "converge.py", client)
         figures |= {client: answer["rerun"], f"{client} first": answer["first"]}
     return figures
 
 
 def bulk(workload: str, hosts: int, delay: int = 0) -> Round:
-    line = [str(HERE / "fleet"), "--rtt", str(delay), str(hosts), "--", sys.executable, "-B", str(HERE / "bulk.py"), workload]
-    figures: Round = json.loads(subprocess.check_output(line, timeout=1800))
-    return figures
+    return in_fleet(hosts, delay, "bulk.py", workload)
 
 
 def in_lab(*words: str) -> float:
