@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, TlsConfig, parse_pem};
+use ureq::tls::{Certificate, ClientCert, PrivateKey, TlsConfig};
 
 use super::options::Options;
 use crate::base::error::{Error, Result};
@@ -51,12 +51,7 @@ fn client_certificate(options: &Options) -> Result<Option<ClientCert>> {
 }
 
 fn read_certificates(file: &Path) -> Result<Vec<Certificate<'static>>> {
-    let mut certificates = Vec::new();
-    for item in parse_pem(files::read_text(file)?.as_bytes()) {
-        if let Ok(PemItem::Certificate(certificate)) = item {
-            certificates.push(certificate);
-        }
-    }
+    let certificates = tls::certificates_in(&files::read_text(file)?);
     if certificates.is_empty() {
         return Err(Error::file(file, "it holds no certificate in PEM form"));
     }

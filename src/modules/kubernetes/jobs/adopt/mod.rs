@@ -11,8 +11,6 @@ mod values;
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
-
 use super::begun::Begun;
 use super::install::{self, InstallTask};
 use super::memory::Memory;
@@ -24,6 +22,7 @@ use crate::base::pki::x509;
 use crate::base::text::list;
 use crate::base::value::{Value, map};
 use crate::engine::inventory::Target;
+use crate::engine::report::results::fold;
 use crate::modules::kubernetes::checks;
 use crate::modules::kubernetes::checks::cluster::Work;
 use crate::modules::kubernetes::errors::contradiction;
@@ -297,14 +296,13 @@ fn report(remote: &Remote, cluster: &Desired, description: &Description, finding
             data.trim_end()
         ));
     }
-    let mut left: IndexMap<&String, Vec<&Target>> = IndexMap::new();
-    for (host, found) in cluster.hosts.iter().zip(findings) {
-        for text in &found.left {
-            left.entry(text).or_default().push(&host.target);
-        }
-    }
+    let left = cluster
+        .hosts
+        .iter()
+        .zip(findings)
+        .flat_map(|(host, found)| found.left.iter().map(|text| (&host.target, text)));
     let mut lines = String::new();
-    for (text, targets) in left {
+    for (targets, text) in fold(left) {
         let is_everywhere = targets.len() == cluster.hosts.len();
         let hosts = if is_everywhere {
             "every node".to_owned()

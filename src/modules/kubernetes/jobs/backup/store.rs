@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use rusty_s3::actions::ListObjectsV2;
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-use ureq::tls::PemItem;
 
 use crate::base::error::{Error, Result};
 use crate::base::{files, tls};
@@ -47,17 +46,10 @@ impl Store {
             let why = "it and backup_store_secret_key are needed to read from the store";
             return Err(host.raw.problem("backup_store_access_key", why));
         };
-        let mut roots = Vec::new();
-        match &settings.backup_store_ca {
-            None => roots = tls::system_certificates(),
-            Some(bundle) => {
-                for item in ureq::tls::parse_pem(bundle.as_bytes()) {
-                    if let Ok(PemItem::Certificate(certificate)) = item {
-                        roots.push(certificate);
-                    }
-                }
-            }
-        }
+        let roots = match &settings.backup_store_ca {
+            None => tls::system_certificates(),
+            Some(bundle) => tls::certificates_in(bundle),
+        };
         let config = ureq::Agent::config_builder()
             .tls_config(tls::trusting(&roots).build())
             .http_status_as_error(false)
