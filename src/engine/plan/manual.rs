@@ -8,7 +8,7 @@ const INTRODUCTION: &str = "# Functions
 
 <!-- Generated from src/engine/plan. To rewrite it: UPDATE_DOCS=1 cargo test --lib manual -->
 
-[Rhai plans](plans.md) and [YAML plans](yaml-plans.md) call the same functions, with Bolt's names. An argument in
+[Rhai](plans.md), [YAML](yaml-plans.md) and [`.pp` plans](puppet.md) call the same functions, with Bolt's names. An argument in
 brackets may be left out. `targets` is a name, group, glob or URI, a Target, or an array of those. The options that
 every step takes are under [Step options](plans.md#step-options). The bundled modules have
 [functions of their own](module-functions.md).
@@ -20,7 +20,7 @@ and iterates over its Results in the order of the targets.
 ";
 
 const LIBRARY: &str = "
-## Only in YAML plans
+## Only in YAML and .pp plans
 
 Rhai has its own library for these jobs. Each name may also be written with `stdlib::` before it. A lambda with two
 variables gets each position or key as well as the item.

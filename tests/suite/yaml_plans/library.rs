@@ -97,7 +97,7 @@ fn numbers_and_conversions() {
 #[test]
 fn no_function_or_operator_panics_on_odd_arguments() {
     let page = include_str!("../../../docs/functions.md")
-        .split_once("## Only in YAML plans")
+        .split_once("## Only in YAML and .pp plans")
         .unwrap()
         .1;
     let signatures = page

@@ -142,7 +142,7 @@ settings! {
         Cluster virtual_ip: Option<IpAddr>,
         /// The interface that gets the virtual address. The default is the one with the host's own
         /// address.
-        Host virtual_ip_interface: Option<FileName>,
+        Host virtual_ip_interface: Option<PlainName>,
         /// The VRRP id, which must be unique on that subnet.
         Cluster virtual_router_id: u8,
         /// HAProxy's port: on each node's loopback, or on the virtual address.
@@ -270,7 +270,7 @@ settings! {
         /// The store's address. The default is Amazon's for the region.
         Cluster backup_store_endpoint: Option<Origin>,
         /// The bucket's region.
-        Cluster backup_store_region: FileName,
+        Cluster backup_store_region: PlainName,
         /// The id of the key with which the store is used.
         Cluster backup_store_access_key: Option<Word>,
         /// The secret of that key.

@@ -138,6 +138,7 @@ text!(Words, "words, separated by commas or spaces", words);
 text!(Calendar, "a systemd calendar event", calendar);
 text!(Name, "a DNS name", dns_name);
 text!(FileName, "a file name", file_name);
+text!(PlainName, "a name", file_name);
 text!(Path, "an absolute path", path);
 text!(FilePath, "a file's absolute path", file_path);
 text!(Url, "a URL", url);
