@@ -91,6 +91,8 @@ if [ -n "$PT_server" ]; then
     wait_for_host
     cleanup=:
     rm -rf "$state/previous"
+    # Encryption moves on between passes, after the task config wrote this file.
+    ensure_file /etc/kubernetes/config.yaml "$PT_config" 600
   fi
 fi
 
@@ -112,7 +114,3 @@ if is_pending kubelet; then
   noop || wait_for_host
   cleanup=:
 fi
-
-# The task config wrote this file, but since then encryption may have moved on, or a worker with no controller
-# in the inventory may have learnt from its join whether the cluster signs kubelets' certificates.
-if ! noop; then ensure_file /etc/kubernetes/config.yaml "$PT_config" 600; fi

@@ -124,7 +124,7 @@ fn certificate_files(cluster: &Desired, host: &Host) -> Vec<File> {
 }
 
 pub fn kubeadm_file(cluster: &Desired, host: &Host) -> File {
-    let text = kubeadm::config_file(cluster, host, None);
+    let text = kubeadm::stored_config_file(cluster, host);
     File::new("/etc/kubernetes/config.yaml", text).private()
 }
 

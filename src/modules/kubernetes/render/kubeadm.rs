@@ -33,8 +33,22 @@ pub fn compact(mut members: Map) -> Map {
     members
 }
 
-/// What `/etc/kubernetes/config.yaml` holds. Only the founding has a `token`.
+/// The configuration that kubeadm is given. Only the founding has a `token`.
 pub fn config_file(cluster: &Desired, host: &Host, token: Option<&str>) -> String {
+    config_with(cluster, host, token, kubelet_configuration(cluster, host))
+}
+
+/// What `/etc/kubernetes/config.yaml` holds.
+pub fn stored_config_file(cluster: &Desired, host: &Host) -> String {
+    let mut kubelet = kubelet_configuration(cluster, host);
+    // With no controller to ask, a worker learns this only from its join, after the file is written.
+    if cluster.is_remote() {
+        kubelet.shift_remove("serverTLSBootstrap");
+    }
+    config_with(cluster, host, None, kubelet)
+}
+
+fn config_with(cluster: &Desired, host: &Host, token: Option<&str>, kubelet: Map) -> String {
     let mut init = map! {
         "apiVersion" => API_VERSION,
         "kind" => "InitConfiguration",
@@ -45,11 +59,7 @@ pub fn config_file(cluster: &Desired, host: &Host, token: Option<&str>) -> Strin
         let entry = map! { "token" => token, "ttl" => &host.settings.ttl_duration };
         init.insert("bootstrapTokens".into(), vec![entry].into());
     }
-    let mut documents = vec![
-        init,
-        cluster_configuration(cluster, host),
-        kubelet_configuration(cluster, host),
-    ];
+    let mut documents = vec![init, cluster_configuration(cluster, host), kubelet];
     if host.is_controller() {
         documents.push(proxy_configuration(cluster.settings()));
     }
