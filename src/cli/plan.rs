@@ -21,6 +21,7 @@ impl App {
             self.reporter.begin_preview();
         }
         let outcome = on_own_thread(|| self.plan_value(call));
+        self.reporter.flush(self.flags.run.noop);
         self.reporter.end_preview();
         if let Err(error) = &outcome
             && !self.reporter.json

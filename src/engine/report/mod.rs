@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use journal::Journal;
 use preview::Preview;
 use tally::Tally;
@@ -50,8 +51,10 @@ pub struct Reporter {
     /// A file about the last run, which is removed when this one's first step starts.
     pub outdated: Mutex<Option<PathBuf>>,
     /// Results wait here so that equal ones can be folded: for a second at a terminal, and longer
-    /// for a log.
-    pending: Mutex<Vec<TargetResult>>,
+    /// for a log. They are kept by the title of their step.
+    pending: Mutex<IndexMap<String, Vec<TargetResult>>>,
+    /// The title of the step that the last line at the margin named.
+    heading: Mutex<String>,
     /// Set while a whole plan is previewed.
     preview: Mutex<Option<Preview>>,
 }
@@ -106,15 +109,32 @@ impl Reporter {
 
     /// Prints the results that are pending.
     pub fn flush(&self, noop: bool) {
-        let blocks = {
-            let pending = std::mem::take(&mut *self.pending.locked());
-            results::blocks(&pending, !self.stream, noop)
-        };
-        if self.in_plan {
-            text::err(&text::indent(&blocks, 2))
-        } else {
-            text::out(&blocks)
+        let pending = std::mem::take(&mut *self.pending.locked());
+        for (title, results) in pending {
+            let blocks = results::blocks(&results, !self.stream, noop);
+            if self.in_plan {
+                self.print_under(&title, &text::indent(&blocks, 2));
+            } else {
+                text::out(&blocks);
+            }
         }
+    }
+
+    /// Prints indented lines of a step. They get its title, unless the line above them names it.
+    fn print_under(&self, title: &str, lines: &str) {
+        let mut heading = self.heading.locked();
+        if *heading != title && !lines.is_empty() {
+            text::err(&escape_controls(&format!("From {title}:\n")));
+            *heading = title.to_owned();
+        }
+        text::err(lines);
+    }
+
+    /// Prints a line at the margin that names a step.
+    fn print_heading(&self, title: &str, line: &str) {
+        let mut heading = self.heading.locked();
+        text::err(line);
+        *heading = title.to_owned();
     }
 
     fn is_terse(&self, step: &StepInfo) -> bool {
@@ -127,11 +147,9 @@ impl Reporter {
         }
         log::info!("Starting: {} on {}", step.title, list(targets));
         if self.in_plan && !self.is_terse(step) {
-            text::err(&format!(
-                "Starting: {} on {}\n",
-                escape_controls(step.title),
-                escape_controls(&list(targets))
-            ));
+            self.flush(step.noop);
+            let line = format!("Starting: {} on {}\n", step.title, list(targets));
+            self.print_heading(step.title, &escape_controls(&line));
         }
     }
 
@@ -161,7 +179,9 @@ impl Reporter {
             !self.json && (self.verbose || !result.ok())
         };
         if is_shown {
-            self.pending.locked().push(result.clone());
+            let mut pending = self.pending.locked();
+            let results = pending.entry(title.to_owned()).or_default();
+            results.push(result.clone());
         }
     }
 
@@ -200,10 +220,12 @@ impl Reporter {
         if self.is_terse(step) {
             let hosts = list(results.iter().map(|result| &result.target));
             if results.iter().all(|it| it.outcome() == Outcome::Unchanged) {
-                return announce(DIM, &format!("Unchanged: {} on {hosts}", step.title));
+                let line = paint(DIM, &format!("Unchanged: {} on {hosts}", step.title));
+                return self.print_heading(step.title, &(line + "\n"));
             }
             if !step.noop {
-                text::err(&escape_controls(&format!("{} on {hosts}\n", step.title)));
+                let line = format!("{} on {hosts}\n", step.title);
+                self.print_heading(step.title, &escape_controls(&line));
             }
         }
         let changes = if self.in_plan {
@@ -215,10 +237,10 @@ impl Reporter {
         if step.noop && !changes.is_empty() {
             self.add_to_preview(&format!("{}\n{changes}", paint(BOLD, step.title)), results);
         } else if !self.verbose {
-            text::err(&changes);
+            self.print_under(step.title, &changes);
         }
         if self.in_plan {
-            announce(DIM, &ending);
+            self.print_heading(step.title, &(paint(DIM, &ending) + "\n"));
         }
     }
 

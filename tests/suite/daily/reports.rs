@@ -269,3 +269,29 @@ fn a_failed_step_is_not_called_a_change_and_a_waiting_host_is_not_called_failed(
         .says("failed on n1, and was not started on n2, n3")
         .says("--set a::timeout=90 --set a::token=...");
 }
+
+#[test]
+fn each_result_of_parallel_steps_stands_under_its_own_step() {
+    // Neither step can end before both have started.
+    let plan = r#"fn plan(params) {
+        parallelize([["n1", "n2"], ["n2", "n1"]], |names| {
+            let meet = `touch ${names[0]}; until [ -e ${names[1]} ]; do sleep 0.05; done`;
+            run_command(meet, names[0], `step of ${names[0]}`, #{ _timeout: 60 });
+        });
+    }"#;
+    let project = fleet(2).file("plans/both.rhai", plan);
+    let run = project.run("run plan demo::both --verbose");
+    run.exits(0);
+    for host in ["n1", "n2"] {
+        let (above, _) = run
+            .stderr
+            .split_once(&format!("  Finished on {host}:"))
+            .unwrap();
+        let heading = above.lines().rfind(|line| !line.starts_with(' ')).unwrap();
+        assert!(
+            heading.contains(&format!("step of {host}")),
+            "{}",
+            run.stderr
+        );
+    }
+}
