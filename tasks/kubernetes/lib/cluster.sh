@@ -70,9 +70,14 @@ record() {
 run_kubeadm() {
   _doing=$1
   shift
-  echo >"$work/log"
-  _began=$(date +%s)
-  if timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1; then return 0; fi
+  for _ in 1 2 3 4; do
+    echo >"$work/log"
+    _began=$(date +%s)
+    if timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1; then return 0; fi
+    # Before an upgrade changes anything, it gives a trial Job 15 s. A scheduler or a controller manager that has
+    # just restarted can take longer than that to become the leader.
+    grep -q '\[ERROR CreateJob\].* did not complete' "$work/log" || break
+  done
   # The only coloured lines are a table of the kernel's options, which would hide the cause.
   sed -i "/$(printf '\033')\\[/d" "$work/log"
   _limit=''
