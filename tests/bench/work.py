@@ -14,17 +14,17 @@ HERE = Path(__file__).resolve().parent
 LAB = HERE.parent / "lab"
 
 
-def in_fleet(hosts: int, delay: int, script: str, *arguments: str) -> Round:
+def in_fleet(hosts: int, delay: int, script: str, *arguments: str, timeout: int) -> Round:
     """The figures that a script prints, when it runs beside that many hosts, `delay` ms away."""
     line = [str(HERE / "fleet"), "--rtt", str(delay), str(hosts), "--", sys.executable, "-B", str(HERE / script), *arguments]
-    figures: Round = json.loads(subprocess.check_output(line, timeout=3600))
+    figures: Round = json.loads(subprocess.check_output(line, timeout=timeout))
     return figures
 
 
 def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Round:
     figures: Round = {}
     for client in clients:
-        answer = in_fleet(hosts, delay, "peers.py", workload, client)
+        answer = in_fleet(hosts, delay, "peers.py", workload, client, timeout=900)
         figures |= {client: answer["seconds"], f"{client} memory": answer["mib"]}
     return figures
 
@@ -32,13 +32,13 @@ def fleet(workload: str, hosts: int, clients: list[str], delay: int = 0) -> Roun
 def resources() -> Round:
     figures: Round = {}
     for client in "keelbolt", "pyinfra", "mitogen":
-        answer = in_fleet(100, 0, "converge.py", client)
+        answer = in_fleet(100, 0, "converge.py", client, timeout=3600)
         figures |= {client: answer["rerun"], f"{client} first": answer["first"]}
     return figures
 
 
 def bulk(workload: str, hosts: int, delay: int = 0) -> Round:
-    return in_fleet(hosts, delay, "bulk.py", workload)
+    return in_fleet(hosts, delay, "bulk.py", workload, timeout=1800)
 
 
 def in_lab(*words: str) -> float:
