@@ -68,10 +68,15 @@ impl Names {
     }
 }
 
-fn read(name: &str) -> String {
+/// The text of a file below `tasks`, or of all the files in a folder there.
+fn read(name: impl AsRef<Path>) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tasks")
         .join(name);
+    if path.is_dir() {
+        let entries = path.read_dir().unwrap();
+        return entries.map(|entry| read(entry.unwrap().path())).collect();
+    }
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
@@ -156,8 +161,8 @@ fn mismatches(names: &Names, script: &str, libraries: &str) -> Vec<String> {
 /// the script has no case for a word of one of the enums in `T`.
 pub fn assert_reads_its_input<T: TaskInput + JsonSchema>() {
     let task = T::TASK.replace("::", "/");
-    let metadata: Value = serde_json::from_str(&read(&format!("{task}.json"))).unwrap();
-    let script = without_comments(&read(&format!("{task}.sh")));
+    let metadata: Value = serde_json::from_str(&read(format!("{task}.json"))).unwrap();
+    let script = without_comments(&read(format!("{task}.sh")));
     let mut libraries = String::new();
     for file in metadata["files"].as_array().into_iter().flatten() {
         libraries += &without_comments(&read(file.as_str().unwrap()));

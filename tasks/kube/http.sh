@@ -1,6 +1,6 @@
 #!/bin/sh
 # Sends one HTTP request from this target, and answers with the reply's status and body.
-# shellcheck source=SCRIPTDIR/../keelbolt/lib/converge.sh disable=SC2154
+# shellcheck source-path=SCRIPTDIR/../keelbolt/lib disable=SC2154
 
 # Save the caller's proxy settings, because converge.sh unsets them.
 callers_proxy=${https_proxy:-${HTTPS_PROXY:-}}

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs kubectl once for each of `calls`, and answers with the exit status and the output of every
 # call. A call that fails does not fail the task: the driver decides what it means.
-# shellcheck source=SCRIPTDIR/../keelbolt/lib/converge.sh disable=SC2154
+# shellcheck source-path=SCRIPTDIR/../keelbolt/lib disable=SC2154
 
 # Save the caller's proxy settings, because converge.sh unsets them.
 callers_proxy=${HTTPS_PROXY:-${https_proxy:-}}

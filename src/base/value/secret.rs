@@ -222,7 +222,7 @@ pub fn scrub_failures(value: &Value) -> Value {
 
 /// The text without the characters that a file's format adds when it quotes, escapes or folds a
 /// value.
-/// `tasks/keelbolt/lib/converge.sh` leaves out the same ones.
+/// `tasks/keelbolt/lib/converge/diffs.sh` leaves out the same ones.
 fn unquoted(text: &str) -> String {
     text.replace(['\\', '\'', '"', '%', ' ', '\t', '\n'], "")
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Project, Run};
 
 const METADATA: &str = r#"{
-  "supports_noop": true, "files": ["keelbolt/lib/converge.sh"],
+  "supports_noop": true, "files": ["keelbolt/lib/converge.sh", "keelbolt/lib/converge/"],
   "extensions": {"keelbolt": {"shell_input": true}},
   "parameters": {"folder": {"type": "String"}, "content": {"type": "String"},
     "whole": {"type": "Boolean"}, "word": {"type": "Optional[String]", "sensitive": true}}

@@ -100,26 +100,29 @@ struct Timing<'a> {
     time_limit: u64,
 }
 
-fn bundled_text(path: &str) -> Result<String> {
-    Location::Bundled(format!("tasks/{path}").into()).text()
+/// The bundled script at this path, with each library in place of the line that reads it.
+fn with_libraries(path: &str) -> Result<String> {
+    let source = Location::Bundled(format!("tasks/{path}").into()).text()?;
+    let mut script = String::new();
+    for line in source.lines() {
+        let Some(library) = line.strip_prefix(LIBRARY_LINE) else {
+            script += &format!("{line}\n");
+            continue;
+        };
+        let library = library.trim_end_matches('"');
+        script += &match library.strip_prefix("../") {
+            Some(of_other_module) => with_libraries(of_other_module)?,
+            None => with_libraries(&format!("kubernetes/{library}"))?,
+        };
+    }
+    Ok(script)
 }
 
 /// The task's script as one file, which reads its input from another and answers into a third.
 fn standalone_script(task: &str, unit: &str) -> Result<String> {
-    let mut script = fill_template("scheduled.sh", map! { "unit" => unit })?;
-    for line in bundled_text(&format!("{}.sh", task.replace("::", "/")))?.lines() {
-        match line
-            .strip_prefix(LIBRARY_LINE)
-            .map(|rest| rest.trim_end_matches('"'))
-        {
-            Some(path) => match path.strip_prefix("../") {
-                Some(of_other_module) => script += &bundled_text(of_other_module)?,
-                None => script += &bundled_text(&format!("kubernetes/{path}"))?,
-            },
-            None => script += &format!("{line}\n"),
-        }
-    }
-    Ok(script)
+    let start = fill_template("scheduled.sh", map! { "unit" => unit })?;
+    let script = with_libraries(&format!("{}.sh", task.replace("::", "/")))?;
+    Ok(format!("{start}{script}"))
 }
 
 impl Schedule {

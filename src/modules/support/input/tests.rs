@@ -66,7 +66,7 @@ fn a_program_runs_only_once_it_has_been_checked() {
         );
         let mut shell = Command::new("sh");
         shell
-            .args(["-c", &script])
+            .args(["-c", &script, &format!("{library}/task")])
             .current_dir(folder.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
