@@ -20,7 +20,15 @@ kubeadm_upgrade() {
   doing=$1
   shift
   printf %s "$PT_upgrade_config" >"$work/upgrade.yaml"
-  run_kubeadm "$doing" upgrade "$@" --config "$work/upgrade.yaml"
+  # By itself the phase `preflight` has no --yes, and asks.
+  echo y >"$work/yes"
+  for _ in 1 2 3 4; do
+    if try_kubeadm upgrade "$@" --config "$work/upgrade.yaml" <"$work/yes"; then return 0; fi
+    # Before kubeadm changes anything, it gives a trial Job 15 s. A scheduler or a controller manager that has
+    # just restarted can take longer than that to become the leader.
+    grep -q '\[ERROR CreateJob\].* did not complete' "$work/log" || break
+  done
+  kubeadm_failed "$doing"
 }
 
 fetch() {
@@ -32,9 +40,7 @@ fetch() {
   # Only kubeadm itself can finish on a node where it has begun.
   if [ -e "$state/upgrading" ]; then return 0; fi
   if [ -n "$PT_apply" ] && kubeadm upgrade apply --help | grep -q '^ *phase '; then
-    # By itself this phase has no --yes, and asks.
-    echo y >"$work/answer"
-    kubeadm_upgrade 'pass its checks' apply phase preflight <"$work/answer"
+    kubeadm_upgrade 'pass its checks' apply phase preflight
   else
     kubeadm_upgrade 'pass its checks' node phase preflight
   fi

@@ -65,26 +65,23 @@ record() {
     --field-manager "keelbolt-$1" -f "$work/record"
 }
 
-# run_kubeadm DOING ARGUMENT... runs kubeadm. If that fails, the task fails with the logs that may
-# explain why. The time is limited here, because kubeadm limits its own waits but not an image pull.
-run_kubeadm() {
-  _doing=$1
-  shift
-  for _ in 1 2 3 4; do
-    echo >"$work/log"
-    _began=$(date +%s)
-    if timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1; then return 0; fi
-    # Before an upgrade changes anything, it gives a trial Job 15 s. A scheduler or a controller manager that has
-    # just restarted can take longer than that to become the leader.
-    grep -q '\[ERROR CreateJob\].* did not complete' "$work/log" || break
-  done
+# try_kubeadm ARGUMENT... runs kubeadm, with its output in the log. The time is limited here, because
+# kubeadm limits its own waits but not an image pull.
+try_kubeadm() {
+  echo >"$work/log"
+  _began=$(date +%s)
+  timeout $((wait_timeout * 6)) kubeadm "$@" >>"$work/log" 2>&1
+}
+
+# kubeadm_failed DOING fails the task after `try_kubeadm`, with the logs that may explain why.
+kubeadm_failed() {
   # The only coloured lines are a table of the kernel's options, which would hide the cause.
   sed -i "/$(printf '\033')\\[/d" "$work/log"
   _limit=''
   if [ $(($(date +%s) - _began)) -ge "$wait_timeout" ]; then
     _limit=" (kubernetes::wait_timeout is $wait_timeout s)"
   fi
-  _message="kubeadm could not $_doing$_limit:
+  _message="kubeadm could not $1$_limit:
 $(log_end 15)"
   # A failed check has started nothing, so no log can explain it.
   if ! grep -q '^[[:space:]]*\[ERROR ' "$work/log"; then
@@ -94,6 +91,13 @@ The end of the kubelet's log:
 $(unit_log kubelet)"
   fi
   fail kubeadm-failed "$_message"
+}
+
+# run_kubeadm DOING ARGUMENT... runs kubeadm. If that fails, so does the task.
+run_kubeadm() {
+  _doing=$1
+  shift
+  try_kubeadm "$@" || kubeadm_failed "$_doing"
 }
 
 # release NODE lifts a node's cordon, and removes the annotation that marks it as keelbolt's.
