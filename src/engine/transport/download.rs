@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use aws_lc_rs::digest::{Context, SHA256};
 use rustix::fs::FileType;
 
+use super::local_copy::{open_folder, set_mode, write_error};
 use super::pipe::Stream;
 use super::quote;
 use super::shell::Shell;
 use super::small_files::SmallFile;
 use super::standing::{kinds_by_name, plain_name};
 use super::{OutputHead, codes, file_error};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 
 /// Shell code that lists a folder. For each batch of names it prints their modes and sizes, and
 /// then each name with its link's target. NUL ends each field.
@@ -218,26 +218,4 @@ fn entries(listing: &[u8]) -> Result<Vec<Listed<'_>>, String> {
         }
     }
     Ok(entries)
-}
-
-/// Makes the folder, or makes an earlier copy of it writable. A link of an earlier download is
-/// never followed.
-fn open_folder(path: &Path) -> std::io::Result<()> {
-    let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
-    if !is_folder {
-        let _ = fs::remove_file(path);
-        fs::create_dir(path)?;
-    }
-    set_mode(path, 0o700)
-}
-
-pub(super) fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
-}
-
-pub(super) fn write_error(path: &Path, error: std::io::Error) -> Error {
-    file_error(
-        codes::DOWNLOAD_ERROR,
-        format!("cannot write {}: {error}", path.display()),
-    )
 }

@@ -6,6 +6,7 @@ pub mod codes;
 mod delivery;
 mod download;
 mod link;
+mod local_copy;
 mod marker;
 mod message;
 mod options;

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::download::{set_mode, write_error};
+use super::local_copy::{set_mode, write_error};
 use super::pipe::Stream;
 use super::quote;
 use super::shell::Shell;

@@ -110,14 +110,19 @@ pub fn probe(
     let first_controller = hosts.iter().position(|host| host.1 == Role::Controller);
     let lister = first_controller.filter(|_| query.health);
     let mut answers = ask(remote, hosts, query, wait_until_idle, lister)?;
+    if !query.health || lister.is_some_and(|at| has_pods(&answers[at])) {
+        return Ok(answers);
+    }
 
-    // If it has not listed them, the next whose API server answers is asked again.
-    let mut has_listed = !query.health || lister.is_some_and(|at| has_pods(&answers[at]));
+    // It has not listed them, so the next whose API server answers is asked again.
     for at in 0..hosts.len() {
         let has_api = answers[at].as_ref().is_ok_and(|it| it.nodes.is_some());
-        if !has_listed && has_api && Some(at) != lister {
-            answers[at] = ask(remote, &hosts[at..=at], query, false, Some(0))?.remove(0);
-            has_listed = has_pods(&answers[at]);
+        if !has_api || Some(at) == lister {
+            continue;
+        }
+        answers[at] = ask(remote, &hosts[at..=at], query, false, Some(0))?.remove(0);
+        if has_pods(&answers[at]) {
+            break;
         }
     }
     Ok(answers)
