@@ -67,6 +67,9 @@ $(log_end 1)" ;;
     if [ -n "$PT_url" ]; then wait_for 'etcd to be healthy' etcd etcd_is_healthy "$PT_url"; fi
     wait_for_host
     ;;
+  serving-certificate)
+    wait_for 'its kubelet to get a serving certificate' kubelet test -s /var/lib/kubelet/pki/kubelet-server-current.pem
+    ;;
   snapshot)
     mkdir -p "$state"
     # What a run that was killed left behind.

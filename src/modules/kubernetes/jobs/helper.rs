@@ -32,6 +32,8 @@ pub enum Request {
     Healthy {
         url: Option<String>,
     },
+    /// Waits until the kubelet has stored the serving certificate that it asked the cluster for.
+    ServingCertificate,
     /// Saves a snapshot of etcd on the host, and answers with its folder.
     Snapshot {
         url: String,

@@ -4,8 +4,8 @@
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
 use crate::engine::task::TargetResult;
-use crate::modules::kubernetes::jobs::helper::Request;
-use crate::modules::kubernetes::jobs::step::{Results, Step};
+use crate::modules::kubernetes::jobs::helper::{self, Request};
+use crate::modules::kubernetes::jobs::step::{Results, Step, all_ok};
 use crate::modules::kubernetes::networks;
 use crate::modules::kubernetes::observe::host::Host;
 use crate::modules::kubernetes::render::desired::Desired;
@@ -35,7 +35,7 @@ pub fn run(step: &Step) -> Result<Results> {
             && kubeadm::has_signed_kubelet(cluster, host)
             && !host.probe.has_serving_certificate
         {
-            unsigned.push(host.name.as_str());
+            unsigned.push(*host);
         }
         let node = cluster.node(&host.name);
         if let Some(node) = node {
@@ -60,6 +60,7 @@ pub fn run(step: &Step) -> Result<Results> {
         return Ok(Vec::new());
     }
 
+    let unsigned_names: Vec<&str> = unsigned.iter().map(|host| host.name.as_str()).collect();
     let mut results = step.for_nodes(|host| NodesInput {
         local: Local::of(host),
         taints: taints.clone(),
@@ -67,7 +68,7 @@ pub fn run(step: &Step) -> Result<Results> {
         ready: not_ready.join(" "),
         pod_namespaces: networks::system_namespaces(),
         spread_dns,
-        unsigned: unsigned.join(" "),
+        unsigned: unsigned_names.join(" "),
     })?;
     let failures = late_nodes(
         step,
@@ -77,6 +78,12 @@ pub fn run(step: &Step) -> Result<Results> {
     );
     step.report(&failures);
     results.extend(failures);
+    if all_ok(&results) && !unsigned.is_empty() && !step.noop() {
+        // The signed request that the controller saw may be an earlier one, as before a move.
+        helper::ask_each(step.remote, cluster, &unsigned, |_| {
+            Request::ServingCertificate
+        })?;
+    }
     step.refresh_changed_and_controllers(&results)?;
     Ok(results)
 }
