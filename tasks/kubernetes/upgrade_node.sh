@@ -20,7 +20,7 @@ kubeadm_upgrade() {
   doing=$1
   shift
   printf %s "$PT_upgrade_config" >"$work/upgrade.yaml"
-  # By itself the phase `preflight` has no --yes, and asks.
+  # `kubeadm upgrade apply phase preflight` asks whether to go on, and has no --yes.
   echo y >"$work/yes"
   for _ in 1 2 3 4; do
     if try_kubeadm upgrade "$@" --config "$work/upgrade.yaml" <"$work/yes"; then return 0; fi

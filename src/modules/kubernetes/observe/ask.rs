@@ -114,7 +114,8 @@ pub fn probe(
         return Ok(answers);
     }
 
-    // It has not listed them, so the next whose API server answers is asked again.
+    // The first controller has not listed the pods. Ask the other controllers whose API server
+    // answers, one at a time, until one has.
     for at in 0..hosts.len() {
         let has_api = answers[at].as_ref().is_ok_and(|it| it.nodes.is_some());
         if !has_api || Some(at) == lister {

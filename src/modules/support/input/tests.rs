@@ -65,6 +65,7 @@ fn a_program_runs_only_once_it_has_been_checked() {
             ". {library}/converge.sh; . {library}/fetch.sh; ensure_download \"$PWD/bin/tool\" 1.2.3 \"file://$PWD/served\" '{checksum}' '' ''"
         );
         let mut shell = Command::new("sh");
+        // The last argument becomes $0, from which converge.sh finds its parts.
         shell
             .args(["-c", &script, &format!("{library}/task")])
             .current_dir(folder.path())

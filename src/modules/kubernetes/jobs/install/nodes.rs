@@ -79,7 +79,8 @@ pub fn run(step: &Step) -> Result<Results> {
     step.report(&failures);
     results.extend(failures);
     if all_ok(&results) && !unsigned.is_empty() && !step.noop() {
-        // The signed request that the controller saw may be an earlier one, as before a move.
+        // The controller has seen a signed request of each node, but it may be an old one, such as
+        // for the address that the node had before a move. So each node checks for itself.
         helper::ask_each(step.remote, cluster, &unsigned, |_| {
             Request::ServingCertificate
         })?;
