@@ -15,8 +15,8 @@ provide() {
 # cut_off HOST leaves it no way of its own to the mirror.
 cut_off() { on "$1" 'ip rule add to 10.77.0.1 dport 443 prohibit; ! curl -sS https://mirror.lab/files/cni.yaml 2>/dev/null'; }
 
-# boot HOST starts it again. It gets a new MAC address, so the old one is forgotten.
-boot() { power stop "$1" && ip neighbour flush dev lan && power start "$1"; }
+# boot HOST starts it again.
+boot() { power stop "$1" && power start "$1"; }
 
 # mirrored PATTERN prints the URL of the mirror's file that matches.
 mirrored() { (cd "$LAB_RUN/../www" && echo "https://mirror.lab/$(compgen -G "$1")"); }
