@@ -8,7 +8,6 @@
 . "${0%/*}/../lib/pki.sh"
 
 kept=$etc/pki/new-keys
-new_digest="s/$PT_old_digest/$PT_new_digest/"
 
 restart_etcd() {
   change restart 'service etcd'
@@ -37,11 +36,27 @@ reissue_stored_tokens() {
   done <"$work/tokens"
 }
 
-# store_new_digest CONFIGMAP, so that the next install plan finds nothing to change.
+# read_edited CONFIGMAP FORMAT SED-SCRIPT puts the ConfigMap in $work/stored, and its edited form in $work/edited.
+read_edited() {
+  kube --request-timeout 30s -n kube-system get configmap "$1" -o "$2" >"$work/stored" || return 1
+  sed "$3" "$work/stored" >"$work/edited"
+}
+
+edit_kubeadm_config() {
+  read_edited kubeadm-config json "$PT_kubeadm_edit" || return 1
+  cmp -s "$work/stored" "$work/edited" || kube --request-timeout 30s replace -f "$work/edited"
+}
+
+# Stores the new digest of the control plane's files, so that the next install plan finds nothing to change.
 store_new_digest() {
-  kube --request-timeout 30s -n kube-system get configmap "$1" -o json >"$work/stored" || return 1
-  grep -q "$PT_old_digest" "$work/stored" || return 0
-  sed "$new_digest" "$work/stored" | kube --request-timeout 30s replace -f -
+  edit $etc/config.yaml "$PT_keelbolt_edit"
+  wait_for 'the API server to store kubeadm-config' kube-apiserver edit_kubeadm_config
+  wait_for 'the API server to show the record of the configuration' kube-apiserver \
+    read_edited keelbolt 'jsonpath={.data.upload}' "$PT_keelbolt_edit"
+  if ! cmp -s "$work/stored" "$work/edited"; then
+    read_file "$work/edited"
+    record upload "$text"
+  fi
 }
 
 case $PT_stage in
@@ -70,11 +85,8 @@ case $PT_stage in
     ;;
   finish)
     change distrust 'the old keys' || exit 0
-    put_to_use "$new_digest"
-    if [ "$PT_old_digest" != "$PT_new_digest" ]; then
-      edit $etc/config.yaml "$new_digest"
-      for name in kubeadm-config keelbolt; do wait_for "the API server to store $name" kube-apiserver store_new_digest $name; done
-    fi
+    put_to_use "$PT_kubeadm_edit"
+    if [ -n "$PT_keelbolt_edit" ]; then store_new_digest; fi
     forget_published_authorities
     rm -rf $kept
     ;;

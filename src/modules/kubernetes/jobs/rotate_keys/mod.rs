@@ -1,6 +1,7 @@
 //! Replacing the keys that only controllers have. Every controller accepts a new key before any
 //! uses it, and all that the old key protected is renewed before any controller drops that.
 
+mod digest;
 mod keys;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,7 @@ use crate::modules::kubernetes::render::desired::{Desired, Goal};
 use crate::modules::kubernetes::render::input::{Files, Local};
 use crate::modules::kubernetes::render::{control_plane, encryption};
 use crate::modules::support::input::TaskInput;
+use digest::DigestEdits;
 use keys::{Key, Keys};
 
 pub const QUERY: Query = Query {
@@ -69,9 +71,8 @@ pub struct RotateKeysInput {
     reissues_tokens: bool,
     /// The cluster's record of its Secrets, if they must be stored anew.
     secrets_record: Option<String>,
-    /// The digest of the control plane's files, before the rotation and after it.
-    old_digest: String,
-    new_digest: String,
+    #[serde(flatten)]
+    digest_edits: DigestEdits,
 }
 
 impl TaskInput for RotateKeysInput {
@@ -253,8 +254,10 @@ impl KeyRotation {
             reissues_front_proxy_client: stage == Stage::Switch && self.replaces(Key::FrontProxyCa),
             reissues_tokens: self.replaces(Key::ServiceAccounts),
             secrets_record,
-            old_digest: digest(RotationProgress::Untouched),
-            new_digest: digest(RotationProgress::Finished),
+            digest_edits: DigestEdits::new(
+                &digest(RotationProgress::Untouched),
+                &digest(RotationProgress::Finished),
+            ),
         }
     }
 }
